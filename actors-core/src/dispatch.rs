@@ -1,0 +1,132 @@
+//! What `#[handlers]` implements, and the turn loop calls.
+
+use crate::{BoxError, Context, Directive, Failure, StopReason, turn::Turn};
+
+/// Where a handler or hook runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Inline, on the actor's task.
+    Sync,
+    /// Awaited on the actor's task.
+    Async,
+    /// On Tokio's blocking pool.
+    Blocking,
+}
+
+/// One method of a `#[handlers]` block.
+#[derive(Clone, Copy, Debug)]
+pub struct Handler {
+    pub(crate) name: &'static str,
+    pub(crate) mode: Mode,
+    pub(crate) skip_abandoned: bool,
+}
+
+impl Handler {
+    /// A handler with no markers.
+    pub const fn new(name: &'static str, mode: Mode) -> Self {
+        Self { name, mode, skip_abandoned: false }
+    }
+
+    /// Marks it `#[skip_abandoned]`.
+    pub const fn skip_abandoned(mut self) -> Self {
+        self.skip_abandoned = true;
+        self
+    }
+}
+
+/// An actor's messages and the code that runs them.
+///
+/// No function takes `self`, so none shows up among the methods of a user's type.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no `#[handlers]` block",
+    label = "an actor needs handlers",
+    note = "write `#[handlers] impl {Self} {{ .. }}` around the methods that callers may ask or tell"
+)]
+pub trait Handlers: Sized + Send + 'static {
+    /// The enum that the mailbox carries.
+    type Message: Send + 'static;
+
+    /// Every handler, in the order written.
+    const HANDLERS: &'static [Handler];
+    /// How the `#[on_start]` hook runs, if there is one.
+    const ON_START: Option<Mode> = None;
+    /// How the `#[on_stop]` hook runs, if there is one.
+    const ON_STOP: Option<Mode> = None;
+    /// How the `#[on_error]` hook runs, if there is one.
+    const ON_ERROR: Option<Mode> = None;
+
+    /// The place of the message's handler in [`Self::HANDLERS`].
+    fn handler_index(message: &Self::Message) -> usize;
+
+    /// Runs a `Sync` or `Blocking` handler, and passes its value to `answer!`.
+    fn run_sync(_: &mut Self, _: Self::Message, _: &Context<Self>, _: &mut Turn) {
+        wrong_mode()
+    }
+
+    /// Runs an `Async` handler, and passes its value to `answer!`.
+    fn run_async(
+        _: &mut Self,
+        _: Self::Message,
+        _: &Context<Self>,
+        _: &mut Turn,
+    ) -> impl Future<Output = ()> + Send {
+        async { wrong_mode() }
+    }
+
+    /// Runs `#[on_start]`. The future of a sync hook is ready at its first poll, as for each hook.
+    fn on_start(
+        _: &mut Self,
+        _: &Context<Self>,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        async { wrong_mode() }
+    }
+
+    /// Runs `#[on_stop]`.
+    fn on_stop(
+        _: &mut Self,
+        _: &Context<Self>,
+        _: &StopReason,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        async { wrong_mode() }
+    }
+
+    /// Runs `#[on_error]`.
+    fn on_error(
+        _: &mut Self,
+        _: &Context<Self>,
+        _: &Failure,
+    ) -> impl Future<Output = Directive> + Send {
+        async { wrong_mode() }
+    }
+}
+
+/// The arm of a generated `match` for messages that another function runs.
+#[cold]
+pub fn wrong_mode() -> ! {
+    unreachable!("the turn loop runs each handler in the mode that it declares")
+}
+
+/// What `#[on_start]` and `#[on_stop]` may return.
+#[diagnostic::on_unimplemented(
+    message = "a hook cannot return `{Self}`",
+    label = "return `()` or `Result<(), E>`",
+    note = "`E` must convert into `Box<dyn Error + Send + Sync>`"
+)]
+pub trait HookResult {
+    /// The one form that the turn loop handles.
+    fn into_result(self) -> Result<(), BoxError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl HookResult for () {
+    fn into_result(self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Into<BoxError>> HookResult for Result<(), E> {
+    fn into_result(self) -> Result<(), BoxError> {
+        self.map_err(Into::into)
+    }
+}

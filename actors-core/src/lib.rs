@@ -1,0 +1,1 @@
+//! Typed actors for Tokio.
