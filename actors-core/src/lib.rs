@@ -1,1 +1,87 @@
-//! Typed actors for Tokio.
+//! Typed actors for Tokio: derive [`Actor`] on a struct, write plain methods, then ask and tell.
+//!
+//! ```
+//! use actors_core::prelude::*;
+//! use std::collections::HashMap;
+//!
+//! #[derive(Actor, Default)]
+//! struct Inventory {
+//!     stock: HashMap<String, u32>,
+//! }
+//!
+//! #[handlers]
+//! impl Inventory {
+//!     fn restock(&mut self, sku: String, quantity: u32) {
+//!         *self.stock.entry(sku).or_default() += quantity;
+//!     }
+//!
+//!     fn stock(&self, sku: &str) -> u32 {
+//!         self.stock.get(sku).copied().unwrap_or(0)
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+//! let inventory: InventoryHandle = Inventory::default().spawn();
+//! inventory.restock("book".into(), 10).tell().await?;
+//! assert_eq!(inventory.stock("book").await?, 10);
+//! inventory.stop().await;
+//! # Ok(()) }
+//! ```
+//!
+//! Start with [`Actor`], [`handlers`], [`Call`] and [`ActorRef`].
+
+mod actor;
+mod answer;
+mod call;
+mod checks;
+mod context;
+mod dispatch;
+mod error;
+mod failure;
+mod guard;
+mod handle;
+mod mailbox;
+mod options;
+mod route;
+mod sync;
+mod task;
+mod turn;
+mod vitals;
+
+use crate::error::BoxError;
+pub use crate::{
+    actor::Actor,
+    call::{Ask, Call, ErasedCall, Tell, TellCall},
+    context::Context,
+    error::{AskError, ErrorKind, TellError},
+    failure::{Directive, Failure, StartError, StopReason},
+    handle::{ActorRef, Stopping, WeakHandle},
+    options::{OnBlock, Options, Overflow},
+    vitals::{ActorId, Stats},
+};
+
+/// What most programs need: `use actors_core::prelude::*`.
+pub mod prelude {
+    pub use crate::{
+        Actor, ActorRef, Ask, AskError, Call, Context, Directive, ErrorKind, Failure, OnBlock,
+        Options, Overflow, StartError, StopReason, Tell, TellError, WeakHandle,
+    };
+}
+
+/// For generated code and the sibling crates. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::{
+        __answer as answer,
+        answer::ReplyTo,
+        call::{AskMock, TellMock, call},
+        checks::*,
+        dispatch::{Handler, Handlers, HookResult, Mode, wrong_mode},
+        error::{BoxError, Fault},
+        mailbox::Patience,
+        options::Settings,
+        route::{Envelope, Route, Ticket},
+        turn::{Turn, probe},
+        vitals::Vitals,
+    };
+}

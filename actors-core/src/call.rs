@@ -1,0 +1,166 @@
+//! A call that a handle method has prepared, and asking with it.
+
+mod blocking;
+mod deadline;
+mod delivery;
+mod erased;
+mod tell;
+
+use std::{
+    fmt,
+    marker::PhantomPinned,
+    pin::Pin,
+    task::{Context, Poll, Waker, ready},
+    time::Duration,
+};
+
+use tokio::task::coop;
+
+use self::{deadline::Limit, delivery::Delivery};
+pub use self::{
+    erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
+    tell::TellCall,
+};
+use crate::{
+    Actor, ActorRef, AskError,
+    answer::{self, Answer},
+    error::Fault,
+    mailbox::Patience,
+};
+
+pin_project_lite::pin_project! {
+    /// One call to one handler, not yet sent. Await it to ask, or use [`tell`](Self::tell).
+    ///
+    /// An ask takes its place in the mailbox when it is first polled, waits for room if it must, and
+    /// then for the handler's value. Until it is dropped, a call keeps the actor alive as a handle does.
+    ///
+    /// ```
+    /// use actors_core::prelude::*;
+    /// use std::time::Duration;
+    ///
+    /// #[derive(Actor, Default)]
+    /// struct Counter(u64);
+    ///
+    /// #[handlers]
+    /// impl Counter {
+    ///     fn add(&mut self, n: u64) -> u64 { self.0 += n; self.0 }
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+    /// let counter = Counter::default().spawn();
+    /// counter.add(1).tell().await?;
+    /// counter.add(2).try_tell()?;
+    /// assert_eq!(counter.add(3).timeout(Duration::from_secs(1)).await?, 6);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// An [`AskError`] when no value comes back. Its `may_have_run()` says whether a retry is safe.
+    ///
+    /// # Panics
+    ///
+    /// If it has a deadline and is polled on a Tokio runtime that was built without timers.
+    ///
+    /// # Cancel safety
+    ///
+    /// A call dropped before its first poll, or while it waits for room, never runs. Once queued it
+    /// runs even if it is dropped, unless its handler is `#[skip_abandoned]`. Dropping a call never
+    /// interrupts a turn.
+    #[must_use = "a call sends nothing until it is awaited or told"]
+    pub struct Call<A: Actor, R> {
+        ask: Asking<A, R>,
+        // So that the methods that take `self` cannot be reached after a poll.
+        #[pin]
+        pinned: PhantomPinned,
+    }
+}
+
+struct Asking<A: Actor, R> {
+    delivery: Delivery<A>,
+    answer: Option<Answer<R>>,
+}
+
+/// The body of every handle method.
+#[inline]
+pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Message) -> Call<A, R> {
+    let delivery = Delivery::new(actor.clone(), message);
+    Call { ask: Asking { delivery, answer: None }, pinned: PhantomPinned }
+}
+
+impl<A: Actor, R: Send + 'static> Call<A, R> {
+    /// Limits all waiting, for room and for the reply, in place of the actor's `ask_timeout`.
+    ///
+    /// The time counts from the first poll, on Tokio's clock. The call never fails early, and is
+    /// late by at most 1 ms plus 1%.
+    #[inline]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.ask.delivery.limit = Limit::After(timeout);
+        self
+    }
+
+    /// Waits as long as it takes.
+    #[inline]
+    pub fn no_timeout(mut self) -> Self {
+        self.ask.delivery.limit = Limit::Never;
+        self
+    }
+}
+
+impl<A: Actor, R: Send + 'static> Asking<A, R> {
+    #[inline]
+    fn send(&mut self, waker: &Waker) {
+        let (reply, answer) = answer::channel(waker);
+        self.answer = Some(answer);
+        self.delivery.send(reply, Patience::UntilAnswered(waker));
+    }
+
+    #[inline]
+    fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {
+        // Polled even while in line: admission wakes no asker, so the answer needs the right waker.
+        if let Poll::Ready(Err(fault)) = self.delivery.poll_accepted(waker) {
+            return Poll::Ready(Err(fault));
+        }
+        self.answer.as_mut().expect("the ask was sent").poll(waker)
+    }
+
+    #[inline]
+    fn poll(&mut self, task: &mut Context<'_>) -> Poll<Result<R, Fault>> {
+        let waker = task.waker();
+        if self.delivery.is_unsent() {
+            self.send(waker);
+            // The answer has the waker already, and hardly ever comes this soon.
+            if !matches!(self.delivery.poll_accepted(waker), Poll::Ready(Err(_))) {
+                return self.delivery.poll_deadline(waker).map(|()| Err(self.delivery.time_out()));
+            }
+        }
+        let budget = ready!(coop::poll_proceed(task));
+        let outcome = match self.poll_answer(task.waker()) {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => {
+                ready!(self.delivery.poll_deadline(task.waker()));
+                self.answer = None;
+                Err(self.delivery.time_out())
+            }
+        };
+        budget.made_progress();
+        Poll::Ready(outcome)
+    }
+}
+
+impl<A: Actor, R: Send + 'static> Future for Call<A, R> {
+    type Output = Result<R, AskError>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let ask = self.project().ask;
+        ask.poll(task).map_err(|fault| AskError(ask.delivery.failed(fault)))
+    }
+}
+
+impl<A: Actor, R> fmt::Debug for Call<A, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let delivery = &self.ask.delivery;
+        f.debug_tuple("Call").field(delivery.actor()).field(&delivery.handler_name()).finish()
+    }
+}

@@ -1,0 +1,92 @@
+//! Calls from threads that may block.
+
+use std::{
+    sync::Arc,
+    task::{Context, Poll, Wake, Waker},
+    thread::{self, Thread},
+    time::{Duration, Instant},
+};
+
+use tokio::task::coop;
+
+use super::Call;
+use crate::{Actor, AskError, ErrorKind, TellError, error::Fault};
+
+impl<A: Actor, R: Send + 'static> Call<A, R> {
+    /// Asks from a plain thread, `spawn_blocking` or a `#[blocking]` handler, and blocks until the
+    /// reply. Its deadline runs in real time, so it holds even if every runtime is stuck.
+    ///
+    /// # Errors
+    ///
+    /// `WouldBlock` from async code, without sending anything; otherwise as for an awaited call.
+    pub fn blocking_ask(self) -> Result<R, AskError> {
+        let mut ask = self.ask;
+        let outcome = refuse_async_code().and_then(|()| {
+            let timeout = ask.delivery.timeout();
+            let outcome = block_on(timeout, |waker| {
+                if ask.delivery.is_unsent() {
+                    ask.send(waker);
+                }
+                ask.poll_answer(waker)
+            });
+            outcome.unwrap_or_else(|| Err(ask.delivery.time_out()))
+        });
+        outcome.map_err(|fault| AskError(ask.delivery.failed(fault)))
+    }
+
+    /// Tells from the same places as [`blocking_ask`](Self::blocking_ask), and blocks until the
+    /// message is queued.
+    ///
+    /// # Errors
+    ///
+    /// `WouldBlock` from async code, without sending anything; otherwise as for an awaited tell.
+    pub fn blocking_tell(self) -> Result<(), TellError> {
+        let mut delivery = self.ask.delivery;
+        let outcome = refuse_async_code().and_then(|()| {
+            let outcome = block_on(delivery.timeout(), |waker| delivery.poll_told(waker));
+            outcome.unwrap_or_else(|| delivery.time_out_tell())
+        });
+        outcome.map_err(|fault| TellError(delivery.failed(fault)))
+    }
+}
+
+/// Tokio gives tasks and `block_on` a finite cooperative budget, and blocking threads an endless
+/// one. Nothing else in its API tells a worker from a thread of the blocking pool.
+fn refuse_async_code() -> Result<(), Fault> {
+    /// Twice the budget that Tokio gives a task.
+    const MORE_THAN_ANY_BUDGET: usize = 256;
+
+    let mut task = Context::from_waker(Waker::noop());
+    // Dropping this first unit unspent restores the budget as it was.
+    let _restore = coop::poll_proceed(&mut task);
+    let endless = (0..MORE_THAN_ANY_BUDGET)
+        .all(|_| coop::poll_proceed(&mut task).map(|unit| unit.made_progress()).is_ready());
+    match endless {
+        true => Ok(()),
+        false => Err(Fault::not_run(ErrorKind::WouldBlock)
+            .because("this is async code, so `.await` the call or use `try_tell()`")),
+    }
+}
+
+/// `None` once the timeout has passed.
+fn block_on<T>(timeout: Option<Duration>, mut poll: impl FnMut(&Waker) -> Poll<T>) -> Option<T> {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let deadline = timeout.map(|timeout| Instant::now() + timeout);
+    loop {
+        if let Poll::Ready(value) = poll(&waker) {
+            return Some(value);
+        }
+        match deadline {
+            Some(at) => thread::park_timeout(at.checked_duration_since(Instant::now())?),
+            None => thread::park(),
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! Handles narrowed to one handler, with the actor's type erased, and their mocks.
+
+use std::{
+    fmt,
+    future::ready,
+    marker::PhantomPinned,
+    pin::{Pin, pin},
+    sync::Arc,
+    task::{Context, Poll, Waker},
+    time::Duration,
+};
+
+use super::{
+    Call, TellCall,
+    deadline::{Deadline, Limit},
+};
+use crate::{Actor, AskError, ErrorKind, TellError, options::Settings};
+
+/// Asks one handler of some actor, taking a `T` and giving an `R`.
+///
+/// Code that holds one need not know the actor's type, so a test can give it a mock.
+///
+/// ```
+/// use actors_core::prelude::*;
+///
+/// #[derive(Actor)]
+/// struct Gateway;
+///
+/// #[handlers]
+/// impl Gateway {
+///     fn charge(&mut self, cents: u64) -> bool { cents < 500 }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+/// let gateway = Gateway.spawn();
+/// let real: Ask<u64, bool> = Ask::new(move |cents| gateway.charge(cents));
+/// assert!(real.call(100).await?);
+///
+/// let down: Ask<u64, bool> =
+///     Ask::from_fn(|_| async { Err(AskError::new(ErrorKind::Timeout, true)) });
+/// assert!(down.call(100).await.unwrap_err().may_have_run());
+/// # Ok(()) }
+/// ```
+pub struct Ask<T, R>(Arc<dyn Fn(T) -> ErasedCall<R, AskError> + Send + Sync>);
+
+impl<T, R: Send + 'static> Ask<T, R> {
+    /// Narrows a handle to the call that `prepare` makes.
+    pub fn new<A: Actor>(prepare: impl Fn(T) -> Call<A, R> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move |input| ErasedCall::new(prepare(input))))
+    }
+
+    /// A mock. `answer` returns a `Result<R, AskError>` or a future of one, and has the default
+    /// deadline of 30 s.
+    pub fn from_fn<O: AskMock<R, M>, M>(answer: impl Fn(T) -> O + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move |input| {
+            Mock::erased(answer(input).into_answer(), || AskError::new(ErrorKind::Timeout, true))
+        }))
+    }
+
+    /// Prepares an ask, which behaves as a [`Call`] does.
+    pub fn call(&self, input: T) -> ErasedCall<R, AskError> {
+        (self.0)(input)
+    }
+}
+
+/// Tells one handler of some actor a `T`.
+///
+/// ```
+/// use actors_core::prelude::*;
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), TellError> {
+/// let (record, recorded) = std::sync::mpsc::channel();
+/// let audit: Tell<&str> = Tell::from_fn(move |line| record.send(line).unwrap());
+/// audit.send("sold").await?;
+/// assert_eq!(recorded.try_recv(), Ok("sold"));
+/// # Ok(()) }
+/// ```
+pub struct Tell<T>(Arc<dyn Fn(T) -> Box<dyn Telling> + Send + Sync>);
+
+impl<T> Tell<T> {
+    /// Narrows a handle to the call that `prepare` makes.
+    pub fn new<A: Actor, R: Send + 'static>(
+        prepare: impl Fn(T) -> Call<A, R> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(move |input| Box::new(prepare(input))))
+    }
+
+    /// A mock. `accept` returns `()`, a `Result<(), TellError>` or a future of the latter.
+    pub fn from_fn<O: TellMock<M>, M>(accept: impl Fn(T) -> O + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move |input| Box::new(MockTell(accept(input).into_acceptance()))))
+    }
+
+    /// Prepares a tell, which behaves as a [`TellCall`] does.
+    pub fn send(&self, input: T) -> ErasedCall<(), TellError> {
+        (self.0)(input).tell()
+    }
+
+    /// Tells without waiting.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Call::try_tell`]. A mock whose future is not ready at once is `Full`.
+    pub fn try_send(&self, input: T) -> Result<(), TellError> {
+        (self.0)(input).try_tell()
+    }
+}
+
+impl<T, R> Clone for Ask<T, R> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T> Clone for Tell<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T, R> fmt::Debug for Ask<T, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ask").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Tell<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tell").finish_non_exhaustive()
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`Ask::call`] and [`Tell::send`].
+    #[must_use = "a call sends nothing until it is awaited"]
+    pub struct ErasedCall<R, E> {
+        call: Pin<Box<dyn Limited<Output = Result<R, E>>>>,
+        #[pin]
+        pinned: PhantomPinned,
+    }
+}
+
+impl<R, E> ErasedCall<R, E> {
+    fn new(call: impl Limited<Output = Result<R, E>> + 'static) -> Self {
+        Self { call: Box::pin(call), pinned: PhantomPinned }
+    }
+
+    /// Limits all waiting, as [`Call::timeout`] does.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.call.as_mut().set_limit(Limit::After(timeout));
+        self
+    }
+
+    /// Waits as long as it takes.
+    pub fn no_timeout(mut self) -> Self {
+        self.call.as_mut().set_limit(Limit::Never);
+        self
+    }
+}
+
+impl<R, E> Future for ErasedCall<R, E> {
+    type Output = Result<R, E>;
+
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        self.project().call.as_mut().poll(task)
+    }
+}
+
+impl<R, E> fmt::Debug for ErasedCall<R, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ErasedCall").finish_non_exhaustive()
+    }
+}
+
+/// A call whose timeout can be set before its first poll.
+trait Limited: Future + Send {
+    fn set_limit(self: Pin<&mut Self>, limit: Limit);
+}
+
+impl<A: Actor, R: Send + 'static> Limited for Call<A, R> {
+    fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+        self.project().ask.delivery.limit = limit;
+    }
+}
+
+impl<A: Actor> Limited for TellCall<A> {
+    fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+        TellCall::set_limit(self, limit);
+    }
+}
+
+/// A prepared call that can be told in either way.
+trait Telling {
+    fn tell(self: Box<Self>) -> ErasedCall<(), TellError>;
+    fn try_tell(self: Box<Self>) -> Result<(), TellError>;
+}
+
+impl<A: Actor, R: Send + 'static> Telling for Call<A, R> {
+    fn tell(self: Box<Self>) -> ErasedCall<(), TellError> {
+        ErasedCall::new(Call::tell(*self))
+    }
+
+    fn try_tell(self: Box<Self>) -> Result<(), TellError> {
+        Call::try_tell(*self)
+    }
+}
+
+struct MockTell<F>(F);
+
+impl<F: Future<Output = Result<(), TellError>> + Send + 'static> Telling for MockTell<F> {
+    fn tell(self: Box<Self>) -> ErasedCall<(), TellError> {
+        Mock::erased(self.0, || TellError::new(ErrorKind::Timeout, false))
+    }
+
+    fn try_tell(self: Box<Self>) -> Result<(), TellError> {
+        let accepted = pin!(tokio::task::unconstrained(self.0));
+        match accepted.poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => Err(TellError::new(ErrorKind::Full, false)),
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// A mock's future under a deadline.
+    struct Mock<F, E> {
+        #[pin]
+        future: F,
+        limit: Limit,
+        deadline: Option<Deadline>,
+        timed_out: fn() -> E,
+    }
+}
+
+impl<F: Future<Output = Result<R, E>> + Send + 'static, R, E: 'static> Mock<F, E> {
+    fn erased(future: F, timed_out: fn() -> E) -> ErasedCall<R, E> {
+        ErasedCall::new(Self { future, limit: Limit::OfTheActor, deadline: None, timed_out })
+    }
+}
+
+impl<F: Future<Output = Result<R, E>>, R, E> Future for Mock<F, E> {
+    type Output = Result<R, E>;
+
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        if let Poll::Ready(outcome) = this.future.poll(task) {
+            return Poll::Ready(outcome);
+        }
+        if let Some(deadline) = this.deadline {
+            return deadline.poll(task.waker()).map(|()| Err((this.timed_out)()));
+        }
+        let timeout = this.limit.or(|| Settings::DEFAULT.ask_timeout);
+        *this.deadline = timeout.and_then(|it| Deadline::start(it, task.waker(), || None));
+        Poll::Pending
+    }
+}
+
+impl<F: Future<Output = Result<R, E>> + Send, R, E> Limited for Mock<F, E> {
+    fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+        *self.project().limit = limit;
+    }
+}
+
+/// What the function of [`Ask::from_fn`] may return. `Marker` tells the forms apart.
+pub trait AskMock<R, Marker> {
+    /// The answer as a future.
+    fn into_answer(self) -> impl Future<Output = Result<R, AskError>> + Send + 'static;
+}
+
+impl<R: Send + 'static> AskMock<R, ()> for Result<R, AskError> {
+    fn into_answer(self) -> impl Future<Output = Self> + Send + 'static {
+        ready(self)
+    }
+}
+
+impl<R, F: Future<Output = Result<R, AskError>> + Send + 'static> AskMock<R, fn()> for F {
+    fn into_answer(self) -> impl Future<Output = F::Output> + Send + 'static {
+        self
+    }
+}
+
+/// What the function of [`Tell::from_fn`] may return. `Marker` tells the forms apart.
+pub trait TellMock<Marker> {
+    /// The outcome as a future.
+    fn into_acceptance(self) -> impl Future<Output = Result<(), TellError>> + Send + 'static;
+}
+
+impl TellMock<()> for () {
+    fn into_acceptance(self) -> impl Future<Output = Result<(), TellError>> + Send + 'static {
+        ready(Ok(()))
+    }
+}
+
+impl TellMock<()> for Result<(), TellError> {
+    fn into_acceptance(self) -> impl Future<Output = Self> + Send + 'static {
+        ready(self)
+    }
+}
+
+impl<F: Future<Output = Result<(), TellError>> + Send + 'static> TellMock<fn()> for F {
+    fn into_acceptance(self) -> impl Future<Output = F::Output> + Send + 'static {
+        self
+    }
+}

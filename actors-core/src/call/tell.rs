@@ -1,0 +1,119 @@
+//! Telling: sending a message without waiting for its value.
+
+use std::{
+    fmt,
+    marker::PhantomPinned,
+    pin::Pin,
+    task::{Context, Poll, Waker, ready},
+    time::Duration,
+};
+
+use tokio::task::coop;
+
+use super::{Call, deadline::Limit, delivery::Delivery};
+use crate::{Actor, TellError, answer::ReplyTo, error::Fault, mailbox::Patience};
+
+impl<A: Actor, R: Send + 'static> Call<A, R> {
+    /// Sends the message and waits only until it is queued. The handler's value is dropped, and an
+    /// `Err` is logged and goes to `#[on_error]`.
+    #[inline]
+    pub fn tell(self) -> TellCall<A> {
+        TellCall { delivery: self.ask.delivery, pinned: PhantomPinned }
+    }
+
+    /// Tells without waiting, from any code, with or without a runtime.
+    ///
+    /// # Errors
+    ///
+    /// `Full` if there is no room, or other senders wait for it; otherwise as for [`TellCall`].
+    #[inline]
+    pub fn try_tell(self) -> Result<(), TellError> {
+        let mut delivery = self.ask.delivery;
+        delivery.send(ReplyTo::default(), Patience::None);
+        match delivery.poll_accepted(Waker::noop()) {
+            Poll::Ready(outcome) => outcome.map_err(|fault| TellError(delivery.failed(fault))),
+            Poll::Pending => unreachable!("a sender without patience joins no line"),
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// A tell, from [`Call::tell`].
+    ///
+    /// `Ok` means that the mailbox accepted the message: it will be handled, or counted as a dead
+    /// letter if the overflow policy drops it or the actor fails or is killed first.
+    ///
+    /// # Errors
+    ///
+    /// `Full` under `overflow = reject`, `Timeout` if no room came, `Stopped` or `StartFailed`.
+    ///
+    /// # Cancel safety
+    ///
+    /// A tell dropped before its first poll, or while it waits for room, never runs. It may be
+    /// queued a moment before it resolves, and then it runs even if it is dropped.
+    #[must_use = "a tell sends nothing until it is awaited"]
+    pub struct TellCall<A: Actor> {
+        pub(super) delivery: Delivery<A>,
+        #[pin]
+        pinned: PhantomPinned,
+    }
+}
+
+impl<A: Actor> TellCall<A> {
+    /// Limits the wait for room, as [`Call::timeout`] does.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.delivery.limit = Limit::After(timeout);
+        self
+    }
+
+    /// Waits for room as long as it takes.
+    pub fn no_timeout(mut self) -> Self {
+        self.delivery.limit = Limit::Never;
+        self
+    }
+
+    pub(super) fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+        self.project().delivery.limit = limit;
+    }
+}
+
+impl<A: Actor> Delivery<A> {
+    #[inline]
+    pub(super) fn poll_told(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
+        self.send(ReplyTo::default(), Patience::UntilQueued(waker));
+        self.poll_accepted(waker)
+    }
+
+    /// A tell that was admitted at the last moment has succeeded.
+    pub(super) fn time_out_tell(&mut self) -> Result<(), Fault> {
+        let fault = self.time_out();
+        if fault.may_have_run() { Ok(()) } else { Err(fault) }
+    }
+}
+
+impl<A: Actor> Future for TellCall<A> {
+    type Output = Result<(), TellError>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let delivery = self.project().delivery;
+        let outcome = match delivery.poll_told(task.waker()) {
+            Poll::Ready(outcome) => {
+                ready!(coop::poll_proceed(task)).made_progress();
+                outcome
+            }
+            Poll::Pending => {
+                ready!(delivery.poll_deadline(task.waker()));
+                delivery.time_out_tell()
+            }
+        };
+        Poll::Ready(outcome.map_err(|fault| TellError(delivery.failed(fault))))
+    }
+}
+
+impl<A: Actor> fmt::Debug for TellCall<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let delivery = &self.delivery;
+        f.debug_tuple("TellCall").field(delivery.actor()).field(&delivery.handler_name()).finish()
+    }
+}

@@ -1,0 +1,1 @@
+//! Compile-time checks that generated code makes on a user's types.

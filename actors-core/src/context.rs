@@ -1,0 +1,87 @@
+//! What a handler can do with its own actor.
+
+use std::{fmt, sync::Arc};
+
+use crate::{
+    Actor, ActorId, ActorRef, Options, Overflow, StopReason, WeakHandle, mailbox::Mailbox,
+    route::Local, vitals::Vitals,
+};
+
+/// The running actor, for handlers and hooks that take `cx: &Context<Self>`.
+///
+/// It does not keep the actor alive.
+///
+/// ```
+/// use actors_core::prelude::*;
+///
+/// #[derive(Actor)]
+/// struct Fuse(u8);
+///
+/// #[handlers]
+/// impl Fuse {
+///     fn burn(&mut self, cx: &Context<Self>) {
+///         self.0 -= 1;
+///         match self.0 {
+///             0 => cx.stop(),
+///             _ => cx.handle().burn().try_tell().unwrap(),
+///         }
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let fuse = Fuse(3).spawn();
+/// fuse.burn().try_tell().unwrap();
+/// fuse.stopped().await;
+/// assert_eq!(fuse.stats().unwrap().handled(), 3);
+/// # }
+/// ```
+pub struct Context<A> {
+    pub(crate) vitals: Arc<Vitals>,
+    me: WeakHandle<A>,
+}
+
+impl<A: Actor> Context<A> {
+    pub(crate) fn new(vitals: Arc<Vitals>, me: WeakHandle<A>) -> Self {
+        Self { vitals, me }
+    }
+
+    /// A context without an actor, for calling handlers on the bare struct in a unit test. It needs
+    /// no runtime, and calls on its [`handle`](Self::handle) fail with `Stopped`.
+    pub fn detached() -> Self {
+        let (mailbox, _) = Mailbox::<()>::new(None, Overflow::Wait);
+        let vitals = Vitals::new::<A>(&Options::new(), mailbox, None);
+        vitals.announce_end(StopReason::Normal);
+        Self::new(vitals, WeakHandle::dangling())
+    }
+
+    /// A strong handle to this actor. Once the mailbox is closed, its calls fail with `Stopped`.
+    ///
+    /// An actor that stores it in its own state lives until it is stopped.
+    pub fn handle(&self) -> A::Handle {
+        self.me.upgrade().unwrap_or_else(|| {
+            let closed = Local::<A> { mailbox: None, vitals: Arc::clone(&self.vitals) };
+            ActorRef::new(Arc::new(closed)).into()
+        })
+    }
+
+    /// This actor's id.
+    pub fn id(&self) -> ActorId {
+        self.vitals.id()
+    }
+
+    /// Closes the mailbox. The actor finishes this turn and what is queued, then stops.
+    pub fn stop(&self) {
+        self.vitals.stop();
+    }
+
+    /// The same context, for code that runs off the actor's task.
+    pub(crate) fn share(&self) -> Self {
+        Self::new(Arc::clone(&self.vitals), self.me.clone())
+    }
+}
+
+impl<A> fmt::Debug for Context<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Context").field(&self.vitals).finish()
+    }
+}

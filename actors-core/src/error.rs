@@ -1,0 +1,212 @@
+//! Why a call failed.
+
+#[cfg(feature = "serde")]
+mod wire;
+
+use std::{borrow::Cow, error::Error, fmt, sync::Arc};
+
+/// Any error.
+pub type BoxError = Box<dyn Error + Send + Sync>;
+
+/// The kind of an [`AskError`] or a [`TellError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// There was no room, and the call would not or could not wait.
+    Full,
+    /// The overflow policy dropped the message, or the handler dropped its reply.
+    Dropped,
+    /// The actor has stopped or is stopping.
+    Stopped,
+    /// The deadline passed.
+    Timeout,
+    /// The handler panicked.
+    Panicked,
+    /// The actor never started.
+    StartFailed,
+    /// The call would have closed a cycle of actors that wait for each other.
+    Deadlock,
+    /// A blocking call was made from async code.
+    WouldBlock,
+    /// A grain undid the turn, because a later one failed before the state was committed.
+    Aborted,
+    /// A grain's state could not be read or written.
+    Storage,
+    /// The machine that hosts a grain could not be reached.
+    Unreachable,
+    /// A message, reply or record could not be encoded or decoded.
+    Codec,
+    /// The grain's type or handler is not known where it was called.
+    Unsupported,
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full => "full",
+            Self::Dropped => "dropped",
+            Self::Stopped => "stopped",
+            Self::Timeout => "timed out",
+            Self::Panicked => "panicked",
+            Self::StartFailed => "failed to start",
+            Self::Deadlock => "deadlock",
+            Self::WouldBlock => "would block",
+            Self::Aborted => "aborted",
+            Self::Storage => "storage failed",
+            Self::Unreachable => "unreachable",
+            Self::Codec => "encoding failed",
+            Self::Unsupported => "unsupported",
+        })
+    }
+}
+
+/// What went wrong with a call, before the caller adds whom it called.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    kind: ErrorKind,
+    may_have_run: bool,
+    cause: Option<Arc<dyn Error + Send + Sync>>,
+}
+
+impl Fault {
+    /// The handler never started and never will.
+    pub fn not_run(kind: ErrorKind) -> Self {
+        Self { kind, may_have_run: false, cause: None }
+    }
+
+    /// The handler started, or may yet.
+    pub fn maybe_run(kind: ErrorKind) -> Self {
+        Self { kind, may_have_run: true, cause: None }
+    }
+
+    /// Adds the cause.
+    pub fn because(self, cause: impl Into<BoxError>) -> Self {
+        Self { cause: Some(cause.into().into()), ..self }
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn may_have_run(&self) -> bool {
+        self.may_have_run
+    }
+
+    /// The same fault, for a call whose turn had started.
+    pub(crate) fn after_start(self) -> Self {
+        Self { may_have_run: true, ..self }
+    }
+}
+
+/// An actor as errors and logs name it: `Inventory`, or `Inventory "eu"`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Label {
+    pub(crate) actor: Cow<'static, str>,
+    pub(crate) name: Option<Arc<str>>,
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.actor)?;
+        self.name.iter().try_for_each(|name| write!(f, " {name:?}"))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct FailedCall {
+    pub(crate) label: Label,
+    pub(crate) handler: Cow<'static, str>,
+    pub(crate) fault: Fault,
+}
+
+impl FailedCall {
+    pub(crate) fn unnamed(fault: Fault) -> Box<Self> {
+        Box::new(Self { label: Label::default(), handler: "".into(), fault })
+    }
+}
+
+impl fmt::Display for FailedCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { label, handler, fault } = self;
+        if !label.actor.is_empty() {
+            write!(f, "call to `{handler}` on {label}: ")?;
+        }
+        write!(f, "{}", fault.kind)?;
+        fault.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))?;
+        f.write_str(match fault.may_have_run {
+            true => " (the handler may have run)",
+            false => " (the handler did not run)",
+        })
+    }
+}
+
+macro_rules! call_error {
+    ($(#[$docs:meta])* $name:ident) => {
+        $(#[$docs])*
+        #[derive(Clone)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
+        pub struct $name(pub(crate) Box<FailedCall>);
+
+        impl $name {
+            /// Makes an error that names no actor, for a mock to return.
+            pub fn new(kind: ErrorKind, may_have_run: bool) -> Self {
+                Self(FailedCall::unnamed(Fault { kind, may_have_run, cause: None }))
+            }
+
+            /// What went wrong.
+            pub fn kind(&self) -> ErrorKind {
+                self.0.fault.kind
+            }
+
+            /// False only if the handler never started and never will, so that a retry is safe.
+            pub fn may_have_run(&self) -> bool {
+                self.0.fault.may_have_run
+            }
+
+            /// The name of the actor's type.
+            pub fn actor(&self) -> &str {
+                &self.0.label.actor
+            }
+
+            /// The name of the handler.
+            pub fn handler(&self) -> &str {
+                &self.0.handler
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({:?}, {self})", stringify!($name), self.kind())
+            }
+        }
+
+        impl Error for $name {
+            fn source(&self) -> Option<&(dyn Error + 'static)> {
+                Some(self.0.fault.cause.as_deref()?)
+            }
+        }
+    };
+}
+
+call_error! {
+    /// An ask got no value back. A handler's own `Err` is a value, and is not this.
+    AskError
+}
+
+call_error! {
+    /// A tell was not accepted.
+    TellError
+}
+
+impl From<TellError> for AskError {
+    fn from(error: TellError) -> Self {
+        Self(error.0)
+    }
+}

@@ -1,0 +1,4 @@
+//! The run-time layer of the blocking-call guard.
+
+pub(crate) mod seat;
+pub(crate) mod watchdog;

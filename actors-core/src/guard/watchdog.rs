@@ -1,0 +1,148 @@
+//! The one thread that finds polls which hold their thread for too long.
+//!
+//! It samples every seat, and measures a poll by the pauses that it took itself between equal
+//! samples. So the turn loop reads no clock, and a process that was suspended raises no alarm.
+
+use std::{
+    sync::{
+        Arc, LazyLock, Weak,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    thread::{self, Thread},
+    time::Duration,
+};
+
+use super::seat::{Occupancy, Seat};
+use crate::{
+    OnBlock,
+    options::Settings,
+    sync::Mutex,
+    vitals::{Activity, Vitals, event},
+};
+
+const SAMPLES_PER_THRESHOLD: u32 = 8;
+
+static SEATS: LazyLock<Mutex<Vec<Weak<Seat>>>> = LazyLock::new(Mutex::default);
+static PAUSE_MICROS: AtomicU64 = AtomicU64::new(pause_for(Settings::DEFAULT.block_threshold));
+/// `Relaxed` is enough. The watchdog sets it and then locks each seat; a thread locks its seat and
+/// then reads it. So either the watchdog sees the thread, or the thread sees this.
+static ASLEEP: AtomicBool = AtomicBool::new(true);
+static THREAD: LazyLock<Option<Thread>> = LazyLock::new(|| {
+    let spawned = thread::Builder::new().name("actors-watchdog".into()).spawn(watch);
+    let log =
+        |error: &_| tracing::error!(%error, "no watchdog thread, so blocking goes unreported");
+    spawned.inspect_err(log).ok().map(|watchdog| watchdog.thread().clone())
+});
+
+const fn pause_for(threshold: Duration) -> u64 {
+    (threshold.as_micros() / SAMPLES_PER_THRESHOLD as u128) as u64
+}
+
+/// Makes the watchdog sample often enough for an actor with these settings.
+#[inline]
+pub(crate) fn keep_up_with(settings: &Settings) {
+    if settings.block_threshold < Settings::DEFAULT.block_threshold {
+        PAUSE_MICROS.fetch_min(pause_for(settings.block_threshold), Relaxed);
+    }
+}
+
+pub(super) fn new_seat() -> Arc<Seat> {
+    let seat = Arc::default();
+    let mut seats = SEATS.lock();
+    seats.retain(|seat| seat.strong_count() > 0);
+    seats.push(Arc::downgrade(&seat));
+    seat
+}
+
+#[inline]
+pub(super) fn rouse() {
+    if ASLEEP.load(Relaxed) && ASLEEP.swap(false, Relaxed) {
+        THREAD.iter().for_each(Thread::unpark);
+    }
+}
+
+fn watch() {
+    let mut pause = Duration::ZERO;
+    loop {
+        if !sample_all(pause) {
+            ASLEEP.store(true, Relaxed);
+            if !sample_all(Duration::ZERO) {
+                while ASLEEP.load(Relaxed) {
+                    thread::park();
+                }
+                sample_all(Duration::ZERO);
+            }
+            ASLEEP.store(false, Relaxed);
+        }
+        pause = Duration::from_micros(PAUSE_MICROS.load(Relaxed));
+        thread::sleep(pause);
+    }
+}
+
+/// Returns whether any thread runs a turn, or did since the last sample.
+fn sample_all(paused: Duration) -> bool {
+    let seats: Vec<_> = SEATS.lock().iter().filter_map(Weak::upgrade).collect();
+    let mut busy = false;
+    for seat in seats {
+        let block = {
+            let mut seat = seat.lock();
+            busy |= seat.changes != seat.streak.changes
+                || seat.occupant.as_ref().is_some_and(|occupant| !occupant.may_block);
+            sample(&mut seat, paused)
+        };
+        if let Some(block) = block {
+            // A subscriber that panics must not end the watch.
+            let _ = crate::failure::contain("subscriber", || block.report());
+        }
+    }
+    busy
+}
+
+/// A run of equal samples of one seat.
+#[derive(Default)]
+pub(super) struct Streak {
+    changes: u64,
+    activity: Activity,
+    lasted: Duration,
+    reported: bool,
+}
+
+fn sample(seat: &mut Occupancy, paused: Duration) -> Option<Block> {
+    let vitals = seat.occupant.as_ref().filter(|it| !it.may_block).map(|it| &it.vitals);
+    let activity = vitals.map(|vitals| vitals.activity()).unwrap_or_default();
+    let streak = &mut seat.streak;
+    if (streak.changes, streak.activity) != (seat.changes, activity) {
+        *streak = Streak { changes: seat.changes, activity, ..Streak::default() };
+        return None;
+    }
+    let vitals = vitals?;
+    let settings = vitals.settings();
+    streak.lasted += paused;
+    if streak.reported
+        || streak.lasted < settings.block_threshold
+        || settings.on_block == OnBlock::Ignore
+    {
+        return None;
+    }
+    streak.reported = true;
+    vitals.count_block(activity);
+    Some(Block { vitals: Arc::clone(vitals), activity, lasted: streak.lasted })
+}
+
+struct Block {
+    vitals: Arc<Vitals>,
+    activity: Activity,
+    lasted: Duration,
+}
+
+impl Block {
+    fn report(&self) {
+        event!(
+            warn,
+            self.vitals,
+            handler = self.vitals.name_of(self.activity),
+            duration = ?self.lasted,
+            "a turn is blocking its thread; await instead, or mark the handler #[blocking]"
+        );
+    }
+}

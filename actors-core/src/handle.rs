@@ -1,0 +1,173 @@
+//! What every typed handle can do, whatever its handlers.
+
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    pin::Pin,
+    sync::{Arc, Weak},
+    task::{Context, Poll},
+};
+
+use futures::future::BoxFuture;
+
+use crate::{Actor, ActorId, StartError, Stats, StopReason, error::Label, route::Route};
+
+/// A strong reference to an actor. Every typed handle derefs to one.
+///
+/// Dropping the last one is a [`stop`](Self::stop). If a handler has the name of one of these
+/// methods, write `ActorRef::stop(&handle)`.
+///
+/// ```
+/// use actors_core::prelude::*;
+///
+/// #[derive(Actor)]
+/// struct Log;
+///
+/// #[handlers]
+/// impl Log {
+///     fn write(&mut self, _line: String) {}
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let log = Log.spawn();
+/// log.write("queued before the stop".into()).try_tell().unwrap();
+/// log.stop().await;
+/// assert!(log.stopped().await.is_normal());
+/// assert_eq!(log.stats().unwrap().handled(), 1);
+/// # }
+/// ```
+pub struct ActorRef<A>(Arc<dyn Route<A>>);
+
+impl<A> ActorRef<A> {
+    pub(crate) fn new(route: Arc<dyn Route<A>>) -> Self {
+        Self(route)
+    }
+
+    #[inline]
+    pub(crate) fn route(&self) -> &dyn Route<A> {
+        &*self.0
+    }
+
+    pub(crate) fn label(&self) -> Label {
+        Label { actor: self.0.type_name().into(), name: self.0.name() }
+    }
+
+    /// The actor's id, which no other actor in this process has or will have.
+    pub fn id(&self) -> ActorId {
+        self.0.id()
+    }
+
+    /// Resolves once `#[on_start]` has returned. The future does not keep the actor alive.
+    ///
+    /// # Errors
+    ///
+    /// If the start failed, or the actor ended before it had started.
+    pub fn started(
+        &self,
+    ) -> impl Future<Output = Result<(), StartError>> + Send + 'static + use<A> {
+        self.0.started()
+    }
+
+    /// Closes the mailbox now. The actor handles what is queued, runs `#[on_stop]` and ends.
+    ///
+    /// Calls that still wait for room fail with `Stopped`.
+    pub fn stop(&self) -> Stopping {
+        Stopping(self.0.stop())
+    }
+
+    /// Ends the actor now: the running turn is dropped at its next await, queued calls fail, and
+    /// `#[on_stop]` is skipped. Sync and `#[blocking]` code has no await, so it runs to its end.
+    pub fn kill(&self) -> Stopping {
+        Stopping(self.0.kill())
+    }
+
+    /// Resolves once the actor has ended, its hook has run and its state is dropped. The future does
+    /// not keep the actor alive.
+    pub fn stopped(&self) -> impl Future<Output = StopReason> + Send + 'static + use<A> {
+        self.0.stopped()
+    }
+
+    /// A reference that does not keep the actor alive.
+    pub fn downgrade(&self) -> WeakHandle<A> {
+        WeakHandle(Arc::downgrade(&self.0))
+    }
+
+    /// The actor's counters, without its help, even while it is stuck or after it has ended.
+    ///
+    /// `None` only where the actor is not in this process's memory.
+    pub fn stats(&self) -> Option<Stats> {
+        self.0.stats()
+    }
+}
+
+impl<A> Clone for ActorRef<A> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<A> PartialEq for ActorRef<A> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+impl<A> Eq for ActorRef<A> {}
+
+impl<A> Hash for ActorRef<A> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id().hash(state);
+    }
+}
+
+impl<A> fmt::Debug for ActorRef<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.label(), self.id())
+    }
+}
+
+/// A reference that does not keep its actor alive, from [`ActorRef::downgrade`].
+pub struct WeakHandle<A>(Weak<dyn Route<A>>);
+
+impl<A: Actor> WeakHandle<A> {
+    /// The typed handle, unless every strong handle has been dropped.
+    pub fn upgrade(&self) -> Option<A::Handle> {
+        self.0.upgrade().map(|route| ActorRef(route).into())
+    }
+
+    pub(crate) fn dangling() -> Self {
+        Self(Weak::<crate::route::Local<A>>::new())
+    }
+}
+
+impl<A> Clone for WeakHandle<A> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<A> fmt::Debug for WeakHandle<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WeakHandle").finish_non_exhaustive()
+    }
+}
+
+/// Resolves once a stopped or killed actor has ended. The actor ends whether or not it is awaited.
+///
+/// In the actor's own turn it is ready at once, since the actor cannot end before that turn does.
+pub struct Stopping(BoxFuture<'static, ()>);
+
+impl Future for Stopping {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
+        self.0.as_mut().poll(task)
+    }
+}
+
+impl fmt::Debug for Stopping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stopping").finish_non_exhaustive()
+    }
+}

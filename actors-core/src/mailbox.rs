@@ -1,0 +1,232 @@
+//! A bounded queue with an overflow policy. It knows nothing of actors.
+
+mod inbox;
+mod line;
+#[cfg(all(test, actors_loom))]
+mod models;
+mod queue;
+
+use std::{sync::Arc, task::Waker};
+
+pub(crate) use self::{inbox::Inbox, line::Number, queue::Park};
+use self::{
+    line::{Line, Waiter},
+    queue::{Entry, Queue, Refusal},
+};
+use crate::{
+    Overflow,
+    sync::{Mutex, yield_now},
+};
+
+pub(crate) struct Mailbox<T> {
+    queue: Queue<T>,
+    overflow: Overflow,
+    line: Mutex<Option<Box<Line<T>>>>,
+    /// Present when senders also read, to evict.
+    shared_reading: Option<Mutex<()>>,
+}
+
+/// What a sender does about a full mailbox whose policy is to wait.
+#[derive(Clone, Copy, Debug)]
+pub enum Patience<'a> {
+    /// It gives up.
+    None,
+    /// It waits, and is woken when its item is in.
+    UntilQueued(&'a Waker),
+    /// It waits, and is woken only if the mailbox closes first.
+    UntilAnswered(&'a Waker),
+}
+
+pub(crate) enum Sent<T> {
+    Accepted,
+    InLine(Number),
+    Full(T),
+    Closed(T),
+}
+
+/// How a sender in line is doing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Standing {
+    Waiting,
+    Admitted,
+    Closed,
+}
+
+impl<T: Send> Mailbox<T> {
+    pub(crate) fn new(capacity: Option<usize>, overflow: Overflow) -> (Arc<Self>, Inbox<T>) {
+        let mailbox = Arc::new(Self {
+            queue: Queue::new(capacity),
+            overflow,
+            line: Mutex::new(None),
+            shared_reading: (overflow == Overflow::DropOldest).then(|| Mutex::new(())),
+        });
+        (Arc::clone(&mailbox), Inbox::new(mailbox))
+    }
+
+    /// Offers an item. Each item that the policy drops goes to `discard`, under no lock.
+    #[inline]
+    pub(crate) fn send(
+        self: &Arc<Self>,
+        item: T,
+        patience: Patience<'_>,
+        discard: impl FnMut(T),
+    ) -> Sent<T> {
+        match self.queue.claim(Entry::Newcomer) {
+            Ok(claim) => {
+                claim.fill(item);
+                Sent::Accepted
+            }
+            Err(Refusal::Closed) => Sent::Closed(item),
+            Err(Refusal::Full) => self.overflow(item, patience, discard),
+        }
+    }
+
+    #[cold]
+    fn overflow(
+        self: &Arc<Self>,
+        item: T,
+        patience: Patience<'_>,
+        mut discard: impl FnMut(T),
+    ) -> Sent<T> {
+        match (self.overflow, patience) {
+            (Overflow::Reject, _) | (Overflow::Wait, Patience::None) => Sent::Full(item),
+            (Overflow::Wait, Patience::UntilQueued(waker)) => self.join_line(item, waker, true),
+            (Overflow::Wait, Patience::UntilAnswered(waker)) => self.join_line(item, waker, false),
+            (Overflow::DropNewest, _) => {
+                discard(item);
+                Sent::Accepted
+            }
+            (Overflow::DropOldest, _) => self.push_out_oldest(item, discard),
+        }
+    }
+
+    fn push_out_oldest(self: &Arc<Self>, item: T, mut discard: impl FnMut(T)) -> Sent<T> {
+        let mut inbox = Inbox::new(Arc::clone(self));
+        loop {
+            let oldest = inbox.evict();
+            let sent = match self.queue.claim(Entry::Newcomer) {
+                Ok(claim) => claim,
+                Err(Refusal::Closed) => {
+                    oldest.into_iter().for_each(discard);
+                    return Sent::Closed(item);
+                }
+                Err(Refusal::Full) => {
+                    oldest.map_or_else(yield_now, &mut discard);
+                    continue;
+                }
+            };
+            sent.fill(item);
+            oldest.into_iter().for_each(discard);
+            return Sent::Accepted;
+        }
+    }
+
+    fn join_line(&self, item: T, waker: &Waker, wake_on_admission: bool) -> Sent<T> {
+        let waiter = Waiter { item, waker: waker.clone(), wake_on_admission };
+        let mut line = self.line.lock();
+        let line = line.get_or_insert_default();
+        let number = line.join(waiter);
+        // Once there is a line, the reader is bound to see it before it next suspends.
+        if line.len() == 1 {
+            self.queue.form_line();
+            self.move_in(line, |_own_waker| ());
+        }
+        if line.len() == 0 {
+            Sent::Accepted
+        } else if self.queue.is_closed()
+            && let Some(waiter) = line.leave(number)
+        {
+            Sent::Closed(waiter.item)
+        } else {
+            Sent::InLine(number)
+        }
+    }
+
+    /// Moves waiters into the queue while there is room.
+    fn move_in(&self, line: &mut Line<T>, mut wake: impl FnMut(Waker)) {
+        while line.len() > 0 {
+            let Ok(claim) = self.queue.claim(Entry::Admitted) else { return };
+            let waiter = line.pop_first().expect("the line is not empty");
+            claim.fill(waiter.item);
+            if waiter.wake_on_admission {
+                wake(waiter.waker);
+            }
+        }
+        self.queue.end_line();
+    }
+
+    fn admit_if(&self, worthwhile: impl FnOnce(&Line<T>) -> bool) {
+        if self.overflow != Overflow::Wait || !self.queue.has_line() {
+            return;
+        }
+        let mut wakers = Vec::new();
+        if let Some(line) = self.line.lock().as_deref_mut().filter(|line| worthwhile(line)) {
+            self.move_in(line, |waker| wakers.push(waker));
+        }
+        wakers.into_iter().for_each(Waker::wake);
+    }
+
+    /// Admits waiters only if room is left over for them to go on sending. Otherwise each would
+    /// wake up, send one item and rejoin the line, for ever.
+    fn admit_a_batch(&self) {
+        self.admit_if(|line| {
+            let capacity = self.queue.capacity();
+            capacity.saturating_sub(self.queue.depth()) >= (line.len() * 8).min(capacity * 3 / 4)
+        });
+    }
+}
+
+/// A mailbox as seen by code that does not know the type of its items.
+pub(crate) trait Door: Send + Sync {
+    /// Refuses later items, and the ones in line.
+    fn close(&self);
+    fn depth(&self) -> usize;
+    /// Gives all free room to senders in line.
+    fn admit(&self);
+    fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing;
+    /// Takes an item out of the line and drops it. False if it was admitted first.
+    fn leave_line(&self, number: Number) -> bool;
+}
+
+impl<T: Send> Door for Mailbox<T> {
+    fn close(&self) {
+        if self.queue.close() {
+            let wakers = |line: &Line<T>| line.iter().map(|(_, it)| it.waker.clone()).collect();
+            let wakers: Vec<_> = self.line.lock().as_deref().map(wakers).unwrap_or_default();
+            wakers.into_iter().for_each(Waker::wake);
+        }
+    }
+
+    fn depth(&self) -> usize {
+        self.queue.depth()
+    }
+
+    fn admit(&self) {
+        self.admit_if(|_| true);
+    }
+
+    fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing {
+        match self.line.lock().as_mut().and_then(|line| line.get_mut(number)) {
+            None => Standing::Admitted,
+            Some(_) if self.queue.is_closed() => Standing::Closed,
+            Some(waiter) => {
+                if let Some(waker) = waker {
+                    waiter.waker.clone_from(waker);
+                }
+                Standing::Waiting
+            }
+        }
+    }
+
+    fn leave_line(&self, number: Number) -> bool {
+        // Bound first, so that the item is dropped after the lock is.
+        let waiter = self.line.lock().as_mut().and_then(|line| {
+            line.leave(number).inspect(|_| {
+                if line.len() == 0 {
+                    self.queue.end_line();
+                }
+            })
+        });
+        waiter.is_some()
+    }
+}

@@ -1,0 +1,217 @@
+//! Loom models of the mailbox. Under loom a segment holds one or two items, so a few sends cover
+//! linking, rewinding and detaching. A lost wake-up shows as loom's deadlock.
+
+use std::{
+    future::poll_fn,
+    sync::Arc,
+    task::{Poll, Wake, Waker},
+};
+
+use loom::{future::block_on, sync::Notify, thread};
+
+use super::{Door, Inbox, Mailbox, Number, Park, Patience, Sent, Standing};
+use crate::Overflow;
+
+fn model(scenario: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(3);
+    builder.check(scenario);
+}
+
+/// A reader whose waker is set before any other thread starts, as an actor's is before it parks.
+struct Reader {
+    inbox: Inbox<u8>,
+    bell: Arc<Bell>,
+}
+
+struct Bell(Notify);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.0.notify();
+    }
+}
+
+fn mailbox(capacity: Option<usize>, overflow: Overflow) -> (Arc<Mailbox<u8>>, Reader) {
+    let (mailbox, inbox) = Mailbox::new(capacity, overflow);
+    let bell = Arc::new(Bell(Notify::new()));
+    inbox.set_waker(&Waker::from(Arc::clone(&bell)));
+    (mailbox, Reader { inbox, bell })
+}
+
+impl Reader {
+    fn next(&mut self) -> Option<u8> {
+        loop {
+            if let Some(item) = self.inbox.pop() {
+                return Some(item);
+            }
+            match self.inbox.park() {
+                Park::Asleep => self.bell.0.wait(),
+                Park::Busy => thread::yield_now(),
+                Park::Drained => return None,
+            }
+        }
+    }
+
+    fn take(&mut self, count: usize) -> Vec<u8> {
+        (0..count).map(|_| self.next().expect("the mailbox is open")).collect()
+    }
+
+    fn rest(&mut self) -> Vec<u8> {
+        std::iter::from_fn(|| self.next()).collect()
+    }
+}
+
+fn try_send(mailbox: &Arc<Mailbox<u8>>, item: u8) -> bool {
+    matches!(mailbox.send(item, Patience::None, |_| panic!("nothing is dropped")), Sent::Accepted)
+}
+
+fn join_line(mailbox: &Arc<Mailbox<u8>>, item: u8) -> Number {
+    match mailbox.send(item, Patience::UntilQueued(Waker::noop()), |_| ()) {
+        Sent::InLine(number) => number,
+        _ => panic!("the mailbox is full"),
+    }
+}
+
+/// Waits for room. False if the mailbox closed first.
+fn send(mailbox: &Arc<Mailbox<u8>>, item: u8) -> bool {
+    let mut place = None;
+    block_on(poll_fn(|task| {
+        let number = match place {
+            Some(number) => number,
+            None => match mailbox.send(item, Patience::UntilQueued(task.waker()), |_| ()) {
+                Sent::InLine(number) => *place.insert(number),
+                sent => return Poll::Ready(matches!(sent, Sent::Accepted)),
+            },
+        };
+        match mailbox.standing(number, Some(task.waker())) {
+            Standing::Waiting => Poll::Pending,
+            standing => Poll::Ready(standing == Standing::Admitted),
+        }
+    }))
+}
+
+fn spawn<T: 'static>(
+    mailbox: &Arc<Mailbox<u8>>,
+    code: impl FnOnce(&Arc<Mailbox<u8>>) -> T + 'static,
+) -> thread::JoinHandle<T> {
+    let mailbox = Arc::clone(mailbox);
+    thread::spawn(move || code(&mailbox))
+}
+
+#[test]
+fn a_send_that_races_a_close_is_read_or_refused() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(None, Overflow::Wait);
+        let sender = spawn(&mailbox, |it| [1, 2].map(|item| try_send(it, item).then_some(item)));
+        let closer = spawn(&mailbox, |it| it.close());
+        let read = reader.rest();
+        assert_eq!(read, sender.join().unwrap().into_iter().flatten().collect::<Vec<_>>());
+        closer.join().unwrap();
+    });
+}
+
+#[test]
+fn a_parked_reader_is_woken_through_rewinds_and_detaches() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(None, Overflow::Wait);
+        let sender = spawn(&mailbox, |it| (1..=5).all(|item| try_send(it, item)));
+        assert_eq!(reader.take(5), [1, 2, 3, 4, 5]);
+        assert!(sender.join().unwrap());
+    });
+}
+
+#[test]
+fn racing_senders_each_keep_their_order() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(None, Overflow::Wait);
+        let other = spawn(&mailbox, |it| try_send(it, 1) && try_send(it, 2));
+        assert!(try_send(&mailbox, 11) && try_send(&mailbox, 12));
+        let (low, high): (Vec<_>, Vec<_>) = reader.take(4).into_iter().partition(|it| *it < 10);
+        assert_eq!((low, high), (vec![1, 2], vec![11, 12]));
+        assert!(other.join().unwrap());
+    });
+}
+
+#[test]
+fn racing_senders_never_pass_the_bound() {
+    model(|| {
+        let (mailbox, _reader) = mailbox(Some(2), Overflow::Reject);
+        let other = spawn(&mailbox, |it| [try_send(it, 1), try_send(it, 2)]);
+        let accepted = [[try_send(&mailbox, 3), try_send(&mailbox, 4)], other.join().unwrap()];
+        assert_eq!(accepted.as_flattened().iter().filter(|it| **it).count(), 2);
+    });
+}
+
+#[test]
+fn a_waiting_sender_gets_room() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(Some(1), Overflow::Wait);
+        let sender = spawn(&mailbox, |it| (1..=3).all(|item| send(it, item)));
+        assert_eq!(reader.take(3), [1, 2, 3]);
+        assert!(sender.join().unwrap());
+    });
+}
+
+#[test]
+fn room_is_given_before_a_turn_suspends() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(Some(4), Overflow::Wait);
+        assert!((1..=4).all(|item| try_send(&mailbox, item)));
+        let sender = spawn(&mailbox, |it| send(it, 5));
+        assert_eq!(reader.take(1), [1]);
+        mailbox.admit();
+        assert!(sender.join().unwrap());
+    });
+}
+
+#[test]
+fn a_close_ends_every_wait_for_room() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(Some(1), Overflow::Wait);
+        assert!(try_send(&mailbox, 1));
+        let sender = spawn(&mailbox, |it| send(it, 2));
+        assert_eq!(reader.take(1), [1]);
+        mailbox.close();
+        let rest = reader.rest();
+        assert_eq!(rest, Vec::from_iter(sender.join().unwrap().then_some(2)));
+    });
+}
+
+#[test]
+fn a_cancelled_wait_never_runs_and_holds_up_nobody() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(Some(1), Overflow::Wait);
+        assert!(try_send(&mailbox, 1));
+        let cancelled = join_line(&mailbox, 2);
+        let sender = spawn(&mailbox, move |it| {
+            let left = it.leave_line(cancelled);
+            assert!(send(it, 3));
+            it.close();
+            left
+        });
+        let read = reader.rest();
+        assert_eq!(read, if sender.join().unwrap() { vec![1, 3] } else { vec![1, 2, 3] });
+    });
+}
+
+#[test]
+fn each_item_is_read_or_evicted_once() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(Some(1), Overflow::DropOldest);
+        let sender = spawn(&mailbox, |it| {
+            let mut evicted = Vec::new();
+            for item in 1..=3 {
+                let sent = it.send(item, Patience::None, |oldest| evicted.push(oldest));
+                assert!(matches!(sent, Sent::Accepted));
+            }
+            it.close();
+            evicted
+        });
+        let mut seen = reader.rest();
+        assert!(seen.is_sorted() && seen.last() == Some(&3));
+        seen.extend(sender.join().unwrap());
+        seen.sort_unstable();
+        assert_eq!(seen, [1, 2, 3]);
+    });
+}

@@ -1,0 +1,426 @@
+//! The queue under a mailbox: many senders, one reader, a list of segments, no lock.
+//!
+//! All of the project's unsafe code is here and in the one call of [`Queue::reader`].
+//!
+//! # Protocol
+//!
+//! One word, `tail`, holds how many slots were ever claimed, how many are left in the last segment,
+//! and the flags below. Each change to it is an `AcqRel` read-modify-write, so all changes form one
+//! order and each sees what came before the earlier ones. That is why claiming, closing, parking
+//! and forming a line exclude each other.
+//!
+//! - A sender claims a slot by a compare-and-swap, writes it, and sets its `ready` flag (`Release`,
+//!   paired with the reader's `Acquire`). It follows the segment pointer only after the swap has
+//!   succeeded: the reader frees no segment that has a claimed, unread slot.
+//! - A sender that finds no slot left swaps in `LINKING`, which makes it the only writer of
+//!   `segment`. It clears the flag before it links the new segment, so a reader that has read every
+//!   claimed slot knows that nobody is linking and that it stands in the last segment.
+//! - The reader then parks, and in the same swap either rewinds a small segment or detaches a large
+//!   one. A sender that read the word earlier fails its own swap, so it never sees the difference.
+#![allow(unsafe_code)]
+
+use std::{mem::MaybeUninit, ptr, sync::OnceLock, task::Waker};
+
+use crate::sync::{
+    UnsafeCell,
+    atomic::{
+        AtomicBool, AtomicPtr, AtomicU64, AtomicUsize,
+        Ordering::{AcqRel, Acquire, Relaxed, Release},
+    },
+    yield_now,
+};
+
+/// No slot can be claimed any more.
+const CLOSED: u64 = 1;
+/// The reader sleeps. Whoever clears this wakes it.
+const PARKED: u64 = 1 << 1;
+/// Senders wait for room, and newcomers may not pass them.
+const LINE: u64 = 1 << 2;
+/// A sender is adding a segment.
+const LINKING: u64 = 1 << 3;
+/// There is no segment, so the next one is linked from `first`.
+const DETACHED: u64 = 1 << 4;
+const ONE_LEFT: u64 = 1 << 8;
+const LEFT: u64 = 0xff * ONE_LEFT;
+/// Positions count in this unit, at the top of the word, so that they wrap by themselves.
+const ONE_SLOT: u64 = 1 << 16;
+
+fn slots_left(tail: u64) -> usize {
+    ((tail & LEFT) / ONE_LEFT) as usize
+}
+
+fn position(tail: u64) -> u64 {
+    tail & !(ONE_SLOT - 1)
+}
+
+/// Negative when `to` was read before `from` overtook it.
+fn distance(from: u64, to: u64) -> i64 {
+    position(to).wrapping_sub(from) as i64 >> ONE_SLOT.trailing_zeros()
+}
+
+struct Slot<T> {
+    ready: AtomicBool,
+    item: UnsafeCell<MaybeUninit<T>>,
+}
+
+struct Segment<T> {
+    next: AtomicPtr<Segment<T>>,
+    slots: Box<[Slot<T>]>,
+}
+
+impl<T> Segment<T> {
+    /// The longest segment that an idle queue keeps. Zero for large items.
+    const KEPT: usize = if cfg!(all(test, actors_loom)) { 1 } else { Self::fit(160, 0, 2) };
+    const SHORTEST: usize = if Self::KEPT == 0 { 1 } else { Self::KEPT };
+    const LONGEST: usize = if cfg!(all(test, actors_loom)) { 2 } else { Self::fit(8192, 8, 128) };
+
+    const fn fit(bytes: usize, least: usize, most: usize) -> usize {
+        match bytes / size_of::<Slot<T>>() {
+            slots if slots < least => least,
+            slots if slots > most => most,
+            slots => slots,
+        }
+    }
+
+    fn new(len: usize) -> Box<Self> {
+        let slot = |_| Slot {
+            ready: AtomicBool::new(false),
+            item: UnsafeCell::new(MaybeUninit::uninit()),
+        };
+        Box::new(Self {
+            next: AtomicPtr::new(ptr::null_mut()),
+            slots: (0..len).map(slot).collect(),
+        })
+    }
+}
+
+/// Where the reader stands.
+struct Cursor<T> {
+    segment: *mut Segment<T>,
+    index: usize,
+    read: u64,
+    read_at_last_park: u64,
+}
+
+// The order keeps what senders write a cache line away from what the reader writes.
+#[repr(C)]
+pub(super) struct Queue<T> {
+    tail: AtomicU64,
+    segment: AtomicPtr<Segment<T>>,
+    /// Any earlier value of `released`, which spares senders the reader's cache line. `Relaxed`,
+    /// like `released`: the bound guards no memory, and an old value only errs towards "full".
+    released_seen: AtomicU64,
+    capacity: i64,
+    first: AtomicPtr<Segment<T>>,
+    /// The length of the next segment; only a hint.
+    next_len: AtomicUsize,
+    waker: OnceLock<Waker>,
+    gap: [usize; 2],
+    cursor: UnsafeCell<Cursor<T>>,
+    /// How many items no longer count against the capacity. Only the reader writes it.
+    released: AtomicU64,
+}
+
+// SAFETY: items only move between threads, and the protocol gives each slot one owner at a time.
+unsafe impl<T: Send> Send for Queue<T> {}
+// SAFETY: as above; the cursor is reached only through the one `Reader`.
+unsafe impl<T: Send> Sync for Queue<T> {}
+
+/// Whether a sender comes from the head of the line.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Entry {
+    Newcomer,
+    Admitted,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Refusal {
+    Full,
+    Closed,
+}
+
+impl<T> Queue<T> {
+    pub(super) fn new(capacity: Option<usize>) -> Self {
+        let cursor = Cursor { segment: ptr::null_mut(), index: 0, read: 0, read_at_last_park: 0 };
+        Self {
+            tail: AtomicU64::new(DETACHED),
+            segment: AtomicPtr::new(ptr::null_mut()),
+            released_seen: AtomicU64::new(0),
+            capacity: capacity.map_or(i64::MAX, |capacity| capacity as i64),
+            first: AtomicPtr::new(ptr::null_mut()),
+            next_len: AtomicUsize::new(Segment::<T>::SHORTEST),
+            waker: OnceLock::new(),
+            gap: [0; 2],
+            cursor: UnsafeCell::new(cursor),
+            released: AtomicU64::new(0),
+        }
+    }
+
+    /// Takes the next place. The reader gets no further until the claim is filled.
+    #[inline]
+    pub(super) fn claim(&self, entry: Entry) -> Result<Claim<'_, T>, Refusal> {
+        loop {
+            let tail = self.tail.load(Acquire);
+            if tail & (CLOSED | LINE | LINKING) != 0 {
+                if tail & CLOSED != 0 {
+                    return Err(Refusal::Closed);
+                } else if tail & LINE != 0 && entry == Entry::Newcomer {
+                    return Err(Refusal::Full);
+                } else if tail & LINKING != 0 {
+                    yield_now();
+                    continue;
+                }
+            }
+            if !self.has_room(tail) {
+                return Err(Refusal::Full);
+            }
+            let slot = match slots_left(tail) {
+                0 => self.claim_in_new_segment(tail),
+                left => self.claim_in_last_segment(tail, left),
+            };
+            if let Some(slot) = slot {
+                return Ok(Claim { queue: self, slot, wake: tail & PARKED != 0 });
+            }
+        }
+    }
+
+    #[inline]
+    fn has_room(&self, tail: u64) -> bool {
+        distance(self.released_seen.load(Relaxed), tail) < self.capacity || {
+            let released = self.released.load(Relaxed);
+            self.released_seen.store(released, Relaxed);
+            distance(released, tail) < self.capacity
+        }
+    }
+
+    #[inline]
+    fn claim_in_last_segment(&self, tail: u64, left: usize) -> Option<*const Slot<T>> {
+        // Pairs with the store below. A newer segment than `tail` describes fails the swap.
+        let segment = self.segment.load(Acquire);
+        let claimed = (tail.wrapping_add(ONE_SLOT) - ONE_LEFT) & !PARKED;
+        self.tail.compare_exchange(tail, claimed, AcqRel, Relaxed).ok()?;
+        // SAFETY: the swap claimed a slot of `segment`, which lives until that slot is read.
+        let slots = unsafe { &(*segment).slots };
+        Some(&slots[slots.len() - left])
+    }
+
+    #[cold]
+    fn claim_in_new_segment(&self, tail: u64) -> Option<*const Slot<T>> {
+        // Allocated first, so that other senders wait out only a few instructions.
+        let len = self.next_len.load(Relaxed);
+        let segment = Segment::new(len);
+        let linking = (tail.wrapping_add(ONE_SLOT) | LINKING) & !(PARKED | DETACHED);
+        self.tail.compare_exchange(tail, linking, AcqRel, Relaxed).ok()?;
+
+        let segment = Box::into_raw(segment);
+        let previous = self.segment.load(Relaxed);
+        self.segment.store(segment, Release);
+        self.next_len.store((len * 2).min(Segment::<T>::LONGEST), Relaxed);
+        self.tail.fetch_xor(LINKING | ((len as u64 - 1) * ONE_LEFT), AcqRel);
+        if tail & DETACHED == 0 {
+            // SAFETY: the reader frees `previous` only after it sees this link, or after it has
+            // read every claimed slot, and ours is not yet filled.
+            unsafe { (*previous).next.store(segment, Release) };
+        } else {
+            self.first.store(segment, Release);
+        }
+        // SAFETY: the first slot is ours, and `segment` lives until it is read.
+        Some(unsafe { (*segment).slots.as_ptr() })
+    }
+
+    /// Refuses all later claims. Returns whether senders are in line.
+    pub(super) fn close(&self) -> bool {
+        let tail = self.tail.fetch_or(CLOSED, AcqRel);
+        if tail & PARKED != 0 {
+            self.wake();
+        }
+        tail & LINE != 0
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.tail.load(Acquire) & CLOSED != 0
+    }
+
+    /// After this, either the caller sees the room released so far or the reader sees the line.
+    pub(super) fn form_line(&self) {
+        self.tail.fetch_or(LINE, AcqRel);
+    }
+
+    pub(super) fn end_line(&self) {
+        self.tail.fetch_and(!LINE, AcqRel);
+    }
+
+    /// The reader's half of [`Self::form_line`]; a plain load could miss it.
+    pub(super) fn has_line(&self) -> bool {
+        self.tail.fetch_add(0, AcqRel) & LINE != 0
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        usize::try_from(self.capacity).unwrap_or(usize::MAX)
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        let tail = self.tail.load(Acquire);
+        distance(self.released.load(Relaxed), tail).max(0) as usize
+    }
+
+    /// Names whom to wake, once, before the reader first parks.
+    pub(super) fn set_waker(&self, waker: &Waker) {
+        self.waker.get_or_init(|| waker.clone());
+    }
+
+    fn wake(&self) {
+        if let Some(waker) = self.waker.get() {
+            waker.wake_by_ref();
+        }
+    }
+
+    /// # Safety
+    ///
+    /// No other `Reader` of this queue may exist, and the end of the last one must happen before
+    /// this call.
+    #[inline]
+    pub(super) unsafe fn reader(&self) -> Reader<'_, T> {
+        Reader(self)
+    }
+}
+
+impl<T> Drop for Queue<T> {
+    fn drop(&mut self) {
+        let mut reader = Reader(self);
+        while reader.pop().is_some() {}
+        reader.with_cursor(|_, cursor| cursor.move_to(ptr::null_mut()));
+    }
+}
+
+/// A place in the queue that is taken but still empty.
+#[must_use]
+pub(super) struct Claim<'a, T> {
+    queue: &'a Queue<T>,
+    slot: *const Slot<T>,
+    wake: bool,
+}
+
+impl<T> Claim<'_, T> {
+    #[inline]
+    pub(super) fn fill(self, item: T) {
+        // SAFETY: the slot is this claim's alone, and alive, until `ready` is set.
+        unsafe {
+            (*self.slot).item.with_mut(|place| place.write(MaybeUninit::new(item)));
+            (*self.slot).ready.store(true, Release);
+        }
+        if self.wake {
+            self.queue.wake();
+        }
+    }
+}
+
+/// What a reader found when it tried to sleep.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Park {
+    /// The next claim, or closing, wakes it.
+    Asleep,
+    /// A claim is unread, though perhaps not filled yet.
+    Busy,
+    /// The queue is closed and every item was read.
+    Drained,
+}
+
+/// The reading end.
+pub(super) struct Reader<'a, T>(&'a Queue<T>);
+
+impl<T> Reader<'_, T> {
+    #[inline]
+    fn with_cursor<R>(&mut self, access: impl FnOnce(&Queue<T>, &mut Cursor<T>) -> R) -> R {
+        // SAFETY: this is the only reader, and it is borrowed mutably.
+        self.0.cursor.with_mut(|cursor| access(self.0, unsafe { &mut *cursor }))
+    }
+
+    /// The oldest item, if it is written. It counts against the capacity until [`Self::release`].
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<T> {
+        self.with_cursor(|queue, cursor| {
+            if cursor.index == cursor.slots().len() {
+                cursor.follow_link(queue)?;
+            }
+            let slot = &cursor.slots()[cursor.index];
+            if !slot.ready.load(Acquire) {
+                return None;
+            }
+            // A sender reuses the slot only after a rewind, whose swap orders this store.
+            slot.ready.store(false, Relaxed);
+            // SAFETY: `ready` says that the sender wrote the item and let go, and it is read once.
+            let item = slot.item.with_mut(|place| unsafe { place.read().assume_init() });
+            cursor.index += 1;
+            cursor.read = cursor.read.wrapping_add(ONE_SLOT);
+            Some(item)
+        })
+    }
+
+    /// Gives back the room of one popped item.
+    #[inline]
+    pub(super) fn release(&mut self) {
+        let released = &self.0.released;
+        released.store(released.load(Relaxed).wrapping_add(ONE_SLOT), Relaxed);
+    }
+
+    /// Sleeps if every item was read, and gives back memory. Also says whether senders are in line.
+    pub(super) fn park(&mut self) -> (Park, bool) {
+        self.with_cursor(|queue, cursor| {
+            let tail = queue.tail.load(Acquire);
+            let line = tail & LINE != 0;
+            if position(tail) != cursor.read {
+                return (Park::Busy, line);
+            }
+            let len = cursor.slots().len();
+            let keep = len > 0 && len <= Segment::<T>::KEPT && tail & CLOSED == 0;
+            let rest = if keep { len as u64 * ONE_LEFT } else { DETACHED };
+            let parked = (tail & !LEFT) | PARKED | rest;
+            if queue.tail.compare_exchange(tail, parked, AcqRel, Relaxed).is_err() {
+                return (Park::Busy, line);
+            }
+            cursor.index = 0;
+            if !keep && len > 0 {
+                cursor.move_to(ptr::null_mut());
+                // The next burst is likely to be as long as this one.
+                let burst = distance(cursor.read_at_last_park, cursor.read) as usize;
+                let len = burst.clamp(Segment::<T>::SHORTEST, Segment::<T>::LONGEST);
+                queue.next_len.store(len, Relaxed);
+            }
+            cursor.read_at_last_park = cursor.read;
+            (if tail & CLOSED == 0 { Park::Asleep } else { Park::Drained }, line)
+        })
+    }
+}
+
+impl<T> Cursor<T> {
+    #[inline]
+    fn slots(&self) -> &[Slot<T>] {
+        // SAFETY: only `move_to` frees the segment, and it replaces the pointer.
+        unsafe { self.segment.as_ref() }.map_or(&[], |segment| &segment.slots)
+    }
+
+    #[cold]
+    fn follow_link(&mut self, queue: &Queue<T>) -> Option<()> {
+        // SAFETY: as in `slots`.
+        let link = unsafe { self.segment.as_ref() }.map_or(&queue.first, |segment| &segment.next);
+        let next = link.load(Acquire);
+        if next.is_null() {
+            return None;
+        }
+        // For `first`, which is linked again only after the swap that detaches.
+        link.store(ptr::null_mut(), Relaxed);
+        self.move_to(next);
+        Some(())
+    }
+
+    /// Frees the current segment. Callers have read all its claimed slots, and none can be claimed.
+    fn move_to(&mut self, next: *mut Segment<T>) {
+        let finished = std::mem::replace(&mut self.segment, next);
+        self.index = 0;
+        if !finished.is_null() {
+            // SAFETY: it came from `Box::into_raw`, and no sender holds or can get a claim in it.
+            drop(unsafe { Box::from_raw(finished) });
+        }
+    }
+}

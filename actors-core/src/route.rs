@@ -1,0 +1,174 @@
+//! What stands behind a handle. One handle type serves any route: an actor, a pool or a grain.
+
+use std::{
+    fmt,
+    sync::Arc,
+    task::{Poll, Waker},
+    time::Duration,
+};
+
+use futures::future::BoxFuture;
+use tokio::runtime::Handle;
+
+use crate::{
+    Actor, ActorId, ErrorKind, StartError, Stats, StopReason,
+    answer::ReplyTo,
+    error::Fault,
+    failure::discard,
+    mailbox::{Mailbox, Number, Patience, Sent, Standing},
+    vitals::Vitals,
+};
+
+/// A message and where its answer goes.
+pub struct Envelope<A: Actor> {
+    /// The handler's arguments.
+    pub message: A::Message,
+    /// The asker, if there is one.
+    pub reply: ReplyTo,
+}
+
+impl<A: Actor> Envelope<A> {
+    /// Ends an accepted message that will not be handled.
+    #[cold]
+    pub(crate) fn into_dead_letter(self, vitals: &Vitals, fault: Fault) {
+        let handler = A::HANDLERS[A::handler_index(&self.message)].name;
+        vitals.count_dead_letter(handler, &self.reply, fault.kind());
+        discard(self.message);
+        self.reply.fail(fault);
+    }
+}
+
+impl<A: Actor> fmt::Debug for Envelope<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let handler = A::HANDLERS[A::handler_index(&self.message)].name;
+        f.debug_tuple("Envelope").field(&handler).field(&self.reply).finish()
+    }
+}
+
+/// The methods of [`ActorRef`](crate::ActorRef), and sending.
+#[allow(missing_docs)]
+pub trait Route<A>: Send + Sync {
+    /// Gives a ticket if the message has to wait for room.
+    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<Option<Ticket>, Fault>
+    where
+        A: Actor;
+    /// The deadline of calls that name none.
+    fn timeout(&self) -> Option<Duration>;
+    /// The clock for callers that are outside any runtime.
+    fn runtime(&self) -> Option<&Handle>;
+    fn id(&self) -> ActorId;
+    fn type_name(&self) -> &'static str;
+    fn name(&self) -> Option<Arc<str>>;
+    fn stats(&self) -> Option<Stats>;
+    fn started(&self) -> BoxFuture<'static, Result<(), StartError>>;
+    fn stop(&self) -> BoxFuture<'static, ()>;
+    fn kill(&self) -> BoxFuture<'static, ()>;
+    fn stopped(&self) -> BoxFuture<'static, StopReason>;
+}
+
+/// A place in the line of a full mailbox. Dropping it takes the message back.
+#[derive(Debug)]
+pub struct Ticket {
+    actor: Arc<Vitals>,
+    /// `None` once the message has left the line.
+    number: Option<Number>,
+}
+
+impl Ticket {
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
+        let standing = self.number.map(|number| self.actor.door().standing(number, Some(waker)));
+        match standing {
+            Some(Standing::Waiting) => Poll::Pending,
+            Some(Standing::Closed) => Poll::Ready(Err(self.actor.refusal())),
+            Some(Standing::Admitted) | None => {
+                self.number = None;
+                Poll::Ready(Ok(()))
+            }
+        }
+    }
+
+    /// False if the message was admitted first.
+    pub(crate) fn withdraw(&mut self) -> bool {
+        self.number.take().is_some_and(|number| self.actor.door().leave_line(number))
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.withdraw();
+    }
+}
+
+/// The route to a mailbox in this process. All strong handles share one, and its end is a stop.
+pub(crate) struct Local<A: Actor> {
+    /// `None` in a handle made after the last one had gone.
+    pub(crate) mailbox: Option<Arc<Mailbox<Envelope<A>>>>,
+    pub(crate) vitals: Arc<Vitals>,
+}
+
+impl<A: Actor> Route<A> for Local<A> {
+    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<Option<Ticket>, Fault> {
+        let vitals = &self.vitals;
+        let Some(mailbox) = &self.mailbox else { return Err(vitals.refusal()) };
+        let dropped = |envelope: Envelope<A>| {
+            let fault = Fault::not_run(ErrorKind::Dropped).because("the mailbox overflowed");
+            envelope.into_dead_letter(vitals, fault);
+        };
+        match mailbox.send(envelope, patience, dropped) {
+            Sent::Accepted => Ok(None),
+            Sent::InLine(number) => {
+                Ok(Some(Ticket { actor: Arc::clone(vitals), number: Some(number) }))
+            }
+            Sent::Full(_envelope) => Err(Fault::not_run(ErrorKind::Full)),
+            Sent::Closed(_envelope) => Err(vitals.refusal()),
+        }
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.vitals.settings().ask_timeout
+    }
+
+    fn runtime(&self) -> Option<&Handle> {
+        self.vitals.runtime()
+    }
+
+    fn id(&self) -> ActorId {
+        self.vitals.id()
+    }
+
+    fn type_name(&self) -> &'static str {
+        A::__NAME
+    }
+
+    fn name(&self) -> Option<Arc<str>> {
+        self.vitals.label().name
+    }
+
+    fn stats(&self) -> Option<Stats> {
+        Some(self.vitals.stats())
+    }
+
+    fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
+        Box::pin(Arc::clone(&self.vitals).started())
+    }
+
+    fn stop(&self) -> BoxFuture<'static, ()> {
+        self.vitals.stop();
+        Box::pin(Arc::clone(&self.vitals).gone())
+    }
+
+    fn kill(&self) -> BoxFuture<'static, ()> {
+        self.vitals.kill();
+        Box::pin(Arc::clone(&self.vitals).gone())
+    }
+
+    fn stopped(&self) -> BoxFuture<'static, StopReason> {
+        Box::pin(Arc::clone(&self.vitals).stopped())
+    }
+}
+
+impl<A: Actor> Drop for Local<A> {
+    fn drop(&mut self) {
+        self.vitals.stop();
+    }
+}

@@ -1,0 +1,105 @@
+//! Running `#[on_start]`, `#[on_stop]` and `#[on_error]`.
+
+use futures::FutureExt;
+
+use super::{
+    Life,
+    guarded::{Guarded, Interruption},
+};
+use crate::{
+    Actor, BoxError, Context, Directive, Failure, StopReason,
+    dispatch::Mode,
+    vitals::{Vitals, Work, event},
+};
+
+pub(super) fn log_failure(vitals: &Vitals, failure: &Failure) {
+    let (handler, panic) = (failure.handler(), failure.is_panic());
+    event!(error, vitals, handler, panic, failure = failure.message(), "actor failure");
+}
+
+/// A hook with its argument.
+trait Hook<A: Actor>: Send + Sync + 'static {
+    type Output: Send + 'static;
+    const WORK: Work;
+    const MODE: Option<Mode>;
+
+    fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send;
+}
+
+impl<A: Actor> Hook<A> for () {
+    type Output = Result<(), BoxError>;
+    const WORK: Work = Work::ON_START;
+    const MODE: Option<Mode> = A::ON_START;
+
+    fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send {
+        A::on_start(state, cx)
+    }
+}
+
+impl<A: Actor> Hook<A> for StopReason {
+    type Output = Result<(), BoxError>;
+    const WORK: Work = Work::ON_STOP;
+    const MODE: Option<Mode> = A::ON_STOP;
+
+    fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send {
+        A::on_stop(state, cx, self)
+    }
+}
+
+impl<A: Actor> Hook<A> for Failure {
+    type Output = Directive;
+    const WORK: Work = Work::ON_ERROR;
+    const MODE: Option<Mode> = A::ON_ERROR;
+
+    fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send {
+        A::on_error(state, cx, self)
+    }
+}
+
+impl<A: Actor> Life<A> {
+    async fn run_hook<H: Hook<A>>(&mut self, hook: H) -> Result<H::Output, Interruption> {
+        self.cx.vitals.begin(H::WORK);
+        if H::MODE == Some(Mode::Blocking) && !self.cx.vitals.is_killed() {
+            let run = |state: &mut A, cx: &Context<A>, hook: &mut H| {
+                hook.run(state, cx).now_or_never().expect("a blocking hook is sync")
+            };
+            return Ok(self.run_blocking(hook, run).await?.1?);
+        }
+        let state = self.state.as_mut().expect("the actor has state");
+        Guarded::new(hook.run(state, &self.cx), &self.cx.vitals, &mut self.batch).await
+    }
+
+    pub(super) async fn run_on_start(&mut self) -> Result<(), Interruption> {
+        Ok(self.run_hook(()).await?.map_err(|error| Failure::error("on_start", error))?)
+    }
+
+    /// Gives the reason back, with the hook's failure if it had one.
+    pub(super) async fn run_on_stop(&mut self, reason: StopReason) -> StopReason {
+        let failure = match self.run_hook(reason.clone()).await {
+            Ok(Ok(())) => return reason,
+            Ok(Err(error)) => Failure::error("on_stop", error),
+            Err(Interruption::Failed(failure)) => failure,
+            Err(Interruption::Ended(reason)) => return reason,
+        };
+        log_failure(&self.cx.vitals, &failure);
+        reason.and_then(failure)
+    }
+
+    /// Logs a turn's failure, and gives the reason to stop if the actor does not resume.
+    pub(super) async fn judge(&mut self, failure: Failure) -> Option<StopReason> {
+        log_failure(&self.cx.vitals, &failure);
+        let directive = match A::ON_ERROR {
+            None if failure.is_panic() => Directive::Restart,
+            None => Directive::Resume,
+            Some(_) => match self.run_hook(failure.clone()).await {
+                Ok(directive) => directive,
+                Err(Interruption::Ended(reason)) => return Some(reason),
+                Err(Interruption::Failed(second)) => {
+                    log_failure(&self.cx.vitals, &second);
+                    return Some(StopReason::Failed(failure.and_then(&second)));
+                }
+            },
+        };
+        (directive != Directive::Resume).then_some(StopReason::Failed(failure))
+    }
+}

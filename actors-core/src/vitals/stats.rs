@@ -1,0 +1,110 @@
+//! An actor's counters, and the events that go with them.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use super::{Activity, Vitals, event};
+use crate::{ErrorKind, answer::ReplyTo, sync::Mutex};
+
+/// Each actor logs at most this many dead letters a second. All are counted.
+const DEAD_LETTER_EVENTS: u32 = 10;
+
+/// An actor's counters at one moment, from [`ActorRef::stats`](crate::ActorRef::stats).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    mailbox_depth: usize,
+    handled: u64,
+    dead_letters: u64,
+    blocked_turns: u64,
+    restarts: u64,
+}
+
+impl Stats {
+    /// Accepted messages whose turn has not started.
+    pub fn mailbox_depth(&self) -> usize {
+        self.mailbox_depth
+    }
+
+    /// Turns that have ended, in any way.
+    pub fn handled(&self) -> u64 {
+        self.handled
+    }
+
+    /// Accepted messages, asks and tells alike, whose turn will never start.
+    pub fn dead_letters(&self) -> u64 {
+        self.dead_letters
+    }
+
+    /// Turns and hooks that held their thread for longer than the block threshold.
+    pub fn blocked_turns(&self) -> u64 {
+        self.blocked_turns
+    }
+
+    /// How often the actor's state was built anew.
+    pub fn restarts(&self) -> u64 {
+        self.restarts
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Counters {
+    dead_letters: AtomicU64,
+    /// When the current second of dead letter events began, and how many it has had.
+    dead_letter_events: Mutex<Option<(Instant, u32)>>,
+    blocked_turns: AtomicU64,
+    last_blocked: AtomicU64,
+    restarts: AtomicU64,
+}
+
+impl Vitals {
+    pub(crate) fn stats(&self) -> Stats {
+        let counters = self.rare.get().map(|rare| &rare.counters);
+        let read =
+            |pick: fn(&Counters) -> &AtomicU64| counters.map_or(0, |it| pick(it).load(Relaxed));
+        Stats {
+            mailbox_depth: self.door.depth(),
+            handled: self.handled.load(Relaxed),
+            dead_letters: read(|it| &it.dead_letters),
+            blocked_turns: read(|it| &it.blocked_turns),
+            restarts: read(|it| &it.restarts),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn count_handled(&self) {
+        self.handled.store(self.handled.load(Relaxed) + 1, Relaxed);
+    }
+
+    pub(crate) fn count_dead_letter(&self, handler: &str, reply: &ReplyTo, why: ErrorKind) {
+        let counters = &self.rare().counters;
+        let total = counters.dead_letters.fetch_add(1, Relaxed) + 1;
+        let now = Instant::now();
+        let mut events = counters.dead_letter_events.lock();
+        let (since, count) = events
+            .filter(|(since, _)| now.duration_since(*since) < Duration::from_secs(1))
+            .unwrap_or((now, 0));
+        if count < DEAD_LETTER_EVENTS {
+            *events = Some((since, count + 1));
+            drop(events);
+            event!(warn, self, handler, call = ?reply, %why, total, "dead letter");
+        }
+    }
+
+    /// A turn that blocks in several of its polls counts once.
+    pub(crate) fn count_block(&self, activity: Activity) {
+        let counters = &self.rare().counters;
+        if counters.last_blocked.swap(activity.0, Relaxed) != activity.0 {
+            counters.blocked_turns.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Whether the watchdog has caught the work that runs now.
+    pub(crate) fn was_caught_blocking(&self) -> bool {
+        let last = |rare: &super::Rare| Activity(rare.counters.last_blocked.load(Relaxed));
+        self.rare.get().is_some_and(|rare| last(rare) == self.activity())
+    }
+}
