@@ -1,1 +1,57 @@
-//! The macros of `actors-core`.
+//! The macros of `actors-core`. Use them through that crate, which re-exports them.
+
+#![forbid(unsafe_code)]
+
+mod derive;
+mod errors;
+mod handlers;
+mod options;
+mod syntax;
+
+use proc_macro::TokenStream;
+
+/// Makes a struct or enum an actor, and declares its handle: `Counter` gets `CounterHandle`.
+///
+/// The handle has the type's visibility and generics. Its methods come from the type's one
+/// [`#[handlers]`](macro@handlers) block.
+///
+/// # Options
+///
+/// Write them as `#[actor(mailbox = 64, ask_timeout = "5s")]`.
+///
+/// | Option | Value |
+/// |---|---|
+/// | `mailbox` | 1 to 1,000,000,000, or `unbounded` |
+/// | `overflow` | `wait`, `reject`, `drop_oldest` or `drop_newest` |
+/// | `ask_timeout` | a duration, or `none` |
+/// | `throughput` | messages handled before the thread is given back, at least 1 |
+/// | `throughput_deadline` | a duration, or `none` |
+/// | `block_threshold` | a duration of at least 1 ms |
+/// | `on_block` | `warn`, `fail` or `ignore` |
+/// | `crate` | the path of `actors_core`, if it is renamed or re-exported |
+#[proc_macro_derive(Actor, attributes(actor))]
+pub fn derive_actor(input: TokenStream) -> TokenStream {
+    derive::expand(input.into()).into()
+}
+
+/// Turns the methods of an `impl` block into an actor's handlers.
+///
+/// Each method that takes `&self` or `&mut self` gets a variant in the actor's message enum
+/// (`CounterMessage` for `Counter`) and a method of the same name on its handle. Arguments and
+/// return values are `Send + 'static`, except that an outermost `&T` is copied into the message
+/// with `ToOwned`. A parameter of type `&Context<Self>` is supplied by the actor, not the caller.
+///
+/// # Markers
+///
+/// | Marker | Effect |
+/// |---|---|
+/// | `#[on_start]`, `#[on_stop]`, `#[on_error]` | The method is that hook, not a handler. |
+/// | `#[blocking]` | Runs a sync handler or hook on Tokio's blocking pool. |
+/// | `#[allow_blocking]` | Turns off the compile-time check for blocking calls. |
+/// | `#[skip_abandoned]` | Skips a queued ask whose caller has gone. |
+///
+/// Write `#[handlers(crate = path)]` if `actors_core` is renamed or re-exported.
+#[proc_macro_attribute]
+pub fn handlers(options: TokenStream, item: TokenStream) -> TokenStream {
+    handlers::expand(options.into(), item.into()).into()
+}

@@ -1,0 +1,155 @@
+//! Writes the `Send` and `Sync` requirements of an actor's signatures.
+//!
+//! A type that depends on a generic parameter becomes a `where` predicate. Any other type is
+//! checked on the spot by a claim, `impl Sendable<__Site, N> for Type {}`, and generated code
+//! relies on the claim in place of `Send`. A false claim is one error, at the user's type, and
+//! the compiler goes on as though it were true. `checks.rs` in `actors-core` has the traits.
+
+use super::Names;
+use crate::{
+    handlers::{
+        model::{Block, Method, Mode},
+        types::{self, Access},
+    },
+    syntax::mentions,
+};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::GenericParam;
+
+pub(super) struct Bounds {
+    private: TokenStream,
+    /// The types claimed to be `Send`. A type's place here is the `N` of its claim.
+    claimed: Vec<String>,
+    checks: TokenStream,
+    /// What the generic parameters must satisfy for the type to be an actor.
+    pub(super) required: TokenStream,
+    /// The claims that the `Handlers` impl relies on.
+    pub(super) assumed: TokenStream,
+}
+
+impl Bounds {
+    pub(super) fn new(block: &Block<'_>, names: &Names) -> Self {
+        let mut bounds = Self {
+            private: names.private.clone(),
+            claimed: Vec::new(),
+            checks: TokenStream::new(),
+            required: names.predicates.clone(),
+            assumed: TokenStream::new(),
+        };
+        let mut fields = TokenStream::new();
+        for (handler, _) in block.handlers() {
+            for ty in handler.arguments().map(|argument| names.field_type(argument)) {
+                if !depends_on_parameters(&ty, block) {
+                    bounds.claim(&ty);
+                    fields.extend(bounds.assumption(&ty));
+                }
+            }
+            let reply = names.reply_type(handler);
+            if handler.output().is_some() && !depends_on_parameters(&reply, block) {
+                bounds.claim(&reply);
+            }
+        }
+        if names.is_generic {
+            bounds.require_of_parameters(block, names);
+        } else {
+            bounds.claim_of_actor(block, names, &fields);
+        }
+        bounds
+    }
+
+    /// The items that make the claims.
+    pub(super) fn checks(&self) -> TokenStream {
+        let checks = &self.checks;
+        quote!(enum __Site {} #checks)
+    }
+
+    /// The `N` of the claim about `ty`, if there is one.
+    pub(super) fn claim_number(&self, ty: &TokenStream) -> Option<usize> {
+        let text = ty.to_string();
+        self.claimed.iter().position(|claimed| *claimed == text)
+    }
+
+    /// A predicate by which an item relies on the claim about `ty`, if there is one.
+    pub(super) fn assumption(&self, ty: &TokenStream) -> Option<TokenStream> {
+        let (private, number) = (&self.private, self.claim_number(ty)?);
+        // The unused `for` keeps the compiler from checking the predicate where it is written.
+        // The parentheses keep a `for` that starts the type from being read as the predicate's.
+        Some(quote!((#ty): for<'__claim> #private::Sendable<__Site, #number>,))
+    }
+
+    fn claim(&mut self, ty: &TokenStream) {
+        if self.claim_number(ty).is_none() {
+            let (private, number) = (&self.private, self.claimed.len());
+            self.checks.extend(quote!(impl #private::Sendable<__Site, #number> for #ty {}));
+            self.claimed.push(ty.to_string());
+        }
+    }
+
+    // Only the message and the actor are assumed in the `Handlers` impl. A predicate there about
+    // a type with a lifetime in it could keep a correct async handler from being proved `Send`.
+    fn claim_of_actor(&mut self, block: &Block<'_>, names: &Names, fields: &TokenStream) {
+        let Names { private, actor, message, .. } = names;
+        let number = self.claimed.len();
+        let sendable = quote!(#private::Sendable<__Site, #number>);
+        self.checks.extend(quote!(impl #sendable for #message where #fields {}));
+        self.assumed.extend(quote!(#message: for<'__claim> #sendable,));
+
+        if let Some(method) = first_shared_across_await(block) {
+            let at_receiver = spanning(quote!(__Actor), method.receiver);
+            self.checks.extend(quote! {
+                type __Actor = #actor;
+                impl #private::Shareable<__Site> for #at_receiver {}
+            });
+            self.assumed.extend(quote!(#actor: for<'__claim> #private::Shareable<__Site>,));
+        }
+    }
+
+    fn require_of_parameters(&mut self, block: &Block<'_>, names: &Names) {
+        let Names { private, actor, message, .. } = names;
+        let send = quote!(::core::marker::Send + 'static);
+        self.required.extend(quote!(#actor: #send, #message: #send,));
+        for (handler, _) in block.handlers() {
+            // The predicate on the message covers the arguments, until a future takes them apart.
+            let awaited = handler.arguments().filter(|_| handler.mode() == Mode::Async);
+            for ty in awaited.map(|argument| argument.ty).chain(handler.output()) {
+                let held = types::held_parameters(ty, &block.item.generics);
+                self.required.extend(names.without_self(quote!(#(#held: #send,)*)));
+            }
+        }
+        if first_shared_across_await(block).is_some() {
+            self.required.extend(quote!(#actor: #private::SyncActor,));
+        }
+    }
+}
+
+fn depends_on_parameters(ty: &TokenStream, block: &Block<'_>) -> bool {
+    let is_parameter = |ident: &Ident| {
+        block.item.generics.params.iter().any(|parameter| match parameter {
+            GenericParam::Lifetime(parameter) => parameter.lifetime.ident == *ident,
+            GenericParam::Type(parameter) => parameter.ident == *ident,
+            GenericParam::Const(parameter) => parameter.ident == *ident,
+        })
+    };
+    mentions(ty.clone(), &is_parameter)
+}
+
+/// The first async method that takes `&self`, and so needs the actor to be `Sync`.
+fn first_shared_across_await<'b, 'a>(block: &'b Block<'a>) -> Option<&'b Method<'a>> {
+    block.methods.iter().find(|method| {
+        method.refusal.is_none()
+            && method.mode() == Mode::Async
+            && types::access(method.receiver, block.actor_name) == Some(Access::Shared)
+    })
+}
+
+/// `tokens`, placed so that an error about them underlines all of `target`.
+fn spanning(tokens: TokenStream, target: impl ToTokens) -> TokenStream {
+    let spans: Vec<_> = target.into_token_stream().into_iter().map(|token| token.span()).collect();
+    let place = |(index, mut token): (usize, TokenTree)| {
+        let span = if index == 0 { spans.first() } else { spans.last() };
+        token.set_span(span.copied().unwrap_or_else(Span::call_site));
+        token
+    };
+    tokens.into_iter().enumerate().map(place).collect()
+}

@@ -1,0 +1,167 @@
+//! Writes the `Handlers` impl, through which the turn loop reaches the user's methods.
+
+use super::{Names, bounds::Bounds, message::by_variant};
+use crate::handlers::{
+    markers::{Hook, Marker},
+    model::{Block, Method, Mode, Source},
+};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+
+pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
+    let Names { private, actor, message, impl_generics, .. } = names;
+    let Bounds { required, assumed, .. } = bounds;
+    let crate_path = &block.crate_path;
+
+    let table = block.handlers().map(|(handler, _)| {
+        let (name, mode) = (handler.name(), mode(handler, names));
+        let skip = handler.markers.has(Marker::SkipAbandoned).then(|| quote!(.skip_abandoned()));
+        quote!(#private::Handler::new(#name, #mode) #skip)
+    });
+    let index =
+        by_variant(block, names, quote!(__message), (0_usize..).map(|index| quote!(#index)));
+
+    let parameters = quote! {
+        __actor: &mut Self,
+        __message: #message,
+        __cx: &#crate_path::Context<Self>,
+        __turn: &mut #private::Turn,
+    };
+    let run_sync = run(block, names, bounds, |mode| mode != Mode::Async)
+        .map(|body| quote!(#[inline] fn run_sync(#parameters) { #body }));
+    // An `async fn` would keep a second copy of each parameter in its future.
+    let run_async = run(block, names, bounds, |mode| mode == Mode::Async).map(|body| {
+        quote! {
+            fn run_async(#parameters)
+                -> impl ::core::future::Future<Output = ()> + ::core::marker::Send
+            {
+                async move { #body }
+            }
+        }
+    });
+    let hooks = block.hooks().map(|(method, kind)| hook(method, kind, block, names));
+
+    quote! {
+        #[automatically_derived]
+        impl #impl_generics #private::Handlers for #actor where #required #assumed {
+            type Message = #message;
+
+            const HANDLERS: &'static [#private::Handler] = &[#(#table),*];
+
+            #[inline]
+            fn handler_index(__message: &#message) -> ::core::primitive::usize {
+                #index
+            }
+
+            #run_sync
+            #run_async
+            #(#hooks)*
+        }
+    }
+}
+
+fn mode(method: &Method<'_>, Names { private, .. }: &Names) -> TokenStream {
+    match method.mode() {
+        Mode::Sync => quote!(#private::Mode::Sync),
+        Mode::Async => quote!(#private::Mode::Async),
+        Mode::Blocking => quote!(#private::Mode::Blocking),
+    }
+}
+
+/// A `match` that runs the handlers whose mode is `wanted`, if there are any.
+fn run(
+    block: &Block<'_>,
+    names: &Names,
+    bounds: &Bounds,
+    wanted: impl Fn(Mode) -> bool,
+) -> Option<TokenStream> {
+    let Names { private, message_name, .. } = names;
+    let arms: Vec<_> = (block.handlers().filter(|(handler, _)| wanted(handler.mode())))
+        .map(|(handler, variant)| {
+            let fields = handler.arguments().map(|argument| &argument.name);
+            let bindings = handler.arguments().map(|argument| binding(&argument.name));
+            let (call, answer) = (call(handler, names), answer(handler, names, bounds));
+            quote! {
+                #message_name::#variant { #(#fields: #bindings),* } => {
+                    let __value = #call;
+                    #answer
+                }
+            }
+        })
+        .collect();
+    (!arms.is_empty()).then(|| quote!(match __message { #(#arms)* _ => #private::wrong_mode() }))
+}
+
+/// The local that holds an argument. The user's own name for it might hide one of ours.
+fn binding(argument: &Ident) -> Ident {
+    format_ident!("__argument_{argument}", span = Span::mixed_site())
+}
+
+/// The expression that runs `method` to its end.
+fn call(method: &Method<'_>, names: &Names) -> TokenStream {
+    let arguments = method.parameters.iter().map(|parameter| {
+        let binding = binding(&parameter.name);
+        match parameter.source {
+            Source::Moved => quote!(#binding),
+            Source::Copied(lent) => {
+                let lent = names.without_self(lent);
+                quote!(::core::borrow::Borrow::<#lent>::borrow(&#binding))
+            }
+            Source::Context => quote!(__cx),
+            Source::Cause => quote!(__cause),
+        }
+    });
+    let name = &method.item.sig.ident;
+    let wait = (method.mode() == Mode::Async).then(|| quote!(.await));
+    quote!(Self::#name(__actor, #(#arguments),*) #wait)
+}
+
+/// The statements that hand `__value` to the caller.
+fn answer(handler: &Method<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
+    let (private, reply) = (&names.private, names.reply_type(handler));
+    let answer = quote!(#private::answer!(__turn, __value););
+    match bounds.assumption(&reply) {
+        Some(assumption) => quote! {
+            #[inline]
+            fn __answer(__turn: &mut #private::Turn, __value: #reply) where #assumption {
+                #answer
+            }
+            __answer(__turn, __value);
+        },
+        None => answer,
+    }
+}
+
+fn hook(method: &Method<'_>, hook: Hook, block: &Block<'_>, names: &Names) -> TokenStream {
+    let (crate_path, private) = (&block.crate_path, &names.private);
+    let function = format_ident!("{}", hook.name());
+    let constant = format_ident!("{}", hook.name().to_uppercase());
+    let cause = hook.cause().map(|cause| format_ident!("{cause}"));
+    let cause = cause.map(|cause| quote!(__cause: &#crate_path::#cause));
+    let (mode, call) = (mode(method, names), call(method, names));
+
+    // A wrong return type is reported where it is written.
+    let span = method.output().map_or_else(Span::call_site, Spanned::span);
+    let value = quote_spanned!(span=> __value);
+    let (output, result) = match hook {
+        Hook::Error => (quote!(#crate_path::Directive), quote!(#value)),
+        Hook::Start | Hook::Stop => (
+            quote!(::core::result::Result<(), #private::BoxError>),
+            quote!(#private::HookResult::into_result(#value)),
+        ),
+    };
+    quote! {
+        const #constant: ::core::option::Option<#private::Mode> =
+            ::core::option::Option::Some(#mode);
+
+        fn #function(__actor: &mut Self, __cx: &#crate_path::Context<Self>, #cause)
+            -> impl ::core::future::Future<Output = #output> + ::core::marker::Send
+        {
+            async move {
+                let #value = #call;
+                ::core::convert::identity::<#output>(#result)
+            }
+        }
+    }
+}

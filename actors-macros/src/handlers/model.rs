@@ -1,0 +1,109 @@
+//! What a `#[handlers]` block declares. It borrows the user's syntax, for the spans.
+
+use super::markers::{Hook, Marker, Markers};
+use proc_macro2::Ident;
+use syn::{ImplItemFn, ItemImpl, Path, Receiver, ReturnType, Type, ext::IdentExt};
+
+pub(super) struct Block<'a> {
+    pub(super) item: &'a ItemImpl,
+    pub(super) crate_path: Path,
+    /// The last name in the actor's path.
+    pub(super) actor_name: &'a Ident,
+    /// The path of the handle type, with the actor's generic arguments.
+    pub(super) handle: Path,
+    /// Handlers and hooks, in the order written.
+    pub(super) methods: Vec<Method<'a>>,
+}
+
+impl<'a> Block<'a> {
+    /// The handlers that passed validation, each with its variant of the message enum.
+    pub(super) fn handlers(&self) -> impl Iterator<Item = (&Method<'a>, &Ident)> {
+        self.methods.iter().filter_map(|method| match &method.role {
+            Role::Handler { variant } if method.refusal.is_none() => Some((method, variant)),
+            _ => None,
+        })
+    }
+
+    /// The hooks that passed validation.
+    pub(super) fn hooks(&self) -> impl Iterator<Item = (&Method<'a>, Hook)> {
+        self.methods.iter().filter_map(|method| match method.role {
+            Role::Hook(hook) if method.refusal.is_none() => Some((method, hook)),
+            _ => None,
+        })
+    }
+}
+
+pub(super) struct Method<'a> {
+    pub(super) item: &'a ImplItemFn,
+    pub(super) receiver: &'a Receiver,
+    pub(super) markers: Markers,
+    pub(super) role: Role,
+    /// Every parameter after the receiver.
+    pub(super) parameters: Vec<Parameter<'a>>,
+    /// The first mistake that keeps the method from being called. Validation sets it.
+    pub(super) refusal: Option<syn::Error>,
+}
+
+pub(super) enum Role {
+    Handler { variant: Ident },
+    Hook(Hook),
+}
+
+/// Where a method runs, as in the `Mode` of `actors-core`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Sync,
+    Async,
+    Blocking,
+}
+
+impl<'a> Method<'a> {
+    /// The name without any `r#`.
+    pub(super) fn name(&self) -> String {
+        self.item.sig.ident.unraw().to_string()
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        if self.item.sig.asyncness.is_some() {
+            Mode::Async
+        } else if self.markers.has(Marker::Blocking) {
+            Mode::Blocking
+        } else {
+            Mode::Sync
+        }
+    }
+
+    /// The return type, if one is written.
+    pub(super) fn output(&self) -> Option<&'a Type> {
+        match &self.item.sig.output {
+            ReturnType::Default => None,
+            ReturnType::Type(_, ty) => Some(ty),
+        }
+    }
+
+    /// The parameters that the caller supplies and the message carries.
+    pub(super) fn arguments(&self) -> impl Iterator<Item = &Parameter<'a>> {
+        let from_caller = |source| matches!(source, Source::Moved | Source::Copied(_));
+        self.parameters.iter().filter(move |parameter| from_caller(parameter.source))
+    }
+}
+
+pub(super) struct Parameter<'a> {
+    /// The user's name for it, or a made-up one for a pattern. Unique within the method.
+    pub(super) name: Ident,
+    pub(super) ty: &'a Type,
+    pub(super) source: Source<'a>,
+}
+
+/// Where a parameter's value comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    /// The caller moves it into the message.
+    Moved,
+    /// The caller lends a value of this type, and the message holds an owned copy.
+    Copied(&'a Type),
+    /// The actor's `Context`.
+    Context,
+    /// The `StopReason` or `Failure` that a hook runs for.
+    Cause,
+}

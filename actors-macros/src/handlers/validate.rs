@@ -1,0 +1,178 @@
+//! Refuses the signatures and markers that cannot work, and says what to write instead.
+
+use super::{
+    guard,
+    markers::{Hook, Marker},
+    model::{Block, Method, Parameter, Role, Source},
+    types,
+};
+use crate::{errors::Errors, syntax::peel};
+use proc_macro2::Ident;
+use std::mem;
+use syn::{GenericParam, Safety, Type};
+
+pub(super) fn block(block: &mut Block<'_>, errors: &mut Errors) {
+    for mut method in mem::take(&mut block.methods) {
+        // The compiler reports a name that is defined twice.
+        if block.methods.iter().any(|earlier| earlier.name() == method.name()) {
+            continue;
+        }
+        markers(&method, errors);
+
+        let mut refusals = Errors::default();
+        clashes(&method, &block.methods, &mut refusals);
+        signature(&method, block.actor_name, &mut refusals);
+        supplied_parameters(&method, &mut refusals);
+        match method.role {
+            Role::Handler { .. } => handler(&method, &mut refusals),
+            Role::Hook(kind) => hook(&method, kind, &mut refusals),
+        }
+        method.refusal = errors.absorb(refusals);
+
+        guard::check(&method, errors);
+        block.methods.push(method);
+    }
+}
+
+fn markers(method: &Method<'_>, errors: &mut Errors) {
+    if let Some(marker) = method.markers.get(Marker::Blocking)
+        && method.item.sig.asyncness.is_some()
+    {
+        errors.at(marker, "a `#[blocking]` method cannot be async; remove `async` or this marker");
+    }
+    let Role::Hook(hook) = method.role else { return };
+    if let Some(marker) = method.markers.get(Marker::SkipAbandoned) {
+        errors.at(marker, "a hook has no caller to abandon it; remove `#[skip_abandoned]`");
+    }
+    for (other, marker) in method.markers.hooks().skip(1) {
+        let (hook, other) = (Marker::Hook(hook), Marker::Hook(other));
+        errors.at(marker, format!("this method is already {hook}; give {other} its own method"));
+    }
+}
+
+fn clashes(method: &Method<'_>, earlier: &[Method<'_>], errors: &mut Errors) {
+    for other in earlier {
+        let name = other.name();
+        match (&method.role, &other.role) {
+            (Role::Handler { variant }, Role::Handler { variant: taken }) if variant == taken => {
+                let message = format!(
+                    "this handler and `{name}` would share the message variant `{variant}`; \
+                     rename one"
+                );
+                return errors.at(&method.item.sig.ident, message);
+            }
+            (Role::Hook(hook), Role::Hook(taken)) if hook == taken => {
+                let marker = Marker::Hook(*hook);
+                let message = format!("`{name}` is already the {marker} hook; merge the two");
+                return errors.at(method.markers.get(marker), message);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn signature(method: &Method<'_>, actor: &Ident, errors: &mut Errors) {
+    let signature = &method.item.sig;
+    let what = match method.role {
+        Role::Handler { .. } => "a handler",
+        Role::Hook(_) => "a hook",
+    };
+    let mut refuse = |tokens: &dyn quote::ToTokens, problem, fix| {
+        errors.at(tokens, format!("{what} {problem}; {fix}, or move the method to a plain `impl`"));
+    };
+    if types::access(method.receiver, actor).is_none() {
+        refuse(method.receiver, "only borrows its actor", "write `&self` or `&mut self`");
+    }
+    if let Safety::Unsafe(token) = &signature.safety {
+        refuse(token, "cannot be `unsafe`", "use an `unsafe` block inside it");
+    }
+    let generics = &signature.generics;
+    let is_lifetime = |parameter: &&GenericParam| matches!(parameter, GenericParam::Lifetime(_));
+    if let Some(parameter) = generics.params.iter().find(|parameter| !is_lifetime(parameter)) {
+        refuse(parameter, "cannot be generic", "use a concrete type or a `Box<dyn Trait + Send>`");
+    } else if let Some(clause) = generics.where_clause.as_ref().filter(|c| !c.predicates.is_empty())
+    {
+        refuse(clause, "cannot have a `where` clause", "put the bounds on the `impl` block");
+    }
+}
+
+/// Checks the parameters that the actor fills in.
+fn supplied_parameters(method: &Method<'_>, errors: &mut Errors) {
+    let mut seen = Vec::new();
+    for Parameter { ty, source, .. } in &method.parameters {
+        let name = match (source, &method.role) {
+            (Source::Context, _) => "Context<Self>",
+            (Source::Cause, Role::Hook(hook)) => hook.cause().unwrap_or_default(),
+            _ => continue,
+        };
+        let is_lent = types::reference(ty).is_some_and(|reference| {
+            reference.mutability.is_none() && !types::is_static(reference.lifetime.as_ref())
+        });
+        if seen.contains(&name) {
+            errors.at(ty, format!("this method already takes a `&{name}`; remove one"));
+        } else if !is_lent {
+            errors.at(ty, format!("the actor only lends this value; write `&{name}`"));
+        }
+        seen.push(name);
+    }
+}
+
+fn handler(method: &Method<'_>, errors: &mut Errors) {
+    let lifetimes = method.item.sig.generics.lifetimes();
+    let lifetimes: Vec<_> = lifetimes.map(|parameter| &parameter.lifetime.ident).collect();
+    for parameter in method.arguments() {
+        argument(parameter, &lifetimes, errors);
+    }
+    let Some(output) = method.output() else { return };
+    if let Some(found) = types::first_impl_trait(output) {
+        let message = "a handler cannot return `impl Trait`; name the type, \
+                       return a `Box<dyn Trait + Send>`, or write `async fn` for a future";
+        errors.at(found, message);
+    } else if let Some(borrow) = types::first_borrow(output, &lifetimes) {
+        let message = "a reply outlives the turn, so it cannot borrow; \
+                       return an owned value, such as a `String`, a clone or an `Arc`";
+        errors.at(borrow, message);
+    } else if let Type::Never(never) = peel(output) {
+        errors.at(never, "a reply cannot have the type `!`; write `std::convert::Infallible`");
+    }
+}
+
+fn argument(Parameter { ty, source, .. }: &Parameter<'_>, short: &[&Ident], errors: &mut Errors) {
+    let carried = match source {
+        Source::Copied(lent) => lent,
+        _ => ty,
+    };
+    if types::reference(ty).is_some_and(|reference| reference.mutability.is_some()) {
+        let message = "a message cannot carry a `&mut` borrow; \
+                       take the value itself, and return it if the caller needs it back";
+        errors.at(ty, message);
+    } else if let Some(found) = types::first_impl_trait(ty) {
+        let message = "a message cannot carry an `impl Trait`; \
+                       use a concrete type or a `Box<dyn Trait + Send>`";
+        errors.at(found, message);
+    } else if let (Source::Copied(_), Type::TraitObject(_)) = (source, peel(carried)) {
+        let message = "a `&dyn Trait` cannot be copied into a message; \
+                       take a `Box<dyn Trait + Send>` or an `Arc<dyn Trait + Send + Sync>`";
+        errors.at(ty, message);
+    } else if let Some(borrow) = types::first_borrow(carried, short) {
+        let message = "only an outermost `&T` is copied into the message; \
+                       use an owned type here, such as `String` for `&str`, or a `'static` borrow";
+        errors.at(borrow, message);
+    }
+}
+
+fn hook(method: &Method<'_>, hook: Hook, errors: &mut Errors) {
+    let marker = Marker::Hook(hook);
+    let cause = hook.cause().map(|cause| format!(" and `&{cause}`")).unwrap_or_default();
+    for Parameter { ty, .. } in method.arguments() {
+        let message = format!(
+            "an {marker} hook can take only `&Context<Self>`{cause}; \
+             keep other values in the actor's fields"
+        );
+        errors.at(ty, message);
+    }
+    if hook == Hook::Error && method.output().is_none() {
+        let message = format!("an {marker} hook decides what happens next; add `-> Directive`");
+        errors.at(&method.item.sig.ident, message);
+    }
+}
