@@ -1,1 +1,32 @@
-//! Compile-time checks that generated code makes on a user's types.
+//! Traits by which generated code reports a missing `Send` or `Sync` once, at the user's token.
+//!
+//! `#[handlers]` implements one of these for a user's type, and has the rest of its code rely on
+//! that impl. If the type lacks the supertrait, that impl is the only error. `Site` is a type of
+//! the user's crate, for the orphan rule, and `N` keeps apart two spellings of one type.
+
+use crate::{Actor, ActorRef, Call};
+
+/// Claims that an argument or a reply can go to another thread.
+pub trait Sendable<Site, const N: usize>: Send + 'static {}
+
+/// Claims that an actor can lend `&self` to a future that changes threads.
+pub trait Shareable<Site>: SyncActor {}
+
+/// `Sync`, with advice for an actor that is not.
+#[diagnostic::on_unimplemented(
+    message = "an async method that takes `&self` needs `{Self}` to be `Sync`",
+    label = "write `&mut self`, which needs only `Send`"
+)]
+pub trait SyncActor: Sync {}
+
+#[diagnostic::do_not_recommend]
+impl<A: Sync> SyncActor for A {}
+
+/// `call`, for a reply that is claimed to be `Send`.
+#[inline]
+pub fn call_claimed<A: Actor, R: Sendable<Site, N>, Site, const N: usize>(
+    actor: &ActorRef<A>,
+    message: A::Message,
+) -> Call<A, R> {
+    crate::__private::call(actor, message)
+}

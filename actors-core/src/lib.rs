@@ -59,12 +59,13 @@ pub use crate::{
     options::{OnBlock, Options, Overflow},
     vitals::{ActorId, Stats},
 };
+pub use actors_core_macros::{Actor, handlers};
 
 /// What most programs need: `use actors_core::prelude::*`.
 pub mod prelude {
     pub use crate::{
         Actor, ActorRef, Ask, AskError, Call, Context, Directive, ErrorKind, Failure, OnBlock,
-        Options, Overflow, StartError, StopReason, Tell, TellError, WeakHandle,
+        Options, Overflow, StartError, StopReason, Tell, TellError, WeakHandle, handlers,
     };
 }
 
