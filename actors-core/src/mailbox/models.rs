@@ -14,7 +14,8 @@ use crate::Overflow;
 
 fn model(scenario: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(3);
+    // `LOOM_MAX_PREEMPTIONS=3` goes deeper, and takes minutes.
+    builder.preemption_bound.get_or_insert(2);
     builder.check(scenario);
 }
 
