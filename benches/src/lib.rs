@@ -1,1 +1,22 @@
-//! Benchmarks beside other actor frameworks and locks.
+//! Benchmarks beside other actor frameworks and locks, run by `scripts/bench`.
+//!
+//! Each framework has one adapter in `frameworks`, and each workload in `workloads` is written
+//! once, generic over the adapter. A workload records figures in its [`Run`], and [`render`] turns
+//! whatever was recorded into a table.
+//!
+//! To add a workload, write a module in `workloads` and call it from [`measure_time`] or
+//! [`measure_heap`]. It appears in the table by itself. Its target, if it has one, is a line in
+//! `report/targets.rs`.
+
+mod behavior;
+mod figure;
+mod frameworks;
+mod report;
+mod resource;
+mod run;
+mod stage;
+mod workloads;
+
+pub use report::render;
+pub use run::{Result, Run};
+pub use workloads::{measure_heap, measure_time};

@@ -1,0 +1,67 @@
+//! One measured result and the cell of the table that it belongs in.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::stage::Threads;
+
+/// Names a measurement. A filter is matched against its `Display` form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cell {
+    pub(crate) workload: String,
+    pub(crate) threads: Threads,
+    pub(crate) contender: String,
+}
+
+impl Cell {
+    pub(crate) fn new(workload: &str, threads: Threads, contender: &str) -> Self {
+        Self { workload: workload.into(), threads, contender: contender.into() }
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.workload, self.threads, self.contender)
+    }
+}
+
+/// A cost: in every unit, less is better.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Cost {
+    NanosPerOperation(f64),
+    LatencyNanos(f64),
+    Bytes(f64),
+    /// No reply came for as long as the workload was willing to wait.
+    Starved,
+}
+
+impl Cost {
+    pub(crate) fn amount(self) -> f64 {
+        match self {
+            Self::NanosPerOperation(amount) | Self::LatencyNanos(amount) | Self::Bytes(amount) => {
+                amount
+            }
+            Self::Starved => f64::INFINITY,
+        }
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::NanosPerOperation(nanos) => write!(f, "{nanos:.1} ns ({:.2} M/s)", 1e3 / nanos),
+            Self::LatencyNanos(nanos) if nanos >= 1e6 => write!(f, "{:.1} ms", nanos / 1e6),
+            Self::LatencyNanos(nanos) if nanos >= 1e3 => write!(f, "{:.1} µs", nanos / 1e3),
+            Self::LatencyNanos(nanos) => write!(f, "{nanos:.0} ns"),
+            Self::Bytes(bytes) => write!(f, "{bytes:.0} B"),
+            Self::Starved => f.write_str("starved"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Figure {
+    pub(crate) cell: Cell,
+    pub(crate) cost: Cost,
+}

@@ -1,0 +1,61 @@
+//! The adapter that lets one workload run on every framework.
+//!
+//! Each peer has its default Cargo features. A peer whose mailbox can be bounded gets the same
+//! bound as ours, which is larger than kameo's and actix's own defaults. Only ours and
+//! `loop-timeout` put a deadline on a call.
+
+mod actix;
+mod channel_loop;
+mod kameo;
+mod ours;
+mod ractor;
+mod xtra;
+
+pub(crate) use self::{
+    actix::Actix,
+    channel_loop::{Loop, LoopWithTimeout},
+    kameo::Kameo,
+    ours::Ours,
+    ractor::Ractor,
+    xtra::Xtra,
+};
+use crate::{behavior::Behavior, run::Result, stage::Stage};
+
+const MAILBOX: usize = 1024;
+
+/// Hosts a [`Behavior`] as an actor. A call that fails panics, which fails the run.
+pub(crate) trait Framework: 'static {
+    const NAME: &str;
+    const STAGE: Stage = Stage::Tokio;
+
+    type Handle<B: Behavior>: Clone + Send + Sync + 'static;
+
+    fn spawn<B: Behavior>(behavior: B) -> impl Future<Output = Self::Handle<B>> + Send;
+
+    /// Returns once the message is queued.
+    fn tell<B: Behavior>(
+        actor: &Self::Handle<B>,
+        message: B::Message,
+    ) -> impl Future<Output = ()> + Send;
+
+    /// Returns the handler's reply.
+    fn ask<B: Behavior>(
+        actor: &Self::Handle<B>,
+        message: B::Message,
+    ) -> impl Future<Output = u64> + Send;
+}
+
+/// A measurement that can be taken of any framework.
+pub(crate) trait Workload {
+    fn measure<F: Framework>(&self) -> Result;
+
+    fn measure_every_framework(&self) -> Result {
+        self.measure::<Ours>()?;
+        self.measure::<Actix>()?;
+        self.measure::<Kameo>()?;
+        self.measure::<Ractor>()?;
+        self.measure::<Xtra>()?;
+        self.measure::<Loop>()?;
+        self.measure::<LoopWithTimeout>()
+    }
+}

@@ -1,0 +1,117 @@
+//! The project's performance targets, and whether a run meets them.
+
+use std::fmt;
+
+use super::find;
+use crate::{
+    figure::{Cost, Figure},
+    frameworks::{Actix, Framework, Kameo, Loop, LoopWithTimeout, Ours, Ractor, Xtra},
+    stage::Threads,
+};
+
+const FRAMEWORKS: &[&str] = &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME];
+const EVERY_PEER: &[&str] =
+    &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME, Loop::NAME, LoopWithTimeout::NAME];
+
+/// Each goal holds for each of its workloads, on every runtime that the workload runs on.
+const TARGETS: &[(&[&str], Goal)] = &[
+    (&["tell", "tell-200"], Goal::Lead { by: 1.0, over: FRAMEWORKS }),
+    (&["tell", "tell-200"], Goal::Lead { by: 1.5, over: &[Loop::NAME] }),
+    (&["ask", "ask-200"], Goal::Lead { by: 1.0, over: &[LoopWithTimeout::NAME] }),
+    (&["heap-fresh", "heap-burst"], Goal::AtMost(Cost::Bytes(1024.0))),
+    (&["quiet-p99"], Goal::Lead { by: 2.0, over: EVERY_PEER }),
+];
+
+enum Goal {
+    /// The best of the peers costs at least `by` times what we do.
+    Lead {
+        by: f64,
+        over: &'static [&'static str],
+    },
+    AtMost(Cost),
+}
+
+impl Goal {
+    /// Whether the goal is met, and the figure that decides it. `None` if a peer was not measured.
+    fn judge(&self, ours: Cost, peer: impl Fn(&str) -> Option<Cost>) -> Option<(bool, String)> {
+        match *self {
+            Self::AtMost(limit) => Some((ours.amount() <= limit.amount(), ours.to_string())),
+            Self::Lead { by, over } => {
+                let peers: Option<Vec<_>> =
+                    over.iter().map(|&name| Some((name, peer(name)?.amount()))).collect();
+                let (name, best) = peers?.into_iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
+                let ratio = best / ours.amount();
+                Some((ratio >= by, format!("{ratio:.2}× against {name}")))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Goal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lead { by, over: [peer] } => write!(f, "at least {by}× against {peer}"),
+            Self::Lead { by, over } => write!(f, "at least {by}× against {}", over.join(", ")),
+            Self::AtMost(limit) => write!(f, "at most {limit}"),
+        }
+    }
+}
+
+/// Lists the targets of every workload that was run on our side.
+pub(super) fn render(figures: &[Figure]) -> String {
+    let mut list = String::new();
+    for (workloads, goal) in TARGETS {
+        for workload in *workloads {
+            for threads in Threads::ALL {
+                let cost = |contender: &str| find(figures, workload, threads, contender);
+                let Some(ours) = cost(Ours::NAME) else { continue };
+                let (verdict, evidence) = match goal.judge(ours, cost) {
+                    Some((true, evidence)) => ("met", evidence),
+                    Some((false, evidence)) => ("MISSED", evidence),
+                    None => ("not judged", "a peer was not run".to_owned()),
+                };
+                list += &format!("- {verdict}: {workload}, {threads}: {evidence} (goal: {goal})\n");
+            }
+        }
+    }
+    list
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::on_one_thread, Cost::*, *};
+
+    fn verdicts(costs: &[(&str, &str, Cost)]) -> Vec<String> {
+        let list = render(&on_one_thread(costs));
+        list.lines().map(|line| line[2..line.find(':').unwrap()].to_owned()).collect()
+    }
+
+    #[test]
+    fn the_best_peer_decides_a_lead() {
+        let mut costs = vec![("tell", "ours", NanosPerOperation(20.0))];
+        costs.extend(EVERY_PEER.iter().map(|&peer| ("tell", peer, NanosPerOperation(30.0))));
+        assert_eq!(verdicts(&costs), ["met", "met"]);
+        costs[2].2 = NanosPerOperation(19.0);
+        assert_eq!(verdicts(&costs), ["MISSED", "met"]);
+    }
+
+    #[test]
+    fn a_lead_is_not_judged_while_a_peer_is_missing() {
+        let costs =
+            [("tell", "ours", NanosPerOperation(1.0)), ("tell", "xtra", NanosPerOperation(9.0))];
+        assert_eq!(verdicts(&costs), ["not judged", "not judged"]);
+    }
+
+    #[test]
+    fn starving_misses_the_target_even_if_every_peer_starves() {
+        let mut costs = vec![("quiet-p99", "ours", Starved)];
+        costs.extend(EVERY_PEER.iter().map(|&peer| ("quiet-p99", peer, Starved)));
+        assert_eq!(verdicts(&costs), ["MISSED"]);
+    }
+
+    #[test]
+    fn a_limit_is_met_up_to_and_including_its_value() {
+        let costs = [("heap-fresh", "ours", Bytes(1024.0)), ("heap-burst", "ours", Bytes(1025.0))];
+        assert_eq!(verdicts(&costs), ["met", "MISSED"]);
+    }
+}
