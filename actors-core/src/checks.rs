@@ -10,17 +10,9 @@ use crate::{Actor, ActorRef, Call};
 pub trait Sendable<Site, const N: usize>: Send + 'static {}
 
 /// Claims that an actor can lend `&self` to a future that changes threads.
-pub trait Shareable<Site>: SyncActor {}
-
-/// `Sync`, with advice for an actor that is not.
-#[diagnostic::on_unimplemented(
-    message = "an async method that takes `&self` needs `{Self}` to be `Sync`",
-    label = "write `&mut self`, which needs only `Send`"
-)]
-pub trait SyncActor: Sync {}
-
-#[diagnostic::do_not_recommend]
-impl<A: Sync> SyncActor for A {}
+///
+/// The error for a false claim cannot be reworded, but it quotes the line below, comment and all.
+pub trait Shareable<Site>: Sync {} // for an async method with `&self`; write `&mut self` instead
 
 /// `call`, for a reply that is claimed to be `Send`.
 #[inline]

@@ -2,13 +2,13 @@
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::{PathSegment, Type};
+use syn::{PathSegment, Type, ext::IdentExt};
 
 /// `Counter` and `"Handle"` give `CounterHandle`.
 ///
 /// Errors about the name point at the actor's, while lints see it as generated and keep quiet.
 pub(crate) fn suffixed(actor: &Ident, suffix: &str) -> Ident {
-    format_ident!("{actor}{suffix}", span = Span::call_site().located_at(actor.span()))
+    format_ident!("{}{suffix}", actor.unraw(), span = Span::call_site().located_at(actor.span()))
 }
 
 /// `ty` without parentheses, or the invisible group around a `macro_rules!` fragment.

@@ -13,8 +13,8 @@ use crate::{
     },
     syntax::mentions,
 };
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
 use syn::GenericParam;
 
 pub(super) struct Bounds {
@@ -96,7 +96,7 @@ impl Bounds {
         self.assumed.extend(quote!(#message: for<'__claim> #sendable,));
 
         if let Some(method) = first_shared_across_await(block) {
-            let at_receiver = spanning(quote!(__Actor), method.receiver);
+            let at_receiver = Ident::new("__Actor", method.receiver.self_token.span);
             self.checks.extend(quote! {
                 type __Actor = #actor;
                 impl #private::Shareable<__Site> for #at_receiver {}
@@ -106,7 +106,7 @@ impl Bounds {
     }
 
     fn require_of_parameters(&mut self, block: &Block<'_>, names: &Names) {
-        let Names { private, actor, message, .. } = names;
+        let Names { actor, message, .. } = names;
         let send = quote!(::core::marker::Send + 'static);
         self.required.extend(quote!(#actor: #send, #message: #send,));
         for (handler, _) in block.handlers() {
@@ -118,7 +118,7 @@ impl Bounds {
             }
         }
         if first_shared_across_await(block).is_some() {
-            self.required.extend(quote!(#actor: #private::SyncActor,));
+            self.required.extend(quote!(#actor: ::core::marker::Sync,));
         }
     }
 }
@@ -141,15 +141,4 @@ fn first_shared_across_await<'b, 'a>(block: &'b Block<'a>) -> Option<&'b Method<
             && method.mode() == Mode::Async
             && types::access(method.receiver, block.actor_name) == Some(Access::Shared)
     })
-}
-
-/// `tokens`, placed so that an error about them underlines all of `target`.
-fn spanning(tokens: TokenStream, target: impl ToTokens) -> TokenStream {
-    let spans: Vec<_> = target.into_token_stream().into_iter().map(|token| token.span()).collect();
-    let place = |(index, mut token): (usize, TokenTree)| {
-        let span = if index == 0 { spans.first() } else { spans.last() };
-        token.set_span(span.copied().unwrap_or_else(Span::call_site));
-        token
-    };
-    tokens.into_iter().enumerate().map(place).collect()
 }

@@ -7,7 +7,7 @@ use crate::handlers::{
 };
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::spanned::Spanned;
+use syn::{ext::IdentExt, spanned::Spanned};
 
 pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
     let Names { private, actor, message, impl_generics, .. } = names;
@@ -95,7 +95,7 @@ fn run(
 
 /// The local that holds an argument. The user's own name for it might hide one of ours.
 fn binding(argument: &Ident) -> Ident {
-    format_ident!("__argument_{argument}", span = Span::mixed_site())
+    format_ident!("__argument_{}", argument.unraw(), span = Span::mixed_site())
 }
 
 /// The expression that runs `method` to its end.
@@ -160,7 +160,8 @@ fn hook(method: &Method<'_>, hook: Hook, block: &Block<'_>, names: &Names) -> To
         {
             async move {
                 let #value = #call;
-                ::core::convert::identity::<#output>(#result)
+                let __result: #output = #result;
+                __result
             }
         }
     }

@@ -61,8 +61,8 @@ fn method(
 
 /// The method of a refused handler, which keeps its call sites from adding errors.
 ///
-/// Its return type is the refusal itself. The compiler prints a repeated error once, and accepts
-/// any use of a value whose type failed to expand.
+/// Its return type holds the refusal itself. The compiler prints a repeated error once, and accepts
+/// any use of a value whose type has an error in it.
 fn stand_in(handler: &Method<'_>, refusal: &syn::Error, names: &Names) -> TokenStream {
     let (vis, signature) = (&handler.item.vis, &handler.item.sig);
     let (name, generics) = (&signature.ident, &signature.generics);
@@ -70,7 +70,7 @@ fn stand_in(handler: &Method<'_>, refusal: &syn::Error, names: &Names) -> TokenS
     let types = handler.arguments().map(|argument| argument.ty);
     names.without_self(quote! {
         #[doc(hidden)]
-        #vis fn #name #generics (&self, #(_: #types),*) -> #refusal #where_clause {
+        #vis fn #name #generics (&self, #(_: #types),*) -> [(); #refusal] #where_clause {
             ::core::unreachable!()
         }
     })

@@ -1,0 +1,3 @@
+//! Re-exports `actors-core`.
+
+pub use actors_core as actors;

@@ -1,0 +1,8 @@
+struct NoDerive;
+
+#[actors_core::handlers]
+impl NoDerive {
+    fn get(&self) {}
+}
+
+fn main() {}
