@@ -1,0 +1,18 @@
+//! The promises of the runtime, tested through the public API.
+
+mod calls;
+mod deadlines;
+mod drops;
+mod erased;
+mod errors;
+mod events;
+mod failing;
+mod fairness;
+mod handles;
+mod mailbox;
+mod model;
+mod races;
+mod runtimes;
+mod starting;
+mod stopping;
+mod support;

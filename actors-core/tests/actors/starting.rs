@@ -1,0 +1,107 @@
+//! `#[on_start]` and `started()`.
+
+use std::error::Error;
+
+use actors_core::prelude::*;
+use futures::future::join_all;
+use tokio::time::{Instant, sleep};
+
+use crate::support::*;
+
+#[derive(Actor, Default)]
+struct Slow(Log<String>);
+
+#[handlers]
+impl Slow {
+    #[on_start]
+    async fn start(&mut self) {
+        sleep(ms(100)).await;
+        self.0.push("start".into());
+    }
+
+    fn work(&mut self) {
+        self.0.push("work".into());
+    }
+
+    #[on_stop]
+    fn finish(&mut self) {
+        self.0.push("stop".into());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn tells_wait_behind_a_slow_start_even_with_one_place() {
+    let log = Log::default();
+    let actor = Slow(log.clone()).spawn_with(Options::new().mailbox(1));
+    let tells = join_all((0..10).map(|_| tokio::spawn(actor.work().tell())));
+    within(1000, tells).await.into_iter().for_each(|told| told.unwrap().unwrap());
+    settle().await;
+    assert_eq!((log.all()[0].as_str(), counts(&actor)), ("start", (0, 10, 0)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn started_waits_for_the_hook_and_stays_true_after_the_end() {
+    let (actor, began) = (Slow::default().spawn(), Instant::now());
+    within(101, actor.started()).await.unwrap();
+    assert_eq!(began.elapsed(), ms(100));
+    actor.stop().await;
+    within(1, actor.started()).await.unwrap();
+    within(1, Recorder::default().spawn().started()).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_during_the_start_lets_it_finish_and_a_kill_does_not() {
+    let log = Log::default();
+    let (stopped, killed) = (Slow(log.clone()).spawn(), Slow(log.clone()).spawn());
+    [&stopped, &killed].iter().for_each(|actor| actor.work().try_tell().unwrap());
+    settle().await;
+    within(1, killed.kill()).await;
+    assert!(within(1, killed.started()).await.is_err());
+    within(100, stopped.stop()).await;
+    assert_eq!(log.all(), ["start", "work", "stop"]);
+}
+
+#[derive(Actor)]
+struct Primer(Log<u32>);
+
+#[handlers]
+impl Primer {
+    #[on_start]
+    fn start(&mut self, cx: &Context<Self>) -> Result<(), TellError> {
+        cx.handle().prime().try_tell()
+    }
+
+    fn prime(&mut self) {
+        self.0.push(1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_start_hook_can_tell_its_own_actor() {
+    let log = Log::default();
+    let _actor = Primer(log.clone()).spawn();
+    settle().await;
+    assert_eq!(log.all(), [1]);
+}
+
+in_each_mode! {
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_start_fails_queued_and_later_calls_and_runs_no_other_hook() {
+        for start in [Act::Fail, Act::Panic] {
+            let (actor, log) = hooked(Plan { start, ..Plan::default() });
+            for outcome in within(100, join_all((0..3).map(|_| actor.work(Act::Succeed)))).await {
+                assert!(outcome.as_ref().unwrap_err().to_string().contains("no config"));
+                assert_eq!(fault(outcome), (ErrorKind::StartFailed, false));
+            }
+            let error = within(1, actor.started()).await.unwrap_err();
+            assert_eq!(error.failure().is_panic(), start == Act::Panic);
+            assert_eq!(error.failure().message(), "no config");
+            assert_eq!(error.source().unwrap().is::<std::io::Error>(), start == Act::Fail);
+            assert!(matches!(actor.stopped().await, StopReason::StartFailed(_)));
+            let told = actor.work(Act::Succeed).tell().await;
+            assert_eq!(fault(told), (ErrorKind::StartFailed, false));
+            assert_eq!(log.all(), ["start", "dropped"]);
+            assert_eq!(counts(&actor), (0, 0, 3));
+        }
+    }
+}
