@@ -230,3 +230,83 @@ async fn a_kill_fails_the_queue_at_once_but_waits_for_a_blocking_turn() {
     killed.await;
     assert!(matches!(actor.stopped().await, StopReason::Killed));
 }
+
+#[test]
+fn a_lower_threshold_catches_a_shorter_block() {
+    let runtime = one_worker();
+    let options = traced().block_threshold(THRESHOLD / 5).runtime(runtime.handle().clone());
+    let (actor, (_release, latch)) = (Worker::default().spawn_with(options), Latch::new());
+    actor.wait(latch).try_tell().unwrap();
+    let reported = report(&actor, 1)["duration"].trim_end_matches("ms").parse::<f64>().unwrap();
+    assert!((20.0..100.0).contains(&reported), "{reported} ms");
+}
+
+/// Tests that suspend or measure a whole process, and so run again in one of their own.
+#[cfg(target_os = "linux")]
+mod alone {
+    use std::{env, fs, process::Command};
+
+    use super::*;
+
+    fn in_own_process(test: impl FnOnce()) {
+        const MARKER: &str = "ACTORS_TEST_IS_ALONE";
+        if env::var_os(MARKER).is_some() {
+            return test();
+        }
+        let mut child = Command::new(env::current_exe().unwrap());
+        child.args(["--exact", thread::current().name().unwrap()]).env(MARKER, "1");
+        let output = String::from_utf8(child.output().unwrap().stdout).unwrap();
+        assert!(output.contains("ok. 1 passed"), "{output}");
+    }
+
+    #[derive(Actor)]
+    #[actor(block_threshold = "500ms", on_block = fail)]
+    struct Suspender;
+
+    #[handlers]
+    impl Suspender {
+        fn suspend_process(&mut self) -> bool {
+            let script = "sleep 0.05; kill -STOP $PPID; sleep 1; kill -CONT $PPID; sleep 0.05";
+            Command::new("sh").args(["-c", script]).status().unwrap().success()
+        }
+    }
+
+    #[test]
+    fn a_suspended_process_raises_no_alarm() {
+        in_own_process(|| {
+            assert!(
+                one_worker().block_on(async { Suspender.spawn().suspend_process().await }).unwrap()
+            );
+        });
+    }
+
+    /// Changes whenever the watchdog or the actor's thread has run.
+    fn schedules() -> Vec<String> {
+        let threads = fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path());
+        let statuses = threads.map(|it| fs::read_to_string(it.join("status")).unwrap());
+        let ours = statuses.filter(|it| it.starts_with("Name:\tactors-"));
+        let activity = |line: &&str| line.starts_with("State") || line.contains("ctxt_switches");
+        ours.map(|it| it.lines().filter(activity).collect()).collect()
+    }
+
+    #[test]
+    fn an_idle_actor_and_the_watchdog_use_no_cpu_and_wake_when_needed() {
+        in_own_process(|| {
+            let mut builder = Builder::new_multi_thread();
+            builder.worker_threads(1).thread_name("actors-worker").enable_time();
+            let runtime = builder.build().unwrap();
+            let actor = Worker::default().spawn_with(traced().runtime(runtime.handle().clone()));
+            actor.note(1).blocking_ask().unwrap();
+            let is_quiet = |_| {
+                let before = schedules();
+                thread::sleep(THRESHOLD * 2);
+                before.len() == 2 && before == schedules() && !before.concat().contains("running")
+            };
+            assert!((0..20).any(is_quiet), "{:?}", schedules());
+
+            let (_release, latch) = Latch::new();
+            actor.wait(latch).try_tell().unwrap();
+            assert_eq!(report(&actor, 1)["handler"], "wait");
+        });
+    }
+}
