@@ -2,7 +2,10 @@
 
 use std::{fmt::Debug, hash::Hash, ops::Deref};
 
-use crate::{ActorRef, Options, dispatch::Handlers, options::Settings, task};
+use crate::{
+    ActorRef, Options, StopReason, Supervised, WeakHandle, dispatch::Handlers, options::Settings,
+    spawn, supervision::Built,
+};
 
 /// A type whose values can run as actors. Derive it, and give the type one `#[handlers]` block.
 ///
@@ -54,7 +57,7 @@ pub trait Actor: Handlers {
     #[track_caller]
     #[must_use = "an actor stops when its last handle is dropped"]
     fn spawn(self) -> Self::Handle {
-        task::spawn(self, &Options::new())
+        spawn::plain(&Options::new(), |_| self)
     }
 
     /// Like [`spawn`](Self::spawn), with settings for this instance.
@@ -65,6 +68,78 @@ pub trait Actor: Handlers {
     #[track_caller]
     #[must_use = "an actor stops when its last handle is dropped"]
     fn spawn_with(self, options: Options) -> Self::Handle {
-        task::spawn(self, &options)
+        spawn::plain(&options, |_| self)
+    }
+
+    /// Spawns an actor whose state needs its own handle, or actors that refer to each other.
+    ///
+    /// `build` may upgrade the weak handle and make calls; they queue until the actor has started.
+    ///
+    /// # Panics
+    ///
+    /// As for [`spawn`](Self::spawn).
+    #[track_caller]
+    #[must_use = "an actor stops when its last handle is dropped"]
+    fn spawn_cyclic(build: impl FnOnce(&WeakHandle<Self>) -> Self) -> Self::Handle {
+        spawn::plain(&Options::new(), build)
+    }
+
+    /// Spawns the actor, and also gives a future of its final state.
+    ///
+    /// The future gives the state after a normal stop and its hook, and otherwise the reason. It does
+    /// not keep the actor alive.
+    ///
+    /// # Panics
+    ///
+    /// As for [`spawn`](Self::spawn).
+    #[track_caller]
+    #[must_use = "an actor stops when its last handle is dropped"]
+    fn spawn_joinable(
+        self,
+    ) -> (Self::Handle, impl Future<Output = Result<Self, StopReason>> + Send + 'static) {
+        spawn::joinable(self)
+    }
+
+    /// Prepares an actor that is built again from `factory` when it fails. See [`Supervised`].
+    ///
+    /// The factory returns `Self`, a `Result<Self, E>`, or a future of either.
+    fn supervise<O: Built<Self, M>, M>(
+        factory: impl FnMut() -> O + Send + 'static,
+    ) -> Supervised<Self> {
+        Supervised::new(factory, None)
+    }
+
+    /// Prepares `workers` supervised actors behind one mailbox and one handle.
+    ///
+    /// Each message goes to a worker that is free, so a pool keeps no order. Each worker has its own
+    /// restart limit, and the pool ends with its last worker.
+    ///
+    /// ```
+    /// use actors_core::prelude::*;
+    ///
+    /// #[derive(Actor)]
+    /// struct Squarer;
+    ///
+    /// #[handlers]
+    /// impl Squarer {
+    ///     fn square(&mut self, n: u64) -> u64 { n * n }
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), AskError> {
+    /// let pool: SquarerHandle = Squarer::pool(4, || Squarer).spawn();
+    /// assert_eq!(pool.square(12).await?, 144);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `workers` is zero or above 65,536.
+    #[track_caller]
+    fn pool<O: Built<Self, M>, M>(
+        workers: usize,
+        factory: impl FnMut() -> O + Send + 'static,
+    ) -> Supervised<Self> {
+        assert!((1..=65_536).contains(&workers), "a pool has 1 to 65536 workers, not {workers}");
+        Supervised::new(factory, Some(workers))
     }
 }

@@ -10,7 +10,7 @@ use std::{
     task::{Poll, Waker},
 };
 
-use crate::{ErrorKind, error::Fault, failure::discard, sync::Mutex};
+use crate::{ErrorKind, error::Fault, failure::discard, sync::Mutex, vitals::Activity};
 
 struct Channel<R>(Mutex<State<R>>);
 
@@ -18,39 +18,81 @@ struct State<R> {
     outcome: Option<Result<R, Fault>>,
     /// `None` once the answer is released or the asker has gone.
     asker: Option<Waker>,
-    started: bool,
+    progress: Progress,
+    /// A stopping actor that waits for this answer only as long as the asker does.
+    on_abandon: Option<Waker>,
+}
+
+/// How far an ask has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Progress {
+    Queued,
+    /// Queued, and an interleaved turn of the same actor waits for it.
+    Urgent,
+    /// Failed while queued, with the promise that it never runs.
+    Refused,
+    Started(Activity),
 }
 
 pub(crate) fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, Answer<R>) {
-    let state = State { outcome: None, asker: Some(asker.clone()), started: false };
+    let asker = Some(asker.clone());
+    let state = State { outcome: None, asker, progress: Progress::Queued, on_abandon: None };
     let channel = Arc::new(Channel(Mutex::new(state)));
     (ReplyTo(Some(channel.clone())), Answer(Some(channel)))
 }
 
-trait AnyChannel: Any + Send + Sync {
-    fn begin(&self, skip_abandoned: bool) -> bool;
+/// An ask, for code that does not know the type of its answer.
+pub(crate) trait AnyChannel: Any + Send + Sync {
+    fn begin(&self, turn: Activity, skip_abandoned: bool) -> bool;
     fn release(&self, fault: Option<Fault>);
+    /// `None` once the ask is answered, even if the answer is still held, or abandoned.
+    fn unanswered(&self) -> Option<Progress>;
+    /// Moves a queued ask on. False if its turn has started.
+    fn mark(&self, progress: Progress) -> bool;
+    fn wake_on_abandon(&self, waker: &Waker);
 }
 
 impl<R: Send + 'static> AnyChannel for Channel<R> {
-    fn begin(&self, skip_abandoned: bool) -> bool {
+    fn begin(&self, turn: Activity, skip_abandoned: bool) -> bool {
         let mut state = self.0.lock();
-        state.started = state.asker.is_some() || !skip_abandoned;
-        state.started
+        let runs =
+            state.progress != Progress::Refused && (state.asker.is_some() || !skip_abandoned);
+        if runs {
+            state.progress = Progress::Started(turn);
+        }
+        runs
     }
 
     fn release(&self, fault: Option<Fault>) {
         let mut state = self.0.lock();
         let Some(asker) = state.asker.take() else { return };
         let undone = fault.and_then(|fault| {
-            let fault = if state.started { fault.after_start() } else { fault };
-            state.outcome.replace(Err(fault))
+            let started = matches!(state.progress, Progress::Started(_));
+            state.outcome.replace(Err(if started { fault.after_start() } else { fault }))
         });
         drop(state);
         asker.wake();
         if undone.is_some() {
             discard(undone);
         }
+    }
+
+    fn unanswered(&self) -> Option<Progress> {
+        let state = self.0.lock();
+        (state.asker.is_some() && state.outcome.is_none()).then_some(state.progress)
+    }
+
+    fn mark(&self, progress: Progress) -> bool {
+        let mut state = self.0.lock();
+        let queued = matches!(state.progress, Progress::Queued | Progress::Urgent);
+        if queued {
+            state.progress = progress;
+        }
+        queued
+    }
+
+    fn wake_on_abandon(&self, waker: &Waker) {
+        self.0.lock().on_abandon = Some(waker.clone());
     }
 }
 
@@ -69,8 +111,17 @@ impl ReplyTo {
 
     /// Notes that the turn starts. False if it must not.
     #[inline]
-    pub(crate) fn begin(&self, skip_abandoned: bool) -> bool {
-        self.0.as_ref().is_none_or(|channel| channel.begin(skip_abandoned))
+    pub(crate) fn begin(&self, turn: Activity, skip_abandoned: bool) -> bool {
+        self.0.as_ref().is_none_or(|channel| channel.begin(turn, skip_abandoned))
+    }
+
+    pub(crate) fn channel(&self) -> Option<&dyn AnyChannel> {
+        self.0.as_deref()
+    }
+
+    /// `None` unless an asker still waits for the handler.
+    pub(crate) fn unanswered(&self) -> Option<Progress> {
+        self.0.as_ref()?.unanswered()
     }
 
     /// Stores the handler's value, or gives it back if nobody waits for it.
@@ -122,7 +173,11 @@ impl fmt::Debug for ReplyTo {
 /// The asker's end. Dropping it abandons the ask.
 pub(crate) struct Answer<R>(Option<Arc<Channel<R>>>);
 
-impl<R> Answer<R> {
+impl<R: Send + 'static> Answer<R> {
+    pub(crate) fn channel(&self) -> Option<Arc<dyn AnyChannel>> {
+        Some(self.0.clone()?)
+    }
+
     #[inline]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {
         let mut state = self.0.as_ref().expect("a call was polled after it ended").0.lock();
@@ -144,7 +199,9 @@ impl<R> Drop for Answer<R> {
             let mut state = channel.0.lock();
             // The value is dropped here, after the lock, and never by the actor.
             let _unwanted = (state.asker.take(), state.outcome.take());
+            let watcher = state.on_abandon.take();
             drop(state);
+            watcher.into_iter().for_each(Waker::wake);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A call that a handle method has prepared, and asking with it.
 
 mod blocking;
-mod deadline;
+pub(crate) mod deadline;
 mod delivery;
 mod erased;
 mod tell;
@@ -105,14 +105,27 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
         self.ask.delivery.limit = Limit::Never;
         self
     }
+
+    /// The message of a call that a feed of `me` has prepared. A call to another actor is told.
+    pub(crate) fn into_own_message(mut self, me: &ActorRef<A>) -> Option<A::Message> {
+        let message = self.ask.delivery.take_message_for(me);
+        if message.is_none()
+            && let Err(error) = self.try_tell()
+        {
+            tracing::warn!(error = error.to_string(), "a feed could not tell another actor");
+        }
+        message
+    }
 }
 
 impl<A: Actor, R: Send + 'static> Asking<A, R> {
     #[inline]
     fn send(&mut self, waker: &Waker) {
         let (reply, answer) = answer::channel(waker);
+        self.delivery.watch_ask(|| answer.channel());
         self.answer = Some(answer);
         self.delivery.send(reply, Patience::UntilAnswered(waker));
+        self.delivery.pass_on_urgency();
     }
 
     #[inline]
@@ -121,7 +134,16 @@ impl<A: Actor, R: Send + 'static> Asking<A, R> {
         if let Poll::Ready(Err(fault)) = self.delivery.poll_accepted(waker) {
             return Poll::Ready(Err(fault));
         }
-        self.answer.as_mut().expect("the ask was sent").poll(waker)
+        let answer = self.answer.as_mut().expect("the ask was sent");
+        let outcome = answer.poll(waker);
+        if outcome.is_pending() {
+            // The call may have been moved to another turn since its last poll.
+            self.delivery.watch_ask(|| answer.channel());
+        } else {
+            // A call that was refused while in line has yet to leave it.
+            self.delivery.withdraw();
+        }
+        outcome
     }
 
     #[inline]
@@ -131,16 +153,16 @@ impl<A: Actor, R: Send + 'static> Asking<A, R> {
             self.send(waker);
             // The answer has the waker already, and hardly ever comes this soon.
             if !matches!(self.delivery.poll_accepted(waker), Poll::Ready(Err(_))) {
-                return self.delivery.poll_deadline(waker).map(|()| Err(self.delivery.time_out()));
+                return self.delivery.poll_deadline(waker).map(Err);
             }
         }
         let budget = ready!(coop::poll_proceed(task));
         let outcome = match self.poll_answer(task.waker()) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => {
-                ready!(self.delivery.poll_deadline(task.waker()));
+                let fault = ready!(self.delivery.poll_deadline(task.waker()));
                 self.answer = None;
-                Err(self.delivery.time_out())
+                Err(fault)
             }
         };
         budget.made_progress();

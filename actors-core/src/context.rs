@@ -1,10 +1,13 @@
 //! What a handler can do with its own actor.
 
-use std::{fmt, sync::Arc};
+use std::{error::Error, fmt, sync::Arc};
 
 use crate::{
-    Actor, ActorId, ActorRef, Options, Overflow, StopReason, WeakHandle, mailbox::Mailbox,
-    route::Local, vitals::Vitals,
+    Actor, ActorId, ActorRef, Failure, Options, Overflow, StartError, StopReason, Supervised,
+    Supervisor, WeakHandle,
+    mailbox::Mailbox,
+    route::Local,
+    vitals::{Flag, Order, Vitals},
 };
 
 /// The running actor, for handlers and hooks that take `cx: &Context<Self>`.
@@ -70,8 +73,36 @@ impl<A: Actor> Context<A> {
     }
 
     /// Closes the mailbox. The actor finishes this turn and what is queued, then stops.
+    ///
+    /// A pool's worker and a [permanent](crate::Supervised::permanent) child leave the mailbox open
+    /// and end after this turn: the worker for good, the child to be restarted.
     pub fn stop(&self) {
-        self.vitals.stop();
+        match self.vitals.flags().has(Flag::LEAVES_MAILBOX_OPEN) {
+            true => self.vitals.order(Order::Leave),
+            false => self.vitals.stop(),
+        }
+    }
+
+    /// Fails the actor after this turn, as a panic would. The turn's own caller still gets its value.
+    pub fn fail(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
+        self.vitals.order(Order::Fail(Failure::error(self.vitals.doing(), error.into())));
+    }
+
+    /// Starts a supervised actor that belongs to this one, and waits for its start.
+    ///
+    /// Children restart one for one, and one that passes its limit fails this actor. They stop, last
+    /// first, before this actor's `#[on_stop]`, also when it restarts.
+    ///
+    /// # Errors
+    ///
+    /// If the child did not start within its restart limit.
+    pub fn child<B: Actor>(
+        &self,
+        child: Supervised<B>,
+    ) -> impl Future<Output = Result<B::Handle, StartError>> + Send + 'static + use<A, B> {
+        let mut children = self.vitals.rare().children.lock();
+        children.take_if(|children| children.is_ending());
+        children.get_or_insert_with(|| Supervisor::of_actor(&self.vitals)).child(child)
     }
 
     /// The same context, for code that runs off the actor's task.

@@ -1,6 +1,8 @@
 //! What `#[handlers]` implements, and the turn loop calls.
 
-use crate::{BoxError, Context, Directive, Failure, StopReason, turn::Turn};
+use futures::future::BoxFuture;
+
+use crate::{BoxError, Context, Directive, Failure, StopReason, This, turn::Turn};
 
 /// Where a handler or hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +13,10 @@ pub enum Mode {
     Async,
     /// On Tokio's blocking pool.
     Blocking,
+    /// Overlapping other interleaved turns, with `&self`.
+    Interleaved,
+    /// Overlapping any turn, with a [`This`].
+    Reentrant,
 }
 
 /// One method of a `#[handlers]` block.
@@ -19,12 +25,13 @@ pub struct Handler {
     pub(crate) name: &'static str,
     pub(crate) mode: Mode,
     pub(crate) skip_abandoned: bool,
+    pub(crate) opens_reply: bool,
 }
 
 impl Handler {
     /// A handler with no markers.
     pub const fn new(name: &'static str, mode: Mode) -> Self {
-        Self { name, mode, skip_abandoned: false }
+        Self { name, mode, skip_abandoned: false, opens_reply: false }
     }
 
     /// Marks it `#[skip_abandoned]`.
@@ -32,15 +39,37 @@ impl Handler {
         self.skip_abandoned = true;
         self
     }
+
+    /// Says that it takes a `Reply`.
+    pub const fn opens_reply(mut self) -> Self {
+        self.opens_reply = true;
+        self
+    }
+}
+
+/// The last step of an overlapping turn, which passes the handler's value to `answer!`.
+pub type Finish = Box<dyn FnOnce(&mut Turn) + Send>;
+
+/// An overlapping turn.
+pub type Overlapping<'a> = BoxFuture<'a, Finish>;
+
+/// Starts interleaved turns. It hides the `&A` that it holds, which is `Send` only for some actors.
+pub type Interleaver<'a, M> = Box<dyn Fn(M, &mut Turn) -> Overlapping<'a> + Send + 'a>;
+
+/// Boxes the closure, and gives its parameter a type.
+pub fn finish(answer: impl FnOnce(&mut Turn) + Send + 'static) -> Finish {
+    Box::new(answer)
 }
 
 /// An actor's messages and the code that runs them.
 ///
 /// No function takes `self`, so none shows up among the methods of a user's type.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` has no `#[handlers]` block",
+    message = "`{Self}` has no `#[handlers]` block that it satisfies",
     label = "an actor needs handlers",
-    note = "write `#[handlers] impl {Self} {{ .. }}` around the methods that callers may ask or tell"
+    note = "write `#[handlers] impl {Self} {{ .. }}` around the methods that callers may ask or tell",
+    note = "a generic actor and its arguments must also be `Send + 'static`, and the actor `Sync` if \
+            it has an async handler that takes `&self`"
 )]
 pub trait Handlers: Sized + Send + 'static {
     /// The enum that the mailbox carries.
@@ -71,6 +100,16 @@ pub trait Handlers: Sized + Send + 'static {
         _: &mut Turn,
     ) -> impl Future<Output = ()> + Send {
         async { wrong_mode() }
+    }
+
+    /// Lends the state to `Interleaved` handlers.
+    fn interleave<'a>(_: &'a Self, _: &'a Context<Self>) -> Interleaver<'a, Self::Message> {
+        wrong_mode()
+    }
+
+    /// Starts a `Reentrant` handler.
+    fn run_reentrant(_: This<Self>, _: Self::Message, _: &mut Turn) -> Overlapping<'static> {
+        wrong_mode()
     }
 
     /// Runs `#[on_start]`. The future of a sync hook is ready at its first poll, as for each hook.

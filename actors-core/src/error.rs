@@ -99,6 +99,13 @@ impl Fault {
     }
 }
 
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.kind)?;
+        self.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
+    }
+}
+
 /// An actor as errors and logs name it: `Inventory`, or `Inventory "eu"`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Label {
@@ -132,8 +139,7 @@ impl fmt::Display for FailedCall {
         if !label.actor.is_empty() {
             write!(f, "call to `{handler}` on {label}: ")?;
         }
-        write!(f, "{}", fault.kind)?;
-        fault.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))?;
+        write!(f, "{fault}")?;
         f.write_str(match fault.may_have_run {
             true => " (the handler may have run)",
             false => " (the handler did not run)",

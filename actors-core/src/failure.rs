@@ -77,7 +77,8 @@ impl Failure {
         Self::new(self.0.handler.clone(), message, Cause::Twice(self))
     }
 
-    /// Where it happened: a handler's name, or a place such as `on_start`, `on_stop` or `drop`.
+    /// Where it happened: a handler's name, or `on_start`, `on_stop`, `on_error`, `factory`, `feed`,
+    /// `child` or `drop`.
     pub fn handler(&self) -> &str {
         &self.0.handler
     }
@@ -189,6 +190,8 @@ pub enum StopReason {
     StartFailed(StartError),
     /// `#[on_stop]` or the state's `Drop` failed during a normal stop.
     StopFailed(Failure),
+    /// Its supervisor restarts it because a sibling ended. Only `#[on_stop]` sees this.
+    Restarting,
     /// Its runtime shut down.
     RuntimeShutdown,
 }
@@ -226,6 +229,7 @@ impl fmt::Display for StopReason {
             Self::Killed => f.write_str("killed"),
             Self::Failed(failure) | Self::StopFailed(failure) => failure.fmt(f),
             Self::StartFailed(error) => error.fmt(f),
+            Self::Restarting => f.write_str("restarting with a sibling"),
             Self::RuntimeShutdown => f.write_str("the runtime shut down"),
         }
     }

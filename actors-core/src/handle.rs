@@ -153,20 +153,21 @@ impl<A> fmt::Debug for WeakHandle<A> {
     }
 }
 
-/// Resolves once a stopped or killed actor has ended. The actor ends whether or not it is awaited.
+/// Resolves once a stopped or killed actor or supervisor has ended, which it does whether or not this
+/// is awaited.
 ///
 /// In the actor's own turn it is ready at once, since the actor cannot end before that turn does.
-pub struct Stopping(BoxFuture<'static, ()>);
+pub struct Stopping<T = ()>(pub(crate) BoxFuture<'static, T>);
 
-impl Future for Stopping {
-    type Output = ();
+impl<T> Future for Stopping<T> {
+    type Output = T;
 
-    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<T> {
         self.0.as_mut().poll(task)
     }
 }
 
-impl fmt::Debug for Stopping {
+impl<T> fmt::Debug for Stopping<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stopping").finish_non_exhaustive()
     }

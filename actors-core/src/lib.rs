@@ -35,16 +35,25 @@ mod answer;
 mod call;
 mod checks;
 mod context;
+mod deadlock;
 mod dispatch;
 mod error;
 mod failure;
+mod feed;
 mod guard;
 mod handle;
 mod mailbox;
 mod options;
+mod pool;
+mod registry;
+mod reply;
 mod route;
+mod spawn;
+mod supervision;
 mod sync;
 mod task;
+mod this;
+mod topic;
 mod turn;
 mod vitals;
 
@@ -55,8 +64,14 @@ pub use crate::{
     context::Context,
     error::{AskError, ErrorKind, TellError},
     failure::{Directive, Failure, StartError, StopReason},
+    feed::Task,
     handle::{ActorRef, Stopping, WeakHandle},
     options::{OnBlock, Options, Overflow},
+    registry::{NameTaken, Registry},
+    reply::Reply,
+    supervision::{KilledChild, StopReport, Strategy, Supervised, Supervisor},
+    this::This,
+    topic::{Published, Subscription, Topic},
     vitals::{ActorId, Stats},
 };
 pub use actors_core_macros::{Actor, handlers};
@@ -65,7 +80,8 @@ pub use actors_core_macros::{Actor, handlers};
 pub mod prelude {
     pub use crate::{
         Actor, ActorRef, Ask, AskError, Call, Context, Directive, ErrorKind, Failure, OnBlock,
-        Options, Overflow, StartError, StopReason, Tell, TellError, WeakHandle, handlers,
+        Options, Overflow, Registry, Reply, StartError, StopReason, Strategy, Supervisor, Task,
+        Tell, TellError, This, Topic, WeakHandle, handlers,
     };
 }
 
@@ -77,11 +93,17 @@ pub mod __private {
         answer::ReplyTo,
         call::{AskMock, TellMock, call},
         checks::*,
-        dispatch::{Handler, Handlers, HookResult, Mode, wrong_mode},
+        dispatch::{
+            Finish, Handler, Handlers, HookResult, Interleaver, Mode, Overlapping, finish,
+            wrong_mode,
+        },
         error::{BoxError, Fault},
         mailbox::Patience,
         options::Settings,
+        reply::open_reply,
         route::{Envelope, Route, Ticket},
+        supervision::Built,
+        this::context_of,
         turn::{Turn, probe},
         vitals::Vitals,
     };

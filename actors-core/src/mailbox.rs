@@ -8,10 +8,15 @@ mod queue;
 
 use std::{sync::Arc, task::Waker};
 
-pub(crate) use self::{inbox::Inbox, line::Number, queue::Park};
 use self::{
+    inbox::Ahead,
     line::{Line, Waiter},
     queue::{Entry, Queue, Refusal},
+};
+pub(crate) use self::{
+    inbox::{Inbox, Popped},
+    line::Number,
+    queue::Park,
 };
 use crate::{
     Overflow,
@@ -22,8 +27,8 @@ pub(crate) struct Mailbox<T> {
     queue: Queue<T>,
     overflow: Overflow,
     line: Mutex<Option<Box<Line<T>>>>,
-    /// Present when senders also read, to evict.
-    shared_reading: Option<Mutex<()>>,
+    /// Present when there can be several readers: a pool's workers, or senders that evict.
+    shared_reading: Option<Box<Mutex<Ahead<T>>>>,
 }
 
 /// What a sender does about a full mailbox whose policy is to wait.
@@ -54,13 +59,38 @@ pub(crate) enum Standing {
 
 impl<T: Send> Mailbox<T> {
     pub(crate) fn new(capacity: Option<usize>, overflow: Overflow) -> (Arc<Self>, Inbox<T>) {
+        Self::build(capacity, overflow, overflow == Overflow::DropOldest)
+    }
+
+    /// A mailbox whose inbox can be [shared](Inbox::share).
+    pub(crate) fn shared(capacity: Option<usize>, overflow: Overflow) -> (Arc<Self>, Inbox<T>) {
+        Self::build(capacity, overflow, true)
+    }
+
+    fn build(capacity: Option<usize>, overflow: Overflow, shared: bool) -> (Arc<Self>, Inbox<T>) {
         let mailbox = Arc::new(Self {
             queue: Queue::new(capacity),
             overflow,
             line: Mutex::new(None),
-            shared_reading: (overflow == Overflow::DropOldest).then(|| Mutex::new(())),
+            shared_reading: shared.then(|| Box::new(Mutex::new(None))),
         });
         (Arc::clone(&mailbox), Inbox::new(mailbox))
+    }
+
+    /// Takes the first waiting item that is `wanted` out of the line, as if it had been admitted.
+    fn take_from_line(&self, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        let mut line = self.line.lock();
+        let line = line.as_deref_mut().filter(|_| !self.queue.is_closed())?;
+        let (number, _) = line.iter().find(|(_, waiter)| wanted(&waiter.item))?;
+        self.leave(line, number).map(|waiter| waiter.item)
+    }
+
+    fn leave(&self, line: &mut Line<T>, number: Number) -> Option<Waiter<T>> {
+        let waiter = line.leave(number)?;
+        if line.len() == 0 {
+            self.queue.end_line();
+        }
+        Some(waiter)
     }
 
     /// Offers an item. Each item that the policy drops goes to `discard`, under no lock.
@@ -180,12 +210,14 @@ impl<T: Send> Mailbox<T> {
 pub(crate) trait Door: Send + Sync {
     /// Refuses later items, and the ones in line.
     fn close(&self);
+    fn is_closed(&self) -> bool;
     fn depth(&self) -> usize;
     /// Gives all free room to senders in line.
     fn admit(&self);
     fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing;
     /// Takes an item out of the line and drops it. False if it was admitted first.
     fn leave_line(&self, number: Number) -> bool;
+    fn wake_in_line(&self, number: Number);
 }
 
 impl<T: Send> Door for Mailbox<T> {
@@ -195,6 +227,10 @@ impl<T: Send> Door for Mailbox<T> {
             let wakers: Vec<_> = self.line.lock().as_deref().map(wakers).unwrap_or_default();
             wakers.into_iter().for_each(Waker::wake);
         }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.queue.is_closed()
     }
 
     fn depth(&self) -> usize {
@@ -220,13 +256,13 @@ impl<T: Send> Door for Mailbox<T> {
 
     fn leave_line(&self, number: Number) -> bool {
         // Bound first, so that the item is dropped after the lock is.
-        let waiter = self.line.lock().as_mut().and_then(|line| {
-            line.leave(number).inspect(|_| {
-                if line.len() == 0 {
-                    self.queue.end_line();
-                }
-            })
-        });
+        let waiter = self.line.lock().as_mut().and_then(|line| self.leave(line, number));
         waiter.is_some()
+    }
+
+    fn wake_in_line(&self, number: Number) {
+        let waker =
+            self.line.lock().as_mut().and_then(|it| Some(it.get_mut(number)?.waker.clone()));
+        waker.into_iter().for_each(Waker::wake);
     }
 }

@@ -45,6 +45,8 @@ pub struct Settings {
     pub throughput_deadline: Option<Duration>,
     pub block_threshold: Duration,
     pub on_block: OnBlock,
+    pub max_in_flight: usize,
+    pub stop_timeout: Duration,
 }
 
 impl Settings {
@@ -57,6 +59,8 @@ impl Settings {
         throughput_deadline: None,
         block_threshold: Duration::from_millis(100),
         on_block: OnBlock::Warn,
+        max_in_flight: 1024,
+        stop_timeout: Duration::from_secs(30),
     };
 }
 
@@ -89,6 +93,8 @@ pub struct Options {
     throughput_deadline: Option<Duration>,
     block_threshold: Option<Duration>,
     on_block: Option<OnBlock>,
+    max_in_flight: Option<usize>,
+    stop_timeout: Option<Duration>,
     pub(crate) name: Option<Arc<str>>,
     pub(crate) runtime: Option<Handle>,
 }
@@ -171,6 +177,23 @@ impl Options {
         Self { on_block: Some(on_block), ..self }
     }
 
+    /// Bounds the turns that overlap and, separately, the open [`Reply`](crate::Reply) values. The
+    /// default is 1024.
+    ///
+    /// # Panics
+    ///
+    /// If `turns` is zero.
+    #[track_caller]
+    pub fn max_in_flight(self, turns: usize) -> Self {
+        assert!(turns > 0, "max_in_flight must be at least 1");
+        Self { max_in_flight: Some(turns), ..self }
+    }
+
+    /// Limits how long a stopping actor waits for its open replies. The default is 30 s.
+    pub fn stop_timeout(self, timeout: Duration) -> Self {
+        Self { stop_timeout: Some(timeout), ..self }
+    }
+
     /// Labels the instance in errors and logs. Names need not be unique.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into().into()), ..self }
@@ -190,6 +213,8 @@ impl Options {
             throughput_deadline: self.throughput_deadline.or(base.throughput_deadline),
             block_threshold: self.block_threshold.unwrap_or(base.block_threshold),
             on_block: self.on_block.unwrap_or(base.on_block),
+            max_in_flight: self.max_in_flight.unwrap_or(base.max_in_flight),
+            stop_timeout: self.stop_timeout.unwrap_or(base.stop_timeout),
         }
     }
 }

@@ -13,6 +13,8 @@ use tokio::runtime::Handle;
 use crate::{
     Actor, ActorId, ErrorKind, StartError, Stats, StopReason,
     answer::ReplyTo,
+    deadlock::Awaited,
+    dispatch::Handler,
     error::Fault,
     failure::discard,
     mailbox::{Mailbox, Number, Patience, Sent, Standing},
@@ -28,11 +30,15 @@ pub struct Envelope<A: Actor> {
 }
 
 impl<A: Actor> Envelope<A> {
+    #[inline]
+    pub(crate) fn handler(&self) -> &'static Handler {
+        &A::HANDLERS[A::handler_index(&self.message)]
+    }
+
     /// Ends an accepted message that will not be handled.
     #[cold]
     pub(crate) fn into_dead_letter(self, vitals: &Vitals, fault: Fault) {
-        let handler = A::HANDLERS[A::handler_index(&self.message)].name;
-        vitals.count_dead_letter(handler, &self.reply, fault.kind());
+        vitals.count_dead_letter(self.handler().name, &self.reply, fault.kind());
         discard(self.message);
         self.reply.fail(fault);
     }
@@ -40,8 +46,7 @@ impl<A: Actor> Envelope<A> {
 
 impl<A: Actor> fmt::Debug for Envelope<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let handler = A::HANDLERS[A::handler_index(&self.message)].name;
-        f.debug_tuple("Envelope").field(&handler).field(&self.reply).finish()
+        f.debug_tuple("Envelope").field(&self.handler().name).field(&self.reply).finish()
     }
 }
 
@@ -60,6 +65,12 @@ pub trait Route<A>: Send + Sync {
     fn type_name(&self) -> &'static str;
     fn name(&self) -> Option<Arc<str>>;
     fn stats(&self) -> Option<Stats>;
+    /// The actor that a call would reach now, if it is in this process.
+    fn vitals(&self) -> Option<Arc<Vitals>>;
+    /// Whether calls can still be accepted.
+    fn is_open(&self) -> bool {
+        self.vitals().is_some_and(|vitals| !vitals.door().is_closed())
+    }
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>>;
     fn stop(&self) -> BoxFuture<'static, ()>;
     fn kill(&self) -> BoxFuture<'static, ()>;
@@ -85,6 +96,10 @@ impl Ticket {
                 Poll::Ready(Ok(()))
             }
         }
+    }
+
+    pub(crate) fn awaited(&self) -> Option<(Arc<Vitals>, Awaited)> {
+        Some((Arc::clone(&self.actor), Awaited::Room(self.number?)))
     }
 
     /// False if the message was admitted first.
@@ -146,6 +161,10 @@ impl<A: Actor> Route<A> for Local<A> {
 
     fn stats(&self) -> Option<Stats> {
         Some(self.vitals.stats())
+    }
+
+    fn vitals(&self) -> Option<Arc<Vitals>> {
+        Some(Arc::clone(&self.vitals))
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {

@@ -1,70 +1,40 @@
 //! The Tokio task that runs an actor, from its start to its end.
 
 mod batch;
+mod desk;
 mod guarded;
 mod hooks;
+mod hosted;
+mod overlap;
 mod turns;
 
-use std::{
-    future::poll_fn,
-    pin::Pin,
-    sync::{Arc, LazyLock},
-    task::Poll,
+use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+
+pub(crate) use self::hosted::Host;
+use self::{
+    desk::Desk,
+    guarded::{Guarded, Interruption},
 };
-
-use tokio::{runtime::Handle, time::Instant};
-
-use self::{batch::Batch, guarded::Interruption};
 use crate::{
-    Actor, ActorRef, Context, Options, StartError, StopReason,
-    failure::contain,
-    guard::{
-        seat::{self, Occupant},
-        watchdog,
-    },
-    mailbox::{Inbox, Mailbox},
-    route::{Envelope, Local},
+    Actor, Context, StartError, StopReason,
+    failure::{contain, discard},
+    guard::seat::{self, Occupant},
+    mailbox::Inbox,
+    pool::Shift,
+    route::Envelope,
     turn::Turn,
-    vitals::{Vitals, Work},
+    vitals::{Flag, Vitals, Work},
 };
 
-#[track_caller]
-pub(crate) fn spawn<A: Actor>(state: A, options: &Options) -> A::Handle {
-    let runtime = runtime_for(A::__NAME, options);
-    let settings = options.applied_to(&A::__SETTINGS);
-    watchdog::keep_up_with(&settings);
-    let (mailbox, inbox) = Mailbox::new(settings.mailbox, settings.overflow);
-    let vitals = Vitals::new::<A>(options, mailbox.clone(), Some(runtime.clone()));
-    let route = Local { mailbox: Some(mailbox), vitals: Arc::clone(&vitals) };
-    let actor = ActorRef::new(Arc::new(route));
-
-    let occupant = Some(Occupant { vitals: Arc::clone(&vitals), may_block: false });
-    let cx = Context::new(vitals, actor.downgrade());
-    let (turn, batch) = Default::default();
-    let mut life = Life { state: Some(state), cx, inbox, turn, batch };
-    // A block, because an `async fn` would hold its argument twice.
-    runtime.spawn(Seated { occupant, future: async move { life.run().await } });
-    actor.into()
-}
-
-#[track_caller]
-fn runtime_for(actor: &str, options: &Options) -> Handle {
-    static ANY_TIME: LazyLock<Instant> = LazyLock::new(Instant::now);
-
-    let Some(runtime) = options.runtime.clone().or_else(|| Handle::try_current().ok()) else {
-        panic!(
-            "`{actor}` was spawned outside a Tokio runtime: \
-             spawn it from async code, or name a runtime with `Options::runtime`"
-        );
-    };
-    let _entered = options.runtime.as_ref().map(Handle::enter);
-    // Tokio has no query for timers, but making one panics and says how to enable them.
-    drop(tokio::time::sleep_until(*ANY_TIME));
-    runtime
+/// Spawns an actor's task on its runtime.
+#[inline]
+pub(crate) fn launch(vitals: Arc<Vitals>, future: impl Future<Output = ()> + Send + 'static) {
+    let runtime = vitals.runtime().expect("only a detached context has no runtime").clone();
+    runtime.spawn(Seated { occupant: Some(Occupant { vitals, blocking: None }), future });
 }
 
 pin_project_lite::pin_project! {
-    /// Shows the watchdog, during each poll, which actor has the thread.
+    /// Shows the watchdog and the deadlock detector, during each poll, which actor has the thread.
     struct Seated<F> {
         occupant: Option<Occupant>,
         #[pin]
@@ -82,41 +52,57 @@ impl<F: Future> Future for Seated<F> {
 }
 
 /// Everything that an actor's task owns.
-struct Life<A: Actor> {
-    /// `None` after the end, and while the blocking pool has it.
-    state: Option<A>,
-    cx: Context<A>,
-    inbox: Inbox<Envelope<A>>,
+pub(crate) struct Life<A: Actor> {
+    /// `None` between two states, and while the blocking pool or reentrant turns have it.
+    pub(crate) state: Option<A>,
+    pub(crate) cx: Context<A>,
+    /// The exclusive turn.
     turn: Turn,
-    batch: Batch,
+    desk: Desk<A>,
 }
 
 impl<A: Actor> Life<A> {
-    async fn run(&mut self) {
-        poll_fn(|task| {
-            self.inbox.set_waker(task.waker());
+    pub(crate) fn new(cx: Context<A>, inbox: Inbox<Envelope<A>>) -> Self {
+        Self { state: None, cx, turn: Turn::default(), desk: Desk::new(inbox) }
+    }
+
+    /// Makes this one of the workers of a pool.
+    pub(crate) fn join_pool(&mut self, shift: Shift) {
+        self.desk.extras().shift = Some(shift);
+    }
+
+    async fn set_wakers(&mut self) {
+        poll_fn(move |task| {
+            self.desk.inbox.set_waker(task.waker());
             self.cx.vitals.set_waker(task.waker());
             Poll::Ready(())
         })
         .await;
-        // Hooks are rare and can be large, so their futures take no room in an idle task.
+    }
+
+    /// Runs the one state of an actor that has no factory, up to the moment to drop it.
+    pub(crate) async fn live(&mut self) -> StopReason {
+        self.set_wakers().await;
+        // What is rare and can be large is boxed, so that it takes no room in an idle task.
         if A::ON_START.is_some()
             && let Err(interruption) = Box::pin(self.run_on_start()).await
         {
-            return self.end(self.failed_start(interruption));
+            let reason = self.failed_start(interruption);
+            self.give_up_queue(&reason);
+            return Box::pin(self.wind_up(reason, false)).await;
         }
         self.cx.vitals.announce_start();
-        let mut reason = self.serve().await;
+        let (reason, _) = self.serve().await;
         self.give_up_queue(&reason);
-        if A::ON_STOP.is_some() && !matches!(reason, StopReason::Killed) && self.state.is_some() {
-            reason = Box::pin(self.run_on_stop(reason)).await;
+        if A::ON_STOP.is_none() && self.cx.vitals.rare_if_any().is_none() {
+            return reason;
         }
-        self.end(reason);
+        Box::pin(self.wind_up(reason, true)).await
     }
 
     fn failed_start(&self, interruption: Interruption) -> StopReason {
         match interruption {
-            Interruption::Failed(failure) => {
+            Interruption::Failed(failure) | Interruption::Unheard(failure) => {
                 hooks::log_failure(&self.cx.vitals, &failure);
                 StopReason::StartFailed(StartError { label: self.cx.vitals.label(), failure })
             }
@@ -124,37 +110,87 @@ impl<A: Actor> Life<A> {
         }
     }
 
-    /// Closes the mailbox, and makes dead letters of what is in it.
-    fn give_up_queue(&mut self, reason: &StopReason) {
-        let vitals = &self.cx.vitals;
-        vitals.close_because(reason);
-        vitals.begin(Work::DROP);
-        let mut fault = None;
-        self.inbox.drain(|envelope| {
-            envelope
-                .into_dead_letter(vitals, fault.get_or_insert_with(|| vitals.refusal()).clone());
-        });
+    /// Ends what a state has set going, and then runs its stop hook.
+    async fn wind_up(&mut self, mut reason: StopReason, started: bool) -> StopReason {
+        self.desk.clear(&self.cx.vitals);
+        self.stop_children().await;
+        if A::ON_STOP.is_some() && started && self.state.is_some() {
+            reason = self.run_on_stop(reason).await;
+            self.stop_children().await;
+        }
+        reason
     }
 
-    fn end(&mut self, mut reason: StopReason) {
-        self.give_up_queue(&reason);
-        std::mem::take(&mut self.turn.reply).fail(self.cx.vitals.refusal());
-        if let Err(failure) = contain("drop", || self.state = None) {
-            hooks::log_failure(&self.cx.vitals, &failure);
-            reason = reason.and_then(failure);
+    async fn stop_children(&mut self) {
+        let vitals = &self.cx.vitals;
+        let Some(children) = vitals.rare_if_any().and_then(|rare| rare.children.lock().take())
+        else {
+            return;
+        };
+        vitals.begin(Work::CHILDREN);
+        if vitals.is_interrupted()
+            || Guarded::new(children.stop(), vitals, &mut self.desk).await.is_err()
+        {
+            children.kill().await;
         }
-        self.cx.vitals.announce_end(reason);
+    }
+
+    /// Closes the mailbox, and makes dead letters of what is in it. A worker leaves that to its pool.
+    fn give_up_queue(&mut self, reason: &StopReason) {
+        self.cx.vitals.lower(Flag::RESTARTING);
+        if self.desk.shift().is_none() {
+            self.cx.vitals.begin(Work::DROP);
+            give_up(&mut self.desk.inbox, &self.cx.vitals, reason);
+        }
+    }
+
+    fn drop_state(&mut self, reason: StopReason) -> StopReason {
+        let vitals = &self.cx.vitals;
+        self.turn.abandon(vitals);
+        self.desk.clear(vitals);
+        if let Some(rare) = vitals.rare_if_any() {
+            rare.replies.fail_all(|| vitals.abandonment());
+            // Only a runtime that shuts down leaves any.
+            let children = rare.children.lock().take();
+            discard(children);
+        }
+        match contain("drop", || self.state = None) {
+            Ok(()) => reason,
+            Err(failure) => {
+                hooks::log_failure(vitals, &failure);
+                reason.and_then(failure)
+            }
+        }
+    }
+
+    pub(crate) fn end(&mut self, reason: StopReason) {
+        self.give_up_queue(&reason);
+        let reason = self.drop_state(reason);
+        if !self.cx.vitals.lower(Flag::LENT) {
+            self.cx.vitals.announce_end(reason.clone());
+        }
+        if let Some(shift) = self.desk.take_shift() {
+            shift.end(&mut self.desk.inbox, reason);
+        }
     }
 }
 
+/// Closes a mailbox, and makes dead letters of what is in it.
+pub(crate) fn give_up<A: Actor>(inbox: &mut Inbox<Envelope<A>>, vitals: &Vitals, why: &StopReason) {
+    vitals.close_because(why);
+    let mut fault = None;
+    inbox.drain(|envelope| {
+        envelope.into_dead_letter(vitals, fault.get_or_insert_with(|| vitals.refusal()).clone());
+    });
+}
+
 impl<A: Actor> Drop for Life<A> {
-    /// Tokio drops an unfinished task only when its runtime shuts down.
+    /// Tokio drops an unfinished task only when its runtime shuts down. A life that has no task yet
+    /// is dropped by a panic in `spawn_cyclic`.
     fn drop(&mut self) {
         if !self.cx.vitals.has_ended() {
-            if self.batch.in_turn {
-                self.cx.vitals.count_handled();
-            }
-            self.end(StopReason::RuntimeShutdown);
+            let unborn = std::thread::panicking() && self.state.is_none();
+            self.end(if unborn { StopReason::Killed } else { StopReason::RuntimeShutdown });
         }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::any::Any;
 
-use crate::answer::ReplyTo;
+use crate::{answer::ReplyTo, vitals::Activity};
 
 /// The turn that is running.
 #[derive(Debug, Default)]
 pub struct Turn {
+    /// `None` between turns.
+    pub(crate) activity: Option<Activity>,
     pub(crate) reply: ReplyTo,
     pub(crate) unheard: Option<Box<UnheardError>>,
 }

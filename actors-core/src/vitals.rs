@@ -3,27 +3,32 @@
 
 mod activity;
 mod ending;
+mod signals;
 mod stats;
 
 use std::{
+    any::Any,
     fmt,
     num::NonZeroU64,
     sync::{
         Arc, OnceLock,
-        atomic::{
-            AtomicU32, AtomicU64,
-            Ordering::{AcqRel, Acquire, Relaxed},
-        },
+        atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     task::Waker,
 };
 
 use tokio::runtime::Handle;
 
-pub(crate) use self::activity::{Activity, Work};
 pub use self::stats::Stats;
+pub(crate) use self::{
+    activity::{Activity, Work},
+    signals::{Flag, Order},
+};
 use self::{ending::Ending, stats::Counters};
-use crate::{Actor, Options, dispatch::Handler, error::Label, mailbox::Door, options::Settings};
+use crate::{
+    Actor, Options, Supervisor, deadlock::Waits, dispatch::Handler, error::Label, mailbox::Door,
+    options::Settings, reply::OpenReplies, sync::Mutex,
+};
 
 /// Tells one actor from every other in this process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,15 +47,6 @@ impl fmt::Display for ActorId {
     }
 }
 
-// Each flag is set by an `AcqRel` read-modify-write. So of two that race, the later sees the earlier.
-/// `waker` is set.
-const POLLED: u32 = 1;
-/// The first start succeeded.
-const STARTED: u32 = 1 << 1;
-/// Somebody waits for the start.
-const START_AWAITED: u32 = 1 << 2;
-const KILLED: u32 = 1 << 3;
-
 /// What all actors of one type share.
 struct Kind {
     name: &'static str,
@@ -66,9 +62,15 @@ struct Own {
 
 /// What a healthy, unobserved actor never allocates.
 #[derive(Default)]
-struct Rare {
+pub(crate) struct Rare {
     ending: Ending,
     counters: Counters,
+    order: Mutex<Option<Order>>,
+    pub(crate) waits: Waits,
+    pub(crate) replies: OpenReplies,
+    /// `Feed<A>` values that the actor's task has yet to pick up.
+    pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
+    pub(crate) children: Mutex<Option<Supervisor>>,
 }
 
 /// An actor's identity, settings, signals and counters.
@@ -81,7 +83,8 @@ pub struct Vitals {
     flags: AtomicU32,
     waker: OnceLock<Waker>,
     rare: OnceLock<Box<Rare>>,
-    /// Only the actor's task writes these two.
+    /// Only the actor's task writes these three.
+    serial: AtomicU32,
     activity: AtomicU64,
     handled: AtomicU64,
 }
@@ -106,6 +109,7 @@ impl Vitals {
             flags: AtomicU32::new(0),
             waker: OnceLock::new(),
             rare: OnceLock::new(),
+            serial: AtomicU32::new(0),
             activity: AtomicU64::new(0),
             handled: AtomicU64::new(0),
         })
@@ -141,35 +145,14 @@ impl Vitals {
         &*self.door
     }
 
-    fn rare(&self) -> &Rare {
+    pub(crate) fn rare(&self) -> &Rare {
         self.rare.get_or_init(Box::default)
     }
 
-    /// Called at the task's first poll. A Tokio task keeps one waker for life.
-    pub(crate) fn set_waker(&self, waker: &Waker) {
-        self.waker.get_or_init(|| waker.clone());
-        self.flags.fetch_or(POLLED, AcqRel);
-    }
-
-    fn signal(&self, flag: u32) {
-        if self.flags.fetch_or(flag, AcqRel) & POLLED != 0 {
-            self.waker.wait().wake_by_ref();
-        }
-    }
-
-    pub(crate) fn stop(&self) {
-        self.door.close();
-    }
-
-    pub(crate) fn kill(&self) {
-        // First, so that the actor cannot take the close for a normal stop.
-        self.signal(KILLED);
-        self.door.close();
-    }
-
+    /// The part that most actors never need, if this one has.
     #[inline]
-    pub(crate) fn is_killed(&self) -> bool {
-        self.flags.load(Acquire) & KILLED != 0
+    pub(crate) fn rare_if_any(&self) -> Option<&Rare> {
+        self.rare.get().map(|rare| &**rare)
     }
 }
 

@@ -47,6 +47,8 @@ pub fn derive_actor(input: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `#[on_start]`, `#[on_stop]`, `#[on_error]` | The method is that hook, not a handler. |
 /// | `#[blocking]` | Runs a sync handler or hook on Tokio's blocking pool. |
+/// | `#[interleave]` | Lets a `&self` handler overlap others with this marker at their awaits. |
+/// | `#[reentrant]` | Lets any turn run while this handler awaits. It takes `&This<Self>` for `self`. |
 /// | `#[allow_blocking]` | Turns off the compile-time check for blocking calls. |
 /// | `#[skip_abandoned]` | Skips a queued ask whose caller has gone. |
 ///

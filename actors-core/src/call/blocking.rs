@@ -9,7 +9,7 @@ use std::{
 
 use tokio::task::coop;
 
-use super::Call;
+use super::{Call, tell::unless_admitted};
 use crate::{Actor, AskError, ErrorKind, TellError, error::Fault};
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
@@ -29,7 +29,7 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
                 }
                 ask.poll_answer(waker)
             });
-            outcome.unwrap_or_else(|| Err(ask.delivery.time_out()))
+            outcome.unwrap_or_else(|| Err(ask.delivery.give_up(ErrorKind::Timeout)))
         });
         outcome.map_err(|fault| AskError(ask.delivery.failed(fault)))
     }
@@ -44,7 +44,7 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
         let mut delivery = self.ask.delivery;
         let outcome = refuse_async_code().and_then(|()| {
             let outcome = block_on(delivery.timeout(), |waker| delivery.poll_told(waker));
-            outcome.unwrap_or_else(|| delivery.time_out_tell())
+            outcome.unwrap_or_else(|| unless_admitted(delivery.give_up(ErrorKind::Timeout)))
         });
         outcome.map_err(|fault| TellError(delivery.failed(fault)))
     }

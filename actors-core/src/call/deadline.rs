@@ -19,7 +19,7 @@ use tokio::{
     time::{Instant, Sleep, sleep_until},
 };
 
-use crate::{failure::contain, sync::Mutex};
+use crate::{ErrorKind, failure::contain, sync::Mutex};
 
 /// A timeout this long is none, which keeps every sum of instants in range.
 const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
@@ -79,20 +79,28 @@ impl Deadline {
         Some(Self { alarm, key })
     }
 
-    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<()> {
+    /// `Stopped` if the only clock that there is has gone with its runtime, and otherwise `Timeout`.
+    pub(crate) fn poll(&mut self, waker: &Waker, fallback: Option<&Handle>) -> Poll<ErrorKind> {
         if let Some(waiting) = &mut *self.alarm.waiting.lock() {
             waiting.wakers[self.key].clone_from(waker);
             return Poll::Pending;
         }
-        // A runtime that shuts down rings its timers early. Go on with the one that polls now.
-        match Handle::try_current() {
-            Ok(runtime) if runtime.id() != self.alarm.runtime && Instant::now() < self.alarm.at => {
-                let alarm = Alarm::new(runtime.id(), self.alarm.at);
-                *self = Self { key: alarm.join(waker), alarm };
-                Poll::Pending
-            }
-            _ => Poll::Ready(()),
+        let Some(runtime) = Handle::try_current().ok().or(fallback.cloned()) else {
+            return Poll::Ready(ErrorKind::Timeout);
+        };
+        let _entered = runtime.enter();
+        if Instant::now() >= self.alarm.at {
+            return Poll::Ready(ErrorKind::Timeout);
         }
+        // A runtime that shuts down rings its timers early.
+        if runtime.id() == self.alarm.runtime {
+            return Poll::Ready(ErrorKind::Stopped);
+        }
+        let Ok(alarm) = contain("timer", || Alarm::new(runtime.id(), self.alarm.at)) else {
+            return Poll::Ready(ErrorKind::Stopped);
+        };
+        *self = Self { key: alarm.join(waker), alarm };
+        Poll::Pending
     }
 }
 

@@ -10,6 +10,8 @@ use std::{
     time::Duration,
 };
 
+use futures::FutureExt;
+
 use super::{
     Call, TellCall,
     deadline::{Deadline, Limit},
@@ -51,9 +53,15 @@ impl<T, R: Send + 'static> Ask<T, R> {
 
     /// A mock. `answer` returns a `Result<R, AskError>` or a future of one, and has the default
     /// deadline of 30 s.
-    pub fn from_fn<O: AskMock<R, M>, M>(answer: impl Fn(T) -> O + Send + Sync + 'static) -> Self {
+    pub fn from_fn<O: AskMock<R, M>, M>(answer: impl Fn(T) -> O + Send + Sync + 'static) -> Self
+    where
+        T: Send + 'static,
+    {
+        let answer = Arc::new(move |input| answer(input).into_answer().boxed());
         Self(Arc::new(move |input| {
-            Mock::erased(answer(input).into_answer(), || AskError::new(ErrorKind::Timeout, true))
+            let answer = Arc::clone(&answer);
+            let answered = async move { answer(input).await };
+            Mock::erased(answered, || AskError::new(ErrorKind::Timeout, true))
         }))
     }
 
@@ -86,8 +94,15 @@ impl<T> Tell<T> {
     }
 
     /// A mock. `accept` returns `()`, a `Result<(), TellError>` or a future of the latter.
-    pub fn from_fn<O: TellMock<M>, M>(accept: impl Fn(T) -> O + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move |input| Box::new(MockTell(accept(input).into_acceptance()))))
+    pub fn from_fn<O: TellMock<M>, M>(accept: impl Fn(T) -> O + Send + Sync + 'static) -> Self
+    where
+        T: Send + 'static,
+    {
+        let accept = Arc::new(move |input| accept(input).into_acceptance().boxed());
+        Self(Arc::new(move |input| {
+            let accept = Arc::clone(&accept);
+            Box::new(MockTell(async move { accept(input).await }))
+        }))
     }
 
     /// Prepares a tell, which behaves as a [`TellCall`] does.
@@ -246,7 +261,7 @@ impl<F: Future<Output = Result<R, E>>, R, E> Future for Mock<F, E> {
             return Poll::Ready(outcome);
         }
         if let Some(deadline) = this.deadline {
-            return deadline.poll(task.waker()).map(|()| Err((this.timed_out)()));
+            return deadline.poll(task.waker(), None).map(|_| Err((this.timed_out)()));
         }
         let timeout = this.limit.or(|| Settings::DEFAULT.ask_timeout);
         *this.deadline = timeout.and_then(|it| Deadline::start(it, task.waker(), || None));

@@ -81,14 +81,16 @@ impl<A: Actor> Delivery<A> {
     #[inline]
     pub(super) fn poll_told(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
         self.send(ReplyTo::default(), Patience::UntilQueued(waker));
-        self.poll_accepted(waker)
+        match self.poll_accepted(waker) {
+            Poll::Pending => self.watch_tell().map(|outcome| self.settle(outcome)),
+            ready => ready,
+        }
     }
+}
 
-    /// A tell that was admitted at the last moment has succeeded.
-    pub(super) fn time_out_tell(&mut self) -> Result<(), Fault> {
-        let fault = self.time_out();
-        if fault.may_have_run() { Ok(()) } else { Err(fault) }
-    }
+/// A tell that was admitted just before it gave up has succeeded.
+pub(super) fn unless_admitted(fault: Fault) -> Result<(), Fault> {
+    if fault.may_have_run() { Ok(()) } else { Err(fault) }
 }
 
 impl<A: Actor> Future for TellCall<A> {
@@ -102,10 +104,7 @@ impl<A: Actor> Future for TellCall<A> {
                 ready!(coop::poll_proceed(task)).made_progress();
                 outcome
             }
-            Poll::Pending => {
-                ready!(delivery.poll_deadline(task.waker()));
-                delivery.time_out_tell()
-            }
+            Poll::Pending => unless_admitted(ready!(delivery.poll_deadline(task.waker()))),
         };
         Poll::Ready(outcome.map_err(|fault| TellError(delivery.failed(fault))))
     }

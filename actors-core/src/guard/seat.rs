@@ -1,12 +1,17 @@
 //! Which actor a thread is running now.
 
-use std::sync::Arc;
+use std::{cell::Cell, sync::Arc};
 
 use super::watchdog::{self, Streak};
-use crate::{sync::Mutex, vitals::Vitals};
+use crate::{
+    sync::Mutex,
+    vitals::{Activity, Vitals},
+};
 
 thread_local! {
     static SEAT: Arc<Seat> = watchdog::new_seat();
+    /// Spares callers that are not actors the seat and its lock.
+    static TAKEN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// One for each thread that has run an actor. Only the watchdog ever contends for the lock.
@@ -22,8 +27,8 @@ pub(super) struct Occupancy {
 
 pub(crate) struct Occupant {
     pub(crate) vitals: Arc<Vitals>,
-    /// True on the blocking pool.
-    pub(crate) may_block: bool,
+    /// On the blocking pool, the turn that runs there. The actor's task may be running others.
+    pub(crate) blocking: Option<Activity>,
 }
 
 /// Runs `code` as `occupant`, which is moved in and out again to spare the reference count.
@@ -45,6 +50,7 @@ pub(crate) fn occupy<T>(occupant: &mut Option<Occupant>, code: impl FnOnce() -> 
 
 #[inline]
 fn swap(occupant: &mut Option<Occupant>) {
+    TAKEN.set(occupant.is_some());
     // A runtime driven from a thread-local's destructor goes unwatched.
     let _ = SEAT.try_with(|seat| {
         let mut seat = seat.lock();
@@ -53,8 +59,22 @@ fn swap(occupant: &mut Option<Occupant>) {
     });
 }
 
+#[inline]
+pub(crate) fn is_taken() -> bool {
+    TAKEN.get()
+}
+
+/// The actor that this thread is running, and which of its turns.
+pub(crate) fn current() -> Option<(Arc<Vitals>, Activity)> {
+    let read = |seat: &Arc<Seat>| {
+        let seat = seat.lock();
+        let Occupant { vitals, blocking } = seat.occupant.as_ref()?;
+        Some((Arc::clone(vitals), blocking.unwrap_or_else(|| vitals.activity())))
+    };
+    is_taken().then(|| SEAT.try_with(read).ok())??
+}
+
 /// Whether this thread is running that actor.
 pub(crate) fn is_taken_by(vitals: &Vitals) -> bool {
-    let is_it = |occupant: &Occupant| occupant.vitals.id() == vitals.id();
-    SEAT.try_with(|seat| seat.lock().occupant.as_ref().is_some_and(is_it)).unwrap_or(false)
+    current().is_some_and(|(occupant, _)| occupant.id() == vitals.id())
 }

@@ -87,7 +87,7 @@ fn sample_all(paused: Duration) -> bool {
         let block = {
             let mut seat = seat.lock();
             busy |= seat.changes != seat.streak.changes
-                || seat.occupant.as_ref().is_some_and(|occupant| !occupant.may_block);
+                || seat.occupant.as_ref().is_some_and(|occupant| occupant.blocking.is_none());
             sample(&mut seat, paused)
         };
         if let Some(block) = block {
@@ -102,20 +102,20 @@ fn sample_all(paused: Duration) -> bool {
 #[derive(Default)]
 pub(super) struct Streak {
     changes: u64,
-    activity: Activity,
+    activity: Option<Activity>,
     lasted: Duration,
     reported: bool,
 }
 
 fn sample(seat: &mut Occupancy, paused: Duration) -> Option<Block> {
-    let vitals = seat.occupant.as_ref().filter(|it| !it.may_block).map(|it| &it.vitals);
-    let activity = vitals.map(|vitals| vitals.activity()).unwrap_or_default();
+    let vitals = seat.occupant.as_ref().filter(|it| it.blocking.is_none()).map(|it| &it.vitals);
+    let activity = vitals.map(|vitals| vitals.activity());
     let streak = &mut seat.streak;
     if (streak.changes, streak.activity) != (seat.changes, activity) {
         *streak = Streak { changes: seat.changes, activity, ..Streak::default() };
         return None;
     }
-    let vitals = vitals?;
+    let (vitals, activity) = (vitals?, activity?);
     let settings = vitals.settings();
     streak.lasted += paused;
     if streak.reported

@@ -1,6 +1,6 @@
 //! The actor's end of a mailbox.
 
-use std::{sync::Arc, task::Waker};
+use std::{collections::VecDeque, sync::Arc, task::Waker};
 
 use super::{
     Door, Mailbox,
@@ -11,24 +11,93 @@ use crate::sync::yield_now;
 /// The most items taken between two looks at the line.
 const ROOM_BATCH: usize = 32;
 
+/// Items that were read from the queue to be looked at. They are older than all that are still in
+/// it, and keep their room. Never `Some` of nothing.
+#[allow(clippy::box_collection, reason = "it is nearly always `None`, in every idle actor")]
+pub(super) type Ahead<T> = Option<Box<VecDeque<T>>>;
+
 /// Takes items out of a mailbox.
 pub(crate) struct Inbox<T> {
     mailbox: Arc<Mailbox<T>>,
+    /// Unused if reading is shared.
+    ahead: Ahead<T>,
     until_next_look: usize,
+}
+
+pub(crate) enum Popped<T> {
+    Item(T),
+    /// The oldest item was not wanted, and stays where it is.
+    Unwanted,
+    Nothing,
+}
+
+/// The queue and what was read ahead, as one sequence.
+struct Items<'a, T> {
+    reader: Reader<'a, T>,
+    ahead: &'a mut Ahead<T>,
+}
+
+impl<T> Items<'_, T> {
+    #[inline]
+    fn pop(&mut self) -> Option<T> {
+        match self.ahead {
+            None => self.reader.pop().inspect(|_| self.reader.release()),
+            Some(_) => self.remove_ahead(0),
+        }
+    }
+
+    fn read_ahead(&mut self) -> Option<&T> {
+        let item = self.reader.pop()?;
+        let ahead = self.ahead.get_or_insert_default();
+        ahead.push_back(item);
+        ahead.back()
+    }
+
+    #[cold]
+    fn remove_ahead(&mut self, index: usize) -> Option<T> {
+        let item = self.ahead.as_mut()?.remove(index)?;
+        self.ahead.take_if(|ahead| ahead.is_empty());
+        self.reader.release();
+        Some(item)
+    }
+
+    fn pop_if(&mut self, wanted: impl Fn(&T) -> bool) -> Popped<T> {
+        let item = match self.ahead.as_ref().and_then(|ahead| ahead.front()) {
+            Some(first) if wanted(first) => self.remove_ahead(0),
+            Some(_) => return Popped::Unwanted,
+            None => match self.reader.pop() {
+                Some(item) if !wanted(&item) => {
+                    *self.ahead = Some(Box::new([item].into()));
+                    return Popped::Unwanted;
+                }
+                item => item.inspect(|_| self.reader.release()),
+            },
+        };
+        item.map_or(Popped::Nothing, Popped::Item)
+    }
 }
 
 impl<T: Send> Inbox<T> {
     /// A mailbox whose reading is not shared gets exactly one, from its constructor.
     pub(super) fn new(mailbox: Arc<Mailbox<T>>) -> Self {
-        Self { mailbox, until_next_look: 1 }
+        Self { mailbox, ahead: None, until_next_look: 1 }
+    }
+
+    /// Another inbox of a [shared](Mailbox::shared) mailbox.
+    pub(crate) fn share(&self) -> Self {
+        assert!(self.mailbox.shared_reading.is_some(), "this mailbox has one reader");
+        Self::new(Arc::clone(&self.mailbox))
     }
 
     #[inline]
-    fn read<R>(&mut self, access: impl FnOnce(&mut Reader<'_, T>) -> R) -> R {
-        let _exclusive = self.mailbox.shared_reading.as_ref().map(|lock| lock.lock());
+    fn read<R>(&mut self, access: impl FnOnce(&mut Items<'_, T>, &Mailbox<T>) -> R) -> R {
+        let mailbox = &*self.mailbox;
+        let mut shared = mailbox.shared_reading.as_ref().map(|lock| lock.lock());
+        let ahead = shared.as_deref_mut().unwrap_or(&mut self.ahead);
         #[allow(unsafe_code)]
         // SAFETY: either this is the mailbox's only inbox, borrowed mutably, or all take that lock.
-        access(&mut unsafe { self.mailbox.queue.reader() })
+        let reader = unsafe { mailbox.queue.reader() };
+        access(&mut Items { reader, ahead }, mailbox)
     }
 
     pub(crate) fn set_waker(&self, waker: &Waker) {
@@ -38,27 +107,58 @@ impl<T: Send> Inbox<T> {
     /// The oldest item, whose room is free from now on.
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<T> {
-        let item = self.read(|reader| reader.pop().inspect(|_| reader.release()))?;
+        let item = self.read(|items, _| items.pop())?;
+        self.count_room();
+        Some(item)
+    }
+
+    pub(crate) fn pop_if(&mut self, wanted: impl Fn(&T) -> bool) -> Popped<T> {
+        let popped = self.read(|items, _| items.pop_if(wanted));
+        if let Popped::Item(_) = popped {
+            self.count_room();
+        }
+        popped
+    }
+
+    #[inline]
+    fn count_room(&mut self) {
         self.until_next_look -= 1;
         if self.until_next_look == 0 {
             self.until_next_look = (self.mailbox.queue.capacity() / 2).clamp(1, ROOM_BATCH);
             self.mailbox.admit_a_batch();
         }
-        Some(item)
+    }
+
+    /// Takes a `wanted` item out of its order, wherever it waits.
+    pub(crate) fn extract(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        // The line first, because items move from there to the queue.
+        self.mailbox.take_from_line(&wanted).or_else(|| {
+            self.read(|items, mailbox| {
+                let depth = mailbox.queue.depth();
+                while items.ahead.as_ref().map_or(0, |ahead| ahead.len()) < depth {
+                    if items.read_ahead().is_none() {
+                        yield_now();
+                    }
+                }
+                let index = items.ahead.as_ref()?.iter().position(wanted)?;
+                items.remove_ahead(index)
+            })
+        })
     }
 
     /// Takes the oldest item if the mailbox is still full.
     pub(super) fn evict(&mut self) -> Option<T> {
-        let mailbox = Arc::clone(&self.mailbox);
-        self.read(|reader| {
-            let full = mailbox.queue.depth() >= mailbox.queue.capacity();
-            full.then(|| reader.pop())?.inspect(|_| reader.release())
+        self.read(|items, Mailbox { queue, .. }| {
+            (queue.depth() >= queue.capacity()).then(|| items.pop())?
         })
     }
 
     /// Sleeps until the next item or the close, unless there is more to do.
     pub(crate) fn park(&mut self) -> Park {
-        let (park, line) = self.read(|reader| reader.park());
+        let (park, line) = self.read(|items, _| match items.ahead {
+            None => items.reader.park(),
+            Some(_) => (Park::Busy, false),
+        });
         if line {
             // An admitted item wakes the reader like any other.
             self.mailbox.admit();

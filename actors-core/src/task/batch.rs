@@ -8,7 +8,6 @@ use crate::options::Settings;
 #[derive(Default)]
 pub(super) struct Batch {
     turns: u32,
-    pub(super) in_turn: bool,
     /// Set only under a `throughput_deadline`. Real time, as it is a real thread that is shared.
     began: Option<Instant>,
 }

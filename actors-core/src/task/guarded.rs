@@ -3,23 +3,33 @@
 use std::{
     future::poll_fn,
     pin::Pin,
-    sync::Arc,
     task::{self, Poll},
 };
 
-use super::{Life, batch::Batch};
+use super::{Life, desk::Desk};
 use crate::{
-    Actor, Context, Failure, OnBlock, StopReason,
+    Actor, Context, Failure, OnBlock, StopReason, deadlock,
     failure::{contain, discard},
     guard::seat::{self, Occupant},
-    vitals::Vitals,
+    vitals::{Flag, Vitals},
 };
 
 /// Why a user's code did not give its value.
 pub(super) enum Interruption {
+    /// A panic, or the like: the state may be broken.
     Failed(Failure),
-    /// The actor was killed, or its runtime is shutting down.
+    /// A handler's `Err` that no asker took.
+    Unheard(Failure),
     Ended(StopReason),
+}
+
+impl Interruption {
+    pub(super) fn into_failure(self) -> Option<Failure> {
+        match self {
+            Self::Failed(failure) | Self::Unheard(failure) => Some(failure),
+            Self::Ended(_) => None,
+        }
+    }
 }
 
 impl From<Failure> for Interruption {
@@ -48,23 +58,23 @@ fn blocked<T>(vitals: &Vitals, value: T) -> Failure {
 }
 
 pin_project_lite::pin_project! {
-    /// An async handler or hook.
-    pub(super) struct Guarded<'a, F> {
+    /// An exclusive async handler or hook.
+    pub(super) struct Guarded<'a, A: Actor, F> {
         #[pin]
         future: Option<F>,
         vitals: &'a Vitals,
-        batch: &'a mut Batch,
+        desk: &'a mut Desk<A>,
     }
 }
 
-impl<'a, F> Guarded<'a, F> {
+impl<'a, A: Actor, F> Guarded<'a, A, F> {
     #[inline]
-    pub(super) fn new(future: F, vitals: &'a Vitals, batch: &'a mut Batch) -> Self {
-        Self { future: Some(future), vitals, batch }
+    pub(super) fn new(future: F, vitals: &'a Vitals, desk: &'a mut Desk<A>) -> Self {
+        Self { future: Some(future), vitals, desk }
     }
 }
 
-impl<F: Future> Future for Guarded<'_, F> {
+impl<A: Actor, F: Future> Future for Guarded<'_, A, F> {
     type Output = Result<F::Output, Interruption>;
 
     #[inline]
@@ -72,13 +82,15 @@ impl<F: Future> Future for Guarded<'_, F> {
         let mut this = self.project();
         let vitals = *this.vitals;
         let future = this.future.as_mut().as_pin_mut().expect("polled after its end");
-        let interruption = match vitals.is_killed() {
+        let interruption = match vitals.is_interrupted() {
             true => Interruption::Ended(StopReason::Killed),
             false => match run_guarded(vitals, || future.poll(task)) {
-                Ok(Poll::Ready(value)) => return Poll::Ready(Ok(value)),
+                Ok(Poll::Ready(value)) => {
+                    deadlock::end_turn(vitals, vitals.activity());
+                    return Poll::Ready(Ok(value));
+                }
                 Ok(Poll::Pending) => {
-                    vitals.door().admit();
-                    this.batch.end();
+                    this.desk.suspend(vitals, task);
                     return Poll::Pending;
                 }
                 Err(failure) => failure.into(),
@@ -87,7 +99,36 @@ impl<F: Future> Future for Guarded<'_, F> {
         if let Err(failure) = contain(vitals.doing(), || this.future.set(None)) {
             super::hooks::log_failure(vitals, &failure);
         }
+        deadlock::end_turn(vitals, vitals.activity());
         Poll::Ready(Err(interruption))
+    }
+}
+
+impl<A: Actor> Desk<A> {
+    /// What is owed to others when an exclusive turn waits.
+    fn suspend(&mut self, vitals: &Vitals, task: &mut task::Context<'_>) {
+        vitals.door().admit();
+        self.batch.end();
+        if let Some(extras) = &mut self.extras {
+            extras.poll_reentrants(vitals, task);
+        }
+    }
+}
+
+/// The state while the blocking pool has it.
+struct Loan<A> {
+    state: Option<A>,
+    cx: Context<A>,
+}
+
+impl<A> Drop for Loan<A> {
+    fn drop(&mut self) {
+        if let Some(state) = self.state.take() {
+            discard(state);
+            if !self.cx.vitals.lower(Flag::LENT) {
+                self.cx.vitals.announce_end(StopReason::RuntimeShutdown);
+            }
+        }
     }
 }
 
@@ -100,25 +141,30 @@ impl<A: Actor> Life<A> {
         mut carried: C,
         code: impl FnOnce(&mut A, &Context<A>, &mut C) -> T + Send + 'static,
     ) -> Result<(C, Result<T, Failure>), Interruption> {
-        let (mut state, cx) = (self.state.take().expect("the actor has state"), self.cx.share());
+        let turn = self.cx.vitals.activity();
+        self.cx.vitals.raise(Flag::LENT);
+        let mut loan = Loan { state: self.state.take(), cx: self.cx.share() };
         let mut job = tokio::task::spawn_blocking(move || {
-            let mut occupant = Some(Occupant { vitals: Arc::clone(&cx.vitals), may_block: true });
-            let place = cx.vitals.doing();
-            let run = || contain(place, || code(&mut state, &cx, &mut carried));
-            let outcome = seat::occupy(&mut occupant, run);
-            (state, carried, outcome)
+            let Loan { state, cx } = &mut loan;
+            let (state, vitals) = (state.as_mut().expect("the actor has state"), cx.vitals.clone());
+            let place = vitals.name_of(turn);
+            let run = || contain(place, || code(state, cx, &mut carried));
+            let outcome = seat::occupy(&mut Some(Occupant { vitals, blocking: Some(turn) }), run);
+            (loan, carried, outcome)
         });
-        self.cx.vitals.door().admit();
-        self.batch.end();
         let joined = poll_fn(|task| {
-            if self.cx.vitals.is_killed() {
+            if self.cx.vitals.flags().has(Flag::KILLED) {
                 self.give_up_queue(&StopReason::Killed);
+                self.desk.clear(&self.cx.vitals);
+                self.cx.vitals.resume(turn);
             }
+            self.desk.suspend(&self.cx.vitals, task);
             Pin::new(&mut job).poll(task)
         });
         let shut_down = |_| Interruption::Ended(StopReason::RuntimeShutdown);
-        let (state, carried, outcome) = joined.await.map_err(shut_down)?;
-        self.state = Some(state);
+        let (mut loan, carried, outcome) = joined.await.map_err(shut_down)?;
+        self.state = loan.state.take();
+        self.cx.vitals.lower(Flag::LENT);
         Ok((carried, outcome))
     }
 }

@@ -59,14 +59,14 @@ impl<A: Actor> Hook<A> for Failure {
 impl<A: Actor> Life<A> {
     async fn run_hook<H: Hook<A>>(&mut self, hook: H) -> Result<H::Output, Interruption> {
         self.cx.vitals.begin(H::WORK);
-        if H::MODE == Some(Mode::Blocking) && !self.cx.vitals.is_killed() {
+        if H::MODE == Some(Mode::Blocking) && !self.cx.vitals.is_interrupted() {
             let run = |state: &mut A, cx: &Context<A>, hook: &mut H| {
                 hook.run(state, cx).now_or_never().expect("a blocking hook is sync")
             };
             return Ok(self.run_blocking(hook, run).await?.1?);
         }
         let state = self.state.as_mut().expect("the actor has state");
-        Guarded::new(hook.run(state, &self.cx), &self.cx.vitals, &mut self.batch).await
+        Guarded::new(hook.run(state, &self.cx), &self.cx.vitals, &mut self.desk).await
     }
 
     pub(super) async fn run_on_start(&mut self) -> Result<(), Interruption> {
@@ -78,28 +78,38 @@ impl<A: Actor> Life<A> {
         let failure = match self.run_hook(reason.clone()).await {
             Ok(Ok(())) => return reason,
             Ok(Err(error)) => Failure::error("on_stop", error),
-            Err(Interruption::Failed(failure)) => failure,
+            Err(Interruption::Failed(failure) | Interruption::Unheard(failure)) => failure,
             Err(Interruption::Ended(reason)) => return reason,
         };
         log_failure(&self.cx.vitals, &failure);
         reason.and_then(failure)
     }
 
-    /// Logs a turn's failure, and gives the reason to stop if the actor does not resume.
-    pub(super) async fn judge(&mut self, failure: Failure) -> Option<StopReason> {
+    /// Logs a turn's failure, and decides about it. `None` if the actor resumes.
+    pub(super) async fn judge(
+        &mut self,
+        interruption: Interruption,
+    ) -> Option<(StopReason, Directive)> {
+        let (failure, default) = match interruption {
+            Interruption::Failed(failure) => (failure, Directive::Restart),
+            Interruption::Unheard(failure) => (failure, Directive::Resume),
+            Interruption::Ended(reason) => return Some((reason, Directive::Stop)),
+        };
         log_failure(&self.cx.vitals, &failure);
         let directive = match A::ON_ERROR {
-            None if failure.is_panic() => Directive::Restart,
-            None => Directive::Resume,
+            None => default,
             Some(_) => match self.run_hook(failure.clone()).await {
                 Ok(directive) => directive,
-                Err(Interruption::Ended(reason)) => return Some(reason),
-                Err(Interruption::Failed(second)) => {
+                Err(Interruption::Ended(reason)) => return Some((reason, Directive::Stop)),
+                Err(Interruption::Failed(second) | Interruption::Unheard(second)) => {
                     log_failure(&self.cx.vitals, &second);
-                    return Some(StopReason::Failed(failure.and_then(&second)));
+                    return Some((
+                        StopReason::Failed(failure.and_then(&second)),
+                        Directive::Restart,
+                    ));
                 }
             },
         };
-        (directive != Directive::Resume).then_some(StopReason::Failed(failure))
+        (directive != Directive::Resume).then_some((StopReason::Failed(failure), directive))
     }
 }

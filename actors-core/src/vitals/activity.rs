@@ -1,49 +1,92 @@
 //! What an actor is doing now, in one word that other threads can sample.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{num::NonZeroU64, sync::atomic::Ordering::Relaxed};
 
 use super::Vitals;
+use crate::dispatch::Mode;
 
 /// A piece of a user's code that an actor runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Work(u16);
+pub(crate) struct Work(u32);
 
 impl Work {
-    const PLACES: [&str; 4] = ["on_start", "on_stop", "on_error", "drop"];
-    pub(crate) const ON_START: Self = Self(0);
-    pub(crate) const ON_STOP: Self = Self(1);
-    pub(crate) const ON_ERROR: Self = Self(2);
-    pub(crate) const DROP: Self = Self(3);
+    const PLACES: [&str; 7] =
+        ["drop", "feed", "on_start", "on_stop", "on_error", "factory", "child"];
+    pub(crate) const DROP: Self = Self(0);
+    pub(crate) const FEED: Self = Self(1);
+    pub(crate) const ON_START: Self = Self(2);
+    pub(crate) const ON_STOP: Self = Self(3);
+    pub(crate) const ON_ERROR: Self = Self(4);
+    pub(crate) const FACTORY: Self = Self(5);
+    pub(crate) const CHILDREN: Self = Self(6);
 
     #[inline]
     pub(crate) fn handler(index: usize) -> Self {
-        Self((Self::PLACES.len() + index) as u16)
+        Self((Self::PLACES.len() + index) as u32)
     }
 }
 
-/// A [`Work`] and a serial number, so that two turns of one handler differ.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Activity(pub(super) u64);
+/// One turn: a [`Work`] in the low half, above a bit that is always set, and a serial number in the
+/// high half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Activity(NonZeroU64);
+
+impl Activity {
+    #[inline]
+    pub(super) fn from_bits(bits: u64) -> Self {
+        Self(NonZeroU64::MIN | bits)
+    }
+
+    #[inline]
+    pub(super) fn bits(self) -> u64 {
+        self.0.get()
+    }
+
+    fn work(self) -> Work {
+        Work(self.bits() as u32 >> 1)
+    }
+
+    fn handler(self) -> Option<usize> {
+        (self.work().0 as usize).checked_sub(Work::PLACES.len())
+    }
+}
 
 impl Vitals {
-    /// A plain store: the watchdog only compares samples, and no memory depends on them.
+    /// Plain stores: other threads only compare samples, and no memory depends on them.
     #[inline]
-    pub(crate) fn begin(&self, work: Work) {
-        let next = (self.activity.load(Relaxed) | u64::from(u16::MAX)).wrapping_add(1);
-        self.activity.store(next | u64::from(work.0), Relaxed);
+    pub(crate) fn begin(&self, work: Work) -> Activity {
+        let serial = self.serial.load(Relaxed).wrapping_add(1);
+        self.serial.store(serial, Relaxed);
+        let activity = Activity::from_bits(u64::from(serial) << 32 | u64::from(work.0) << 1);
+        self.resume(activity);
+        activity
+    }
+
+    /// Goes back to a turn that has begun.
+    #[inline]
+    pub(crate) fn resume(&self, activity: Activity) {
+        self.activity.store(activity.bits(), Relaxed);
     }
 
     #[inline]
     pub(crate) fn activity(&self) -> Activity {
-        Activity(self.activity.load(Relaxed))
+        Activity::from_bits(self.activity.load(Relaxed))
     }
 
     /// The name of the handler or hook.
     pub(crate) fn name_of(&self, activity: Activity) -> &'static str {
-        let index = usize::from(activity.0 as u16);
-        match index.checked_sub(Work::PLACES.len()) {
+        match activity.handler() {
             Some(handler) => self.kind.handlers[handler].name,
-            None => Work::PLACES[index],
+            None => Work::PLACES[activity.work().0 as usize],
+        }
+    }
+
+    /// `None` for work that is not a turn, and so keeps no caller waiting when it awaits.
+    pub(crate) fn mode_of(&self, activity: Activity) -> Option<Mode> {
+        match (activity.handler(), activity.work()) {
+            (Some(handler), _) => Some(self.kind.handlers[handler].mode),
+            (None, Work::DROP | Work::FEED) => None,
+            (None, _) => Some(Mode::Async),
         }
     }
 

@@ -1,14 +1,21 @@
 //! Announcing an actor's start and end, and waiting for them.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::Ordering::{AcqRel, Acquire},
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{Arc, OnceLock},
+    task::Poll,
 };
 
 use tokio::sync::Notify;
 
-use super::{START_AWAITED, STARTED, Vitals, event};
-use crate::{ErrorKind, Failure, StartError, StopReason, error::Fault, guard::seat};
+use super::{Flag, Vitals, event};
+use crate::{
+    ErrorKind, Failure, StartError, StopReason,
+    deadlock::{Awaited, Waiting},
+    error::Fault,
+    guard::seat,
+};
 
 #[derive(Default)]
 pub(super) struct Ending {
@@ -18,25 +25,16 @@ pub(super) struct Ending {
     changed: Notify,
 }
 
-impl Ending {
-    async fn until<T>(&self, check: impl Fn() -> Option<T>) -> T {
-        loop {
-            // Made before the check, since it hears every `notify_waiters` from its creation on.
-            let changed = self.changed.notified();
-            match check() {
-                Some(value) => return value,
-                None => changed.await,
-            }
-        }
-    }
-}
-
 impl Vitals {
     pub(crate) fn announce_start(&self) {
         event!(debug, self, "actor started");
-        if self.flags.fetch_or(STARTED, AcqRel) & START_AWAITED != 0 {
-            self.rare().ending.changed.notify_waiters();
+        if self.raise(Flag::STARTED).has(Flag::START_AWAITED) {
+            self.wake_awaiters();
         }
+    }
+
+    pub(crate) fn wake_awaiters(&self) {
+        self.rare().ending.changed.notify_waiters();
     }
 
     /// Closes the mailbox, so that refused calls learn the reason.
@@ -49,9 +47,8 @@ impl Vitals {
 
     pub(crate) fn announce_end(&self, reason: StopReason) {
         event!(debug, self, reason = reason.to_string(), "actor stopped");
-        let ending = &self.rare().ending;
-        ending.reason.get_or_init(|| reason);
-        ending.changed.notify_waiters();
+        self.rare().ending.reason.get_or_init(|| reason);
+        self.wake_awaiters();
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -72,40 +69,71 @@ impl Vitals {
         }
     }
 
-    pub(crate) async fn started(self: Arc<Self>) -> Result<(), StartError> {
-        if self.flags.fetch_or(START_AWAITED, AcqRel) & STARTED != 0 {
-            return Ok(());
+    /// The fault of a call whose turn or open reply ends with the actor's state.
+    #[cold]
+    pub(crate) fn abandonment(&self) -> Fault {
+        match self.flags().has(Flag::RESTARTING) {
+            true => Fault::maybe_run(ErrorKind::Dropped).because("the actor restarted"),
+            false => self.refusal().after_start(),
         }
-        let ending = &self.rare().ending;
-        let outcome = || {
-            let ended = ending.reason.get();
-            match self.flags.load(Acquire) & STARTED {
-                0 => ended.map(|reason| Err(self.start_error(reason))),
-                _ => Some(Ok(())),
-            }
-        };
-        ending.until(outcome).await
     }
 
-    fn start_error(&self, reason: &StopReason) -> StartError {
-        match reason {
-            StopReason::StartFailed(error) => error.clone(),
-            other => {
-                let failure = Failure::error("on_start", other.to_string().into());
-                StartError { label: self.label(), failure }
+    /// Waits for `check` to give a value. `Err` if the wait is broken to end a deadlock.
+    async fn until<T>(
+        self: &Arc<Self>,
+        awaited: Awaited,
+        check: impl Fn() -> Option<T>,
+    ) -> Result<T, Fault> {
+        let mut waiting = Waiting::default();
+        loop {
+            // Made before the checks, since it hears every `notify_waiters` from its creation on.
+            let mut changed = pin!(self.rare().ending.changed.notified());
+            let outcome = poll_fn(|task| {
+                if let Some(value) = check() {
+                    return Poll::Ready(Some(Ok(value)));
+                }
+                if let Some(fault) = waiting.watch(|| Some((Arc::clone(self), awaited.clone()))) {
+                    return Poll::Ready(Some(Err(fault)));
+                }
+                changed.as_mut().poll(task).map(|()| None)
+            });
+            if let Some(outcome) = outcome.await {
+                return outcome;
             }
         }
+    }
+
+    pub(crate) async fn started(self: Arc<Self>) -> Result<(), StartError> {
+        if self.raise(Flag::START_AWAITED).has(Flag::STARTED) {
+            return Ok(());
+        }
+        let outcome = || {
+            let ended = self.rare().ending.reason.get();
+            match self.flags().has(Flag::STARTED) {
+                true => Some(Ok(())),
+                false => ended.map(|reason| match reason {
+                    StopReason::StartFailed(error) => Err(error.clone()),
+                    other => Err(self.start_error(other.to_string())),
+                }),
+            }
+        };
+        let deadlocked = |fault: Fault| Err(self.start_error(fault.to_string()));
+        self.until(Awaited::Start, outcome).await.unwrap_or_else(deadlocked)
+    }
+
+    fn start_error(&self, cause: String) -> StartError {
+        StartError { label: self.label(), failure: Failure::error("on_start", cause.into()) }
     }
 
     pub(crate) async fn stopped(self: Arc<Self>) -> StopReason {
-        let ending = &self.rare().ending;
-        ending.until(|| ending.reason.get().cloned()).await
+        let reason = || self.rare().ending.reason.get().cloned();
+        self.until(Awaited::End, reason).await.expect("a wait for the end is never broken")
     }
 
     /// The wait of `stop()` and `kill()`.
     pub(crate) async fn gone(self: Arc<Self>) {
-        let ending = &self.rare().ending;
-        let over = || ending.reason.get().is_some() || seat::is_taken_by(&self);
-        ending.until(|| over().then_some(())).await;
+        let over = || (self.has_ended() || seat::is_taken_by(&self)).then_some(());
+        // A broken wait resolves too, and the detector has logged it.
+        let _broken = self.until(Awaited::Stop, over).await;
     }
 }

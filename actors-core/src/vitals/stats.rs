@@ -48,6 +48,17 @@ impl Stats {
     pub fn restarts(&self) -> u64 {
         self.restarts
     }
+
+    /// Adds a worker's counters to its pool's. They share one mailbox.
+    pub(crate) fn with_worker(self, worker: Self) -> Self {
+        Self {
+            mailbox_depth: self.mailbox_depth,
+            handled: self.handled + worker.handled,
+            dead_letters: self.dead_letters + worker.dead_letters,
+            blocked_turns: self.blocked_turns + worker.blocked_turns,
+            restarts: self.restarts + worker.restarts,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -74,6 +85,10 @@ impl Vitals {
         }
     }
 
+    pub(crate) fn count_restart(&self) {
+        self.rare().counters.restarts.fetch_add(1, Relaxed);
+    }
+
     #[inline]
     pub(crate) fn count_handled(&self) {
         self.handled.store(self.handled.load(Relaxed) + 1, Relaxed);
@@ -97,14 +112,14 @@ impl Vitals {
     /// A turn that blocks in several of its polls counts once.
     pub(crate) fn count_block(&self, activity: Activity) {
         let counters = &self.rare().counters;
-        if counters.last_blocked.swap(activity.0, Relaxed) != activity.0 {
+        if counters.last_blocked.swap(activity.bits(), Relaxed) != activity.bits() {
             counters.blocked_turns.fetch_add(1, Relaxed);
         }
     }
 
     /// Whether the watchdog has caught the work that runs now.
     pub(crate) fn was_caught_blocking(&self) -> bool {
-        let last = |rare: &super::Rare| Activity(rare.counters.last_blocked.load(Relaxed));
-        self.rare.get().is_some_and(|rare| last(rare) == self.activity())
+        let last = |rare: &super::Rare| rare.counters.last_blocked.load(Relaxed);
+        self.rare.get().is_some_and(|rare| last(rare) == self.activity().bits())
     }
 }

@@ -55,7 +55,6 @@ async fn a_mock_tell_records_or_refuses() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "runtime bug"]
 async fn a_mock_like_a_real_call_sends_nothing_until_it_is_polled() {
     let log = Log::default();
     let (told, asked) = (log.clone(), log.clone());

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use actors_core::prelude::*;
 use futures::FutureExt;
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::{prelude::*, strategy::Strategy, test_runner::RngSeed};
 use tokio::sync::Semaphore;
 
 use crate::support::*;

@@ -83,7 +83,6 @@ fn an_actor_spawned_on_a_dead_runtime_has_ended() {
 }
 
 #[test]
-#[ignore = "runtime bug"]
 fn a_shutdown_during_a_blocking_turn_announces_the_end_only_after_the_state_is_dropped() {
     let (runtime, log) = (threaded_runtime(), Log::default());
     let options = Options::new().runtime(runtime.handle().clone());
@@ -99,7 +98,6 @@ fn a_shutdown_during_a_blocking_turn_announces_the_end_only_after_the_state_is_d
 }
 
 #[test]
-#[ignore = "runtime bug"]
 fn a_shutdown_during_a_blocking_turn_is_no_timeout() {
     let runtime = threaded_runtime();
     let options = Options::new().runtime(runtime.handle().clone());

@@ -29,6 +29,8 @@ const TABLE: &[(&str, Kind)] = &[
         "on_block",
         Kind::Choice("OnBlock", &[("warn", "Warn"), ("fail", "Fail"), ("ignore", "Ignore")]),
     ),
+    ("max_in_flight", Kind::Count { max: u32::MAX }),
+    ("stop_timeout", Kind::Time { min: Duration::ZERO }),
 ];
 
 enum Kind {

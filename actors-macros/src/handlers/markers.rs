@@ -10,6 +10,8 @@ pub(super) enum Marker {
     Blocking,
     AllowBlocking,
     SkipAbandoned,
+    Interleave,
+    Reentrant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,13 +22,15 @@ pub(super) enum Hook {
 }
 
 impl Marker {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 8] = [
         Self::Hook(Hook::Start),
         Self::Hook(Hook::Stop),
         Self::Hook(Hook::Error),
         Self::Blocking,
         Self::AllowBlocking,
         Self::SkipAbandoned,
+        Self::Interleave,
+        Self::Reentrant,
     ];
 
     fn name(self) -> &'static str {
@@ -35,6 +39,8 @@ impl Marker {
             Self::Blocking => "blocking",
             Self::AllowBlocking => "allow_blocking",
             Self::SkipAbandoned => "skip_abandoned",
+            Self::Interleave => "interleave",
+            Self::Reentrant => "reentrant",
         }
     }
 }

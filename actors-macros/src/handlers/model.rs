@@ -35,7 +35,8 @@ impl<'a> Block<'a> {
 
 pub(super) struct Method<'a> {
     pub(super) item: &'a ImplItemFn,
-    pub(super) receiver: &'a Receiver,
+    /// `None` for a `#[reentrant]` handler, which takes a `This` instead.
+    pub(super) receiver: Option<&'a Receiver>,
     pub(super) markers: Markers,
     pub(super) role: Role,
     /// Every parameter after the receiver.
@@ -55,6 +56,8 @@ pub(super) enum Mode {
     Sync,
     Async,
     Blocking,
+    Interleaved,
+    Reentrant,
 }
 
 impl<'a> Method<'a> {
@@ -64,13 +67,35 @@ impl<'a> Method<'a> {
     }
 
     pub(super) fn mode(&self) -> Mode {
-        if self.item.sig.asyncness.is_some() {
+        let is_handler = matches!(self.role, Role::Handler { .. });
+        if is_handler && self.receiver.is_none() {
+            Mode::Reentrant
+        } else if is_handler && self.markers.has(Marker::Interleave) {
+            Mode::Interleaved
+        } else if self.is_async() {
             Mode::Async
         } else if self.markers.has(Marker::Blocking) {
             Mode::Blocking
         } else {
             Mode::Sync
         }
+    }
+
+    pub(super) fn is_async(&self) -> bool {
+        self.item.sig.asyncness.is_some()
+    }
+
+    /// The `R` of its `Reply<R>` parameter, if it has one.
+    pub(super) fn later_answer(&self) -> Option<&'a Type> {
+        self.parameters.iter().find_map(|parameter| match parameter.source {
+            Source::Reply(answer) => Some(answer),
+            _ => None,
+        })
+    }
+
+    /// The type that callers get, if one is written.
+    pub(super) fn answer(&self) -> Option<&'a Type> {
+        self.later_answer().or(self.output())
     }
 
     /// The return type, if one is written.
@@ -104,6 +129,10 @@ pub(super) enum Source<'a> {
     Copied(&'a Type),
     /// The actor's `Context`.
     Context,
+    /// The `This` of a reentrant handler.
+    This,
+    /// A `Reply` of this type, in place of a return value.
+    Reply(&'a Type),
     /// The `StopReason` or `Failure` that a hook runs for.
     Cause,
 }

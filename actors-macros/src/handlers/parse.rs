@@ -1,7 +1,7 @@
 //! Builds the model of a `#[handlers]` block.
 
 use super::{
-    markers::Markers,
+    markers::{Hook, Marker, Markers},
     model::{Block, Method, Parameter, Role, Source},
     types,
 };
@@ -59,16 +59,25 @@ fn method<'a>(
     actor: &Ident,
     errors: &mut Errors,
 ) -> Option<Method<'a>> {
-    let Some(receiver) = item.sig.receiver() else {
+    let receiver = item.sig.receiver();
+    if receiver.is_none() && !markers.has(Marker::Reentrant) {
+        let takes_this = |input: &FnArg| match input {
+            FnArg::Typed(typed) => matches!(source(&typed.ty, None, actor), Source::This),
+            FnArg::Receiver(_) => false,
+        };
+        // A function that takes a `This` without a marker is a helper of reentrant handlers.
         if let Some((marker, _)) = markers.iter().next() {
-            let message =
-                format!("{marker} needs a method; add `&mut self` as the first parameter");
-            errors.at(&item.sig.ident, message);
+            let fix = match item.sig.inputs.iter().any(takes_this) {
+                true => "mark it `#[reentrant]`",
+                false => "add `&mut self` as the first parameter",
+            };
+            errors.at(&item.sig.ident, format!("{marker} needs a method; {fix}"));
         }
         return None;
-    };
-    let role = match markers.hooks().next() {
-        Some((hook, _)) => Role::Hook(hook),
+    }
+    let hook = markers.hooks().next().map(|(hook, _)| hook);
+    let role = match hook {
+        Some(hook) => Role::Hook(hook),
         None => Role::Handler { variant: variant_name(&item.sig.ident) },
     };
     let inputs: Vec<_> = (item.sig.inputs.iter())
@@ -81,19 +90,25 @@ fn method<'a>(
         .map(|(input, name)| Parameter {
             name,
             ty: &input.ty,
-            source: source(&input.ty, &role, actor),
+            source: source(&input.ty, hook, actor),
         })
         .collect();
     Some(Method { item, receiver, markers, role, parameters, refusal: None })
 }
 
-fn source<'a>(ty: &'a Type, role: &Role, actor: &Ident) -> Source<'a> {
+fn source<'a>(ty: &'a Type, hook: Option<Hook>, actor: &Ident) -> Source<'a> {
     let reference = types::reference(ty);
     let named = reference.map_or(ty, |reference| &reference.elem);
-    if types::is_context(named, actor) {
+    if types::is_of_actor(named, "Context", actor) {
         return Source::Context;
     }
-    if let Role::Hook(hook) = role
+    if hook.is_none() && types::is_of_actor(named, "This", actor) {
+        return Source::This;
+    }
+    if let (None, Some(answer)) = (hook, types::only_argument(ty, "Reply")) {
+        return Source::Reply(answer);
+    }
+    if let Some(hook) = hook
         && let (Some(cause), Some(last)) = (hook.cause(), last_segment(named))
         && last.ident == cause
     {

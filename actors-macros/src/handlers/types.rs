@@ -21,12 +21,20 @@ pub(super) fn is_static(lifetime: Option<&Lifetime>) -> bool {
     lifetime.is_some_and(|lifetime| lifetime.ident == "static")
 }
 
-/// Whether `ty` is `Context<Self>`, by any path and with `Self` perhaps spelled out.
-pub(super) fn is_context(ty: &Type, actor: &Ident) -> bool {
-    let Some(last) = last_segment(ty).filter(|last| last.ident == "Context") else { return false };
-    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return false };
-    let Some(GenericArgument::Type(argument)) = arguments.args.first() else { return false };
-    last_segment(argument).is_some_and(|last| last.ident == "Self" || last.ident == *actor)
+/// The `T` of a type that is spelled `name<T>`, with any path before it.
+pub(super) fn only_argument<'a>(ty: &'a Type, name: &str) -> Option<&'a Type> {
+    let last = last_segment(ty).filter(|last| last.ident == name)?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    match arguments.args.first() {
+        Some(GenericArgument::Type(argument)) if arguments.args.len() == 1 => Some(argument),
+        _ => None,
+    }
+}
+
+/// Whether `ty` is `name<Self>`, such as the actor's own `Context` and not a user's type of that name.
+pub(super) fn is_of_actor(ty: &Type, name: &str, actor: &Ident) -> bool {
+    let argument = only_argument(ty, name).and_then(last_segment);
+    argument.is_some_and(|last| last.ident == "Self" || last.ident == *actor)
 }
 
 /// How a method borrows its actor.

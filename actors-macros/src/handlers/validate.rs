@@ -3,8 +3,8 @@
 use super::{
     guard,
     markers::{Hook, Marker},
-    model::{Block, Method, Parameter, Role, Source},
-    types,
+    model::{Block, Method, Mode, Parameter, Role, Source},
+    types::{self, Access},
 };
 use crate::{errors::Errors, syntax::peel};
 use proc_macro2::Ident;
@@ -24,7 +24,10 @@ pub(super) fn block(block: &mut Block<'_>, errors: &mut Errors) {
         signature(&method, block.actor_name, &mut refusals);
         supplied_parameters(&method, &mut refusals);
         match method.role {
-            Role::Handler { .. } => handler(&method, &mut refusals),
+            Role::Handler { .. } => {
+                overlap(&method, block.actor_name, &mut refusals);
+                handler(&method, &mut refusals);
+            }
             Role::Hook(kind) => hook(&method, kind, &mut refusals),
         }
         method.refusal = errors.absorb(refusals);
@@ -40,7 +43,17 @@ fn markers(method: &Method<'_>, errors: &mut Errors) {
     {
         errors.at(marker, "a `#[blocking]` method cannot be async; remove `async` or this marker");
     }
-    let Role::Hook(hook) = method.role else { return };
+    let places = [Marker::Blocking, Marker::Interleave, Marker::Reentrant];
+    let mut places = method.markers.iter().filter(|(marker, _)| places.contains(marker));
+    let Role::Hook(hook) = method.role else {
+        if let (Some((first, _)), Some((second, marker))) = (places.next(), places.next()) {
+            errors.at(marker, format!("a handler cannot be both {first} and {second}; remove one"));
+        }
+        return;
+    };
+    for (marker, written) in places.filter(|(marker, _)| *marker != Marker::Blocking) {
+        errors.at(written, format!("a hook overlaps no other turn; remove {marker}"));
+    }
     if let Some(marker) = method.markers.get(Marker::SkipAbandoned) {
         errors.at(marker, "a hook has no caller to abandon it; remove `#[skip_abandoned]`");
     }
@@ -80,8 +93,14 @@ fn signature(method: &Method<'_>, actor: &Ident, errors: &mut Errors) {
     let mut refuse = |tokens: &dyn quote::ToTokens, problem, fix| {
         errors.at(tokens, format!("{what} {problem}; {fix}, or move the method to a plain `impl`"));
     };
-    if types::access(method.receiver, actor).is_none() {
-        refuse(method.receiver, "only borrows its actor", "write `&self` or `&mut self`");
+    match method.receiver {
+        Some(receiver) if types::access(receiver, actor).is_none() => {
+            refuse(receiver, "only borrows its actor", "write `&self` or `&mut self`");
+        }
+        None if matches!(method.role, Role::Hook(_)) => {
+            refuse(&signature.ident, "borrows its actor", "add `&mut self` as the first parameter");
+        }
+        _ => {}
     }
     if let Safety::Unsafe(token) = &signature.safety {
         refuse(token, "cannot be `unsafe`", "use an `unsafe` block inside it");
@@ -102,6 +121,7 @@ fn supplied_parameters(method: &Method<'_>, errors: &mut Errors) {
     for Parameter { ty, source, .. } in &method.parameters {
         let name = match (source, &method.role) {
             (Source::Context, _) => "Context<Self>",
+            (Source::This, _) => "This<Self>",
             (Source::Cause, Role::Hook(hook)) => hook.cause().unwrap_or_default(),
             _ => continue,
         };
@@ -117,13 +137,62 @@ fn supplied_parameters(method: &Method<'_>, errors: &mut Errors) {
     }
 }
 
+/// Checks that a handler reaches its actor in the way that its marker allows.
+fn overlap(method: &Method<'_>, actor: &Ident, errors: &mut Errors) {
+    let this = method.parameters.iter().find(|it| matches!(it.source, Source::This));
+    match (method.receiver, this) {
+        (Some(receiver), _) if method.markers.has(Marker::Reentrant) => {
+            let message = "a `#[reentrant]` handler cannot borrow its actor across awaits; \
+                           take `this: &This<Self>` in place of `self`";
+            errors.at(receiver, message);
+        }
+        (Some(_), Some(this)) => {
+            let message = "only a `#[reentrant]` handler gets a `This`; \
+                           add that marker and remove `self`";
+            errors.at(this.ty, message);
+        }
+        (Some(receiver), None)
+            if method.mode() == Mode::Interleaved
+                && types::access(receiver, actor) == Some(Access::Exclusive) =>
+        {
+            let message = "`#[interleave]` turns share their actor; write `&self`, \
+                           or use `#[reentrant]` to change the state";
+            errors.at(receiver, message);
+        }
+        (None, None) => {
+            let message = "a `#[reentrant]` handler needs its actor; \
+                           add `this: &This<Self>` as the first parameter";
+            errors.at(&method.item.sig.ident, message);
+        }
+        (None, Some(_)) if !method.is_async() => {
+            errors
+                .at(method.item.sig.fn_token, "a `#[reentrant]` handler awaits; write `async fn`");
+        }
+        _ => {}
+    }
+}
+
 fn handler(method: &Method<'_>, errors: &mut Errors) {
     let lifetimes = method.item.sig.generics.lifetimes();
     let lifetimes: Vec<_> = lifetimes.map(|parameter| &parameter.lifetime.ident).collect();
     for parameter in method.arguments() {
         argument(parameter, &lifetimes, errors);
     }
-    let Some(output) = method.output() else { return };
+    let replies = method.parameters.iter().filter(|it| matches!(it.source, Source::Reply(_)));
+    for second in replies.skip(1) {
+        errors.at(
+            second.ty,
+            "a call has one answer, and this handler already takes a `Reply`; remove one",
+        );
+    }
+    if let (Some(_), Some(output)) = (method.later_answer(), method.output())
+        && !matches!(peel(output), Type::Tuple(unit) if unit.elems.is_empty())
+    {
+        let message = "a handler that takes a `Reply` answers through it; remove the return type, \
+                       or if this `Reply` is a type of your own, give it another name";
+        errors.at(output, message);
+    }
+    let Some(output) = method.answer() else { return };
     if let Some(found) = types::first_impl_trait(output) {
         let message = "a handler cannot return `impl Trait`; name the type, \
                        return a `Box<dyn Trait + Send>`, or write `async fn` for a future";

@@ -46,7 +46,7 @@ impl Bounds {
                 }
             }
             let reply = names.reply_type(handler);
-            if handler.output().is_some() && !depends_on_parameters(&reply, block) {
+            if handler.answer().is_some() && !depends_on_parameters(&reply, block) {
                 bounds.claim(&reply);
             }
         }
@@ -95,8 +95,8 @@ impl Bounds {
         self.checks.extend(quote!(impl #sendable for #message where #fields {}));
         self.assumed.extend(quote!(#message: for<'__claim> #sendable,));
 
-        if let Some(method) = first_shared_across_await(block) {
-            let at_receiver = Ident::new("__Actor", method.receiver.self_token.span);
+        if let Some(receiver) = first_shared_across_await(block).and_then(|it| it.receiver) {
+            let at_receiver = Ident::new("__Actor", receiver.self_token.span);
             self.checks.extend(quote! {
                 type __Actor = #actor;
                 impl #private::Shareable<__Site> for #at_receiver {}
@@ -111,8 +111,10 @@ impl Bounds {
         self.required.extend(quote!(#actor: #send, #message: #send,));
         for (handler, _) in block.handlers() {
             // The predicate on the message covers the arguments, until a future takes them apart.
-            let awaited = handler.arguments().filter(|_| handler.mode() == Mode::Async);
-            for ty in awaited.map(|argument| argument.ty).chain(handler.output()) {
+            let awaited = handler
+                .arguments()
+                .filter(|_| handler.is_async() || handler.mode() == Mode::Interleaved);
+            for ty in awaited.map(|argument| argument.ty).chain(handler.answer()) {
                 let held = types::held_parameters(ty, &block.item.generics);
                 self.required.extend(names.without_self(quote!(#(#held: #send,)*)));
             }
@@ -134,11 +136,12 @@ fn depends_on_parameters(ty: &TokenStream, block: &Block<'_>) -> bool {
     mentions(ty.clone(), &is_parameter)
 }
 
-/// The first async method that takes `&self`, and so needs the actor to be `Sync`.
+/// The first async or interleaved method that takes `&self`, and so needs the actor to be `Sync`.
 fn first_shared_across_await<'b, 'a>(block: &'b Block<'a>) -> Option<&'b Method<'a>> {
     block.methods.iter().find(|method| {
         method.refusal.is_none()
-            && method.mode() == Mode::Async
-            && types::access(method.receiver, block.actor_name) == Some(Access::Shared)
+            && (method.is_async() || method.mode() == Mode::Interleaved)
+            && method.receiver.and_then(|it| types::access(it, block.actor_name))
+                == Some(Access::Shared)
     })
 }

@@ -17,7 +17,8 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
     let table = block.handlers().map(|(handler, _)| {
         let (name, mode) = (handler.name(), mode(handler, names));
         let skip = handler.markers.has(Marker::SkipAbandoned).then(|| quote!(.skip_abandoned()));
-        quote!(#private::Handler::new(#name, #mode) #skip)
+        let opens_reply = handler.later_answer().map(|_| quote!(.opens_reply()));
+        quote!(#private::Handler::new(#name, #mode) #skip #opens_reply)
     });
     let index =
         by_variant(block, names, quote!(__message), (0_usize..).map(|index| quote!(#index)));
@@ -28,7 +29,7 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
         __cx: &#crate_path::Context<Self>,
         __turn: &mut #private::Turn,
     };
-    let run_sync = run(block, names, bounds, |mode| mode != Mode::Async)
+    let run_sync = run(block, names, bounds, |mode| matches!(mode, Mode::Sync | Mode::Blocking))
         .map(|body| quote!(#[inline] fn run_sync(#parameters) { #body }));
     // An `async fn` would keep a second copy of each parameter in its future.
     let run_async = run(block, names, bounds, |mode| mode == Mode::Async).map(|body| {
@@ -37,6 +38,27 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
                 -> impl ::core::future::Future<Output = ()> + ::core::marker::Send
             {
                 async move { #body }
+            }
+        }
+    });
+    let interleave = run(block, names, bounds, |mode| mode == Mode::Interleaved).map(|body| {
+        quote! {
+            fn interleave<'__turns>(
+                __actor: &'__turns Self,
+                __cx: &'__turns #crate_path::Context<Self>,
+            ) -> #private::Interleaver<'__turns, #message> {
+                ::std::boxed::Box::new(move |__message, __turn| #body)
+            }
+        }
+    });
+    let run_reentrant = run(block, names, bounds, |mode| mode == Mode::Reentrant).map(|body| {
+        quote! {
+            fn run_reentrant(
+                __this: #crate_path::This<Self>,
+                __message: #message,
+                __turn: &mut #private::Turn,
+            ) -> #private::Overlapping<'static> {
+                #body
             }
         }
     });
@@ -56,6 +78,8 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
 
             #run_sync
             #run_async
+            #interleave
+            #run_reentrant
             #(#hooks)*
         }
     }
@@ -66,6 +90,8 @@ fn mode(method: &Method<'_>, Names { private, .. }: &Names) -> TokenStream {
         Mode::Sync => quote!(#private::Mode::Sync),
         Mode::Async => quote!(#private::Mode::Async),
         Mode::Blocking => quote!(#private::Mode::Blocking),
+        Mode::Interleaved => quote!(#private::Mode::Interleaved),
+        Mode::Reentrant => quote!(#private::Mode::Reentrant),
     }
 }
 
@@ -81,16 +107,39 @@ fn run(
         .map(|(handler, variant)| {
             let fields = handler.arguments().map(|argument| &argument.name);
             let bindings = handler.arguments().map(|argument| binding(&argument.name));
-            let (call, answer) = (call(handler, names), answer(handler, names, bounds));
-            quote! {
-                #message_name::#variant { #(#fields: #bindings),* } => {
-                    let __value = #call;
-                    #answer
-                }
-            }
+            let turn = turn(handler, names, bounds);
+            quote!(#message_name::#variant { #(#fields: #bindings),* } => { #turn })
         })
         .collect();
     (!arms.is_empty()).then(|| quote!(match __message { #(#arms)* _ => #private::wrong_mode() }))
+}
+
+/// Runs a handler and answers, or for one that overlaps others gives a future that does.
+fn turn(handler: &Method<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
+    let (private, cx, call) = (&names.private, context(handler, names), call(handler, names));
+    let (open_reply, answer) = match handler.later_answer() {
+        Some(_) => (quote!(let __reply = #private::open_reply(#cx, __turn);), quote!()),
+        None => (quote!(), answer(handler, names, bounds)),
+    };
+    match handler.mode() {
+        Mode::Sync | Mode::Async | Mode::Blocking => {
+            quote!(#open_reply let __value = #call; #answer)
+        }
+        Mode::Interleaved | Mode::Reentrant => quote! {
+            #open_reply
+            ::std::boxed::Box::pin(async move {
+                let __value = #call;
+                #private::finish(move |__turn| { #answer })
+            })
+        },
+    }
+}
+
+fn context(method: &Method<'_>, Names { private, .. }: &Names) -> TokenStream {
+    match method.mode() {
+        Mode::Reentrant => quote!(#private::context_of(&__this)),
+        _ => quote!(__cx),
+    }
 }
 
 /// The local that holds an argument. The user's own name for it might hide one of ours.
@@ -108,13 +157,16 @@ fn call(method: &Method<'_>, names: &Names) -> TokenStream {
                 let lent = names.without_self(lent);
                 quote!(::core::borrow::Borrow::<#lent>::borrow(&#binding))
             }
-            Source::Context => quote!(__cx),
+            Source::Context => context(method, names),
+            Source::This => quote!(&__this),
+            Source::Reply(_) => quote!(__reply),
             Source::Cause => quote!(__cause),
         }
     });
     let name = &method.item.sig.ident;
-    let wait = (method.mode() == Mode::Async).then(|| quote!(.await));
-    quote!(Self::#name(__actor, #(#arguments),*) #wait)
+    let wait = method.is_async().then(|| quote!(.await));
+    let actor = method.receiver.map(|_| quote!(__actor,));
+    quote!(Self::#name(#actor #(#arguments),*) #wait)
 }
 
 /// The statements that hand `__value` to the caller.

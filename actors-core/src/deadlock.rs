@@ -1,0 +1,187 @@
+//! Finding cycles of actors that wait for each other.
+//!
+//! Each actor lists what its turns wait for. A turn adds its wait, raises its `WAITS` flag and then
+//! reads the flag of the actor that it waits for, so of the waits that close a cycle at least one
+//! sees all the others. Only then is the graph searched, without a global lock.
+//!
+//! Whether a wait still holds is read from its object (the ask's channel, the line, the other
+//! actor), not from the waiter, which may not have woken up yet. A wait that is over never comes
+//! back. So if all waits of a cycle hold in a second pass, they all held between the two passes.
+
+mod search;
+
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use slab::Slab;
+
+use crate::{
+    answer::{AnyChannel, Progress},
+    dispatch::Mode,
+    error::Fault,
+    guard::seat,
+    mailbox::{Number, Standing},
+    sync::Mutex,
+    vitals::{Activity, Flag, Vitals},
+};
+
+/// What a turn waits for, of another actor.
+#[derive(Clone)]
+pub(crate) enum Awaited {
+    Answer {
+        channel: Arc<dyn AnyChannel>,
+        interleaved: bool,
+    },
+    Room(Number),
+    Start,
+    /// The future of `stop()`, which may resolve early.
+    Stop,
+    /// The end, by a future that cannot resolve without it.
+    End,
+}
+
+struct Wait {
+    waiter: Arc<Vitals>,
+    turn: Activity,
+    mode: Mode,
+    target: Arc<Vitals>,
+    awaited: Awaited,
+    /// Written under the lock of the waiter's list.
+    unlisted: AtomicBool,
+    /// Set if this wait was broken to end a cycle.
+    verdict: OnceLock<Fault>,
+}
+
+impl Wait {
+    fn holds(&self) -> bool {
+        if self.unlisted.load(Relaxed)
+            || self.verdict.get().is_some()
+            || self.waiter.is_interrupted()
+        {
+            return false;
+        }
+        let target = &self.target;
+        match &self.awaited {
+            Awaited::Answer { channel, .. } => channel.unanswered().is_some(),
+            Awaited::Room(number) => {
+                // Room that the target has not given back yet is no reason to fail a call.
+                target.door().admit();
+                target.door().standing(*number, None) == Standing::Waiting
+            }
+            Awaited::Start => !target.flags().has(Flag::STARTED) && !target.has_ended(),
+            Awaited::Stop | Awaited::End => !target.has_ended(),
+        }
+    }
+}
+
+/// The waits of one actor's turns.
+#[derive(Default)]
+pub(crate) struct Waits(Mutex<Slab<(Activity, Arc<Wait>)>>);
+
+impl Waits {
+    /// A list that was longer than this gives its memory back once it is empty.
+    const KEPT: usize = 8;
+
+    fn change(vitals: &Vitals, remove: impl FnOnce(&mut Slab<(Activity, Arc<Wait>)>)) {
+        let mut waits = vitals.rare().waits.0.lock();
+        remove(&mut waits);
+        if waits.is_empty() {
+            vitals.lower(Flag::WAITS);
+            if waits.capacity() > Self::KEPT {
+                *waits = Slab::new();
+            }
+        }
+    }
+}
+
+/// A turn that has ended waits for nothing, even if a call that it polled lives on.
+#[inline]
+pub(crate) fn end_turn(vitals: &Vitals, turn: Activity) {
+    #[cold]
+    fn unlist(vitals: &Vitals, turn: Activity) {
+        Waits::change(vitals, |waits| {
+            waits.retain(|_, (of, wait)| *of != turn || wait.unlisted.swap(true, Relaxed));
+        });
+    }
+
+    if vitals.flags().has(Flag::WAITS) {
+        unlist(vitals, turn);
+    }
+}
+
+/// A future's entry in the list of the turn that polls it, if a turn does.
+#[derive(Default)]
+pub(crate) struct Waiting(Option<(Arc<Wait>, usize)>);
+
+impl Waiting {
+    /// Call at each poll that has to wait. Gives a fault if the wait was broken to end a cycle.
+    #[inline]
+    pub(crate) fn watch(
+        &mut self,
+        awaited: impl FnOnce() -> Option<(Arc<Vitals>, Awaited)>,
+    ) -> Option<Fault> {
+        if self.0.is_none() && !seat::is_taken() {
+            return None;
+        }
+        if let Some(verdict) = self.verdict() {
+            return Some(verdict);
+        }
+        let current = seat::current();
+        let listed = self.0.as_ref().map(|(wait, _)| (wait.waiter.id(), wait.turn));
+        if listed != current.as_ref().map(|(waiter, turn)| (waiter.id(), *turn)) {
+            *self = Self::default();
+            let (waiter, turn) = current?;
+            let mode = waiter.mode_of(turn)?;
+            let (target, awaited) = awaited()?;
+            let (unlisted, verdict) = Default::default();
+            self.list(Wait { waiter, turn, mode, target, awaited, unlisted, verdict });
+        }
+        self.verdict()
+    }
+
+    fn list(&mut self, wait: Wait) {
+        let wait = Arc::new(wait);
+        let mut waits = wait.waiter.rare().waits.0.lock();
+        let key = waits.insert((wait.turn, Arc::clone(&wait)));
+        wait.waiter.raise(Flag::WAITS);
+        drop(waits);
+        if wait.target.flags().has(Flag::WAITS) {
+            search::break_cycles_through(&wait);
+        }
+        self.0 = Some((wait, key));
+    }
+
+    fn verdict(&self) -> Option<Fault> {
+        self.0.as_ref()?.0.verdict.get().cloned()
+    }
+
+    #[inline]
+    pub(crate) fn pass_on_urgency(&self) {
+        if let Some((wait, _)) = &self.0
+            && let Awaited::Answer { channel, interleaved: true } = &wait.awaited
+            && channel.unanswered() == Some(Progress::Urgent)
+        {
+            wait.target.signal(Flag::URGENT);
+        }
+    }
+}
+
+impl Drop for Waiting {
+    #[inline]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn unlist(wait: &Wait, key: usize) {
+            Waits::change(&wait.waiter, |waits| {
+                if !wait.unlisted.swap(true, Relaxed) {
+                    waits.remove(key);
+                }
+            });
+        }
+
+        if let Some((wait, key)) = &self.0 {
+            unlist(wait, *key);
+        }
+    }
+}

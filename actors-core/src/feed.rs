@@ -1,0 +1,245 @@
+//! Timers, streams and watchers: calls that an actor makes to itself, past its mailbox.
+//!
+//! The turn loop pulls a feed's next call only when it can run it. So feeds need no room, cannot
+//! pile up, and end with the state that made them.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{self, Poll, Wake, Waker},
+    time::Duration,
+};
+
+use futures::{
+    Stream, StreamExt,
+    stream::{self, AbortHandle, BoxStream, SelectAll},
+};
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    Actor, ActorRef, Call, Context, Failure, StopReason,
+    call::deadline::Limit,
+    failure::{contain, discard},
+    vitals::{Flag, Vitals, Work},
+};
+
+/// A timer, stream or watcher of an actor. Dropping it cancels nothing.
+#[derive(Clone, Debug)]
+pub struct Task(AbortHandle);
+
+impl Task {
+    /// Ends it. Once this has returned, none of its calls starts.
+    pub fn cancel(&self) {
+        self.0.abort();
+    }
+}
+
+impl<A: Actor> Context<A> {
+    /// Makes one call after `delay`. With a zero delay, this is how an actor sends itself a message
+    /// that no full mailbox can refuse.
+    ///
+    /// Like every feed, it needs no room in the mailbox, does not keep the actor alive, follows
+    /// Tokio's clock, and ends when the actor stops or restarts.
+    ///
+    /// ```
+    /// use actors_core::prelude::*;
+    /// use std::time::Duration;
+    ///
+    /// #[derive(Actor)]
+    /// struct Session;
+    ///
+    /// #[handlers]
+    /// impl Session {
+    ///     #[on_start]
+    ///     fn start(&mut self, cx: &Context<Self>) {
+    ///         cx.after(Duration::from_secs(600), |me| me.expire());
+    ///     }
+    ///
+    ///     fn expire(&mut self, cx: &Context<Self>) {
+    ///         cx.stop();
+    ///     }
+    /// }
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let session = Session.spawn();
+    /// assert!(session.stopped().await.is_normal());
+    /// # }
+    /// ```
+    pub fn after<R: Send + 'static>(
+        &self,
+        delay: Duration,
+        call: impl FnOnce(&A::Handle) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        let due = later(Instant::now(), delay);
+        let elapsed = async move {
+            // Tokio's timers round up to the next millisecond.
+            if !delay.is_zero() {
+                until(due).await;
+            }
+        };
+        self.feed_once(elapsed, |me, ()| call(me))
+    }
+
+    /// Makes a call after each `period`, at a rate that does not drift. While the actor is busy at
+    /// most one tick waits, and the others are skipped.
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn every<R: Send + 'static>(
+        &self,
+        period: Duration,
+        mut call: impl FnMut(&A::Handle) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        assert!(!period.is_zero(), "the period of `every` must be more than zero");
+        let ticks = stream::unfold(later(Instant::now(), period), move |due| async move {
+            until(due).await;
+            let now = Instant::now();
+            let late = now.duration_since(due?).as_nanos() % period.as_nanos();
+            Some(((), later(now - Duration::from_nanos(late as u64), period)))
+        });
+        self.feed(ticks, move |me, ()| call(me))
+    }
+
+    /// Makes a call with `Some` of each item of `stream`, and one with `None` at its end. The next
+    /// item is pulled only when the actor can start on it. A panic in the stream fails the actor.
+    pub fn attach<S: Stream<Item: Send> + Send + 'static, R: Send + 'static>(
+        &self,
+        stream: S,
+        call: impl FnMut(&A::Handle, Option<S::Item>) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        self.feed(stream.map(Some).chain(stream::once(async { None })), call)
+    }
+
+    /// Makes one call when `other` has stopped, even if it already had. Keeps neither actor alive.
+    pub fn watch<B: 'static, R: Send + 'static>(
+        &self,
+        other: &ActorRef<B>,
+        call: impl FnOnce(&A::Handle, StopReason) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        self.feed_once(other.stopped(), call)
+    }
+
+    fn feed_once<T, R: Send + 'static>(
+        &self,
+        event: impl Future<Output = T> + Send + 'static,
+        call: impl FnOnce(&A::Handle, T) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        let mut call = Some(call);
+        self.feed(stream::once(event), move |me, item| call.take().expect("one item")(me, item))
+    }
+
+    fn feed<T, R: Send + 'static>(
+        &self,
+        items: impl Stream<Item = T> + Send + 'static,
+        mut call: impl FnMut(&A::Handle, T) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        let cx = self.share();
+        let (messages, abort) = stream::abortable(items.map(move |item| {
+            let me = cx.handle();
+            call(&me, item).into_own_message(&me)
+        }));
+        let task = Task(abort);
+        // A detached context has no task to pick the feed up.
+        if !self.vitals.has_ended() {
+            let feed = Feed::<A> { messages: Some(messages.boxed()), task: task.clone() };
+            self.vitals.rare().new_feeds.lock().push(Box::new(feed));
+            // Only a turn has the context, and the loop looks at the flags after each.
+            self.vitals.raise(Flag::FED);
+        }
+        task
+    }
+}
+
+/// `None` is never.
+pub(crate) fn later(now: Instant, delay: Duration) -> Option<Instant> {
+    Limit::After(delay).or(|| None).map(|delay| now + delay)
+}
+
+pub(crate) async fn until(due: Option<Instant>) {
+    match due {
+        Some(due) => sleep_until(due).await,
+        None => std::future::pending().await,
+    }
+}
+
+/// A feed whose panics, in a poll or in its `Drop`, go no further.
+struct Feed<A: Actor> {
+    messages: Option<BoxStream<'static, Option<A::Message>>>,
+    task: Task,
+}
+
+/// A call that a feed has made.
+pub(crate) struct Due<A: Actor> {
+    pub(crate) message: A::Message,
+    task: Task,
+}
+
+impl<A: Actor> Due<A> {
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.task.0.is_aborted()
+    }
+}
+
+impl<A: Actor> Stream for Feed<A> {
+    type Item = Result<Option<Due<A>>, Failure>;
+
+    fn poll_next(
+        mut self: Pin<&mut Self>,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Option<Self::Item>> {
+        let Some(messages) = &mut self.messages else { return Poll::Ready(None) };
+        match contain("feed", || messages.poll_next_unpin(task)) {
+            Ok(polled) => {
+                let due = |message| Due { message, task: self.task.clone() };
+                polled.map(|item| item.map(|message| Ok(message.map(due))))
+            }
+            Err(failure) => {
+                discard(self.messages.take());
+                Poll::Ready(Some(Err(failure)))
+            }
+        }
+    }
+}
+
+impl<A: Actor> Drop for Feed<A> {
+    fn drop(&mut self) {
+        discard(self.messages.take());
+    }
+}
+
+/// The feeds of one state. They have a waker of their own, so quiet ones cost a message nothing.
+pub(crate) struct Feeds<A: Actor> {
+    all: SelectAll<Feed<A>>,
+    bell: Waker,
+}
+
+struct Bell(Arc<Vitals>);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.0.signal(Flag::FED);
+    }
+}
+
+impl<A: Actor> Feeds<A> {
+    pub(crate) fn new(vitals: &Arc<Vitals>) -> Self {
+        Self { all: SelectAll::new(), bell: Arc::new(Bell(Arc::clone(vitals))).into() }
+    }
+
+    /// The next call, if one is ready. Otherwise `FED` is raised when one may be.
+    pub(crate) fn next(&mut self, vitals: &Vitals) -> Result<Option<Due<A>>, Failure> {
+        vitals.lower(Flag::FED);
+        vitals.begin(Work::FEED);
+        let new = std::mem::take(&mut *vitals.rare().new_feeds.lock());
+        self.all.extend(new.into_iter().map(|it| *it.downcast().expect("a feed of this actor")));
+        let Poll::Ready(Some(due)) =
+            self.all.poll_next_unpin(&mut task::Context::from_waker(&self.bell))
+        else {
+            return Ok(None);
+        };
+        vitals.raise(Flag::FED);
+        due
+    }
+}

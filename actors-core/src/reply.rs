@@ -1,0 +1,189 @@
+//! Answers that a later turn, or another task, gives.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    future::poll_fn,
+    marker::PhantomData,
+    sync::Arc,
+    task::{Poll, Waker},
+};
+
+use crate::{
+    Actor, AskError, Context, ErrorKind,
+    answer::{self, ReplyTo},
+    error::{FailedCall, Fault},
+    guard::seat,
+    sync::Mutex,
+    turn::Turn,
+    vitals::{Flag, Vitals},
+};
+
+/// The answer that a caller waits for. A handler takes one in place of returning a value.
+///
+/// Dropping it fails the ask with `Dropped`. An actor has at most `max_in_flight` open at once;
+/// past that, a call that would open another fails with `Full`, or if told is a dead letter.
+///
+/// ```
+/// use actors_core::prelude::*;
+///
+/// #[derive(Actor, Default)]
+/// struct Latch(Vec<Reply<u8>>);
+///
+/// #[handlers]
+/// impl Latch {
+///     fn wait(&mut self, reply: Reply<u8>) {
+///         self.0.push(reply);
+///     }
+///
+///     fn open(&mut self, value: u8) {
+///         self.0.drain(..).for_each(|reply| reply.send(value));
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let latch = Latch::default().spawn();
+/// let (waited, _) = tokio::join!(latch.wait(), latch.open(7));
+/// assert_eq!(waited.unwrap(), 7);
+/// # }
+/// ```
+pub struct Reply<R> {
+    /// `None` once sent.
+    owner: Option<Owner>,
+    value: PhantomData<fn(R)>,
+}
+
+enum Owner {
+    /// The actor holds the channel, so that it can fail the ask when it ends.
+    Actor(Arc<Vitals>, u64),
+    Detached(ReplyTo),
+}
+
+/// Makes the `Reply` argument of a handler.
+pub fn open_reply<A: Actor, R>(cx: &Context<A>, turn: &mut Turn) -> Reply<R> {
+    let mut table = cx.vitals.rare().replies.0.lock();
+    let serial = table.opened;
+    table.opened += 1;
+    table.open.insert(serial, std::mem::take(&mut turn.reply));
+    Reply { owner: Some(Owner::Actor(Arc::clone(&cx.vitals), serial)), value: PhantomData }
+}
+
+impl<R: Send + 'static> Reply<R> {
+    /// A reply without an actor, and what its caller would get, for unit tests of a handler.
+    pub fn detached() -> (Self, impl Future<Output = Result<R, AskError>> + Send + 'static) {
+        let (reply, mut answer) = answer::channel(Waker::noop());
+        let unnamed = |fault| AskError(FailedCall::unnamed(fault));
+        let outcome = poll_fn(move |task| answer.poll(task.waker()).map_err(unnamed));
+        (Self { owner: Some(Owner::Detached(reply)), value: PhantomData }, outcome)
+    }
+
+    /// Answers the caller. If nobody waits, the value is dropped.
+    pub fn send(mut self, value: R) {
+        if let Some(reply) = self.take() {
+            let _unwanted = reply.put(value);
+            reply.release();
+        }
+    }
+
+    /// Whether nobody waits: the call was a tell, timed out or was dropped.
+    pub fn is_abandoned(&self) -> bool {
+        match &self.owner {
+            Some(Owner::Actor(vitals, serial)) => {
+                let table = vitals.rare().replies.0.lock();
+                table.open.get(serial).and_then(ReplyTo::unanswered).is_none()
+            }
+            Some(Owner::Detached(reply)) => reply.unanswered().is_none(),
+            None => true,
+        }
+    }
+}
+
+impl<R> Reply<R> {
+    fn take(&mut self) -> Option<ReplyTo> {
+        match self.owner.take()? {
+            Owner::Detached(reply) => Some(reply),
+            Owner::Actor(vitals, serial) => {
+                let mut table = vitals.rare().replies.0.lock();
+                let (reply, stopping) = (table.open.remove(&serial), table.stopping.take());
+                drop(table);
+                stopping.into_iter().for_each(Waker::wake);
+                reply
+            }
+        }
+    }
+}
+
+impl<R> Drop for Reply<R> {
+    fn drop(&mut self) {
+        let unwinding_turn = match &self.owner {
+            Some(Owner::Actor(vitals, _))
+                if std::thread::panicking() && seat::is_taken_by(vitals) =>
+            {
+                Some(Arc::clone(vitals))
+            }
+            _ => None,
+        };
+        let Some(reply) = self.take() else { return };
+        match unwinding_turn {
+            // The turn loop is about to learn the text of the panic.
+            Some(vitals) => {
+                vitals.rare().replies.0.lock().orphans.push(reply);
+                vitals.signal(Flag::ORPHANS);
+            }
+            None => reply.fail(dropped()),
+        }
+    }
+}
+
+impl<R> fmt::Debug for Reply<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply").finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn dropped() -> Fault {
+    Fault::maybe_run(ErrorKind::Dropped).because("the actor dropped its `Reply`")
+}
+
+/// The asks that an actor has yet to answer through a [`Reply`].
+#[derive(Default)]
+pub(crate) struct OpenReplies(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    open: BTreeMap<u64, ReplyTo>,
+    opened: u64,
+    /// Dropped by a panic that is still unwinding.
+    orphans: Vec<ReplyTo>,
+    stopping: Option<Waker>,
+}
+
+impl OpenReplies {
+    pub(crate) fn len(&self) -> usize {
+        self.0.lock().open.len()
+    }
+
+    /// Ready when no caller waits for any of them.
+    pub(crate) fn poll_settled(&self, waker: &Waker) -> Poll<()> {
+        let mut table = self.0.lock();
+        // One that is still awaited is enough to watch.
+        let awaited = table.open.values().filter_map(ReplyTo::channel).any(|channel| {
+            channel.wake_on_abandon(waker);
+            channel.unanswered().is_some()
+        });
+        table.stopping = awaited.then(|| waker.clone());
+        if awaited { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    pub(crate) fn fail_orphans(&self, fault: &Fault) {
+        let orphans = std::mem::take(&mut self.0.lock().orphans);
+        orphans.into_iter().for_each(|reply| reply.fail(fault.clone()));
+    }
+
+    pub(crate) fn fail_all(&self, fault: impl Fn() -> Fault) {
+        let mut table = self.0.lock();
+        let (open, orphans) = (std::mem::take(&mut table.open), std::mem::take(&mut table.orphans));
+        drop(table);
+        open.into_values().chain(orphans).for_each(|reply| reply.fail(fault()));
+    }
+}

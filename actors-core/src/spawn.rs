@@ -1,0 +1,82 @@
+//! Putting an actor together: its mailbox, its vitals, its handle and its task.
+
+use std::sync::{Arc, LazyLock};
+
+use tokio::{runtime::Handle, sync::oneshot, time::Instant};
+
+use crate::{
+    Actor, ActorRef, Context, Options, StopReason, WeakHandle,
+    guard::watchdog,
+    mailbox::Mailbox,
+    route::Local,
+    task::{Life, launch},
+    vitals::Vitals,
+};
+
+#[track_caller]
+pub(crate) fn plain<A: Actor>(
+    options: &Options,
+    build: impl FnOnce(&WeakHandle<A>) -> A,
+) -> A::Handle {
+    let (actor, mut life) = assemble(options);
+    life.state = Some(build(&actor.downgrade()));
+    // A block, because an `async fn` would hold its argument twice.
+    launch(Arc::clone(&life.cx.vitals), async move {
+        let reason = life.live().await;
+        life.end(reason);
+    });
+    actor.into()
+}
+
+#[track_caller]
+pub(crate) fn joinable<A: Actor>(
+    state: A,
+) -> (A::Handle, impl Future<Output = Result<A, StopReason>> + Send + 'static) {
+    let (actor, mut life) = assemble(&Options::new());
+    life.state = Some(state);
+    let (hand_over, final_state) = oneshot::channel();
+    launch(Arc::clone(&life.cx.vitals), async move {
+        let reason = life.live().await;
+        if let Some(state) = life.state.take_if(|_| reason.is_normal()) {
+            life.state = hand_over.send(state).err();
+        }
+        life.end(reason);
+    });
+    let stopped = actor.stopped();
+    let joined = async move {
+        let reason = stopped.await;
+        final_state.await.map_err(|_| reason)
+    };
+    (actor.into(), joined)
+}
+
+/// An actor that has neither state nor a task yet.
+#[track_caller]
+#[inline]
+pub(crate) fn assemble<A: Actor>(options: &Options) -> (ActorRef<A>, Life<A>) {
+    let runtime = runtime_for(A::__NAME, options);
+    let settings = options.applied_to(&A::__SETTINGS);
+    watchdog::keep_up_with(&settings);
+    let (mailbox, inbox) = Mailbox::new(settings.mailbox, settings.overflow);
+    let vitals = Vitals::new::<A>(options, mailbox.clone(), Some(runtime));
+    let route = Local { mailbox: Some(mailbox), vitals: Arc::clone(&vitals) };
+    let actor = ActorRef::new(Arc::new(route));
+    let life = Life::new(Context::new(vitals, actor.downgrade()), inbox);
+    (actor, life)
+}
+
+#[track_caller]
+pub(crate) fn runtime_for(actor: &str, options: &Options) -> Handle {
+    static ANY_TIME: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+    let Some(runtime) = options.runtime.clone().or_else(|| Handle::try_current().ok()) else {
+        panic!(
+            "`{actor}` was spawned outside a Tokio runtime: \
+             spawn it from async code, or name a runtime with `Options::runtime`"
+        );
+    };
+    let _entered = options.runtime.as_ref().map(Handle::enter);
+    // Tokio has no query for timers, but making one panics and says how to enable them.
+    drop(tokio::time::sleep_until(*ANY_TIME));
+    runtime
+}

@@ -1,0 +1,156 @@
+//! What a supervisor and one child tell each other about restarts. The child is an actor or another
+//! supervisor.
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::future::{Either, select};
+use tokio::sync::{mpsc, watch};
+
+use super::keeper::pause;
+use crate::StopReason;
+
+/// A child's state has ended by itself, and it waits for its supervisor.
+pub(super) struct Fall {
+    pub(super) leash: Weak<Leash>,
+    pub(super) reason: StopReason,
+    round: u64,
+}
+
+#[derive(Clone)]
+enum Command {
+    /// Start a state after this delay.
+    Run(Duration),
+    /// Have no state.
+    Hold,
+    /// End for good.
+    End(StopReason),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Starting,
+    Up,
+    Down,
+    Ended,
+}
+
+struct State {
+    command: Command,
+    phase: Phase,
+    /// How often the child was released, which tells a fall that has been dealt with from a new one.
+    round: u64,
+}
+
+pub(super) struct Leash {
+    state: watch::Sender<State>,
+    falls: mpsc::UnboundedSender<Fall>,
+}
+
+/// The child's end.
+impl Leash {
+    pub(super) fn new(falls: mpsc::UnboundedSender<Fall>) -> Arc<Self> {
+        let state =
+            State { command: Command::Run(Duration::ZERO), phase: Phase::Starting, round: 0 };
+        Arc::new(Self { state: watch::Sender::new(state), falls })
+    }
+
+    pub(super) fn rise(&self) {
+        self.state.send_modify(|state| state.phase = Phase::Up);
+    }
+
+    /// Reports the end of a state, unless the supervisor asked for it.
+    pub(super) fn fall(self: &Arc<Self>, reason: &StopReason) {
+        self.state.send_modify(|state| {
+            if let Command::Run(_) = state.command {
+                state.command = Command::Hold;
+                let (leash, reason) = (Arc::downgrade(self), reason.clone());
+                // A supervisor that no longer listens is stopping its children.
+                let _ = self.falls.send(Fall { leash, reason, round: state.round });
+            }
+            state.phase = Phase::Down;
+        });
+    }
+
+    pub(super) fn cut(&self) {
+        self.state.send_modify(|state| state.phase = Phase::Ended);
+    }
+
+    /// Waits until the child may start a state. `Err` if it is to end for good.
+    ///
+    /// `prepare` runs before the last look at the command, so it can wipe no later signal.
+    pub(super) async fn released(&self, prepare: impl Fn()) -> Result<(), StopReason> {
+        loop {
+            let command = self.state.borrow().command.clone();
+            match command {
+                Command::End(reason) => return Err(reason),
+                Command::Hold => {
+                    self.state.send_if_modified(|state| {
+                        matches!(state.command, Command::Hold)
+                            && std::mem::replace(&mut state.phase, Phase::Down) != Phase::Down
+                    });
+                    self.until(|state| {
+                        !matches!(state.command, Command::Hold) || state.phase != Phase::Down
+                    })
+                    .await;
+                }
+                Command::Run(delay) => {
+                    let (paused, held) = (Box::pin(pause(delay)), Box::pin(self.held()));
+                    if let Either::Left(_) = select(paused, held).await {
+                        prepare();
+                        if let Command::Run(_) = self.state.borrow().command {
+                            return Ok(());
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) async fn held(&self) {
+        self.until(|state| !matches!(state.command, Command::Run(_))).await;
+    }
+
+    async fn until(&self, check: impl Fn(&State) -> bool) {
+        // The sender is `self`, so the channel cannot close.
+        let _ = self.state.subscribe().wait_for(check).await;
+    }
+}
+
+/// The supervisor's end.
+impl Leash {
+    pub(super) fn is_current(&self, fall: &Fall) -> bool {
+        let state = self.state.borrow();
+        state.round == fall.round && state.phase == Phase::Down
+    }
+
+    pub(super) fn hold(&self) {
+        self.state.send_modify(|state| state.command = Command::Hold);
+    }
+
+    pub(super) fn release(&self, delay: Duration) {
+        self.state.send_modify(|state| {
+            state.command = Command::Run(delay);
+            state.round += 1;
+            if state.phase == Phase::Down {
+                state.phase = Phase::Starting;
+            }
+        });
+    }
+
+    pub(super) fn end(&self, reason: StopReason) {
+        self.state.send_modify(|state| state.command = Command::End(reason));
+    }
+
+    pub(super) async fn down(&self) {
+        self.until(|state| matches!(state.phase, Phase::Down | Phase::Ended)).await;
+    }
+
+    /// Waits for the outcome of a release. False if the child has fallen again.
+    pub(super) async fn came_up(&self) -> bool {
+        self.until(|state| state.phase != Phase::Starting).await;
+        self.state.borrow().phase != Phase::Down
+    }
+}

@@ -1,0 +1,152 @@
+//! One child of a supervisor, and how it is stopped or taken down for a restart.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+use tokio::time::timeout;
+
+use super::{
+    KilledChild, StopReport, Supervisor,
+    leash::Leash,
+    policy::{Kind, Policy},
+};
+use crate::{
+    ActorId, ActorRef,
+    error::Label,
+    sync::Mutex,
+    vitals::{Order, Vitals, event},
+};
+
+/// How long a supervisor waits for a killed child. Only blocking code outlasts a kill.
+const AFTER_KILL: Duration = Duration::from_secs(1);
+
+/// A strong handle of any type.
+pub(super) trait AnyActor: Send + Sync {
+    fn identity(&self) -> (ActorId, Label);
+    fn vitals(&self) -> Option<Arc<Vitals>>;
+    fn dead_letters(&self) -> u64;
+    fn stop(&self) -> BoxFuture<'static, ()>;
+    fn kill(&self) -> BoxFuture<'static, ()>;
+}
+
+impl<A> AnyActor for ActorRef<A> {
+    fn identity(&self) -> (ActorId, Label) {
+        (self.id(), self.label())
+    }
+
+    fn vitals(&self) -> Option<Arc<Vitals>> {
+        self.route().vitals()
+    }
+
+    fn dead_letters(&self) -> u64 {
+        self.stats().map_or(0, |stats| stats.dead_letters())
+    }
+
+    fn stop(&self) -> BoxFuture<'static, ()> {
+        self.route().stop()
+    }
+
+    fn kill(&self) -> BoxFuture<'static, ()> {
+        self.route().kill()
+    }
+}
+
+pub(super) enum Child {
+    Actor { actor: Box<dyn AnyActor>, deadline: Option<Duration> },
+    Supervisor(Supervisor),
+}
+
+/// What can be restarted: an actor, each worker of a pool, or a supervisor.
+pub(super) struct Unit {
+    pub(super) leash: Arc<Leash>,
+    pub(super) policy: Mutex<Policy>,
+    /// `None` for a supervisor.
+    pub(super) vitals: Option<Arc<Vitals>>,
+}
+
+pub(super) struct Member {
+    pub(super) child: Child,
+    pub(super) kind: Kind,
+    /// Empty for an adopted actor.
+    pub(super) units: Vec<Unit>,
+}
+
+impl Member {
+    pub(super) fn label(&self) -> String {
+        match &self.child {
+            Child::Actor { actor, .. } => actor.identity().1.to_string(),
+            Child::Supervisor(_) => "a supervisor".to_owned(),
+        }
+    }
+
+    /// Its dead letters, if it is an actor that has ended.
+    pub(super) fn dead_letters_if_ended(&self) -> Option<u64> {
+        match &self.child {
+            Child::Actor { actor, .. } => actor.vitals()?.has_ended().then(|| actor.dead_letters()),
+            Child::Supervisor(inner) => Some(inner.report_if_ended()?.dead_letters),
+        }
+    }
+
+    /// Ends its state, after the running turn or else at the deadline, and keeps its mailbox.
+    pub(super) async fn take_down(&self, default_deadline: Duration) {
+        if self.kind == Kind::Temporary && !self.units.is_empty() {
+            return self.stop(default_deadline, &mut StopReport::default()).await;
+        }
+        let actors = || self.units.iter().filter_map(|unit| unit.vitals.as_ref());
+        self.units.iter().for_each(|unit| unit.leash.hold());
+        actors().for_each(|actor| actor.order(Order::Restart));
+        let all_down = || async {
+            for unit in &self.units {
+                unit.leash.down().await;
+            }
+        };
+        let Child::Actor { deadline, .. } = &self.child else { return all_down().await };
+        if timeout(deadline.unwrap_or(default_deadline), all_down()).await.is_err() {
+            for actor in actors() {
+                event!(warn, actor, "a child missed its deadline to end for a restart");
+                actor.abort();
+            }
+            // Two states must never run at once, but its task sees to that even if this gives up.
+            let _still_blocked = timeout(AFTER_KILL, all_down()).await;
+        }
+    }
+
+    /// Lets it start again, and waits for that. False if it fell again.
+    pub(super) async fn bring_up(&self) -> bool {
+        self.units.iter().for_each(|unit| unit.leash.release(Duration::ZERO));
+        let mut up = true;
+        for unit in &self.units {
+            up &= unit.leash.came_up().await;
+        }
+        up
+    }
+
+    pub(super) async fn stop(&self, default_deadline: Duration, report: &mut StopReport) {
+        match &self.child {
+            Child::Supervisor(inner) => report.absorb(inner.stop().await),
+            Child::Actor { actor, deadline } => {
+                if timeout(deadline.unwrap_or(default_deadline), actor.stop()).await.is_ok() {
+                    report.dead_letters += actor.dead_letters();
+                } else {
+                    let (id, label) = actor.identity();
+                    let (actor, name) = (&*label.actor, label.name.as_deref());
+                    tracing::warn!(target: "actors_core", actor, name, %id, "a child missed its deadline to stop");
+                    self.kill(report).await;
+                }
+            }
+        }
+    }
+
+    pub(super) async fn kill(&self, report: &mut StopReport) {
+        match &self.child {
+            Child::Supervisor(inner) => report.absorb(inner.kill().await),
+            Child::Actor { actor, .. } => {
+                let was_running = self.dead_letters_if_ended().is_none();
+                let _still_blocked = timeout(AFTER_KILL, actor.kill()).await;
+                let (id, label) = actor.identity();
+                report.killed.extend(was_running.then_some(KilledChild { id, label }));
+                report.dead_letters += actor.dead_letters();
+            }
+        }
+    }
+}

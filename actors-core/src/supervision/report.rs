@@ -1,0 +1,73 @@
+//! What a supervisor says when it has stopped.
+
+use std::fmt;
+
+use crate::{ActorId, Failure, error::Label};
+
+/// How a supervisor and everything under it ended.
+#[derive(Clone, Debug, Default)]
+pub struct StopReport {
+    pub(super) killed: Vec<KilledChild>,
+    pub(super) dead_letters: u64,
+    pub(super) failure: Option<Failure>,
+}
+
+impl StopReport {
+    /// The children that were killed, at their deadline or by `kill()`, in that order.
+    pub fn killed(&self) -> &[KilledChild] {
+        &self.killed
+    }
+
+    /// The dead letters of all its children, over their whole lives.
+    pub fn dead_letters(&self) -> u64 {
+        self.dead_letters
+    }
+
+    /// The failure that passed a restart limit, if that is why it stopped.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
+
+    pub(super) fn absorb(&mut self, inner: Self) {
+        self.killed.extend(inner.killed);
+        self.dead_letters += inner.dead_letters;
+    }
+}
+
+impl fmt::Display for StopReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} killed, {} dead letters", self.killed.len(), self.dead_letters)?;
+        self.killed.iter().try_for_each(|child| write!(f, "; killed {child}"))?;
+        self.failure.iter().try_for_each(|failure| write!(f, "; {failure}"))
+    }
+}
+
+/// A child in [`StopReport::killed`].
+#[derive(Clone, Debug)]
+pub struct KilledChild {
+    pub(super) id: ActorId,
+    pub(super) label: Label,
+}
+
+impl KilledChild {
+    /// Its id.
+    pub fn id(&self) -> ActorId {
+        self.id
+    }
+
+    /// The name of its type.
+    pub fn actor(&self) -> &str {
+        &self.label.actor
+    }
+
+    /// Its [name](crate::Options::name), if it had one.
+    pub fn name(&self) -> Option<&str> {
+        self.label.name.as_deref()
+    }
+}
+
+impl fmt::Display for KilledChild {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.label, self.id)
+    }
+}

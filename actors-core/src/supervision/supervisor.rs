@@ -1,0 +1,291 @@
+//! The handle of a supervisor.
+
+use std::{fmt, future::poll_fn, pin::pin, sync::Arc, time::Duration};
+
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, watch},
+};
+
+use super::{
+    StopReport, Strategy, Supervised,
+    driver::{Above, Driver, Request, Roster, Tree},
+    leash::Leash,
+    member::{Child, Member, Unit},
+    policy::{Kind, Policy, RateLimit},
+};
+use crate::{
+    Actor, ActorRef, Options, StartError, Stopping,
+    deadlock::{Awaited, Waiting},
+    spawn::runtime_for,
+    sync::Mutex,
+    vitals::Vitals,
+};
+
+/// Long enough for a child's default `stop_timeout`, and then its hook.
+const STOP_DEADLINE: Duration = Duration::from_secs(35);
+
+/// Restarts its children when they fail, and stops them in order.
+///
+/// It keeps its children alive, and dropping its last clone is a [`stop`](Self::stop). When a child
+/// passes a restart limit, the supervisor fails: the one above restarts it with all its children,
+/// and a root stops.
+///
+/// ```
+/// use actors_core::prelude::*;
+///
+/// #[derive(Actor)]
+/// struct Audit;
+///
+/// #[handlers]
+/// impl Audit {
+///     fn record(&mut self, _line: String) {}
+/// }
+///
+/// #[derive(Actor)]
+/// struct Till(AuditHandle);
+///
+/// #[handlers]
+/// impl Till {
+///     #[on_stop]
+///     async fn close(&mut self) -> Result<(), AskError> {
+///         self.0.record("closed".into()).await
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), StartError> {
+/// let root = Supervisor::new(Strategy::OneForOne);
+/// let audit = root.child(Audit::supervise(|| Audit)).await?;
+/// let till = root.child(Till::supervise(move || Till(audit.clone()))).await?;
+///
+/// let report = root.stop().await; // the till first, while the audit still answers
+/// assert!(report.killed().is_empty() && till.stopped().await.is_normal());
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use = "a supervisor stops its children when its last clone is dropped"]
+pub struct Supervisor(Arc<Owner>);
+
+struct Owner(Arc<Tree>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.ask_to(Request::Stop);
+    }
+}
+
+impl Supervisor {
+    /// Starts a root supervisor on the current runtime.
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime, or on one that was built without timers.
+    #[track_caller]
+    pub fn new(strategy: Strategy) -> Self {
+        Self::start(strategy, runtime_for("Supervisor", &Options::new()), Above::Nobody)
+    }
+
+    /// The supervisor of an actor's own children.
+    #[track_caller]
+    pub(crate) fn of_actor(parent: &Arc<Vitals>) -> Self {
+        let runtime = parent.runtime().cloned();
+        let runtime = runtime.unwrap_or_else(|| runtime_for("Supervisor", &Options::new()));
+        Self::start(Strategy::OneForOne, runtime, Above::Actor(Arc::downgrade(parent)))
+    }
+
+    fn start(strategy: Strategy, runtime: Handle, above: Above) -> Self {
+        let (falls, fallen) = mpsc::unbounded_channel();
+        let roster = Roster {
+            members: Vec::new(),
+            dead_letters: 0,
+            limit: None,
+            stop_deadline: STOP_DEADLINE,
+        };
+        let (request, report) = (watch::Sender::new(Request::Run), watch::Sender::new(None));
+        let tree = Arc::new(Tree {
+            strategy,
+            runtime,
+            falls,
+            request,
+            report,
+            roster: Mutex::new(roster),
+        });
+        let driver =
+            Driver { tree: Arc::clone(&tree), falls: fallen, above, report: StopReport::default() };
+        tree.runtime.spawn(driver.run());
+        Self(Arc::new(Owner(tree)))
+    }
+
+    fn tree(&self) -> &Arc<Tree> {
+        &self.0.0
+    }
+
+    /// Allows at most `restarts` of all its children together in any `window`. By default only each
+    /// child's own [limit](Supervised::limit) counts.
+    pub fn limit(self, restarts: u32, window: Duration) -> Self {
+        self.tree().roster.lock().limit = Some(RateLimit::new(restarts, window));
+        self
+    }
+
+    /// Says how long each child may take to stop before it is killed. The default is 35 s.
+    pub fn stop_deadline(self, deadline: Duration) -> Self {
+        self.tree().roster.lock().stop_deadline = deadline;
+        self
+    }
+
+    /// Starts a child now. The future gives its handle once it has started.
+    ///
+    /// # Errors
+    ///
+    /// If it did not start within its restart limit, or this supervisor is stopping. Neither fails the
+    /// supervisor.
+    ///
+    /// # Cancel safety
+    ///
+    /// The child belongs to the supervisor whether or not the future is awaited.
+    pub fn child<A: Actor>(
+        &self,
+        mut child: Supervised<A>,
+    ) -> impl Future<Output = Result<A::Handle, StartError>> + Send + 'static + use<A> {
+        let tree = self.tree();
+        child.options.runtime.get_or_insert_with(|| tree.runtime.clone());
+        let (actor, lives) = child.assemble();
+        let units = lives.iter().map(|life| Unit {
+            leash: Leash::new(tree.falls.clone()),
+            policy: Mutex::new(child.policy.clone()),
+            vitals: Some(Arc::clone(&life.cx.vitals)),
+        });
+        let member = Arc::new(Member {
+            child: Child::Actor { actor: Box::new(actor.clone()), deadline: child.stop_deadline },
+            kind: child.kind,
+            units: units.collect(),
+        });
+        if !self.enrol(Arc::clone(&member)) {
+            actor.kill();
+        }
+        for (life, unit) in lives.into_iter().zip(&member.units) {
+            child.launch(life, Some(Arc::clone(&unit.leash)));
+        }
+        async move { actor.started().await.map(|()| actor.into()) }
+    }
+
+    /// Takes over a running actor, to stop it in its order. It is never restarted, and its failure
+    /// touches no sibling. If this supervisor is stopping, the actor is stopped at once.
+    pub fn adopt<A: Actor, H: std::ops::Deref<Target = ActorRef<A>>>(&self, handle: H) -> H {
+        let child = Child::Actor { actor: Box::new(ActorRef::clone(&handle)), deadline: None };
+        if !self.enrol(Arc::new(Member { child, kind: Kind::Temporary, units: Vec::new() })) {
+            ActorRef::stop(&handle);
+        }
+        handle
+    }
+
+    /// Starts a supervisor as a child of this one. It is restarted with the default back-off and
+    /// limit of [`Supervised`], and the handles of its children survive that.
+    pub fn supervisor(&self, strategy: Strategy) -> Self {
+        let leash = Leash::new(self.tree().falls.clone());
+        let above = Above::Supervisor(Arc::clone(&leash));
+        let inner = Self::start(strategy, self.tree().runtime.clone(), above);
+        let units = vec![Unit { leash, policy: Mutex::new(Policy::default()), vitals: None }];
+        let child = Child::Supervisor(inner.clone());
+        if !self.enrol(Arc::new(Member { child, kind: Kind::Transient, units })) {
+            inner.stop();
+        }
+        inner
+    }
+
+    /// False if it is too late.
+    fn enrol(&self, member: Arc<Member>) -> bool {
+        let mut roster = self.tree().roster.lock();
+        let Roster { members, dead_letters, .. } = &mut *roster;
+        if self.is_ending() {
+            return false;
+        }
+        // Children that have ended are forgotten whenever the list would have to grow.
+        let mut forgotten = Vec::new();
+        if members.len() == members.capacity() {
+            let has_ended = |it: &mut Arc<Member>| {
+                it.dead_letters_if_ended().inspect(|count| *dead_letters += count).is_some()
+            };
+            forgotten.extend(members.extract_if(.., has_ended));
+            members.reserve(members.len());
+        }
+        members.push(member);
+        drop(roster);
+        true
+    }
+
+    pub(crate) fn is_ending(&self) -> bool {
+        *self.tree().request.borrow() != Request::Run
+    }
+
+    pub(super) fn report_if_ended(&self) -> Option<StopReport> {
+        self.tree().report.borrow().clone()
+    }
+
+    /// Begins to stop the children, last first, and kills each that misses its deadline.
+    ///
+    /// A child that awaits this waits for itself, until it is killed. It should ignore the future.
+    pub fn stop(&self) -> Stopping<StopReport> {
+        self.tree().ask_to(Request::Stop);
+        Stopping(Box::pin(self.stopped()))
+    }
+
+    /// Kills the children, last first.
+    pub fn kill(&self) -> Stopping<StopReport> {
+        self.tree().ask_to(Request::Kill);
+        Stopping(Box::pin(self.stopped()))
+    }
+
+    /// Calls [`stop`](Self::stop) when `signal` resolves, such as `token.cancelled_owned()` or
+    /// `tokio::signal::ctrl_c()`.
+    pub fn stop_on(&self, signal: impl Future + Send + 'static) {
+        let (tree, stopped) = (Arc::clone(self.tree()), self.stopped());
+        self.tree().runtime.spawn(async move {
+            futures::future::select(pin!(signal), pin!(stopped)).await;
+            tree.ask_to(Request::Stop);
+        });
+    }
+
+    /// Resolves once the supervisor has stopped, on request or by a failure. The future does not keep
+    /// it running.
+    pub fn stopped(&self) -> impl Future<Output = StopReport> + Send + 'static + use<> {
+        let tree = Arc::clone(self.tree());
+        async move {
+            let mut reports = tree.report.subscribe();
+            let mut report = pin!(async {
+                let report = reports.wait_for(Option::is_some).await;
+                report.ok().and_then(|report| report.clone()).unwrap_or_default()
+            });
+            // A turn that waits for a stopping tree waits for each actor in it.
+            let mut waits: Vec<_> =
+                actors_in(&tree).into_iter().map(|it| (it, Waiting::default())).collect();
+            poll_fn(|task| {
+                if *tree.request.borrow() == Request::Stop {
+                    for (actor, waiting) in &mut waits {
+                        waiting.watch(|| Some((Arc::clone(actor), Awaited::End)));
+                    }
+                }
+                report.as_mut().poll(task)
+            })
+            .await
+        }
+    }
+}
+
+fn actors_in(tree: &Tree) -> Vec<Arc<Vitals>> {
+    let members = tree.roster.lock().members.clone();
+    let actors = members.iter().flat_map(|member| match &member.child {
+        Child::Supervisor(inner) => actors_in(inner.tree()),
+        Child::Actor { actor, .. } if member.units.is_empty() => Vec::from_iter(actor.vitals()),
+        Child::Actor { .. } => member.units.iter().filter_map(|it| it.vitals.clone()).collect(),
+    });
+    actors.collect()
+}
+
+impl fmt::Debug for Supervisor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Supervisor")
+            .field("strategy", &self.tree().strategy)
+            .finish_non_exhaustive()
+    }
+}

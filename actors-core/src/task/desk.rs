@@ -1,0 +1,219 @@
+//! Where an actor's next turn comes from: its mailbox or its feeds, in turn.
+
+use std::{
+    collections::VecDeque,
+    task::{self, Poll},
+};
+
+use futures::future::BoxFuture;
+use tokio::{task::coop, time::Instant};
+
+use super::{
+    batch::{Batch, wake_after_others},
+    guarded::Interruption,
+    overlap::Reentrants,
+};
+use crate::{
+    Actor, Context,
+    answer::ReplyTo,
+    dispatch::Mode,
+    failure::discard,
+    feed::{self, Due, Feeds},
+    mailbox::{Inbox, Park, Popped},
+    pool::Shift,
+    route::Envelope,
+    vitals::{Flag, Vitals, Work},
+};
+
+pub(super) struct Desk<A: Actor> {
+    pub(super) inbox: Inbox<Envelope<A>>,
+    pub(super) batch: Batch,
+    /// `None` as long as the actor only takes one message at a time from a mailbox of its own.
+    pub(super) extras: Option<Box<Extras<A>>>,
+}
+
+pub(super) struct Extras<A: Actor> {
+    pub(super) shift: Option<Shift>,
+    feeds: Option<Feeds<A>>,
+    /// A feed's call that could not start yet.
+    due: Option<Due<A>>,
+    mailbox_goes_next: bool,
+    pub(super) reentrants: Option<Reentrants<A>>,
+    /// Failures of overlapping turns and feeds, which are judged between exclusive turns.
+    pub(super) failures: VecDeque<Interruption>,
+    /// The state takes no more from the mailbox.
+    pub(super) leaving: bool,
+    /// Ready when a stopping actor has waited long enough for its open replies.
+    stop_timer: Option<BoxFuture<'static, ()>>,
+}
+
+impl<A: Actor> Extras<A> {
+    fn new(shift: Option<Shift>) -> Self {
+        Self {
+            shift,
+            feeds: None,
+            due: None,
+            mailbox_goes_next: false,
+            reentrants: None,
+            failures: VecDeque::new(),
+            leaving: false,
+            stop_timer: None,
+        }
+    }
+
+    fn take_due(&mut self, cx: &Context<A>, wanted: &impl Fn(Mode) -> bool) -> Option<Pick<A>> {
+        if self.due.is_none() && !self.mailbox_goes_next && cx.vitals.flags().has(Flag::FED) {
+            match self.feeds.get_or_insert_with(|| Feeds::new(&cx.vitals)).next(&cx.vitals) {
+                Ok(due) => self.due = due,
+                Err(failure) => {
+                    self.failures.push_back(Interruption::Failed(failure));
+                    return Some(Pick::Again);
+                }
+            }
+        }
+        self.mailbox_goes_next = false;
+        let due = self.due.take()?;
+        if due.is_cancelled() {
+            discard(due);
+            return Some(Pick::Again);
+        }
+        if !wanted(A::HANDLERS[A::handler_index(&due.message)].mode) {
+            self.due = Some(due);
+            return Some(Pick::Unwanted);
+        }
+        self.mailbox_goes_next = true;
+        Some(Pick::Turn(Envelope { message: due.message, reply: ReplyTo::default() }))
+    }
+}
+
+pub(super) enum Pick<A: Actor> {
+    Turn(Envelope<A>),
+    /// The next turn cannot start yet.
+    Unwanted,
+    /// Nothing yet, but nobody will wake the task for what is coming.
+    Again,
+    Asleep,
+    /// Nothing more will come from the mailbox.
+    Drained,
+}
+
+impl<A: Actor> From<Park> for Pick<A> {
+    #[inline]
+    fn from(park: Park) -> Self {
+        match park {
+            Park::Asleep => Self::Asleep,
+            Park::Busy => Self::Again,
+            Park::Drained => Self::Drained,
+        }
+    }
+}
+
+impl<A: Actor> Desk<A> {
+    pub(super) fn new(inbox: Inbox<Envelope<A>>) -> Self {
+        Self { inbox, batch: Batch::default(), extras: None }
+    }
+
+    pub(super) fn extras(&mut self) -> &mut Extras<A> {
+        self.extras.get_or_insert_with(|| Box::new(Extras::new(None)))
+    }
+
+    pub(super) fn shift(&mut self) -> Option<&mut Shift> {
+        self.extras.as_mut()?.shift.as_mut()
+    }
+
+    pub(super) fn take_shift(&mut self) -> Option<Shift> {
+        self.extras.as_mut()?.shift.take()
+    }
+
+    /// Takes a unit of the batch and of Tokio's budget. If either is spent, the task is woken later.
+    #[inline]
+    pub(super) fn poll_fair_share(
+        &mut self,
+        vitals: &Vitals,
+        task: &mut task::Context<'_>,
+    ) -> Poll<coop::RestoreOnPending> {
+        if self.batch.admit(vitals.settings()) {
+            return coop::poll_proceed(task);
+        }
+        wake_after_others(task);
+        Poll::Pending
+    }
+
+    /// The next turn, if its mode is `wanted`.
+    pub(super) fn pick(
+        &mut self,
+        cx: &Context<A>,
+        task: &task::Context<'_>,
+        wanted: impl Fn(Mode) -> bool,
+    ) -> Pick<A> {
+        let Self { inbox, extras, .. } = self;
+        let extras = extras.get_or_insert_with(|| Box::new(Extras::new(None)));
+        let pick = extras.take_due(cx, &wanted).unwrap_or_else(|| {
+            if extras.leaving {
+                return Pick::Drained;
+            }
+            match inbox.pop_if(|envelope| wanted(envelope.handler().mode)) {
+                Popped::Item(envelope) => Pick::Turn(envelope),
+                Popped::Unwanted => Pick::Unwanted,
+                Popped::Nothing => {
+                    if let Some(shift) = &mut extras.shift {
+                        shift.stand_by(task.waker());
+                    }
+                    inbox.park().into()
+                }
+            }
+        });
+        if !matches!(pick, Pick::Asleep | Pick::Again) {
+            self.step_away();
+        }
+        pick
+    }
+
+    /// Lets other workers of the pool, if any, see to the mailbox.
+    pub(super) fn step_away(&mut self) {
+        if let Some(shift) = self.extras.as_mut().and_then(|extras| extras.shift.as_mut()) {
+            shift.step_away(&mut self.inbox);
+        }
+    }
+
+    /// Whether a feed may have a call that [`Self::pick`] has not seen.
+    pub(super) fn is_fed(&self, vitals: &Vitals) -> bool {
+        vitals.flags().has(Flag::FED) && self.extras.as_ref().is_none_or(|it| it.due.is_none())
+    }
+
+    /// Ready when a state that takes no more messages owes nothing, or has run out of time.
+    pub(super) fn poll_settled(
+        &mut self,
+        vitals: &Vitals,
+        task: &mut task::Context<'_>,
+    ) -> Poll<()> {
+        if self.extras.as_ref().is_some_and(|extras| extras.reentrant_turns() > 0) {
+            return Poll::Pending;
+        }
+        if vitals.rare_if_any().is_none_or(|it| it.replies.poll_settled(task.waker()).is_ready()) {
+            return Poll::Ready(());
+        }
+        let timer = self.extras().stop_timer.get_or_insert_with(|| {
+            Box::pin(feed::until(feed::later(Instant::now(), vitals.settings().stop_timeout)))
+        });
+        timer.as_mut().poll(task)
+    }
+
+    /// Ends the feeds and overlapping turns of the present state.
+    pub(super) fn clear(&mut self, vitals: &Vitals) {
+        vitals.begin(Work::DROP);
+        self.step_away();
+        if let Some(extras) = &mut self.extras {
+            let fresh = Extras::new(extras.shift.take());
+            let mut ended = std::mem::replace(&mut **extras, fresh);
+            for failure in ended.failures.drain(..).filter_map(Interruption::into_failure) {
+                super::hooks::log_failure(vitals, &failure);
+            }
+            discard(ended);
+        }
+        if let Some(rare) = vitals.rare_if_any() {
+            let unseen = std::mem::take(&mut *rare.new_feeds.lock());
+            drop(unseen);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The life of an actor that has a factory: one state after another, behind one mailbox.
+
+use std::{future::poll_fn, pin::pin, task::Poll};
+
+use futures::future::BoxFuture;
+
+use super::{
+    Life,
+    guarded::{Guarded, Interruption},
+};
+use crate::{
+    Actor, Directive, Failure, StopReason,
+    vitals::{Flag, Vitals, Work},
+};
+
+/// Builds an actor's states, and decides whether there is another.
+pub(crate) trait Host<A>: Send {
+    /// Waits until a state may be built after one that ended for `last`. `Err` ends the actor.
+    fn rest<'a>(
+        &'a mut self,
+        vitals: &'a Vitals,
+        last: Option<StopReason>,
+    ) -> BoxFuture<'a, Result<(), StopReason>>;
+
+    fn build(&mut self) -> BoxFuture<'_, Result<A, Failure>>;
+
+    fn started(&mut self);
+}
+
+impl<A: Actor> Life<A> {
+    pub(crate) async fn live_hosted(&mut self, host: &mut dyn Host<A>) {
+        self.set_wakers().await;
+        let mut last = None;
+        let reason = loop {
+            let is_restart = last.is_some();
+            if let Err(reason) = self.rest(host, last).await {
+                break reason;
+            }
+            if is_restart {
+                self.cx.vitals.count_restart();
+            }
+            let (reason, started) = match self.start(host).await {
+                Ok(()) => {
+                    let (reason, next) = self.serve().await;
+                    if next == Directive::Stop && !self.was_aborted() {
+                        self.give_up_queue(&reason);
+                        return self.end_after_hook(reason).await;
+                    }
+                    (reason, true)
+                }
+                Err(interruption) => (self.failed_start(interruption), false),
+            };
+            self.cx.vitals.raise(Flag::RESTARTING);
+            let reason = self.wind_up(reason, started).await;
+            last = Some(self.drop_state(reason));
+        };
+        self.end(reason);
+    }
+
+    /// Whether only the state was ended, as opposed to the actor.
+    fn was_aborted(&self) -> bool {
+        let flags = self.cx.vitals.flags();
+        flags.has(Flag::ABORTED) && !flags.has(Flag::KILLED)
+    }
+
+    async fn end_after_hook(&mut self, reason: StopReason) {
+        let reason = self.wind_up(reason, true).await;
+        self.end(reason);
+    }
+
+    async fn rest(
+        &mut self,
+        host: &mut dyn Host<A>,
+        last: Option<StopReason>,
+    ) -> Result<(), StopReason> {
+        let vitals = &*self.cx.vitals;
+        vitals.door().admit();
+        let mut rest = pin!(host.rest(vitals, last));
+        poll_fn(|task| match vitals.flags().has(Flag::KILLED) {
+            true => Poll::Ready(Err(StopReason::Killed)),
+            false => rest.as_mut().poll(task),
+        })
+        .await
+    }
+
+    async fn start(&mut self, host: &mut dyn Host<A>) -> Result<(), Interruption> {
+        let vitals = &self.cx.vitals;
+        vitals.begin(Work::FACTORY);
+        self.state = Some(Guarded::new(host.build(), vitals, &mut self.desk).await??);
+        if A::ON_START.is_some() {
+            self.run_on_start().await?;
+        }
+        self.cx.vitals.announce_start();
+        if let Some(shift) = self.desk.shift() {
+            shift.count_start();
+        }
+        host.started();
+        Ok(())
+    }
+}
+
+impl Vitals {
+    /// Forgets what was asked of the last state. A host calls it before it lets a new one be built.
+    pub(crate) fn clear_orders(&self) {
+        self.take_order();
+        self.lower(Flag::ABORTED | Flag::RESTARTING);
+    }
+}

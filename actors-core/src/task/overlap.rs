@@ -1,0 +1,209 @@
+//! Turns that overlap: `#[interleave]` and `#[reentrant]`.
+
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{self, Poll},
+};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+
+use super::{
+    Life,
+    desk::{Desk, Extras, Pick},
+    guarded::{Interruption, run_guarded},
+};
+use crate::{
+    Actor, Context, ErrorKind, This,
+    answer::Progress,
+    dispatch::{Interleaver, Mode, Overlapping},
+    error::Fault,
+    failure::discard,
+    route::Envelope,
+    this::Counter,
+    turn::Turn,
+    vitals::{Flag, Vitals},
+};
+
+/// An overlapping turn, which answers its own caller. Dropping it fails the call.
+struct Running<'a> {
+    future: Option<Overlapping<'a>>,
+    turn: Turn,
+    vitals: Arc<Vitals>,
+}
+
+impl<'a> Running<'a> {
+    fn new(
+        vitals: &Arc<Vitals>,
+        mut turn: Turn,
+        start: impl FnOnce(&mut Turn) -> Overlapping<'a>,
+    ) -> Self {
+        Self { future: Some(start(&mut turn)), turn, vitals: Arc::clone(vitals) }
+    }
+}
+
+impl Future for Running<'_> {
+    type Output = Result<(), Interruption>;
+
+    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
+        let Self { future, turn, vitals } = self.get_mut();
+        vitals.resume(turn.activity.expect("the turn has begun"));
+        let running = future.as_mut().expect("polled after its end");
+        let outcome = match run_guarded(vitals, || running.as_mut().poll(task).map(|it| it(turn))) {
+            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Ready(())) => Ok(()),
+            Err(failure) => Err(Interruption::Failed(failure)),
+        };
+        discard(future.take());
+        Poll::Ready(turn.end(vitals, outcome))
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        discard(self.future.take());
+        self.turn.abandon(&self.vitals);
+    }
+}
+
+/// The reentrant turns in progress.
+pub(super) struct Reentrants<A> {
+    turns: FuturesUnordered<Running<'static>>,
+    counter: Arc<Counter<A>>,
+}
+
+impl<A: Actor> Extras<A> {
+    pub(super) fn reentrant_turns(&self) -> usize {
+        self.reentrants.as_ref().map_or(0, |it| it.turns.len())
+    }
+
+    pub(super) fn start_reentrant(&mut self, cx: &Context<A>, turn: Turn, message: A::Message) {
+        let Reentrants { turns, counter } = self.reentrants.get_or_insert_with(|| Reentrants {
+            turns: FuturesUnordered::new(),
+            counter: Arc::new(Counter::new()),
+        });
+        let this = This { counter: Arc::clone(counter), cx: cx.share() };
+        turns.push(Running::new(&cx.vitals, turn, |turn| A::run_reentrant(this, message, turn)));
+    }
+
+    /// Lets reentrant turns go on beside another turn, as far as they can without the state.
+    pub(super) fn poll_reentrants(&mut self, vitals: &Vitals, task: &mut task::Context<'_>) {
+        let Some(Reentrants { turns, .. }) = &mut self.reentrants else { return };
+        let other_turn = vitals.activity();
+        while let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task) {
+            self.failures.extend(outcome.err());
+        }
+        vitals.resume(other_turn);
+    }
+
+    /// Lets them go on with the state, up to the first failure, which may have left it broken.
+    pub(super) fn lend_to_reentrants(
+        &mut self,
+        state: &mut Option<A>,
+        task: &mut task::Context<'_>,
+    ) {
+        let Some(Reentrants { turns, counter }) = &mut self.reentrants else { return };
+        counter.lend(state, || {
+            while self.failures.is_empty()
+                && let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task)
+            {
+                self.failures.extend(outcome.err());
+            }
+        });
+    }
+}
+
+/// A run of interleaved turns, which share a borrow of the state.
+struct Readers<'a, A: Actor> {
+    turns: FuturesUnordered<Running<'a>>,
+    start: Interleaver<'a, A::Message>,
+    cx: &'a Context<A>,
+    /// Something waits for exclusive access, so only urgent calls may still join.
+    closed: bool,
+}
+
+impl<A: Actor> Life<A> {
+    /// Runs the turn that has begun and the interleaved ones that follow it, until all have ended.
+    pub(super) async fn interleave(&mut self, message: A::Message) {
+        let Self { state, cx, turn, desk } = self;
+        let start = A::interleave(state.as_ref().expect("the actor has state"), cx);
+        let mut readers = Readers { turns: FuturesUnordered::new(), start, cx, closed: false };
+        readers.start(std::mem::take(turn), message);
+        poll_fn(|task| {
+            let polled = readers.poll(desk, task);
+            if polled.is_pending() {
+                cx.vitals.door().admit();
+                desk.batch.end();
+            }
+            polled
+        })
+        .await;
+    }
+}
+
+impl<A: Actor> Readers<'_, A> {
+    fn start(&mut self, turn: Turn, message: A::Message) {
+        self.turns.push(Running::new(&self.cx.vitals, turn, |turn| (self.start)(message, turn)));
+    }
+
+    fn begin(&mut self, envelope: Envelope<A>) {
+        let mut turn = Turn::default();
+        if let Some((_, message)) = turn.begin(&self.cx.vitals, envelope) {
+            self.start(turn, message);
+        }
+    }
+
+    fn poll(&mut self, desk: &mut Desk<A>, task: &mut task::Context<'_>) -> Poll<()> {
+        let vitals = &*self.cx.vitals;
+        while !vitals.is_interrupted() {
+            let extras = desk.extras();
+            while let Poll::Ready(Some(outcome)) = self.turns.poll_next_unpin(task) {
+                extras.failures.extend(outcome.err());
+            }
+            if self.turns.is_empty() {
+                break;
+            }
+            extras.poll_reentrants(vitals, task);
+            self.closed |= !extras.failures.is_empty()
+                || vitals.flags().has(Flag::ORDERED)
+                || extras.reentrants.as_ref().is_some_and(|it| it.counter.is_awaited());
+            let full =
+                self.turns.len() + extras.reentrant_turns() >= vitals.settings().max_in_flight;
+
+            if vitals.lower(Flag::URGENT) {
+                self.take_urgent(desk, full);
+            } else if self.closed || full {
+                desk.step_away();
+                return Poll::Pending;
+            } else {
+                let budget = task::ready!(desk.poll_fair_share(vitals, task));
+                match desk.pick(self.cx, task, |mode| mode == Mode::Interleaved) {
+                    Pick::Turn(envelope) => {
+                        budget.made_progress();
+                        self.begin(envelope);
+                    }
+                    Pick::Unwanted => self.closed = true,
+                    Pick::Asleep | Pick::Drained if !desk.is_fed(vitals) => return Poll::Pending,
+                    Pick::Again | Pick::Asleep | Pick::Drained => {}
+                }
+            }
+        }
+        Poll::Ready(())
+    }
+
+    /// Starts a call that one of these turns waits for, ahead of whatever is queued.
+    fn take_urgent(&mut self, desk: &mut Desk<A>, full: bool) {
+        let vitals = &self.cx.vitals;
+        let is_urgent = |it: &Envelope<A>| it.reply.unanswered() == Some(Progress::Urgent);
+        let Some(envelope) = desk.inbox.extract(is_urgent) else { return };
+        // There may be more.
+        vitals.raise(Flag::URGENT);
+        if full {
+            let cause = "an interleaved turn waits for this call, but `max_in_flight` is reached";
+            envelope.into_dead_letter(vitals, Fault::not_run(ErrorKind::Deadlock).because(cause));
+        } else {
+            self.begin(envelope);
+        }
+    }
+}

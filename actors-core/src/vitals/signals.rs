@@ -1,0 +1,136 @@
+//! What reaches an actor's task past its mailbox.
+
+use std::{ops::BitOr, sync::atomic::Ordering::SeqCst, task::Waker};
+
+use super::Vitals;
+use crate::Failure;
+
+/// Bits of one word. Every access is `SeqCst`: of two flags raised in a race the later sees the
+/// earlier, and so do two actors that each raise `WAITS` and then read the other's.
+#[derive(Clone, Copy)]
+pub(crate) struct Flag(u32);
+
+impl Flag {
+    /// `waker` is set.
+    const POLLED: Self = Self(1);
+    /// The first start succeeded.
+    pub(crate) const STARTED: Self = Self(1 << 1);
+    /// Somebody waits for the start.
+    pub(crate) const START_AWAITED: Self = Self(1 << 2);
+    pub(crate) const KILLED: Self = Self(1 << 3);
+    /// Like `KILLED`, but only for the present state.
+    pub(crate) const ABORTED: Self = Self(1 << 4);
+    /// There is an [`Order`].
+    pub(crate) const ORDERED: Self = Self(1 << 5);
+    /// A feed is new, or may have an item.
+    pub(crate) const FED: Self = Self(1 << 6);
+    /// A queued interleaved ask has to go first.
+    pub(crate) const URGENT: Self = Self(1 << 7);
+    /// A turn waits on an actor.
+    pub(crate) const WAITS: Self = Self(1 << 8);
+    /// The state is ending, but the actor may go on.
+    pub(crate) const RESTARTING: Self = Self(1 << 9);
+    /// `cx.stop()` ends only the state.
+    pub(crate) const LEAVES_MAILBOX_OPEN: Self = Self(1 << 10);
+    /// A panic has dropped an open reply.
+    pub(crate) const ORPHANS: Self = Self(1 << 11);
+    /// The blocking pool has the state. If the runtime shuts down, whichever of the task and the
+    /// pool's job finds this lowered already is the last, and announces the end.
+    pub(crate) const LENT: Self = Self(1 << 12);
+
+    /// Whether any of `flags` is set.
+    #[inline]
+    pub(crate) fn has(self, flags: Self) -> bool {
+        self.0 & flags.0 != 0
+    }
+}
+
+impl BitOr for Flag {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// What the actor is to do once the running turn has ended.
+pub(crate) enum Order {
+    /// End this state normally, and leave the mailbox as it is.
+    Leave,
+    /// End this state because a sibling is restarted.
+    Restart,
+    Fail(Failure),
+}
+
+impl Vitals {
+    #[inline]
+    pub(crate) fn flags(&self) -> Flag {
+        Flag(self.flags.load(SeqCst))
+    }
+
+    /// Sets flags without waking the task, and gives the earlier ones.
+    pub(crate) fn raise(&self, flags: Flag) -> Flag {
+        Flag(self.flags.fetch_or(flags.0, SeqCst))
+    }
+
+    /// Clears flags, and says whether any was set.
+    #[inline]
+    pub(crate) fn lower(&self, flags: Flag) -> bool {
+        self.flags().has(flags) && Flag(self.flags.fetch_and(!flags.0, SeqCst)).has(flags)
+    }
+
+    /// Sets flags and wakes the task.
+    pub(crate) fn signal(&self, flags: Flag) {
+        if self.raise(flags).has(Flag::POLLED) {
+            self.waker.wait().wake_by_ref();
+        }
+    }
+
+    /// Called at the task's first poll. A Tokio task keeps one waker for life.
+    pub(crate) fn set_waker(&self, waker: &Waker) {
+        self.waker.get_or_init(|| waker.clone());
+        self.raise(Flag::POLLED);
+    }
+
+    pub(crate) fn wake(&self) {
+        self.signal(Flag(0));
+    }
+
+    pub(crate) fn stop(&self) {
+        self.door.close();
+        // Closing wakes only an actor that waits for messages, not one that waits to restart.
+        self.wake();
+    }
+
+    pub(crate) fn kill(&self) {
+        // First, so that the actor cannot take the close for a normal stop.
+        self.signal(Flag::KILLED);
+        self.door.close();
+    }
+
+    /// Drops the running turn at its next await and skips the hook, but keeps the mailbox.
+    pub(crate) fn abort(&self) {
+        self.signal(Flag::ABORTED | Flag::RESTARTING);
+    }
+
+    /// Whether the running turn is to be dropped.
+    #[inline]
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.flags().has(Flag::KILLED | Flag::ABORTED)
+    }
+
+    /// A failure outranks every later order, and a restart outranks leaving.
+    pub(crate) fn order(&self, order: Order) {
+        let mut pending = self.rare().order.lock();
+        if !matches!((&*pending, &order), (Some(Order::Fail(_)), _) | (Some(_), Order::Leave)) {
+            *pending = Some(order);
+        }
+        drop(pending);
+        self.signal(Flag::ORDERED);
+    }
+
+    pub(crate) fn take_order(&self) -> Option<Order> {
+        self.lower(Flag::ORDERED).then(|| self.rare().order.lock().take())?
+    }
+}
