@@ -125,7 +125,7 @@ impl ReplyTo {
     }
 
     /// Stores the handler's value, or gives it back if nobody waits for it.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn put<R: Send + 'static>(&self, value: R) -> Option<R> {
         let Some(channel) = self.0.as_deref() else { return Some(value) };
         let channel: &Channel<R> = (channel as &dyn Any)

@@ -16,7 +16,10 @@ use std::{
 
 use tokio::task::coop;
 
-use self::{deadline::Limit, delivery::Delivery};
+use self::{
+    deadline::Limit,
+    delivery::{Delivery, Vigil},
+};
 pub use self::{
     erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
     tell::TellCall,
@@ -24,6 +27,8 @@ pub use self::{
 use crate::{
     Actor, ActorRef, AskError,
     answer::{self, Answer},
+    deadlock::Awaited,
+    dispatch::Mode,
     error::Fault,
     mailbox::Patience,
 };
@@ -79,13 +84,14 @@ pin_project_lite::pin_project! {
 struct Asking<A: Actor, R> {
     delivery: Delivery<A>,
     answer: Option<Answer<R>>,
+    vigil: Vigil,
 }
 
 /// The body of every handle method.
 #[inline]
 pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Message) -> Call<A, R> {
     let delivery = Delivery::new(actor.clone(), message);
-    Call { ask: Asking { delivery, answer: None }, pinned: PhantomPinned }
+    Call { ask: Asking { delivery, answer: None, vigil: Vigil::default() }, pinned: PhantomPinned }
 }
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
@@ -108,7 +114,8 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
 
     /// The message of a call that a feed of `me` has prepared. A call to another actor is told.
     pub(crate) fn into_own_message(mut self, me: &ActorRef<A>) -> Option<A::Message> {
-        let message = self.ask.delivery.take_message_for(me);
+        let Delivery { actor, message, .. } = &mut self.ask.delivery;
+        let message = message.take_if(|_| actor == me);
         if message.is_none()
             && let Err(error) = self.try_tell()
         {
@@ -122,23 +129,41 @@ impl<A: Actor, R: Send + 'static> Asking<A, R> {
     #[inline]
     fn send(&mut self, waker: &Waker) {
         let (reply, answer) = answer::channel(waker);
-        self.delivery.watch_ask(|| answer.channel());
         self.answer = Some(answer);
+        self.watch_for_deadlock();
         self.delivery.send(reply, Patience::UntilAnswered(waker));
-        self.delivery.pass_on_urgency();
+        // A call to go first may have come before the message was there to be found.
+        self.vigil.waiting.pass_on_urgency();
+    }
+
+    /// Shows the detector that the polling turn, if any, waits for this ask. If that closes a cycle,
+    /// an ask that is already queued fails through its channel.
+    #[inline]
+    fn watch_for_deadlock(&mut self) {
+        let Self { delivery, answer, vigil } = self;
+        let fault = vigil.waiting.watch(|| {
+            // A closed mailbox is about to refuse the call, so there is no wait.
+            let is_unsent = delivery.message.is_some();
+            let target = delivery.actor.route().vitals();
+            let target = target.filter(|it| !(is_unsent && it.door().is_closed()))?;
+            let interleaved = delivery.handler().mode == Mode::Interleaved;
+            Some((target, Awaited::Answer { channel: answer.as_ref()?.channel()?, interleaved }))
+        });
+        if let Some(fault) = fault {
+            delivery.refuse(fault);
+        }
     }
 
     #[inline]
     fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {
-        // Polled even while in line: admission wakes no asker, so the answer needs the right waker.
         if let Poll::Ready(Err(fault)) = self.delivery.poll_accepted(waker) {
             return Poll::Ready(Err(fault));
         }
-        let answer = self.answer.as_mut().expect("the ask was sent");
-        let outcome = answer.poll(waker);
+        // Polled even while in line: admission wakes no asker, so the answer needs the right waker.
+        let outcome = self.answer.as_mut().expect("the ask was sent").poll(waker);
         if outcome.is_pending() {
             // The call may have been moved to another turn since its last poll.
-            self.delivery.watch_ask(|| answer.channel());
+            self.watch_for_deadlock();
         } else {
             // A call that was refused while in line has yet to leave it.
             self.delivery.withdraw();
@@ -148,26 +173,31 @@ impl<A: Actor, R: Send + 'static> Asking<A, R> {
 
     #[inline]
     fn poll(&mut self, task: &mut Context<'_>) -> Poll<Result<R, Fault>> {
-        let waker = task.waker();
-        if self.delivery.is_unsent() {
-            self.send(waker);
+        if self.delivery.message.is_some() {
+            self.send(task.waker());
             // The answer has the waker already, and hardly ever comes this soon.
-            if !matches!(self.delivery.poll_accepted(waker), Poll::Ready(Err(_))) {
-                return self.delivery.poll_deadline(waker).map(Err);
+            if !self.delivery.setback.as_ref().is_some_and(|setback| setback.is_refusal()) {
+                return self.delivery.poll_deadline(&mut self.vigil, task.waker()).map(Err);
             }
         }
         let budget = ready!(coop::poll_proceed(task));
         let outcome = match self.poll_answer(task.waker()) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => {
-                let fault = ready!(self.delivery.poll_deadline(task.waker()));
+                let fault = ready!(self.delivery.poll_deadline(&mut self.vigil, task.waker()));
                 self.answer = None;
                 Err(fault)
             }
         };
-        budget.made_progress();
+        spend(budget);
         Poll::Ready(outcome)
     }
+}
+
+/// Keeps a unit of Tokio's budget spent. As `made_progress`, without the call of the guard's `Drop`.
+#[inline]
+pub(crate) fn spend(unit: coop::RestoreOnPending) {
+    std::mem::forget(unit);
 }
 
 impl<A: Actor, R: Send + 'static> Future for Call<A, R> {
@@ -183,6 +213,6 @@ impl<A: Actor, R: Send + 'static> Future for Call<A, R> {
 impl<A: Actor, R> fmt::Debug for Call<A, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let delivery = &self.ask.delivery;
-        f.debug_tuple("Call").field(delivery.actor()).field(&delivery.handler_name()).finish()
+        f.debug_tuple("Call").field(&delivery.actor).field(&delivery.handler().name).finish()
     }
 }

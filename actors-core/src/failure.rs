@@ -152,7 +152,8 @@ pub enum Directive {
 /// An actor did not start.
 #[derive(Clone, Debug)]
 pub struct StartError {
-    pub(crate) label: Label,
+    // Boxed, because each actor's task has room for a `StopReason`.
+    pub(crate) label: Box<Label>,
     pub(crate) failure: Failure,
 }
 

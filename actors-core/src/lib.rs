@@ -101,7 +101,7 @@ pub mod __private {
         mailbox::Patience,
         options::Settings,
         reply::open_reply,
-        route::{Envelope, Route, Ticket},
+        route::{Envelope, Route, Setback},
         supervision::Built,
         this::context_of,
         turn::{Turn, probe},

@@ -11,7 +11,7 @@ use std::{sync::Arc, task::Waker};
 use self::{
     inbox::Ahead,
     line::{Line, Waiter},
-    queue::{Entry, Queue, Refusal},
+    queue::{Claim, Entry, Queue, Refusal},
 };
 pub(crate) use self::{
     inbox::{Inbox, Popped},
@@ -91,6 +91,12 @@ impl<T: Send> Mailbox<T> {
             self.queue.end_line();
         }
         Some(waiter)
+    }
+
+    /// A place in the queue, if one can be had in the quickest way. Otherwise use [`Self::send`].
+    #[inline]
+    pub(crate) fn try_claim(&self) -> Option<Claim<'_, T>> {
+        self.queue.try_claim()
     }
 
     /// Offers an item. Each item that the policy drops goes to `discard`, under no lock.

@@ -15,10 +15,9 @@ use tokio::runtime::Handle;
 
 use crate::{
     Actor, ActorId, ActorRef, Context, Options, StartError, Stats, StopReason,
-    error::Fault,
     guard::{seat, watchdog},
     mailbox::{Inbox, Mailbox, Park, Patience},
-    route::{Envelope, Local, Route, Ticket},
+    route::{Envelope, Local, Route, Setback},
     spawn::runtime_for,
     sync::Mutex,
     task::{Life, give_up},
@@ -165,7 +164,7 @@ impl<A: Actor> Pool<A> {
 }
 
 impl<A: Actor> Route<A> for Pool<A> {
-    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<Option<Ticket>, Fault> {
+    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
         self.front.send(envelope, patience)
     }
 

@@ -53,8 +53,7 @@ impl<A: Actor> fmt::Debug for Envelope<A> {
 /// The methods of [`ActorRef`](crate::ActorRef), and sending.
 #[allow(missing_docs)]
 pub trait Route<A>: Send + Sync {
-    /// Gives a ticket if the message has to wait for room.
-    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<Option<Ticket>, Fault>
+    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>>
     where
         A: Actor;
     /// The deadline of calls that name none.
@@ -77,38 +76,58 @@ pub trait Route<A>: Send + Sync {
     fn stopped(&self) -> BoxFuture<'static, StopReason>;
 }
 
-/// A place in the line of a full mailbox. Dropping it takes the message back.
+/// Why a message did not go straight into a mailbox. Dropping it takes a waiting message back.
 #[derive(Debug)]
-pub struct Ticket {
-    actor: Arc<Vitals>,
-    /// `None` once the message has left the line.
-    number: Option<Number>,
+pub struct Setback(Hindrance);
+
+#[derive(Debug)]
+enum Hindrance {
+    Refused(Fault),
+    InLine(Arc<Vitals>, Number),
+    Admitted,
 }
 
-impl Ticket {
+impl From<Fault> for Box<Setback> {
+    #[cold]
+    fn from(fault: Fault) -> Self {
+        Self::new(Setback(Hindrance::Refused(fault)))
+    }
+}
+
+impl Setback {
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self.0, Hindrance::Refused(_))
+    }
+
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
-        let standing = self.number.map(|number| self.actor.door().standing(number, Some(waker)));
-        match standing {
-            Some(Standing::Waiting) => Poll::Pending,
-            Some(Standing::Closed) => Poll::Ready(Err(self.actor.refusal())),
-            Some(Standing::Admitted) | None => {
-                self.number = None;
-                Poll::Ready(Ok(()))
-            }
+        match &self.0 {
+            Hindrance::Refused(fault) => return Poll::Ready(Err(fault.clone())),
+            Hindrance::InLine(actor, number) => match actor.door().standing(*number, Some(waker)) {
+                Standing::Waiting => return Poll::Pending,
+                Standing::Closed => return Poll::Ready(Err(actor.refusal())),
+                Standing::Admitted => self.0 = Hindrance::Admitted,
+            },
+            Hindrance::Admitted => {}
         }
+        Poll::Ready(Ok(()))
     }
 
     pub(crate) fn awaited(&self) -> Option<(Arc<Vitals>, Awaited)> {
-        Some((Arc::clone(&self.actor), Awaited::Room(self.number?)))
+        let Hindrance::InLine(actor, number) = &self.0 else { return None };
+        Some((Arc::clone(actor), Awaited::Room(*number)))
     }
 
     /// False if the message was admitted first.
     pub(crate) fn withdraw(&mut self) -> bool {
-        self.number.take().is_some_and(|number| self.actor.door().leave_line(number))
+        match std::mem::replace(&mut self.0, Hindrance::Admitted) {
+            Hindrance::Refused(_) => true,
+            Hindrance::InLine(actor, number) => actor.door().leave_line(number),
+            Hindrance::Admitted => false,
+        }
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Setback {
     fn drop(&mut self) {
         self.withdraw();
     }
@@ -121,21 +140,39 @@ pub(crate) struct Local<A: Actor> {
     pub(crate) vitals: Arc<Vitals>,
 }
 
-impl<A: Actor> Route<A> for Local<A> {
-    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<Option<Ticket>, Fault> {
+impl<A: Actor> Local<A> {
+    #[cold]
+    #[inline(never)]
+    fn send_slowly(
+        &self,
+        envelope: Envelope<A>,
+        patience: Patience<'_>,
+    ) -> Result<(), Box<Setback>> {
         let vitals = &self.vitals;
-        let Some(mailbox) = &self.mailbox else { return Err(vitals.refusal()) };
+        let Some(mailbox) = &self.mailbox else { return Err(vitals.refusal().into()) };
         let dropped = |envelope: Envelope<A>| {
             let fault = Fault::not_run(ErrorKind::Dropped).because("the mailbox overflowed");
             envelope.into_dead_letter(vitals, fault);
         };
         match mailbox.send(envelope, patience, dropped) {
-            Sent::Accepted => Ok(None),
+            Sent::Accepted => Ok(()),
             Sent::InLine(number) => {
-                Ok(Some(Ticket { actor: Arc::clone(vitals), number: Some(number) }))
+                Err(Box::new(Setback(Hindrance::InLine(Arc::clone(vitals), number))))
             }
-            Sent::Full(_envelope) => Err(Fault::not_run(ErrorKind::Full)),
-            Sent::Closed(_envelope) => Err(vitals.refusal()),
+            Sent::Full(_envelope) => Err(Fault::not_run(ErrorKind::Full).into()),
+            Sent::Closed(_envelope) => Err(vitals.refusal().into()),
+        }
+    }
+}
+
+impl<A: Actor> Route<A> for Local<A> {
+    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
+        match self.mailbox.as_ref().and_then(|mailbox| mailbox.try_claim()) {
+            Some(claim) => {
+                claim.fill(envelope);
+                Ok(())
+            }
+            None => self.send_slowly(envelope, patience),
         }
     }
 

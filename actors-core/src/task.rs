@@ -85,26 +85,34 @@ impl<A: Actor> Life<A> {
         self.set_wakers().await;
         // What is rare and can be large is boxed, so that it takes no room in an idle task.
         if A::ON_START.is_some()
-            && let Err(interruption) = Box::pin(self.run_on_start()).await
+            && let Err(reason) = Box::pin(self.start_or_close()).await
         {
-            let reason = self.failed_start(interruption);
-            self.give_up_queue(&reason);
-            return Box::pin(self.wind_up(reason, false)).await;
+            return reason;
         }
         self.cx.vitals.announce_start();
         let (reason, _) = self.serve().await;
+        Box::pin(self.close(reason, true)).await
+    }
+
+    async fn start_or_close(&mut self) -> Result<(), StopReason> {
+        let Err(interruption) = self.run_on_start().await else { return Ok(()) };
+        Err(self.close(self.failed_start(interruption), false).await)
+    }
+
+    /// Fails the queue before it winds up, so that no caller waits for a slow hook.
+    async fn close(&mut self, reason: StopReason, started: bool) -> StopReason {
         self.give_up_queue(&reason);
-        if A::ON_STOP.is_none() && self.cx.vitals.rare_if_any().is_none() {
-            return reason;
-        }
-        Box::pin(self.wind_up(reason, true)).await
+        self.wind_up(reason, started).await
     }
 
     fn failed_start(&self, interruption: Interruption) -> StopReason {
         match interruption {
             Interruption::Failed(failure) | Interruption::Unheard(failure) => {
                 hooks::log_failure(&self.cx.vitals, &failure);
-                StopReason::StartFailed(StartError { label: self.cx.vitals.label(), failure })
+                StopReason::StartFailed(StartError {
+                    label: self.cx.vitals.label().into(),
+                    failure,
+                })
             }
             Interruption::Ended(reason) => reason,
         }

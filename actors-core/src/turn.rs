@@ -24,7 +24,7 @@ impl Turn {
     /// Stores the value for the asker, or gives it back if there is none.
     #[inline]
     pub fn answer<R: Send + 'static>(&mut self, value: R) -> Option<R> {
-        self.reply.put(value)
+        if self.reply.is_ask() { self.reply.put(value) } else { Some(value) }
     }
 
     /// Reports an `Err` that [`Self::answer`] gave back.

@@ -9,8 +9,10 @@ use std::{
 
 use tokio::task::coop;
 
-use super::{Call, tell::unless_admitted};
-use crate::{Actor, AskError, ErrorKind, TellError, error::Fault};
+use super::{Call, delivery::Vigil, tell::unless_admitted};
+use crate::{
+    Actor, AskError, ErrorKind, TellError, answer::ReplyTo, error::Fault, mailbox::Patience,
+};
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
     /// Asks from a plain thread, `spawn_blocking` or a `#[blocking]` handler, and blocks until the
@@ -24,7 +26,7 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
         let outcome = refuse_async_code().and_then(|()| {
             let timeout = ask.delivery.timeout();
             let outcome = block_on(timeout, |waker| {
-                if ask.delivery.is_unsent() {
+                if ask.delivery.message.is_some() {
                     ask.send(waker);
                 }
                 ask.poll_answer(waker)
@@ -41,9 +43,12 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     ///
     /// `WouldBlock` from async code, without sending anything; otherwise as for an awaited tell.
     pub fn blocking_tell(self) -> Result<(), TellError> {
-        let mut delivery = self.ask.delivery;
+        let (mut delivery, mut vigil) = (self.into_delivery(), Vigil::default());
         let outcome = refuse_async_code().and_then(|()| {
-            let outcome = block_on(delivery.timeout(), |waker| delivery.poll_told(waker));
+            let outcome = block_on(delivery.timeout(), |waker| {
+                delivery.send(ReplyTo::default(), Patience::UntilQueued(waker));
+                delivery.poll_room(&mut vigil, waker)
+            });
             outcome.unwrap_or_else(|| unless_admitted(delivery.give_up(ErrorKind::Timeout)))
         });
         outcome.map_err(|fault| TellError(delivery.failed(fault)))

@@ -29,7 +29,8 @@ const SLACK_DIVISOR: u32 = 128;
 const RECENT_ALARMS: usize = 4;
 
 thread_local! {
-    static RECENT: RefCell<VecDeque<Arc<Alarm>>> = const { RefCell::new(VecDeque::new()) };
+    /// The newest alarm for each timeout.
+    static RECENT: RefCell<VecDeque<(Duration, Arc<Alarm>)>> = const { RefCell::new(VecDeque::new()) };
 }
 
 /// The timeout that a caller asked for.
@@ -130,14 +131,15 @@ impl Alarm {
         let earliest = Instant::now() + timeout;
         let latest = earliest + timeout / SLACK_DIVISOR;
         let fits = |it: &&Arc<Self>| it.runtime == runtime && (earliest..=latest).contains(&it.at);
-        let recent = RECENT.try_with(|recent| recent.borrow().iter().find(fits).cloned());
+        let recent = RECENT.try_with(|it| it.borrow().iter().map(|it| &it.1).find(fits).cloned());
         recent.ok().flatten().unwrap_or_else(|| {
             let alarm = Self::new(runtime, latest);
             // This fails only while the thread exits, and the alarm works without being shared.
             let _ = RECENT.try_with(|recent| {
                 let mut recent = recent.borrow_mut();
+                recent.retain(|(other, _)| *other != timeout);
                 recent.truncate(RECENT_ALARMS - 1);
-                recent.push_front(Arc::clone(&alarm));
+                recent.push_front((timeout, Arc::clone(&alarm)));
             });
             alarm
         })

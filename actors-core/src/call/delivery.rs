@@ -1,7 +1,6 @@
-//! What asks and tells share: getting a message into a mailbox, before a deadline.
+//! What asks and tells share: getting a message into a mailbox.
 
 use std::{
-    sync::Arc,
     task::{Poll, Waker},
     time::Duration,
 };
@@ -9,124 +8,53 @@ use std::{
 use super::deadline::{Deadline, Limit};
 use crate::{
     Actor, ActorRef, ErrorKind, StopReason,
-    answer::{AnyChannel, ReplyTo},
-    deadlock::{Awaited, Waiting},
-    dispatch::Mode,
+    answer::ReplyTo,
+    deadlock::Waiting,
     error::{FailedCall, Fault},
     mailbox::Patience,
-    route::{Envelope, Ticket},
+    route::{Envelope, Setback},
 };
 
 pub(crate) struct Delivery<A: Actor> {
-    actor: ActorRef<A>,
+    pub(super) actor: ActorRef<A>,
     handler: usize,
-    stage: Stage<A::Message>,
+    /// `None` once it is sent.
+    pub(super) message: Option<A::Message>,
+    /// `None` unless the message was refused or is still outside the mailbox.
+    pub(super) setback: Option<Box<Setback>>,
     pub(super) limit: Limit,
-    deadline: Option<Deadline>,
-    waiting: Waiting,
 }
 
-enum Stage<M> {
-    Unsent(M),
-    InLine(Ticket),
-    Accepted,
-    Refused(Fault),
+/// What a call needs only once it has to wait.
+#[derive(Default)]
+pub(super) struct Vigil {
+    deadline: Option<Deadline>,
+    pub(super) waiting: Waiting,
 }
 
 impl<A: Actor> Delivery<A> {
     #[inline]
     pub(super) fn new(actor: ActorRef<A>, message: A::Message) -> Self {
         let handler = A::handler_index(&message);
-        let stage = Stage::Unsent(message);
-        Self {
-            actor,
-            handler,
-            stage,
-            limit: Limit::OfTheActor,
-            deadline: None,
-            waiting: Waiting::default(),
-        }
-    }
-
-    #[inline]
-    pub(super) fn is_unsent(&self) -> bool {
-        matches!(self.stage, Stage::Unsent(_))
+        Self { actor, handler, message: Some(message), setback: None, limit: Limit::OfTheActor }
     }
 
     /// Takes a place in the mailbox or in its line. Does nothing the second time.
     #[inline]
     pub(super) fn send(&mut self, reply: ReplyTo, patience: Patience<'_>) {
-        self.stage = match std::mem::replace(&mut self.stage, Stage::Accepted) {
-            Stage::Unsent(message) => {
-                match self.actor.route().send(Envelope { message, reply }, patience) {
-                    Ok(None) => return,
-                    Ok(Some(ticket)) => Stage::InLine(ticket),
-                    Err(fault) => Stage::Refused(fault),
-                }
-            }
-            sent => sent,
+        if let Some(message) = self.message.take()
+            && let Err(setback) = self.actor.route().send(Envelope { message, reply }, patience)
+        {
+            self.setback = Some(setback);
         }
     }
 
-    /// Whether the mailbox has accepted or refused the message.
+    /// Whether the mailbox has accepted or refused the message that was sent.
     #[inline]
     pub(super) fn poll_accepted(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
-        if let Stage::InLine(ticket) = &mut self.stage {
-            self.stage = match std::task::ready!(ticket.poll(waker)) {
-                Ok(()) => Stage::Accepted,
-                Err(fault) => Stage::Refused(fault),
-            };
-        }
-        match &self.stage {
-            Stage::Accepted => Poll::Ready(Ok(())),
-            Stage::Refused(fault) => Poll::Ready(Err(fault.clone())),
-            Stage::Unsent(_) | Stage::InLine(_) => Poll::Pending,
-        }
-    }
-
-    /// Shows the deadlock detector that the polling turn, if any, waits for this ask. If that closes
-    /// a cycle, the ask fails through its channel.
-    #[inline]
-    pub(super) fn watch_ask(&mut self, channel: impl FnOnce() -> Option<Arc<dyn AnyChannel>>) {
-        let unsent = self.is_unsent();
-        let fault = self.waiting.watch(|| {
-            // A closed mailbox is about to refuse the call, so there is no wait.
-            let target =
-                self.actor.route().vitals().filter(|it| !(unsent && it.door().is_closed()));
-            let interleaved = A::HANDLERS[self.handler].mode == Mode::Interleaved;
-            Some((target?, Awaited::Answer { channel: channel()?, interleaved }))
-        });
-        if let Some(fault) = fault {
-            self.withdraw();
-            self.stage = Stage::Refused(fault);
-        }
-    }
-
-    /// Repeats a call to go first that may have come before the message was there to be found.
-    #[inline]
-    pub(super) fn pass_on_urgency(&self) {
-        self.waiting.pass_on_urgency();
-    }
-
-    /// As [`Self::watch_ask`], for a tell that waits for room. Ready if it has closed a cycle.
-    pub(super) fn watch_tell(&mut self) -> Poll<Result<(), Fault>> {
-        let Stage::InLine(ticket) = &self.stage else { return Poll::Pending };
-        match self.waiting.watch(|| ticket.awaited()) {
-            Some(fault) => Poll::Ready(if self.withdraw() { Err(fault) } else { Ok(()) }),
-            None => Poll::Pending,
-        }
-    }
-
-    /// Keeps an outcome for the next poll, which a spent budget may call for.
-    pub(super) fn settle(&mut self, outcome: Result<(), Fault>) -> Result<(), Fault> {
-        outcome.inspect_err(|fault| self.stage = Stage::Refused(fault.clone()))
-    }
-
-    /// The message, if the call is unsent and meant for `me`.
-    pub(super) fn take_message_for(&mut self, me: &ActorRef<A>) -> Option<A::Message> {
-        match (self.actor == *me).then(|| std::mem::replace(&mut self.stage, Stage::Accepted))? {
-            Stage::Unsent(message) => Some(message),
-            _ => None,
+        match &mut self.setback {
+            None => Poll::Ready(Ok(())),
+            Some(setback) => setback.poll(waker),
         }
     }
 
@@ -137,13 +65,14 @@ impl<A: Actor> Delivery<A> {
 
     /// Starts the deadline at the first wait, so a call that never waits reads no clock.
     #[inline]
-    pub(super) fn poll_deadline(&mut self, waker: &Waker) -> Poll<Fault> {
+    pub(super) fn poll_deadline(&mut self, vigil: &mut Vigil, waker: &Waker) -> Poll<Fault> {
         let route = self.actor.route();
-        if let Some(deadline) = &mut self.deadline {
+        if let Some(deadline) = &mut vigil.deadline {
             return deadline.poll(waker, route.runtime()).map(|kind| self.give_up(kind));
         }
-        self.deadline =
-            self.timeout().and_then(|it| Deadline::start(it, waker, || route.runtime()));
+        if let Some(timeout) = self.timeout() {
+            vigil.deadline = Deadline::start(timeout, waker, || route.runtime());
+        }
         Poll::Pending
     }
 
@@ -162,25 +91,26 @@ impl<A: Actor> Delivery<A> {
     }
 
     /// Makes sure that the message never runs, unless the mailbox has accepted it.
+    #[inline]
     pub(super) fn withdraw(&mut self) -> bool {
-        match std::mem::replace(&mut self.stage, Stage::Accepted) {
-            Stage::InLine(mut ticket) => ticket.withdraw(),
-            Stage::Unsent(_) | Stage::Refused(_) => true,
-            Stage::Accepted => false,
+        self.message.take().is_some() || self.setback.take().is_some_and(|mut it| it.withdraw())
+    }
+
+    /// Withdraws the message and fails the call, unless the mailbox has accepted it.
+    #[cold]
+    pub(super) fn refuse(&mut self, fault: Fault) {
+        if self.withdraw() {
+            self.setback = Some(fault.into());
         }
     }
 
-    pub(super) fn handler_name(&self) -> &'static str {
-        A::HANDLERS[self.handler].name
-    }
-
-    pub(super) fn actor(&self) -> &ActorRef<A> {
-        &self.actor
+    pub(super) fn handler(&self) -> &'static crate::dispatch::Handler {
+        &A::HANDLERS[self.handler]
     }
 
     #[cold]
     pub(super) fn failed(&self, fault: Fault) -> Box<FailedCall> {
-        let (label, handler) = (self.actor.label(), self.handler_name().into());
+        let (label, handler) = (self.actor.label(), self.handler().name.into());
         Box::new(FailedCall { label, handler, fault })
     }
 }

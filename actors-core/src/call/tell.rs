@@ -10,7 +10,12 @@ use std::{
 
 use tokio::task::coop;
 
-use super::{Call, deadline::Limit, delivery::Delivery};
+use super::{
+    Asking, Call,
+    deadline::Limit,
+    delivery::{Delivery, Vigil},
+    spend,
+};
 use crate::{Actor, TellError, answer::ReplyTo, error::Fault, mailbox::Patience};
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
@@ -18,7 +23,7 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     /// `Err` is logged and goes to `#[on_error]`.
     #[inline]
     pub fn tell(self) -> TellCall<A> {
-        TellCall { delivery: self.ask.delivery, pinned: PhantomPinned }
+        TellCall { delivery: self.into_delivery(), vigil: None, pinned: PhantomPinned }
     }
 
     /// Tells without waiting, from any code, with or without a runtime.
@@ -28,12 +33,20 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     /// `Full` if there is no room, or other senders wait for it; otherwise as for [`TellCall`].
     #[inline]
     pub fn try_tell(self) -> Result<(), TellError> {
-        let mut delivery = self.ask.delivery;
+        let mut delivery = self.into_delivery();
         delivery.send(ReplyTo::default(), Patience::None);
         match delivery.poll_accepted(Waker::noop()) {
             Poll::Ready(outcome) => outcome.map_err(|fault| TellError(delivery.failed(fault))),
             Poll::Pending => unreachable!("a sender without patience joins no line"),
         }
+    }
+
+    #[inline]
+    pub(super) fn into_delivery(self) -> Delivery<A> {
+        let Asking { delivery, answer, vigil } = self.ask;
+        // Both are empty before the first poll, so this only spares the code that would drop them.
+        std::mem::forget((answer, vigil));
+        delivery
     }
 }
 
@@ -53,7 +66,8 @@ pin_project_lite::pin_project! {
     /// queued a moment before it resolves, and then it runs even if it is dropped.
     #[must_use = "a tell sends nothing until it is awaited"]
     pub struct TellCall<A: Actor> {
-        pub(super) delivery: Delivery<A>,
+        delivery: Delivery<A>,
+        vigil: Option<Box<Vigil>>,
         #[pin]
         pinned: PhantomPinned,
     }
@@ -78,13 +92,36 @@ impl<A: Actor> TellCall<A> {
 }
 
 impl<A: Actor> Delivery<A> {
-    #[inline]
-    pub(super) fn poll_told(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
-        self.send(ReplyTo::default(), Patience::UntilQueued(waker));
-        match self.poll_accepted(waker) {
-            Poll::Pending => self.watch_tell().map(|outcome| self.settle(outcome)),
-            ready => ready,
+    /// Waits for room, and shows the deadlock detector that the polling turn, if any, does so.
+    pub(super) fn poll_room(
+        &mut self,
+        vigil: &mut Vigil,
+        waker: &Waker,
+    ) -> Poll<Result<(), Fault>> {
+        let accepted = self.poll_accepted(waker);
+        if accepted.is_pending()
+            && let Some(fault) = vigil.waiting.watch(|| self.setback.as_ref()?.awaited())
+        {
+            self.refuse(fault);
+            return self.poll_accepted(waker);
         }
+        accepted
+    }
+
+    #[inline(never)]
+    fn poll_after_setback(
+        &mut self,
+        vigil: &mut Vigil,
+        task: &mut Context<'_>,
+    ) -> Poll<Result<(), TellError>> {
+        let outcome = match self.poll_room(vigil, task.waker()) {
+            Poll::Ready(outcome) => {
+                spend(ready!(coop::poll_proceed(task)));
+                outcome
+            }
+            Poll::Pending => unless_admitted(ready!(self.poll_deadline(vigil, task.waker()))),
+        };
+        Poll::Ready(outcome.map_err(|fault| TellError(self.failed(fault))))
     }
 }
 
@@ -98,21 +135,19 @@ impl<A: Actor> Future for TellCall<A> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
-        let delivery = self.project().delivery;
-        let outcome = match delivery.poll_told(task.waker()) {
-            Poll::Ready(outcome) => {
-                ready!(coop::poll_proceed(task)).made_progress();
-                outcome
-            }
-            Poll::Pending => unless_admitted(ready!(delivery.poll_deadline(task.waker()))),
-        };
-        Poll::Ready(outcome.map_err(|fault| TellError(delivery.failed(fault))))
+        let this = self.project();
+        this.delivery.send(ReplyTo::default(), Patience::UntilQueued(task.waker()));
+        if this.delivery.setback.is_some() {
+            return this.delivery.poll_after_setback(this.vigil.get_or_insert_default(), task);
+        }
+        spend(ready!(coop::poll_proceed(task)));
+        Poll::Ready(Ok(()))
     }
 }
 
 impl<A: Actor> fmt::Debug for TellCall<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let delivery = &self.delivery;
-        f.debug_tuple("TellCall").field(delivery.actor()).field(&delivery.handler_name()).finish()
+        f.debug_tuple("TellCall").field(&delivery.actor).field(&delivery.handler().name).finish()
     }
 }

@@ -71,6 +71,6 @@ impl<'de> Deserialize<'de> for StartError {
             true => Failure::panic(handler, Box::new(cause)),
             false => Failure::error(handler, cause.into()),
         };
-        Ok(Self { label: Label { actor, name: name.map(Into::into) }, failure })
+        Ok(Self { label: Label { actor, name: name.map(Into::into) }.into(), failure })
     }
 }

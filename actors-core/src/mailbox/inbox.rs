@@ -6,7 +6,7 @@ use super::{
     Door, Mailbox,
     queue::{Park, Reader},
 };
-use crate::sync::yield_now;
+use crate::sync::{Mutex, yield_now};
 
 /// The most items taken between two looks at the line.
 const ROOM_BATCH: usize = 32;
@@ -29,6 +29,11 @@ pub(crate) enum Popped<T> {
     /// The oldest item was not wanted, and stays where it is.
     Unwanted,
     Nothing,
+}
+
+#[inline(never)]
+fn locked<T, R>(lock: &Mutex<T>, access: impl FnOnce(&mut T) -> R) -> R {
+    access(&mut lock.lock())
 }
 
 /// The queue and what was read ahead, as one sequence.
@@ -92,12 +97,16 @@ impl<T: Send> Inbox<T> {
     #[inline]
     fn read<R>(&mut self, access: impl FnOnce(&mut Items<'_, T>, &Mailbox<T>) -> R) -> R {
         let mailbox = &*self.mailbox;
-        let mut shared = mailbox.shared_reading.as_ref().map(|lock| lock.lock());
-        let ahead = shared.as_deref_mut().unwrap_or(&mut self.ahead);
-        #[allow(unsafe_code)]
-        // SAFETY: either this is the mailbox's only inbox, borrowed mutably, or all take that lock.
-        let reader = unsafe { mailbox.queue.reader() };
-        access(&mut Items { reader, ahead }, mailbox)
+        let read = |ahead: &mut Ahead<T>| {
+            #[allow(unsafe_code)]
+            // SAFETY: this is the mailbox's only inbox, borrowed mutably, or else all take the lock.
+            let reader = unsafe { mailbox.queue.reader() };
+            access(&mut Items { reader, ahead }, mailbox)
+        };
+        match &mailbox.shared_reading {
+            None => read(&mut self.ahead),
+            Some(lock) => locked(lock, read),
+        }
     }
 
     pub(crate) fn set_waker(&self, waker: &Waker) {
@@ -108,6 +117,21 @@ impl<T: Send> Inbox<T> {
     #[inline]
     pub(crate) fn pop(&mut self) -> Option<T> {
         let item = self.read(|items, _| items.pop())?;
+        self.count_room();
+        Some(item)
+    }
+
+    /// The common case of [`Self::pop`], which moves the item only once. `None` in every other case.
+    #[inline(always)]
+    pub(crate) fn try_pop(&mut self) -> Option<T> {
+        if self.mailbox.shared_reading.is_some() || self.ahead.is_some() {
+            return None;
+        }
+        #[allow(unsafe_code)]
+        // SAFETY: this is the mailbox's only inbox, borrowed mutably.
+        let mut reader = unsafe { self.mailbox.queue.reader() };
+        let item = reader.pop()?;
+        reader.release();
         self.count_room();
         Some(item)
     }
@@ -124,9 +148,14 @@ impl<T: Send> Inbox<T> {
     fn count_room(&mut self) {
         self.until_next_look -= 1;
         if self.until_next_look == 0 {
-            self.until_next_look = (self.mailbox.queue.capacity() / 2).clamp(1, ROOM_BATCH);
-            self.mailbox.admit_a_batch();
+            self.look_at_line();
         }
+    }
+
+    #[inline(never)]
+    fn look_at_line(&mut self) {
+        self.until_next_look = (self.mailbox.queue.capacity() / 2).clamp(1, ROOM_BATCH);
+        self.mailbox.admit_a_batch();
     }
 
     /// Takes a `wanted` item out of its order, wherever it waits.

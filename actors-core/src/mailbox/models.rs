@@ -43,7 +43,7 @@ fn mailbox(capacity: Option<usize>, overflow: Overflow) -> (Arc<Mailbox<u8>>, Re
 impl Reader {
     fn next(&mut self) -> Option<u8> {
         loop {
-            if let Some(item) = self.inbox.pop() {
+            if let Some(item) = self.inbox.try_pop().or_else(|| self.inbox.pop()) {
                 return Some(item);
             }
             match self.inbox.park() {
@@ -64,6 +64,10 @@ impl Reader {
 }
 
 fn try_send(mailbox: &Arc<Mailbox<u8>>, item: u8) -> bool {
+    if let Some(claim) = mailbox.try_claim() {
+        claim.fill(item);
+        return true;
+    }
     matches!(mailbox.send(item, Patience::None, |_| panic!("nothing is dropped")), Sent::Accepted)
 }
 

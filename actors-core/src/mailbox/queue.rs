@@ -1,6 +1,6 @@
 //! The queue under a mailbox: many senders, one reader, a list of segments, no lock.
 //!
-//! All of the project's unsafe code is here and in the one call of [`Queue::reader`].
+//! All of the project's unsafe code is here and in the inbox's calls of [`Queue::reader`].
 //!
 //! # Protocol
 //!
@@ -156,8 +156,19 @@ impl<T> Queue<T> {
         }
     }
 
-    /// Takes the next place. The reader gets no further until the claim is filled.
+    /// One try at the common case of [`Self::claim`].
     #[inline]
+    pub(super) fn try_claim(&self) -> Option<Claim<'_, T>> {
+        let tail = self.tail.load(Acquire);
+        // While a sender links a segment, no slot is left.
+        if tail & (CLOSED | LINE) != 0 || slots_left(tail) == 0 || !self.has_room(tail) {
+            return None;
+        }
+        let slot = self.claim_in_last_segment(tail, slots_left(tail))?;
+        Some(Claim { queue: self, slot, wake: tail & PARKED != 0 })
+    }
+
+    /// Takes the next place. The reader gets no further until the claim is filled.
     pub(super) fn claim(&self, entry: Entry) -> Result<Claim<'_, T>, Refusal> {
         loop {
             let tail = self.tail.load(Acquire);
@@ -295,7 +306,7 @@ impl<T> Drop for Queue<T> {
 
 /// A place in the queue that is taken but still empty.
 #[must_use]
-pub(super) struct Claim<'a, T> {
+pub(crate) struct Claim<'a, T> {
     queue: &'a Queue<T>,
     slot: *const Slot<T>,
     wake: bool,
@@ -303,7 +314,7 @@ pub(super) struct Claim<'a, T> {
 
 impl<T> Claim<'_, T> {
     #[inline]
-    pub(super) fn fill(self, item: T) {
+    pub(crate) fn fill(self, item: T) {
         // SAFETY: the slot is this claim's alone, and alive, until `ready` is set.
         unsafe {
             (*self.slot).item.with_mut(|place| place.write(MaybeUninit::new(item)));
@@ -337,7 +348,7 @@ impl<T> Reader<'_, T> {
     }
 
     /// The oldest item, if it is written. It counts against the capacity until [`Self::release`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<T> {
         self.with_cursor(|queue, cursor| {
             if cursor.index == cursor.slots().len() {

@@ -9,7 +9,7 @@ use crate::options::Settings;
 pub(super) struct Batch {
     turns: u32,
     /// Set only under a `throughput_deadline`. Real time, as it is a real thread that is shared.
-    began: Option<Instant>,
+    began: Option<Box<Instant>>,
 }
 
 impl Batch {
@@ -18,10 +18,21 @@ impl Batch {
     pub(super) fn admit(&mut self, settings: &Settings) -> bool {
         self.turns += 1;
         self.turns <= settings.throughput
-            && settings.throughput_deadline.is_none_or(|deadline| match self.began {
+            && settings.throughput_deadline.is_none_or(|deadline| match &self.began {
                 Some(began) => began.elapsed() < deadline,
-                None => self.began.replace(Instant::now()).is_none(),
+                None => self.began.replace(Instant::now().into()).is_none(),
             })
+    }
+
+    /// For an actor without a `throughput_deadline`.
+    #[inline]
+    pub(super) fn has_room(&self, settings: &Settings) -> bool {
+        self.turns < settings.throughput
+    }
+
+    #[inline]
+    pub(super) fn count(&mut self) {
+        self.turns += 1;
     }
 
     #[inline]

@@ -39,10 +39,16 @@ impl From<Failure> for Interruption {
 }
 
 /// Runs sync code, or one poll of async code, under the name of the work that has begun.
+#[inline(always)]
+pub(super) fn run_caught<T>(vitals: &Vitals, code: impl FnOnce() -> T) -> Result<T, Failure> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(code))
+        .map_err(|payload| Failure::panic(vitals.doing(), payload))
+}
+
+/// As [`run_caught`], and applies `on_block = fail`.
 #[inline]
 pub(super) fn run_guarded<T>(vitals: &Vitals, code: impl FnOnce() -> T) -> Result<T, Failure> {
-    let value = std::panic::catch_unwind(std::panic::AssertUnwindSafe(code))
-        .map_err(|payload| Failure::panic(vitals.doing(), payload))?;
+    let value = run_caught(vitals, code)?;
     if vitals.settings().on_block == OnBlock::Fail && vitals.was_caught_blocking() {
         return Err(blocked(vitals, value));
     }

@@ -5,13 +5,17 @@ use std::{
     task::{self, Poll},
 };
 
+use tokio::task::coop;
+
 use super::{
     Life,
     desk::Pick,
-    guarded::{Guarded, Interruption, run_guarded},
+    guarded::{Guarded, Interruption, run_caught, run_guarded},
 };
 use crate::{
-    Actor, Context, Directive, ErrorKind, Failure, StopReason, deadlock,
+    Actor, Context, Directive, ErrorKind, Failure, OnBlock, StopReason,
+    call::spend,
+    deadlock,
     dispatch::Mode,
     error::Fault,
     reply,
@@ -33,83 +37,138 @@ enum Next<M> {
 impl<A: Actor> Life<A> {
     /// Gives the reason, and `Restart` if another state may follow or else `Stop`.
     pub(super) async fn serve(&mut self) -> (StopReason, Directive) {
-        loop {
-            let outcome = 'turn: {
+        'serve: loop {
+            // No await stands inside a `match`, whose subject would take room in every idle task.
+            let rare = 'turn: {
                 let message = match poll_fn(|task| self.poll_sync_turns(task)).await {
                     Next::Async(message) => message,
-                    Next::Blocking(message) => {
-                        break 'turn Box::pin(self.blocking_turn(message)).await;
-                    }
-                    Next::Interleaved(message) => {
-                        Box::pin(self.interleave(message)).await;
-                        break 'turn Ok(());
-                    }
-                    Next::Judge(interruption) => break 'turn Err(interruption),
-                    Next::Leave(reason) => return (reason, Directive::Restart),
+                    rare => break 'turn rare,
                 };
                 let state = self.state.as_mut().expect("the actor has state");
                 let turn = A::run_async(state, message, &self.cx, &mut self.turn);
                 let outcome = Guarded::new(turn, &self.cx.vitals, &mut self.desk).await;
-                self.turn.end(&self.cx.vitals, outcome)
+                let Err(interruption) = self.turn.end(&self.cx.vitals, outcome) else {
+                    continue 'serve;
+                };
+                Next::Judge(interruption)
             };
-            let Err(interruption) = outcome else { continue };
-            if let Some(verdict) = Box::pin(self.judge(interruption)).await {
+            if let Some(verdict) = Box::pin(self.see_to(rare)).await {
                 return verdict;
             }
         }
     }
 
+    async fn see_to(&mut self, rare: Next<A::Message>) -> Option<(StopReason, Directive)> {
+        let interruption = match rare {
+            Next::Async(_) => unreachable!("`serve` runs async turns itself"),
+            Next::Blocking(message) => self.blocking_turn(message).await.err()?,
+            Next::Interleaved(message) => {
+                self.interleave(message).await;
+                return None;
+            }
+            Next::Judge(interruption) => interruption,
+            Next::Leave(reason) => return Some((reason, Directive::Restart)),
+        };
+        self.judge(interruption).await
+    }
+
     fn poll_sync_turns(&mut self, task: &mut task::Context<'_>) -> Poll<Next<A::Message>> {
-        let signals = Flag::KILLED | Flag::ABORTED | Flag::ORDERED | Flag::FED | Flag::ORPHANS;
         loop {
-            let plain = self.desk.extras.is_none() && !self.cx.vitals.flags().has(signals);
-            if !plain && let Some(next) = self.attend(task) {
-                self.desk.step_away();
+            if self.is_plain()
+                && let Some(next) = self.run_plain_turns(task)
+            {
                 return Poll::Ready(next);
             }
-            let Poll::Ready(budget) = self.desk.poll_fair_share(&self.cx.vitals, task) else {
-                break;
-            };
-            let pick = match plain {
-                true => {
-                    self.desk.inbox.pop().map_or_else(|| self.desk.inbox.park().into(), Pick::Turn)
-                }
-                false => self.pick(task),
-            };
-            let Pick::Turn(envelope) = pick else {
-                match self.poll_idle(pick, task) {
-                    Poll::Ready(Some(next)) => return Poll::Ready(next),
-                    // Each try counts against the batch, so a stalled sender costs no more than that.
-                    Poll::Ready(None) => continue,
-                    Poll::Pending => break,
-                }
-            };
-            budget.made_progress();
-            drop(budget);
-            let Some((mode, message)) = self.turn.begin(&self.cx.vitals, envelope) else {
-                continue;
-            };
-            match mode {
-                Mode::Sync => {
-                    let state = self.state.as_mut().expect("the actor has state");
-                    let turn = || A::run_sync(state, message, &self.cx, &mut self.turn);
-                    let outcome = run_guarded(&self.cx.vitals, turn).map_err(Interruption::Failed);
-                    if let Err(interruption) = self.turn.end(&self.cx.vitals, outcome) {
-                        return Poll::Ready(Next::Judge(interruption));
-                    }
-                }
-                Mode::Async => return Poll::Ready(Next::Async(message)),
-                Mode::Blocking => return Poll::Ready(Next::Blocking(message)),
-                Mode::Interleaved => return Poll::Ready(Next::Interleaved(message)),
-                Mode::Reentrant => {
-                    let turn = std::mem::take(&mut self.turn);
-                    self.desk.extras().start_reentrant(&self.cx, turn, message);
-                    self.cx.vitals.door().admit();
+            match self.poll_one_turn(task) {
+                Poll::Ready(None) => {}
+                Poll::Ready(Some(next)) => return Poll::Ready(next),
+                Poll::Pending => {
+                    self.desk.batch.end();
+                    return Poll::Pending;
                 }
             }
         }
-        self.desk.batch.end();
-        Poll::Pending
+    }
+
+    /// Whether the mailbox is all that there is to see to.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.desk.extras.is_none() && !self.cx.vitals.flags().has(Flag::ATTENTION)
+    }
+
+    /// The common case of [`Self::poll_one_turn`], over and over, in a loop that stays in registers.
+    #[inline]
+    fn run_plain_turns(&mut self, task: &mut task::Context<'_>) -> Option<Next<A::Message>> {
+        let Self { state, cx, turn, desk } = self;
+        let (state, vitals) = (state.as_mut()?, &*cx.vitals);
+        let settings = vitals.settings();
+        if settings.throughput_deadline.is_some() || settings.on_block == OnBlock::Fail {
+            return None;
+        }
+        while desk.batch.has_room(settings) && coop::has_budget_remaining() {
+            let envelope = desk.inbox.try_pop()?;
+            desk.batch.count();
+            let _ready = coop::poll_proceed(task).map(spend);
+            match turn.begin(vitals, envelope) {
+                Some((Mode::Sync, message)) => {
+                    let ended = match run_caught(vitals, || A::run_sync(state, message, cx, turn)) {
+                        Ok(()) => turn.end(vitals, Ok(())),
+                        Err(failure) => turn.end(vitals, Err(failure.into())),
+                    };
+                    if let Err(interruption) = ended {
+                        return Some(Next::Judge(interruption));
+                    }
+                }
+                Some((mode, message)) => return self.run_turn(mode, message),
+                None => {}
+            }
+            if vitals.flags().has(Flag::ATTENTION) {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Starts the next turn, from wherever it comes. `None` is to go on.
+    #[inline(never)]
+    fn poll_one_turn(&mut self, task: &mut task::Context<'_>) -> Poll<Option<Next<A::Message>>> {
+        let plain = self.is_plain();
+        if !plain && let Some(next) = self.attend(task) {
+            self.desk.step_away();
+            return Poll::Ready(Some(next));
+        }
+        // Each try counts against the batch, so a stalled sender costs no more than that.
+        let budget = task::ready!(self.desk.poll_fair_share(&self.cx.vitals, task));
+        let pick = match plain {
+            true => self.desk.inbox.pop().map_or_else(|| self.desk.inbox.park().into(), Pick::Turn),
+            false => self.pick(task),
+        };
+        let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
+        spend(budget);
+        let begun = self.turn.begin(&self.cx.vitals, envelope);
+        Poll::Ready(begun.and_then(|(mode, message)| self.run_turn(mode, message)))
+    }
+
+    /// Runs a turn that has begun, as far as that takes no await.
+    #[inline]
+    fn run_turn(&mut self, mode: Mode, message: A::Message) -> Option<Next<A::Message>> {
+        match mode {
+            Mode::Sync => {
+                let state = self.state.as_mut().expect("the actor has state");
+                let turn = || A::run_sync(state, message, &self.cx, &mut self.turn);
+                let outcome = run_guarded(&self.cx.vitals, turn).map_err(Into::into);
+                self.turn.end(&self.cx.vitals, outcome).err().map(Next::Judge)
+            }
+            Mode::Async => Some(Next::Async(message)),
+            Mode::Blocking => Some(Next::Blocking(message)),
+            Mode::Interleaved => Some(Next::Interleaved(message)),
+            Mode::Reentrant => {
+                let turn = std::mem::take(&mut self.turn);
+                self.desk.extras().start_reentrant(&self.cx, turn, message);
+                self.cx.vitals.door().admit();
+                None
+            }
+        }
     }
 
     /// Sees to signals and reentrant turns, between two other turns.
@@ -194,7 +253,7 @@ impl<A: Actor> Life<A> {
 
 impl Turn {
     /// `None` if the message becomes a dead letter instead.
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin<A: Actor>(
         &mut self,
         vitals: &Vitals,
@@ -212,7 +271,8 @@ impl Turn {
             return None;
         }
         self.activity = Some(activity);
-        self.reply = envelope.reply;
+        // The last turn has left none.
+        std::mem::forget(std::mem::replace(&mut self.reply, envelope.reply));
         Some((handler.mode, envelope.message))
     }
 
@@ -225,7 +285,7 @@ impl Turn {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(
         &mut self,
         vitals: &Vitals,
@@ -233,7 +293,9 @@ impl Turn {
     ) -> Result<(), Interruption> {
         self.count(vitals);
         if outcome.is_ok() && self.unheard.is_none() {
-            std::mem::take(&mut self.reply).release();
+            if self.reply.is_ask() {
+                std::mem::take(&mut self.reply).release();
+            }
             return Ok(());
         }
         Err(self.end_badly(vitals, outcome.err()))

@@ -122,7 +122,7 @@ impl Vitals {
     }
 
     fn start_error(&self, cause: String) -> StartError {
-        StartError { label: self.label(), failure: Failure::error("on_start", cause.into()) }
+        StartError { label: self.label().into(), failure: Failure::error("on_start", cause.into()) }
     }
 
     pub(crate) async fn stopped(self: Arc<Self>) -> StopReason {

@@ -38,6 +38,10 @@ impl Flag {
     /// pool's job finds this lowered already is the last, and announces the end.
     pub(crate) const LENT: Self = Self(1 << 12);
 
+    /// What the turn loop has to see to between two turns.
+    pub(crate) const ATTENTION: Self =
+        Self(Self::KILLED.0 | Self::ABORTED.0 | Self::ORDERED.0 | Self::FED.0 | Self::ORPHANS.0);
+
     /// Whether any of `flags` is set.
     #[inline]
     pub(crate) fn has(self, flags: Self) -> bool {
