@@ -19,6 +19,7 @@ const TARGETS: &[(&[&str], Goal)] = &[
     (&["tell", "tell-200"], Goal::Lead { by: 1.5, over: &[Loop::NAME] }),
     (&["ask", "ask-200"], Goal::Lead { by: 1.0, over: &[LoopWithTimeout::NAME] }),
     (&["heap-fresh", "heap-burst"], Goal::AtMost(Cost::Bytes(1024.0))),
+    (&["pool"], Goal::Lead { by: 1.7, over: &["one-worker"] }),
     (&["quiet-p99"], Goal::Lead { by: 2.0, over: EVERY_PEER }),
 ];
 

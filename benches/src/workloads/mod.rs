@@ -1,8 +1,10 @@
 //! The workloads, in the order of the table. Each module states its method.
 
+mod chain;
 mod contention;
 mod heap;
 mod messaging;
+mod pool;
 mod quiet;
 mod spawn;
 mod statistics;
@@ -37,6 +39,10 @@ pub fn measure_time(run: &Run) -> Result {
     for threads in Threads::ALL {
         spawn::Spawn { run, threads }.measure_every_framework()?;
     }
+    for threads in Threads::ALL {
+        chain::measure(run, threads)?;
+    }
+    pool::measure(run)?;
     quiet::Quiet { run }.measure_every_framework()?;
     for threads in Threads::ALL {
         contention::measure(run, threads)?;

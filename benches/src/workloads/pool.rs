@@ -1,0 +1,55 @@
+//! `pool`: eight callers ask for jobs of about 100 µs of arithmetic, on two worker threads.
+//!
+//! Ours is a pool of two workers, and `one-worker` a pool of one. The figure is for one job.
+
+use std::{
+    hint::black_box,
+    time::{Duration, Instant},
+};
+
+use actors_core::prelude::*;
+use futures::future::join_all;
+
+use crate::{
+    figure::Cell,
+    frameworks::{Framework, Ours},
+    run::{Result, Run},
+    stage::{Stage, Threads},
+};
+
+const CALLERS: u64 = 8;
+const STEPS: u64 = 40_000;
+
+#[derive(Actor)]
+struct Cruncher;
+
+#[handlers]
+impl Cruncher {
+    fn crunch(&mut self, seed: u64) -> u64 {
+        (0..STEPS).fold(seed, |value, step| black_box(value.rotate_left(7).wrapping_mul(31) ^ step))
+    }
+}
+
+pub(super) fn measure(run: &Run) -> Result {
+    [(Ours::NAME, 2), ("one-worker", 1)].into_iter().try_for_each(|(contender, workers)| {
+        run.sample(Cell::new("pool", Threads::Two, contender), CALLERS, |jobs| time(workers, jobs))
+    })
+}
+
+fn time(workers: usize, jobs_each: u64) -> Duration {
+    Stage::Tokio.run(Threads::Two, |tasks| async move {
+        let (pool, expected) = (Cruncher::pool(workers, || Cruncher).spawn(), Cruncher.crunch(1));
+        pool.started().await.expect("the pool starts");
+        let start = Instant::now();
+        join_all((0..CALLERS).map(|_| {
+            let pool = pool.clone();
+            tasks.spawn(async move {
+                for _ in 0..jobs_each {
+                    assert_eq!(pool.crunch(1).await.expect("a worker replies"), expected);
+                }
+            })
+        }))
+        .await;
+        start.elapsed()
+    })
+}
