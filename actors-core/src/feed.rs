@@ -180,6 +180,10 @@ impl<A: Actor> Due<A> {
     pub(crate) fn is_cancelled(&self) -> bool {
         self.task.0.is_aborted()
     }
+
+    pub(crate) fn cancel_feed(&self) {
+        self.task.cancel();
+    }
 }
 
 impl<A: Actor> Stream for Feed<A> {

@@ -45,6 +45,8 @@ pub(super) struct Extras<A: Actor> {
     pub(super) leaving: bool,
     /// Ready when a stopping actor has waited long enough for its open replies.
     stop_timer: Option<BoxFuture<'static, ()>>,
+    /// Only the turns in progress still keep the state from ending.
+    settled: bool,
 }
 
 impl<A: Actor> Extras<A> {
@@ -58,11 +60,59 @@ impl<A: Actor> Extras<A> {
             failures: VecDeque::new(),
             leaving: false,
             stop_timer: None,
+            settled: false,
+        }
+    }
+
+    /// Feeds and the mailbox take turns, and one whose call cannot start yet keeps its place.
+    fn pick(
+        &mut self,
+        inbox: &mut Inbox<Envelope<A>>,
+        cx: &Context<A>,
+        task: &task::Context<'_>,
+        wanted: &impl Fn(Mode) -> bool,
+    ) -> Pick<A> {
+        // A call that only waits for `max_in_flight` loses nothing if an exclusive turn goes by.
+        let may_pass = wanted(Mode::Sync);
+        if !self.mailbox_goes_next {
+            return match self.take_due(cx, wanted) {
+                Some(Pick::Unwanted) if may_pass => self.take_mail(inbox, task, wanted),
+                Some(pick) => pick,
+                None => self.take_mail(inbox, task, wanted),
+            };
+        }
+        let pick = self.take_mail(inbox, task, wanted);
+        self.mailbox_goes_next = matches!(pick, Pick::Unwanted);
+        match pick {
+            Pick::Unwanted if may_pass => self.take_due(cx, wanted).unwrap_or(pick),
+            Pick::Asleep | Pick::Drained if self.due.is_some() => Pick::Again,
+            pick => pick,
+        }
+    }
+
+    fn take_mail(
+        &mut self,
+        inbox: &mut Inbox<Envelope<A>>,
+        task: &task::Context<'_>,
+        wanted: &impl Fn(Mode) -> bool,
+    ) -> Pick<A> {
+        if self.leaving {
+            return Pick::Drained;
+        }
+        match inbox.pop_if(|envelope| wanted(envelope.handler().mode)) {
+            Popped::Item(envelope) => Pick::Turn(envelope),
+            Popped::Unwanted => Pick::Unwanted,
+            Popped::Nothing => {
+                if let Some(shift) = &mut self.shift {
+                    shift.stand_by(task.waker());
+                }
+                inbox.park().into()
+            }
         }
     }
 
     fn take_due(&mut self, cx: &Context<A>, wanted: &impl Fn(Mode) -> bool) -> Option<Pick<A>> {
-        if self.due.is_none() && !self.mailbox_goes_next && cx.vitals.flags().has(Flag::FED) {
+        if self.due.is_none() && cx.vitals.flags().has(Flag::FED) {
             match self.feeds.get_or_insert_with(|| Feeds::new(&cx.vitals)).next(&cx.vitals) {
                 Ok(due) => self.due = due,
                 Err(failure) => {
@@ -71,13 +121,17 @@ impl<A: Actor> Extras<A> {
                 }
             }
         }
-        self.mailbox_goes_next = false;
         let due = self.due.take()?;
+        let mode = A::HANDLERS[A::handler_index(&due.message)].mode;
+        // Such a feed could keep some turn running for ever.
+        if self.settled && matches!(mode, Mode::Interleaved | Mode::Reentrant) {
+            due.cancel_feed();
+        }
         if due.is_cancelled() {
             discard(due);
             return Some(Pick::Again);
         }
-        if !wanted(A::HANDLERS[A::handler_index(&due.message)].mode) {
+        if !wanted(mode) {
             self.due = Some(due);
             return Some(Pick::Unwanted);
         }
@@ -148,21 +202,7 @@ impl<A: Actor> Desk<A> {
     ) -> Pick<A> {
         let Self { inbox, extras, .. } = self;
         let extras = extras.get_or_insert_with(|| Box::new(Extras::new(None)));
-        let pick = extras.take_due(cx, &wanted).unwrap_or_else(|| {
-            if extras.leaving {
-                return Pick::Drained;
-            }
-            match inbox.pop_if(|envelope| wanted(envelope.handler().mode)) {
-                Popped::Item(envelope) => Pick::Turn(envelope),
-                Popped::Unwanted => Pick::Unwanted,
-                Popped::Nothing => {
-                    if let Some(shift) = &mut extras.shift {
-                        shift.stand_by(task.waker());
-                    }
-                    inbox.park().into()
-                }
-            }
-        });
+        let pick = extras.pick(inbox, cx, task, &wanted);
         if !matches!(pick, Pick::Asleep | Pick::Again) {
             self.step_away();
         }
@@ -178,7 +218,8 @@ impl<A: Actor> Desk<A> {
 
     /// Whether a feed may have a call that [`Self::pick`] has not seen.
     pub(super) fn is_fed(&self, vitals: &Vitals) -> bool {
-        vitals.flags().has(Flag::FED) && self.extras.as_ref().is_none_or(|it| it.due.is_none())
+        vitals.flags().has(Flag::FED)
+            && self.extras.as_ref().is_none_or(|it| it.due.is_none() || it.settled)
     }
 
     /// Ready when a state that takes no more messages owes nothing, or has run out of time.
@@ -187,9 +228,15 @@ impl<A: Actor> Desk<A> {
         vitals: &Vitals,
         task: &mut task::Context<'_>,
     ) -> Poll<()> {
-        if self.extras.as_ref().is_some_and(|extras| extras.reentrant_turns() > 0) {
-            return Poll::Pending;
+        if self.extras.as_ref().is_none_or(|extras| !extras.settled) {
+            task::ready!(self.poll_replies(vitals, task));
         }
+        let Some(extras) = &mut self.extras else { return Poll::Ready(()) };
+        extras.settled = true;
+        if extras.reentrant_turns() > 0 { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    fn poll_replies(&mut self, vitals: &Vitals, task: &mut task::Context<'_>) -> Poll<()> {
         if vitals.rare_if_any().is_none_or(|it| it.replies.poll_settled(task.waker()).is_ready()) {
             return Poll::Ready(());
         }

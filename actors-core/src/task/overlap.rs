@@ -178,7 +178,12 @@ impl<A: Actor> Readers<'_, A> {
                 return Poll::Pending;
             } else {
                 let budget = task::ready!(desk.poll_fair_share(vitals, task));
-                match desk.pick(self.cx, task, |mode| mode == Mode::Interleaved) {
+                let pick = desk.pick(self.cx, task, |mode| mode == Mode::Interleaved);
+                if matches!(pick, Pick::Drained) {
+                    // Lets the feeds know of the stop. These turns still run to their end.
+                    let _ = desk.poll_settled(vitals, task);
+                }
+                match pick {
                     Pick::Turn(envelope) => {
                         budget.made_progress();
                         self.begin(envelope);
