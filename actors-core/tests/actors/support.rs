@@ -46,8 +46,14 @@ pub(crate) fn counts<A>(actor: &ActorRef<A>) -> (usize, u64, u64) {
 }
 
 /// A list that outlives the actor that writes it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Default for Log<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
 
 impl<T: Clone> Log<T> {
     pub(crate) fn push(&self, entry: T) {

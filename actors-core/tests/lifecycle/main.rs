@@ -1,0 +1,18 @@
+//! Feeds, later replies, cycles, overlapping turns, pools, names and topics.
+
+mod cycles;
+mod feeds;
+mod graphs;
+mod interleaving;
+mod names;
+mod pools;
+mod reentrancy;
+mod replies;
+#[allow(dead_code, unused_imports, unused_macros, reason = "shared with another test binary")]
+#[path = "../actors"]
+mod shared {
+    pub(crate) mod support;
+}
+mod topics;
+
+use shared::support;

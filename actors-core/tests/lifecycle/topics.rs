@@ -1,0 +1,58 @@
+//! Publishing to a `Topic`.
+
+use actors_core::{Published, Subscription, prelude::*};
+
+use crate::support::*;
+
+fn subscribe(topic: &Topic<u32>, actor: &RecorderHandle) -> Subscription {
+    let actor = actor.clone();
+    topic.subscribe(Tell::new(move |n| actor.push(n)))
+}
+
+fn tally(published: Published) -> (usize, usize, usize) {
+    (published.delivered(), published.missed(), published.removed())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_subscriber_stays_and_a_stopped_one_is_removed() {
+    let (topic, (actor, log)) = (Topic::new(), recorder(Options::new().mailbox(16)));
+    subscribe(&topic, &actor);
+    for n in 0..50 {
+        assert_eq!(tally(topic.try_publish(n)), if n < 16 { (1, 0, 0) } else { (0, 1, 0) });
+    }
+    for n in 50..100 {
+        settle().await;
+        topic.try_publish(n);
+    }
+    actor.stop().await;
+    assert_eq!(log.all(), (0..16).chain(50..100).collect::<Vec<_>>());
+    assert_eq!((tally(topic.publish(0).await), topic.subscribers()), ((0, 0, 1), 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn publish_waits_for_a_full_subscriber_without_delaying_the_others() {
+    let (topic, (slow, slow_log, gate)) = (Topic::new(), full().await);
+    let (quick, quick_log) = recorder(Options::new());
+    subscribe(&topic, &slow);
+    subscribe(&topic, &quick);
+    assert_eq!(tally(topic.publish(1).await), (1, 1, 0));
+    let publishing = tokio::spawn(async move { topic.publish(2).await });
+    settle().await;
+    assert_eq!((publishing.is_finished(), quick_log.all()), (false, vec![1, 2]));
+    gate.cancel();
+    assert_eq!(tally(publishing.await.unwrap()), (2, 0, 0));
+    slow.stop().await;
+    assert_eq!(slow_log.all(), [0, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn unsubscribing_ends_the_events_and_lets_the_actor_go() {
+    let (topic, (actor, log)) = (Topic::new(), recorder(Options::new()));
+    let (subscription, stopped) = (subscribe(&topic, &actor), actor.stopped());
+    drop(actor);
+    topic.publish(1).await;
+    assert!(topic.unsubscribe(subscription) && !topic.unsubscribe(subscription));
+    topic.publish(2).await;
+    within(1, stopped).await;
+    assert_eq!(log.all(), [1]);
+}
