@@ -19,7 +19,7 @@ use super::{
     StopReport, Strategy,
     keeper::pause,
     leash::{Fall, Leash},
-    member::Member,
+    member::{Member, Unit},
     policy::RateLimit,
 };
 use crate::{
@@ -86,6 +86,37 @@ impl Tree {
     fn stop_deadline(&self) -> Duration {
         self.roster.lock().stop_deadline
     }
+
+    /// The delay before the child's next start, unless that would pass a limit.
+    fn judge(&self, member: &Member, fall: &Fall) -> Result<Duration, Failure> {
+        let delay = member.units[fall.unit].policy.lock().delay_after(&fall.reason);
+        let admit = |limit: &mut RateLimit| limit.admit(Instant::now());
+        delay.filter(|_| self.roster.lock().limit.as_mut().is_none_or(admit)).ok_or_else(|| {
+            let failure = passed_its_limit(member.label(), fall.reason.clone());
+            tracing::error!(target: "actors_core", failure = failure.message(), "supervisor failure");
+            failure
+        })
+    }
+
+    /// Restarts or ends a child, whatever the strategy.
+    fn settle_alone(&self, fall: &Fall) -> Option<Failure> {
+        let member = fallen(fall)?;
+        let (leash, verdict) = (&member.units[fall.unit].leash, self.judge(&member, fall));
+        match verdict {
+            Ok(delay) => leash.release(delay),
+            Err(_) => leash.end(fall.reason.clone()),
+        }
+        verdict.err()
+    }
+
+    async fn stop_in_reverse(&self, members: &[Arc<Member>], report: &mut StopReport) {
+        for member in members.iter().rev() {
+            let stop = member.stop(self.stop_deadline(), report);
+            if first(self.asked_to(Request::Kill), stop).await.is_none() {
+                member.kill(report).await;
+            }
+        }
+    }
 }
 
 pub(super) struct Driver {
@@ -98,41 +129,59 @@ pub(super) struct Driver {
 impl Driver {
     pub(super) async fn run(mut self) {
         let tree = Arc::clone(&self.tree);
-        let failure = first(tree.asked_to(Request::Stop), self.supervise()).await;
+        let failure = first(tree.asked_to(Request::Stop), self.supervise()).await.flatten();
         tree.ask_to(Request::Stop);
-        self.report.failure.clone_from(&failure);
-        self.report.dead_letters = tree.roster.lock().dead_letters;
-        for member in tree.members().iter().rev() {
-            let stop = member.stop(tree.stop_deadline(), &mut self.report);
-            if first(tree.asked_to(Request::Kill), stop).await.is_none() {
-                member.kill(&mut self.report).await;
-            }
-        }
+        let later = self.stop_children().await;
+        self.report.failure = failure.clone().or(later);
         if let (Above::Actor(parent), Some(failure)) = (&self.above, failure) {
             parent.upgrade().inspect(|parent| parent.order(Order::Fail(failure)));
         }
     }
 
-    /// Returns only when a failure ends the supervisor for good.
-    async fn supervise(&mut self) -> Failure {
+    /// Gives the first failure past a limit, if there is one meanwhile.
+    ///
+    /// A child may need earlier ones in order to finish, so those are restarted until their turn.
+    async fn stop_children(&mut self) -> Option<Failure> {
+        let Self { tree, falls, above, report } = self;
+        let members = tree.members();
+        report.dead_letters = tree.roster.lock().dead_letters;
+        let mut failure = None;
+        if let Above::Supervisor(leash) = above
+            && let Some(reason) = leash.ending()
+        {
+            units(&members).for_each(|unit| unit.leash.end(reason.clone()));
+            tree.stop_in_reverse(&members, report).await;
+            return Some(passed_its_limit("a supervisor".to_owned(), reason));
+        }
+        let mut settle = |fall| failure = failure.take().or(tree.settle_alone(&fall));
+        std::iter::from_fn(|| falls.try_recv().ok()).for_each(&mut settle);
+        for unit in units(&members).filter(|unit| unit.leash.is_held()) {
+            unit.leash.release(unit.policy.lock().shortest);
+        }
+        let restart = async {
+            while let Some(fall) = falls.recv().await {
+                settle(fall);
+            }
+        };
+        first(restart, tree.stop_in_reverse(&members, report)).await;
+        failure
+    }
+
+    /// Returns when the supervisor ends for good: by a failure, or on the word of the one above.
+    async fn supervise(&mut self) -> Option<Failure> {
         let Above::Supervisor(leash) = &self.above else {
-            return self.restart_within_limits().await;
+            return Some(self.restart_within_limits().await);
         };
         let leash = Arc::clone(leash);
         loop {
             leash.rise();
             let failure = first(leash.held(), self.restart_within_limits()).await;
-            let members = self.tree.members();
-            self.take_down(&members).await;
+            self.take_down(&self.tree.members()).await;
             leash.fall(&failure.map_or(StopReason::Restarting, StopReason::Failed));
-            if let Err(reason) = leash.released(|| ()).await {
-                let units = members.iter().flat_map(|member| &member.units);
-                units.for_each(|unit| unit.leash.end(reason.clone()));
-                return passed_its_limit("a supervisor".to_owned(), reason);
-            }
+            leash.released(|| ()).await.ok()?;
             self.tree.roster.lock().limit.iter_mut().for_each(RateLimit::reset);
             let members = self.tree.members();
-            members.iter().flat_map(|it| &it.units).for_each(|unit| unit.policy.lock().reset());
+            units(&members).for_each(|unit| unit.policy.lock().reset());
             first(leash.held(), self.bring_up(&members)).await;
         }
     }
@@ -140,34 +189,27 @@ impl Driver {
     async fn restart_within_limits(&mut self) -> Failure {
         loop {
             let fall = self.falls.recv().await.expect("the tree holds a sender");
-            let members = self.tree.members();
-            let Some((index, unit)) = members.iter().enumerate().find_map(|(index, member)| {
-                let is_it = |leash: &Arc<Leash>| Arc::as_ptr(leash) == fall.leash.as_ptr();
-                let unit = member.units.iter().find(|unit| is_it(&unit.leash))?;
-                unit.leash.is_current(&fall).then_some((index, unit))
-            }) else {
-                continue;
-            };
-            let delay = unit.policy.lock().delay_after(&fall.reason).filter(|_| {
-                self.tree.roster.lock().limit.as_mut().is_none_or(|it| it.admit(Instant::now()))
-            });
-            let Some(delay) = delay else {
-                // A supervisor above may yet restart this one, and with it the child.
-                if !matches!(self.above, Above::Supervisor(_)) {
-                    unit.leash.end(fall.reason.clone());
+            let Some(member) = fallen(&fall) else { continue };
+            let leash = &member.units[fall.unit].leash;
+            match self.tree.judge(&member, &fall) {
+                Err(failure) => {
+                    // A supervisor above may yet restart this one, and with it the child.
+                    if !matches!(self.above, Above::Supervisor(_)) {
+                        leash.end(fall.reason);
+                    }
+                    return failure;
                 }
-                let failure = passed_its_limit(members[index].label(), fall.reason);
-                tracing::error!(target: "actors_core", failure = failure.message(), "supervisor failure");
-                return failure;
-            };
-            if self.tree.strategy == Strategy::OneForOne {
                 // The child waits by itself, so that it holds up no other.
-                unit.leash.release(delay);
-            } else {
-                let group = &members[self.tree.strategy.affected(index, members.len())];
-                self.take_down(group).await;
-                pause(delay).await;
-                self.bring_up(group).await;
+                Ok(delay) if self.tree.strategy == Strategy::OneForOne => leash.release(delay),
+                Ok(delay) => {
+                    let members = self.tree.members();
+                    let index = members.iter().position(|it| Arc::ptr_eq(it, &member));
+                    let index = index.expect("a held child is not forgotten");
+                    let group = &members[self.tree.strategy.affected(index, members.len())];
+                    self.take_down(group).await;
+                    pause(delay).await;
+                    self.bring_up(group).await;
+                }
             }
         }
     }
@@ -199,6 +241,15 @@ impl Drop for Driver {
         }
         self.tree.report.send_replace(Some(std::mem::take(&mut self.report)));
     }
+}
+
+/// The child that fell, unless that has been dealt with.
+fn fallen(fall: &Fall) -> Option<Arc<Member>> {
+    fall.member.upgrade().filter(|member| member.units[fall.unit].leash.is_current(fall))
+}
+
+fn units(members: &[Arc<Member>]) -> impl Iterator<Item = &Unit> {
+    members.iter().flat_map(|member| &member.units)
 }
 
 /// The value of `work`, unless `interruption` comes first.

@@ -19,7 +19,7 @@ use crate::{
 pub(super) struct Keeper<A> {
     factory: Factory<A>,
     kind: Kind,
-    /// Decides alone if there is no supervisor, and until the first start has succeeded.
+    /// Decides alone if there is no supervisor, until the first start has succeeded, and while stopping.
     policy: Policy,
     leash: Option<Arc<Leash>>,
     has_started: bool,
@@ -45,7 +45,7 @@ impl<A: Actor> Keeper<A> {
             if pointless || !self.kind.restarts_after(reason) {
                 return Err(final_reason(reason));
             }
-            match self.leash.as_ref().filter(|_| self.has_started) {
+            match self.leash.as_ref().filter(|_| self.has_started && !door.is_closed()) {
                 Some(leash) => leash.fall(reason),
                 None => delay = self.policy.delay_after(reason).ok_or_else(|| reason.clone())?,
             }

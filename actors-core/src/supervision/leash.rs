@@ -9,12 +9,13 @@ use std::{
 use futures::future::{Either, select};
 use tokio::sync::{mpsc, watch};
 
-use super::keeper::pause;
+use super::{keeper::pause, member::Member};
 use crate::StopReason;
 
 /// A child's state has ended by itself, and it waits for its supervisor.
 pub(super) struct Fall {
-    pub(super) leash: Weak<Leash>,
+    pub(super) member: Weak<Member>,
+    pub(super) unit: usize,
     pub(super) reason: StopReason,
     round: u64,
 }
@@ -47,14 +48,20 @@ struct State {
 pub(super) struct Leash {
     state: watch::Sender<State>,
     falls: mpsc::UnboundedSender<Fall>,
+    member: Weak<Member>,
+    unit: usize,
 }
 
 /// The child's end.
 impl Leash {
-    pub(super) fn new(falls: mpsc::UnboundedSender<Fall>) -> Arc<Self> {
+    pub(super) fn new(
+        falls: mpsc::UnboundedSender<Fall>,
+        member: Weak<Member>,
+        unit: usize,
+    ) -> Arc<Self> {
         let state =
             State { command: Command::Run(Duration::ZERO), phase: Phase::Starting, round: 0 };
-        Arc::new(Self { state: watch::Sender::new(state), falls })
+        Arc::new(Self { state: watch::Sender::new(state), falls, member, unit })
     }
 
     pub(super) fn rise(&self) {
@@ -62,13 +69,14 @@ impl Leash {
     }
 
     /// Reports the end of a state, unless the supervisor asked for it.
-    pub(super) fn fall(self: &Arc<Self>, reason: &StopReason) {
+    pub(super) fn fall(&self, reason: &StopReason) {
         self.state.send_modify(|state| {
             if let Command::Run(_) = state.command {
                 state.command = Command::Hold;
-                let (leash, reason) = (Arc::downgrade(self), reason.clone());
-                // A supervisor that no longer listens is stopping its children.
-                let _ = self.falls.send(Fall { leash, reason, round: state.round });
+                let (member, reason) = (self.member.clone(), reason.clone());
+                // The supervisor listens until it has stopped every child.
+                let _ =
+                    self.falls.send(Fall { member, unit: self.unit, reason, round: state.round });
             }
             state.phase = Phase::Down;
         });
@@ -109,6 +117,14 @@ impl Leash {
         }
     }
 
+    /// Why the child is to end for good, if it is.
+    pub(super) fn ending(&self) -> Option<StopReason> {
+        match &self.state.borrow().command {
+            Command::End(reason) => Some(reason.clone()),
+            Command::Run(_) | Command::Hold => None,
+        }
+    }
+
     pub(super) async fn held(&self) {
         self.until(|state| !matches!(state.command, Command::Run(_))).await;
     }
@@ -121,9 +137,13 @@ impl Leash {
 
 /// The supervisor's end.
 impl Leash {
+    /// A fall counts even if the child has ended since, because its siblings may be waiting for it.
     pub(super) fn is_current(&self, fall: &Fall) -> bool {
-        let state = self.state.borrow();
-        state.round == fall.round && state.phase == Phase::Down
+        self.state.borrow().round == fall.round
+    }
+
+    pub(super) fn is_held(&self) -> bool {
+        matches!(self.state.borrow().command, Command::Hold)
     }
 
     pub(super) fn hold(&self) {

@@ -128,8 +128,11 @@ impl Policy {
         Some(delay)
     }
 
-    /// As [`Self::next_delay`], for a state that has just ended.
+    /// As [`Self::next_delay`], for a state that has just ended. A sibling's failure does not count.
     pub(super) fn delay_after(&mut self, reason: &StopReason) -> Option<Duration> {
+        if matches!(reason, StopReason::Restarting) {
+            return Some(self.shortest);
+        }
         let started = !matches!(reason, StopReason::StartFailed(_));
         self.next_delay(Instant::now(), started, fastrand::f64())
     }

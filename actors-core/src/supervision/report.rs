@@ -23,7 +23,7 @@ impl StopReport {
         self.dead_letters
     }
 
-    /// The failure that passed a restart limit, if that is why it stopped.
+    /// The failure that passed a restart limit, before it stopped or meanwhile.
     pub fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
     }

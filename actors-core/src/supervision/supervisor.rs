@@ -150,15 +150,20 @@ impl Supervisor {
         let tree = self.tree();
         child.options.runtime.get_or_insert_with(|| tree.runtime.clone());
         let (actor, lives) = child.assemble();
-        let units = lives.iter().map(|life| Unit {
-            leash: Leash::new(tree.falls.clone()),
-            policy: Mutex::new(child.policy.clone()),
-            vitals: Some(Arc::clone(&life.cx.vitals)),
-        });
-        let member = Arc::new(Member {
-            child: Child::Actor { actor: Box::new(actor.clone()), deadline: child.stop_deadline },
-            kind: child.kind,
-            units: units.collect(),
+        let member = Arc::new_cyclic(|member| {
+            let units = lives.iter().enumerate().map(|(unit, life)| Unit {
+                leash: Leash::new(tree.falls.clone(), member.clone(), unit),
+                policy: Mutex::new(child.policy.clone()),
+                vitals: Some(Arc::clone(&life.cx.vitals)),
+            });
+            Member {
+                child: Child::Actor {
+                    actor: Box::new(actor.clone()),
+                    deadline: child.stop_deadline,
+                },
+                kind: child.kind,
+                units: units.collect(),
+            }
         });
         if !self.enrol(Arc::clone(&member)) {
             actor.kill();
@@ -180,14 +185,18 @@ impl Supervisor {
     }
 
     /// Starts a supervisor as a child of this one. It is restarted with the default back-off and
-    /// limit of [`Supervised`], and the handles of its children survive that.
+    /// limit of [`Supervised`], and the handles of its children survive that. This one keeps it alive.
     pub fn supervisor(&self, strategy: Strategy) -> Self {
-        let leash = Leash::new(self.tree().falls.clone());
-        let above = Above::Supervisor(Arc::clone(&leash));
-        let inner = Self::start(strategy, self.tree().runtime.clone(), above);
-        let units = vec![Unit { leash, policy: Mutex::new(Policy::default()), vitals: None }];
-        let child = Child::Supervisor(inner.clone());
-        if !self.enrol(Arc::new(Member { child, kind: Kind::Transient, units })) {
+        let member = Arc::new_cyclic(|member| {
+            let leash = Leash::new(self.tree().falls.clone(), member.clone(), 0);
+            let above = Above::Supervisor(Arc::clone(&leash));
+            let inner = Self::start(strategy, self.tree().runtime.clone(), above);
+            let units = vec![Unit { leash, policy: Mutex::new(Policy::default()), vitals: None }];
+            Member { child: Child::Supervisor(inner), kind: Kind::Transient, units }
+        });
+        let Child::Supervisor(inner) = &member.child else { unreachable!("it was just made one") };
+        let inner = inner.clone();
+        if !self.enrol(member) {
             inner.stop();
         }
         inner
@@ -204,7 +213,10 @@ impl Supervisor {
         let mut forgotten = Vec::new();
         if members.len() == members.capacity() {
             let has_ended = |it: &mut Arc<Member>| {
-                it.dead_letters_if_ended().inspect(|count| *dead_letters += count).is_some()
+                // The driver needs the place of one whose fall it has yet to see.
+                let settled = |_: &u64| !it.units.iter().any(|unit| unit.leash.is_held());
+                let count = it.dead_letters_if_ended().filter(settled);
+                count.inspect(|count| *dead_letters += count).is_some()
             };
             forgotten.extend(members.extract_if(.., has_ended));
             members.reserve(members.len());

@@ -1,0 +1,15 @@
+//! Restarts, supervisors and the children of actors, tested through the public API.
+
+mod children;
+mod nesting;
+mod node;
+mod restarts;
+mod shutdown;
+mod spawning;
+mod strategies;
+mod stress;
+#[expect(dead_code, unused_imports, unused_macros, reason = "shared with another test binary")]
+#[path = "../actors"]
+mod shared {
+    pub(crate) mod support;
+}
