@@ -105,7 +105,7 @@ fn source<'a>(ty: &'a Type, hook: Option<Hook>, actor: &Ident) -> Source<'a> {
     if hook.is_none() && types::is_of_actor(named, "This", actor) {
         return Source::This;
     }
-    if let (None, Some(answer)) = (hook, types::only_argument(ty, "Reply")) {
+    if let (None, Some(answer)) = (hook, types::only_argument(named, "Reply")) {
         return Source::Reply(answer);
     }
     if let Some(hook) = hook

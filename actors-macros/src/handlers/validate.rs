@@ -179,6 +179,9 @@ fn handler(method: &Method<'_>, errors: &mut Errors) {
         argument(parameter, &lifetimes, errors);
     }
     let replies = method.parameters.iter().filter(|it| matches!(it.source, Source::Reply(_)));
+    for lent in replies.clone().filter(|it| types::reference(it.ty).is_some()) {
+        errors.at(lent.ty, "a `Reply` is the handler's to keep and use up; take it by value");
+    }
     for second in replies.skip(1) {
         errors.at(
             second.ty,
