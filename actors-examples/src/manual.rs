@@ -9,11 +9,23 @@ mod blocking {}
 #[doc = include_str!("../../docs/calls.md")]
 mod calls {}
 
+#[doc = include_str!("../../docs/cycles.md")]
+mod cycles {}
+
+#[doc = include_str!("../../docs/feeds.md")]
+mod feeds {}
+
 #[doc = include_str!("../../docs/macros.md")]
 mod macros {}
 
 #[doc = include_str!("../../docs/mailbox.md")]
 mod mailbox {}
 
+#[doc = include_str!("../../docs/pools.md")]
+mod pools {}
+
 #[doc = include_str!("../../docs/stopping.md")]
 mod stopping {}
+
+#[doc = include_str!("../../docs/supervision.md")]
+mod supervision {}
