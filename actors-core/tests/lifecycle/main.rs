@@ -4,6 +4,7 @@ mod cycles;
 mod feeds;
 mod graphs;
 mod interleaving;
+mod mixtures;
 mod names;
 mod pools;
 mod reentrancy;
