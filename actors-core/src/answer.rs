@@ -10,7 +10,9 @@ use std::{
     task::{Poll, Waker},
 };
 
-use crate::{ErrorKind, error::Fault, failure::discard, sync::Mutex, vitals::Activity};
+use crate::{
+    ErrorKind, error::Fault, failure::discard, guard::seat, sync::Mutex, vitals::Activity,
+};
 
 struct Channel<R>(Mutex<State<R>>);
 
@@ -19,6 +21,8 @@ struct State<R> {
     /// `None` once the answer is released or the asker has gone.
     asker: Option<Waker>,
     progress: Progress,
+    /// Whether an actor's turn made the ask.
+    from_a_turn: bool,
     /// A stopping actor that waits for this answer only as long as the asker does.
     on_abandon: Option<Waker>,
 }
@@ -36,7 +40,8 @@ pub(crate) enum Progress {
 
 pub(crate) fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, Answer<R>) {
     let asker = Some(asker.clone());
-    let state = State { outcome: None, asker, progress: Progress::Queued, on_abandon: None };
+    let (progress, from_a_turn) = (Progress::Queued, seat::is_taken());
+    let state = State { outcome: None, asker, progress, from_a_turn, on_abandon: None };
     let channel = Arc::new(Channel(Mutex::new(state)));
     (ReplyTo(Some(channel.clone())), Answer(Some(channel)))
 }
@@ -50,6 +55,7 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     /// Moves a queued ask on. False if its turn has started.
     fn mark(&self, progress: Progress) -> bool;
     fn wake_on_abandon(&self, waker: &Waker);
+    fn is_from_a_turn(&self) -> bool;
 }
 
 impl<R: Send + 'static> AnyChannel for Channel<R> {
@@ -93,6 +99,10 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
 
     fn wake_on_abandon(&self, waker: &Waker) {
         self.0.lock().on_abandon = Some(waker.clone());
+    }
+
+    fn is_from_a_turn(&self) -> bool {
+        self.0.lock().from_a_turn
     }
 }
 

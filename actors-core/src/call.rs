@@ -132,8 +132,7 @@ impl<A: Actor, R: Send + 'static> Asking<A, R> {
         self.answer = Some(answer);
         self.watch_for_deadlock();
         self.delivery.send(reply, Patience::UntilAnswered(waker));
-        // A call to go first may have come before the message was there to be found.
-        self.vigil.waiting.pass_on_urgency();
+        self.vigil.waiting.sent(|| self.delivery.setback.as_ref()?.number());
     }
 
     /// Shows the detector that the polling turn, if any, waits for this ask. If that closes a cycle,

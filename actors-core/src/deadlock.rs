@@ -48,6 +48,8 @@ struct Wait {
     mode: Mode,
     target: Arc<Vitals>,
     awaited: Awaited,
+    /// An ask's place in the target's line, if it had to wait for room.
+    in_line: OnceLock<Number>,
     /// Written under the lock of the waiter's list.
     unlisted: AtomicBool,
     /// Set if this wait was broken to end a cycle.
@@ -64,7 +66,11 @@ impl Wait {
         }
         let target = &self.target;
         match &self.awaited {
-            Awaited::Answer { channel, .. } => channel.unanswered().is_some(),
+            Awaited::Answer { channel, .. } => {
+                let refused =
+                    |number: &_| target.door().standing(*number, None) == Standing::Closed;
+                channel.unanswered().is_some() && !self.in_line.get().is_some_and(refused)
+            }
             Awaited::Room(number) => {
                 // Room that the target has not given back yet is no reason to fail a call.
                 target.door().admit();
@@ -135,8 +141,8 @@ impl Waiting {
             let (waiter, turn) = current?;
             let mode = waiter.mode_of(turn)?;
             let (target, awaited) = awaited()?;
-            let (unlisted, verdict) = Default::default();
-            self.list(Wait { waiter, turn, mode, target, awaited, unlisted, verdict });
+            let (in_line, unlisted, verdict) = Default::default();
+            self.list(Wait { waiter, turn, mode, target, awaited, in_line, unlisted, verdict });
         }
         self.verdict()
     }
@@ -157,12 +163,17 @@ impl Waiting {
         self.0.as_ref()?.0.verdict.get().cloned()
     }
 
+    /// Call once an ask is sent, with its place in line if it has one.
     #[inline]
-    pub(crate) fn pass_on_urgency(&self) {
-        if let Some((wait, _)) = &self.0
-            && let Awaited::Answer { channel, interleaved: true } = &wait.awaited
-            && channel.unanswered() == Some(Progress::Urgent)
-        {
+    pub(crate) fn sent(&self, in_line: impl FnOnce() -> Option<Number>) {
+        let Some((wait, _)) = &self.0 else { return };
+        if let Some(number) = in_line() {
+            wait.in_line.get_or_init(|| number);
+        }
+        // A call to go first may have come before the message was there to be found.
+        let is_urgent = matches!(&wait.awaited, Awaited::Answer { channel, interleaved: true }
+            if channel.unanswered() == Some(Progress::Urgent));
+        if is_urgent || wait.target.flags().has(Flag::SATURATED) {
             wait.target.signal(Flag::URGENT);
         }
     }

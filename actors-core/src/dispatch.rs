@@ -19,6 +19,13 @@ pub enum Mode {
     Reentrant,
 }
 
+impl Mode {
+    /// Whether other turns may run while one in this mode awaits.
+    pub(crate) fn overlaps(self) -> bool {
+        matches!(self, Self::Interleaved | Self::Reentrant)
+    }
+}
+
 /// One method of a `#[handlers]` block.
 #[derive(Clone, Copy, Debug)]
 pub struct Handler {

@@ -112,6 +112,18 @@ impl Setback {
         Poll::Ready(Ok(()))
     }
 
+    pub(crate) fn number(&self) -> Option<Number> {
+        let Hindrance::InLine(_, number) = &self.0 else { return None };
+        Some(*number)
+    }
+
+    /// Hands out the room that the actor is saving up for a batch.
+    pub(crate) fn claim_free_room(&self) {
+        if let Hindrance::InLine(actor, _) = &self.0 {
+            actor.door().admit();
+        }
+    }
+
     pub(crate) fn awaited(&self) -> Option<(Arc<Vitals>, Awaited)> {
         let Hindrance::InLine(actor, number) = &self.0 else { return None };
         Some((Arc::clone(actor), Awaited::Room(*number)))

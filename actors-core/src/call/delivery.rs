@@ -80,6 +80,7 @@ impl<A: Actor> Delivery<A> {
     #[cold]
     pub(super) fn give_up(&mut self, kind: ErrorKind) -> Fault {
         let timeout = self.timeout().unwrap_or(Duration::MAX);
+        self.setback.iter().for_each(|setback| setback.claim_free_room());
         let (fault, cause) = match self.withdraw() {
             true => (Fault::not_run(kind), format!("the mailbox had no room for {timeout:?}")),
             false => (Fault::maybe_run(kind), format!("no reply within {timeout:?}")),

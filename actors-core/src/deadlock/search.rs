@@ -43,7 +43,7 @@ impl Blockers {
     }
 
     fn include(self, wait: &Wait) -> bool {
-        !matches!(wait.mode, Mode::Interleaved | Mode::Reentrant)
+        !wait.mode.overlaps()
             || match self {
                 Self::OnlyExclusive => false,
                 Self::AndTurn(turn) => wait.turn == turn,

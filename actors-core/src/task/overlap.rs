@@ -13,6 +13,7 @@ use super::{
     Life,
     desk::{Desk, Extras, Pick},
     guarded::{Interruption, run_guarded},
+    hooks::log_failure,
 };
 use crate::{
     Actor, Context, ErrorKind, This,
@@ -124,6 +125,22 @@ struct Readers<'a, A: Actor> {
 }
 
 impl<A: Actor> Life<A> {
+    /// An exclusive ask that an actor made, while `max_in_flight` holds up the mailbox. The reentrant
+    /// turns may be waiting for it, and then none of them could end to make way.
+    pub(super) fn pick_callback(&mut self) -> Option<Envelope<A>> {
+        let vitals = &self.cx.vitals;
+        let has_looked = vitals.raise(Flag::SATURATED).has(Flag::SATURATED);
+        if !vitals.lower(Flag::URGENT) && has_looked {
+            return None;
+        }
+        let is_callback = |it: &Envelope<A>| {
+            !it.handler().mode.overlaps()
+                && it.reply.channel().is_some_and(|it| it.is_from_a_turn())
+        };
+        // There may be more.
+        self.desk.inbox.extract(is_callback).inspect(|_| _ = vitals.raise(Flag::URGENT))
+    }
+
     /// Runs the turn that has begun and the interleaved ones that follow it, until all have ended.
     pub(super) async fn interleave(&mut self, message: A::Message) {
         let Self { state, cx, turn, desk } = self;
@@ -165,6 +182,13 @@ impl<A: Actor> Readers<'_, A> {
                 break;
             }
             extras.poll_reentrants(vitals, task);
+            // With no hook to run, an `Err` needs no exclusive turn.
+            while A::ON_ERROR.is_none()
+                && let Some(Interruption::Unheard(failure)) = extras.failures.front()
+            {
+                log_failure(vitals, failure);
+                extras.failures.pop_front();
+            }
             self.closed |= !extras.failures.is_empty()
                 || vitals.flags().has(Flag::ORDERED)
                 || extras.reentrants.as_ref().is_some_and(|it| it.counter.is_awaited());
@@ -172,6 +196,8 @@ impl<A: Actor> Readers<'_, A> {
                 self.turns.len() + extras.reentrant_turns() >= vitals.settings().max_in_flight;
 
             if vitals.lower(Flag::URGENT) {
+                // The signal may have been for `pick_callback`, which then has to look again.
+                vitals.lower(Flag::SATURATED);
                 self.take_urgent(desk, full);
             } else if self.closed || full {
                 desk.step_away();

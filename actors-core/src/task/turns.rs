@@ -204,8 +204,14 @@ impl<A: Actor> Life<A> {
     #[inline(never)]
     fn pick(&mut self, task: &task::Context<'_>) -> Pick<A> {
         let full = self.desk.extras().reentrant_turns() >= self.cx.vitals.settings().max_in_flight;
-        let overlaps = |mode| matches!(mode, Mode::Interleaved | Mode::Reentrant);
-        self.desk.pick(&self.cx, task, |mode| !(full && overlaps(mode)))
+        match self.desk.pick(&self.cx, task, |mode| !(full && mode.overlaps())) {
+            Pick::Unwanted => self.pick_callback().map_or(Pick::Unwanted, Pick::Turn),
+            Pick::Asleep => {
+                self.cx.vitals.lower(Flag::SATURATED);
+                Pick::Asleep
+            }
+            pick => pick,
+        }
     }
 
     /// What to do when no turn can start. `None` is to look again.

@@ -24,7 +24,7 @@ impl Flag {
     pub(crate) const ORDERED: Self = Self(1 << 5);
     /// A feed is new, or may have an item.
     pub(crate) const FED: Self = Self(1 << 6);
-    /// A queued interleaved ask has to go first.
+    /// A queued ask may have to go first.
     pub(crate) const URGENT: Self = Self(1 << 7);
     /// A turn waits on an actor.
     pub(crate) const WAITS: Self = Self(1 << 8);
@@ -37,6 +37,8 @@ impl Flag {
     /// The blocking pool has the state. If the runtime shuts down, whichever of the task and the
     /// pool's job finds this lowered already is the last, and announces the end.
     pub(crate) const LENT: Self = Self(1 << 12);
+    /// Since the mailbox was last empty, `max_in_flight` has held up its oldest message.
+    pub(crate) const SATURATED: Self = Self(1 << 13);
 
     /// What the turn loop has to see to between two turns.
     pub(crate) const ATTENTION: Self =

@@ -13,6 +13,7 @@ mod mailbox;
 mod model;
 mod races;
 mod runtimes;
+mod saturation;
 mod starting;
 mod stopping;
 mod support;
