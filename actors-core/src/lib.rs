@@ -46,6 +46,7 @@ mod mailbox;
 mod options;
 mod pool;
 mod registry;
+mod reminder;
 mod reply;
 mod route;
 mod spawn;
@@ -100,6 +101,7 @@ pub mod __private {
         error::{BoxError, Fault},
         mailbox::Patience,
         options::Settings,
+        reminder::{Reminder, reminder},
         reply::open_reply,
         route::{Envelope, Route, Setback},
         supervision::Built,

@@ -1,0 +1,214 @@
+//! The values that pass between a silo and its store.
+
+use std::{fmt, sync::Arc};
+
+/// How many values [`GrainId::partition`] has. It is stored, and so never changes.
+pub const PARTITIONS: u16 = 1024;
+
+/// A grain's type and encoded key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GrainId {
+    kind: Arc<str>,
+    key: Arc<[u8]>,
+}
+
+impl GrainId {
+    /// Puts the two together.
+    pub fn new(kind: impl Into<Arc<str>>, key: impl Into<Arc<[u8]>>) -> Self {
+        Self { kind: kind.into(), key: key.into() }
+    }
+
+    /// The type's `#[grain(name = ..)]`: 1 to 128 bytes, with no control characters.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// The key in MessagePack: 1 to 1024 bytes of any value.
+    pub fn key(&self) -> &[u8] {
+        &self.key
+    }
+
+    /// The CRC-32 (IEEE) of the type's name, a zero byte and the key, modulo [`PARTITIONS`].
+    pub fn partition(&self) -> u16 {
+        let mut crc = crc32fast::Hasher::new();
+        [self.kind.as_bytes(), &[0], &self.key].iter().for_each(|part| crc.update(part));
+        (crc.finalize() % u32::from(PARTITIONS)) as u16
+    }
+}
+
+/// A grain's stored state.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Record {
+    revision: i64,
+    version: u32,
+    data: Arc<[u8]>,
+}
+
+impl Record {
+    /// Puts the three together.
+    pub fn new(revision: i64, version: u32, data: impl Into<Arc<[u8]>>) -> Self {
+        Self { revision, version, data: data.into() }
+    }
+
+    /// A random number that every write, and every claim in a shared store, replaces. It is not a
+    /// counter, so that a record that was deleted and written again never matches an old one.
+    pub fn revision(&self) -> i64 {
+        self.revision
+    }
+
+    /// The state's `#[state(version = ..)]`.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// The state in MessagePack: at most 16 MiB.
+    pub fn data(&self) -> &[u8] {
+        &self.data
+    }
+}
+
+/// Leaves out the data, which may be secret.
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { revision, version, data } = self;
+        write!(f, "Record(revision {revision}, version {version}, {} bytes)", data.len())
+    }
+}
+
+/// A conditional change to one grain's record.
+#[derive(Clone, Debug)]
+pub struct Write {
+    grain: GrainId,
+    expected: Option<i64>,
+    record: Option<Record>,
+}
+
+impl Write {
+    /// Puts the three together.
+    pub fn new(grain: GrainId, expected: Option<i64>, record: Option<Record>) -> Self {
+        Self { grain, expected, record }
+    }
+
+    /// Whose record it is.
+    pub fn grain(&self) -> &GrainId {
+        &self.grain
+    }
+
+    /// The revision that must be stored, or `None` if there must be no record.
+    pub fn expected(&self) -> Option<i64> {
+        self.expected
+    }
+
+    /// The new record, or `None` to leave none.
+    pub fn record(&self) -> Option<&Record> {
+        self.record.as_ref()
+    }
+}
+
+/// A stored reminder. Times are in milliseconds since the Unix epoch, and are never negative.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReminderRecord {
+    grain: GrainId,
+    name: String,
+    revision: i64,
+    due: i64,
+    wake: i64,
+    period: Option<i64>,
+}
+
+impl ReminderRecord {
+    /// A reminder that fires once, and wakes when it is due.
+    pub fn new(grain: GrainId, name: impl Into<String>, revision: i64, due: i64) -> Self {
+        Self { grain, name: name.into(), revision, due, wake: due, period: None }
+    }
+
+    /// Sets [`wake`](Self::wake).
+    #[must_use]
+    pub fn with_wake(self, wake: i64) -> Self {
+        Self { wake, ..self }
+    }
+
+    /// Sets [`period`](Self::period).
+    #[must_use]
+    pub fn with_period(self, period: Option<i64>) -> Self {
+        Self { period, ..self }
+    }
+
+    /// Whose reminder it is.
+    pub fn grain(&self) -> &GrainId {
+        &self.grain
+    }
+
+    /// Up to 256 bytes of any text, NUL included, or empty.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A random number that every change replaces.
+    pub fn revision(&self) -> i64 {
+        self.revision
+    }
+
+    /// When the next tick is due.
+    pub fn due(&self) -> i64 {
+        self.due
+    }
+
+    /// When to try that tick: later than `due` once it has failed.
+    pub fn wake(&self) -> i64 {
+        self.wake
+    }
+
+    /// The milliseconds between two ticks, if it repeats.
+    pub fn period(&self) -> Option<i64> {
+        self.period
+    }
+}
+
+/// A change to one reminder.
+#[derive(Clone, Debug)]
+pub struct ReminderChange {
+    grain: GrainId,
+    name: String,
+    expected: Option<i64>,
+    record: Option<ReminderRecord>,
+}
+
+impl ReminderChange {
+    /// Stores a reminder, in place of any of that grain and name.
+    pub fn put(record: ReminderRecord) -> Self {
+        let (grain, name) = (record.grain.clone(), record.name.clone());
+        Self { grain, name, expected: None, record: Some(record) }
+    }
+
+    /// Removes a reminder. It counts as made only if there was one.
+    pub fn remove(grain: GrainId, name: impl Into<String>) -> Self {
+        Self { grain, name: name.into(), expected: None, record: None }
+    }
+
+    /// Sets [`expected`](Self::expected).
+    #[must_use]
+    pub fn if_revision(self, revision: i64) -> Self {
+        Self { expected: Some(revision), ..self }
+    }
+
+    /// Whose reminder it is.
+    pub fn grain(&self) -> &GrainId {
+        &self.grain
+    }
+
+    /// The reminder's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The revision that must be stored, or `None` for a change with no condition.
+    pub fn expected(&self) -> Option<i64> {
+        self.expected
+    }
+
+    /// The new reminder, or `None` to remove it.
+    pub fn record(&self) -> Option<&ReminderRecord> {
+        self.record.as_ref()
+    }
+}
