@@ -1,5 +1,7 @@
 //! Virtual actors: addressed by key, activated on demand, with stored state and reminders.
 
+#[allow(dead_code)]
+mod format;
 pub mod store;
 
-pub use crate::store::{Store, StoreError};
+pub use crate::store::{MemoryStore, Store, StoreError};

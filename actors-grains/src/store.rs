@@ -4,12 +4,14 @@
 //! [`ReminderRecord`] for each reminder. [`conformance`] checks an implementation.
 
 mod error;
+mod memory;
 mod records;
 
 use async_trait::async_trait;
 
 pub use self::{
     error::StoreError,
+    memory::MemoryStore,
     records::{GrainId, PARTITIONS, Record, ReminderChange, ReminderRecord, Write},
 };
 
@@ -28,6 +30,7 @@ pub trait Store: Send + Sync + 'static {
     ///
     /// A shared store also sets the revision of each record that exists to `revision`, in the same
     /// atomic step, so that whoever read it earlier can no longer write it. No store creates one.
+    /// Each record comes back with the revision that is stored once the call is over.
     async fn claim(
         &self,
         grains: &[GrainId],

@@ -1,0 +1,124 @@
+//! How state and keys become bytes. Stored data depends on every choice here.
+//!
+//! Both use serde's human-readable mode. Serde reads flattened, untagged and internally tagged types
+//! through a buffer that always claims to be in that mode, so an `IpAddr` or a `Uuid` written in the
+//! other one could not be read back from inside them.
+
+mod bounded;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    io,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use actors_core::__private::BoxError;
+use rmp_serde::{Deserializer, Serializer};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use self::bounded::Bounds;
+
+/// The most bytes in an encoded value.
+pub(crate) const LARGEST: usize = 16 << 20;
+/// The most bytes in an encoded key.
+pub(crate) const LARGEST_KEY: usize = 1024;
+/// The most arrays and maps inside one another.
+const DEEPEST: usize = 128;
+
+const TOO_LARGE: &str = "the value is larger than the limit of 16 MiB when encoded";
+const KEY_TOO_LARGE: &str = "the key is longer than the limit of 1024 bytes when encoded";
+const TOO_DEEP: &str = "the value is nested deeper than the limit of 128 levels";
+
+/// Encodes a value with its field names.
+pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, BoxError> {
+    let mut output = Capped(Vec::with_capacity(128));
+    catching("Serialize", || {
+        let mut serializer = Serializer::new(&mut output).with_struct_map().with_human_readable();
+        let outcome = Bounds::of_value().around(value).serialize(&mut serializer);
+        outcome.map_err(|error| explain(error, TOO_LARGE))
+    })?;
+    Ok(output.0)
+}
+
+/// Encodes a key, without field names.
+pub(crate) fn encode_key<K: Serialize + ?Sized>(key: &K) -> Result<Box<[u8]>, BoxError> {
+    let mut buffer = [0; LARGEST_KEY];
+    let mut free = &mut buffer[..];
+    catching("Serialize", || {
+        let mut serializer = Serializer::new(&mut free).with_human_readable();
+        let outcome = Bounds::of_key().around(key).serialize(&mut serializer);
+        outcome.map_err(|error| explain(error, KEY_TOO_LARGE))
+    })?;
+    let length = LARGEST_KEY - free.len();
+    Ok(buffer[..length].into())
+}
+
+/// Decodes exactly one value.
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BoxError> {
+    if bytes.len() > LARGEST {
+        return Err(TOO_LARGE.into());
+    }
+    check_shape(bytes)?;
+    catching("Deserialize", || {
+        Ok(T::deserialize(&mut Deserializer::from_read_ref(bytes).with_human_readable())?)
+    })
+}
+
+/// Decodes exactly one key.
+pub(crate) fn decode_key<K: DeserializeOwned>(bytes: &[u8]) -> Result<K, BoxError> {
+    if bytes.len() > LARGEST_KEY {
+        return Err(KEY_TOO_LARGE.into());
+    }
+    decode(bytes)
+}
+
+/// A pass of its own, because rmp-serde does not count an enum as a level when it knows the type.
+fn check_shape(mut bytes: &[u8]) -> Result<(), BoxError> {
+    let mut skimmer = Deserializer::new(&mut bytes);
+    // It fails on reaching this depth, not on passing it.
+    skimmer.set_max_depth(DEEPEST + 1);
+    match IgnoredAny::deserialize(&mut skimmer) {
+        Err(rmp_serde::decode::Error::DepthLimitExceeded) => Err(TOO_DEEP.into()),
+        Err(error) => Err(format!("not a whole MessagePack value: {error}").into()),
+        Ok(_) if bytes.is_empty() => Ok(()),
+        Ok(_) => Err(format!("{} trailing bytes follow the value", bytes.len()).into()),
+    }
+}
+
+/// Writing to memory fails only at the size limit.
+fn explain(error: rmp_serde::encode::Error, too_large: &'static str) -> BoxError {
+    match error {
+        rmp_serde::encode::Error::InvalidValueWrite(_) => too_large.into(),
+        other => other.into(),
+    }
+}
+
+fn catching<T>(what: &str, run: impl FnOnce() -> Result<T, BoxError>) -> Result<T, BoxError> {
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let text = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(format!("{what} panicked: {text}").into())
+    })
+}
+
+/// A buffer that refuses to grow past [`LARGEST`].
+struct Capped(Vec<u8>);
+
+impl io::Write for Capped {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.len() > LARGEST - self.0.len() {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
