@@ -2,7 +2,9 @@
 
 use futures::future::BoxFuture;
 
-use crate::{BoxError, Context, Directive, Failure, StopReason, This, turn::Turn};
+use crate::{
+    BoxError, Context, Directive, Failure, StopReason, This, reminder::Reminder, turn::Turn,
+};
 
 /// Where a handler or hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +35,25 @@ pub struct Handler {
     pub(crate) mode: Mode,
     pub(crate) skip_abandoned: bool,
     pub(crate) opens_reply: bool,
+    /// Whether it is the `#[on_reminder]` hook, which no handle can call.
+    pub is_reminder: bool,
 }
 
 impl Handler {
     /// A handler with no markers.
     pub const fn new(name: &'static str, mode: Mode) -> Self {
-        Self { name, mode, skip_abandoned: false, opens_reply: false }
+        Self { name, mode, skip_abandoned: false, opens_reply: false, is_reminder: false }
+    }
+
+    /// The method's name, without any `r#`.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Marks it `#[on_reminder]`.
+    pub const fn reminder(mut self) -> Self {
+        self.is_reminder = true;
+        self
     }
 
     /// Marks it `#[skip_abandoned]`.
@@ -82,7 +97,7 @@ pub trait Handlers: Sized + Send + 'static {
     /// The enum that the mailbox carries.
     type Message: Send + 'static;
 
-    /// Every handler, in the order written.
+    /// Every handler, in the order written, and then the `#[on_reminder]` hook.
     const HANDLERS: &'static [Handler];
     /// How the `#[on_start]` hook runs, if there is one.
     const ON_START: Option<Mode> = None;
@@ -90,6 +105,9 @@ pub trait Handlers: Sized + Send + 'static {
     const ON_STOP: Option<Mode> = None;
     /// How the `#[on_error]` hook runs, if there is one.
     const ON_ERROR: Option<Mode> = None;
+    /// Makes the message that runs `#[on_reminder]`, whose answer is a `Result<(), BoxError>`.
+    #[allow(clippy::type_complexity)]
+    const ON_REMINDER: Option<fn(Box<Reminder>) -> Self::Message> = None;
 
     /// The place of the message's handler in [`Self::HANDLERS`].
     fn handler_index(message: &Self::Message) -> usize;
@@ -152,7 +170,7 @@ pub fn wrong_mode() -> ! {
     unreachable!("the turn loop runs each handler in the mode that it declares")
 }
 
-/// What `#[on_start]` and `#[on_stop]` may return.
+/// What `#[on_start]`, `#[on_stop]` and `#[on_reminder]` may return.
 #[diagnostic::on_unimplemented(
     message = "a hook cannot return `{Self}`",
     label = "return `()` or `Result<(), E>`",

@@ -57,6 +57,7 @@ mod this;
 mod topic;
 mod turn;
 mod vitals;
+mod wire;
 
 use crate::error::BoxError;
 pub use crate::{
@@ -108,5 +109,6 @@ pub mod __private {
         this::context_of,
         turn::{Turn, probe},
         vitals::Vitals,
+        wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},
     };
 }

@@ -1,12 +1,14 @@
-//! The macros of `actors-core`. Use them through that crate, which re-exports them.
+//! The macros of `actors-core` and `actors-grains`. Use them through those crates.
 
 #![forbid(unsafe_code)]
 
 mod derive;
 mod errors;
+mod grain;
 mod handlers;
 mod options;
 mod syntax;
+mod values;
 
 use proc_macro::TokenStream;
 
@@ -28,10 +30,45 @@ use proc_macro::TokenStream;
 /// | `throughput_deadline` | a duration, or `none` |
 /// | `block_threshold` | a duration of at least 1 ms |
 /// | `on_block` | `warn`, `fail` or `ignore` |
+/// | `max_in_flight` | overlapping turns at once, at least 1 |
+/// | `stop_timeout` | a duration |
 /// | `crate` | the path of `actors_core`, if it is renamed or re-exported |
 #[proc_macro_derive(Actor, attributes(actor))]
 pub fn derive_actor(input: TokenStream) -> TokenStream {
     derive::expand(input.into()).into()
+}
+
+/// Makes an actor a grain: addressed by key, activated by its first call, and optionally stored.
+///
+/// The type also needs `#[derive(Actor)]`, and cannot be generic. Its handlers' arguments and
+/// answers must be `Serialize + DeserializeOwned`, unless it is `local`.
+///
+/// # Options
+///
+/// Write them as `#[grain(name = "account", key = u64)]`.
+///
+/// | Option | Value |
+/// |---|---|
+/// | `name` | 1 to 128 bytes, under which its records are stored; by default the type's name |
+/// | `key` | a type; by default `String` |
+/// | `idle_timeout` | a duration of at least 1 ms |
+/// | `max_active` | at least 1 |
+/// | `on_stop_timeout` | a duration |
+/// | `durability` | `reply` or `checkpoint` |
+/// | `checkpoint_turns` | at least 1 |
+/// | `checkpoint_interval` | a duration of at least 1 ms |
+/// | `stateless_worker` | none for a worker per core, or 1 to 1,024 |
+/// | `local` | none |
+/// | `crate` | the path of `actors_grains`, if it is renamed or re-exported |
+///
+/// # State
+///
+/// One field of type `Stored<T>` may be marked `#[state]`. After `T` changes its shape, write
+/// `#[state(version = 2, migrate = upgrade)]`, where `upgrade` takes an `OldRecord` and returns a
+/// `Result<T, E>`.
+#[proc_macro_derive(Grain, attributes(grain, state))]
+pub fn derive_grain(input: TokenStream) -> TokenStream {
+    grain::expand(input.into()).into()
 }
 
 /// Turns the methods of an `impl` block into an actor's handlers.
@@ -46,6 +83,7 @@ pub fn derive_actor(input: TokenStream) -> TokenStream {
 /// | Marker | Effect |
 /// |---|---|
 /// | `#[on_start]`, `#[on_stop]`, `#[on_error]` | The method is that hook, not a handler. |
+/// | `#[on_reminder]` | The method runs when one of a grain's reminders is due. |
 /// | `#[blocking]` | Runs a sync handler or hook on Tokio's blocking pool. |
 /// | `#[interleave]` | Lets a `&self` handler overlap others with this marker at their awaits. |
 /// | `#[reentrant]` | Lets any turn run while this handler awaits. It takes `&This<Self>` for `self`. |

@@ -3,9 +3,11 @@
 mod consumers;
 mod hooks;
 mod names;
+mod reminder;
 mod settings;
 mod shapes;
 mod signatures;
+mod wire;
 
 /// Set `TRYBUILD=overwrite` to record the messages anew.
 #[test]

@@ -19,13 +19,16 @@ pub(super) enum Hook {
     Start,
     Stop,
     Error,
+    /// Runs as a turn, from a message that no handle can make.
+    Reminder,
 }
 
 impl Marker {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Hook(Hook::Start),
         Self::Hook(Hook::Stop),
         Self::Hook(Hook::Error),
+        Self::Hook(Hook::Reminder),
         Self::Blocking,
         Self::AllowBlocking,
         Self::SkipAbandoned,
@@ -52,12 +55,13 @@ impl fmt::Display for Marker {
 }
 
 impl Hook {
-    /// The name of its marker, and of its function in `Handlers`.
+    /// The name of its marker, and in capitals of its constant in `Handlers`.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Start => "on_start",
             Self::Stop => "on_stop",
             Self::Error => "on_error",
+            Self::Reminder => "on_reminder",
         }
     }
 
@@ -67,6 +71,7 @@ impl Hook {
             Self::Start => None,
             Self::Stop => Some("StopReason"),
             Self::Error => Some("Failure"),
+            Self::Reminder => Some("Reminder"),
         }
     }
 }

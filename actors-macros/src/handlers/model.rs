@@ -1,7 +1,7 @@
 //! What a `#[handlers]` block declares. It borrows the user's syntax, for the spans.
 
 use super::markers::{Hook, Marker, Markers};
-use proc_macro2::Ident;
+use proc_macro2::{Ident, Span};
 use syn::{ImplItemFn, ItemImpl, Path, Receiver, ReturnType, Type, ext::IdentExt};
 
 pub(super) struct Block<'a> {
@@ -22,6 +22,18 @@ impl<'a> Block<'a> {
             Role::Handler { variant } if method.refusal.is_none() => Some((method, variant)),
             _ => None,
         })
+    }
+
+    /// The `#[on_reminder]` hook, if one passed validation, with its variant.
+    pub(super) fn reminder(&self) -> Option<(&Method<'a>, Ident)> {
+        let (method, _) = self.hooks().find(|(method, _)| method.is_reminder())?;
+        // No handler's variant starts with an underscore.
+        Some((method, Ident::new("__OnReminder", Span::call_site())))
+    }
+
+    /// Every method that a message runs, with its variant, in the order of `HANDLERS`.
+    pub(super) fn turns(&self) -> impl Iterator<Item = (&Method<'a>, Ident)> {
+        self.handlers().map(|(method, variant)| (method, variant.clone())).chain(self.reminder())
     }
 
     /// The hooks that passed validation.
@@ -81,6 +93,10 @@ impl<'a> Method<'a> {
         }
     }
 
+    pub(super) fn is_reminder(&self) -> bool {
+        matches!(self.role, Role::Hook(Hook::Reminder))
+    }
+
     pub(super) fn is_async(&self) -> bool {
         self.item.sig.asyncness.is_some()
     }
@@ -133,6 +149,6 @@ pub(super) enum Source<'a> {
     This,
     /// A `Reply` of this type, in place of a return value.
     Reply(&'a Type),
-    /// The `StopReason` or `Failure` that a hook runs for.
+    /// The `StopReason`, `Failure` or `Reminder` that a hook runs for.
     Cause,
 }

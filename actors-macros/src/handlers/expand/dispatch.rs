@@ -14,11 +14,12 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
     let Bounds { required, assumed, .. } = bounds;
     let crate_path = &block.crate_path;
 
-    let table = block.handlers().map(|(handler, _)| {
+    let table = block.turns().map(|(handler, _)| {
         let (name, mode) = (handler.name(), mode(handler, names));
         let skip = handler.markers.has(Marker::SkipAbandoned).then(|| quote!(.skip_abandoned()));
         let opens_reply = handler.later_answer().map(|_| quote!(.opens_reply()));
-        quote!(#private::Handler::new(#name, #mode) #skip #opens_reply)
+        let reminder = handler.is_reminder().then(|| quote!(.skip_abandoned().reminder()));
+        quote!(#private::Handler::new(#name, #mode) #skip #opens_reply #reminder)
     });
     let index =
         by_variant(block, names, quote!(__message), (0_usize..).map(|index| quote!(#index)));
@@ -62,7 +63,16 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
             }
         }
     });
-    let hooks = block.hooks().map(|(method, kind)| hook(method, kind, block, names));
+    let hooks = (block.hooks().filter(|(method, _)| !method.is_reminder()))
+        .map(|(method, kind)| hook(method, kind, block, names));
+    let on_reminder = block.reminder().map(|(_, variant)| {
+        let message_name = &names.message_name;
+        quote! {
+            const ON_REMINDER:
+                ::core::option::Option<fn(::std::boxed::Box<#private::Reminder>) -> #message> =
+                ::core::option::Option::Some(|__due| #message_name::#variant { reminder: __due });
+        }
+    });
 
     quote! {
         #[automatically_derived]
@@ -81,6 +91,7 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
             #interleave
             #run_reentrant
             #(#hooks)*
+            #on_reminder
         }
     }
 }
@@ -103,8 +114,12 @@ fn run(
     wanted: impl Fn(Mode) -> bool,
 ) -> Option<TokenStream> {
     let Names { private, message_name, .. } = names;
-    let arms: Vec<_> = (block.handlers().filter(|(handler, _)| wanted(handler.mode())))
+    let arms: Vec<_> = (block.turns().filter(|(handler, _)| wanted(handler.mode())))
         .map(|(handler, variant)| {
+            if handler.is_reminder() {
+                let turn = reminder_turn(handler, names);
+                return quote!(#message_name::#variant { reminder: __due } => { #turn });
+            }
             let fields = handler.arguments().map(|argument| &argument.name);
             let bindings = handler.arguments().map(|argument| binding(&argument.name));
             let turn = turn(handler, names, bounds);
@@ -135,6 +150,22 @@ fn turn(handler: &Method<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
     }
 }
 
+fn reminder_turn(method: &Method<'_>, names: &Names) -> TokenStream {
+    let (private, call, value) = (&names.private, call(method, names), returned(method));
+    quote! {
+        let __cause = &*__due;
+        let #value = #call;
+        let __result = #private::HookResult::into_result(#value);
+        #private::answer!(__turn, __result);
+    }
+}
+
+/// The local for a hook's value, placed so that a wrong return type is reported where it is written.
+fn returned(hook: &Method<'_>) -> TokenStream {
+    let span = hook.output().map_or_else(Span::call_site, Spanned::span);
+    quote_spanned!(span=> __value)
+}
+
 fn context(method: &Method<'_>, Names { private, .. }: &Names) -> TokenStream {
     match method.mode() {
         Mode::Reentrant => quote!(#private::context_of(&__this)),
@@ -143,7 +174,7 @@ fn context(method: &Method<'_>, Names { private, .. }: &Names) -> TokenStream {
 }
 
 /// The local that holds an argument. The user's own name for it might hide one of ours.
-fn binding(argument: &Ident) -> Ident {
+pub(super) fn binding(argument: &Ident) -> Ident {
     format_ident!("__argument_{}", argument.unraw(), span = Span::mixed_site())
 }
 
@@ -193,12 +224,10 @@ fn hook(method: &Method<'_>, hook: Hook, block: &Block<'_>, names: &Names) -> To
     let cause = cause.map(|cause| quote!(__cause: &#crate_path::#cause));
     let (mode, call) = (mode(method, names), call(method, names));
 
-    // A wrong return type is reported where it is written.
-    let span = method.output().map_or_else(Span::call_site, Spanned::span);
-    let value = quote_spanned!(span=> __value);
+    let value = returned(method);
     let (output, result) = match hook {
         Hook::Error => (quote!(#crate_path::Directive), quote!(#value)),
-        Hook::Start | Hook::Stop => (
+        Hook::Start | Hook::Stop | Hook::Reminder => (
             quote!(::core::result::Result<(), #private::BoxError>),
             quote!(#private::HookResult::into_result(#value)),
         ),

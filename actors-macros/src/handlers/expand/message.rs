@@ -7,7 +7,7 @@ use quote::quote;
 use syn::ext::IdentExt;
 
 pub(super) fn declaration(block: &Block<'_>, names: &Names) -> TokenStream {
-    let Names { actor, message_name, impl_generics, predicates, .. } = names;
+    let Names { private, actor, message_name, impl_generics, predicates, .. } = names;
     let variants = block.handlers().map(|(handler, variant)| {
         let summary = format!("A call to `{}`.", handler.name());
         let fields = handler.arguments().map(|argument| {
@@ -16,6 +16,9 @@ pub(super) fn declaration(block: &Block<'_>, names: &Names) -> TokenStream {
             quote!(#[doc = #summary] #name: #ty)
         });
         quote!(#[doc = #summary] #variant { #(#fields,)* })
+    });
+    let reminder = block.reminder().map(|(_, variant)| {
+        quote!(#[doc(hidden)] #variant { reminder: ::std::boxed::Box<#private::Reminder> },)
     });
     // An enum must use all its parameters, even those that no handler mentions.
     let unused_parameters = names.is_generic.then(|| {
@@ -30,6 +33,7 @@ pub(super) fn declaration(block: &Block<'_>, names: &Names) -> TokenStream {
         #[non_exhaustive]
         pub enum #message_name #impl_generics where #predicates {
             #(#variants,)*
+            #reminder
             #unused_parameters
         }
     }
@@ -38,7 +42,7 @@ pub(super) fn declaration(block: &Block<'_>, names: &Names) -> TokenStream {
 /// A `Debug` that leaves the arguments out: they may be secret, and need not be `Debug`.
 pub(super) fn debug(block: &Block<'_>, names: &Names) -> TokenStream {
     let Names { message, impl_generics, predicates, .. } = names;
-    let labels = block.handlers().map(|(_, variant)| variant.to_string());
+    let labels = block.turns().map(|(_, variant)| variant.to_string());
     let write = by_variant(block, names, quote!(self), labels.map(|l| quote!(__out.write_str(#l))));
     quote! {
         #[automatically_derived]
@@ -50,7 +54,7 @@ pub(super) fn debug(block: &Block<'_>, names: &Names) -> TokenStream {
     }
 }
 
-/// A `match` on the borrowed `message` that gives one of `values`, in the handlers' order.
+/// A `match` on the borrowed `message` that gives one of `values`, in the order of `HANDLERS`.
 pub(super) fn by_variant(
     block: &Block<'_>,
     names: &Names,
@@ -58,7 +62,7 @@ pub(super) fn by_variant(
     values: impl Iterator<Item = TokenStream>,
 ) -> TokenStream {
     let name = &names.message_name;
-    let arms = (block.handlers().zip(values))
+    let arms = (block.turns().zip(values))
         .map(|((_, variant), value)| quote!(#name::#variant { .. } => #value,));
     let never =
         names.is_generic.then(|| quote!(#name::__Parameters(__never, _) => match __never {},));

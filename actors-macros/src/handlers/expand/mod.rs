@@ -4,6 +4,7 @@ mod bounds;
 mod dispatch;
 mod handle;
 mod message;
+mod wire;
 
 use super::model::{Block, Method, Parameter, Source};
 use crate::syntax::{replace_self, suffixed};
@@ -19,6 +20,7 @@ pub(super) fn items(block: &Block<'_>) -> TokenStream {
     let checks = bounds.checks();
     let dispatch = dispatch::handlers_impl(block, &names, &bounds);
     let handle = handle::methods(block, &names, &bounds);
+    let wire = wire::wire_impl(block, &names, &bounds);
     // Whatever a lint finds in the user's signatures, it reports once, on the user's own method.
     let quiet = quote! {
         #[allow(
@@ -32,7 +34,7 @@ pub(super) fn items(block: &Block<'_>) -> TokenStream {
         #message
 
         #quiet
-        const _: () = { #debug #checks #dispatch #handle };
+        const _: () = { #debug #checks #dispatch #handle #wire };
     }
 }
 

@@ -1,0 +1,88 @@
+//! Writes the `Grain` impl.
+
+use super::{parse::Grain, state::State};
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{Path, spanned::Spanned};
+
+pub(super) fn grain_impl(grain: &Grain<'_>) -> TokenStream {
+    let Grain { ident, crate_path, name, key, is_local, settings, state } = grain;
+    let private = quote!(#crate_path::__private);
+    let wire = if *is_local {
+        quote!(::core::option::Option::None)
+    } else {
+        let private = private_at(crate_path, ident.span());
+        let table = quote_spanned!(ident.span()=> #private::WireTable::of());
+        quote!(::core::option::Option::Some(#table))
+    };
+    let state_settings = state.as_ref().map(|state| {
+        let version = state.version.iter();
+        quote!(#(version: #version,)* has_state: true,)
+    });
+    let state_items = match state {
+        Some(state) => state_items(state, crate_path),
+        None => quote! {
+            type State = ();
+            type Stored = ();
+
+            fn __wrap(_: #crate_path::Stored<Self::State>) -> Self::Stored {}
+        },
+    };
+    quote! {
+        #[automatically_derived]
+        #[allow(deprecated, clippy::needless_update, clippy::useless_conversion)]
+        impl #crate_path::Grain for #ident {
+            type Key = #key;
+
+            const __GRAIN: #private::GrainSettings = #private::GrainSettings {
+                name: #name,
+                #(#settings,)*
+                #state_settings
+                ..#private::GrainSettings::DEFAULT
+            };
+            const __WIRE: ::core::option::Option<#private::WireTable<Self>> = #wire;
+
+            #state_items
+        }
+    }
+}
+
+fn state_items(State { member, ty, migrate, .. }: &State<'_>, crate_path: &Path) -> TokenStream {
+    let private = private_at(crate_path, ty.span());
+    let value = quote_spanned!(ty.span()=> <#ty as #private::IsStored>::Value);
+    let stored = quote!(#crate_path::Stored<Self::State>);
+    let migrate = migrate.as_ref().map(|function| {
+        let span = Span::call_site().located_at(function.span());
+        let call = quote_spanned!(span=> #function(__old).map_err(::core::convert::Into::into));
+        quote! {
+            fn __migrate(__old: #crate_path::OldRecord<'_>)
+                -> ::core::result::Result<Self::State, #crate_path::__private::BoxError>
+            {
+                #call
+            }
+        }
+    });
+    quote! {
+        type State = #value;
+        type Stored = #ty;
+
+        fn __wrap(__stored: #stored) -> Self::Stored {
+            __stored
+        }
+
+        fn __stored(__grain: &mut Self) -> ::core::option::Option<&mut #stored> {
+            ::core::option::Option::Some(&mut __grain.#member)
+        }
+
+        #migrate
+    }
+}
+
+/// The path of `__private`, placed so that an error about it points at `span`.
+fn private_at(crate_path: &Path, span: Span) -> TokenStream {
+    let tokens = quote!(#crate_path::__private).into_iter().map(|mut token| {
+        token.set_span(token.span().located_at(span));
+        token
+    });
+    tokens.collect()
+}
