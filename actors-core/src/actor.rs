@@ -112,7 +112,8 @@ pub trait Actor: Handlers {
     /// Prepares `workers` supervised actors behind one mailbox and one handle.
     ///
     /// Each message goes to a worker that is free, so a pool keeps no order. Each worker has its own
-    /// restart limit, and the pool ends with its last worker.
+    /// restart limit. A pool without a supervisor or parent ends with its last worker; under one, the
+    /// first worker to pass its limit fails that supervisor or parent.
     ///
     /// ```
     /// use actors_core::prelude::*;

@@ -45,6 +45,8 @@ pub(super) enum Request {
 /// What a supervisor's handles and its task share.
 pub(super) struct Tree {
     pub(super) strategy: Strategy,
+    /// Whether the children are an actor's own.
+    pub(super) is_of_actor: bool,
     pub(super) runtime: Handle,
     pub(super) falls: mpsc::UnboundedSender<Fall>,
     pub(super) request: watch::Sender<Request>,
@@ -81,6 +83,19 @@ impl Tree {
 
     fn members(&self) -> Vec<Arc<Member>> {
         self.roster.lock().members.clone()
+    }
+
+    /// Those that restart with `fallen`, and the `unfinished` of an earlier group, in order.
+    fn group(&self, fallen: &Arc<Member>, unfinished: &[Arc<Member>]) -> Vec<Arc<Member>> {
+        let mut members = self.members();
+        let index = members.iter().position(|it| Arc::ptr_eq(it, fallen));
+        let index = index.expect("a held child is not forgotten");
+        let mut affected = self.strategy.affected(index, members.len());
+        let is_unfinished =
+            |it: &Arc<Member>| unfinished.iter().any(|other| Arc::ptr_eq(it, other));
+        let earlier = members[..affected.start].iter().position(is_unfinished);
+        affected.start = earlier.unwrap_or(affected.start);
+        members.drain(affected).collect()
     }
 
     fn stop_deadline(&self) -> Duration {
@@ -172,21 +187,41 @@ impl Driver {
         let Above::Supervisor(leash) = &self.above else {
             return Some(self.restart_within_limits().await);
         };
-        let leash = Arc::clone(leash);
+        let (leash, mut resting) = (Arc::clone(leash), Vec::new());
         loop {
-            leash.rise();
-            let failure = first(leash.held(), self.restart_within_limits()).await;
+            let life = async {
+                if let Err(failure) = self.bring_up(resting, Duration::ZERO).await {
+                    return failure;
+                }
+                leash.rise();
+                self.restart_within_limits().await
+            };
+            let failure = first(leash.held(), life).await;
             self.take_down(&self.tree.members()).await;
             leash.fall(&failure.map_or(StopReason::Restarting, StopReason::Failed));
             leash.released(|| ()).await.ok()?;
             self.tree.roster.lock().limit.iter_mut().for_each(RateLimit::reset);
-            let members = self.tree.members();
-            units(&members).for_each(|unit| unit.policy.lock().reset());
-            first(leash.held(), self.bring_up(&members)).await;
+            resting = self.tree.members();
+            units(&resting).for_each(|unit| unit.policy.lock().reset());
         }
     }
 
     async fn restart_within_limits(&mut self) -> Failure {
+        loop {
+            let restart = async {
+                let (member, delay) = self.next_group_restart().await?;
+                let group = self.tree.group(&member, &[]);
+                self.take_down(&group).await;
+                self.bring_up(group, delay).await
+            };
+            if let Err(failure) = restart.await {
+                return failure;
+            }
+        }
+    }
+
+    /// Judges falls until one needs a group restarted. Gives that child and its delay.
+    async fn next_group_restart(&mut self) -> Result<(Arc<Member>, Duration), Failure> {
         loop {
             let fall = self.falls.recv().await.expect("the tree holds a sender");
             let Some(member) = fallen(&fall) else { continue };
@@ -197,19 +232,11 @@ impl Driver {
                     if !matches!(self.above, Above::Supervisor(_)) {
                         leash.end(fall.reason);
                     }
-                    return failure;
+                    return Err(failure);
                 }
                 // The child waits by itself, so that it holds up no other.
                 Ok(delay) if self.tree.strategy == Strategy::OneForOne => leash.release(delay),
-                Ok(delay) => {
-                    let members = self.tree.members();
-                    let index = members.iter().position(|it| Arc::ptr_eq(it, &member));
-                    let index = index.expect("a held child is not forgotten");
-                    let group = &members[self.tree.strategy.affected(index, members.len())];
-                    self.take_down(group).await;
-                    pause(delay).await;
-                    self.bring_up(group).await;
-                }
+                Ok(delay) => return Ok((member, delay)),
             }
         }
     }
@@ -220,13 +247,30 @@ impl Driver {
         }
     }
 
-    async fn bring_up(&self, group: &[Arc<Member>]) {
-        for member in group {
-            // Its fall is on its way, and will restart those after it too.
-            if !member.bring_up().await && self.tree.strategy != Strategy::OneForOne {
-                return;
-            }
+    /// Starts `group` in order, after `delay`. It goes on reading falls, because a start may be
+    /// waiting for the child that fell.
+    async fn bring_up(
+        &mut self,
+        mut group: Vec<Arc<Member>>,
+        mut delay: Duration,
+    ) -> Result<(), Failure> {
+        let is_one_for_one = self.tree.strategy == Strategy::OneForOne;
+        while !group.is_empty() {
+            let (since, mut up) = (Instant::now(), 0);
+            let starts = async {
+                pause(delay).await;
+                // After a failed start, its fall is on its way, and restarts those after it too.
+                while up < group.len() && (group[up].bring_up().await || is_one_for_one) {
+                    up += 1;
+                }
+            };
+            let Some(next) = first(starts, self.next_group_restart()).await else { break };
+            let (member, its_delay) = next?;
+            delay = delay.saturating_sub(since.elapsed()).max(its_delay);
+            group = self.tree.group(&member, &group[up..]);
+            self.take_down(&group).await;
         }
+        Ok(())
     }
 }
 
@@ -253,7 +297,7 @@ fn units(members: &[Arc<Member>]) -> impl Iterator<Item = &Unit> {
 }
 
 /// The value of `work`, unless `interruption` comes first.
-async fn first<T>(
+pub(super) async fn first<T>(
     interruption: impl Future<Output = ()>,
     work: impl Future<Output = T>,
 ) -> Option<T> {

@@ -41,7 +41,7 @@ enum Phase {
 struct State {
     command: Command,
     phase: Phase,
-    /// How often the child was released, which tells a fall that has been dealt with from a new one.
+    /// Counts holds and releases, which tells a fall that has been dealt with from a new one.
     round: u64,
 }
 
@@ -146,8 +146,20 @@ impl Leash {
         matches!(self.state.borrow().command, Command::Hold)
     }
 
+    /// Also deals with a fall that is still unread, since the child now restarts anyway.
     pub(super) fn hold(&self) {
-        self.state.send_modify(|state| state.command = Command::Hold);
+        self.state.send_modify(|state| {
+            state.command = Command::Hold;
+            state.round += 1;
+        });
+    }
+
+    /// Runs `act` if the child has yet to come up, and keeps it from rising meanwhile.
+    pub(super) fn if_starting(&self, act: impl FnOnce()) {
+        let state = self.state.borrow();
+        if state.phase == Phase::Starting {
+            act();
+        }
     }
 
     pub(super) fn release(&self, delay: Duration) {

@@ -95,6 +95,10 @@ impl Member {
         let actors = || self.units.iter().filter_map(|unit| unit.vitals.as_ref());
         self.units.iter().for_each(|unit| unit.leash.hold());
         actors().for_each(|actor| actor.order(Order::Restart));
+        // A start may be waiting for the sibling that failed, and its state would go unused.
+        for unit in &self.units {
+            unit.leash.if_starting(|| unit.vitals.iter().for_each(|actor| actor.abort()));
+        }
         let all_down = || async {
             for unit in &self.units {
                 unit.leash.down().await;

@@ -2,6 +2,7 @@
 
 use std::{fmt, future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{
     runtime::Handle,
     sync::{mpsc, watch},
@@ -9,7 +10,7 @@ use tokio::{
 
 use super::{
     StopReport, Strategy, Supervised,
-    driver::{Above, Driver, Request, Roster, Tree},
+    driver::{Above, Driver, Request, Roster, Tree, first},
     leash::Leash,
     member::{Child, Member, Unit},
     policy::{Kind, Policy, RateLimit},
@@ -17,9 +18,10 @@ use super::{
 use crate::{
     Actor, ActorRef, Options, StartError, Stopping,
     deadlock::{Awaited, Waiting},
+    guard::seat,
     spawn::runtime_for,
     sync::Mutex,
-    vitals::Vitals,
+    vitals::{Vitals, event},
 };
 
 /// Long enough for a child's default `stop_timeout`, and then its hook.
@@ -104,6 +106,7 @@ impl Supervisor {
         let (request, report) = (watch::Sender::new(Request::Run), watch::Sender::new(None));
         let tree = Arc::new(Tree {
             strategy,
+            is_of_actor: matches!(above, Above::Actor(_)),
             runtime,
             falls,
             request,
@@ -236,10 +239,18 @@ impl Supervisor {
 
     /// Begins to stop the children, last first, and kills each that misses its deadline.
     ///
-    /// A child that awaits this waits for itself, until it is killed. It should ignore the future.
+    /// In the turn of a child, or of an actor that a child waits for, the stop cannot end first. There
+    /// the future resolves early, with a warning and an empty report, and the stop goes on.
     pub fn stop(&self) -> Stopping<StopReport> {
         self.tree().ask_to(Request::Stop);
-        Stopping(Box::pin(self.stopped()))
+        // A parent must outlast its children, so a cycle through it is broken at a child's wait.
+        if self.tree().is_of_actor {
+            return Stopping(Box::pin(self.stopped()));
+        }
+        let tree = Arc::clone(self.tree());
+        Stopping(Box::pin(async move {
+            first(closes_a_cycle(&tree), report_of(&tree)).await.unwrap_or_default()
+        }))
     }
 
     /// Kills the children, last first.
@@ -263,11 +274,7 @@ impl Supervisor {
     pub fn stopped(&self) -> impl Future<Output = StopReport> + Send + 'static + use<> {
         let tree = Arc::clone(self.tree());
         async move {
-            let mut reports = tree.report.subscribe();
-            let mut report = pin!(async {
-                let report = reports.wait_for(Option::is_some).await;
-                report.ok().and_then(|report| report.clone()).unwrap_or_default()
-            });
+            let mut report = pin!(report_of(&tree));
             // A turn that waits for a stopping tree waits for each actor in it.
             let mut waits: Vec<_> =
                 actors_in(&tree).into_iter().map(|it| (it, Waiting::default())).collect();
@@ -282,6 +289,33 @@ impl Supervisor {
             .await
         }
     }
+}
+
+async fn report_of(tree: &Tree) -> StopReport {
+    let mut reports = tree.report.subscribe();
+    let report = reports.wait_for(Option::is_some).await;
+    report.ok().and_then(|report| report.clone()).unwrap_or_default()
+}
+
+/// Resolves only if an actor in the stopping tree cannot end before the turn that polls this does.
+async fn closes_a_cycle(tree: &Tree) {
+    let actors = if seat::is_taken() { actors_in(tree) } else { Vec::new() };
+    if let Some(itself) = actors.iter().find(|actor| seat::is_taken_by(actor)) {
+        let cycle = format!("{itself:?} -> its supervisor -> {itself:?}");
+        event!(warn, itself, cycle, broken = true, "deadlock");
+        return;
+    }
+    let ended = |actor: Arc<Vitals>| async move {
+        Arc::clone(&actor).gone().await;
+        actor.has_ended()
+    };
+    let mut waits: FuturesUnordered<_> = actors.into_iter().map(ended).collect();
+    while let Some(has_ended) = waits.next().await {
+        if !has_ended {
+            return;
+        }
+    }
+    std::future::pending().await
 }
 
 fn actors_in(tree: &Tree) -> Vec<Arc<Vitals>> {

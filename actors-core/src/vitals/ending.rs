@@ -73,7 +73,8 @@ impl Vitals {
     #[cold]
     pub(crate) fn abandonment(&self) -> Fault {
         match self.flags().has(Flag::RESTARTING) {
-            true => Fault::maybe_run(ErrorKind::Dropped).because("the actor restarted"),
+            true => Fault::maybe_run(ErrorKind::Dropped)
+                .because("the actor's state ended before it answered"),
             false => self.refusal().after_start(),
         }
     }

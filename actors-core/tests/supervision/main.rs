@@ -1,6 +1,7 @@
 //! Restarts, supervisors and the children of actors, tested through the public API.
 
 mod children;
+mod entanglement;
 mod nesting;
 mod node;
 mod restarts;
