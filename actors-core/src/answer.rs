@@ -38,7 +38,8 @@ pub(crate) enum Progress {
     Started(Activity),
 }
 
-pub(crate) fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, Answer<R>) {
+/// Both ends of a new ask. `asker` is woken when the answer is released.
+pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, Answer<R>) {
     let asker = Some(asker.clone());
     let (progress, from_a_turn) = (Progress::Queued, seat::is_taken());
     let state = State { outcome: None, asker, progress, from_a_turn, on_abandon: None };
@@ -136,7 +137,7 @@ impl ReplyTo {
 
     /// Stores the handler's value, or gives it back if nobody waits for it.
     #[inline(never)]
-    pub(crate) fn put<R: Send + 'static>(&self, value: R) -> Option<R> {
+    pub fn put<R: Send + 'static>(&self, value: R) -> Option<R> {
         let Some(channel) = self.0.as_deref() else { return Some(value) };
         let channel: &Channel<R> = (channel as &dyn Any)
             .downcast_ref()
@@ -181,15 +182,16 @@ impl fmt::Debug for ReplyTo {
 }
 
 /// The asker's end. Dropping it abandons the ask.
-pub(crate) struct Answer<R>(Option<Arc<Channel<R>>>);
+pub struct Answer<R>(Option<Arc<Channel<R>>>);
 
 impl<R: Send + 'static> Answer<R> {
     pub(crate) fn channel(&self) -> Option<Arc<dyn AnyChannel>> {
         Some(self.0.clone()?)
     }
 
+    /// The outcome, once it is released.
     #[inline]
-    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {
         let mut state = self.0.as_ref().expect("a call was polled after it ended").0.lock();
         if let Some(asker) = &mut state.asker {
             asker.clone_from(waker);
@@ -199,6 +201,12 @@ impl<R: Send + 'static> Answer<R> {
         drop(state);
         self.0 = None;
         Poll::Ready(outcome)
+    }
+}
+
+impl<R> fmt::Debug for Answer<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer").finish_non_exhaustive()
     }
 }
 

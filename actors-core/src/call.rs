@@ -132,6 +132,10 @@ impl<A: Actor, R: Send + 'static> Asking<A, R> {
         self.answer = Some(answer);
         self.watch_for_deadlock();
         self.delivery.send(reply, Patience::UntilAnswered(waker));
+        if self.vigil.waiting.is_unlisted() {
+            // A grain may have had no activation to wait on until the message was sent.
+            self.watch_for_deadlock();
+        }
         self.vigil.waiting.sent(|| self.delivery.setback.as_ref()?.number());
     }
 

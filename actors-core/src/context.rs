@@ -75,8 +75,12 @@ impl<A: Actor> Context<A> {
     /// Closes the mailbox. The actor finishes this turn and what is queued, then stops.
     ///
     /// A pool's worker and a [permanent](crate::Supervised::permanent) child leave the mailbox open
-    /// and end after this turn: the worker for good, the child to be restarted.
+    /// and end after this turn: the worker for good, the child to be restarted. A grain is passivated
+    /// after this turn, and what is queued activates it again.
     pub fn stop(&self) {
+        if let Some(residence) = self.vitals.residence() {
+            return residence.leave();
+        }
         match self.vitals.flags().has(Flag::LEAVES_MAILBOX_OPEN) {
             true => self.vitals.order(Order::Leave),
             false => self.vitals.stop(),

@@ -18,6 +18,7 @@ use std::sync::{
 use slab::Slab;
 
 use crate::{
+    ActorId,
     answer::{AnyChannel, Progress},
     dispatch::Mode,
     error::Fault,
@@ -37,7 +38,7 @@ pub(crate) enum Awaited {
     Room(Number),
     Start,
     /// The future of `stop()`, which may resolve early.
-    Stop,
+    Stop(ActorId),
     /// The end, by a future that cannot resolve without it.
     End,
 }
@@ -77,7 +78,8 @@ impl Wait {
                 target.door().standing(*number, None) == Standing::Waiting
             }
             Awaited::Start => !target.flags().has(Flag::STARTED) && !target.has_ended(),
-            Awaited::Stop | Awaited::End => !target.has_ended(),
+            Awaited::Stop(id) => !target.is_past(*id),
+            Awaited::End => !target.has_ended(),
         }
     }
 }
@@ -157,6 +159,11 @@ impl Waiting {
             search::break_cycles_through(&wait);
         }
         self.0 = Some((wait, key));
+    }
+
+    #[inline]
+    pub(crate) fn is_unlisted(&self) -> bool {
+        self.0.is_none() && seat::is_taken()
     }
 
     fn verdict(&self) -> Option<Fault> {

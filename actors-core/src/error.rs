@@ -85,17 +85,36 @@ impl Fault {
         Self { cause: Some(cause.into().into()), ..self }
     }
 
-    pub(crate) fn kind(&self) -> ErrorKind {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    pub(crate) fn may_have_run(&self) -> bool {
+    /// Whether the handler started, or may yet.
+    pub fn may_have_run(&self) -> bool {
         self.may_have_run
     }
 
     /// The same fault, for a call whose turn had started.
     pub(crate) fn after_start(self) -> Self {
         Self { may_have_run: true, ..self }
+    }
+
+    /// The error of something other than a handler that was asked of an actor.
+    pub fn into_error(
+        self,
+        actor: &'static str,
+        name: Option<&str>,
+        action: &'static str,
+    ) -> AskError {
+        let label = Label { actor: actor.into(), name: name.map(Into::into) };
+        AskError(Box::new(FailedCall { label, handler: action.into(), fault: self }))
+    }
+}
+
+impl From<AskError> for Fault {
+    fn from(error: AskError) -> Self {
+        error.0.fault
     }
 }
 

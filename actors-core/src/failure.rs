@@ -164,6 +164,12 @@ impl StartError {
     }
 }
 
+/// The error of a start that failed before `#[on_start]`.
+pub fn start_error(actor: &'static str, name: Option<&str>, cause: BoxError) -> StartError {
+    let label = Label { actor: actor.into(), name: name.map(Into::into) }.into();
+    StartError { label, failure: Failure::error("factory", cause) }
+}
+
 impl fmt::Display for StartError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} did not start: {}", self.label, self.failure)

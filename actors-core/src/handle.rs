@@ -38,6 +38,12 @@ use crate::{Actor, ActorId, StartError, Stats, StopReason, error::Label, route::
 /// ```
 pub struct ActorRef<A>(Arc<dyn Route<A>>);
 
+/// A handle over a route of another crate's.
+#[inline]
+pub fn actor_ref<A>(route: Arc<dyn Route<A>>) -> ActorRef<A> {
+    ActorRef(route)
+}
+
 impl<A> ActorRef<A> {
     pub(crate) fn new(route: Arc<dyn Route<A>>) -> Self {
         Self(route)
@@ -52,7 +58,8 @@ impl<A> ActorRef<A> {
         Label { actor: self.0.type_name().into(), name: self.0.name() }
     }
 
-    /// The actor's id, which no other actor in this process has or will have.
+    /// The actor's id, which no other actor in this process has or will have. A grain's handle has
+    /// one id for life, while `cx.id()` differs for each activation.
     pub fn id(&self) -> ActorId {
         self.0.id()
     }
@@ -89,7 +96,10 @@ impl<A> ActorRef<A> {
 
     /// A reference that does not keep the actor alive.
     pub fn downgrade(&self) -> WeakHandle<A> {
-        WeakHandle(Arc::downgrade(&self.0))
+        WeakHandle(match self.0.lasting() {
+            Some(route) => Link::Lasting(route),
+            None => Link::Weak(Arc::downgrade(&self.0)),
+        })
     }
 
     /// The actor's counters, without its help, even while it is stuck or after it has ended.
@@ -109,7 +119,7 @@ impl<A> Clone for ActorRef<A> {
 
 impl<A> PartialEq for ActorRef<A> {
     fn eq(&self, other: &Self) -> bool {
-        self.id() == other.id()
+        self.id() == other.id() && self.0.key() == other.0.key()
     }
 }
 
@@ -128,22 +138,34 @@ impl<A> fmt::Debug for ActorRef<A> {
 }
 
 /// A reference that does not keep its actor alive, from [`ActorRef::downgrade`].
-pub struct WeakHandle<A>(Weak<dyn Route<A>>);
+pub struct WeakHandle<A>(Link<A>);
+
+enum Link<A> {
+    Weak(Weak<dyn Route<A>>),
+    Lasting(Arc<dyn Route<A>>),
+}
 
 impl<A: Actor> WeakHandle<A> {
-    /// The typed handle, unless every strong handle has been dropped.
+    /// The typed handle, unless every strong handle has been dropped. A grain's is always there.
     pub fn upgrade(&self) -> Option<A::Handle> {
-        self.0.upgrade().map(|route| ActorRef(route).into())
+        let route = match &self.0 {
+            Link::Weak(route) => route.upgrade()?,
+            Link::Lasting(route) => Arc::clone(route),
+        };
+        Some(ActorRef(route).into())
     }
 
     pub(crate) fn dangling() -> Self {
-        Self(Weak::<crate::route::Local<A>>::new())
+        Self(Link::Weak(Weak::<crate::route::Local<A>>::new()))
     }
 }
 
 impl<A> Clone for WeakHandle<A> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self(match &self.0 {
+            Link::Weak(route) => Link::Weak(route.clone()),
+            Link::Lasting(route) => Link::Lasting(Arc::clone(route)),
+        })
     }
 }
 

@@ -48,6 +48,7 @@ mod pool;
 mod registry;
 mod reminder;
 mod reply;
+mod resident;
 mod route;
 mod spawn;
 mod supervision;
@@ -92,7 +93,7 @@ pub mod prelude {
 pub mod __private {
     pub use crate::{
         __answer as answer,
-        answer::ReplyTo,
+        answer::{Answer, ReplyTo, channel},
         call::{AskMock, TellMock, call},
         checks::*,
         dispatch::{
@@ -100,15 +101,22 @@ pub mod __private {
             wrong_mode,
         },
         error::{BoxError, Fault},
-        mailbox::Patience,
+        failure::start_error,
+        handle::actor_ref,
+        mailbox::{Mark, Patience},
         options::Settings,
         reminder::{Reminder, reminder},
         reply::open_reply,
+        resident::{
+            Address, Pulse, Residence, Sight, Steward, current_residence, residence_of, settle,
+        },
         route::{Envelope, Route, Setback},
         supervision::Built,
+        sync::Mutex,
+        task::Resident,
         this::context_of,
         turn::{Turn, probe},
-        vitals::Vitals,
+        vitals::{Vitals, hashed_id, sum_stats},
         wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},
     };
 }

@@ -8,6 +8,7 @@ mod queue;
 
 use std::{sync::Arc, task::Waker};
 
+pub use self::queue::Mark;
 use self::{
     inbox::Ahead,
     line::{Line, Waiter},
@@ -218,6 +219,8 @@ pub(crate) trait Door: Send + Sync {
     fn close(&self);
     fn is_closed(&self) -> bool;
     fn depth(&self) -> usize;
+    fn mark(&self) -> Mark;
+    fn queued_before(&self, mark: Mark) -> i64;
     /// Gives all free room to senders in line.
     fn admit(&self);
     fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing;
@@ -241,6 +244,14 @@ impl<T: Send> Door for Mailbox<T> {
 
     fn depth(&self) -> usize {
         self.queue.depth()
+    }
+
+    fn mark(&self) -> Mark {
+        self.queue.mark()
+    }
+
+    fn queued_before(&self, mark: Mark) -> i64 {
+        self.queue.queued_before(mark)
     }
 
     fn admit(&self) {

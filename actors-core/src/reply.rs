@@ -14,6 +14,7 @@ use crate::{
     answer::{self, ReplyTo},
     error::{FailedCall, Fault},
     guard::seat,
+    resident::Sight,
     sync::Mutex,
     turn::Turn,
     vitals::{Flag, Vitals},
@@ -79,9 +80,15 @@ impl<R: Send + 'static> Reply<R> {
 
     /// Answers the caller. If nobody waits, the value is dropped.
     pub fn send(mut self, value: R) {
-        if let Some(reply) = self.take() {
-            let _unwanted = reply.put(value);
-            reply.release();
+        let host = match &self.owner {
+            Some(Owner::Actor(vitals, _)) => vitals.rare().residence.get().cloned(),
+            _ => None,
+        };
+        let Some(reply) = self.take() else { return };
+        let _unwanted = reply.put(value);
+        match host {
+            Some(host) if reply.is_ask() => host.release(reply, Sight::Latest),
+            _ => reply.release(),
         }
     }
 

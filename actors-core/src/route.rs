@@ -3,7 +3,7 @@
 use std::{
     fmt,
     sync::Arc,
-    task::{Poll, Waker},
+    task::{Context, Poll, Waker, ready},
     time::Duration,
 };
 
@@ -18,6 +18,7 @@ use crate::{
     error::Fault,
     failure::discard,
     mailbox::{Mailbox, Number, Patience, Sent, Standing},
+    sync::Mutex,
     vitals::Vitals,
 };
 
@@ -70,6 +71,14 @@ pub trait Route<A>: Send + Sync {
     fn is_open(&self) -> bool {
         self.vitals().is_some_and(|vitals| !vitals.door().is_closed())
     }
+    /// What tells two routes apart if their ids are hashes.
+    fn key(&self) -> &[u8] {
+        &[]
+    }
+    /// For a weak handle to keep, if no handle keeps this actor alive.
+    fn lasting(&self) -> Option<Arc<dyn Route<A>>> {
+        None
+    }
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>>;
     fn stop(&self) -> BoxFuture<'static, ()>;
     fn kill(&self) -> BoxFuture<'static, ()>;
@@ -77,13 +86,13 @@ pub trait Route<A>: Send + Sync {
 }
 
 /// Why a message did not go straight into a mailbox. Dropping it takes a waiting message back.
-#[derive(Debug)]
 pub struct Setback(Hindrance);
 
-#[derive(Debug)]
 enum Hindrance {
     Refused(Fault),
     InLine(Arc<Vitals>, Number),
+    /// The message is in, but its sender is to slow down.
+    Paced(Mutex<BoxFuture<'static, ()>>),
     Admitted,
 }
 
@@ -95,6 +104,11 @@ impl From<Fault> for Box<Setback> {
 }
 
 impl Setback {
+    /// Makes the sender of an accepted message wait for `pace`, at most until its deadline.
+    pub fn paced(pace: BoxFuture<'static, ()>) -> Box<Self> {
+        Box::new(Self(Hindrance::Paced(Mutex::new(pace))))
+    }
+
     pub(crate) fn is_refusal(&self) -> bool {
         matches!(self.0, Hindrance::Refused(_))
     }
@@ -107,6 +121,10 @@ impl Setback {
                 Standing::Closed => return Poll::Ready(Err(actor.refusal())),
                 Standing::Admitted => self.0 = Hindrance::Admitted,
             },
+            Hindrance::Paced(pace) => {
+                ready!(pace.lock().as_mut().poll(&mut Context::from_waker(waker)));
+                self.0 = Hindrance::Admitted;
+            }
             Hindrance::Admitted => {}
         }
         Poll::Ready(Ok(()))
@@ -134,8 +152,14 @@ impl Setback {
         match std::mem::replace(&mut self.0, Hindrance::Admitted) {
             Hindrance::Refused(_) => true,
             Hindrance::InLine(actor, number) => actor.door().leave_line(number),
-            Hindrance::Admitted => false,
+            Hindrance::Paced(_) | Hindrance::Admitted => false,
         }
+    }
+}
+
+impl fmt::Debug for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Setback").finish_non_exhaustive()
     }
 }
 

@@ -19,15 +19,16 @@ use std::sync::Mutex as PoisoningMutex;
 
 /// A mutex without poisoning: no critical section here leaves its data half changed.
 #[derive(Debug, Default)]
-pub(crate) struct Mutex<T>(PoisoningMutex<T>);
+pub struct Mutex<T>(PoisoningMutex<T>);
 
+#[allow(missing_docs)]
 impl<T> Mutex<T> {
-    pub(crate) fn new(value: T) -> Self {
+    pub fn new(value: T) -> Self {
         Self(PoisoningMutex::new(value))
     }
 
     #[inline]
-    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+    pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 }

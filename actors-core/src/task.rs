@@ -2,6 +2,7 @@
 
 mod batch;
 mod desk;
+mod directed;
 mod guarded;
 mod hooks;
 mod hosted;
@@ -10,6 +11,7 @@ mod turns;
 
 use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
 
+pub use self::directed::Resident;
 pub(crate) use self::hosted::Host;
 use self::{
     desk::Desk,

@@ -12,14 +12,17 @@ use std::{
     num::NonZeroU64,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
+        atomic::{
+            AtomicU32, AtomicU64,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     task::Waker,
 };
 
 use tokio::runtime::Handle;
 
-pub use self::stats::Stats;
+pub use self::stats::{Stats, sum_stats};
 pub(crate) use self::{
     activity::{Activity, Work},
     signals::{Flag, Order},
@@ -27,7 +30,7 @@ pub(crate) use self::{
 use self::{ending::Ending, stats::Counters};
 use crate::{
     Actor, Options, Supervisor, deadlock::Waits, dispatch::Handler, error::Label, mailbox::Door,
-    options::Settings, reply::OpenReplies, sync::Mutex,
+    options::Settings, reply::OpenReplies, resident::Residence, sync::Mutex,
 };
 
 /// Tells one actor from every other in this process.
@@ -35,10 +38,15 @@ use crate::{
 pub struct ActorId(NonZeroU64);
 
 impl ActorId {
-    fn next() -> Self {
+    fn next() -> u64 {
         static TAKEN: AtomicU64 = AtomicU64::new(0);
-        Self(NonZeroU64::MIN.saturating_add(TAKEN.fetch_add(1, Relaxed)))
+        TAKEN.fetch_add(1, Relaxed)
     }
+}
+
+/// An id for a handle that outlives any one actor. No actor has it.
+pub fn hashed_id(hash: u64) -> ActorId {
+    ActorId(NonZeroU64::MIN.saturating_add(hash | 1 << 63))
 }
 
 impl fmt::Display for ActorId {
@@ -71,11 +79,13 @@ pub(crate) struct Rare {
     /// `Feed<A>` values that the actor's task has yet to pick up.
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
     pub(crate) children: Mutex<Option<Supervisor>>,
+    pub(crate) residence: OnceLock<Arc<dyn Residence>>,
 }
 
 /// An actor's identity, settings, signals and counters.
 pub struct Vitals {
-    id: ActorId,
+    /// One below the id.
+    id: AtomicU64,
     kind: &'static Kind,
     own: Option<Box<Own>>,
     door: Arc<dyn Door>,
@@ -101,7 +111,7 @@ impl Vitals {
         let own = (options.name.is_some() || settings != kind.settings)
             .then(|| Box::new(Own { name: options.name.clone(), settings }));
         Arc::new(Self {
-            id: ActorId::next(),
+            id: AtomicU64::new(ActorId::next()),
             kind,
             own,
             door,
@@ -116,7 +126,13 @@ impl Vitals {
     }
 
     pub(crate) fn id(&self) -> ActorId {
-        self.id
+        ActorId(NonZeroU64::MIN.saturating_add(self.id.load(SeqCst)))
+    }
+
+    /// Makes the next state of a hosted actor a new actor to those who watch it.
+    pub(crate) fn renew_id(&self) {
+        self.id.store(ActorId::next(), SeqCst);
+        self.wake_awaiters();
     }
 
     pub(crate) fn type_name(&self) -> &'static str {
@@ -158,7 +174,7 @@ impl Vitals {
 
 impl fmt::Debug for Vitals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.label(), self.id)
+        write!(f, "{} {}", self.label(), self.id())
     }
 }
 

@@ -38,7 +38,7 @@ impl Blockers {
                 _ => Self::OnlyExclusive,
             },
             Awaited::Room(_) | Awaited::Start => Self::OnlyExclusive,
-            Awaited::Stop | Awaited::End => Self::All,
+            Awaited::Stop(_) | Awaited::End => Self::All,
         }
     }
 
@@ -119,7 +119,7 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
         Awaited::Answer { channel, .. } => channel.mark(Progress::Refused),
         awaited => matches!(awaited, Awaited::Room(_)),
     });
-    let breakable = |wait: &&Arc<Wait>| matches!(wait.awaited, Awaited::Stop | Awaited::Start);
+    let breakable = |wait: &&Arc<Wait>| matches!(wait.awaited, Awaited::Stop(_) | Awaited::Start);
     let victim = unstarted_call.or_else(|| cycle.iter().find(breakable));
     event!(warn, cycle[0].waiter, cycle = description, broken = victim.is_some(), "deadlock");
     let Some(victim) = victim else { return false };
@@ -127,7 +127,7 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
     match &victim.awaited {
         Awaited::Answer { channel, .. } => channel.release(Some(fault)),
         Awaited::Room(number) => victim.target.door().wake_in_line(*number),
-        Awaited::Start | Awaited::Stop | Awaited::End => victim.target.wake_awaiters(),
+        Awaited::Start | Awaited::Stop(_) | Awaited::End => victim.target.wake_awaiters(),
     }
     true
 }

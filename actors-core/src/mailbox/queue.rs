@@ -58,6 +58,10 @@ fn distance(from: u64, to: u64) -> i64 {
     position(to).wrapping_sub(from) as i64 >> ONE_SLOT.trailing_zeros()
 }
 
+/// The end of a queue at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark(u64);
+
 struct Slot<T> {
     ready: AtomicBool,
     item: UnsafeCell<MaybeUninit<T>>,
@@ -273,6 +277,15 @@ impl<T> Queue<T> {
     pub(super) fn depth(&self) -> usize {
         let tail = self.tail.load(Acquire);
         distance(self.released.load(Relaxed), tail).max(0) as usize
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark(self.tail.load(Acquire))
+    }
+
+    /// Negative once later items have been taken too.
+    pub(super) fn queued_before(&self, mark: Mark) -> i64 {
+        distance(self.released.load(Relaxed), mark.0)
     }
 
     /// Names whom to wake, once, before the reader first parks.

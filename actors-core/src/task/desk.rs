@@ -21,6 +21,7 @@ use crate::{
     feed::{self, Due, Feeds},
     mailbox::{Inbox, Park, Popped},
     pool::Shift,
+    resident::Steward,
     route::Envelope,
     vitals::{Flag, Vitals, Work},
 };
@@ -34,6 +35,7 @@ pub(super) struct Desk<A: Actor> {
 
 pub(super) struct Extras<A: Actor> {
     pub(super) shift: Option<Shift>,
+    pub(super) steward: Option<Box<dyn Steward<A>>>,
     feeds: Option<Feeds<A>>,
     /// A feed's call that could not start yet.
     due: Option<Due<A>>,
@@ -53,6 +55,7 @@ impl<A: Actor> Extras<A> {
     fn new(shift: Option<Shift>) -> Self {
         Self {
             shift,
+            steward: None,
             feeds: None,
             due: None,
             mailbox_goes_next: false,
@@ -124,7 +127,7 @@ impl<A: Actor> Extras<A> {
         let due = self.due.take()?;
         let mode = A::HANDLERS[A::handler_index(&due.message)].mode;
         // Such a feed could keep some turn running for ever.
-        if self.settled && matches!(mode, Mode::Interleaved | Mode::Reentrant) {
+        if self.settled && mode.overlaps() {
             due.cancel_feed();
         }
         if due.is_cancelled() {

@@ -96,6 +96,8 @@ impl<A: Actor> Life<A> {
             Interruption::Ended(reason) => return Some((reason, Directive::Stop)),
         };
         log_failure(&self.cx.vitals, &failure);
+        // A host would store what the failure has left half changed.
+        let must_end = default == Directive::Restart && self.cx.vitals.residence().is_some();
         let directive = match A::ON_ERROR {
             None => default,
             Some(_) => match self.run_hook(failure.clone()).await {
@@ -110,6 +112,7 @@ impl<A: Actor> Life<A> {
                 }
             },
         };
-        (directive != Directive::Resume).then_some((StopReason::Failed(failure), directive))
+        (must_end || directive != Directive::Resume)
+            .then_some((StopReason::Failed(failure), directive))
     }
 }

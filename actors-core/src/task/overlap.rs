@@ -92,9 +92,11 @@ impl<A: Actor> Extras<A> {
     pub(super) fn poll_reentrants(&mut self, vitals: &Vitals, task: &mut task::Context<'_>) {
         let Some(Reentrants { turns, .. }) = &mut self.reentrants else { return };
         let other_turn = vitals.activity();
+        vitals.raise(Flag::ASIDE);
         while let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task) {
             self.failures.extend(outcome.err());
         }
+        vitals.lower(Flag::ASIDE);
         vitals.resume(other_turn);
     }
 
@@ -167,6 +169,7 @@ impl<A: Actor> Readers<'_, A> {
     fn begin(&mut self, envelope: Envelope<A>) {
         let mut turn = Turn::default();
         if let Some((_, message)) = turn.begin(&self.cx.vitals, envelope) {
+            self.cx.vitals.count_begun();
             self.start(turn, message);
         }
     }
@@ -191,6 +194,7 @@ impl<A: Actor> Readers<'_, A> {
             }
             self.closed |= !extras.failures.is_empty()
                 || vitals.flags().has(Flag::ORDERED)
+                || extras.steward.as_ref().is_some_and(|steward| !steward.can_wait())
                 || extras.reentrants.as_ref().is_some_and(|it| it.counter.is_awaited());
             let full =
                 self.turns.len() + extras.reentrant_turns() >= vitals.settings().max_in_flight;

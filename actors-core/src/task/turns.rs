@@ -81,8 +81,14 @@ impl<A: Actor> Life<A> {
             }
             match self.poll_one_turn(task) {
                 Poll::Ready(None) => {}
-                Poll::Ready(Some(next)) => return Poll::Ready(next),
+                Poll::Ready(Some(next)) => {
+                    if !matches!(next, Next::Judge(_) | Next::Leave(_)) {
+                        self.tell_steward(|steward, state| steward.before_long_turn(state));
+                    }
+                    return Poll::Ready(next);
+                }
                 Poll::Pending => {
+                    self.tell_steward(|steward, state| steward.before_pause(state));
                     self.desk.batch.end();
                     return Poll::Pending;
                 }
@@ -137,6 +143,14 @@ impl<A: Actor> Life<A> {
             self.desk.step_away();
             return Poll::Ready(Some(next));
         }
+        match self.poll_steward(task) {
+            Poll::Ready(true) => {}
+            Poll::Ready(false) => return Poll::Ready(Some(Next::Leave(StopReason::Normal))),
+            Poll::Pending => {
+                self.cx.vitals.door().admit();
+                return Poll::Pending;
+            }
+        }
         // Each try counts against the batch, so a stalled sender costs no more than that.
         let budget = task::ready!(self.desk.poll_fair_share(&self.cx.vitals, task));
         let pick = match plain {
@@ -146,7 +160,10 @@ impl<A: Actor> Life<A> {
         let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
         spend(budget);
         let begun = self.turn.begin(&self.cx.vitals, envelope);
-        Poll::Ready(begun.and_then(|(mode, message)| self.run_turn(mode, message)))
+        Poll::Ready(begun.and_then(|(mode, message)| {
+            self.cx.vitals.count_begun();
+            self.run_turn(mode, message)
+        }))
     }
 
     /// Runs a turn that has begun, as far as that takes no await.
@@ -300,7 +317,7 @@ impl Turn {
         self.count(vitals);
         if outcome.is_ok() && self.unheard.is_none() {
             if self.reply.is_ask() {
-                std::mem::take(&mut self.reply).release();
+                vitals.release(std::mem::take(&mut self.reply));
             }
             return Ok(());
         }

@@ -90,6 +90,10 @@ impl Vitals {
         }
     }
 
+    pub(crate) fn is_reminder(&self, activity: Activity) -> bool {
+        activity.handler().is_some_and(|handler| self.kind.handlers[handler].is_reminder)
+    }
+
     /// The name of the handler or hook that runs now.
     pub(crate) fn doing(&self) -> &'static str {
         self.name_of(self.activity())

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::{Flag, Vitals, event};
 use crate::{
-    ErrorKind, Failure, StartError, StopReason,
+    ActorId, ErrorKind, Failure, StartError, StopReason,
     deadlock::{Awaited, Waiting},
     error::Fault,
     guard::seat,
@@ -72,6 +72,9 @@ impl Vitals {
     /// The fault of a call whose turn or open reply ends with the actor's state.
     #[cold]
     pub(crate) fn abandonment(&self) -> Fault {
+        if let Some(residence) = self.residence() {
+            return residence.abandonment();
+        }
         match self.flags().has(Flag::RESTARTING) {
             true => Fault::maybe_run(ErrorKind::Dropped)
                 .because("the actor's state ended before it answered"),
@@ -132,9 +135,17 @@ impl Vitals {
     }
 
     /// The wait of `stop()` and `kill()`.
-    pub(crate) async fn gone(self: Arc<Self>) {
-        let over = || (self.has_ended() || seat::is_taken_by(&self)).then_some(());
-        // A broken wait resolves too, and the detector has logged it.
-        let _broken = self.until(Awaited::Stop, over).await;
+    pub(crate) fn gone(self: Arc<Self>) -> impl Future<Output = ()> {
+        let id = self.id();
+        async move {
+            let over = || (self.is_past(id) || seat::is_taken_by(&self)).then_some(());
+            // A broken wait resolves too, and the detector has logged it.
+            let _broken = self.until(Awaited::Stop(id), over).await;
+        }
+    }
+
+    /// Whether the actor that had this id has ended.
+    pub(crate) fn is_past(&self, id: ActorId) -> bool {
+        self.has_ended() || self.id() != id
     }
 }

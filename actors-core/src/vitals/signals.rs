@@ -39,6 +39,10 @@ impl Flag {
     pub(crate) const LENT: Self = Self(1 << 12);
     /// Since the mailbox was last empty, `max_in_flight` has held up its oldest message.
     pub(crate) const SATURATED: Self = Self(1 << 13);
+    /// The actor has a `Residence`.
+    pub(crate) const RESIDENT: Self = Self(1 << 14);
+    /// Reentrant turns are being polled without the state, beside another turn.
+    pub(crate) const ASIDE: Self = Self(1 << 15);
 
     /// What the turn loop has to see to between two turns.
     pub(crate) const ATTENTION: Self =

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{Activity, Vitals, event};
+use super::{Activity, Flag, Vitals, event};
 use crate::{ErrorKind, answer::ReplyTo, sync::Mutex};
 
 /// Each actor logs at most this many dead letters a second. All are counted.
@@ -61,6 +61,11 @@ impl Stats {
     }
 }
 
+/// The counters of two actors together.
+pub fn sum_stats(one: Stats, other: Stats) -> Stats {
+    Stats { mailbox_depth: one.mailbox_depth + other.mailbox_depth, ..one.with_worker(other) }
+}
+
 #[derive(Default)]
 pub(super) struct Counters {
     dead_letters: AtomicU64,
@@ -69,6 +74,8 @@ pub(super) struct Counters {
     blocked_turns: AtomicU64,
     last_blocked: AtomicU64,
     restarts: AtomicU64,
+    /// Counted only for a hosted actor.
+    begun: AtomicU64,
 }
 
 impl Vitals {
@@ -92,6 +99,20 @@ impl Vitals {
     #[inline]
     pub(crate) fn count_handled(&self) {
         self.handled.store(self.handled.load(Relaxed) + 1, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn count_begun(&self) {
+        if self.flags().has(Flag::RESIDENT) {
+            let begun = &self.rare().counters.begun;
+            begun.store(begun.load(Relaxed) + 1, Relaxed);
+        }
+    }
+
+    /// The messages of a hosted actor that are queued or in a turn.
+    pub(crate) fn load(&self) -> usize {
+        let (queued, begun) = (self.door.depth(), self.rare().counters.begun.load(Relaxed));
+        queued + begun.saturating_sub(self.handled.load(Relaxed)) as usize
     }
 
     pub(crate) fn count_dead_letter(&self, handler: &str, reply: &ReplyTo, why: ErrorKind) {

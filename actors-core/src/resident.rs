@@ -1,0 +1,196 @@
+//! An actor whose life another crate directs: one state after another, behind one mailbox.
+//!
+//! This is all that a grain needs of the turn loop. The loop asks a [`Steward`] between turns, and
+//! gives each answer to a [`Residence`], which may hold it back.
+
+use std::{
+    any::Any,
+    fmt,
+    sync::Arc,
+    task::{self, Poll},
+    time::Duration,
+};
+
+use futures::future::BoxFuture;
+use tokio::runtime::Handle;
+
+use crate::{
+    Actor, ActorRef, Context, Options, Stats,
+    answer::ReplyTo,
+    error::Fault,
+    guard::{seat, watchdog},
+    mailbox::{Mailbox, Mark, Patience},
+    route::{Envelope, Local, Route, Setback},
+    task::{Life, Resident},
+    vitals::{Flag, Vitals},
+};
+
+/// How much of the state an answer may reflect.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    /// The state as it was before the exclusive turn that is now suspended.
+    Earlier,
+    /// The state as it is.
+    Latest,
+    /// The state as it is, in the answer to a reminder.
+    Reminder,
+}
+
+/// The part of a host that any thread can reach.
+pub trait Residence: Any + Send + Sync {
+    /// Releases or fails an answer, now or later.
+    fn release(&self, reply: ReplyTo, sight: Sight);
+    /// `cx.stop()`.
+    fn leave(&self);
+    /// The fault of a call whose turn or open reply ends with the state.
+    fn abandonment(&self) -> Fault;
+}
+
+/// The part of a host that sees one state between its turns.
+pub trait Steward<A>: Send {
+    /// Ready with whether the state goes on. `owes` says if a reentrant turn or an open reply is
+    /// still to be answered, and wakes the task when that changes.
+    fn poll_turn(
+        &mut self,
+        state: &mut A,
+        owes: &dyn Fn() -> bool,
+        task: &mut task::Context<'_>,
+    ) -> Poll<bool>;
+    /// Whether more interleaved turns may start, which puts off [`Self::poll_turn`].
+    fn can_wait(&self) -> bool;
+    /// A turn is about to keep the state across its awaits.
+    fn before_long_turn(&mut self, state: &mut A);
+    /// The task is about to give its thread back.
+    fn before_pause(&mut self, state: &mut A);
+}
+
+/// The sending end of a [`Resident`]. Dropping it closes the mailbox.
+pub struct Address<A: Actor>(Local<A>);
+
+/// Signals to a [`Resident`], and what can be seen of it from outside.
+#[derive(Clone, Debug)]
+pub struct Pulse(Arc<Vitals>);
+
+/// A resident with no state yet. `me` is what its `cx.handle()` gives.
+pub fn settle<A: Actor>(
+    name: String,
+    runtime: Handle,
+    me: &ActorRef<A>,
+    residence: Arc<dyn Residence>,
+) -> (Address<A>, Resident<A>) {
+    watchdog::keep_up_with(&A::__SETTINGS);
+    let (mailbox, inbox) = Mailbox::new(A::__SETTINGS.mailbox, A::__SETTINGS.overflow);
+    let vitals = Vitals::new::<A>(&Options::new().name(name), mailbox.clone(), Some(runtime));
+    vitals.rare().residence.get_or_init(|| residence);
+    vitals.raise(Flag::RESIDENT);
+    let address = Address(Local { mailbox: Some(mailbox), vitals: Arc::clone(&vitals) });
+    (address, Resident(Life::new(Context::new(vitals, me.downgrade()), inbox)))
+}
+
+/// The host of the actor that `cx` belongs to, if it has one.
+pub fn residence_of<A>(cx: &Context<A>) -> Option<&dyn Residence> {
+    cx.vitals.residence()
+}
+
+/// The host of the actor whose turn this thread is running, if it has one.
+pub fn current_residence() -> Option<Arc<dyn Residence>> {
+    seat::current()?.0.rare_if_any()?.residence.get().cloned()
+}
+
+impl<A: Actor> Address<A> {
+    /// As [`Route::send`].
+    #[inline]
+    pub fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
+        self.0.send(envelope, patience)
+    }
+
+    /// Its signals.
+    pub fn pulse(&self) -> Pulse {
+        Pulse(Arc::clone(&self.0.vitals))
+    }
+
+    /// As [`Pulse::load`].
+    pub fn load(&self) -> usize {
+        self.0.vitals.load()
+    }
+}
+
+#[allow(missing_docs)]
+impl Pulse {
+    pub(crate) fn of(vitals: &Arc<Vitals>) -> Self {
+        Self(Arc::clone(vitals))
+    }
+
+    pub fn into_vitals(self) -> Arc<Vitals> {
+        self.0
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.0.stats()
+    }
+
+    /// Messages that are queued or in a turn.
+    pub fn load(&self) -> usize {
+        self.0.load()
+    }
+
+    pub fn has_mail(&self) -> bool {
+        self.0.door().admit();
+        self.0.door().depth() > 0
+    }
+
+    /// The end of what is queued now.
+    pub fn mark(&self) -> Mark {
+        self.0.door().mark()
+    }
+
+    /// How many of the messages before `mark` are still queued.
+    pub fn queued_before(&self, mark: Mark) -> i64 {
+        self.0.door().queued_before(mark)
+    }
+
+    pub fn stop_timeout(&self) -> Duration {
+        self.0.settings().stop_timeout
+    }
+
+    pub fn wake(&self) {
+        self.0.wake();
+    }
+
+    /// Ends the present state at its next await.
+    pub fn abort(&self) {
+        self.0.abort();
+    }
+
+    /// Resolves once the state of this moment has gone, or at once in its own turn.
+    pub fn state_gone(&self) -> BoxFuture<'static, ()> {
+        Box::pin(Arc::clone(&self.0).gone())
+    }
+}
+
+impl<A: Actor> fmt::Debug for Address<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Address").field(&self.0.vitals).finish()
+    }
+}
+
+impl Vitals {
+    #[inline]
+    pub(crate) fn residence(&self) -> Option<&dyn Residence> {
+        self.flags().has(Flag::RESIDENT).then(|| self.rare().residence.get().map(|it| &**it))?
+    }
+
+    /// Lets the asker of the turn that has just ended have its value, unless a host holds it back.
+    #[inline]
+    pub(crate) fn release(&self, reply: ReplyTo) {
+        let Some(residence) = self.residence() else { return reply.release() };
+        let sight = if self.flags().has(Flag::ASIDE) {
+            Sight::Earlier
+        } else if self.is_reminder(self.activity()) {
+            Sight::Reminder
+        } else {
+            Sight::Latest
+        };
+        residence.release(reply, sight);
+    }
+}
