@@ -1,7 +1,57 @@
 //! Virtual actors: addressed by key, activated on demand, with stored state and reminders.
+//!
+//! A grain always exists. Its first call loads it, and it leaves memory when it is idle. By default a
+//! reply is released only once the state that it saw is committed.
+//!
+//! Start with [`Silo`], [`Grain`](macro@Grain), [`Stored`] and [`GrainContext`].
 
-#[allow(dead_code)]
+mod activation;
+mod backlog;
+mod batcher;
+mod context;
 mod format;
+mod grain;
+mod identity;
+mod kind;
+mod reminders;
+mod route;
+mod silo;
+mod site;
+mod state;
+mod storage;
 pub mod store;
+mod sweeper;
+mod wire;
+
+#[doc(inline)]
+pub use actors_core::__private::Reminder;
+pub use actors_core_macros::Grain;
 
 pub use crate::store::{MemoryStore, Store, StoreError};
+pub use crate::{
+    context::GrainContext,
+    grain::{Grain, IntoKey},
+    reminders::Schedule,
+    silo::{Keys, Silo, SiloBuilder, SiloError},
+    state::{OldRecord, Stored},
+};
+
+/// What most programs need, with that of `actors_core`: `use actors_grains::prelude::*`.
+pub mod prelude {
+    pub use actors_core::prelude::*;
+
+    pub use crate::{
+        Grain, GrainContext, MemoryStore, OldRecord, Reminder, Schedule, Silo, Stored,
+    };
+}
+
+/// For generated code and the sibling crates. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use actors_core::__private::BoxError;
+
+    pub use crate::{
+        grain::{Durability, GrainSettings, IsStored, Workers},
+        wire::{AnswerCodec, EncodedAnswer, MessagePack, WireTable},
+    };
+}

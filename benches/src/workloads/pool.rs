@@ -1,4 +1,4 @@
-//! `pool`: eight callers ask for jobs of about 100 µs of arithmetic, on two worker threads.
+//! `pool`: eight callers ask for jobs of 40,000 steps of arithmetic, on two worker threads.
 //!
 //! Ours is a pool of two workers, and `one-worker` a pool of one. The figure is for one job.
 

@@ -1,0 +1,179 @@
+//! A grain that is in memory, as senders and its own turns see it.
+
+mod life;
+mod steward;
+
+use std::sync::{
+    Arc,
+    atomic::{
+        AtomicBool, AtomicU64,
+        Ordering::{Relaxed, SeqCst},
+    },
+};
+
+use actors_core::{
+    __private::{Address, Fault, Mark, Mutex, ReplyTo, Residence, Sight},
+    ErrorKind, StartError,
+};
+use futures::future::BoxFuture;
+use tokio::sync::oneshot;
+
+pub(crate) use self::life::launch;
+use crate::{
+    Grain,
+    grain::Durability,
+    identity::Identity,
+    kind::Kind,
+    site::{Phase, gone},
+    state::Journal,
+};
+
+/// An entry of the table: a mailbox, behind which one state follows another while there is mail.
+pub(crate) struct Activation<G: Grain> {
+    pub(crate) address: Address<G>,
+    pub(crate) home: Arc<Home<G>>,
+}
+
+/// What the activation's task shares with its senders.
+pub(crate) struct Home<G: Grain> {
+    pub(crate) kind: Arc<Kind<G>>,
+    pub(crate) key: G::Key,
+    pub(crate) identity: Identity,
+    pub(crate) journal: Option<Arc<Journal>>,
+    /// The kind's clock at the last call.
+    last_call: AtomicU64,
+    /// Whether `requests.leave` is set.
+    is_leaving: AtomicBool,
+    requests: Mutex<Requests>,
+}
+
+/// What has been asked of the present state.
+#[derive(Default)]
+struct Requests {
+    leave: Option<Leave>,
+    has_started: bool,
+    awaiting_start: Vec<oneshot::Sender<Result<(), StartError>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Leave {
+    /// If this is still the last call.
+    IfIdle(u64),
+    After(Mark),
+    /// At its own wish.
+    Now,
+}
+
+impl<G: Grain> Activation<G> {
+    pub(crate) fn suggest_leaving(&self, last_call: u64) {
+        self.home.ask_to(Leave::IfIdle(last_call));
+        self.address.pulse().wake();
+    }
+
+    /// Passivates it after what is queued now.
+    pub(crate) fn stop(&self) -> BoxFuture<'static, ()> {
+        let pulse = self.address.pulse();
+        // First, so that it cannot be about a later state than the request is.
+        let gone = pulse.state_gone();
+        self.home.ask_to(Leave::After(pulse.mark()));
+        pulse.wake();
+        gone
+    }
+
+    pub(crate) fn kill(&self) -> BoxFuture<'static, ()> {
+        let pulse = self.address.pulse();
+        let gone = pulse.state_gone();
+        pulse.abort();
+        gone
+    }
+
+    pub(crate) fn started(&self) -> oneshot::Receiver<Result<(), StartError>> {
+        let (started, outcome) = oneshot::channel();
+        let mut requests = self.home.requests.lock();
+        match requests.has_started {
+            true => drop(started.send(Ok(()))),
+            false => requests.awaiting_start.push(started),
+        }
+        outcome
+    }
+}
+
+impl<G: Grain> Home<G> {
+    pub(crate) fn new(kind: Arc<Kind<G>>, key: G::Key, identity: Identity) -> Arc<Self> {
+        let storage = kind.site.storage.clone().filter(|_| G::__GRAIN.has_state);
+        let journal = storage.map(|it| Journal::new(identity.clone(), G::__GRAIN.version, it));
+        let last_call = AtomicU64::new(kind.clock.fetch_add(1, Relaxed) + 1);
+        let (is_leaving, requests) = Default::default();
+        Arc::new(Self { kind, key, identity, journal, last_call, is_leaving, requests })
+    }
+
+    #[inline]
+    pub(crate) fn note_call(&self) {
+        if self.last_call() != self.kind.clock.load(Relaxed) {
+            self.last_call.store(self.kind.clock.fetch_add(1, Relaxed) + 1, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn last_call(&self) -> u64 {
+        self.last_call.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.is_leaving.load(SeqCst)
+    }
+
+    /// The request that ends the state sooner holds.
+    fn ask_to(&self, leave: Leave) {
+        let mut requests = self.requests.lock();
+        if matches!((requests.leave, leave), (None | Some(Leave::IfIdle(_)), _) | (_, Leave::Now)) {
+            requests.leave = Some(leave);
+            self.is_leaving.store(true, SeqCst);
+        }
+    }
+
+    fn request(&self) -> Option<Leave> {
+        self.is_leaving().then(|| self.requests.lock().leave)?
+    }
+
+    fn withdraw_request(&self, if_it_is: impl FnOnce(&mut Leave) -> bool) {
+        let mut requests = self.requests.lock();
+        requests.leave.take_if(if_it_is);
+        self.is_leaving.store(requests.leave.is_some(), SeqCst);
+    }
+
+    fn announce_start(&self, outcome: &Result<(), StartError>) {
+        let mut requests = self.requests.lock();
+        requests.has_started = outcome.is_ok();
+        let waiting = std::mem::take(&mut requests.awaiting_start);
+        drop(requests);
+        waiting.into_iter().for_each(|started| drop(started.send(outcome.clone())));
+    }
+}
+
+impl<G: Grain> Residence for Home<G> {
+    fn release(&self, reply: ReplyTo, sight: Sight) {
+        match &self.journal {
+            Some(journal)
+                if G::__GRAIN.durability == Durability::Reply || sight == Sight::Reminder =>
+            {
+                journal.release(reply, sight != Sight::Earlier);
+            }
+            _ => reply.release(),
+        }
+    }
+
+    fn leave(&self) {
+        self.ask_to(Leave::Now);
+    }
+
+    fn abandonment(&self) -> Fault {
+        if self.kind.site.has_reached(Phase::Gone) {
+            return gone();
+        }
+        self.journal.as_ref().and_then(|journal| journal.failure()).unwrap_or_else(|| {
+            Fault::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")
+        })
+    }
+}

@@ -1,0 +1,258 @@
+//! An activation's task: load, start, serve, save, and again if there is more mail.
+
+use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
+
+use actors_core::{
+    __private::{Fault, Pulse, Resident, start_error},
+    ErrorKind, StartError, StopReason,
+};
+use futures::FutureExt;
+use tokio::{task::coop, time::timeout};
+
+use super::{Home, Leave, steward::Minder};
+use crate::{
+    Grain, Stored,
+    backlog::Chore,
+    site::{Phase, gone},
+    state::restore,
+};
+
+/// How long a call waits after a failed start, before the next try.
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// Callers that come back at once must not put off that try for ever.
+const MOST_REFUSED: usize = 65_536;
+
+pub(crate) fn launch<G: Grain>(resident: Resident<G>, home: Arc<Home<G>>) {
+    let loading = home.kind.site.backlog.add();
+    resident.launch(|resident| {
+        let mut life = Life { pulse: resident.pulse(), resident, home, loading: Some(loading) };
+        async move { life.run().await }
+    });
+}
+
+struct Life<G: Grain> {
+    resident: Resident<G>,
+    home: Arc<Home<G>>,
+    pulse: Pulse,
+    loading: Option<Chore>,
+}
+
+/// How one state ended.
+enum Ending {
+    /// On request.
+    Left,
+    Failed,
+    /// Trying again at once would end the same way, so the calls that wait are failed with this.
+    Unable(Fault),
+}
+
+impl<G: Grain> Life<G> {
+    async fn run(&mut self) {
+        loop {
+            let ending = self.one_state().await;
+            if let Ending::Unable(fault) = &ending {
+                Box::pin(self.turn_away(fault)).await;
+            }
+            self.home.withdraw_request(|_| true);
+            if Box::pin(self.retire()).await {
+                return;
+            }
+            self.resident.renew(!matches!(ending, Ending::Left));
+        }
+    }
+
+    async fn one_state(&mut self) -> Ending {
+        let mark = self.pulse.mark();
+        let waiting = self.pulse.queued_before(mark);
+        // Boxed, so that they take no room in an idle task.
+        let reason = match Box::pin(self.start()).await {
+            Ok(()) => self.resident.serve(Minder::new(self.home.clone(), self.pulse.clone())).await,
+            Err(ending) => {
+                Box::pin(self.discard(&self.undone(None))).await;
+                return ending;
+            }
+        };
+        let took_no_mail = waiting > 0 && self.pulse.queued_before(mark) == waiting;
+        Box::pin(self.wind_up(reason, took_no_mail)).await
+    }
+
+    async fn start(&mut self) -> Result<(), Ending> {
+        let stored = self.load().await?.map_err(|fault| {
+            let cause = fault.to_string().into();
+            let error = start_error(G::__NAME, Some(&self.home.identity.name), cause);
+            self.unable(error, fault)
+        })?;
+        let home = &*self.home;
+        let started = self.resident.start(|cx| {
+            let mut grain = (home.kind.factory)(G::__wrap(stored), cx);
+            match (&home.journal, G::__stored(&mut grain)) {
+                (Some(journal), Some(stored)) if !Stored::belongs_to(stored, journal) => {
+                    Err("it must put the `Stored` that it is given in the `#[state]` field".into())
+                }
+                _ => Ok(grain),
+            }
+        });
+        match started.await {
+            Ok(()) => {
+                home.announce_start(&Ok(()));
+                Ok(())
+            }
+            Err(StopReason::StartFailed(error)) => {
+                Err(self
+                    .unable(error.clone(), Fault::not_run(ErrorKind::StartFailed).because(error)))
+            }
+            Err(_) => Err(Ending::Left),
+        }
+    }
+
+    fn unable(&self, error: StartError, fault: Fault) -> Ending {
+        self.home.announce_start(&Err(error));
+        Ending::Unable(fault)
+    }
+
+    /// The outer `Err` is a kill.
+    async fn load(&mut self) -> Result<Result<Stored<G::State>, Fault>, Ending> {
+        let (home, _loading) = (&*self.home, self.loading.take());
+        let load = async {
+            if home.kind.site.has_reached(Phase::Gone) {
+                return Err(gone());
+            }
+            let Some(journal) = &home.journal else { return Ok(Stored::default()) };
+            let record = journal.storage().load(home.identity.id.clone()).await?;
+            let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
+            journal.open(record.as_ref().map(|record| record.revision()), task);
+            let state = record.as_ref().map(restore::<G>).transpose()?;
+            Ok(Stored::linked(state.unwrap_or_default(), journal))
+        };
+        let loaded = self.resident.wait_for(load.boxed()).await.ok_or(Ending::Left)?;
+        let loaded = loaded
+            .unwrap_or_else(|panic| Err(Fault::not_run(ErrorKind::StartFailed).because(panic)));
+        Ok(loaded.inspect_err(|fault| {
+            let (grain, key, error) = (G::__GRAIN.name, &*home.identity.name, fault.to_string());
+            tracing::error!(target: "actors_grains", grain, key, error, "load failed");
+        }))
+    }
+
+    async fn wind_up(&mut self, reason: StopReason, took_no_mail: bool) -> Ending {
+        self.home.requests.lock().has_started = false;
+        let left_by_itself = matches!(self.home.request(), Some(Leave::Now));
+        let failure = || self.home.journal.as_ref().and_then(|journal| journal.failure());
+        let hook = match reason.is_normal() && failure().is_none() {
+            true => self.passivate().await,
+            false => StopReason::Normal,
+        };
+        self.discard(&self.undone(reason.failure().or(hook.failure()))).await;
+
+        let lost = self.home.journal.as_ref().and_then(|journal| journal.failure());
+        let site = &self.home.kind.site;
+        if let Some(fault) = lost.as_ref().filter(|_| site.has_reached(Phase::Draining)) {
+            let first = || (self.home.identity.error("save", fault.clone()).to_string(), 0);
+            site.losses.lock().get_or_insert_with(first).1 += 1;
+        }
+        let start_failed = || Fault::not_run(ErrorKind::StartFailed);
+        match (lost, reason.failure()) {
+            (Some(fault), _) if took_no_mail => {
+                Ending::Unable(Fault::not_run(fault.kind()).because(fault.to_string()))
+            }
+            (_, Some(failure)) if took_no_mail => {
+                Ending::Unable(start_failed().because(failure.clone()))
+            }
+            (None, None) if took_no_mail && left_by_itself => Ending::Unable(
+                start_failed().because("the grain stopped itself before its first call"),
+            ),
+            (None, None) => Ending::Left,
+            _ => Ending::Failed,
+        }
+    }
+
+    fn undone(&self, failure: Option<&actors_core::Failure>) -> Fault {
+        let fault = Fault::maybe_run(ErrorKind::Aborted);
+        match failure {
+            Some(failure) => fault.because(format!("its changes were undone because {failure}")),
+            None => fault.because("its changes were undone because the grain was killed"),
+        }
+    }
+
+    /// Seals the state, and runs the hook. What a hook changes is kept unless it panics or overruns.
+    async fn passivate(&mut self) -> StopReason {
+        self.seal();
+        let limit = G::__GRAIN.on_stop_timeout;
+        let reason = {
+            let mut hook = pin!(self.resident.run_on_stop());
+            match timeout(limit, &mut hook).await {
+                Ok(reason) => reason,
+                Err(_) => {
+                    let (grain, key) = (G::__GRAIN.name, &*self.home.identity.name);
+                    tracing::warn!(target: "actors_grains", grain, key, ?limit, "stop hook overran");
+                    self.pulse.abort();
+                    hook.await
+                }
+            }
+        };
+        if reason.is_normal() || reason.failure().is_some_and(|failure| !failure.is_panic()) {
+            self.seal();
+        }
+        reason
+    }
+
+    fn seal(&mut self) {
+        let stored = self.resident.state().and_then(G::__stored);
+        if let (Some(journal), Some(stored)) = (&self.home.journal, stored) {
+            Stored::adopt(stored, journal);
+            Stored::seal(stored, journal);
+        }
+    }
+
+    /// Drops the state, fails the answers that saw unsealed changes, and waits for the sealed ones.
+    async fn discard(&mut self, undone: &Fault) {
+        if let Some(journal) = &self.home.journal {
+            journal.close();
+            journal.undo(undone);
+        }
+        self.resident.end_feeds().await;
+        self.resident.drop_state();
+        if let Some(journal) = &self.home.journal {
+            // An open reply may have been sent meanwhile.
+            journal.undo(undone);
+            poll_fn(|_| journal.poll_committed()).await;
+        }
+    }
+
+    async fn turn_away(&mut self, fault: &Fault) {
+        for _ in 0..MOST_REFUSED {
+            let Some(envelope) = self.resident.take_mail() else { break };
+            self.resident.refuse(envelope, fault.clone());
+            coop::consume_budget().await;
+        }
+        let site = &self.home.kind.site;
+        let _ends_early = timeout(RETRY_PAUSE, site.asked_to_end.cancelled()).await;
+    }
+
+    /// Leaves the table, unless there is more to do.
+    async fn retire(&mut self) -> bool {
+        loop {
+            let mut is_wanted = false;
+            let has_left = self.home.kind.remove_if(&self.home, |is_held| {
+                is_wanted =
+                    self.pulse.has_mail() || !self.home.requests.lock().awaiting_start.is_empty();
+                !is_wanted && !is_held
+            });
+            if has_left || is_wanted {
+                return has_left;
+            }
+            // A sender is about to put its message in.
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+/// Also reached when the runtime shuts down under an activation.
+impl<G: Grain> Drop for Life<G> {
+    fn drop(&mut self) {
+        self.home.kind.remove_if(&self.home, |_| true);
+        self.home.journal.iter().for_each(|journal| journal.fail(gone()));
+        self.home.requests.lock().awaiting_start.clear();
+        self.resident.end();
+        self.home.kind.site.leave();
+    }
+}

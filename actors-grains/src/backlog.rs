@@ -1,0 +1,54 @@
+//! How much work waits for the store, which is what holds senders back when it is slow.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::SeqCst},
+};
+
+use tokio::sync::Notify;
+
+/// From this many on, a tell waits until the store has caught up.
+const PACED: usize = 4096;
+/// From this many on, no further grain is activated.
+pub(crate) const FULL: usize = 262_144;
+
+/// Counts the activations that are loading, and the writes that are not committed.
+#[derive(Default)]
+pub(crate) struct Backlog {
+    count: AtomicUsize,
+    relieved: Notify,
+}
+
+/// Counts until it is dropped.
+pub(crate) struct Chore(Arc<Backlog>);
+
+impl Backlog {
+    pub(crate) fn add(self: &Arc<Self>) -> Chore {
+        self.count.fetch_add(1, SeqCst);
+        Chore(Arc::clone(self))
+    }
+
+    #[inline]
+    pub(crate) fn is_long(&self) -> bool {
+        self.count.load(SeqCst) >= PACED
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.count.load(SeqCst) >= FULL
+    }
+
+    pub(crate) async fn relief(self: Arc<Self>) {
+        let relieved = self.relieved.notified();
+        if self.is_long() {
+            relieved.await;
+        }
+    }
+}
+
+impl Drop for Chore {
+    fn drop(&mut self) {
+        if self.0.count.fetch_sub(1, SeqCst) == PACED {
+            self.0.relieved.notify_waiters();
+        }
+    }
+}

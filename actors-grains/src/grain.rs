@@ -1,0 +1,122 @@
+//! The trait that `#[derive(Grain)]` implements, and the settings that it carries.
+
+use std::{fmt::Debug, time::Duration};
+
+use actors_core::{__private::BoxError, Actor};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{OldRecord, Stored, wire::WireTable};
+
+/// An actor that is addressed by key and activated on demand. Derive it beside [`Actor`], and
+/// register the type with [`SiloBuilder::grain`](crate::SiloBuilder::grain).
+///
+/// Implementing it by hand is not supported.
+pub trait Grain: Actor {
+    /// What tells grains of this type apart: `#[grain(key = ..)]`, by default `String`.
+    type Key: Serialize + DeserializeOwned + Debug + Send + Sync + 'static;
+    /// The `T` of the `#[state]` field's `Stored<T>`, or `()`.
+    type State: Serialize + DeserializeOwned + Default + Send + 'static;
+    /// What the factory is given: the `#[state]` field's value, or `()`.
+    type Stored;
+
+    #[doc(hidden)]
+    const __GRAIN: GrainSettings;
+    #[doc(hidden)]
+    const __WIRE: Option<WireTable<Self>>;
+
+    #[doc(hidden)]
+    fn __wrap(stored: Stored<Self::State>) -> Self::Stored;
+
+    #[doc(hidden)]
+    fn __stored(_: &mut Self) -> Option<&mut Stored<Self::State>> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn __migrate(old: OldRecord<'_>) -> Result<Self::State, BoxError> {
+        old.decode()
+    }
+}
+
+/// What names a grain whose key is a `K`: a `K`, a `&K`, or a `&str` for a `String`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a key of this grain, whose key is `{K}`")]
+pub trait IntoKey<K>: Serialize + sealed::Key<K> {}
+
+impl<K: Serialize> IntoKey<K> for K {}
+impl<K: Serialize> IntoKey<K> for &K {}
+impl IntoKey<String> for &str {}
+
+mod sealed {
+    /// Only these are certain to be encoded as the key is.
+    pub trait Key<K> {}
+
+    impl<K> Key<K> for K {}
+    impl<K> Key<K> for &K {}
+    impl Key<String> for &str {}
+}
+
+/// Finds the `T` of a field's `Stored<T>`, through any alias.
+#[diagnostic::on_unimplemented(
+    message = "a `#[state]` field cannot be a `{Self}`",
+    label = "write `Stored<{Self}>`"
+)]
+pub trait IsStored {
+    /// The `T`.
+    type Value;
+}
+
+impl<T> IsStored for Stored<T> {
+    type Value = T;
+}
+
+/// The values of `#[grain(..)]` and `#[state(..)]`. The derive documents each.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct GrainSettings {
+    pub name: &'static str,
+    pub idle_timeout: Option<Duration>,
+    pub max_active: Option<usize>,
+    pub on_stop_timeout: Duration,
+    pub durability: Durability,
+    pub checkpoint_turns: u32,
+    pub checkpoint_interval: Duration,
+    pub workers: Workers,
+    pub version: u32,
+    pub has_state: bool,
+}
+
+impl GrainSettings {
+    /// The settings of a type that names none.
+    pub const DEFAULT: Self = Self {
+        name: "",
+        idle_timeout: None,
+        max_active: None,
+        on_stop_timeout: Duration::from_secs(10),
+        durability: Durability::Reply,
+        checkpoint_turns: 1000,
+        checkpoint_interval: Duration::from_secs(5),
+        workers: Workers::One,
+        version: 1,
+        has_state: false,
+    };
+}
+
+/// When state is written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Durability {
+    /// Before any reply that saw it.
+    Reply,
+    /// Now and then.
+    Checkpoint,
+}
+
+/// How many activations one key may have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Workers {
+    /// One anywhere.
+    One,
+    /// One for each core of each silo.
+    PerCore,
+    /// This many on each silo.
+    UpTo(usize),
+}

@@ -1,0 +1,95 @@
+//! When a reminder is due, and the clock that says so.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use actors_core::__private::{Reminder, reminder};
+
+use crate::store::ReminderRecord;
+
+/// The start of the year 10000, in milliseconds. Later times are this one, which keeps sums in range.
+const NEVER: i64 = 253_402_300_800_000;
+
+/// When a reminder fires. Times are kept to the millisecond, rounded up.
+///
+/// They follow the system's clock. Under a paused Tokio clock they follow that, so tests need not wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Schedule(When);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum When {
+    After(Duration),
+    At(SystemTime),
+    Every(Duration),
+}
+
+impl Schedule {
+    /// Once, after `delay`.
+    pub fn after(delay: Duration) -> Self {
+        Self(When::After(delay))
+    }
+
+    /// Once, at `time`, or soon if that has passed.
+    pub fn at(time: impl Into<SystemTime>) -> Self {
+        Self(When::At(time.into()))
+    }
+
+    /// After each `period`, at a rate that does not drift. Missed ticks collapse into one.
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn every(period: Duration) -> Self {
+        assert!(!period.is_zero(), "the period of a reminder must be more than zero");
+        Self(When::Every(period))
+    }
+
+    /// The first due time, and the period.
+    pub(super) fn starting_now(self) -> (i64, Option<i64>) {
+        match self.0 {
+            When::After(delay) => (rounded_up(since_epoch().saturating_add(delay)), None),
+            When::At(time) => {
+                (rounded_up(time.duration_since(UNIX_EPOCH).unwrap_or_default()), None)
+            }
+            When::Every(period) => {
+                (rounded_up(since_epoch().saturating_add(period)), Some(rounded_up(period)))
+            }
+        }
+    }
+}
+
+fn rounded_up(span: Duration) -> i64 {
+    span.as_nanos().div_ceil(1_000_000).min(NEVER as u128) as i64
+}
+
+/// The system's time, moved by as much as Tokio's clock differs from the real one: by nothing, unless
+/// a test has paused it.
+fn since_epoch() -> Duration {
+    let read = || {
+        let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let (real, tokio) = (Instant::now(), tokio::time::Instant::now().into_std());
+        (wall + tokio.saturating_duration_since(real))
+            .saturating_sub(real.saturating_duration_since(tokio))
+    };
+    // A thread that loses its core between the readings gets too early a time.
+    read().max(read())
+}
+
+/// Milliseconds since the Unix epoch, rounded down.
+pub(super) fn now() -> i64 {
+    since_epoch().as_millis().min(NEVER as u128) as i64
+}
+
+pub(super) fn span(millis: i64) -> Duration {
+    Duration::from_millis(millis.clamp(0, NEVER) as u64)
+}
+
+pub(super) fn as_reminder(record: &ReminderRecord) -> Reminder {
+    reminder(record.name().to_owned(), UNIX_EPOCH + span(record.due()), record.period().map(span))
+}
+
+/// The first time after `now` that is a whole number of periods after `due`.
+pub(super) fn next_due(due: i64, period: i64, now: i64) -> i64 {
+    let period = period.clamp(1, NEVER);
+    (due + ((now - due).max(0) / period + 1) * period).min(NEVER)
+}

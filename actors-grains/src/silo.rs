@@ -1,0 +1,152 @@
+//! The host of a program's grains.
+
+mod builder;
+mod error;
+mod keys;
+mod shutdown;
+
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use actors_core::{__private::Fault, AskError};
+
+pub use self::{builder::SiloBuilder, error::SiloError, keys::Keys};
+use crate::{
+    Grain, IntoKey,
+    identity::{decode_key, encode_key, name_of},
+    route,
+    site::{Kinds, Site},
+    state::restore,
+    storage::failed,
+};
+
+/// Runs grains. Clones are cheap and share one silo.
+///
+/// Call [`shutdown`](Self::shutdown) before the program ends. Dropping the last clone and the last
+/// handle that came from one also starts a shutdown, but nothing waits for it.
+///
+/// ```
+/// use actors_grains::prelude::*;
+///
+/// #[derive(Actor, Grain)]
+/// #[grain(name = "page", key = String)]
+/// struct Page {
+///     #[state]
+///     views: Stored<u64>,
+/// }
+///
+/// #[handlers]
+/// impl Page {
+///     fn view(&mut self) -> u64 {
+///         *self.views += 1;
+///         *self.views
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let silo = Silo::builder()
+///     .store(MemoryStore::new())
+///     .grain::<Page>(|views, _cx| Page { views })
+///     .start()
+///     .await?;
+/// assert_eq!(silo.grain::<Page>("/about").view().await?, 1);
+/// assert_eq!(silo.peek::<Page>("/about").await?, Some(1));
+/// silo.shutdown().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Silo(Arc<Owner>);
+
+/// What a program holds of a silo.
+pub(crate) struct Owner {
+    site: Arc<Site>,
+    kinds: Arc<Kinds>,
+    /// Set before the silo's end is announced, unless its runtime shut down.
+    outcome: Arc<OnceLock<Result<(), SiloError>>>,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.site.ask_to_end();
+    }
+}
+
+impl Silo {
+    /// A silo with no store and no grain types yet.
+    pub fn builder() -> SiloBuilder {
+        SiloBuilder::new()
+    }
+
+    /// The handle of the grain with this key. It does no I/O, activates nothing and never goes stale.
+    ///
+    /// Calls on it fail with `Unsupported` if the type is not registered, and with `Codec` if the key
+    /// takes more than 1024 bytes to encode.
+    #[inline]
+    pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
+        route::resolve(self.0.kinds.get::<G>(), &key, Some(Arc::clone(&self.0)))
+    }
+
+    /// The keys of this type that have stored state, a page at a time.
+    pub fn keys<G: Grain>(&self) -> Keys<G> {
+        Keys::new(Arc::clone(&self.0.site))
+    }
+
+    /// The keys of this type that are in this silo's memory, in no order.
+    pub fn active<G: Grain>(&self) -> Vec<G::Key> {
+        let keys = self.0.kinds.get::<G>().map(|kind| kind.active_keys()).unwrap_or_default();
+        keys.iter().filter_map(|key| decode_key::<G>(key).ok()).collect()
+    }
+
+    /// A grain's state as it was last committed, if it has any. It activates nothing.
+    ///
+    /// # Errors
+    ///
+    /// `Storage` if the store cannot be read, `Codec` for a bad key or record, `Unsupported` if there
+    /// is no store, or `Stopped` once the silo is gone.
+    pub fn peek<G: Grain>(
+        &self,
+        key: impl IntoKey<G::Key>,
+    ) -> impl Future<Output = Result<Option<G::State>, AskError>> + Send + 'static {
+        let (site, key) = (Arc::clone(&self.0.site), encode_key(&key));
+        async move {
+            let peek = async {
+                let grain = &crate::store::GrainId::new(G::__GRAIN.name, key.clone()?);
+                let record = site.storage()?.call(|store| async move { store.read(grain).await });
+                record.await.map_err(failed)?.as_ref().map(restore::<G>).transpose()
+            };
+            peek.await.map_err(|fault: Fault| {
+                let name = key.ok().and_then(|key| name_of::<G>(&key));
+                fault.into_error(G::__NAME, name.as_deref(), "peek")
+            })
+        }
+    }
+
+    /// Refuses later calls from outside, runs what is queued, passivates every grain and closes the
+    /// store. Grains may call each other until they are done.
+    ///
+    /// It starts when it is called, and every call gives the same outcome.
+    ///
+    /// # Errors
+    ///
+    /// If grains had to be killed at the [deadline](SiloBuilder::shutdown_timeout), a last write
+    /// failed, or the store did not close.
+    pub fn shutdown(&self) -> impl Future<Output = Result<(), SiloError>> + Send + 'static + use<> {
+        let (ended, outcome) = (self.0.site.ended.clone(), Arc::clone(&self.0.outcome));
+        self.0.site.ask_to_end();
+        async move {
+            ended.cancelled().await;
+            let cut_short = || Err(SiloError::new("the silo's runtime shut down before it did"));
+            outcome.get().cloned().unwrap_or_else(cut_short)
+        }
+    }
+}
+
+impl fmt::Debug for Silo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let grains: Vec<_> = self.0.kinds.iter().map(|kind| kind.name()).collect();
+        let active = self.0.site.live();
+        f.debug_struct("Silo").field("grains", &grains).field("active", &active).finish()
+    }
+}

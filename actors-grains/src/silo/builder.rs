@@ -1,0 +1,160 @@
+//! Putting a silo together, and checking that it can run.
+
+use std::{any::TypeId, fmt, sync::Arc, time::Duration};
+
+use actors_core::Context;
+use tokio::{runtime::Handle, task::JoinSet};
+
+use super::{Owner, Silo, SiloError, shutdown::Warden};
+use crate::{
+    Grain, Store,
+    backlog::Backlog,
+    kind::{AnyKind, Kind, Limits},
+    reminders::{Reminders, run_scheduler},
+    site::{Kinds, Site},
+    storage::Storage,
+};
+
+/// A silo that has not started, from [`Silo::builder`].
+#[must_use = "a silo runs nothing until it is started"]
+pub struct SiloBuilder {
+    store: Option<Arc<dyn Store>>,
+    grains: Vec<Registration>,
+    limits: Limits,
+    shutdown_timeout: Duration,
+}
+
+type MakeKind = Box<dyn FnOnce(Arc<Site>, Limits) -> Arc<dyn AnyKind> + Send + Sync>;
+
+struct Registration {
+    type_id: TypeId,
+    type_name: &'static str,
+    name: &'static str,
+    has_state: bool,
+    has_reminders: bool,
+    make: MakeKind,
+}
+
+impl SiloBuilder {
+    pub(super) fn new() -> Self {
+        Self {
+            store: None,
+            grains: Vec::new(),
+            limits: Limits { idle_timeout: Duration::from_secs(15 * 60), max_active: 1_000_000 },
+            shutdown_timeout: Duration::from_secs(30),
+        }
+    }
+
+    /// Says where state and reminders are kept. A silo whose grains have neither needs no store.
+    pub fn store(self, store: impl Store) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Registers a grain type. For each activation, `factory` is given the loaded state to put in the
+    /// `#[state]` field, or `()` if there is none.
+    pub fn grain<G: Grain>(
+        mut self,
+        factory: impl Fn(G::Stored, &Context<G>) -> G + Send + Sync + 'static,
+    ) -> Self {
+        self.grains.push(Registration {
+            type_id: TypeId::of::<G>(),
+            type_name: std::any::type_name::<G>(),
+            name: G::__GRAIN.name,
+            has_state: G::__GRAIN.has_state,
+            has_reminders: G::ON_REMINDER.is_some(),
+            make: Box::new(|site, limits| Kind::new(site, Box::new(factory), limits)),
+        });
+        self
+    }
+
+    /// Passivates a grain that has had no call for this long, or up to an eighth longer. The default
+    /// is 15 minutes. A type's own `#[grain(idle_timeout = ..)]` comes first.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.idle_timeout = timeout;
+        self
+    }
+
+    /// Past this many activations of one type, passivates the idle ones that were least recently
+    /// called. The default is 1,000,000. A type's own `#[grain(max_active = ..)]` comes first.
+    pub fn max_active(mut self, activations: usize) -> Self {
+        self.limits.max_active = activations;
+        self
+    }
+
+    /// Limits how long [`Silo::shutdown`] waits before it kills what is left. The default is 30 s.
+    pub fn shutdown_timeout(self, timeout: Duration) -> Self {
+        Self { shutdown_timeout: timeout, ..self }
+    }
+
+    /// Starts the silo on the current Tokio runtime. Reminders that are due fire from now on.
+    ///
+    /// # Errors
+    ///
+    /// If two types have one name, a type needs a store and there is none, or a limit is zero.
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime, or on one that was built without timers.
+    pub async fn start(self) -> Result<Silo, SiloError> {
+        self.check().map_err(SiloError::new)?;
+        // Tokio has no query for timers, but making one panics and says how to enable them.
+        drop(tokio::time::sleep(Duration::ZERO));
+
+        let (mut services, backlog) = (JoinSet::new(), Arc::<Backlog>::default());
+        let storage = self.store.map(|store| {
+            let (storage, work) = Storage::new(store, Arc::clone(&backlog));
+            services.spawn(work);
+            storage
+        });
+        let has_reminders = self.grains.iter().any(|grain| grain.has_reminders);
+        let reminders = storage.clone().filter(|_| has_reminders).map(|storage| {
+            let (reminders, work) = Reminders::new(storage);
+            services.spawn(work);
+            reminders
+        });
+        let site = Site::new(Handle::current(), backlog, storage, reminders);
+        let make = |it: Registration| (it.type_id, (it.make)(Arc::clone(&site), self.limits));
+        let kinds = Arc::new(Kinds(self.grains.into_iter().map(make).collect()));
+        site.kinds.get_or_init(|| Arc::downgrade(&kinds));
+        kinds.iter().for_each(|kind| drop(services.spawn(Arc::clone(kind).sweep())));
+
+        let mut scheduler = JoinSet::new();
+        scheduler.spawn(run_scheduler(Arc::clone(&site), Arc::clone(&kinds)));
+        let owner = Owner { site, kinds, outcome: Arc::default() };
+        tokio::spawn(Warden::new(&owner, services, scheduler).run(self.shutdown_timeout));
+        Ok(Silo(Arc::new(owner)))
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.limits.idle_timeout.is_zero() || self.limits.max_active == 0 {
+            return Err("`idle_timeout` and `max_active` must be more than zero".to_owned());
+        }
+        for (index, grain) in self.grains.iter().enumerate() {
+            let Registration { type_name, name, .. } = grain;
+            match self.grains[..index].iter().find(|other| other.name == *name) {
+                Some(other) if other.type_id == grain.type_id => {
+                    return Err(format!("`{type_name}` is registered twice"));
+                }
+                Some(Registration { type_name: other, .. }) => {
+                    return Err(format!(
+                        "`{other}` and `{type_name}` are both named {name:?}; \
+                         give one another `#[grain(name = ..)]`"
+                    ));
+                }
+                None => {}
+            }
+            if self.store.is_none() && (grain.has_state || grain.has_reminders) {
+                let needs = if grain.has_state { "state" } else { "reminders" };
+                return Err(format!("`{type_name}` has {needs}, so the silo needs a `.store(..)`"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for SiloBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let grains: Vec<_> = self.grains.iter().map(|grain| grain.name).collect();
+        f.debug_struct("SiloBuilder").field("grains", &grains).finish_non_exhaustive()
+    }
+}

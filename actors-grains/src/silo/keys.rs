@@ -1,0 +1,67 @@
+//! Listing the stored keys of one grain type.
+
+use std::{fmt, marker::PhantomData, sync::Arc};
+
+use actors_core::{__private::Fault, AskError};
+
+use crate::{Grain, identity::decode_key, site::Site, storage::failed};
+
+const PAGE: usize = 1000;
+
+/// The keys that have stored state, from [`Silo::keys`](crate::Silo::keys).
+///
+/// A key that has state all the while is listed exactly once. The order is that of the encoded keys.
+///
+/// ```
+/// # use actors_grains::prelude::*;
+/// # #[derive(Actor, Grain)] struct Page { #[state] views: Stored<u64> }
+/// # #[handlers] impl Page {}
+/// # async fn list(silo: Silo) -> Result<(), AskError> {
+/// let mut keys = silo.keys::<Page>();
+/// while let Some(page) = keys.next_page().await? {
+///     page.iter().for_each(|key| println!("{key}"));
+/// }
+/// # Ok(()) }
+/// ```
+pub struct Keys<G> {
+    site: Arc<Site>,
+    after: Option<Vec<u8>>,
+    grain: PhantomData<fn() -> G>,
+}
+
+impl<G: Grain> Keys<G> {
+    pub(super) fn new(site: Arc<Site>) -> Self {
+        Self { site, after: None, grain: PhantomData }
+    }
+
+    /// The next 1 to 1000 keys, or `None` at the end.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Silo::peek`](crate::Silo::peek). The next call tries the same page again.
+    ///
+    /// # Cancel safety
+    ///
+    /// No key is skipped if the future is dropped.
+    pub async fn next_page(&mut self) -> Result<Option<Vec<G::Key>>, AskError> {
+        self.read().await.map_err(|fault| fault.into_error(G::__NAME, None, "keys"))
+    }
+
+    async fn read(&mut self) -> Result<Option<Vec<G::Key>>, Fault> {
+        let (storage, after) = (self.site.storage()?, self.after.as_deref());
+        let page =
+            storage.call(|store| async move { store.keys(G::__GRAIN.name, after, PAGE).await });
+        let mut page = page.await.map_err(failed)?;
+        let keys = page.iter().map(|key| decode_key::<G>(key)).collect::<Result<_, _>>()?;
+        Ok(page.pop().map(|last| {
+            self.after = Some(last);
+            keys
+        }))
+    }
+}
+
+impl<G> fmt::Debug for Keys<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Keys").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,85 @@
+//! The task that owns a silo's services, and ends them in order.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use tokio::{
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use super::{Owner, SiloError};
+use crate::site::{Kinds, Phase, Site};
+
+const LOOK_AGAIN: Duration = Duration::from_millis(2);
+
+pub(super) struct Warden {
+    site: Arc<Site>,
+    kinds: Arc<Kinds>,
+    outcome: Arc<OnceLock<Result<(), SiloError>>>,
+    services: JoinSet<()>,
+    scheduler: JoinSet<()>,
+}
+
+impl Warden {
+    pub(super) fn new(owner: &Owner, services: JoinSet<()>, scheduler: JoinSet<()>) -> Self {
+        let (site, kinds) = (Arc::clone(&owner.site), Arc::clone(&owner.kinds));
+        Self { site, kinds, outcome: Arc::clone(&owner.outcome), services, scheduler }
+    }
+
+    pub(super) async fn run(mut self, limit: Duration) {
+        self.site.asked_to_end.cancelled().await;
+        let drained = timeout(limit, self.drain(limit / 2)).await;
+        let unfinished = self.site.live();
+        let losses = self.site.losses.lock().take();
+        self.site.reach(Phase::Gone);
+        self.kinds.iter().for_each(|kind| kind.abort_all());
+        self.scheduler.shutdown().await;
+        self.services.shutdown().await;
+        let closed = match &self.site.storage {
+            Some(storage) => storage.close().await,
+            None => Ok(()),
+        };
+
+        let mut troubles = Vec::new();
+        if drained.is_err() && unfinished > 0 {
+            troubles.push(format!("grains killed after the limit of {limit:?}: {unfinished}"));
+        }
+        if let Some((first, count)) = losses {
+            troubles.push(format!("grains whose last write failed: {count}, first the {first}"));
+        }
+        troubles.extend(closed.err().map(|error| format!("the store did not close: {error}")));
+        self.outcome.get_or_init(|| match troubles.is_empty() {
+            true => Ok(()),
+            false => Err(SiloError::new(troubles.join("; "))),
+        });
+    }
+
+    async fn drain(&mut self, patience: Duration) {
+        // Otherwise a grain that a busy one keeps calling would be loaded and stopped for each call.
+        let _still_busy = timeout(patience, async {
+            for pulse in self.kinds.iter().flat_map(|kind| kind.pulses()).collect::<Vec<_>>() {
+                while pulse.load() > 0 {
+                    sleep(LOOK_AGAIN).await;
+                }
+            }
+        })
+        .await;
+        self.site.reach(Phase::Closing);
+        self.kinds.iter().flat_map(|kind| kind.pulses()).for_each(|pulse| pulse.wake());
+        self.site.emptied().await;
+        self.scheduler.join_next().await;
+    }
+}
+
+/// Also reached when the runtime shuts down under a silo.
+impl Drop for Warden {
+    fn drop(&mut self) {
+        self.site.reach(Phase::Gone);
+        self.site.storage.iter().for_each(|storage| storage.let_go());
+        self.site.asked_to_end.cancel();
+        self.site.ended.cancel();
+    }
+}

@@ -1,0 +1,163 @@
+//! What all grains of one silo share.
+
+use std::{
+    any::{Any, TypeId},
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst},
+    },
+};
+
+use actors_core::{
+    __private::{Fault, Mutex, current_residence},
+    ErrorKind,
+};
+use tokio::{runtime::Handle, sync::Notify};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Grain,
+    backlog::Backlog,
+    kind::{AnyKind, Kind},
+    reminders::Reminders,
+    storage::Storage,
+};
+
+/// How far a silo's shutdown has come.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Phase {
+    /// Only grains may call.
+    Draining = 1,
+    /// And each is passivated as soon as it is idle.
+    Closing,
+    Gone,
+}
+
+pub(crate) struct Site {
+    pub(crate) runtime: Handle,
+    pub(crate) backlog: Arc<Backlog>,
+    pub(crate) storage: Option<Arc<Storage>>,
+    pub(crate) reminders: Option<Arc<Reminders>>,
+    /// Weak, because each kind holds the site.
+    pub(crate) kinds: OnceLock<Weak<Kinds>>,
+    pub(crate) asked_to_end: CancellationToken,
+    pub(crate) ended: CancellationToken,
+    /// The first commit that failed during the shutdown, and how many did.
+    pub(crate) losses: Mutex<Option<(String, usize)>>,
+    phase: AtomicU8,
+    /// Activations of every kind.
+    live: AtomicUsize,
+    emptied: Notify,
+}
+
+/// The fault of a call to a silo that has shut down or is doing so.
+pub(crate) fn gone() -> Fault {
+    Fault::not_run(ErrorKind::Stopped).because("the silo has shut down")
+}
+
+impl Site {
+    pub(crate) fn new(
+        runtime: Handle,
+        backlog: Arc<Backlog>,
+        storage: Option<Arc<Storage>>,
+        reminders: Option<Arc<Reminders>>,
+    ) -> Arc<Self> {
+        let (kinds, asked_to_end, ended, losses, phase, live, emptied) = Default::default();
+        Arc::new(Self {
+            runtime,
+            backlog,
+            storage,
+            reminders,
+            kinds,
+            asked_to_end,
+            ended,
+            losses,
+            phase,
+            live,
+            emptied,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn has_reached(&self, phase: Phase) -> bool {
+        self.phase.load(SeqCst) >= phase as u8
+    }
+
+    pub(crate) fn reach(&self, phase: Phase) {
+        self.phase.fetch_max(phase as u8, SeqCst);
+    }
+
+    /// Refuses later calls from outside, and wakes the task that shuts the silo down.
+    pub(crate) fn ask_to_end(&self) {
+        self.reach(Phase::Draining);
+        self.asked_to_end.cancel();
+    }
+
+    /// Whether the code that runs now may call a grain.
+    #[inline]
+    pub(crate) fn admit(&self) -> Result<(), Fault> {
+        let is_admitted = !self.has_reached(Phase::Draining)
+            || (!self.has_reached(Phase::Gone) && current_residence().is_some());
+        if is_admitted { Ok(()) } else { Err(gone()) }
+    }
+
+    /// Counts a new activation. It is counted first, so that a shutdown sees it or refuses it.
+    pub(crate) fn enter(&self) -> Result<(), Fault> {
+        self.live.fetch_add(1, SeqCst);
+        self.admit().inspect_err(|_| self.leave())
+    }
+
+    pub(crate) fn leave(&self) {
+        if self.live.fetch_sub(1, SeqCst) == 1 {
+            self.emptied.notify_waiters();
+        }
+    }
+
+    pub(crate) fn live(&self) -> usize {
+        self.live.load(SeqCst)
+    }
+
+    pub(crate) async fn emptied(&self) {
+        loop {
+            let emptied = self.emptied.notified();
+            if self.live() == 0 {
+                return;
+            }
+            emptied.await;
+        }
+    }
+
+    pub(crate) fn storage(&self) -> Result<&Arc<Storage>, Fault> {
+        let none = || Fault::not_run(ErrorKind::Unsupported).because("the silo has no store");
+        if self.has_reached(Phase::Gone) {
+            Err(gone())
+        } else {
+            self.storage.as_ref().ok_or_else(none)
+        }
+    }
+}
+
+/// The registered grain types. There are few, so a search beats a hash.
+pub(crate) struct Kinds(pub(crate) Vec<(TypeId, Arc<dyn AnyKind>)>);
+
+impl Kinds {
+    #[inline]
+    pub(crate) fn get<G: Grain>(&self) -> Result<Arc<Kind<G>>, Fault> {
+        let kind = self.0.iter().find(|(id, _)| *id == TypeId::of::<G>());
+        let kind = kind.map(|(_, kind)| Arc::clone(kind) as Arc<dyn Any + Send + Sync>);
+        kind.and_then(|kind| kind.downcast().ok()).ok_or_else(|| {
+            Fault::not_run(ErrorKind::Unsupported).because(format!(
+                "this grain type is not registered; add `.grain::<{}>(..)` to the silo's builder",
+                G::__NAME
+            ))
+        })
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<dyn AnyKind>> {
+        self.0.iter().map(|(_, kind)| kind)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<dyn AnyKind>> {
+        self.iter().find(|kind| kind.name() == name)
+    }
+}

@@ -1,0 +1,221 @@
+//! The field that holds a grain's state.
+
+use std::{
+    cmp::Ordering,
+    error::Error,
+    fmt,
+    future::poll_fn,
+    ops::{Deref, DerefMut},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    task::Waker,
+};
+
+use actors_core::{
+    __private::{Fault, channel},
+    AskError, ErrorKind,
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::Journal;
+use crate::{Grain, format, store::Record};
+
+/// A grain's stored state. It derefs to the `T`, and any mutable use counts as a change.
+///
+/// Changes made through a `Cell` or a lock inside the `T` are not noticed.
+///
+/// ```
+/// use actors_grains::prelude::*;
+///
+/// let mut visits = Stored::new(0_u32);
+/// *visits += 1;
+/// assert_eq!(*visits, 1);
+/// Stored::delete(&mut visits);
+/// assert_eq!(*visits, 0);
+/// ```
+#[derive(Default)]
+pub struct Stored<T> {
+    value: T,
+    /// The value is the default, and is to have no record.
+    deleted: bool,
+    link: Option<Link>,
+}
+
+/// Ties a value to one activation, so that one which outlives it can write nothing.
+struct Link {
+    journal: Arc<Journal>,
+    epoch: u64,
+}
+
+impl Link {
+    #[inline]
+    fn touch(&self) {
+        if self.journal.epoch() == self.epoch {
+            self.journal.touch();
+        }
+    }
+}
+
+/// Assigning to the field drops the old value, and is a change like any other.
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.touch();
+    }
+}
+
+impl<T> Stored<T> {
+    /// A value that belongs to no grain and is never written, for unit tests.
+    pub fn new(value: T) -> Self {
+        Self { value, deleted: false, link: None }
+    }
+
+    /// Resets the value to its default. Unless it is changed again, the next commit removes the record.
+    pub fn delete(this: &mut Self)
+    where
+        T: Default,
+    {
+        **this = T::default();
+        this.deleted = true;
+    }
+
+    pub(crate) fn linked(value: T, journal: &Arc<Journal>) -> Self {
+        let link = Link { journal: Arc::clone(journal), epoch: journal.epoch() };
+        Self { value, deleted: false, link: Some(link) }
+    }
+
+    pub(crate) fn belongs_to(this: &Self, journal: &Arc<Journal>) -> bool {
+        let is_it = |it: &Link| Arc::ptr_eq(&it.journal, journal) && it.epoch == journal.epoch();
+        this.link.as_ref().is_some_and(is_it)
+    }
+
+    /// Takes over a value that a turn has put in the field.
+    #[inline]
+    pub(crate) fn adopt(this: &mut Self, journal: &Arc<Journal>) {
+        if !Self::belongs_to(this, journal) {
+            this.link = Some(Link { journal: Arc::clone(journal), epoch: journal.epoch() });
+            journal.touch();
+        }
+    }
+}
+
+impl<T: Serialize> Stored<T> {
+    /// Starts to commit the value as it is now, and resolves once it is durable.
+    ///
+    /// # Errors
+    ///
+    /// `Storage` if it cannot be encoded or written. The turn goes on, but its reply fails too, and
+    /// the grain reloads afterwards. If the write's outcome is unknown, it may have been made.
+    ///
+    /// # Cancel safety
+    ///
+    /// The write is made whether or not the future is polled.
+    pub fn save(&mut self) -> impl Future<Output = Result<(), AskError>> + Send + 'static + use<T> {
+        let waiting = self.link.as_ref().map(|Link { journal, .. }| {
+            let (reply, answer) = channel::<()>(Waker::noop());
+            reply.put(());
+            if Self::belongs_to(self, journal) {
+                Self::seal(self, journal);
+                journal.release(reply, false);
+            } else {
+                reply.fail(Fault::not_run(ErrorKind::Aborted).because("its activation has ended"));
+            }
+            (Arc::clone(journal), answer)
+        });
+        async move {
+            let Some((journal, mut answer)) = waiting else { return Ok(()) };
+            let saved = poll_fn(|task| answer.poll(task.waker())).await;
+            saved.map_err(|fault| journal.error("save", fault))
+        }
+    }
+
+    /// Encodes the value for its next commit, if it has changed.
+    pub(crate) fn seal(this: &Self, journal: &Arc<Journal>) {
+        if !journal.is_dirty() {
+            return;
+        }
+        match (!this.deleted).then(|| format::encode(&this.value)).transpose() {
+            Ok(data) => journal.seal(data.map(Into::into)),
+            Err(cause) => journal.refuse(cause),
+        }
+    }
+}
+
+impl<T> Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Stored<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        self.deleted = false;
+        self.link.iter().for_each(Link::touch);
+        &mut self.value
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Stored<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stored").field(&self.value).finish()
+    }
+}
+
+/// A record of an earlier `#[state(version = ..)]`, for the `migrate` function to turn into today's.
+///
+/// ```
+/// use actors_grains::prelude::*;
+/// use serde::{Deserialize, Serialize};
+///
+/// #[derive(Deserialize)]
+/// struct InEuros { euros: i64 }
+///
+/// #[derive(Default, Serialize, Deserialize)]
+/// struct Ledger { cents: i64 }
+///
+/// fn upgrade(old: OldRecord<'_>) -> Result<Ledger, Box<dyn std::error::Error + Send + Sync>> {
+///     Ok(Ledger { cents: old.decode::<InEuros>()?.euros * 100 })
+/// }
+///
+/// #[derive(Actor, Grain)]
+/// struct Account {
+///     #[state(version = 2, migrate = upgrade)]
+///     ledger: Stored<Ledger>,
+/// }
+/// # #[handlers] impl Account { fn cents(&self) -> i64 { self.ledger.cents } }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct OldRecord<'a>(&'a Record);
+
+impl OldRecord<'_> {
+    /// The version that wrote it.
+    pub fn version(&self) -> u32 {
+        self.0.version()
+    }
+
+    /// Reads it as a `T`.
+    ///
+    /// # Errors
+    ///
+    /// If it is not one.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Box<dyn Error + Send + Sync>> {
+        format::decode(self.0.data())
+    }
+}
+
+/// The state that a record holds.
+pub(crate) fn restore<G: Grain>(record: &Record) -> Result<G::State, Fault> {
+    let (stored, known) = (record.version(), G::__GRAIN.version);
+    let migrate = || catch_unwind(AssertUnwindSafe(|| G::__migrate(OldRecord(record))));
+    let state = match stored.cmp(&known) {
+        Ordering::Equal => format::decode(record.data()),
+        Ordering::Less => migrate().unwrap_or_else(|_| Err("its migration panicked".into())),
+        Ordering::Greater => Err(format!("this program knows only up to version {known}").into()),
+    };
+    state.map_err(|cause| {
+        Fault::not_run(ErrorKind::Codec)
+            .because(format!("its record, of version {stored}, cannot be read: {cause}"))
+    })
+}
