@@ -27,5 +27,8 @@ mod pools {}
 #[doc = include_str!("../../docs/stopping.md")]
 mod stopping {}
 
+#[doc = include_str!("../../docs/stores.md")]
+mod stores {}
+
 #[doc = include_str!("../../docs/supervision.md")]
 mod supervision {}

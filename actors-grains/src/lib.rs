@@ -27,6 +27,10 @@ mod wire;
 pub use actors_core::__private::Reminder;
 pub use actors_core_macros::Grain;
 
+#[cfg(feature = "postgres")]
+pub use crate::store::PostgresStore;
+#[cfg(feature = "sqlite")]
+pub use crate::store::SqliteStore;
 pub use crate::store::{MemoryStore, Store, StoreError};
 pub use crate::{
     context::GrainContext,
@@ -40,6 +44,10 @@ pub use crate::{
 pub mod prelude {
     pub use actors_core::prelude::*;
 
+    #[cfg(feature = "postgres")]
+    pub use crate::PostgresStore;
+    #[cfg(feature = "sqlite")]
+    pub use crate::SqliteStore;
     pub use crate::{
         Grain, GrainContext, MemoryStore, OldRecord, Reminder, Schedule, Silo, Stored,
     };

@@ -3,12 +3,21 @@
 //! A store keeps opaque bytes: one [`Record`] for each grain that has written its state, and a
 //! [`ReminderRecord`] for each reminder. [`conformance`] checks an implementation.
 
+pub mod conformance;
 mod error;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod records;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 
 use async_trait::async_trait;
 
+#[cfg(feature = "postgres")]
+pub use self::postgres::PostgresStore;
+#[cfg(feature = "sqlite")]
+pub use self::sqlite::SqliteStore;
 pub use self::{
     error::StoreError,
     memory::MemoryStore,
@@ -41,7 +50,7 @@ pub trait Store: Send + Sync + 'static {
     async fn read(&self, grain: &GrainId) -> Result<Option<Record>, StoreError>;
 
     /// Makes each write whose [expected revision](Write::expected) is the stored one, and says which
-    /// it made.
+    /// it made. One that expects no record and leaves none counts as made if there is none.
     async fn write(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError>;
 
     /// Up to `limit` keys of one grain type that have a record, in the order of their bytes, from the

@@ -1,0 +1,33 @@
+//! The stores, each against the conformance suite and its own faults.
+
+mod conformance;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "postgres")]
+mod postgres_connecting;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use actors_grains::store::{GrainId, Record, Write};
+
+fn grain(key: u8) -> GrainId {
+    GrainId::new("account", [key])
+}
+
+fn record(revision: i64) -> Option<Record> {
+    Some(Record::new(revision, 1, revision.to_be_bytes()))
+}
+
+fn put(key: u8, expected: Option<i64>, revision: i64) -> Write {
+    Write::new(grain(key), expected, record(revision))
+}
+
+/// The error's text, which must hold each of `parts`.
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+#[track_caller]
+fn refused<T>(outcome: Result<T, actors_grains::StoreError>, parts: &[&str]) -> String {
+    let Err(error) = outcome else { panic!("it succeeded, but should fail with {parts:?}") };
+    let text = error.to_string();
+    assert!(parts.iter().all(|part| text.contains(part)), "{parts:?} is not in: {text}");
+    text
+}
