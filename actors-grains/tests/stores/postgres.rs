@@ -171,3 +171,31 @@ async fn overlapping_batches_of_every_kind_never_deadlock() {
     }))
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_table_that_was_tiny_is_not_scanned_once_it_has_grown() {
+    let schema = Schema::new().await;
+    let store = schema.store().await;
+    store.write(&[put(0, None, 1)]).await.unwrap();
+    schema
+        .run("ALTER TABLE actors_records SET (autovacuum_enabled = off); ANALYZE actors_records")
+        .await;
+    let batch: Vec<_> = (0..50).map(|key| put(key, Some(1), 1)).collect();
+    for _ in 0..10 {
+        store.write(&batch).await.unwrap();
+    }
+    schema.run("INSERT INTO actors_records SELECT 'account', int4send(n), 1, 1, '' FROM generate_series(1, 20000) n").await;
+    store.write(&batch).await.unwrap();
+
+    // A session reports its counts when it ends.
+    store.close().await.unwrap();
+    let sql = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables
+               WHERE schemaname = $1 AND relname = 'actors_records' AND n_tup_upd = 11";
+    let rows_read: i64 = loop {
+        if let Some(row) = schema.admin.query_opt(sql, &[&schema.name]).await.unwrap() {
+            break row.get(0);
+        }
+    };
+    assert!(rows_read < 1000, "{rows_read}");
+}

@@ -3,8 +3,11 @@
 //! No two can deadlock: each takes its locks in the order of the primary key, and changes only rows
 //! that it has locked.
 
-/// Plans are cached, so one made while a table was small must still suit it when it is large.
-pub(super) const SESSION: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off";
+/// A plan kept from when a table was tiny would go through all of it for each item of a batch, so
+/// each statement is planned afresh, and steered to the index whatever the statistics say.
+pub(super) const SESSION: &str = "
+SET plan_cache_mode = force_custom_plan; SET jit = off;
+SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off";
 
 pub(super) const READ: &str =
     "SELECT revision, version, data FROM actors_records WHERE kind = $1 AND key = $2";
