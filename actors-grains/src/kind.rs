@@ -29,7 +29,7 @@ use crate::{
     grain::Workers,
     identity::{Identity, decode_key},
     route,
-    site::{Site, gone},
+    site::{Site, cut_off},
     store::GrainId,
 };
 
@@ -236,7 +236,7 @@ impl<G: Grain> AnyKind for Kind<G> {
 
     fn abort_all(&self) {
         for (pulse, home) in self.all(|it| (it.address.pulse(), Arc::clone(&it.home))) {
-            home.journal.iter().for_each(|journal| journal.fail(gone()));
+            home.journal.iter().for_each(|journal| journal.fail(cut_off()));
             pulse.abort();
         }
     }

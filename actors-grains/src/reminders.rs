@@ -26,7 +26,7 @@ use self::{schedule::as_reminder, tick::Ticks};
 use crate::{
     Store, StoreError,
     batcher::{Queue, batcher},
-    site::gone,
+    site::{cut_off, gone},
     storage::{Storage, failed, new_revision},
     store::{GrainId, ReminderChange, ReminderRecord},
 };
@@ -90,7 +90,7 @@ impl Reminders {
         let (made, outcome) = oneshot::channel();
         self.changes.send((change, made)).map_err(|_| gone())?;
         let unknown = |error| Fault::maybe_run(ErrorKind::Storage).because(error);
-        outcome.await.map_err(|_| gone())?.map_err(unknown)
+        outcome.await.map_err(|_| cut_off())?.map_err(unknown)
     }
 
     async fn change_batch(self: Arc<Self>, mut batch: Vec<Request>) {

@@ -30,6 +30,8 @@ pub(crate) enum Phase {
     Draining = 1,
     /// And each is passivated as soon as it is idle.
     Closing,
+    /// Even if it has open replies, whose callers can no longer make it answer.
+    Hurrying,
     Gone,
 }
 
@@ -53,6 +55,11 @@ pub(crate) struct Site {
 /// The fault of a call to a silo that has shut down or is doing so.
 pub(crate) fn gone() -> Fault {
     Fault::not_run(ErrorKind::Stopped).because("the silo has shut down")
+}
+
+/// The fault of a change that was on its way to the store when the silo ended.
+pub(crate) fn cut_off() -> Fault {
+    Fault::maybe_run(ErrorKind::Stopped).because("the silo shut down before the store answered")
 }
 
 impl Site {

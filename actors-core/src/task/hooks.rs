@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Actor, BoxError, Context, Directive, Failure, StopReason,
     dispatch::Mode,
-    vitals::{Vitals, Work, event},
+    vitals::{Flag, Vitals, Work, event},
 };
 
 pub(super) fn log_failure(vitals: &Vitals, failure: &Failure) {
@@ -98,6 +98,10 @@ impl<A: Actor> Life<A> {
         log_failure(&self.cx.vitals, &failure);
         // A host would store what the failure has left half changed.
         let must_end = default == Directive::Restart && self.cx.vitals.residence().is_some();
+        let may_wait = A::ON_ERROR.is_some_and(|mode| mode != Mode::Sync);
+        if may_wait && !must_end && !self.cx.vitals.flags().has(Flag::ORDERED) {
+            self.tell_steward(|steward, state| steward.before_long_turn(state));
+        }
         let directive = match A::ON_ERROR {
             None => default,
             Some(_) => match self.run_hook(failure.clone()).await {

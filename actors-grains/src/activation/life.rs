@@ -13,7 +13,7 @@ use super::{Home, Leave, steward::Minder};
 use crate::{
     Grain, Stored,
     backlog::Chore,
-    site::{Phase, gone},
+    site::{Phase, cut_off, gone},
     state::restore,
 };
 
@@ -250,7 +250,7 @@ impl<G: Grain> Life<G> {
 impl<G: Grain> Drop for Life<G> {
     fn drop(&mut self) {
         self.home.kind.remove_if(&self.home, |_| true);
-        self.home.journal.iter().for_each(|journal| journal.fail(gone()));
+        self.home.journal.iter().for_each(|journal| journal.fail(cut_off()));
         self.home.requests.lock().awaiting_start.clear();
         self.resident.end();
         self.home.kind.site.leave();

@@ -93,7 +93,10 @@ impl<G: Grain> Minder<G> {
             (handled.saturating_sub(1), alarm(G::__GRAIN.checkpoint_interval, task))
         });
         let mut turns = handled - *before;
-        if turns >= most || timer.is_elapsed() || standing.held_on_dirty > 0 {
+        // A shutdown's deadline may come before this grain's passivation does.
+        let is_wanted =
+            standing.held_on_dirty > 0 || self.home.kind.site.has_reached(Phase::Closing);
+        if turns >= most || timer.is_elapsed() || is_wanted {
             Stored::seal(stored, journal);
             self.window = None;
             self.unconfirmed += std::mem::take(&mut turns);
@@ -111,15 +114,18 @@ impl<G: Grain> Minder<G> {
 
     #[cold]
     fn leaves(&mut self, owes: &dyn Fn() -> bool, task: &mut Context<'_>) -> bool {
-        let is_idle = || !self.pulse.has_mail() && !owes();
         if let Some(Leave::IfIdle(last_call)) = self.home.request() {
-            if self.home.last_call() == last_call && is_idle() {
+            if self.home.last_call() == last_call && !self.pulse.has_mail() && !owes() {
                 return true;
             }
             self.home.withdraw_request(|leave| matches!(leave, Leave::IfIdle(_)));
         }
-        if !self.is_due_to_leave() {
-            return self.home.kind.site.has_reached(Phase::Closing) && is_idle();
+        let is_closing = self.home.kind.site.has_reached(Phase::Closing);
+        if !(self.is_due_to_leave() || (is_closing && !self.pulse.has_mail())) {
+            return false;
+        }
+        if self.home.kind.site.has_reached(Phase::Hurrying) && self.pulse.load() == 0 {
+            return true;
         }
         // Other turns go on meanwhile, as those may be what gives the answers.
         !owes()

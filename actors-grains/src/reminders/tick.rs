@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{Fault, Mutex};
+use actors_core::{
+    __private::{Fault, Mutex},
+    ErrorKind,
+};
 use futures::future::BoxFuture;
 
 use super::{
@@ -89,6 +92,10 @@ impl Reminders {
             Ok(Some((record, ticked)))
         });
         let Some((record, ticked)) = self.ticks.run(id, delivery).await? else { return Ok(()) };
+        // The silo is shutting down. That is no failure, so the next one need not pause.
+        if ticked.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stopped) {
+            return Ok(());
+        }
 
         let (grain, name, now) = (record.grain().clone(), record.name(), now());
         let due_at = |due| {

@@ -82,6 +82,7 @@ impl SiloBuilder {
     }
 
     /// Limits how long [`Silo::shutdown`] waits before it kills what is left. The default is 30 s.
+    /// Closing the store may take one second more.
     pub fn shutdown_timeout(self, timeout: Duration) -> Self {
         Self { shutdown_timeout: timeout, ..self }
     }

@@ -7,13 +7,18 @@ use std::{
 
 use tokio::{
     task::JoinSet,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{Owner, SiloError};
-use crate::site::{Kinds, Phase, Site};
+use crate::{
+    StoreError,
+    site::{Kinds, Phase, Site},
+};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
+/// The store has this long to close, even if the grains have used up the deadline.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Warden {
     site: Arc<Site>,
@@ -31,6 +36,7 @@ impl Warden {
 
     pub(super) async fn run(mut self, limit: Duration) {
         self.site.asked_to_end.cancelled().await;
+        let began = Instant::now();
         let drained = timeout(limit, self.drain(limit / 2)).await;
         let unfinished = self.site.live();
         let losses = self.site.losses.lock().take();
@@ -38,8 +44,11 @@ impl Warden {
         self.kinds.iter().for_each(|kind| kind.abort_all());
         self.scheduler.shutdown().await;
         self.services.shutdown().await;
+        let left = limit.saturating_sub(began.elapsed()).max(TIME_TO_CLOSE);
         let closed = match &self.site.storage {
-            Some(storage) => storage.close().await,
+            Some(storage) => timeout(left, storage.close())
+                .await
+                .unwrap_or_else(|_| Err(StoreError::new("the deadline passed"))),
             None => Ok(()),
         };
 
@@ -67,10 +76,17 @@ impl Warden {
             }
         })
         .await;
-        self.site.reach(Phase::Closing);
-        self.kinds.iter().flat_map(|kind| kind.pulses()).for_each(|pulse| pulse.wake());
-        self.site.emptied().await;
+        self.announce(Phase::Closing);
+        if timeout(patience / 2, self.site.emptied()).await.is_err() {
+            self.announce(Phase::Hurrying);
+            self.site.emptied().await;
+        }
         self.scheduler.join_next().await;
+    }
+
+    fn announce(&self, phase: Phase) {
+        self.site.reach(phase);
+        self.kinds.iter().flat_map(|kind| kind.pulses()).for_each(|pulse| pulse.wake());
     }
 }
 

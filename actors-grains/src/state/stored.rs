@@ -12,7 +12,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, channel},
+    __private::{Fault, channel, current_residence},
     AskError, ErrorKind,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -106,6 +106,9 @@ impl<T: Serialize> Stored<T> {
     /// `Storage` if it cannot be encoded or written. The turn goes on, but its reply fails too, and
     /// the grain reloads afterwards. If the write's outcome is unknown, it may have been made.
     ///
+    /// `Unsupported` if this turn has put a new `Stored` in the field, which the grain takes over only
+    /// when the turn ends. Assign to the value instead: `*self.field = value`.
+    ///
     /// # Cancel safety
     ///
     /// The write is made whether or not the future is polled.
@@ -121,8 +124,11 @@ impl<T: Serialize> Stored<T> {
             }
             (Arc::clone(journal), answer)
         });
+        let is_in_a_grain = waiting.is_none() && current_residence().is_some();
         async move {
-            let Some((journal, mut answer)) = waiting else { return Ok(()) };
+            let Some((journal, mut answer)) = waiting else {
+                return if is_in_a_grain { Err(not_in_its_field()) } else { Ok(()) };
+            };
             let saved = poll_fn(|task| answer.poll(task.waker())).await;
             saved.map_err(|fault| journal.error("save", fault))
         }
@@ -138,6 +144,12 @@ impl<T: Serialize> Stored<T> {
             Err(cause) => journal.refuse(cause),
         }
     }
+}
+
+fn not_in_its_field() -> AskError {
+    let cause = "no grain has taken this value over yet; \
+                 write `*self.field = value`, not `self.field = Stored::new(value)`";
+    Fault::not_run(ErrorKind::Unsupported).because(cause).into_error("Stored", None, "save")
 }
 
 impl<T> Deref for Stored<T> {
