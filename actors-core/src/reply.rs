@@ -84,10 +84,12 @@ impl<R: Send + 'static> Reply<R> {
             Some(Owner::Actor(vitals, _)) => vitals.rare().residence.get().cloned(),
             _ => None,
         };
+        // Read first: if the reply is still open afterwards, its state had not been replaced.
+        let host = host.map(|host| (Sight::Of(host.epoch()), host));
         let Some(reply) = self.take() else { return };
         let _unwanted = reply.put(value);
         match host {
-            Some(host) if reply.is_ask() => host.release(reply, Sight::Latest),
+            Some((sight, host)) if reply.is_ask() => host.release(reply, sight),
             _ => reply.release(),
         }
     }

@@ -34,12 +34,17 @@ pub enum Sight {
     Latest,
     /// The state as it is, in the answer to a reminder.
     Reminder,
+    /// The state of this [epoch](Residence::epoch), from a thread that may have been overtaken by
+    /// its end.
+    Of(u64),
 }
 
 /// The part of a host that any thread can reach.
 pub trait Residence: Any + Send + Sync {
     /// Releases or fails an answer, now or later.
     fn release(&self, reply: ReplyTo, sight: Sight);
+    /// A number that changes when a state is loaded or ended.
+    fn epoch(&self) -> u64;
     /// `cx.stop()`.
     fn leave(&self);
     /// The fault of a call whose turn or open reply ends with the state.

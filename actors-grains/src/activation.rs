@@ -158,10 +158,14 @@ impl<G: Grain> Residence for Home<G> {
             Some(journal)
                 if G::__GRAIN.durability == Durability::Reply || sight == Sight::Reminder =>
             {
-                journal.release(reply, sight != Sight::Earlier);
+                journal.release(reply, sight);
             }
             _ => reply.release(),
         }
+    }
+
+    fn epoch(&self) -> u64 {
+        self.journal.as_ref().map_or(0, |journal| journal.epoch())
     }
 
     fn leave(&self) {

@@ -212,8 +212,6 @@ impl<G: Grain> Life<G> {
         self.resident.end_feeds().await;
         self.resident.drop_state();
         if let Some(journal) = &self.home.journal {
-            // An open reply may have been sent meanwhile.
-            journal.undo(undone);
             poll_fn(|_| journal.poll_committed()).await;
         }
     }

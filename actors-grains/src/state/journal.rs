@@ -14,7 +14,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{BoxError, Fault, Mutex, ReplyTo},
+    __private::{BoxError, Fault, Mutex, ReplyTo, Sight},
     AskError, ErrorKind,
 };
 
@@ -50,6 +50,8 @@ struct Stages {
     writing: Option<Vec<ReplyTo>>,
     failure: Option<Fault>,
     task: Option<Waker>,
+    /// What is dirty will never be sealed.
+    is_closed: bool,
 }
 
 /// A journal at one moment.
@@ -128,14 +130,18 @@ impl Journal {
     }
 
     /// Releases an answer once what it saw is committed.
-    pub(crate) fn release(&self, reply: ReplyTo, saw_dirty: bool) {
-        if self.is_clean() {
+    pub(crate) fn release(&self, reply: ReplyTo, sight: Sight) {
+        let is_stale = || matches!(sight, Sight::Of(epoch) if epoch != self.epoch());
+        if self.is_clean() && !is_stale() {
             return reply.release();
         }
         let mut stages = self.stages.lock();
-        let Stages { on_dirty, sealed, writing, failure, .. } = &mut *stages;
-        let failure = failure.clone();
-        let held = (saw_dirty && self.is_dirty()).then_some(on_dirty);
+        let Stages { on_dirty, sealed, writing, failure, is_closed, .. } = &mut *stages;
+        let saw_dirty = sight != Sight::Earlier && self.is_dirty();
+        let ended = || Fault::maybe_run(ErrorKind::Aborted).because("the grain's activation ended");
+        let failure =
+            failure.clone().or_else(|| (is_stale() || (saw_dirty && *is_closed)).then(ended));
+        let held = saw_dirty.then_some(on_dirty);
         let held = held.or(sealed.as_mut().map(|(_, replies)| replies)).or(writing.as_mut());
         if let Some(held) = held.filter(|_| failure.is_none()) {
             return held.push(reply);
@@ -179,9 +185,10 @@ impl Journal {
         undone.into_iter().for_each(|reply| reply.fail(fault.clone()));
     }
 
-    /// Cuts off any value that outlives the state.
+    /// Cuts off any value or reply that outlives the state.
     pub(crate) fn close(&self) {
         self.epoch.fetch_add(1, SeqCst);
+        self.stages.lock().is_closed = true;
     }
 
     /// Gives up everything that is not committed.

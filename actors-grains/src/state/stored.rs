@@ -12,7 +12,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, channel, current_residence},
+    __private::{Fault, Sight, channel, current_residence},
     AskError, ErrorKind,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -118,7 +118,7 @@ impl<T: Serialize> Stored<T> {
             reply.put(());
             if Self::belongs_to(self, journal) {
                 Self::seal(self, journal);
-                journal.release(reply, false);
+                journal.release(reply, Sight::Earlier);
             } else {
                 reply.fail(Fault::not_run(ErrorKind::Aborted).because("its activation has ended"));
             }

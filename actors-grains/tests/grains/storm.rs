@@ -18,6 +18,7 @@ use tokio::{
 use crate::rig::*;
 
 const KEYS: usize = 6;
+const EXPECTED: [ErrorKind; 3] = [ErrorKind::Panicked, ErrorKind::Aborted, ErrorKind::Storage];
 
 #[derive(Default)]
 struct Census {
@@ -149,12 +150,12 @@ async fn storm(seed: u64) {
             Err(error) => {
                 let may_be_kept = error.may_have_run() && error.kind() != ErrorKind::Panicked;
                 assert!(copies <= may_be_kept.into(), "seed {seed}: {error}");
+                assert!(EXPECTED.contains(&error.kind()), "seed {seed}: {error}");
                 kinds.insert(error.kind());
             }
         }
     }
-    let expected = [ErrorKind::Panicked, ErrorKind::Aborted, ErrorKind::Storage];
-    assert_eq!(kinds, expected.into(), "seed {seed}");
+    assert_eq!(kinds, EXPECTED.into(), "seed {seed}");
     assert!(answered > 1800, "seed {seed}: {answered}");
     assert_eq!(census.doubles.load(SeqCst), 0, "seed {seed}");
 }

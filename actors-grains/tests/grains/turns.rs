@@ -118,3 +118,29 @@ async fn a_held_answer_does_not_wait_for_an_error_hook() {
     asked.unwrap().unwrap_err();
     assert!(began.elapsed() < secs(1));
 }
+
+#[derive(Actor, Grain)]
+#[grain(local)]
+struct Herald(#[state] Stored<i64>);
+
+#[handlers]
+impl Herald {
+    fn add_and_die(&mut self, to: std::sync::mpsc::Sender<Reply<i64>>, reply: Reply<i64>) {
+        *self.0 += 1;
+        to.send(reply).unwrap();
+        blow_up()
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_reply_from_another_thread_never_outlives_the_state_that_it_saw() {
+    let bank = Bank::with(|it| it.grain(|state, _| Herald(state))).await;
+    let (to, replies) = std::sync::mpsc::channel::<Reply<i64>>();
+    let sender = std::thread::spawn(move || replies.iter().for_each(|reply| reply.send(1)));
+    let herald = bank.silo.grain::<Herald>("a");
+    for outcome in join_all((0..3000).map(|_| herald.add_and_die(to.clone()).no_timeout())).await {
+        assert_eq!(failure(outcome), (ErrorKind::Aborted, true));
+    }
+    drop(to);
+    sender.join().unwrap();
+}
