@@ -16,6 +16,11 @@ pub trait Codec {
 }
 
 /// A codec that can encode and decode a `T`.
+#[diagnostic::on_unimplemented(
+    message = "a handler of this grain takes or returns a `{T}`, which cannot be sent to another process",
+    label = "needs `{T}: Serialize + DeserializeOwned`",
+    note = "derive both for the type, or keep the grain in one process with `#[grain(local)]`"
+)]
 pub trait Carries<T>: Codec {
     /// Adds the argument called `name`.
     fn write(out: &mut Self::Writer, name: &'static str, value: &T) -> Result<(), BoxError>;

@@ -63,10 +63,18 @@ mod sealed {
 pub trait IsStored {
     /// The `T`.
     type Value;
+
+    /// The field itself.
+    fn stored(&mut self) -> &mut Stored<Self::Value>;
 }
 
 impl<T> IsStored for Stored<T> {
     type Value = T;
+
+    #[inline]
+    fn stored(&mut self) -> &mut Self {
+        self
+    }
 }
 
 /// The values of `#[grain(..)]` and `#[state(..)]`. The derive documents each.

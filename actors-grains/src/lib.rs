@@ -60,6 +60,7 @@ pub mod __private {
 
     pub use crate::{
         grain::{Durability, GrainSettings, IsStored, Workers},
+        state::Stored,
         wire::{AnswerCodec, EncodedAnswer, MessagePack, WireTable},
     };
 }

@@ -38,6 +38,7 @@ impl Codec for MessagePack {
     type Answer = AnswerCodec;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePack {
     fn write(out: &mut Vec<u8>, name: &'static str, value: &T) -> Result<(), BoxError> {
         let value = format::encode(value).map_err(|cause| format!("argument `{name}`: {cause}"))?;

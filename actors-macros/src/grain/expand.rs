@@ -50,7 +50,10 @@ pub(super) fn grain_impl(grain: &Grain<'_>) -> TokenStream {
 fn state_items(State { member, ty, migrate, .. }: &State<'_>, crate_path: &Path) -> TokenStream {
     let private = private_at(crate_path, ty.span());
     let value = quote_spanned!(ty.span()=> <#ty as #private::IsStored>::Value);
-    let stored = quote!(#crate_path::Stored<Self::State>);
+    // Each use fails in the same way and at the same place, so the compiler reports only one.
+    let stored = quote_spanned!(ty.span()=> #private::Stored<#value>);
+    let field = quote!(&mut __grain.#member);
+    let field = quote_spanned!(ty.span()=> <#ty as #private::IsStored>::stored(#field));
     let migrate = migrate.as_ref().map(|function| {
         let span = Span::call_site().located_at(function.span());
         let call = quote_spanned!(span=> #function(__old).map_err(::core::convert::Into::into));
@@ -64,14 +67,14 @@ fn state_items(State { member, ty, migrate, .. }: &State<'_>, crate_path: &Path)
     });
     quote! {
         type State = #value;
-        type Stored = #ty;
+        type Stored = #stored;
 
         fn __wrap(__stored: #stored) -> Self::Stored {
             __stored
         }
 
         fn __stored(__grain: &mut Self) -> ::core::option::Option<&mut #stored> {
-            ::core::option::Option::Some(&mut __grain.#member)
+            ::core::option::Option::Some(#field)
         }
 
         #migrate
