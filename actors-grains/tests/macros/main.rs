@@ -1,0 +1,34 @@
+//! `#[derive(Grain)]`: what it accepts and refuses.
+
+use actors_grains::prelude::*;
+
+mod facade {
+    pub(crate) use actors_grains as grains;
+}
+
+struct Socket(u8);
+
+#[derive(Actor, Grain)]
+#[grain(crate = facade::grains, local, key = u8)]
+struct Session(#[state] Stored<u8>);
+
+#[handlers]
+impl Session {
+    fn swap(&mut self, socket: Socket) -> Socket {
+        Socket(std::mem::replace(&mut *self.0, socket.0))
+    }
+}
+
+#[tokio::test]
+async fn a_local_grain_takes_any_argument_under_any_path_of_the_crate() {
+    let builder = Silo::builder().store(MemoryStore::new());
+    let silo = builder.grain(|state, _| Session(state)).start().await.unwrap();
+    silo.grain::<Session>(1).swap(Socket(7)).await.unwrap();
+    assert_eq!(silo.grain::<Session>(1).swap(Socket(8)).await.unwrap().0, 7);
+}
+
+/// Set `TRYBUILD=overwrite` to record the messages anew.
+#[test]
+fn each_misuse_is_reported_at_the_users_own_token() {
+    trybuild::TestCases::new().compile_fail("tests/macros/ui/*.rs");
+}
