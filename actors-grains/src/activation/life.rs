@@ -25,7 +25,13 @@ const MOST_REFUSED: usize = 65_536;
 pub(crate) fn launch<G: Grain>(resident: Resident<G>, home: Arc<Home<G>>) {
     let loading = home.kind.site.backlog.add();
     resident.launch(|resident| {
-        let mut life = Life { pulse: resident.pulse(), resident, home, loading: Some(loading) };
+        let mut life = Life {
+            pulse: resident.pulse(),
+            resident,
+            home,
+            loading: Some(loading),
+            has_retired: false,
+        };
         async move { life.run().await }
     });
 }
@@ -35,6 +41,7 @@ struct Life<G: Grain> {
     home: Arc<Home<G>>,
     pulse: Pulse,
     loading: Option<Chore>,
+    has_retired: bool,
 }
 
 /// How one state ended.
@@ -55,6 +62,7 @@ impl<G: Grain> Life<G> {
             }
             self.home.withdraw_request(|_| true);
             if Box::pin(self.retire()).await {
+                self.has_retired = true;
                 return;
             }
             self.resident.renew(!matches!(ending, Ending::Left));
@@ -247,8 +255,10 @@ impl<G: Grain> Life<G> {
 /// Also reached when the runtime shuts down under an activation.
 impl<G: Grain> Drop for Life<G> {
     fn drop(&mut self) {
-        self.home.kind.remove_if(&self.home, |_| true);
-        self.home.journal.iter().for_each(|journal| journal.fail(cut_off()));
+        if !self.has_retired {
+            self.home.kind.remove_if(&self.home, |_| true);
+            self.home.journal.iter().for_each(|journal| journal.fail(cut_off()));
+        }
         self.home.requests.lock().awaiting_start.clear();
         self.resident.end();
         self.home.kind.site.leave();
