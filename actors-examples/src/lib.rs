@@ -1,4 +1,5 @@
-//! Runnable programs built on actors. The library only tests the code in the manual.
+//! Runnable programs built on actors. The library holds what they share, and tests the manual's code.
 
+pub mod bank;
 #[cfg(doctest)]
 mod manual;
