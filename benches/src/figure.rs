@@ -50,10 +50,14 @@ impl Cost {
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
+            Self::NanosPerOperation(nanos) if nanos >= 1e4 => {
+                write!(f, "{:.1} µs ({:.0}/s)", nanos / 1e3, 1e9 / nanos)
+            }
             Self::NanosPerOperation(nanos) => write!(f, "{nanos:.1} ns ({:.2} M/s)", 1e3 / nanos),
             Self::LatencyNanos(nanos) if nanos >= 1e6 => write!(f, "{:.1} ms", nanos / 1e6),
             Self::LatencyNanos(nanos) if nanos >= 1e3 => write!(f, "{:.1} µs", nanos / 1e3),
             Self::LatencyNanos(nanos) => write!(f, "{nanos:.0} ns"),
+            Self::Bytes(bytes) if bytes >= 1e6 => write!(f, "{:.1} MB", bytes / 1e6),
             Self::Bytes(bytes) => write!(f, "{bytes:.0} B"),
             Self::Starved => f.write_str("starved"),
         }

@@ -2,10 +2,10 @@
 //!
 //! Each framework has one adapter in `frameworks`, and each workload in `workloads` is written
 //! once, generic over the adapter. A workload records figures in its [`Run`], and [`render`] turns
-//! whatever was recorded into a table.
+//! whatever was recorded into tables.
 //!
 //! To add a workload, write a module in `workloads` and call it from [`measure_time`] or
-//! [`measure_heap`]. It appears in the table by itself. Its target, if it has one, is a line in
+//! [`measure_heap`]. It appears in a table by itself. Its target, if it has one, is a line in
 //! `report/targets.rs`.
 
 mod behavior;
@@ -15,8 +15,9 @@ mod report;
 mod resource;
 mod run;
 mod stage;
+mod tally;
 mod workloads;
 
 pub use report::render;
 pub use run::{Result, Run};
-pub use workloads::{measure_heap, measure_time};
+pub use workloads::{measure_heap, measure_resident, measure_time, servers};

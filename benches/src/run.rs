@@ -11,6 +11,7 @@ use std::{
 
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use regex::bytes::{Regex, RegexBuilder};
+use tempfile::TempDir;
 
 use crate::figure::{Cell, Cost, Figure};
 
@@ -42,6 +43,11 @@ impl Run {
 
     pub(crate) fn wants(&self, cell: &Cell) -> bool {
         self.filter.is_match(cell.to_string().as_bytes())
+    }
+
+    /// A folder that is removed when it is dropped. The system's temporary one may be in memory.
+    pub(crate) fn scratch_folder(&self) -> Result<TempDir> {
+        Ok(TempDir::new_in(&self.folder)?)
     }
 
     /// Saves the figure at once, so that a run that is cut short keeps what it has measured.
@@ -115,7 +121,7 @@ impl Run {
     }
 }
 
-fn setting(name: &str) -> Result<String> {
+pub(crate) fn setting(name: &str) -> Result<String> {
     env::var(name).map_err(|error| format!("{name}: {error}; scripts/bench sets it").into())
 }
 

@@ -1,9 +1,17 @@
 //! Runs the timed workloads, on the system allocator.
+//!
+//! With `--servers` it only prints the servers that they need.
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
-use actors_benches::{Run, measure_time};
+use actors_benches::{Run, measure_time, servers};
 
 fn main() -> ExitCode {
-    Run::main(measure_time)
+    Run::main(|run| {
+        if env::args().any(|argument| argument == "--servers") {
+            println!("{}", servers(run).join(" "));
+            return Ok(());
+        }
+        measure_time(run)
+    })
 }

@@ -1,4 +1,4 @@
-//! A run's figures as Markdown: one table of ratios, then the targets.
+//! A run's figures as Markdown: tables of ratios, then the targets.
 
 mod table;
 mod targets;

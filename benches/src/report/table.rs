@@ -1,4 +1,4 @@
-//! The table: a row for each workload and runtime, and a column for each contender.
+//! The tables: one for each set of contenders, with a row for each workload and runtime.
 
 use super::find;
 use crate::{
@@ -8,13 +8,30 @@ use crate::{
 };
 
 pub(super) fn render(figures: &[Figure]) -> String {
-    let workloads = distinct(figures.iter().map(|figure| figure.cell.workload.as_str()));
-    let mut peers = distinct(figures.iter().map(|figure| figure.cell.contender.as_str()));
-    peers.retain(|&name| name != Ours::NAME);
+    let mut groups: Vec<(Vec<&str>, Vec<&str>)> = Vec::new();
+    for workload in distinct(figures.iter().map(|figure| figure.cell.workload.as_str())) {
+        let peers = peers_in(figures, workload);
+        match groups.iter_mut().find(|(others, _)| *others == peers) {
+            Some((_, workloads)) => workloads.push(workload),
+            None => groups.push((peers, vec![workload])),
+        }
+    }
+    let tables = groups.iter().map(|(peers, workloads)| table(figures, workloads, peers));
+    tables.collect::<Vec<_>>().join("\n")
+}
 
-    let mut table = line(&[&["Workload", "Runtime", Ours::NAME], &peers[..]].concat());
+/// In one order for the whole run, so that equal sets are equal lists.
+fn peers_in<'a>(figures: &'a [Figure], workload: &str) -> Vec<&'a str> {
+    let took_part = |name| Threads::ALL.iter().any(|&on| find(figures, workload, on, name).is_some());
+    let mut peers = distinct(figures.iter().map(|figure| figure.cell.contender.as_str()));
+    peers.retain(|&name| name != Ours::NAME && took_part(name));
+    peers
+}
+
+fn table(figures: &[Figure], workloads: &[&str], peers: &[&str]) -> String {
+    let mut table = line(&[&["Workload", "Runtime", Ours::NAME], peers].concat());
     table += &line(&[vec!["---"; 2], vec!["---:"; 1 + peers.len()]].concat());
-    for workload in workloads {
+    for &workload in workloads {
         for threads in Threads::ALL {
             let ours = find(figures, workload, threads, Ours::NAME);
             let theirs: Vec<_> =
@@ -64,22 +81,26 @@ mod tests {
     use super::{super::on_one_thread, Cost::*, render};
 
     #[test]
-    fn a_dearer_peer_is_above_one_and_a_peer_with_no_base_is_absolute() {
+    fn workloads_with_the_same_peers_share_a_table_of_ratios_to_ours() {
         let figures = on_one_thread(&[
             ("tell", "ours", NanosPerOperation(20.0)),
             ("tell", "actix", NanosPerOperation(50.0)),
             ("tell", "xtra", NanosPerOperation(10.0)),
+            ("heap-fresh", "actix", Bytes(730.0)),
             ("quiet-p99", "ours", LatencyNanos(2e6)),
             ("quiet-p99", "xtra", Starved),
-            ("heap-fresh", "actix", Bytes(730.0)),
+            ("quiet-p99", "actix", LatencyNanos(4e6)),
         ]);
         assert_eq!(
             render(&figures),
             "| Workload | Runtime | ours | actix | xtra |\n\
              | --- | --- | ---: | ---: | ---: |\n\
              | tell | 1-thread | 20.0 ns (50.00 M/s) | 2.50× | 0.50× |\n\
-             | quiet-p99 | 1-thread | 2.0 ms |  | starved |\n\
-             | heap-fresh | 1-thread |  | 730 B |  |\n"
+             | quiet-p99 | 1-thread | 2.0 ms | 2.00× | starved |\n\
+             \n\
+             | Workload | Runtime | ours | actix |\n\
+             | --- | --- | ---: | ---: |\n\
+             | heap-fresh | 1-thread |  | 730 B |\n"
         );
     }
 }

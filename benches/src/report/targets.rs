@@ -12,6 +12,7 @@ use crate::{
 const FRAMEWORKS: &[&str] = &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME];
 const EVERY_PEER: &[&str] =
     &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME, Loop::NAME, LoopWithTimeout::NAME];
+const UNBATCHED: &[&str] = &["one-transaction"];
 
 /// Each goal holds for each of its workloads, on every runtime that the workload runs on.
 const TARGETS: &[(&[&str], Goal)] = &[
@@ -21,6 +22,11 @@ const TARGETS: &[(&[&str], Goal)] = &[
     (&["heap-fresh", "heap-burst"], Goal::AtMost(Cost::Bytes(1024.0))),
     (&["pool"], Goal::Lead { by: 1.7, over: &["one-worker"] }),
     (&["quiet-p99"], Goal::Lead { by: 2.0, over: EVERY_PEER }),
+    (&["grain-read"], Goal::Within { times: 2.5, of: "plain-ask" }),
+    (&["write-cold-sqlite", "write-warm-sqlite"], Goal::Lead { by: 3.0, over: UNBATCHED }),
+    (&["write-cold-postgres", "write-warm-postgres"], Goal::Lead { by: 3.0, over: UNBATCHED }),
+    (&["write-hot-sqlite", "write-hot-postgres"], Goal::Lead { by: 20.0, over: UNBATCHED }),
+    (&["resident-5000000"], Goal::Within { times: 1.2, of: "tenth-of-the-keys" }),
 ];
 
 enum Goal {
@@ -28,6 +34,11 @@ enum Goal {
     Lead {
         by: f64,
         over: &'static [&'static str],
+    },
+    /// We cost at most `times` what the peer does.
+    Within {
+        times: f64,
+        of: &'static str,
     },
     AtMost(Cost),
 }
@@ -37,6 +48,10 @@ impl Goal {
     fn judge(&self, ours: Cost, peer: impl Fn(&str) -> Option<Cost>) -> Option<(bool, String)> {
         match *self {
             Self::AtMost(limit) => Some((ours.amount() <= limit.amount(), ours.to_string())),
+            Self::Within { times, of } => {
+                let ratio = ours.amount() / peer(of)?.amount();
+                Some((ratio <= times, format!("{ratio:.2} times the cost of {of}")))
+            }
             Self::Lead { by, over } => {
                 let peers: Option<Vec<_>> =
                     over.iter().map(|&name| Some((name, peer(name)?.amount()))).collect();
@@ -53,6 +68,7 @@ impl fmt::Display for Goal {
         match self {
             Self::Lead { by, over: [peer] } => write!(f, "at least {by}× against {peer}"),
             Self::Lead { by, over } => write!(f, "at least {by}× against {}", over.join(", ")),
+            Self::Within { times, of } => write!(f, "at most {times} times the cost of {of}"),
             Self::AtMost(limit) => write!(f, "at most {limit}"),
         }
     }
@@ -108,6 +124,17 @@ mod tests {
         let mut costs = vec![("quiet-p99", "ours", Starved)];
         costs.extend(EVERY_PEER.iter().map(|&peer| ("quiet-p99", peer, Starved)));
         assert_eq!(verdicts(&costs), ["MISSED"]);
+    }
+
+    #[test]
+    fn a_cost_may_exceed_its_base_by_the_stated_factor_and_no_more() {
+        let against_100 = |ours| {
+            verdicts(&[
+                ("grain-read", "ours", NanosPerOperation(ours)),
+                ("grain-read", "plain-ask", NanosPerOperation(100.0)),
+            ])
+        };
+        assert_eq!([against_100(250.0), against_100(251.0)], [["met"], ["MISSED"]]);
     }
 
     #[test]

@@ -1,11 +1,14 @@
-//! The workloads, in the order of the table. Each module states its method.
+//! The workloads, in the order of the report. Each module states its method.
 
 mod chain;
 mod contention;
+mod durable;
+mod grain_read;
 mod heap;
 mod messaging;
 mod pool;
 mod quiet;
+mod resident;
 mod spawn;
 mod statistics;
 
@@ -47,7 +50,28 @@ pub fn measure_time(run: &Run) -> Result {
     for threads in Threads::ALL {
         contention::measure(run, threads)?;
     }
-    Ok(())
+    for threads in Threads::ALL {
+        grain_read::measure(run, threads)?;
+    }
+    durable::measure(run)
+}
+
+/// The servers that must be running for [`measure_time`].
+pub fn servers(run: &Run) -> Vec<&'static str> {
+    Vec::from_iter(durable::needs_postgres(run).then_some("postgres"))
+}
+
+/// Measures the resident memory of this process as `contender`, if the run's filter selects it.
+///
+/// # Errors
+///
+/// If a figure cannot be saved, or there is no such contender.
+///
+/// # Panics
+///
+/// If a call fails or the count of keys is wrong.
+pub fn measure_resident(run: &Run, contender: &str) -> Result {
+    resident::measure(run, contender)
 }
 
 /// Runs the memory workloads that the run's filter selects. `allocator` is the global allocator.
