@@ -15,6 +15,9 @@ mod cycles {}
 #[doc = include_str!("../../docs/feeds.md")]
 mod feeds {}
 
+#[doc = include_str!("../../docs/grains.md")]
+mod grains {}
+
 #[doc = include_str!("../../docs/macros.md")]
 mod macros {}
 
@@ -23,6 +26,12 @@ mod mailbox {}
 
 #[doc = include_str!("../../docs/pools.md")]
 mod pools {}
+
+#[doc = include_str!("../../docs/reminders.md")]
+mod reminders {}
+
+#[doc = include_str!("../../docs/state.md")]
+mod state {}
 
 #[doc = include_str!("../../docs/stopping.md")]
 mod stopping {}

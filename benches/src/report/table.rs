@@ -22,7 +22,8 @@ pub(super) fn render(figures: &[Figure]) -> String {
 
 /// In one order for the whole run, so that equal sets are equal lists.
 fn peers_in<'a>(figures: &'a [Figure], workload: &str) -> Vec<&'a str> {
-    let took_part = |name| Threads::ALL.iter().any(|&on| find(figures, workload, on, name).is_some());
+    let took_part =
+        |name| Threads::ALL.iter().any(|&on| find(figures, workload, on, name).is_some());
     let mut peers = distinct(figures.iter().map(|figure| figure.cell.contender.as_str()));
     peers.retain(|&name| name != Ours::NAME && took_part(name));
     peers
