@@ -30,7 +30,7 @@ fn program(file: &Path, duration: &str) -> Command {
 #[track_caller]
 fn run(command: &mut Command, exit_code: i32) -> String {
     let output = command.output().unwrap();
-    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let printed = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
     assert_eq!(output.status.code(), Some(exit_code), "{printed}");
     printed
 }
@@ -149,6 +149,34 @@ async fn transfers_that_nothing_finishes_fail_the_audit() {
     crash(file, 200, Duration::ZERO);
     let outcome = bank::audit_when_settled(&inspector(file).await, Duration::ZERO).await;
     assert!(matches!(outcome, Err(AuditError::Unfinished(_))), "{outcome:?}");
+}
+
+/// A bank in which the next commit of `account` fails, since another silo has written its record.
+async fn bank_with_a_stale(account: AccountId) -> Silo {
+    let store = MemoryStore::new();
+    let start = || bank::register(Silo::builder().store(store.clone())).start();
+    let (silo, other) = (start().await.unwrap(), start().await.unwrap());
+    silo.grain::<Account>(account).started().await.unwrap();
+    other.grain::<Account>(account).deposit(account, 0).await.unwrap().unwrap();
+    other.shutdown().await.unwrap();
+    silo
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_debit_that_is_not_committed_credits_nobody() {
+    let silo = bank_with_a_stale(0).await;
+    silo.grain::<Account>(0).transfer(1, 25).await.unwrap_err();
+    tokio::time::sleep(PATIENCE).await;
+    assert_eq!(bank::audit(&silo).await.unwrap().in_accounts, ALL_THE_MONEY);
+    assert!(silo.peek::<Account>(1).await.unwrap().is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_credit_that_is_not_committed_is_sent_again() {
+    let silo = bank_with_a_stale(1).await;
+    silo.grain::<Account>(0).transfer(1, 25).await.unwrap().unwrap();
+    bank::audit_when_settled(&silo, PATIENCE).await.unwrap();
+    assert_eq!(silo.peek::<Account>(1).await.unwrap().unwrap().received_from(0), 25);
 }
 
 #[tokio::test]
