@@ -125,7 +125,7 @@ impl<G: Grain> Life<G> {
             if home.kind.site.has_reached(Phase::Gone) {
                 return Err(gone());
             }
-            let Some(journal) = &home.journal else { return Ok(Stored::default()) };
+            let Some(journal) = &home.journal else { return Ok(Stored::new(Default::default())) };
             let record = journal.storage().load(home.identity.id.clone()).await?;
             let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
             journal.open(record.as_ref().map(|record| record.revision()), task);

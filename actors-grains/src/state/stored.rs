@@ -33,7 +33,7 @@ use crate::{Grain, format, store::Record};
 /// Stored::delete(&mut visits);
 /// assert_eq!(*visits, 0);
 /// ```
-#[derive(Default)]
+// Not `Default`, or `mem::take` on the field would take the wrapper where its value was meant.
 pub struct Stored<T> {
     value: T,
     /// The value is the default, and is to have no record.
