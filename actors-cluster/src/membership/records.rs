@@ -1,0 +1,69 @@
+//! The values that pass between a silo and its membership backend.
+
+use std::collections::BTreeMap;
+
+/// What a backend holds for one cluster at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    view: Option<(i64, Vec<u8>)>,
+    beats: BTreeMap<u64, i64>,
+}
+
+impl Snapshot {
+    /// Puts the two together.
+    pub fn new(view: Option<(i64, Vec<u8>)>, beats: BTreeMap<u64, i64>) -> Self {
+        Self { view, beats }
+    }
+
+    /// The view's tag and bytes, unless the cluster has never had one.
+    pub fn view(&self) -> Option<(i64, &[u8])> {
+        self.view.as_ref().map(|(tag, bytes)| (*tag, &**bytes))
+    }
+
+    /// The heartbeat of each member that has one.
+    pub fn beats(&self) -> &BTreeMap<u64, i64> {
+        &self.beats
+    }
+}
+
+/// A conditional replacement of the view.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    expected: Option<i64>,
+    tag: i64,
+    view: Vec<u8>,
+    removed: Vec<(u64, Option<i64>)>,
+}
+
+impl Change {
+    /// Puts the four together.
+    pub fn new(
+        expected: Option<i64>,
+        tag: i64,
+        view: Vec<u8>,
+        removed: Vec<(u64, Option<i64>)>,
+    ) -> Self {
+        Self { expected, tag, view, removed }
+    }
+
+    /// The tag that the stored view must have, or `None` if there must be none.
+    pub fn expected(&self) -> Option<i64> {
+        self.expected
+    }
+
+    /// The new view's tag.
+    pub fn tag(&self) -> i64 {
+        self.tag
+    }
+
+    /// The new view: at most 1 MiB.
+    pub fn view(&self) -> &[u8] {
+        &self.view
+    }
+
+    /// Up to 32 members whose heartbeats are deleted in the same step. Each comes with the beat that
+    /// must be stored for it, or `None` if there must be none.
+    pub fn removed(&self) -> &[(u64, Option<i64>)] {
+        &self.removed
+    }
+}

@@ -1,0 +1,43 @@
+//! How quickly a cluster notices that a silo has gone.
+
+use std::time::Duration;
+
+/// A cluster's timings. Shorter ones recover sooner from a crash, and suspend grains sooner when the
+/// membership backend is slow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timings {
+    pub(crate) heartbeat: Duration,
+    pub(crate) permit: Duration,
+    pub(crate) eviction: Duration,
+}
+
+/// A heartbeat of 2 s, a permit of 8 s and eviction after 10 s.
+impl Default for Timings {
+    fn default() -> Self {
+        Self::new(Duration::from_secs(2), Duration::from_secs(8), Duration::from_secs(10))
+    }
+}
+
+impl Timings {
+    /// A silo writes a `heartbeat` this often, may serve for `permit` after each, and is evicted once
+    /// a peer has seen none for `eviction`.
+    ///
+    /// The silo does not start unless the heartbeat is from 10 ms to 1 minute, the permit at least two
+    /// heartbeats, and the eviction from 1.1 permits to 1 hour. That margin is for clocks' drift.
+    pub const fn new(heartbeat: Duration, permit: Duration, eviction: Duration) -> Self {
+        Self { heartbeat, permit, eviction }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let Self { heartbeat, permit, eviction } = *self;
+        if !(Duration::from_millis(10)..=Duration::from_secs(60)).contains(&heartbeat) {
+            Err(format!("the heartbeat must be from 10 ms to 1 minute, not {heartbeat:?}"))
+        } else if permit < 2 * heartbeat {
+            Err(format!("the permit of {permit:?} must be at least two heartbeats of {heartbeat:?}"))
+        } else if eviction < permit.saturating_add(permit / 10) || eviction.as_secs() > 3600 {
+            Err(format!("the eviction must be from 1.1 permits of {permit:?} to 1 hour, not {eviction:?}"))
+        } else {
+            Ok(())
+        }
+    }
+}
