@@ -5,8 +5,10 @@
 mod control_thread;
 pub mod membership;
 mod timings;
+mod transport;
 
 pub use crate::{
-    membership::{Membership, MembershipError},
+    membership::{Membership, MembershipError, memory::MemoryMembership},
     timings::Timings,
+    transport::{Identity, IdentityError},
 };

@@ -4,6 +4,7 @@
 //! [`conformance`] checks an implementation.
 
 mod error;
+pub(crate) mod memory;
 mod records;
 
 use async_trait::async_trait;

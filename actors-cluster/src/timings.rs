@@ -33,9 +33,13 @@ impl Timings {
         if !(Duration::from_millis(10)..=Duration::from_secs(60)).contains(&heartbeat) {
             Err(format!("the heartbeat must be from 10 ms to 1 minute, not {heartbeat:?}"))
         } else if permit < 2 * heartbeat {
-            Err(format!("the permit of {permit:?} must be at least two heartbeats of {heartbeat:?}"))
+            Err(format!(
+                "the permit of {permit:?} must be at least two heartbeats of {heartbeat:?}"
+            ))
         } else if eviction < permit.saturating_add(permit / 10) || eviction.as_secs() > 3600 {
-            Err(format!("the eviction must be from 1.1 permits of {permit:?} to 1 hour, not {eviction:?}"))
+            Err(format!(
+                "the eviction must be from 1.1 permits of {permit:?} to 1 hour, not {eviction:?}"
+            ))
         } else {
             Ok(())
         }

@@ -1,0 +1,62 @@
+//! Connections between silos, and from clients: TCP, mutual TLS, a handshake, and then frames.
+
+mod accept;
+mod address;
+mod dial;
+mod handshake;
+mod identity;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use tokio::{
+    io::{ReadHalf, WriteHalf},
+    net::TcpStream,
+};
+use tokio_rustls::TlsStream;
+use tokio_util::{
+    codec::{FramedRead, LengthDelimitedCodec},
+    either::Either,
+};
+
+pub use self::identity::{Identity, IdentityError};
+#[allow(unused_imports)]
+pub(crate) use self::{accept::accept_all, address::check_address, dial::dial};
+
+pub(crate) const LARGEST_FRAME: usize = 17 << 20;
+/// For connecting, TLS and the handshake together, on either side.
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);
+
+pub(crate) type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Security {
+    Plaintext,
+    Tls(Identity),
+}
+
+/// What the side that dials says of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Hello {
+    /// `None` for a client.
+    pub from: Option<u64>,
+    pub to: u64,
+    pub epoch: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Connection {
+    pub frames: FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>,
+    /// Takes a 4-byte big-endian length and then the bytes. TLS may hold some back until a flush.
+    pub writer: WriteHalf<Stream>,
+}
+
+impl Connection {
+    fn new(stream: Stream) -> Self {
+        let (reader, writer) = tokio::io::split(stream);
+        let frames =
+            LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_read(reader);
+        Self { frames, writer }
+    }
+}

@@ -1,0 +1,163 @@
+//! Who gets in, and what the others cost.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use rustls::{ClientConfig, RootCertStore};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::{super::accept::MOST_HANDSHAKES, *};
+
+async fn send_raw(server: &Server, body: &[u8]) -> Result<(), String> {
+    let mut stream = Stream::Left(TcpStream::connect(&server.address).await.unwrap());
+    handshake::send(&mut stream, body).await?;
+    handshake::read_answer(&handshake::receive(&mut stream).await?)
+}
+
+async fn is_closed(stream: &mut TcpStream) -> bool {
+    !matches!(stream.read(&mut [0]).await, Ok(1))
+}
+
+#[tokio::test]
+async fn frames_pass_both_ways_up_to_the_limit() {
+    for security in [Security::Plaintext, Authority::new().security()] {
+        let mut server = Server::start(security.clone()).await;
+        for hello in [HELLO, Hello { from: None, ..HELLO }, Hello { from: Some(0), ..HELLO }] {
+            let mut near = dial(&server.address, &security, "shop", hello).await.unwrap();
+            let (heard, mut far) = server.served.recv().await.unwrap();
+            assert_eq!(heard, hello);
+            far.writer.write_all(b"\0\0\0\x02hi").await.unwrap();
+            assert_eq!(near.frames.next().await.unwrap().unwrap(), b"hi"[..]);
+
+            let size = if hello == HELLO { LARGEST_FRAME } else { 0 };
+            let write = async {
+                near.writer.write_u32(size as u32).await.unwrap();
+                near.writer.write_all(&vec![7; size]).await.unwrap();
+                near.writer.flush().await.unwrap();
+            };
+            assert_eq!(tokio::join!(write, far.frames.next()).1.unwrap().unwrap().len(), size);
+
+            far.writer.write_u32(LARGEST_FRAME as u32 + 1).await.unwrap();
+            near.frames.next().await.unwrap().unwrap_err();
+            assert!(near.frames.read_buffer().capacity() < 1 << 20);
+        }
+    }
+}
+
+#[test]
+fn the_greeting_keeps_its_bytes() {
+    let numbers = [1, 2, u64::MAX].map(u64::to_be_bytes).concat();
+    let expected = [b"\0\x01\0\x01\0\x04shop\x01", &numbers[..]].concat();
+    assert_eq!(handshake::greeting("shop", HELLO), expected);
+    for length in 0..expected.len() {
+        says(&handshake::read_greeting(&expected[..length], "shop").unwrap_err(), "cut short");
+    }
+}
+
+#[tokio::test]
+async fn both_sides_learn_why_a_greeting_is_refused() {
+    let security = Authority::new().security();
+    let mut server = Server::start(security.clone()).await;
+    let error = dial(&server.address, &security, "ba\nnk", HELLO).await.unwrap_err();
+    says(&error, r#"the cluster "shop", not "ba\nnk""#);
+    server.refused("the cluster").await;
+    let error = dial(&server.address, &security, "shop", Hello { to: 3, ..HELLO }).await;
+    says(&error.unwrap_err(), "it refused: not me");
+    server.refused(r"not\nme").await;
+}
+
+#[tokio::test]
+async fn a_later_release_is_let_in_only_if_it_shares_a_version() {
+    let mut server = Server::start(Security::Plaintext).await;
+    says(&send_raw(&server, &[0, 2, 0, 3]).await.unwrap_err(), "versions 2..=3");
+    server.refused("versions 2..=3").await;
+    says(&send_raw(&server, &[0; 1025]).await.unwrap_err(), "over the limit");
+    server.refused("over the limit").await;
+    let mut later = handshake::greeting("shop", HELLO);
+    later[3] = 9;
+    later.extend(b"more fields");
+    send_raw(&server, &later).await.unwrap();
+    assert_eq!(server.served.recv().await.unwrap().0, HELLO);
+    says(&handshake::read_answer(&[0, 2]).unwrap_err(), "not offered");
+}
+
+#[tokio::test]
+async fn plain_text_and_tls_refuse_each_other() {
+    let tls = Authority::new().security();
+    let mut server = Server::start(tls.clone()).await;
+    says(&server.dial(&Security::Plaintext).await.unwrap_err(), "peer uses TLS");
+    server.refused("peer uses plain text").await;
+    let mut server = Server::start(Security::Plaintext).await;
+    says(&server.dial(&tls).await.unwrap_err(), "peer uses plain text");
+    server.refused("peer uses TLS").await;
+}
+
+#[tokio::test]
+async fn a_missing_or_foreign_certificate_is_refused() {
+    let (ours, theirs) = (Authority::new(), Authority::new());
+    let mut server = Server::start(ours.security()).await;
+    says(&server.dial(&theirs.security()).await.unwrap_err(), "UnknownIssuer");
+    server.refused("refused this side's certificate").await;
+
+    let (certificate, key) = theirs.issue("127.0.0.1", |_| {});
+    let trusting = Identity::from_pem(ours.0.pem() + &theirs.0.pem(), certificate, key).unwrap();
+    says(&server.dial(&Security::Tls(trusting)).await.unwrap_err(), "this side's certificate");
+    server.refused("UnknownIssuer").await;
+
+    let mut nameless = ours.identity("127.0.0.1");
+    let mut roots = RootCertStore::empty();
+    roots.add(ours.0.der().clone()).unwrap();
+    let builder = ClientConfig::builder_with_provider(nameless.client.crypto_provider().clone());
+    let builder = builder.with_safe_default_protocol_versions().unwrap();
+    nameless.client = Arc::new(builder.with_root_certificates(roots).with_no_client_auth());
+    says(&server.dial(&Security::Tls(nameless)).await.unwrap_err(), "CertificateRequired");
+    server.refused("no certificates").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_side_gives_up_on_a_stalled_handshake() {
+    for security in [Security::Plaintext, Authority::new().security()] {
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = silent.local_addr().unwrap().to_string();
+        says(&dial(&address, &security, "shop", HELLO).await.unwrap_err(), "no answer in 5s");
+
+        let mut server = Server::start(security).await;
+        let mut stalled = TcpStream::connect(&server.address).await.unwrap();
+        server.refused("no handshake in 5s").await;
+        assert!(is_closed(&mut stalled).await);
+    }
+}
+
+#[tokio::test]
+async fn a_flood_drops_the_oldest_and_lets_a_good_peer_in() {
+    let security = Authority::new().security();
+    let mut server = Server::start(security.clone()).await;
+    let mut stalled = Vec::new();
+    for _ in 0..MOST_HANDSHAKES + 30 {
+        stalled.push(TcpStream::connect(&server.address).await.unwrap());
+    }
+    server.dial(&security).await.unwrap();
+    for oldest in &mut stalled[..31] {
+        assert!(is_closed(oldest).await);
+    }
+    says(&server.lines.recv().await.unwrap(), "dropped the oldest");
+    assert_eq!(server.lines.len(), 9, "the other warnings are left out");
+
+    server.task.abort();
+    assert!(is_closed(stalled.last_mut().unwrap()).await);
+}
+
+/// Linux fails every `accept` on a listener that was shut down, as it does when files run out.
+#[cfg(target_os = "linux")]
+#[tokio::test(start_paused = true)]
+async fn accept_errors_neither_end_nor_spin_the_loop() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap().into_std().unwrap();
+    let same = std::net::TcpStream::from(std::os::fd::OwnedFd::from(listener.try_clone().unwrap()));
+    let mut server = Server::on(TcpListener::from_std(listener).unwrap(), Security::Plaintext);
+    same.shutdown(std::net::Shutdown::Read).unwrap();
+    // The eleventh comes in the next window, which a paused clock reaches only if the loop rests.
+    for _ in 0..11 {
+        server.refused("cannot accept").await;
+    }
+    assert!(!server.task.is_finished());
+}
