@@ -36,6 +36,8 @@ pub(crate) enum Progress {
     /// Failed while queued, with the promise that it never runs.
     Refused,
     Started(Activity),
+    /// Handed on to another process, where the deadlock detector cannot follow.
+    Away,
 }
 
 /// Both ends of a new ask. `asker` is woken when the answer is released.
@@ -86,7 +88,8 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
 
     fn unanswered(&self) -> Option<Progress> {
         let state = self.0.lock();
-        (state.asker.is_some() && state.outcome.is_none()).then_some(state.progress)
+        let is_open = state.asker.is_some() && state.outcome.is_none();
+        (is_open && state.progress != Progress::Away).then_some(state.progress)
     }
 
     fn mark(&self, progress: Progress) -> bool {
@@ -124,6 +127,11 @@ impl ReplyTo {
     #[inline]
     pub(crate) fn begin(&self, turn: Activity, skip_abandoned: bool) -> bool {
         self.0.as_ref().is_none_or(|channel| channel.begin(turn, skip_abandoned))
+    }
+
+    /// Notes that the message leaves this process. False if it must not.
+    pub fn depart(&self) -> bool {
+        self.0.as_ref().is_none_or(|channel| channel.mark(Progress::Away))
     }
 
     pub(crate) fn channel(&self) -> Option<&dyn AnyChannel> {

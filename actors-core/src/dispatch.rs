@@ -56,6 +56,11 @@ impl Handler {
         self
     }
 
+    /// Whether other turns may run before its caller has an answer.
+    pub fn may_overlap(&self) -> bool {
+        self.mode.overlaps() || self.opens_reply
+    }
+
     /// Marks it `#[skip_abandoned]`.
     pub const fn skip_abandoned(mut self) -> Self {
         self.skip_abandoned = true;

@@ -95,8 +95,13 @@ impl Fault {
         self.may_have_run
     }
 
+    /// The cause, if one was added.
+    pub fn cause(&self) -> Option<&(dyn Error + Send + Sync + 'static)> {
+        self.cause.as_deref()
+    }
+
     /// The same fault, for a call whose turn had started.
-    pub(crate) fn after_start(self) -> Self {
+    pub fn after_start(self) -> Self {
         Self { may_have_run: true, ..self }
     }
 

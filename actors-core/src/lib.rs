@@ -50,11 +50,13 @@ mod reminder;
 mod reply;
 mod resident;
 mod route;
+mod setback;
 mod spawn;
 mod supervision;
 mod sync;
 mod task;
 mod this;
+mod ticket;
 mod topic;
 mod turn;
 mod vitals;
@@ -94,7 +96,7 @@ pub mod __private {
     pub use crate::{
         __answer as answer,
         answer::{Answer, ReplyTo, channel},
-        call::{AskMock, TellMock, call},
+        call::{AskMock, TellMock, call, deadline::Limit},
         checks::*,
         dispatch::{
             Finish, Handler, Handlers, HookResult, Interleaver, Mode, Overlapping, finish,
@@ -110,11 +112,13 @@ pub mod __private {
         resident::{
             Address, Pulse, Residence, Sight, Steward, current_residence, residence_of, settle,
         },
-        route::{Envelope, Route, Setback},
+        route::{Envelope, Route},
+        setback::Setback,
         supervision::Built,
         sync::Mutex,
         task::Resident,
         this::context_of,
+        ticket::Ticket,
         turn::{Turn, probe},
         vitals::{Vitals, hashed_id, sum_stats},
         wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},

@@ -15,9 +15,11 @@ use tokio::runtime::Handle;
 
 use crate::{
     Actor, ActorId, ActorRef, Context, Options, StartError, Stats, StopReason,
+    call::deadline::Limit,
     guard::{seat, watchdog},
     mailbox::{Inbox, Mailbox, Park, Patience},
-    route::{Envelope, Local, Route, Setback},
+    route::{Envelope, Local, Route},
+    setback::Setback,
     spawn::runtime_for,
     sync::Mutex,
     task::{Life, give_up},
@@ -164,8 +166,13 @@ impl<A: Actor> Pool<A> {
 }
 
 impl<A: Actor> Route<A> for Pool<A> {
-    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
-        self.front.send(envelope, patience)
+    fn send(
+        &self,
+        envelope: Envelope<A>,
+        patience: Patience<'_>,
+        limit: &Limit,
+    ) -> Result<(), Box<Setback>> {
+        self.front.send(envelope, patience, limit)
     }
 
     fn timeout(&self) -> Option<Duration> {

@@ -17,10 +17,12 @@ use tokio::runtime::Handle;
 use crate::{
     Actor, ActorRef, Context, Options, Stats,
     answer::ReplyTo,
+    call::deadline::Limit,
     error::Fault,
     guard::{seat, watchdog},
     mailbox::{Mailbox, Mark, Patience},
-    route::{Envelope, Local, Route, Setback},
+    route::{Envelope, Local, Route},
+    setback::Setback,
     task::{Life, Resident},
     vitals::{Flag, Vitals},
 };
@@ -106,7 +108,7 @@ impl<A: Actor> Address<A> {
     /// As [`Route::send`].
     #[inline]
     pub fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
-        self.0.send(envelope, patience)
+        self.0.send(envelope, patience, &Limit::Never)
     }
 
     /// Its signals.

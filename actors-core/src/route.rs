@@ -1,11 +1,6 @@
 //! What stands behind a handle. One handle type serves any route: an actor, a pool or a grain.
 
-use std::{
-    fmt,
-    sync::Arc,
-    task::{Context, Poll, Waker, ready},
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
@@ -13,12 +8,12 @@ use tokio::runtime::Handle;
 use crate::{
     Actor, ActorId, ErrorKind, StartError, Stats, StopReason,
     answer::ReplyTo,
-    deadlock::Awaited,
+    call::deadline::Limit,
     dispatch::Handler,
     error::Fault,
     failure::discard,
-    mailbox::{Mailbox, Number, Patience, Sent, Standing},
-    sync::Mutex,
+    mailbox::{Mailbox, Patience, Sent},
+    setback::Setback,
     vitals::Vitals,
 };
 
@@ -54,7 +49,12 @@ impl<A: Actor> fmt::Debug for Envelope<A> {
 /// The methods of [`ActorRef`](crate::ActorRef), and sending.
 #[allow(missing_docs)]
 pub trait Route<A>: Send + Sync {
-    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>>
+    fn send(
+        &self,
+        envelope: Envelope<A>,
+        patience: Patience<'_>,
+        limit: &Limit,
+    ) -> Result<(), Box<Setback>>
     where
         A: Actor;
     /// The deadline of calls that name none.
@@ -85,90 +85,6 @@ pub trait Route<A>: Send + Sync {
     fn stopped(&self) -> BoxFuture<'static, StopReason>;
 }
 
-/// Why a message did not go straight into a mailbox. Dropping it takes a waiting message back.
-pub struct Setback(Hindrance);
-
-enum Hindrance {
-    Refused(Fault),
-    InLine(Arc<Vitals>, Number),
-    /// The message is in, but its sender is to slow down.
-    Paced(Mutex<BoxFuture<'static, ()>>),
-    Admitted,
-}
-
-impl From<Fault> for Box<Setback> {
-    #[cold]
-    fn from(fault: Fault) -> Self {
-        Self::new(Setback(Hindrance::Refused(fault)))
-    }
-}
-
-impl Setback {
-    /// Makes the sender of an accepted message wait for `pace`, at most until its deadline.
-    pub fn paced(pace: BoxFuture<'static, ()>) -> Box<Self> {
-        Box::new(Self(Hindrance::Paced(Mutex::new(pace))))
-    }
-
-    pub(crate) fn is_refusal(&self) -> bool {
-        matches!(self.0, Hindrance::Refused(_))
-    }
-
-    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
-        match &self.0 {
-            Hindrance::Refused(fault) => return Poll::Ready(Err(fault.clone())),
-            Hindrance::InLine(actor, number) => match actor.door().standing(*number, Some(waker)) {
-                Standing::Waiting => return Poll::Pending,
-                Standing::Closed => return Poll::Ready(Err(actor.refusal())),
-                Standing::Admitted => self.0 = Hindrance::Admitted,
-            },
-            Hindrance::Paced(pace) => {
-                ready!(pace.lock().as_mut().poll(&mut Context::from_waker(waker)));
-                self.0 = Hindrance::Admitted;
-            }
-            Hindrance::Admitted => {}
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    pub(crate) fn number(&self) -> Option<Number> {
-        let Hindrance::InLine(_, number) = &self.0 else { return None };
-        Some(*number)
-    }
-
-    /// Hands out the room that the actor is saving up for a batch.
-    pub(crate) fn claim_free_room(&self) {
-        if let Hindrance::InLine(actor, _) = &self.0 {
-            actor.door().admit();
-        }
-    }
-
-    pub(crate) fn awaited(&self) -> Option<(Arc<Vitals>, Awaited)> {
-        let Hindrance::InLine(actor, number) = &self.0 else { return None };
-        Some((Arc::clone(actor), Awaited::Room(*number)))
-    }
-
-    /// False if the message was admitted first.
-    pub(crate) fn withdraw(&mut self) -> bool {
-        match std::mem::replace(&mut self.0, Hindrance::Admitted) {
-            Hindrance::Refused(_) => true,
-            Hindrance::InLine(actor, number) => actor.door().leave_line(number),
-            Hindrance::Paced(_) | Hindrance::Admitted => false,
-        }
-    }
-}
-
-impl fmt::Debug for Setback {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Setback").finish_non_exhaustive()
-    }
-}
-
-impl Drop for Setback {
-    fn drop(&mut self) {
-        self.withdraw();
-    }
-}
-
 /// The route to a mailbox in this process. All strong handles share one, and its end is a stop.
 pub(crate) struct Local<A: Actor> {
     /// `None` in a handle made after the last one had gone.
@@ -192,9 +108,7 @@ impl<A: Actor> Local<A> {
         };
         match mailbox.send(envelope, patience, dropped) {
             Sent::Accepted => Ok(()),
-            Sent::InLine(number) => {
-                Err(Box::new(Setback(Hindrance::InLine(Arc::clone(vitals), number))))
-            }
+            Sent::InLine(number) => Err(Setback::in_line(Arc::clone(vitals), number)),
             Sent::Full(_envelope) => Err(Fault::not_run(ErrorKind::Full).into()),
             Sent::Closed(_envelope) => Err(vitals.refusal().into()),
         }
@@ -202,7 +116,12 @@ impl<A: Actor> Local<A> {
 }
 
 impl<A: Actor> Route<A> for Local<A> {
-    fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
+    fn send(
+        &self,
+        envelope: Envelope<A>,
+        patience: Patience<'_>,
+        _: &Limit,
+    ) -> Result<(), Box<Setback>> {
         match self.mailbox.as_ref().and_then(|mailbox| mailbox.try_claim()) {
             Some(claim) => {
                 claim.fill(envelope);

@@ -21,6 +21,7 @@ use tokio::sync::oneshot;
 pub(crate) use self::life::launch;
 use crate::{
     Grain,
+    cluster::{Permit, evicted},
     grain::Durability,
     identity::Identity,
     kind::Kind,
@@ -40,6 +41,8 @@ pub(crate) struct Home<G: Grain> {
     pub(crate) key: G::Key,
     pub(crate) identity: Identity,
     pub(crate) journal: Option<Arc<Journal>>,
+    /// In a cluster, without which it may not start a turn, write or reply.
+    pub(crate) permit: Option<Arc<Permit>>,
     /// The kind's clock at the last call.
     last_call: AtomicU64,
     /// Whether `requests.leave` is set.
@@ -99,12 +102,22 @@ impl<G: Grain> Activation<G> {
 }
 
 impl<G: Grain> Home<G> {
-    pub(crate) fn new(kind: Arc<Kind<G>>, key: G::Key, identity: Identity) -> Arc<Self> {
+    pub(crate) fn new(
+        kind: Arc<Kind<G>>,
+        key: G::Key,
+        identity: Identity,
+        permit: Option<Arc<Permit>>,
+    ) -> Arc<Self> {
         let storage = kind.site.storage.clone().filter(|_| G::__GRAIN.has_state);
-        let journal = storage.map(|it| Journal::new(identity.clone(), G::__GRAIN.version, it));
+        let journal = storage
+            .map(|it| Journal::new(identity.clone(), G::__GRAIN.version, it, permit.clone()));
         let last_call = AtomicU64::new(kind.clock.fetch_add(1, Relaxed) + 1);
         let (is_leaving, requests) = Default::default();
-        Arc::new(Self { kind, key, identity, journal, last_call, is_leaving, requests })
+        Arc::new(Self { kind, key, identity, journal, permit, last_call, is_leaving, requests })
+    }
+
+    pub(crate) fn is_evicted(&self) -> bool {
+        self.permit.as_ref().is_some_and(|permit| permit.is_revoked())
     }
 
     #[inline]
@@ -160,7 +173,7 @@ impl<G: Grain> Residence for Home<G> {
             {
                 journal.release(reply, sight);
             }
-            _ => reply.release(),
+            _ => Permit::release(self.permit.as_ref(), reply),
         }
     }
 
@@ -175,6 +188,8 @@ impl<G: Grain> Residence for Home<G> {
     fn abandonment(&self) -> Fault {
         if self.kind.site.has_reached(Phase::Gone) {
             return gone();
+        } else if self.is_evicted() {
+            return evicted();
         }
         self.journal.as_ref().and_then(|journal| journal.failure()).unwrap_or_else(|| {
             Fault::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")

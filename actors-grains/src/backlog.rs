@@ -5,6 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
+use actors_core::__private::{Patience, Setback};
 use tokio::sync::Notify;
 
 /// From this many on, a tell waits until the store has caught up.
@@ -29,15 +30,24 @@ impl Backlog {
     }
 
     #[inline]
-    pub(crate) fn is_long(&self) -> bool {
+    fn is_long(&self) -> bool {
         self.count.load(SeqCst) >= PACED
+    }
+
+    /// Holds back the sender of a tell that has been queued. An asker waits for the store anyway.
+    #[inline]
+    pub(crate) fn pace(self: &Arc<Self>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
+        match matches!(patience, Patience::UntilQueued(_)) && self.is_long() {
+            true => Err(Setback::paced(Box::pin(Arc::clone(self).relief()))),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn is_full(&self) -> bool {
         self.count.load(SeqCst) >= FULL
     }
 
-    pub(crate) async fn relief(self: Arc<Self>) {
+    async fn relief(self: Arc<Self>) {
         let relieved = self.relieved.notified();
         if self.is_long() {
             relieved.await;

@@ -5,31 +5,30 @@
 //! So no message is ever left in a mailbox that has no reader.
 
 use std::{
-    any::Any,
     collections::HashMap,
     hash::RandomState,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
 
 use actors_core::{
-    __private::{BoxError, Fault, Mutex, Pulse, Reminder, call, settle},
-    AskError, Context, ErrorKind,
+    __private::{Fault, Mutex, settle},
+    Context, ErrorKind,
 };
-use futures::future::BoxFuture;
 use tokio::sync::Notify;
 
 use crate::{
     Grain,
     activation::{self, Activation, Home},
     backlog,
+    cluster::{Lease, Routes, evicted},
     grain::Workers,
     identity::{Identity, decode_key},
     route,
-    site::{Site, cut_off},
+    site::Site,
     store::GrainId,
 };
 
@@ -47,9 +46,21 @@ pub(crate) struct Limits {
     pub(crate) max_active: usize,
 }
 
+impl Limits {
+    pub(crate) const DEFAULT: Self =
+        Self { idle_timeout: Duration::from_secs(15 * 60), max_active: 1_000_000 };
+}
+
+/// Spreads keys over locks. The maps under those hash them properly.
+#[inline]
+pub fn shard_of(key: &[u8], shards: usize) -> usize {
+    key.iter().fold(0_usize, |sum, byte| sum.wrapping_mul(31) ^ usize::from(*byte)) % shards
+}
+
 pub(crate) struct Kind<G: Grain> {
     pub(crate) site: Arc<Site>,
-    pub(crate) factory: Factory<G>,
+    /// `None` if only other silos host the type.
+    pub(crate) factory: Option<Factory<G>>,
     pub(crate) limits: Limits,
     pub(crate) shards: Box<[Shard<G>]>,
     pub(crate) active: AtomicUsize,
@@ -59,12 +70,13 @@ pub(crate) struct Kind<G: Grain> {
     pub(crate) sweep: Notify,
     /// For the ids of handles.
     pub(crate) hasher: RandomState,
+    routes: OnceLock<Arc<dyn Routes>>,
     name: Arc<str>,
     workers: usize,
 }
 
 impl<G: Grain> Kind<G> {
-    pub(crate) fn new(site: Arc<Site>, factory: Factory<G>, defaults: Limits) -> Arc<Self> {
+    pub(crate) fn new(site: Arc<Site>, factory: Option<Factory<G>>, defaults: Limits) -> Arc<Self> {
         let settings = G::__GRAIN;
         let limits = Limits {
             idle_timeout: settings.idle_timeout.unwrap_or(defaults.idle_timeout),
@@ -76,7 +88,8 @@ impl<G: Grain> Kind<G> {
             Workers::UpTo(workers) => workers,
         };
         let shards = (0..SHARDS).map(|_| Mutex::default()).collect();
-        let (name, (active, clock, sweep, hasher)) = (settings.name.into(), Default::default());
+        let (name, (active, clock, sweep, hasher, routes)) =
+            (settings.name.into(), Default::default());
         Arc::new(Self {
             site,
             factory,
@@ -86,9 +99,30 @@ impl<G: Grain> Kind<G> {
             clock,
             sweep,
             hasher,
+            routes,
             name,
             workers,
         })
+    }
+
+    pub(crate) fn foreign(site: Arc<Site>) -> Arc<Self> {
+        Self::new(site, None, Limits::DEFAULT)
+    }
+
+    /// Whether the cluster's directory decides where its grains are.
+    #[inline]
+    pub(crate) fn needs_lease(&self) -> bool {
+        G::__WIRE.is_some()
+            && G::__GRAIN.workers == Workers::One
+            && self.site.fabric.get().is_some()
+    }
+
+    /// The way through the cluster, unless every grain of this type is served here.
+    #[inline]
+    pub(crate) fn routes(&self) -> Option<&Arc<dyn Routes>> {
+        let fabric =
+            self.site.fabric.get().filter(|_| self.needs_lease() || self.factory.is_none())?;
+        Some(self.routes.get_or_init(|| Arc::clone(fabric).routes(&self.name)))
     }
 
     pub(crate) fn id_of(&self, key: &[u8]) -> GrainId {
@@ -97,8 +131,7 @@ impl<G: Grain> Kind<G> {
 
     #[inline]
     fn shard(&self, key: &[u8]) -> &Shard<G> {
-        let mixed = key.iter().fold(0_usize, |sum, byte| sum.wrapping_mul(31) ^ usize::from(*byte));
-        &self.shards[mixed % SHARDS]
+        &self.shards[shard_of(key, SHARDS)]
     }
 
     /// The activation to send to, unless a new one is called for.
@@ -112,18 +145,21 @@ impl<G: Grain> Kind<G> {
         (load == 0 || workers.len() >= self.workers).then(|| Arc::clone(least_busy))
     }
 
-    /// The activation for a call to `key`. Let go of it before any await.
+    /// The activation for a call to `key`, unless a new one is called for. Let go of it before any await.
     #[inline]
-    pub(crate) fn activation(self: &Arc<Self>, key: &[u8]) -> Result<Arc<Activation<G>>, Fault> {
-        self.site.admit()?;
+    pub(crate) fn find(&self, key: &[u8]) -> Option<Arc<Activation<G>>> {
         let found = self.shard(key).lock().get(key).and_then(|workers| self.choose(workers));
-        let activation = found.map_or_else(|| self.activate(key), Ok)?;
-        activation.home.note_call();
-        Ok(activation)
+        found.inspect(|found| found.home.note_call())
     }
 
+    /// `is_admitted` if the call was let in before, whatever the silo has begun since.
     #[inline(never)]
-    fn activate(self: &Arc<Self>, encoded: &[u8]) -> Result<Arc<Activation<G>>, Fault> {
+    pub(crate) fn activate(
+        self: &Arc<Self>,
+        encoded: &[u8],
+        lease: Option<&Arc<Lease>>,
+        is_admitted: bool,
+    ) -> Result<Arc<Activation<G>>, Fault> {
         if self.site.backlog.is_full() {
             let cause = format!("{} loads and writes wait for the store", backlog::FULL);
             return Err(Fault::not_run(ErrorKind::Full).because(cause));
@@ -137,9 +173,14 @@ impl<G: Grain> Kind<G> {
         if let Some(found) = shard.get(encoded).and_then(|workers| self.choose(workers)) {
             return Ok(found);
         }
-        self.site.enter()?;
+        let permit = lease.map(|lease| Arc::clone(&lease.permit));
+        // Under the lock, so that an eviction finds this activation or is found here.
+        if permit.as_ref().is_some_and(|permit| permit.is_revoked()) {
+            return Err(evicted());
+        }
+        self.site.enter(is_admitted)?;
         let name = identity.name.to_string();
-        let home = Home::new(Arc::clone(self), key, identity);
+        let home = Home::new(Arc::clone(self), key, identity, permit);
         let (address, resident) = settle(name, self.site.runtime.clone(), &me, home.clone());
         let activation = Arc::new(Activation { address, home: Arc::clone(&home) });
         let workers = shard.entry(encoded.into()).or_insert_with(|| Vec::with_capacity(1));
@@ -150,7 +191,7 @@ impl<G: Grain> Kind<G> {
         if earlier == 0 || earlier >= self.limits.max_active {
             self.sweep.notify_one();
         }
-        activation::launch(resident, home);
+        activation::launch(resident, home, lease.cloned());
         Ok(activation)
     }
 
@@ -183,20 +224,6 @@ impl<G: Grain> Kind<G> {
     }
 }
 
-/// The outcome of a reminder's tick: whether it was delivered, and what the hook returned.
-pub(crate) type Ticked = Result<Result<(), BoxError>, AskError>;
-
-/// A [`Kind`], for code that does not know its type.
-pub(crate) trait AnyKind: Any + Send + Sync {
-    fn name(&self) -> &'static str;
-    fn has_reminders(&self) -> bool;
-    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> BoxFuture<'static, Ticked>;
-    fn pulses(&self) -> Vec<Pulse>;
-    /// Ends every activation, and gives up what is not committed.
-    fn abort_all(&self);
-    fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()>;
-}
-
 impl<G: Grain> Kind<G> {
     pub(crate) fn has_one_worker(&self) -> bool {
         self.workers == 1
@@ -206,42 +233,10 @@ impl<G: Grain> Kind<G> {
         self.shards.iter().flat_map(|shard| Vec::from_iter(shard.lock().keys().cloned())).collect()
     }
 
-    fn all<T>(&self, pick: impl Fn(&Activation<G>) -> T) -> Vec<T> {
+    pub(crate) fn all<T>(&self, pick: impl Fn(&Activation<G>) -> T) -> Vec<T> {
         let of = |shard: &Shard<G>| -> Vec<T> {
             shard.lock().values().flatten().map(|it| pick(it)).collect()
         };
         self.shards.iter().flat_map(of).collect()
-    }
-}
-
-impl<G: Grain> AnyKind for Kind<G> {
-    fn name(&self) -> &'static str {
-        G::__GRAIN.name
-    }
-
-    fn has_reminders(&self) -> bool {
-        G::ON_REMINDER.is_some()
-    }
-
-    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> BoxFuture<'static, Ticked> {
-        let message =
-            G::ON_REMINDER.expect("only a type with the hook gets ticks")(reminder.into());
-        // A deadline would only start a second tick behind a slow first one.
-        Box::pin(call(&route::handle(self, key.into(), None), message).no_timeout())
-    }
-
-    fn pulses(&self) -> Vec<Pulse> {
-        self.all(|it| it.address.pulse())
-    }
-
-    fn abort_all(&self) {
-        for (pulse, home) in self.all(|it| (it.address.pulse(), Arc::clone(&it.home))) {
-            home.journal.iter().for_each(|journal| journal.fail(cut_off()));
-            pulse.abort();
-        }
-    }
-
-    fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()> {
-        Box::pin(crate::sweeper::run(self))
     }
 }

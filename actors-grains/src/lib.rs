@@ -8,11 +8,13 @@
 mod activation;
 mod backlog;
 mod batcher;
+mod cluster;
 mod context;
 mod format;
 mod grain;
 mod identity;
 mod kind;
+mod kinds;
 mod reminders;
 mod route;
 mod silo;
@@ -33,6 +35,7 @@ pub use crate::store::PostgresStore;
 pub use crate::store::SqliteStore;
 pub use crate::store::{MemoryStore, Store, StoreError};
 pub use crate::{
+    cluster::ClusterConfig,
     context::GrainContext,
     grain::{Grain, IntoKey},
     reminders::Schedule,
@@ -59,7 +62,10 @@ pub mod __private {
     pub use actors_core::__private::BoxError;
 
     pub use crate::{
+        cluster::{Fabric, FarCall, Host, Lease, Op, Permit, Request, Routes, Served, read_key},
         grain::{Durability, GrainSettings, IsStored, Workers},
+        kind::shard_of,
+        silo::fabric_of,
         state::Stored,
         wire::{AnswerCodec, EncodedAnswer, MessagePack, WireTable},
     };

@@ -9,7 +9,7 @@ mod tick;
 use std::{
     collections::HashSet,
     sync::{
-        Arc,
+        Arc, OnceLock, Weak,
         atomic::{AtomicI64, Ordering::SeqCst},
     },
 };
@@ -22,10 +22,15 @@ use tokio::sync::{Notify, oneshot};
 
 pub use self::schedule::Schedule;
 pub(crate) use self::scheduler::run as run_scheduler;
-use self::{schedule::as_reminder, tick::Ticks};
+use self::{
+    schedule::{as_reminder, now, span},
+    scheduler::CLUSTER_NAP,
+    tick::Ticks,
+};
 use crate::{
     Store, StoreError,
     batcher::{Queue, batcher},
+    cluster::Fabric,
     site::{cut_off, gone},
     storage::{Storage, failed, new_revision},
     store::{GrainId, ReminderChange, ReminderRecord},
@@ -42,16 +47,33 @@ pub(crate) struct Reminders {
     /// When the scheduler next looks at the store by itself.
     next_look: AtomicI64,
     look_now: Notify,
+    /// In a cluster, where another silo may be the scheduler.
+    pub(crate) fabric: OnceLock<Weak<dyn Fabric>>,
 }
 
 impl Reminders {
     /// Also gives the future that writes changes.
     pub(crate) fn new(storage: Arc<Storage>) -> (Arc<Self>, impl Future<Output = ()>) {
         let ((changes, batches), at_once) = (batcher(), storage.batches_at_once());
-        let (ticks, next_look, look_now) = Default::default();
-        let reminders = Arc::new(Self { storage, changes, ticks, next_look, look_now });
+        let (ticks, next_look, look_now, fabric) = Default::default();
+        let reminders = Arc::new(Self { storage, changes, ticks, next_look, look_now, fabric });
         let this = Arc::clone(&reminders);
         (reminders, batches.serve(at_once, move |batch| Arc::clone(&this).change_batch(batch)))
+    }
+
+    pub(crate) fn look_now(&self) {
+        self.look_now.notify_one();
+    }
+
+    /// Wakes the reminder's scheduler, if that would otherwise look too late.
+    fn announce(&self, record: &ReminderRecord) {
+        match self.fabric.get().and_then(Weak::upgrade) {
+            Some(fabric) if span(record.wake() - now()) < CLUSTER_NAP => {
+                fabric.announce_reminder(record.grain().partition());
+            }
+            None if record.wake() < self.next_look.load(SeqCst) => self.look_now(),
+            _ => {}
+        }
     }
 
     pub(crate) async fn set(
@@ -109,9 +131,7 @@ impl Reminders {
                 if change.expected().is_none() {
                     self.ticks.withdraw(change.grain(), change.name());
                 }
-                if change.record().is_some_and(|it| it.wake() < self.next_look.load(SeqCst)) {
-                    self.look_now.notify_one();
-                }
+                change.record().into_iter().for_each(|record| self.announce(record));
                 let _abandoned = made.send(outcome);
             }
         }

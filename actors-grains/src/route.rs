@@ -4,15 +4,17 @@ use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::{
-        Envelope, Fault, Patience, Route, Setback, Vitals, actor_ref, hashed_id, start_error,
+        Envelope, Fault, Limit, Patience, Route, Setback, Vitals, actor_ref, hashed_id, start_error,
     },
-    ActorId, ActorRef, StartError, Stats, StopReason,
+    ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
-use futures::future::{BoxFuture, FutureExt, join_all, ready};
+use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
 use tokio::runtime::Handle;
 
 use crate::{
     Grain, IntoKey,
+    activation::Activation,
+    cluster::{Op, Routes, command, send_far},
     identity::{encode_key, name_of},
     kind::Kind,
     silo::Owner,
@@ -24,6 +26,14 @@ struct GrainRoute<G: Grain> {
     key: Box<[u8]>,
     /// Keeps the silo running. Handles that grains make have none, or it could never end by itself.
     _owner: Option<Arc<Owner>>,
+    /// Its calls fail rather than leave the silo.
+    is_pinned: bool,
+}
+
+/// Where a call goes now.
+enum Way<'a, G: Grain> {
+    Here(Arc<Activation<G>>),
+    Far(&'a Arc<dyn Routes>),
 }
 
 #[inline]
@@ -32,7 +42,11 @@ pub(crate) fn handle<G: Grain>(
     key: Box<[u8]>,
     owner: Option<Arc<Owner>>,
 ) -> ActorRef<G> {
-    actor_ref(Arc::new(GrainRoute { kind, key, _owner: owner }))
+    actor_ref(Arc::new(GrainRoute { kind, key, _owner: owner, is_pinned: false }))
+}
+
+pub(crate) fn pinned<G: Grain>(kind: Arc<Kind<G>>, key: Box<[u8]>) -> ActorRef<G> {
+    actor_ref(Arc::new(GrainRoute { kind, key, _owner: None, is_pinned: true }))
 }
 
 /// A handle in any case. If the type or the key is no good, its calls say so.
@@ -48,22 +62,69 @@ pub(crate) fn resolve<G: Grain>(
     }
 }
 
-fn all_of(ends: Vec<BoxFuture<'static, ()>>) -> BoxFuture<'static, ()> {
-    join_all(ends).map(drop).boxed()
-}
-
 fn not_started<G: Grain>(name: Option<&str>, fault: &Fault) -> StartError {
     start_error(G::__NAME, name, fault.to_string().into())
 }
 
+impl<G: Grain> GrainRoute<G> {
+    #[inline]
+    fn way(&self) -> Result<Way<'_, G>, Fault> {
+        let Self { kind, key, .. } = self;
+        kind.site.admit()?;
+        let Some(routes) = kind.routes() else {
+            return kind
+                .find(key)
+                .map_or_else(|| kind.activate(key, None, false), Ok)
+                .map(Way::Here);
+        };
+        // An earlier call that is still on its way must not be overtaken.
+        match kind.find(key).filter(|_| self.is_pinned || routes.is_quiet(key)) {
+            Some(activation) => Ok(Way::Here(activation)),
+            None if self.is_pinned => {
+                Err(Fault::not_run(ErrorKind::Unreachable).because("the grain has left this silo"))
+            }
+            None => Ok(Way::Far(routes)),
+        }
+    }
+
+    /// Stops or kills the grain wherever it is.
+    fn end(
+        &self,
+        op: Op,
+        here: fn(&Activation<G>) -> BoxFuture<'static, ()>,
+    ) -> BoxFuture<'static, ()> {
+        let ends = self.kind.each(&self.key, here);
+        match self.kind.routes().filter(|_| ends.is_empty() && self.kind.site.admit().is_ok()) {
+            None => join_all(ends).map(drop).boxed(),
+            Some(routes) => Box::pin(command(routes, &self.key, op, String::new(), self.far_timeout()).map(move |ended| {
+                if let Err(fault) = ended {
+                    let (grain, error) = (G::__GRAIN.name, fault.to_string());
+                    tracing::warn!(target: "actors_grains", grain, ?op, error, "a far grain was not reached");
+                }
+            })),
+        }
+    }
+
+    fn far_timeout(&self) -> Option<Duration> {
+        Limit::OfTheActor.or(|| G::__SETTINGS.ask_timeout)
+    }
+}
+
 impl<G: Grain> Route<G> for GrainRoute<G> {
-    fn send(&self, envelope: Envelope<G>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
-        self.kind.activation(&self.key)?.address.send(envelope, patience)?;
-        // An asker waits for the store anyway.
-        let backlog = &self.kind.site.backlog;
-        match matches!(patience, Patience::UntilQueued(_)) && backlog.is_long() {
-            true => Err(Setback::paced(Arc::clone(backlog).relief().boxed())),
-            false => Ok(()),
+    fn send(
+        &self,
+        envelope: Envelope<G>,
+        patience: Patience<'_>,
+        limit: &Limit,
+    ) -> Result<(), Box<Setback>> {
+        match self.way()? {
+            Way::Here(activation) => {
+                activation.address.send(envelope, patience)?;
+                self.kind.site.backlog.pace(patience)
+            }
+            Way::Far(routes) => {
+                send_far(routes, &self.key, envelope, patience, limit.or(|| self.timeout()))
+            }
         }
     }
 
@@ -107,23 +168,32 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn lasting(&self) -> Option<Arc<dyn Route<G>>> {
-        Some(Arc::new(Self { kind: Arc::clone(&self.kind), key: self.key.clone(), _owner: None }))
+        let (kind, key) = (Arc::clone(&self.kind), self.key.clone());
+        Some(Arc::new(Self { kind, key, _owner: None, is_pinned: false }))
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
-        let (name, outcome) = (self.name(), self.kind.activation(&self.key).map(|it| it.started()));
-        Box::pin(async move {
-            let outcome = async { outcome?.await.map_err(|_| gone()) }.await;
-            outcome.unwrap_or_else(|fault| Err(not_started::<G>(name.as_deref(), &fault)))
-        })
+        let outcome = match self.way() {
+            Ok(Way::Here(activation)) => {
+                activation.started().map(|it| it.map_err(|_| gone())).boxed()
+            }
+            Ok(Way::Far(routes)) => {
+                command(routes, &self.key, Op::Start, String::new(), self.far_timeout())
+                    .map_ok(Ok)
+                    .boxed()
+            }
+            Err(fault) => ready(Err(fault)).boxed(),
+        };
+        let name = self.name();
+        outcome.unwrap_or_else(move |fault| Err(not_started::<G>(name.as_deref(), &fault))).boxed()
     }
 
     fn stop(&self) -> BoxFuture<'static, ()> {
-        all_of(self.kind.each(&self.key, |it| it.stop()))
+        self.end(Op::Stop, Activation::stop)
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {
-        all_of(self.kind.each(&self.key, |it| it.kill()))
+        self.end(Op::Kill, Activation::kill)
     }
 
     fn stopped(&self) -> BoxFuture<'static, StopReason> {
@@ -135,7 +205,7 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
 struct DeadEnd(Fault);
 
 impl<G: Grain> Route<G> for DeadEnd {
-    fn send(&self, _: Envelope<G>, _: Patience<'_>) -> Result<(), Box<Setback>> {
+    fn send(&self, _: Envelope<G>, _: Patience<'_>, _: &Limit) -> Result<(), Box<Setback>> {
         Err(self.0.clone().into())
     }
 

@@ -15,9 +15,11 @@ use actors_core::{__private::Fault, AskError};
 pub use self::{builder::SiloBuilder, error::SiloError, keys::Keys};
 use crate::{
     Grain, IntoKey,
+    cluster::Fabric,
     identity::{decode_key, encode_key, name_of},
+    kinds::Kinds,
     route,
-    site::{Kinds, Site},
+    site::Site,
     state::restore,
     storage::failed,
 };
@@ -81,8 +83,8 @@ impl Silo {
 
     /// The handle of the grain with this key. It does no I/O, activates nothing and never goes stale.
     ///
-    /// Calls on it fail with `Unsupported` if the type is not registered, and with `Codec` if the key
-    /// takes more than 1024 bytes to encode.
+    /// Calls on it fail with `Unsupported` if no silo has registered the type, and with `Codec` if the
+    /// key takes more than 1024 bytes to encode.
     #[inline]
     pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
         route::resolve(self.0.kinds.get::<G>(), &key, Some(Arc::clone(&self.0)))
@@ -141,6 +143,11 @@ impl Silo {
             outcome.get().cloned().unwrap_or_else(cut_short)
         }
     }
+}
+
+/// The silo's part in its cluster, if it is in one.
+pub fn fabric_of(silo: &Silo) -> Option<&dyn Fabric> {
+    silo.0.site.fabric.get().map(|fabric| &**fabric)
 }
 
 impl fmt::Debug for Silo {

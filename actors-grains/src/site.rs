@@ -1,11 +1,8 @@
 //! What all grains of one silo share.
 
-use std::{
-    any::{Any, TypeId},
-    sync::{
-        Arc, OnceLock, Weak,
-        atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst},
-    },
+use std::sync::{
+    Arc, OnceLock, Weak,
+    atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst},
 };
 
 use actors_core::{
@@ -16,11 +13,7 @@ use tokio::{runtime::Handle, sync::Notify};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Grain,
-    backlog::Backlog,
-    kind::{AnyKind, Kind},
-    reminders::Reminders,
-    storage::Storage,
+    backlog::Backlog, cluster::Fabric, kinds::Kinds, reminders::Reminders, storage::Storage,
 };
 
 /// How far a silo's shutdown has come.
@@ -42,6 +35,8 @@ pub(crate) struct Site {
     pub(crate) reminders: Option<Arc<Reminders>>,
     /// Weak, because each kind holds the site.
     pub(crate) kinds: OnceLock<Weak<Kinds>>,
+    /// Set before any grain can be called, if the silo is in a cluster.
+    pub(crate) fabric: OnceLock<Arc<dyn Fabric>>,
     pub(crate) asked_to_end: CancellationToken,
     pub(crate) ended: CancellationToken,
     /// The first commit that failed during the shutdown, and how many did.
@@ -69,13 +64,14 @@ impl Site {
         storage: Option<Arc<Storage>>,
         reminders: Option<Arc<Reminders>>,
     ) -> Arc<Self> {
-        let (kinds, asked_to_end, ended, losses, phase, live, emptied) = Default::default();
+        let (kinds, fabric, asked_to_end, ended, losses, phase, live, emptied) = Default::default();
         Arc::new(Self {
             runtime,
             backlog,
             storage,
             reminders,
             kinds,
+            fabric,
             asked_to_end,
             ended,
             losses,
@@ -109,9 +105,10 @@ impl Site {
     }
 
     /// Counts a new activation. It is counted first, so that a shutdown sees it or refuses it.
-    pub(crate) fn enter(&self) -> Result<(), Fault> {
+    pub(crate) fn enter(&self, is_admitted: bool) -> Result<(), Fault> {
         self.live.fetch_add(1, SeqCst);
-        self.admit().inspect_err(|_| self.leave())
+        let is_admitted = is_admitted && !self.has_reached(Phase::Gone);
+        if is_admitted { Ok(()) } else { self.admit().inspect_err(|_| self.leave()) }
     }
 
     pub(crate) fn leave(&self) {
@@ -141,30 +138,5 @@ impl Site {
         } else {
             self.storage.as_ref().ok_or_else(none)
         }
-    }
-}
-
-/// The registered grain types. There are few, so a search beats a hash.
-pub(crate) struct Kinds(pub(crate) Vec<(TypeId, Arc<dyn AnyKind>)>);
-
-impl Kinds {
-    #[inline]
-    pub(crate) fn get<G: Grain>(&self) -> Result<Arc<Kind<G>>, Fault> {
-        let kind = self.0.iter().find(|(id, _)| *id == TypeId::of::<G>());
-        let kind = kind.map(|(_, kind)| Arc::clone(kind) as Arc<dyn Any + Send + Sync>);
-        kind.and_then(|kind| kind.downcast().ok()).ok_or_else(|| {
-            Fault::not_run(ErrorKind::Unsupported).because(format!(
-                "this grain type is not registered; add `.grain::<{}>(..)` to the silo's builder",
-                G::__NAME
-            ))
-        })
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<dyn AnyKind>> {
-        self.0.iter().map(|(_, kind)| kind)
-    }
-
-    pub(crate) fn named(&self, name: &str) -> Option<&Arc<dyn AnyKind>> {
-        self.iter().find(|kind| kind.name() == name)
     }
 }

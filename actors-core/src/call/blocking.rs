@@ -49,7 +49,9 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
                 delivery.send(ReplyTo::default(), Patience::UntilQueued(waker));
                 delivery.poll_room(&mut vigil, waker)
             });
-            outcome.unwrap_or_else(|| unless_admitted(delivery.give_up(ErrorKind::Timeout)))
+            outcome.unwrap_or_else(|| {
+                unless_admitted(delivery.is_away(), delivery.give_up(ErrorKind::Timeout))
+            })
         });
         outcome.map_err(|fault| TellError(delivery.failed(fault)))
     }

@@ -35,15 +35,17 @@ thread_local! {
 
 /// The timeout that a caller asked for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Limit {
+#[allow(missing_docs)]
+pub enum Limit {
     OfTheActor,
     After(Duration),
     Never,
 }
 
 impl Limit {
+    /// The timeout that holds, given the actor's own.
     #[inline]
-    pub(crate) fn or(self, default: impl FnOnce() -> Option<Duration>) -> Option<Duration> {
+    pub fn or(self, default: impl FnOnce() -> Option<Duration>) -> Option<Duration> {
         let timeout = match self {
             Self::OfTheActor => default(),
             Self::After(timeout) => Some(timeout),

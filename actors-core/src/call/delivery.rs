@@ -12,7 +12,8 @@ use crate::{
     deadlock::Waiting,
     error::{FailedCall, Fault},
     mailbox::Patience,
-    route::{Envelope, Setback},
+    route::Envelope,
+    setback::Setback,
 };
 
 pub(crate) struct Delivery<A: Actor> {
@@ -43,7 +44,8 @@ impl<A: Actor> Delivery<A> {
     #[inline]
     pub(super) fn send(&mut self, reply: ReplyTo, patience: Patience<'_>) {
         if let Some(message) = self.message.take()
-            && let Err(setback) = self.actor.route().send(Envelope { message, reply }, patience)
+            && let Err(setback) =
+                self.actor.route().send(Envelope { message, reply }, patience, &self.limit)
         {
             self.setback = Some(setback);
         }
@@ -76,12 +78,21 @@ impl<A: Actor> Delivery<A> {
         Poll::Pending
     }
 
+    /// Whether the message is on its way to another process, where its fate cannot be seen.
+    pub(super) fn is_away(&self) -> bool {
+        self.setback.as_ref().is_some_and(|setback| setback.is_away())
+    }
+
     /// Stops waiting. The fault says whether the message got in first.
     #[cold]
     pub(super) fn give_up(&mut self, kind: ErrorKind) -> Fault {
         let timeout = self.timeout().unwrap_or(Duration::MAX);
         self.setback.iter().for_each(|setback| setback.claim_free_room());
+        let is_away = self.is_away();
         let (fault, cause) = match self.withdraw() {
+            true if is_away => {
+                (Fault::not_run(kind), format!("it could not be sent for {timeout:?}"))
+            }
             true => (Fault::not_run(kind), format!("the mailbox had no room for {timeout:?}")),
             false => (Fault::maybe_run(kind), format!("no reply within {timeout:?}")),
         };

@@ -119,15 +119,18 @@ impl<A: Actor> Delivery<A> {
                 spend(ready!(coop::poll_proceed(task)));
                 outcome
             }
-            Poll::Pending => unless_admitted(ready!(self.poll_deadline(vigil, task.waker()))),
+            Poll::Pending => {
+                let is_away = self.is_away();
+                unless_admitted(is_away, ready!(self.poll_deadline(vigil, task.waker())))
+            }
         };
         Poll::Ready(outcome.map_err(|fault| TellError(self.failed(fault))))
     }
 }
 
 /// A tell that was admitted just before it gave up has succeeded.
-pub(super) fn unless_admitted(fault: Fault) -> Result<(), Fault> {
-    if fault.may_have_run() { Ok(()) } else { Err(fault) }
+pub(super) fn unless_admitted(is_away: bool, fault: Fault) -> Result<(), Fault> {
+    if fault.may_have_run() && !is_away { Ok(()) } else { Err(fault) }
 }
 
 impl<A: Actor> Future for TellCall<A> {

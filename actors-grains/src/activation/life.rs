@@ -13,6 +13,7 @@ use super::{Home, Leave, steward::Minder};
 use crate::{
     Grain, Stored,
     backlog::Chore,
+    cluster::{Lease, evicted},
     site::{Phase, cut_off, gone},
     state::restore,
 };
@@ -22,16 +23,15 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// Callers that come back at once must not put off that try for ever.
 const MOST_REFUSED: usize = 65_536;
 
-pub(crate) fn launch<G: Grain>(resident: Resident<G>, home: Arc<Home<G>>) {
+pub(crate) fn launch<G: Grain>(
+    resident: Resident<G>,
+    home: Arc<Home<G>>,
+    lease: Option<Arc<Lease>>,
+) {
     let loading = home.kind.site.backlog.add();
     resident.launch(|resident| {
-        let mut life = Life {
-            pulse: resident.pulse(),
-            resident,
-            home,
-            loading: Some(loading),
-            has_retired: false,
-        };
+        let (pulse, loading) = (resident.pulse(), Some(loading));
+        let mut life = Life { pulse, resident, home, loading, lease, has_retired: false };
         async move { life.run().await }
     });
 }
@@ -41,6 +41,7 @@ struct Life<G: Grain> {
     home: Arc<Home<G>>,
     pulse: Pulse,
     loading: Option<Chore>,
+    lease: Option<Arc<Lease>>,
     has_retired: bool,
 }
 
@@ -57,6 +58,7 @@ impl<G: Grain> Life<G> {
     async fn run(&mut self) {
         loop {
             let ending = self.one_state().await;
+            let ending = if self.home.is_evicted() { Ending::Unable(evicted()) } else { ending };
             if let Ending::Unable(fault) = &ending {
                 Box::pin(self.turn_away(fault)).await;
             }
@@ -91,8 +93,9 @@ impl<G: Grain> Life<G> {
             self.unable(error, fault)
         })?;
         let home = &*self.home;
+        let factory = home.kind.factory.as_ref().expect("only a hosted type is activated");
         let started = self.resident.start(|cx| {
-            let mut grain = (home.kind.factory)(G::__wrap(stored), cx);
+            let mut grain = factory(G::__wrap(stored), cx);
             match (&home.journal, G::__stored(&mut grain)) {
                 (Some(journal), Some(stored)) if !Stored::belongs_to(stored, journal) => {
                     Err("it must put the `Stored` that it is given in the `#[state]` field".into())
@@ -125,8 +128,10 @@ impl<G: Grain> Life<G> {
             if home.kind.site.has_reached(Phase::Gone) {
                 return Err(gone());
             }
+            permitted(home).await?;
             let Some(journal) = &home.journal else { return Ok(Stored::new(Default::default())) };
             let record = journal.storage().load(home.identity.id.clone()).await?;
+            permitted(home).await?;
             let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
             journal.open(record.as_ref().map(|record| record.revision()), task);
             let state = record.as_ref().map(restore::<G>).transpose()?;
@@ -145,7 +150,7 @@ impl<G: Grain> Life<G> {
         self.home.requests.lock().has_started = false;
         let left_by_itself = matches!(self.home.request(), Some(Leave::Now));
         let failure = || self.home.journal.as_ref().and_then(|journal| journal.failure());
-        let hook = match reason.is_normal() && failure().is_none() {
+        let hook = match reason.is_normal() && failure().is_none() && !self.home.is_evicted() {
             true => self.passivate().await,
             false => StopReason::Normal,
         };
@@ -252,6 +257,13 @@ impl<G: Grain> Life<G> {
     }
 }
 
+async fn permitted<G: Grain>(home: &Home<G>) -> Result<(), Fault> {
+    while let Some(permit) = home.permit.as_ref().filter(|permit| !permit.holds()) {
+        permit.regained().await.ok().filter(|holds| *holds).ok_or_else(evicted)?;
+    }
+    Ok(())
+}
+
 /// Also reached when the runtime shuts down under an activation.
 impl<G: Grain> Drop for Life<G> {
     fn drop(&mut self) {
@@ -261,6 +273,8 @@ impl<G: Grain> Drop for Life<G> {
         }
         self.home.requests.lock().awaiting_start.clear();
         self.resident.end();
+        // Only now that its state is saved and gone, and before the silo can see itself empty.
+        self.lease = None;
         self.home.kind.site.leave();
     }
 }

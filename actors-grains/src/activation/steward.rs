@@ -9,6 +9,7 @@ use std::{
 
 use actors_core::__private::{Pulse, Steward};
 use tokio::{
+    sync::oneshot,
     task::unconstrained,
     time::{Sleep, sleep},
 };
@@ -30,6 +31,8 @@ pub(super) struct Minder<G: Grain> {
     unconfirmed: u64,
     /// Ends a passivation's wait for open replies and reentrant turns.
     patience: Option<Pin<Box<Sleep>>>,
+    /// While the silo has no permit.
+    suspension: Option<oneshot::Receiver<bool>>,
 }
 
 /// A timer that wakes the task, so that it can be looked at without being polled.
@@ -43,11 +46,33 @@ fn alarm(after: Duration, task: &mut Context<'_>) -> Pin<Box<Sleep>> {
 
 impl<G: Grain> Minder<G> {
     pub(super) fn new(home: Arc<Home<G>>, pulse: Pulse) -> Box<Self> {
-        Box::new(Self { home, pulse, window: None, unconfirmed: 0, patience: None })
+        Box::new(Self {
+            home,
+            pulse,
+            window: None,
+            unconfirmed: 0,
+            patience: None,
+            suspension: None,
+        })
     }
 
     fn holds_too_many(standing: Standing) -> bool {
         standing.held >= G::__SETTINGS.max_in_flight
+    }
+
+    /// Ready with whether the silo is still a member.
+    #[inline]
+    fn poll_permit(&mut self, task: &mut Context<'_>) -> Poll<bool> {
+        while let Some(permit) = self.home.permit.as_ref().filter(|permit| !permit.holds()) {
+            let regained = ready!(
+                Pin::new(self.suspension.get_or_insert_with(|| permit.regained())).poll(task)
+            );
+            self.suspension = None;
+            if regained != Ok(true) {
+                return Poll::Ready(false);
+            }
+        }
+        Poll::Ready(true)
     }
 
     /// Ready with whether the state is still good.
@@ -153,7 +178,7 @@ impl<G: Grain> Steward<G> for Minder<G> {
         owes: &dyn Fn() -> bool,
         task: &mut Context<'_>,
     ) -> Poll<bool> {
-        let is_good = ready!(self.poll_journal(state, task));
+        let is_good = ready!(self.poll_journal(state, task)) && ready!(self.poll_permit(task));
         let may_leave = self.home.is_leaving() || self.home.kind.site.has_reached(Phase::Closing);
         Poll::Ready(is_good && !(may_leave && self.leaves(owes, task)))
     }
@@ -162,6 +187,7 @@ impl<G: Grain> Steward<G> for Minder<G> {
         let standing =
             self.home.journal.as_ref().filter(|it| !it.is_clean()).map(|it| it.standing());
         !self.is_due_to_leave()
+            && self.home.permit.as_ref().is_none_or(|permit| permit.holds())
             && standing.is_none_or(|it| !it.has_failed && !Self::holds_too_many(it))
             && self.window.as_ref().is_none_or(|(_, timer)| !timer.is_elapsed())
     }

@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     StoreError,
-    site::{Kinds, Site},
+    cluster::{Op, command},
+    kinds::Kinds,
+    site::Site,
+    storage::failed,
     store::{GrainId, PARTITIONS},
 };
 
@@ -25,6 +28,10 @@ const MOST_AT_ONCE: usize = 1024;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 /// The system's clock may jump, so a long sleep is cut into sixteenths, within these bounds.
 const NAP: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(3600)];
+/// In a cluster other silos add reminders, and their word of it may be lost.
+pub(super) const CLUSTER_NAP: Duration = Duration::from_secs(1);
+/// The host's clock may be behind, and must not be asked again and again.
+const PAUSE_AFTER_FAR_TICK: Duration = Duration::from_millis(20);
 
 struct Scheduler {
     reminders: Arc<Reminders>,
@@ -60,6 +67,7 @@ impl Scheduler {
                     PAUSE_AFTER_ERROR
                 }
             };
+            let nap = if self.site.fabric.get().is_some() { nap.min(CLUSTER_NAP) } else { nap };
             let first = tokio::select! {
                 () = sleep(nap) => None,
                 () = self.reminders.look_now.notified() => None,
@@ -74,12 +82,15 @@ impl Scheduler {
     /// Gives the time of the next reminder that is not due yet, if that is what to wait for.
     async fn start_what_is_due(&mut self) -> Result<Option<i64>, StoreError> {
         let room = (MOST_AT_ONCE - self.firing.len()).min(PAGE);
-        if room == 0 {
+        let (names, partitions) =
+            self.site.fabric.get().map(|it| it.reminder_scope()).unwrap_or_else(|| {
+                let kinds = self.kinds.iter().filter(|kind| kind.has_reminders());
+                (kinds.map(|kind| kind.name().to_owned()).collect(), (0..PARTITIONS).collect())
+            });
+        if room == 0 || names.is_empty() || partitions.is_empty() {
             return Ok(None);
         }
-        let kinds = self.kinds.iter().filter(|kind| kind.has_reminders());
-        let names: &Vec<_> = &kinds.map(|kind| kind.name()).collect();
-        let partitions: &Vec<_> = &(0..PARTITIONS).collect();
+        let (names, partitions) = (&Vec::from_iter(names.iter().map(String::as_str)), &partitions);
         let limit = self.firing.len() + room;
         let read = self
             .reminders
@@ -99,13 +110,25 @@ impl Scheduler {
     }
 
     fn start(&mut self, id: (GrainId, String)) {
-        let Some(kind) = self.kinds.named(id.0.kind()).cloned() else { return };
         if !self.firing.insert(id.clone()) {
             return;
         }
         let (reminders, site) = (Arc::clone(&self.reminders), Arc::clone(&self.site));
+        let (kind, (grain, name)) = (self.kinds.named(id.0.kind()).cloned(), id.clone());
         self.running.spawn(async move {
-            if let Err(fault) = reminders.fire(kind, id.0.clone(), id.1.clone()).await {
+            let fired = match (site.fabric.get(), kind) {
+                (Some(fabric), _) => {
+                    let routes = Arc::clone(fabric).routes(grain.kind());
+                    let fired = command(&routes, grain.key(), Op::Remind, name, None);
+                    // Its host sees it through.
+                    let fired = site.asked_to_end.run_until_cancelled(fired).await;
+                    sleep(PAUSE_AFTER_FAR_TICK).await;
+                    fired.unwrap_or(Ok(()))
+                }
+                (None, Some(kind)) => reminders.fire(kind, grain, name).await,
+                (None, None) => Err(failed(StoreError::new("it gave a reminder of another type"))),
+            };
+            if let Err(fault) = fired {
                 let (grain, reminder, error) = (id.0.kind(), &id.1, fault.to_string());
                 tracing::error!(target: "actors_grains", grain, reminder, error, "tick not recorded");
                 site.asked_to_end.run_until_cancelled(sleep(PAUSE_AFTER_ERROR)).await;

@@ -1,7 +1,7 @@
 //! Delivering one tick, so that a reminder which was changed meanwhile does not fire.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, hash_map::Entry},
     future::poll_fn,
     sync::Arc,
     task::{Poll, Waker},
@@ -19,7 +19,7 @@ use super::{
     schedule::{as_reminder, next_due, now},
 };
 use crate::{
-    kind::{AnyKind, Ticked},
+    kinds::{AnyKind, Ticked},
     storage::{failed, new_revision},
     store::{GrainId, ReminderChange, ReminderRecord},
 };
@@ -54,8 +54,12 @@ impl Ticks {
         delivery: BoxFuture<'static, Delivered>,
     ) -> Delivered {
         let slot = Arc::new(Mutex::new((Some(delivery), None)));
-        self.0.lock().insert(id.clone(), Arc::clone(&slot));
-        let _listed = Listed(self, id);
+        match self.0.lock().entry(id.clone()) {
+            Entry::Vacant(place) => place.insert(Arc::clone(&slot)),
+            // Its partition has a new owner, who knows nothing of the last one's.
+            Entry::Occupied(_) => return Ok(None),
+        };
+        let _listed = Listed(self, id, Arc::clone(&slot));
         poll_fn(|task| match &mut *slot.lock() {
             (None, _) => Poll::Ready(Ok(None)),
             (Some(delivery), waker) => {
@@ -67,17 +71,20 @@ impl Ticks {
     }
 }
 
-struct Listed<'a>(&'a Ticks, (GrainId, String));
+struct Listed<'a>(&'a Ticks, (GrainId, String), Arc<Slot>);
 
 impl Drop for Listed<'_> {
     fn drop(&mut self) {
-        let _slot = self.0.0.lock().remove(&self.1);
+        let mut ticks = self.0.0.lock();
+        if ticks.get(&self.1).is_some_and(|slot| Arc::ptr_eq(slot, &self.2)) {
+            ticks.remove(&self.1);
+        }
     }
 }
 
 impl Reminders {
     /// Delivers a reminder if it is due, and then moves it on.
-    pub(super) async fn fire(
+    pub(crate) async fn fire(
         self: &Arc<Self>,
         kind: Arc<dyn AnyKind>,
         grain: GrainId,

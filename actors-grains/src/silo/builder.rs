@@ -7,11 +7,13 @@ use tokio::{runtime::Handle, task::JoinSet};
 
 use super::{Owner, Silo, SiloError, shutdown::Warden};
 use crate::{
-    Grain, Store,
+    ClusterConfig, Grain, Store,
     backlog::Backlog,
-    kind::{AnyKind, Kind, Limits},
+    cluster::Host,
+    kind::{Kind, Limits},
+    kinds::{AnyKind, Kinds},
     reminders::{Reminders, run_scheduler},
-    site::{Kinds, Site},
+    site::Site,
     storage::Storage,
 };
 
@@ -19,6 +21,7 @@ use crate::{
 #[must_use = "a silo runs nothing until it is started"]
 pub struct SiloBuilder {
     store: Option<Arc<dyn Store>>,
+    cluster: Option<Box<dyn ClusterConfig>>,
     grains: Vec<Registration>,
     limits: Limits,
     shutdown_timeout: Duration,
@@ -32,6 +35,7 @@ struct Registration {
     name: &'static str,
     has_state: bool,
     has_reminders: bool,
+    is_local: bool,
     make: MakeKind,
 }
 
@@ -39,8 +43,9 @@ impl SiloBuilder {
     pub(super) fn new() -> Self {
         Self {
             store: None,
+            cluster: None,
             grains: Vec::new(),
-            limits: Limits { idle_timeout: Duration::from_secs(15 * 60), max_active: 1_000_000 },
+            limits: Limits::DEFAULT,
             shutdown_timeout: Duration::from_secs(30),
         }
     }
@@ -48,6 +53,11 @@ impl SiloBuilder {
     /// Says where state and reminders are kept. A silo whose grains have neither needs no store.
     pub fn store(self, store: impl Store) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Makes the silo a member of a cluster. Its store, if it has one, must be shared.
+    pub fn cluster(self, cluster: impl ClusterConfig) -> Self {
+        Self { cluster: Some(Box::new(cluster)), ..self }
     }
 
     /// Registers a grain type. For each activation, `factory` is given the loaded state to put in the
@@ -62,7 +72,8 @@ impl SiloBuilder {
             name: G::__GRAIN.name,
             has_state: G::__GRAIN.has_state,
             has_reminders: G::ON_REMINDER.is_some(),
-            make: Box::new(|site, limits| Kind::new(site, Box::new(factory), limits)),
+            is_local: G::__WIRE.is_none(),
+            make: Box::new(|site, limits| Kind::new(site, Some(Box::new(factory)), limits)),
         });
         self
     }
@@ -91,7 +102,8 @@ impl SiloBuilder {
     ///
     /// # Errors
     ///
-    /// If two types have one name, a type needs a store and there is none, or a limit is zero.
+    /// If two types have one name, a type needs a store and there is none, or a limit is zero. In a
+    /// cluster also if a setting of that is wrong, or it cannot be joined within 30 s.
     ///
     /// # Panics
     ///
@@ -107,7 +119,9 @@ impl SiloBuilder {
             services.spawn(work);
             storage
         });
-        let has_reminders = self.grains.iter().any(|grain| grain.has_reminders);
+        // A member schedules the reminders of its partitions, whichever types it hosts.
+        let has_reminders =
+            self.cluster.is_some() || self.grains.iter().any(|grain| grain.has_reminders);
         let reminders = storage.clone().filter(|_| has_reminders).map(|storage| {
             let (reminders, work) = Reminders::new(storage);
             services.spawn(work);
@@ -115,20 +129,40 @@ impl SiloBuilder {
         });
         let site = Site::new(Handle::current(), backlog, storage, reminders);
         let make = |it: Registration| (it.type_id, (it.make)(Arc::clone(&site), self.limits));
-        let kinds = Arc::new(Kinds(self.grains.into_iter().map(make).collect()));
+        let kinds = Kinds::new(Arc::clone(&site), self.grains.into_iter().map(make).collect());
         site.kinds.get_or_init(|| Arc::downgrade(&kinds));
         kinds.iter().for_each(|kind| drop(services.spawn(Arc::clone(kind).sweep())));
+
+        if let Some(cluster) = self.cluster {
+            let host = Host { site: Arc::downgrade(&site), kinds: Arc::downgrade(&kinds) };
+            let fabric = cluster.__prepare(host).map_err(SiloError::new)?;
+            site.reminders.as_ref().map(|it| it.fabric.get_or_init(|| Arc::downgrade(&fabric)));
+            site.fabric.get_or_init(|| fabric);
+        }
 
         let mut scheduler = JoinSet::new();
         scheduler.spawn(run_scheduler(Arc::clone(&site), Arc::clone(&kinds)));
         let owner = Owner { site, kinds, outcome: Arc::default() };
         tokio::spawn(Warden::new(&owner, services, scheduler).run(self.shutdown_timeout));
+        if let Some(fabric) = owner.site.fabric.get()
+            && let Err(error) = Arc::clone(fabric).join().await
+        {
+            // So that the port and the store are free when the caller tries again.
+            fabric.close();
+            let _nothing_ran = Silo(Arc::new(owner)).shutdown().await;
+            return Err(SiloError::new(error));
+        }
         Ok(Silo(Arc::new(owner)))
     }
 
     fn check(&self) -> Result<(), String> {
         if self.limits.idle_timeout.is_zero() || self.limits.max_active == 0 {
             return Err("`idle_timeout` and `max_active` must be more than zero".to_owned());
+        }
+        if self.cluster.is_some() && self.store.as_ref().is_some_and(|store| !store.is_shared()) {
+            return Err(
+                "a cluster needs a store that all its silos share; use `PostgresStore`".to_owned()
+            );
         }
         for (index, grain) in self.grains.iter().enumerate() {
             let Registration { type_name, name, .. } = grain;
@@ -143,6 +177,13 @@ impl SiloBuilder {
                     ));
                 }
                 None => {}
+            }
+            if self.cluster.is_some() && grain.is_local && (grain.has_state || grain.has_reminders)
+            {
+                return Err(format!(
+                    "`{type_name}` is `local`, so each silo of the cluster would have its own for a key, \
+                     and it can have no state or reminders; remove `local`"
+                ));
             }
             if self.store.is_none() && (grain.has_state || grain.has_reminders) {
                 let needs = if grain.has_state { "state" } else { "reminders" };

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures::FutureExt;
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
@@ -13,7 +14,8 @@ use tokio::{
 use super::{Owner, SiloError};
 use crate::{
     StoreError,
-    site::{Kinds, Phase, Site},
+    kinds::Kinds,
+    site::{Phase, Site},
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
@@ -42,6 +44,9 @@ impl Warden {
         let losses = self.site.losses.lock().take();
         self.site.reach(Phase::Gone);
         self.kinds.iter().for_each(|kind| kind.abort_all());
+        if let Some(fabric) = self.site.fabric.get() {
+            Arc::clone(fabric).quit().await;
+        }
         self.scheduler.shutdown().await;
         self.services.shutdown().await;
         let left = limit.saturating_sub(began.elapsed()).max(TIME_TO_CLOSE);
@@ -67,21 +72,46 @@ impl Warden {
     }
 
     async fn drain(&mut self, patience: Duration) {
-        // Otherwise a grain that a busy one keeps calling would be loaded and stopped for each call.
-        let _still_busy = timeout(patience, async {
-            for pulse in self.kinds.iter().flat_map(|kind| kind.pulses()).collect::<Vec<_>>() {
-                while pulse.load() > 0 {
-                    sleep(LOOK_AGAIN).await;
-                }
+        let Some(fabric) = self.site.fabric.get().cloned() else {
+            // Otherwise a grain that a busy one keeps calling would be loaded and stopped for each call.
+            let _still_busy = timeout(patience, self.each_was_idle()).await;
+            self.passivate_all(patience / 2).await;
+            self.scheduler.join_next().await;
+            return;
+        };
+        // Here each grain goes as soon as it can, since its callers wait to reach it elsewhere.
+        let passivate = async {
+            self.passivate_all(patience).await;
+            // A call that is under way may yet activate a grain here.
+            while {
+                Arc::clone(&fabric).calls_ended().await;
+                self.site.live() > 0
+            } {
+                self.site.emptied().await;
             }
-        })
-        .await;
+        };
+        let leave = Arc::clone(&fabric).leave().then(|()| std::future::pending());
+        tokio::select! {
+            biased;
+            () = leave => {}
+            () = passivate => {}
+        }
+    }
+
+    async fn each_was_idle(&self) {
+        for pulse in self.kinds.iter().flat_map(|kind| kind.pulses()).collect::<Vec<_>>() {
+            while pulse.load() > 0 {
+                sleep(LOOK_AGAIN).await;
+            }
+        }
+    }
+
+    async fn passivate_all(&self, patience: Duration) {
         self.announce(Phase::Closing);
-        if timeout(patience / 2, self.site.emptied()).await.is_err() {
+        if timeout(patience, self.site.emptied()).await.is_err() {
             self.announce(Phase::Hurrying);
             self.site.emptied().await;
         }
-        self.scheduler.join_next().await;
     }
 
     fn announce(&self, phase: Phase) {
@@ -94,6 +124,7 @@ impl Warden {
 impl Drop for Warden {
     fn drop(&mut self) {
         self.site.reach(Phase::Gone);
+        self.site.fabric.get().inspect(|fabric| fabric.close());
         self.site.storage.iter().for_each(|storage| storage.let_go());
         self.site.asked_to_end.cancel();
         self.site.ended.cancel();

@@ -19,6 +19,7 @@ use actors_core::{
 };
 
 use crate::{
+    cluster::{Permit, evicted},
     identity::Identity,
     storage::{Storage, new_revision},
     store::{Record, StoreError, Write},
@@ -35,6 +36,7 @@ pub(crate) struct Journal {
     identity: Identity,
     version: u32,
     storage: Arc<Storage>,
+    permit: Option<Arc<Permit>>,
     /// Spares a grain that is only read the lock.
     flags: AtomicU8,
     /// Counts the states that have been loaded or ended.
@@ -65,9 +67,14 @@ pub(crate) struct Standing {
 }
 
 impl Journal {
-    pub(crate) fn new(identity: Identity, version: u32, storage: Arc<Storage>) -> Arc<Self> {
+    pub(crate) fn new(
+        identity: Identity,
+        version: u32,
+        storage: Arc<Storage>,
+        permit: Option<Arc<Permit>>,
+    ) -> Arc<Self> {
         let (flags, epoch, stages) = Default::default();
-        Arc::new(Self { identity, version, storage, flags, epoch, stages })
+        Arc::new(Self { identity, version, storage, permit, flags, epoch, stages })
     }
 
     pub(crate) fn storage(&self) -> &Storage {
@@ -133,7 +140,7 @@ impl Journal {
     pub(crate) fn release(&self, reply: ReplyTo, sight: Sight) {
         let is_stale = || matches!(sight, Sight::Of(epoch) if epoch != self.epoch());
         if self.is_clean() && !is_stale() {
-            return reply.release();
+            return Permit::release(self.permit.as_ref(), reply);
         }
         let mut stages = self.stages.lock();
         let Stages { on_dirty, sealed, writing, failure, is_closed, .. } = &mut *stages;
@@ -149,7 +156,7 @@ impl Journal {
         drop(stages);
         match failure {
             Some(fault) => reply.fail(fault),
-            None => reply.release(),
+            None => Permit::release(self.permit.as_ref(), reply),
         }
     }
 
@@ -205,7 +212,15 @@ impl Journal {
     }
 
     /// Hands the sealed state to a batch.
-    pub(crate) fn begin_write(&self) -> Option<Write> {
+    pub(crate) fn begin_write(self: &Arc<Self>) -> Option<Write> {
+        if let Some(permit) = self.permit.as_ref().filter(|permit| !permit.holds()) {
+            let this = Arc::clone(self);
+            permit.defer(Box::new(move |holds| match holds {
+                true => this.storage.commit(Arc::clone(&this)),
+                false => this.fail(evicted().after_start()),
+            }));
+            return None;
+        }
         let mut stages = self.stages.lock();
         let (data, replies) = stages.sealed.take()?;
         stages.writing = Some(replies);
@@ -233,7 +248,10 @@ impl Journal {
             self.storage.commit(Arc::clone(self));
         }
         task.into_iter().for_each(Waker::wake);
-        replies.into_iter().flatten().for_each(ReplyTo::release);
+        replies
+            .into_iter()
+            .flatten()
+            .for_each(|reply| Permit::release(self.permit.as_ref(), reply));
     }
 
     fn log(&self, cause: BoxError) -> Fault {

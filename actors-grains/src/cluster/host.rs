@@ -1,0 +1,241 @@
+//! The host's end of a call that came as bytes.
+
+use std::{
+    fmt,
+    future::poll_fn,
+    sync::{Arc, Weak},
+    task::Waker,
+    time::Instant,
+};
+
+use actors_core::{
+    __private::{Envelope, Fault, Patience, ReplyTo, Setback},
+    ErrorKind,
+};
+use futures::future::{FutureExt, join_all, ready};
+
+use super::{Lease, Op, Permit};
+use crate::{
+    Grain,
+    activation::Activation,
+    kind::Kind,
+    kinds::Kinds,
+    site::{Phase, Site, gone},
+    wire::EncodedAnswer,
+};
+
+/// A silo, as its cluster sees it. It keeps nothing alive.
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) site: Weak<Site>,
+    pub(crate) kinds: Weak<Kinds>,
+}
+
+/// What a caller wants of a grain.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Request<'a> {
+    pub op: Op,
+    pub kind: &'a str,
+    pub key: &'a [u8],
+    pub handler: &'a str,
+    pub arguments: &'a [u8],
+    pub deadline: Option<Instant>,
+    pub from_a_turn: bool,
+    /// It was made in this silo, which has admitted it already.
+    pub is_own: bool,
+}
+
+/// What a silo did with a request.
+pub enum Served {
+    /// It has its place in the mailbox, or has failed.
+    Taken(EncodedAnswer),
+    /// Nothing, because the grain is not active here.
+    NeedsLease,
+    /// Nothing, because the silo is leaving or has been evicted.
+    Declined,
+}
+
+impl From<Fault> for Served {
+    fn from(fault: Fault) -> Self {
+        Self::Taken(ready(Err(fault)).boxed())
+    }
+}
+
+impl Host {
+    /// The grain types that other silos can call here.
+    pub fn kinds(&self) -> Vec<String> {
+        let of = |kinds: Arc<Kinds>| {
+            kinds.iter().filter(|it| it.can_travel()).map(|it| it.name().to_owned()).collect()
+        };
+        self.kinds.upgrade().map(of).unwrap_or_default()
+    }
+
+    /// Whether it can schedule reminders.
+    pub fn has_store(&self) -> bool {
+        self.site.upgrade().is_some_and(|site| site.storage.is_some())
+    }
+
+    /// How many grains are in its memory.
+    pub fn activations(&self) -> usize {
+        self.site.upgrade().map_or(0, |site| site.live())
+    }
+
+    /// Has it look for reminders that are due.
+    pub fn look_for_reminders(&self) {
+        self.site.upgrade().and_then(|site| site.reminders.clone()).inspect(|it| it.look_now());
+    }
+
+    /// Drops every activation that was under a permit which is now revoked, without hooks or writes.
+    pub fn evict(&self, permit: &Arc<Permit>) {
+        permit.resume();
+        self.kinds.upgrade().inspect(|kinds| kinds.iter().for_each(|kind| kind.evict()));
+    }
+
+    /// Acts on a request before it returns, so that requests keep their order.
+    pub fn serve(&self, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served {
+        let Some(kinds) = self.kinds.upgrade() else { return Served::Declined };
+        match kinds.named(request.kind).filter(|kind| kind.can_travel()) {
+            Some(kind) => Arc::clone(kind).serve(request, lease),
+            None => unsupported(format!("its silo hosts no type named {:?}", request.kind)).into(),
+        }
+    }
+}
+
+fn unsupported(cause: String) -> Fault {
+    Fault::not_run(ErrorKind::Unsupported).because(cause)
+}
+
+fn done(work: impl Future<Output = Result<(), Fault>> + Send + 'static) -> EncodedAnswer {
+    work.map(|outcome| outcome.map(|()| Vec::new())).boxed()
+}
+
+impl<G: Grain> Kind<G> {
+    pub(crate) fn serve_request(
+        self: Arc<Self>,
+        request: &Request<'_>,
+        lease: Option<&Arc<Lease>>,
+    ) -> Served {
+        let found = self.find(request.key);
+        if self.site.has_reached(Phase::Draining) && !self.admits_late(request, found.is_some()) {
+            return Served::Declined;
+        }
+        if found.is_none() && self.needs_lease() && lease.is_none() {
+            return Served::NeedsLease;
+        }
+        let activation = || match found {
+            Some(found) => Ok(found),
+            None => self.activate(request.key, lease, request.is_own),
+        };
+        let taken = match request.op {
+            Op::Ask | Op::Tell => self.deliver(request, activation),
+            Op::Start => activation().map(|it| it.started()).map(|started| {
+                let failed = |error| Fault::not_run(ErrorKind::StartFailed).because(error);
+                done(async move { started.await.map_err(|_| gone())?.map_err(failed) })
+            }),
+            Op::Stop => Ok(done(join_all(self.each(request.key, |it| it.stop())).map(|_| Ok(())))),
+            Op::Kill => Ok(done(join_all(self.each(request.key, |it| it.kill())).map(|_| Ok(())))),
+            Op::Remind => activation().and_then(|_| {
+                let reminders = self.site.reminders.clone().ok_or_else(gone)?;
+                let (kind, name) = (Arc::clone(&self), request.handler.to_owned());
+                let grain = self.id_of(request.key);
+                Ok(done(async move { reminders.fire(kind, grain, name).await }))
+            }),
+        };
+        match taken {
+            Ok(answer) => Served::Taken(answer),
+            // The silo began to leave, or was evicted, since the first look.
+            Err(fault) if matches!(fault.kind(), ErrorKind::Stopped | ErrorKind::Unreachable) => {
+                Served::Declined
+            }
+            Err(fault) => fault.into(),
+        }
+    }
+
+    /// A leaving silo still takes its own calls, and for a while those that a turn which overlaps
+    /// others may be waiting for.
+    fn admits_late(&self, request: &Request<'_>, is_active: bool) -> bool {
+        let may_be_awaited = || {
+            let overlaps = G::HANDLERS.iter().any(|handler| handler.may_overlap());
+            overlaps && is_active && request.from_a_turn && !self.site.has_reached(Phase::Hurrying)
+        };
+        !self.site.has_reached(Phase::Gone) && (request.is_own || may_be_awaited())
+    }
+
+    fn deliver(
+        &self,
+        request: &Request<'_>,
+        activation: impl FnOnce() -> Result<Arc<Activation<G>>, Fault>,
+    ) -> Result<EncodedAnswer, Fault> {
+        let wire = G::__WIRE.expect("only a type that can travel is served");
+        let index = G::HANDLERS.iter().position(|handler| handler.name() == request.handler);
+        let (index, codec) = index
+            .and_then(|index| Some((index, (wire.answer_of)(index)?)))
+            .ok_or_else(|| unsupported("its silo knows no such handler".to_owned()))?;
+        let message = (wire.read_message)(index, &mut { request.arguments })
+            .map_err(|cause| Fault::not_run(ErrorKind::Codec).because(cause))?;
+        let (reply, answer, patience) = match request.op {
+            Op::Ask => {
+                let (reply, answer) = (codec.open)();
+                (reply, Some(answer), Patience::UntilAnswered(Waker::noop()))
+            }
+            _ => (ReplyTo::default(), None, Patience::UntilQueued(Waker::noop())),
+        };
+        let sent = activation()?.address.send(Envelope { message, reply }, patience);
+        let setback = sent.and_then(|()| self.site.backlog.pace(patience)).err();
+        Ok(match (setback, answer, request.deadline) {
+            (None, Some(answer), None) => answer,
+            (None, None, _) => done(ready(Ok(()))),
+            (setback, answer, deadline) => outcome(setback, answer, deadline).boxed(),
+        })
+    }
+}
+
+/// Waits for room and, for an ask, the answer. The deadline abandons both.
+async fn outcome(
+    mut setback: Option<Box<Setback>>,
+    mut answer: Option<EncodedAnswer>,
+    deadline: Option<Instant>,
+) -> Result<Vec<u8>, Fault> {
+    let is_tell = answer.is_none();
+    let ended = poll_fn(|task| {
+        let accepted = setback.as_mut().map_or(Ok(()).into(), |it| it.poll(task.waker()))?;
+        match &mut answer {
+            Some(answer) => answer.as_mut().poll(task),
+            None => accepted.map(|()| Ok(Vec::new())),
+        }
+    });
+    let Some(deadline) = deadline else { return ended.await };
+    tokio::time::timeout_at(deadline.into(), ended).await.unwrap_or_else(|_| {
+        match setback.is_some_and(|mut setback| setback.withdraw()) {
+            true => {
+                Err(Fault::not_run(ErrorKind::Timeout).because("the mailbox had no room in time"))
+            }
+            false if is_tell => Ok(Vec::new()),
+            false => Err(Fault::maybe_run(ErrorKind::Timeout).because("no reply in time")),
+        }
+    })
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").finish_non_exhaustive()
+    }
+}
+
+/// Leaves out the arguments, which may be secret.
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Request").field(&self.op).field(&self.kind).field(&self.handler).finish()
+    }
+}
+
+impl fmt::Debug for Served {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Taken(_) => "Taken",
+            Self::NeedsLease => "NeedsLease",
+            Self::Declined => "Declined",
+        })
+    }
+}

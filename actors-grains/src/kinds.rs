@@ -1,0 +1,139 @@
+//! A silo's grain types, for code that does not know them.
+
+use std::{
+    any::{Any, TypeId},
+    sync::Arc,
+};
+
+use actors_core::{
+    __private::{BoxError, Fault, Mutex, Pulse, Reminder, call},
+    AskError, ErrorKind,
+};
+use futures::future::BoxFuture;
+
+use crate::{
+    Grain,
+    cluster::{Lease, Request, Served, evicted},
+    kind::Kind,
+    route,
+    site::{Site, cut_off},
+};
+
+type Entry = (TypeId, Arc<dyn AnyKind>);
+
+/// There are few, so a search beats a hash.
+pub(crate) struct Kinds {
+    site: Arc<Site>,
+    hosted: Vec<Entry>,
+    /// In a cluster, the types that have been called from here and are hosted only elsewhere.
+    foreign: Mutex<Vec<Entry>>,
+}
+
+#[inline]
+fn find<G: Grain>(kinds: &[Entry]) -> Option<Arc<Kind<G>>> {
+    let (_, kind) = kinds.iter().find(|(id, _)| *id == TypeId::of::<G>())?;
+    (Arc::clone(kind) as Arc<dyn Any + Send + Sync>).downcast().ok()
+}
+
+impl Kinds {
+    pub(crate) fn new(site: Arc<Site>, hosted: Vec<Entry>) -> Arc<Self> {
+        Arc::new(Self { site, hosted, foreign: Mutex::default() })
+    }
+
+    #[inline]
+    pub(crate) fn get<G: Grain>(&self) -> Result<Arc<Kind<G>>, Fault> {
+        find(&self.hosted).map_or_else(|| self.foreign(), Ok)
+    }
+
+    fn foreign<G: Grain>(&self) -> Result<Arc<Kind<G>>, Fault> {
+        if self.site.fabric.get().is_none() || G::__WIRE.is_none() {
+            return Err(Fault::not_run(ErrorKind::Unsupported).because(format!(
+                "this grain type is not registered; add `.grain::<{}>(..)` to the silo's builder",
+                G::__NAME
+            )));
+        }
+        let mut foreign = self.foreign.lock();
+        Ok(find(&foreign).unwrap_or_else(|| {
+            let kind = Kind::<G>::foreign(Arc::clone(&self.site));
+            foreign.push((TypeId::of::<G>(), kind.clone()));
+            kind
+        }))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<dyn AnyKind>> {
+        self.hosted.iter().map(|(_, kind)| kind)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<dyn AnyKind>> {
+        self.iter().find(|kind| kind.name() == name)
+    }
+}
+
+/// The outcome of a reminder's tick: whether it was delivered, and what the hook returned.
+pub(crate) type Ticked = Result<Result<(), BoxError>, AskError>;
+
+/// A [`Kind`], for code that does not know its type.
+pub(crate) trait AnyKind: Any + Send + Sync {
+    fn name(&self) -> &'static str;
+    fn has_reminders(&self) -> bool;
+    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> BoxFuture<'static, Ticked>;
+    fn can_travel(&self) -> bool;
+    fn serve(self: Arc<Self>, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served;
+    /// Ends the activations whose permit is revoked.
+    fn evict(&self);
+    fn pulses(&self) -> Vec<Pulse>;
+    /// Ends every activation, and gives up what is not committed.
+    fn abort_all(&self);
+    fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()>;
+}
+
+impl<G: Grain> AnyKind for Kind<G> {
+    fn name(&self) -> &'static str {
+        G::__GRAIN.name
+    }
+
+    fn has_reminders(&self) -> bool {
+        G::ON_REMINDER.is_some()
+    }
+
+    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> BoxFuture<'static, Ticked> {
+        let Some(message) = G::ON_REMINDER else {
+            return Box::pin(async { Ok(Err("the grain has no `#[on_reminder]`".into())) });
+        };
+        // A deadline would only start a second tick behind a slow first one.
+        Box::pin(call(&route::pinned(self, key.into()), message(reminder.into())).no_timeout())
+    }
+
+    fn can_travel(&self) -> bool {
+        G::__WIRE.is_some()
+    }
+
+    fn serve(self: Arc<Self>, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served {
+        self.serve_request(request, lease)
+    }
+
+    fn evict(&self) {
+        let all = self.all(|it| (it.address.pulse(), Arc::clone(&it.home)));
+        for (pulse, home) in all.into_iter().filter(|(_, home)| home.is_evicted()) {
+            home.journal.iter().for_each(|journal| journal.fail(evicted().after_start()));
+            pulse.abort();
+            // Its turn may be stuck on a thread, and must not keep a successor out.
+            self.remove_if(&home, |_| true);
+        }
+    }
+
+    fn pulses(&self) -> Vec<Pulse> {
+        self.all(|it| it.address.pulse())
+    }
+
+    fn abort_all(&self) {
+        for (pulse, home) in self.all(|it| (it.address.pulse(), Arc::clone(&it.home))) {
+            home.journal.iter().for_each(|journal| journal.fail(cut_off()));
+            pulse.abort();
+        }
+    }
+
+    fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(crate::sweeper::run(self))
+    }
+}
