@@ -2,8 +2,10 @@
 
 #![allow(dead_code)]
 
+mod control;
 mod control_thread;
 pub mod membership;
+mod protocol;
 mod timings;
 mod transport;
 

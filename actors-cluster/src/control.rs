@@ -1,0 +1,157 @@
+//! Runs the membership state machine against a real backend and a real clock.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    panic::AssertUnwindSafe,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::FutureExt;
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinHandle,
+    time::{Instant, sleep_until, timeout},
+};
+
+pub(crate) use crate::protocol::Event;
+use crate::{
+    Membership, Timings, control_thread,
+    protocol::{Agent, Profile, Reply, Request, SiloId, Step},
+};
+
+/// Keeps one silo in its cluster, or one client informed. Dropping it is like a crash.
+pub(crate) struct Control {
+    shared: Arc<Shared>,
+    /// Whether the silo has left. It closes when the task ends.
+    has_left: watch::Receiver<bool>,
+    task: JoinHandle<()>,
+}
+
+struct Shared {
+    agent: Mutex<Agent>,
+    wake: Notify,
+}
+
+impl Shared {
+    fn agent(&self) -> MutexGuard<'_, Agent> {
+        self.agent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Control {
+    /// A client has no `profile`. `on_event` runs on the control thread, with no lock held, and
+    /// must not block.
+    pub(crate) fn start(
+        cluster: Arc<str>,
+        backend: Arc<dyn Membership>,
+        timings: Timings,
+        profile: Option<Profile>,
+        on_event: Box<dyn FnMut(Event) + Send>,
+    ) -> Self {
+        // The system's entropy, since silos that start in step must still draw different ids.
+        let agent = Agent::new(timings, profile, RandomState::new().hash_one(()));
+        let shared = Arc::new(Shared { agent: Mutex::new(agent), wake: Notify::new() });
+        let (left, has_left) = watch::channel(false);
+        let task = drive(shared.clone(), cluster, backend, left, on_event);
+        Self { shared, has_left, task: control_thread::runtime().spawn(task) }
+    }
+
+    fn tell(&self, input: impl FnOnce(&mut Agent)) {
+        input(&mut self.shared.agent());
+        self.shared.wake.notify_one();
+    }
+
+    /// Asks for a read soon. Hints cause at most 40 reads a heartbeat.
+    pub(crate) fn refresh(&self) {
+        self.tell(Agent::refresh);
+    }
+
+    /// Replaces the list of peers that this silo cannot reach.
+    pub(crate) fn set_unreachable(&self, peers: Vec<SiloId>) {
+        self.tell(|agent| agent.set_unreachable(peers));
+    }
+
+    /// Hands the silo's partitions on. It returns after the event for that view.
+    pub(crate) async fn leave(&self) {
+        self.tell(Agent::leave);
+        _ = self.has_left.clone().wait_for(|has_left| *has_left).await;
+    }
+
+    /// Removes the silo from the view. Peers take over at once, so it must have stopped serving.
+    pub(crate) async fn quit(&self) {
+        self.tell(Agent::quit);
+        _ = self.has_left.clone().wait_for(|_| false).await;
+    }
+
+    /// Why the backend last failed, unless it has worked since.
+    pub(crate) fn last_error(&self) -> Option<String> {
+        self.shared.agent().last_error().map(str::to_owned)
+    }
+}
+
+impl Drop for Control {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn drive(
+    shared: Arc<Shared>,
+    cluster: Arc<str>,
+    backend: Arc<dyn Membership>,
+    left: watch::Sender<bool>,
+    mut on_event: Box<dyn FnMut(Event) + Send>,
+) {
+    let (start, limit) = (Instant::now(), shared.agent().call_limit());
+    let mut events = Vec::new();
+    loop {
+        left.send_replace(shared.agent().has_left());
+        let step = shared.agent().poll(start.elapsed());
+        match step {
+            Step::Done => return,
+            Step::Sleep(until) => tokio::select! {
+                () = sleep_until(start + until) => {}
+                () = shared.wake.notified() => {}
+            },
+            Step::Call(request) => {
+                let reply = call(&*backend, &cluster, request, limit).await;
+                shared.agent().on_reply(start.elapsed(), reply, &mut events);
+                for event in events.drain(..) {
+                    on_event(match event {
+                        Event::View(view) => Event::View(view),
+                        Event::Joined { id, view } => Event::Joined { id, view },
+                        Event::Permit { until } => {
+                            Event::Permit { until: start.into_std() + until }
+                        }
+                        Event::Evicted => Event::Evicted,
+                    });
+                }
+                // A backend that never waits must not keep the thread from other silos.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+}
+
+async fn call(
+    backend: &dyn Membership,
+    cluster: &str,
+    request: Request,
+    limit: Duration,
+) -> Result<Reply, String> {
+    let call = async {
+        match request {
+            Request::Read => backend.read(cluster).await.map(Reply::Read),
+            Request::Beat { tag, member, beat } => {
+                backend.beat(cluster, tag, member, beat).await.map(Reply::Written)
+            }
+            Request::Change(change) => backend.change(cluster, &change).await.map(Reply::Written),
+        }
+    };
+    match timeout(limit, AssertUnwindSafe(call).catch_unwind()).await {
+        Ok(Ok(reply)) => reply.map_err(|error| error.to_string()),
+        Ok(Err(_)) => Err("the membership backend panicked".into()),
+        Err(_) => Err(format!("the membership backend did not answer within {limit:?}")),
+    }
+}

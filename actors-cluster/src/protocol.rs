@@ -1,0 +1,30 @@
+//! Membership and the directory, as state machines without I/O or clocks.
+
+mod agent;
+mod directory;
+mod message;
+mod partitions;
+mod view;
+mod view_format;
+mod watch;
+
+#[allow(unused_imports)]
+pub(crate) use self::{
+    agent::{Agent, Event, Reply, Request, Step},
+    directory::{Directory, Output},
+    message::Message,
+    view::{Member, Profile, SiloId, Status, View},
+};
+
+/// Reads MessagePack from an untrusted source: short and shallow, so that it costs little.
+fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
+    if bytes.len() > MAX_BYTES {
+        return Err(format!("its {} bytes are over the limit of {MAX_BYTES}", bytes.len()));
+    }
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
+    decoder.set_max_depth(16);
+    T::deserialize(&mut decoder).map_err(|error| error.to_string())
+}
+
+/// The size limit of a view and of a message.
+const MAX_BYTES: usize = 1 << 20;

@@ -1,0 +1,332 @@
+//! One silo's or client's dealings with the membership backend, one call at a time.
+//!
+//! Times are durations on the caller's monotonic clock. A write with an unknown outcome needs no
+//! record: a read follows it, and each change is worked out afresh from what was read.
+
+mod changes;
+
+use std::{sync::Arc, time::Duration};
+
+use tracing::{info, warn};
+
+use super::{
+    view::{Profile, SiloId, Status, View},
+    watch::Watch,
+};
+use crate::{
+    Timings,
+    membership::{Change, Snapshot},
+};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Event<Time = std::time::Instant> {
+    /// Its epoch can be lower than the last one's only if the backend was wiped or rolled back, and
+    /// then a member gets `Evicted` first.
+    View(Arc<View>),
+    Joined {
+        id: SiloId,
+        view: Arc<View>,
+    },
+    /// For the latest id.
+    Permit {
+        until: Time,
+    },
+    /// A `Joined` with a new id follows, unless the silo is leaving.
+    Evicted,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Request {
+    Read,
+    Beat { tag: i64, member: SiloId, beat: i64 },
+    Change(Change),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Reply {
+    Read(Snapshot),
+    Written(bool),
+}
+
+pub(crate) enum Step {
+    /// Make this call, and pass its outcome to `on_reply` before polling again.
+    Call(Request),
+    /// Poll again at this time, or after any other input.
+    Sleep(Duration),
+    Done,
+}
+
+/// The call in progress.
+enum Call {
+    Read,
+    Beat { sent: Duration },
+    Change { view: View, evicted: Vec<SiloId>, condemned: Option<SiloId> },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Goal {
+    Serve,
+    Leave,
+    Quit,
+}
+
+pub(crate) struct Agent {
+    timings: Timings,
+    /// `None` for a client.
+    profile: Option<Profile>,
+    random: fastrand::Rng,
+    goal: Goal,
+    /// The id that it has, or is trying to join under.
+    id: SiloId,
+    is_member: bool,
+    view: Arc<View>,
+    highest_epoch: u64,
+    unreachable: Vec<SiloId>,
+    watch: Watch,
+    error: Option<String>,
+    call: Call,
+    beat: i64,
+    permit: Option<Duration>,
+    /// Lets one change go before an overdue heartbeat, so that a slow backend starves neither.
+    has_just_beaten: bool,
+    must_read: bool,
+    is_hinted: bool,
+    read_at: Option<Duration>,
+    view_since: Duration,
+    beat_at: Duration,
+    call_at: Duration,
+    change_at: Duration,
+    join_at: Duration,
+}
+
+impl Agent {
+    pub(crate) fn new(timings: Timings, profile: Option<Profile>, seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        Self {
+            timings,
+            profile,
+            id: random.u64(1..),
+            random,
+            goal: Goal::Serve,
+            is_member: false,
+            view: Arc::new(View::empty()),
+            highest_epoch: 0,
+            unreachable: Vec::new(),
+            watch: Watch::default(),
+            error: None,
+            call: Call::Read,
+            beat: 0,
+            permit: None,
+            has_just_beaten: false,
+            must_read: true,
+            is_hinted: false,
+            read_at: None,
+            view_since: Duration::ZERO,
+            beat_at: Duration::ZERO,
+            call_at: Duration::ZERO,
+            change_at: Duration::ZERO,
+            join_at: Duration::ZERO,
+        }
+    }
+
+    /// How long a call may take. After one that hangs, there is time to renew the permit.
+    pub(crate) fn call_limit(&self) -> Duration {
+        self.timings.permit / 2
+    }
+
+    pub(crate) fn refresh(&mut self) {
+        self.is_hinted = true;
+    }
+
+    pub(crate) fn set_unreachable(&mut self, peers: Vec<SiloId>) {
+        self.unreachable = peers;
+    }
+
+    pub(crate) fn leave(&mut self) {
+        self.goal = self.goal.max(Goal::Leave);
+    }
+
+    pub(crate) fn quit(&mut self) {
+        self.must_read |= self.goal != Goal::Quit && self.is_member;
+        self.goal = Goal::Quit;
+    }
+
+    /// Whether it has been told to leave, and the view no longer calls it active.
+    pub(crate) fn has_left(&self) -> bool {
+        self.goal != Goal::Serve && self.status() != Some(Status::Active)
+    }
+
+    pub(crate) fn last_error(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
+
+    fn status(&self) -> Option<Status> {
+        self.view.member(self.id).map(|member| member.status)
+    }
+
+    fn may_beat(&self) -> bool {
+        self.goal != Goal::Quit && matches!(self.status(), Some(Status::Active | Status::Leaving))
+    }
+
+    pub(crate) fn poll(&mut self, now: Duration) -> Step {
+        if self.permit.take_if(|until| *until <= now).is_some() {
+            let (silo, error) = (self.id, self.last_error());
+            warn!(target: "actors_cluster", silo, error, "the permit ran out: grains are suspended");
+        }
+        // After a join that timed out, only a read can tell whether there is anything to quit.
+        let may_have_joined = self.must_read && matches!(self.call, Call::Change { .. });
+        if self.goal == Goal::Quit && !self.is_member && !may_have_joined {
+            return Step::Done;
+        }
+        if now < self.call_at {
+            return Step::Sleep(self.call_at);
+        }
+        let heartbeat = self.timings.heartbeat;
+        let is_beat_due = self.may_beat() && now >= self.beat_at;
+        let read_at = self.read_at.unwrap_or_default();
+        let hint_at = self.is_hinted.then_some(read_at + heartbeat / 40);
+        // A member reads after each heartbeat.
+        let routine_at = (!self.may_beat()).then_some(read_at + heartbeat);
+        let next_read = hint_at.into_iter().chain(routine_at).min();
+        if self.must_read || now > read_at + self.timings.permit {
+            return self.read();
+        }
+        let mut wake = next_read.unwrap_or(Duration::MAX);
+        if !is_beat_due || self.has_just_beaten {
+            match self.next_change(now) {
+                Ok(change) => return Step::Call(Request::Change(change)),
+                Err(later) => wake = wake.min(later),
+            }
+        }
+        if let Some(tag) = self.view.tag.filter(|_| is_beat_due) {
+            self.beat += 1;
+            self.call = Call::Beat { sent: now };
+            return Step::Call(Request::Beat { tag, member: self.id, beat: self.beat });
+        }
+        if next_read.is_some_and(|at| at <= now) {
+            return self.read();
+        }
+        Step::Sleep(if self.may_beat() { wake.min(self.beat_at) } else { wake })
+    }
+
+    fn read(&mut self) -> Step {
+        (self.must_read, self.is_hinted, self.call) = (false, false, Call::Read);
+        Step::Call(Request::Read)
+    }
+
+    pub(crate) fn on_reply(
+        &mut self,
+        now: Duration,
+        reply: Result<Reply, String>,
+        out: &mut Vec<Event<Duration>>,
+    ) {
+        let outcome = reply.and_then(|reply| match reply {
+            Reply::Read(snapshot) => self.on_snapshot(now, &snapshot, out),
+            Reply::Written(is_made) => {
+                self.on_written(now, is_made, out);
+                Ok(())
+            }
+        });
+        if let Err(error) = outcome {
+            self.fail(error);
+            // Others may be as cut off as this silo is, so their silence so far proves nothing.
+            self.watch = Watch::default();
+            self.must_read = true;
+            self.call_at = now + self.timings.heartbeat / 4;
+        }
+    }
+
+    fn fail(&mut self, error: String) {
+        if self.error.as_ref() != Some(&error) {
+            warn!(target: "actors_cluster", error, "a membership step failed");
+        }
+        self.error = Some(error);
+    }
+
+    fn on_snapshot(
+        &mut self,
+        now: Duration,
+        snapshot: &Snapshot,
+        out: &mut Vec<Event<Duration>>,
+    ) -> Result<(), String> {
+        if self.read_at.is_none() || snapshot.view().map(|(tag, _)| tag) != self.view.tag {
+            let view = snapshot.view().map(|(tag, bytes)| View::decode(tag, bytes)).transpose()?;
+            self.adopt(now, view.unwrap_or_default(), out);
+        }
+        if self.read_at.replace(now).is_some_and(|last| now > last + self.timings.permit) {
+            // Whatever stalled this silo may have stalled the others.
+            self.watch = Watch::default();
+        }
+        if self.profile.is_some() {
+            self.watch.observe(now, &self.view, snapshot.beats());
+        } else {
+            self.error = None;
+        }
+        Ok(())
+    }
+
+    fn on_written(&mut self, now: Duration, is_made: bool, out: &mut Vec<Event<Duration>>) {
+        self.must_read = true;
+        match std::mem::replace(&mut self.call, Call::Read) {
+            Call::Beat { sent } if is_made => {
+                let until = sent + self.timings.permit;
+                if self.permit.replace(until).is_none() {
+                    info!(target: "actors_cluster", silo = self.id, "the silo has a permit to serve");
+                }
+                (self.error, self.has_just_beaten) = (None, true);
+                self.beat_at = sent + self.timings.heartbeat;
+                out.push(Event::Permit { until });
+            }
+            Call::Change { view, evicted, condemned } if is_made => {
+                for silo in evicted {
+                    warn!(target: "actors_cluster", silo, "evicted a silo whose heartbeat stopped");
+                }
+                if let Some(silo) = condemned {
+                    warn!(target: "actors_cluster", silo, "condemned a silo that is cut off");
+                }
+                self.error = None;
+                self.adopt(now, view, out);
+            }
+            // Rivals for the view spread out.
+            Call::Change { .. } => {
+                self.change_at = now + (self.timings.heartbeat / 10).mul_f64(self.random.f64());
+            }
+            Call::Beat { .. } | Call::Read => {}
+        }
+    }
+
+    fn adopt(&mut self, now: Duration, view: View, out: &mut Vec<Event<Duration>>) {
+        let was_condemned = self.status() == Some(Status::Condemned);
+        let earlier = std::mem::replace(&mut self.view, Arc::new(view));
+        self.highest_epoch = self.highest_epoch.max(self.view.epoch);
+        self.view_since = now;
+        let is_continuous = self.view.follows(&earlier);
+        if !is_continuous {
+            warn!(target: "actors_cluster", "the membership backend was wiped or rolled back");
+            // Members that the backend has forgotten may still hold permits.
+            let longest = earlier.members.iter().map(|member| member.timings.eviction).max();
+            self.join_at = self.join_at.max(now + longest.unwrap_or_default());
+            self.watch = Watch::default();
+        }
+        if !is_continuous || self.status().is_none() {
+            if std::mem::take(&mut self.is_member) && self.goal != Goal::Quit {
+                warn!(target: "actors_cluster", silo = self.id, "this silo was evicted");
+                out.push(Event::Evicted);
+            }
+            if was_condemned {
+                // It is probably still cut off, and each return disturbs the others.
+                self.join_at = self.join_at.max(now + self.timings.eviction);
+            }
+            // Even an id that was never seen in a view may have joined and been evicted.
+            (self.id, self.permit) = (self.random.u64(1..), None);
+        }
+        let view = self.view.clone();
+        if !self.is_member && self.status().is_some() {
+            info!(target: "actors_cluster", silo = self.id, epoch = view.epoch, "joined the cluster");
+            (self.is_member, self.beat_at, self.has_just_beaten) = (true, now, false);
+            out.push(Event::Joined { id: self.id, view });
+        } else {
+            out.push(Event::View(view));
+        }
+    }
+}

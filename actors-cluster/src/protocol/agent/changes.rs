@@ -1,0 +1,115 @@
+//! Which change of the view an agent wants, and when it may ask for it.
+
+use std::time::Duration;
+
+use super::{Agent, Call, Goal};
+use crate::{
+    membership::Change,
+    protocol::{Member, SiloId, Status, view_format::MAX_COMPLAINTS},
+};
+
+/// Each change fails the heartbeats in flight, so after this many in a row the view must rest.
+const MAX_STREAK: u8 = 8;
+/// What a backend takes in one change.
+const MAX_REMOVED: usize = 32;
+const NEVER: Duration = Duration::MAX;
+
+impl Agent {
+    /// The change to make now, or else when to ask again.
+    pub(super) fn next_change(&mut self, now: Duration) -> Result<Change, Duration> {
+        if self.profile.is_none() || (!self.is_member && self.goal != Goal::Serve) {
+            return Err(NEVER);
+        }
+        if now < self.change_at {
+            return Err(self.change_at);
+        }
+        let view = self.view.clone();
+        let watched = view.members.iter().filter(|it| it.id != self.id || !self.may_beat());
+        let deadlines = watched.filter_map(|it| Some((it.id, self.watch.deadline(it)?)));
+        let (overdue, waiting): (Vec<_>, Vec<_>) = deadlines.partition(|(_, at)| *at <= now);
+        let wake = waiting.iter().map(|(_, at)| *at).min().unwrap_or(NEVER);
+        if !overdue.is_empty() {
+            // Evictions skip the rest, since grains wait for them and they cannot go on for long.
+            let evicted: Vec<_> = overdue.iter().map(|(id, _)| *id).take(MAX_REMOVED).collect();
+            let members = self.members_without(&evicted);
+            return self.propose(now, members, evicted, None);
+        }
+        let condemned = self.watch.culprit(&view).filter(|_| self.may_beat());
+        let members = self.wanted_members(now, condemned).map_err(|at| at.min(wake))?;
+        if view.streak >= MAX_STREAK && now < self.rested_at() {
+            return Err(self.rested_at().min(wake));
+        }
+        self.propose(now, members, Vec::new(), condemned)
+    }
+
+    fn rested_at(&self) -> Duration {
+        let slowest = self.view.members.iter().map(|member| member.timings.heartbeat).max();
+        self.view_since + slowest.unwrap_or_default() / 2
+    }
+
+    fn members_without(&self, ids: &[SiloId]) -> Vec<Member> {
+        self.view.members.iter().filter(|member| !ids.contains(&member.id)).cloned().collect()
+    }
+
+    fn wanted_members(
+        &self,
+        now: Duration,
+        condemned: Option<SiloId>,
+    ) -> Result<Vec<Member>, Duration> {
+        let Some(me) = self.view.member(self.id) else {
+            if now < self.join_at {
+                return Err(self.join_at);
+            }
+            let (id, timings, profile) =
+                (self.id, self.timings, self.profile.clone().ok_or(NEVER)?);
+            let me =
+                Member { id, status: Status::Active, profile, timings, complaints: Vec::new() };
+            return Ok(self.view.members.iter().cloned().chain([me]).collect());
+        };
+        if self.goal == Goal::Quit {
+            return Ok(self.members_without(&[self.id]));
+        }
+        let status = if self.goal == Goal::Leave { Status::Leaving } else { me.status };
+        let peers = self.view.members.iter().filter(|it| it.status != Status::Condemned);
+        let missed =
+            peers.map(|it| it.id).filter(|id| *id != me.id && self.unreachable.contains(id));
+        let complaints: Vec<_> = missed.take(MAX_COMPLAINTS).collect();
+        let is_settled = status == me.status && complaints == me.complaints && condemned.is_none();
+        if is_settled || me.status == Status::Condemned {
+            return Err(NEVER);
+        }
+        let mut members = self.view.members.clone();
+        for member in &mut members {
+            if Some(member.id) == condemned {
+                member.status = Status::Condemned;
+            } else if member.id == me.id {
+                (member.status, member.complaints) = (status, complaints.clone());
+            }
+        }
+        Ok(members)
+    }
+
+    fn propose(
+        &mut self,
+        now: Duration,
+        members: Vec<Member>,
+        evicted: Vec<SiloId>,
+        condemned: Option<SiloId>,
+    ) -> Result<Change, Duration> {
+        let tag = self.random.i64(..);
+        let mut view = self.view.successor(members, tag, self.highest_epoch);
+        if now >= self.rested_at() {
+            view.streak = 0;
+        }
+        let bytes = view.encode().map_err(|why| {
+            self.fail(format!("this silo cannot join the cluster: {why}"));
+            self.change_at = now + self.timings.heartbeat;
+            self.change_at
+        })?;
+        let gone = self.view.members.iter().filter(|member| view.member(member.id).is_none());
+        let removed =
+            gone.map(|member| (member.id, self.watch.beat(member.id).flatten())).collect();
+        (self.call, self.has_just_beaten) = (Call::Change { view, evicted, condemned }, false);
+        Ok(Change::new(self.view.tag, tag, bytes, removed))
+    }
+}

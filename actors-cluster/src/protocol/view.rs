@@ -1,0 +1,145 @@
+//! The record on which a cluster agrees: who its members are, and who owns each partition.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use actors_grains::store::PARTITIONS;
+
+use crate::Timings;
+
+/// How many of its predecessors a view names.
+pub(super) const HISTORY: usize = 16;
+
+/// Random, and never reused.
+pub(crate) type SiloId = u64;
+
+/// What a silo tells the others about itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Profile {
+    pub(crate) address: String,
+    pub(crate) kinds: Vec<String>,
+    pub(crate) has_store: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Status {
+    Active,
+    Leaving,
+    /// Peers cannot reach it, so it may not renew its permit.
+    Condemned,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Member {
+    pub(crate) id: SiloId,
+    pub(crate) status: Status,
+    pub(crate) profile: Profile,
+    pub(super) timings: Timings,
+    /// The members that this one cannot reach.
+    pub(super) complaints: Vec<SiloId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct View {
+    /// The backend's tag for it. `None` stands for a cluster that has no view.
+    pub(super) tag: Option<i64>,
+    /// Drawn by whoever wrote the first view.
+    pub(super) lineage: u64,
+    pub(super) epoch: u64,
+    /// The epochs and tags of the latest predecessors, oldest first.
+    pub(super) history: Vec<(u64, i64)>,
+    /// How many changes have followed each other with no rest between them.
+    pub(super) streak: u8,
+    pub(super) members: Vec<Member>,
+    /// Each partition's owner and term. Empty while nobody can own any.
+    pub(super) partitions: Vec<(SiloId, u64)>,
+}
+
+impl View {
+    pub(crate) fn empty() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Oldest first.
+    pub(crate) fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    pub(crate) fn member(&self, id: SiloId) -> Option<&Member> {
+        self.members.iter().find(|member| member.id == id)
+    }
+
+    pub(crate) fn owner(&self, partition: u16) -> Option<SiloId> {
+        self.tenure(partition).map(|(owner, _)| owner)
+    }
+
+    /// A partition's owner, and the epoch at which it became that.
+    pub(super) fn tenure(&self, partition: u16) -> Option<(SiloId, u64)> {
+        self.partitions.get(usize::from(partition)).copied()
+    }
+
+    /// False if the backend was wiped or rolled back since it held `earlier`, a different view.
+    pub(super) fn follows(&self, earlier: &Self) -> bool {
+        let Some(tag) = earlier.tag else { return true };
+        let beyond_memory = self.history.len() == HISTORY && self.history[0].0 > earlier.epoch;
+        self.lineage == earlier.lineage
+            && (beyond_memory || self.history.contains(&(earlier.epoch, tag)))
+    }
+
+    /// The next view, with these members and an epoch above `floor`.
+    pub(super) fn successor(&self, mut members: Vec<Member>, tag: i64, floor: u64) -> Self {
+        let epoch = self.epoch.max(floor) + 1;
+        let with_status = |wanted| -> Vec<_> {
+            members.iter().filter(|it| it.status == wanted).map(|it| it.id).collect()
+        };
+        let (active, leaving) = (with_status(Status::Active), with_status(Status::Leaving));
+        for member in &mut members {
+            let is_heard = member.status != Status::Condemned;
+            member
+                .complaints
+                .retain(|id| is_heard && (active.contains(id) || leaving.contains(id)));
+        }
+        let mut history = self.history.clone();
+        history.extend(self.tag.map(|tag| (self.epoch, tag)));
+        history.drain(..history.len().saturating_sub(HISTORY));
+        Self {
+            tag: Some(tag),
+            lineage: if self.tag.is_some() { self.lineage } else { tag.cast_unsigned() },
+            epoch,
+            history,
+            streak: self.streak.saturating_add(1),
+            members,
+            partitions: self.spread(if active.is_empty() { &leaving } else { &active }, epoch),
+        }
+    }
+
+    /// Shares the partitions evenly among `owners`, and moves as few as that allows.
+    fn spread(&self, owners: &[SiloId], epoch: u64) -> Vec<(SiloId, u64)> {
+        if owners.is_empty() {
+            return Vec::new();
+        }
+        let mut room: BTreeMap<_, usize> = owners.iter().map(|id| (*id, 0)).collect();
+        for (owner, _) in &self.partitions {
+            room.entry(*owner).and_modify(|held| *held += 1);
+        }
+        // The remainder stays with those who hold the most.
+        let mut ranked = owners.to_vec();
+        ranked.sort_by_key(|id| Reverse(room[id]));
+        let total = usize::from(PARTITIONS);
+        for (rank, id) in ranked.into_iter().enumerate() {
+            room.insert(id, total / owners.len() + usize::from(rank < total % owners.len()));
+        }
+        let keep = |partition| {
+            let tenure = self.tenure(partition)?;
+            let left = room.get_mut(&tenure.0)?;
+            *left = left.checked_sub(1)?;
+            Some(tenure)
+        };
+        let kept: Vec<_> = (0..PARTITIONS).map(keep).collect();
+        let mut takers = room.into_iter().flat_map(|(id, left)| std::iter::repeat_n(id, left));
+        kept.into_iter().filter_map(|kept| kept.or_else(|| Some((takers.next()?, epoch)))).collect()
+    }
+}

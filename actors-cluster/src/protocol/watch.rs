@@ -1,0 +1,69 @@
+//! What one silo has seen of the others over time, and whom that lets it remove.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::view::{Member, SiloId, View};
+
+#[derive(Default)]
+pub(super) struct Watch {
+    /// Each member's heartbeat, and when this silo first saw that value.
+    beats: BTreeMap<SiloId, (Option<i64>, Duration)>,
+    /// Since when each complaint has stood with both of its sides beating.
+    complaints: BTreeMap<(SiloId, SiloId), Duration>,
+}
+
+impl Watch {
+    /// `now` is when the answer came, which is after any heartbeat in it was sent.
+    pub(super) fn observe(&mut self, now: Duration, view: &View, beats: &BTreeMap<SiloId, i64>) {
+        let sighting = |member: &Member| {
+            let beat = beats.get(&member.id).copied();
+            let earlier = self.beats.get(&member.id).filter(|(seen, _)| *seen == beat);
+            (member.id, earlier.copied().unwrap_or((beat, now)))
+        };
+        self.beats = view.members.iter().map(sighting).collect();
+
+        // A silent member is left to eviction: its accuser must not be condemned in its place.
+        let is_beating = |id| {
+            view.member(id).is_some_and(|it| now <= self.beats[&id].1 + 2 * it.timings.heartbeat)
+        };
+        let pairs = view.members.iter().flat_map(|by| by.complaints.iter().map(|of| (by.id, *of)));
+        self.complaints = pairs
+            .filter(|(by, of)| is_beating(*by) && is_beating(*of))
+            .map(|pair| (pair, self.complaints.get(&pair).copied().unwrap_or(now)))
+            .collect();
+    }
+
+    /// The heartbeat last seen of a member, if it has been looked for.
+    pub(super) fn beat(&self, id: SiloId) -> Option<Option<i64>> {
+        self.beats.get(&id).map(|(beat, _)| *beat)
+    }
+
+    /// When a member may be evicted, if its heartbeat stays as it is.
+    pub(super) fn deadline(&self, member: &Member) -> Option<Duration> {
+        self.beats.get(&member.id).map(|(_, since)| *since + member.timings.eviction)
+    }
+
+    /// Of the sides of complaints that have outlasted their grace, the one that is in the most
+    /// complaints, and the youngest of those.
+    pub(super) fn culprit(&self, view: &View) -> Option<SiloId> {
+        let mut tally = BTreeMap::<SiloId, (bool, usize)>::new();
+        for (&(by, of), &since) in &self.complaints {
+            let (Some(accuser), Some(accused)) = (view.member(by), view.member(of)) else {
+                continue;
+            };
+            if !accuser.complaints.contains(&of) {
+                continue;
+            }
+            let grace = accuser.timings.permit.max(accused.timings.permit) / 2;
+            let has_stood = [by, of].iter().all(|id| self.beats[id].1 >= since + grace);
+            for id in [by, of] {
+                let (is_due, count) = tally.entry(id).or_default();
+                *is_due |= has_stood;
+                *count += 1;
+            }
+        }
+        let sides = view.members.iter().filter_map(|it| Some((it.id, *tally.get(&it.id)?)));
+        let due = sides.filter(|(_, (is_due, _))| *is_due);
+        due.max_by_key(|(_, (_, count))| *count).map(|(id, _)| id)
+    }
+}
