@@ -1,16 +1,48 @@
 //! Runs grains on many machines.
+//!
+//! Add a [`Cluster`] and a shared store to a silo; the grains' code stays as it is. Agreement on who
+//! is a member comes from etcd or PostgreSQL. At most one activation of a grain serves at a time,
+//! whatever crashes, pauses or is cut off.
+//!
+//! Start with [`Cluster`], [`Identity`] and [`Client`].
 
-#![allow(dead_code)]
-
+mod calls;
+mod client;
+mod cluster;
 mod control;
 mod control_thread;
+mod frame;
+mod hosting;
 pub mod membership;
+mod node;
+mod outbox;
+pub mod placement;
 mod protocol;
+mod status;
 mod timings;
 mod transport;
 
+#[cfg(feature = "etcd")]
+pub use crate::membership::EtcdMembership;
+#[cfg(feature = "postgres")]
+pub use crate::membership::PostgresMembership;
 pub use crate::{
+    client::Client,
+    cluster::Cluster,
     membership::{Membership, MembershipError, memory::MemoryMembership},
+    placement::Placement,
+    status::{ClusterStatus, MemberStatus},
     timings::Timings,
     transport::{Identity, IdentityError},
 };
+
+/// What most programs need, with that of `actors_grains`: `use actors_cluster::prelude::*`.
+pub mod prelude {
+    pub use actors_grains::prelude::*;
+
+    #[cfg(feature = "etcd")]
+    pub use crate::EtcdMembership;
+    #[cfg(feature = "postgres")]
+    pub use crate::PostgresMembership;
+    pub use crate::{Client, Cluster, ClusterStatus, Identity, MemoryMembership, Timings};
+}

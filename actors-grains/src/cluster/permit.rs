@@ -63,8 +63,9 @@ impl Permit {
         !self.is_revoked() && (self.origin.elapsed().as_nanos() as u64) < self.until.load(SeqCst)
     }
 
+    /// Whether it has ended for good.
     #[inline]
-    pub(crate) fn is_revoked(&self) -> bool {
+    pub fn is_revoked(&self) -> bool {
         self.is_revoked.load(SeqCst)
     }
 

@@ -1,0 +1,304 @@
+//! The calls from this silo to one grain: where they go, how many at once, and in what order.
+//!
+//! When a call comes back unstarted, the lane pauses until all others have ended or come back too, and
+//! then sends them again in their first order.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use actors_core::{
+    __private::{Fault, Mutex},
+    ErrorKind,
+};
+use actors_grains::__private::{FarCall, Request};
+
+use super::{KindRoutes, Link, routes::Counted};
+use crate::{hosting::Verdict, protocol::SiloId};
+
+/// The most calls, and bytes, that are out at once. A slow grain holds up only its own lane.
+const WINDOW: usize = 1024;
+const WINDOW_BYTES: usize = 16 << 20;
+/// Calls from turns have a wider one, since the calls that are out may be waiting for them.
+const WIDER: usize = 4;
+/// How often a call is tried while no silo is known to host its type. The view may be out of date.
+const TRIES_WITHOUT_HOST: u32 = 8;
+const RETRY: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(500)];
+
+#[derive(Clone)]
+pub(crate) enum Target {
+    Here,
+    Peer(Arc<Link>),
+}
+
+pub(super) struct Lane {
+    routes: Arc<KindRoutes>,
+    key: Box<[u8]>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    target: Option<Target>,
+    /// By number.
+    waiting: VecDeque<Numbered>,
+    waiting_from_turns: usize,
+    /// The length at which stale calls are next cleared out.
+    purge_at: usize,
+    numbered: u64,
+    out: usize,
+    out_bytes: usize,
+    /// Why nothing is sent until the next try.
+    pause: Option<Arc<str>>,
+    /// Where the next try goes, once every call has come back.
+    next: Option<Option<SiloId>>,
+    is_timed: bool,
+    tries: u32,
+}
+
+struct Numbered {
+    number: u64,
+    call: FarCall,
+    _counted: Counted,
+}
+
+/// A call that has left its lane.
+pub(super) struct Flight {
+    lane: Arc<Lane>,
+    call: Numbered,
+}
+
+/// Why a call did not start.
+pub(super) enum Return {
+    /// Its host sent it back, perhaps with the name of another.
+    Sent(Option<SiloId>),
+    Unsent(Arc<str>),
+}
+
+/// Calls to fail once the lane's lock is let go.
+type Failed = Vec<(FarCall, Fault)>;
+
+impl State {
+    fn has_room(&self, call: &FarCall) -> bool {
+        let width = if call.is_from_a_turn() { WIDER } else { 1 };
+        self.out < WINDOW * width && self.out_bytes < WINDOW_BYTES * width
+    }
+
+    fn wait(&mut self, call: Numbered) {
+        self.waiting_from_turns += usize::from(call.call.is_from_a_turn());
+        let place = self.waiting.partition_point(|it| it.number < call.number);
+        self.waiting.insert(place, call);
+    }
+
+    fn take(&mut self, place: usize) -> Option<Numbered> {
+        let call = self.waiting.remove(place)?;
+        self.waiting_from_turns -= usize::from(call.call.is_from_a_turn());
+        Some(call)
+    }
+
+    /// The oldest call that may go. One from a turn may pass others, which have other callers.
+    fn next_to_go(&mut self) -> Option<Numbered> {
+        if self.has_room(&self.waiting.front()?.call) {
+            return self.take(0);
+        }
+        let has_turns = self.waiting_from_turns > 0;
+        let place =
+            has_turns.then(|| self.waiting.iter().position(|it| it.call.is_from_a_turn()))??;
+        self.has_room(&self.waiting[place].call).then(|| self.take(place))?
+    }
+
+    fn purge(&mut self, failed: &mut Failed) {
+        let cause = self.pause.as_deref().unwrap_or("earlier calls to this grain were unanswered");
+        let fault = Fault::not_run(ErrorKind::Timeout).because(cause);
+        let (stale, fresh) = self.waiting.drain(..).partition(|it| it.call.is_stale());
+        self.waiting = fresh;
+        failed.extend(VecDeque::into_iter(stale).map(|it: Numbered| (it.call, fault.clone())));
+        self.waiting_from_turns = self.waiting.iter().filter(|it| it.call.is_from_a_turn()).count();
+        self.purge_at = self.waiting.len() * 2;
+    }
+}
+
+impl Lane {
+    pub(super) fn new(routes: Arc<KindRoutes>, key: &[u8]) -> Arc<Self> {
+        Arc::new(Self { routes, key: key.into(), state: Mutex::default() })
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        let state = self.state.lock();
+        state.out == 0 && state.waiting.is_empty()
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State, &mut Failed) -> T) -> T {
+        let mut failed = Vec::new();
+        let outcome = change(&mut self.state.lock(), &mut failed);
+        failed.into_iter().for_each(|(call, fault)| call.fail(fault));
+        outcome
+    }
+
+    pub(super) fn submit(self: &Arc<Self>, call: FarCall, _counted: Counted) -> Result<(), Fault> {
+        self.change(|state, failed| {
+            if !call.is_awaited() && state.out + state.waiting.len() >= WINDOW {
+                let cause = format!("{WINDOW} calls to this grain are on their way");
+                return Err(call.refuse(Fault::not_run(ErrorKind::Full).because(cause)));
+            }
+            state.numbered += 1;
+            let call = Numbered { number: state.numbered, call, _counted };
+            // The calls that a paused lane waits for may in turn be waiting for this one.
+            let is_callback = call.call.is_from_a_turn() && state.waiting_from_turns == 0;
+            let may_go = match state.pause {
+                None => is_callback || state.waiting.is_empty(),
+                Some(_) => is_callback && state.out > 0 && state.next == Some(None),
+            };
+            if may_go && state.has_room(&call.call) {
+                self.dispatch(state, call, failed);
+            } else {
+                state.wait(call);
+                if state.waiting.len() > state.purge_at.max(WINDOW) {
+                    state.purge(failed);
+                }
+            }
+            self.go_on(state, failed);
+            Ok(())
+        })
+    }
+
+    /// Sends what may go, or arranges the next try.
+    fn go_on(self: &Arc<Self>, state: &mut State, failed: &mut Failed) {
+        while state.pause.is_none()
+            && let Some(call) = state.next_to_go()
+        {
+            self.dispatch(state, call, failed);
+        }
+        if state.waiting.is_empty() && state.waiting.capacity() > 0 {
+            state.waiting = VecDeque::new();
+        }
+        if state.pause.is_none() || state.is_timed || (state.out > 0 && state.next.is_some()) {
+            return;
+        }
+        state.is_timed = true;
+        state.tries += 1;
+        let pause = RETRY[0].saturating_mul(1 << state.tries.min(16)).min(RETRY[1]);
+        let (lane, is_first) = (Arc::clone(self), state.tries == 1);
+        self.routes.node.spawn(async move {
+            if !is_first {
+                tokio::time::sleep(pause).await;
+            }
+            lane.try_again();
+        });
+    }
+
+    fn try_again(self: &Arc<Self>) {
+        self.change(|state, failed| {
+            state.is_timed = false;
+            if state.out > 0 && state.next.is_some() {
+                return;
+            }
+            state.purge(failed);
+            if let Some(host) = state.next.take() {
+                state.target = host.and_then(|host| self.routes.node.target(host));
+            }
+            state.pause = None;
+            self.go_on(state, failed);
+            if state.waiting.is_empty() && state.out == 0 {
+                state.tries = 0;
+            }
+        });
+    }
+
+    fn dispatch(self: &Arc<Self>, state: &mut State, mut call: Numbered, failed: &mut Failed) {
+        let node = &self.routes.node;
+        state.target.take_if(|target| matches!(target, Target::Peer(link) if link.is_closed()));
+        let target = match state.target.clone().map_or_else(|| self.routes.place(&self.key), Ok) {
+            Ok(target) => state.target.insert(target).clone(),
+            Err(fault)
+                if fault.kind() == ErrorKind::Unreachable || state.tries < TRIES_WITHOUT_HOST =>
+            {
+                node.refresh();
+                state.pause = fault.cause().map(|cause| cause.to_string().into());
+                return state.wait(call);
+            }
+            Err(fault) => return failed.push((call.call, fault)),
+        };
+        if !call.call.depart() {
+            return;
+        }
+        let (size, flight) = (call.call.size(), Flight { lane: Arc::clone(self), call });
+        match target {
+            Target::Here => flight.stay(),
+            Target::Peer(link) => {
+                if let Err((Flight { mut call, .. }, trouble)) = link.send(flight) {
+                    call.call.come_back();
+                    state.pause = Some(trouble);
+                    return state.wait(call);
+                }
+            }
+        }
+        state.out += 1;
+        state.out_bytes += size;
+    }
+
+    /// Fails what waits, because the silo has gone.
+    pub(super) fn clear(&self) {
+        let _waiting = std::mem::take(&mut self.state.lock().waiting);
+    }
+}
+
+impl Flight {
+    pub(super) fn request(&self) -> Request<'_> {
+        self.call.call.request(&self.lane.routes.kind, &self.lane.key)
+    }
+
+    /// Lets the lane go on, and gives the call to be ended.
+    pub(super) fn land(self) -> FarCall {
+        self.let_go().call
+    }
+
+    fn let_go(self) -> Numbered {
+        let Self { lane, call } = self;
+        lane.change(|state, failed| {
+            state.out -= 1;
+            state.out_bytes -= call.call.size();
+            state.tries = 0;
+            lane.go_on(state, failed);
+        });
+        call
+    }
+
+    pub(super) fn come_back(self, why: Return) {
+        let Self { lane, mut call } = self;
+        call.call.come_back();
+        if lane.routes.node.closed.is_cancelled() {
+            return;
+        }
+        lane.change(|state, failed| {
+            state.out -= 1;
+            state.out_bytes -= call.call.size();
+            state.wait(call);
+            let (pause, next) = match (why, &state.target) {
+                (Return::Sent(host), _) => ("the grain is moving to another silo".into(), host),
+                (Return::Unsent(trouble), Some(Target::Peer(link))) => (trouble, Some(link.peer)),
+                (Return::Unsent(trouble), _) => (trouble, None),
+            };
+            (state.pause, state.next) = (Some(pause), Some(next));
+            lane.go_on(state, failed);
+        });
+    }
+
+    /// Gives the call to this silo. It leaves the lane as soon as it is in the mailbox, so that later
+    /// calls can go there directly.
+    fn stay(self) {
+        let node = Arc::clone(&self.lane.routes.node);
+        let verdict = node.hosting.queue(&node, Request { is_own: true, ..self.request() });
+        node.spawn(async move {
+            match verdict.await {
+                Ok(Verdict::Taken(answer)) => {
+                    let Numbered { call, _counted, .. } = self.let_go();
+                    match answer.await {
+                        Ok(value) => call.answer(&value),
+                        Err(fault) => call.fail(fault),
+                    }
+                }
+                Ok(Verdict::Elsewhere(host)) => self.come_back(Return::Sent(host)),
+                Err(_) => self.come_back(Return::Sent(None)),
+            }
+        });
+    }
+}

@@ -1,0 +1,178 @@
+//! The lanes of one grain type, which are also the cache of where its grains are.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{
+            AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
+    },
+};
+
+use actors_core::{
+    __private::{Fault, Mutex},
+    ErrorKind,
+};
+use actors_grains::__private::{FarCall, Routes, shard_of};
+use tokio::sync::Notify;
+
+use super::lane::{Lane, Target};
+use crate::{
+    Placement,
+    node::Node,
+    placement::{Candidate, Placing, choose},
+    protocol::Status,
+};
+
+const SHARDS: usize = 64;
+/// The most idle lanes of one type.
+const CACHED: usize = 131_072;
+/// From this many calls of the whole silo on, one that nobody waits for is refused.
+const MOST_UNAWAITED: usize = 262_144;
+
+pub(crate) struct KindRoutes {
+    pub(super) node: Arc<Node>,
+    pub(super) kind: Box<str>,
+    placement: Arc<dyn Placement>,
+    shards: Box<[Mutex<Shard>]>,
+}
+
+#[derive(Default)]
+struct Shard {
+    lanes: HashMap<Box<[u8]>, Arc<Lane>>,
+    /// How many lanes were in use at the last clearing, which the next must not trip over.
+    busy: usize,
+}
+
+/// Counts the calls that this silo has under way.
+#[derive(Default)]
+pub(crate) struct Traffic {
+    calls: AtomicUsize,
+    ended: Notify,
+}
+
+pub(super) struct Counted(Arc<Traffic>);
+
+impl Traffic {
+    pub(crate) async fn ended(&self) {
+        loop {
+            let ended = self.ended.notified();
+            if self.calls.load(SeqCst) == 0 {
+                return;
+            }
+            ended.await;
+        }
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        if self.0.calls.fetch_sub(1, SeqCst) == 1 {
+            self.0.ended.notify_waiters();
+        }
+    }
+}
+
+impl KindRoutes {
+    pub(crate) fn new(node: Arc<Node>, kind: &str, placement: Arc<dyn Placement>) -> Arc<Self> {
+        let shards = (0..SHARDS).map(|_| Mutex::default()).collect();
+        Arc::new(Self { node, kind: kind.into(), placement, shards })
+    }
+
+    fn lane(self: &Arc<Self>, key: &[u8]) -> Arc<Lane> {
+        let mut shard = self.shards[shard_of(key, SHARDS)].lock();
+        if let Some(lane) = shard.lanes.get(key) {
+            return Arc::clone(lane);
+        }
+        if shard.lanes.len() >= CACHED / SHARDS + shard.busy {
+            // A lane with any call is held by that call or by its next try.
+            let mut busy = 0;
+            shard.lanes.retain(|_, lane| {
+                let is_busy = Arc::strong_count(lane) > 1;
+                busy += usize::from(is_busy);
+                is_busy || fastrand::bool()
+            });
+            shard.busy = busy;
+        }
+        Arc::clone(shard.lanes.entry(key.into()).or_insert(Lane::new(Arc::clone(self), key)))
+    }
+
+    /// Where to try a grain that is not known to be anywhere. `Unreachable` is worth waiting out.
+    pub(super) fn place(&self, key: &[u8]) -> Result<Target, Fault> {
+        let (node, view) = (&self.node, self.node.view());
+        let hosts = || {
+            view.members().iter().filter(|it| it.profile.kinds.iter().any(|it| **it == *self.kind))
+        };
+        let mut open: Vec<_> = hosts()
+            .filter(|member| member.status == Status::Active)
+            .filter_map(|member| Some((member, node.target(member.id)?)))
+            .filter(|(_, target)| match target {
+                Target::Here => !node.is_leaving(),
+                Target::Peer(link) => !link.is_down(),
+            })
+            .collect();
+        if open.is_empty() {
+            // The last silo to leave has to serve its own grains' calls.
+            open.extend(hosts().filter(|it| Some(it.id) == node.id()).map(|it| (it, Target::Here)));
+        }
+        if open.is_empty() {
+            let (kind, cause) = match hosts().next().is_some() || view.members().is_empty() {
+                true => {
+                    (ErrorKind::Unreachable, "no silo that hosts this grain type can be reached")
+                }
+                false => (ErrorKind::Unsupported, "no silo of the cluster hosts this grain type"),
+            };
+            return Err(Fault::not_run(kind).because(cause));
+        }
+        let candidates = open.iter().map(|(member, target)| {
+            let activations = match target {
+                Target::Here => node.host.activations() as u64 + node.placed_here.load(Relaxed),
+                Target::Peer(link) => link.activations.load(Relaxed),
+            };
+            Candidate::new(member, activations, matches!(target, Target::Here))
+        });
+        let placing = Placing::new(&self.kind, key);
+        let chosen = choose(&*self.placement, &placing, &candidates.collect::<Vec<_>>());
+        let (_, target) = open.swap_remove(chosen);
+        match &target {
+            Target::Here => node.placed_here.fetch_add(1, Relaxed),
+            Target::Peer(link) => link.activations.fetch_add(1, Relaxed),
+        };
+        Ok(target)
+    }
+
+    /// Fails what waits, and lets go of the node.
+    pub(crate) fn clear(&self) {
+        for shard in &self.shards {
+            let lanes = std::mem::take(&mut shard.lock().lanes);
+            lanes.values().for_each(|lane| lane.clear());
+        }
+    }
+}
+
+impl Routes for KindRoutes {
+    fn is_quiet(&self, key: &[u8]) -> bool {
+        if self.node.traffic.calls.load(SeqCst) == 0 {
+            return true;
+        }
+        let lane = self.shards[shard_of(key, SHARDS)].lock().lanes.get(key).cloned();
+        lane.is_none_or(|lane| lane.is_quiet())
+    }
+
+    fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), Fault> {
+        let traffic = &self.node.traffic;
+        let (earlier, counted) = (traffic.calls.fetch_add(1, SeqCst), Counted(Arc::clone(traffic)));
+        if earlier >= MOST_UNAWAITED && !call.is_awaited() {
+            let cause = format!("{MOST_UNAWAITED} calls from this silo are on their way");
+            return Err(call.refuse(Fault::not_run(ErrorKind::Full).because(cause)));
+        }
+        let submitted = self.lane(key).submit(call, counted);
+        // A call that raced the end would otherwise wait for a retry that never comes.
+        if self.node.is_closed() {
+            self.clear();
+        }
+        submitted
+    }
+}

@@ -1,0 +1,130 @@
+//! The settings with which a silo or a client joins a cluster.
+
+use std::{collections::HashMap, fmt, net::SocketAddr, sync::Arc};
+
+use actors_grains::{
+    __private::{BoxError, Fabric, Host},
+    ClusterConfig, Grain,
+};
+
+use crate::{
+    Identity, Membership, Placement, Timings,
+    node::Node,
+    placement::ActivationCount,
+    transport::{Security, check_address},
+};
+
+/// How to join a cluster. Give it to `Silo::builder().cluster(..)` or to [`Client::connect`](crate::Client::connect).
+///
+/// ```no_run
+/// use actors_cluster::prelude::*;
+///
+/// # async fn run(store: impl actors_grains::Store, membership: MemoryMembership) -> Result<(), Box<dyn std::error::Error>> {
+/// let identity = Identity::from_files("ca.pem", "silo.pem", "silo.key")?;
+/// let cluster = Cluster::new("shop", membership)
+///     .listen(([0, 0, 0, 0], 7000))
+///     .advertise("silo-1.shop.internal:7000")
+///     .tls(identity);
+/// let silo = Silo::builder().store(store).cluster(cluster).start().await?;
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct Cluster {
+    pub(crate) name: Arc<str>,
+    pub(crate) membership: Arc<dyn Membership>,
+    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) advertise: Option<String>,
+    pub(crate) security: Option<Security>,
+    pub(crate) timings: Timings,
+    pub(crate) placement: Arc<dyn Placement>,
+    pub(crate) placements: HashMap<&'static str, Arc<dyn Placement>>,
+    pub(crate) is_client: bool,
+}
+
+impl Cluster {
+    /// The cluster called `name`, of 1 to 128 bytes, in this membership backend.
+    pub fn new(name: impl Into<String>, membership: impl Membership) -> Self {
+        Self {
+            name: name.into().into(),
+            membership: Arc::new(membership),
+            listen: None,
+            advertise: None,
+            security: None,
+            timings: Timings::default(),
+            placement: Arc::new(ActivationCount),
+            placements: HashMap::new(),
+            is_client: false,
+        }
+    }
+
+    /// Where a silo accepts connections. With port 0 the system picks one. A client needs none.
+    pub fn listen(self, address: impl Into<SocketAddr>) -> Self {
+        Self { listen: Some(address.into()), ..self }
+    }
+
+    /// The `host:port` at which others reach this silo, if that is not the address it listens on.
+    pub fn advertise(self, address: impl fmt::Display) -> Self {
+        Self { advertise: Some(address.to_string().trim().to_owned()), ..self }
+    }
+
+    /// Encrypts every connection, and talks only to holders of a certificate from the same authority.
+    pub fn tls(self, identity: Identity) -> Self {
+        Self { security: Some(Security::Tls(identity)), ..self }
+    }
+
+    /// Does without TLS. Whoever can reach the port can then call any grain.
+    pub fn plaintext(self) -> Self {
+        Self { security: Some(Security::Plaintext), ..self }
+    }
+
+    /// Replaces the default timings.
+    pub fn timings(self, timings: Timings) -> Self {
+        Self { timings, ..self }
+    }
+
+    /// Where the grains that this silo calls are activated. The default is [`ActivationCount`].
+    pub fn placement(self, rule: impl Placement) -> Self {
+        Self { placement: Arc::new(rule), ..self }
+    }
+
+    /// As [`placement`](Self::placement), for one grain type.
+    pub fn placement_of<G: Grain>(mut self, rule: impl Placement) -> Self {
+        self.placements.insert(G::__GRAIN.name, Arc::new(rule));
+        self
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if !(1..=128).contains(&self.name.len()) || self.name.contains(char::is_control) {
+            return Err("a cluster's name has 1 to 128 bytes, and no control characters".to_owned());
+        }
+        self.timings.check()?;
+        match (self.listen, &self.advertise) {
+            _ if self.is_client => Ok(()),
+            (None, _) => Err("a silo in a cluster needs `.listen(address)`".to_owned()),
+            (_, Some(address)) => check_address(address),
+            (Some(address), None) if address.ip().is_unspecified() => Err(format!(
+                "others cannot reach this silo at {address}; add `.advertise(\"host:port\")`"
+            )),
+            (Some(_), None) => Ok(()),
+        }
+    }
+}
+
+impl ClusterConfig for Cluster {
+    fn __prepare(self: Box<Self>, host: Host) -> Result<Arc<dyn Fabric>, BoxError> {
+        self.check()?;
+        let security = self.security.clone().ok_or(
+            "a cluster needs `.tls(identity)`, or `.plaintext()` on a network that you trust",
+        )?;
+        Ok(Node::new(*self, security, host))
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, listen, advertise, timings, .. } = self;
+        let mut out = f.debug_struct("Cluster");
+        out.field("name", name).field("listen", listen).field("advertise", advertise);
+        out.field("timings", timings).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,106 @@
+//! What silos say to each other once a connection is open.
+//!
+//! Each silo dials each other one. The one that dialled sends [`ToHost`], and gets [`ToCaller`].
+
+use std::time::{Duration, Instant};
+
+use actors_core::{__private::Fault, ErrorKind};
+use actors_grains::__private::{Op, Request};
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::SiloId;
+
+/// No frame has more levels than this. Arguments and answers are opaque bytes here.
+const DEEPEST: usize = 8;
+/// The text of a fault is cut to this many characters.
+const LONGEST_CAUSE: usize = 4096;
+/// A longer timeout is none, which keeps sums of instants in range.
+const LONGEST_TIMEOUT_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToHost<'a> {
+    Call(u64, #[serde(borrow)] Call<'a>),
+    Directory(#[serde(with = "serde_bytes")] &'a [u8]),
+    /// A reminder in one of your partitions is due soon.
+    Reminder,
+    Ping {
+        epoch: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Call<'a> {
+    op: Op,
+    kind: &'a str,
+    #[serde(with = "serde_bytes")]
+    key: &'a [u8],
+    handler: &'a str,
+    #[serde(with = "serde_bytes")]
+    arguments: &'a [u8],
+    /// What is left, so that no two clocks need agree.
+    timeout_ms: Option<u64>,
+    from_a_turn: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToCaller<'a> {
+    Done(u64, #[serde(with = "serde_bytes")] &'a [u8]),
+    Failed {
+        id: u64,
+        kind: ErrorKind,
+        may_have_run: bool,
+        cause: Option<&'a str>,
+    },
+    /// The call did not start. The grain is on this silo, or the host cannot say.
+    Elsewhere(u64, Option<SiloId>),
+    Pong {
+        epoch: u64,
+        activations: u64,
+    },
+    /// The last frame: no call that is still unanswered has started, or ever will.
+    Bye,
+}
+
+impl<'a> From<Request<'a>> for Call<'a> {
+    fn from(request: Request<'a>) -> Self {
+        let Request { op, kind, key, handler, arguments, deadline, from_a_turn, .. } = request;
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let timeout_ms = left.map(|left| left.as_millis() as u64 + 1);
+        Self { op, kind, key, handler, arguments, timeout_ms, from_a_turn }
+    }
+}
+
+impl<'a> From<Call<'a>> for Request<'a> {
+    fn from(call: Call<'a>) -> Self {
+        let Call { op, kind, key, handler, arguments, timeout_ms, from_a_turn } = call;
+        let left = timeout_ms.filter(|left| *left < LONGEST_TIMEOUT_MS).map(Duration::from_millis);
+        let deadline = left.map(|left| Instant::now() + left);
+        Self { op, kind, key, handler, arguments, deadline, from_a_turn, is_own: false }
+    }
+}
+
+pub(crate) fn cause_of(fault: &Fault) -> Option<String> {
+    Some(fault.cause()?.to_string().chars().take(LONGEST_CAUSE).collect())
+}
+
+pub(crate) fn fault(kind: ErrorKind, may_have_run: bool, cause: Option<&str>) -> Fault {
+    let fault = if may_have_run { Fault::maybe_run(kind) } else { Fault::not_run(kind) };
+    cause.into_iter().fold(fault, Fault::because)
+}
+
+/// Appends a frame with its length.
+pub(crate) fn encode(frame: &impl Serialize, out: &mut Vec<u8>) {
+    let start = out.len() + 4;
+    out.extend([0; 4]);
+    rmp_serde::encode::write(out, frame).expect("a frame has nothing that cannot be encoded");
+    let length = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&length.to_be_bytes());
+}
+
+pub(crate) fn decode<'a, F: Deserialize<'a>>(frame: &'a [u8]) -> Result<F, String> {
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(frame);
+    decoder.set_max_depth(DEEPEST);
+    // Serde's text could quote a whole frame.
+    F::deserialize(&mut decoder)
+        .map_err(|_| format!("a frame of {} bytes is malformed", frame.len()))
+}

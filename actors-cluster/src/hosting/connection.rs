@@ -1,0 +1,161 @@
+//! A connection that a peer or a client has dialled to this silo.
+
+use std::{
+    io,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use actors_core::{__private::Fault, ErrorKind};
+use bytes::BytesMut;
+use futures::{Stream, StreamExt, stream::FuturesUnordered};
+use tokio::time::{MissedTickBehavior, interval, timeout};
+
+use super::{Tenure, Verdict};
+use crate::{
+    calls::MOST_CALLS,
+    frame::{self, ToCaller, ToHost},
+    node::Node,
+    outbox::Outbox,
+    protocol::{Message, SiloId},
+    transport::{Connection, Hello},
+};
+
+/// How long a leaving silo waits for its last answers, and then for its caller to hang up.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+struct Session {
+    node: Arc<Node>,
+    tenure: Arc<Tenure>,
+    caller: Option<SiloId>,
+    outbox: Outbox,
+    /// The calls that are unanswered.
+    running: AtomicUsize,
+}
+
+pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection) {
+    let Some(tenure) = node.tenure().filter(|tenure| tenure.id == hello.to) else { return };
+    let (outbox, running) = Default::default();
+    let session = Session { node, tenure, caller: hello.from, outbox, running };
+    let Connection { mut frames, writer } = connection;
+    let write = async {
+        // A peer that cannot be written to is found out by the reader.
+        let _failed = session.outbox.write_to(writer, || session.running.load(Relaxed) > 0).await;
+        std::future::pending().await
+    };
+    let ended = tokio::select! {
+        biased;
+        ended = session.read(&mut frames) => ended,
+        never = write => never,
+        () = session.outlived() => Ok(()),
+    };
+    if let Err(reason) = ended {
+        tracing::info!(target: "actors_cluster", silo = hello.from, reason, "connection dropped");
+    }
+}
+
+impl Session {
+    /// Resolves once either end is no longer a member.
+    async fn outlived(&self) {
+        let mut views = self.node.views();
+        let is_gone =
+            views.wait_for(|view| self.caller.is_some_and(|id| view.member(id).is_none()));
+        self.tenure.ended.run_until_cancelled(async { is_gone.await.map(drop) }).await;
+    }
+
+    async fn read(
+        &self,
+        frames: &mut (impl Stream<Item = io::Result<BytesMut>> + Unpin),
+    ) -> Result<(), String> {
+        let mut running = FuturesUnordered::new();
+        let mut quitting = pin!(self.node.quitting.cancelled());
+        // A caller pings at each heartbeat.
+        let mut looks = interval(self.node.timings.eviction);
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut silent_looks = 0;
+        loop {
+            let next = async {
+                self.outbox.room().await;
+                frames.next().await
+            };
+            tokio::select! {
+                biased;
+                Some(()) = running.next() => {}
+                bytes = next => {
+                    let Some(bytes) = bytes else { return Ok(()) };
+                    let bytes = bytes.map_err(|error| error.to_string())?;
+                    running.extend(self.receive(frame::decode(&bytes)?, running.len())?);
+                    silent_looks = 0;
+                    if self.node.is_quitting() {
+                        break;
+                    }
+                }
+                () = &mut quitting => break,
+                _ = looks.tick() => {
+                    silent_looks += 1;
+                    if silent_looks > 2 {
+                        return Err("it has been silent for too long".to_owned());
+                    }
+                }
+            }
+            self.running.store(running.len(), Relaxed);
+        }
+        timeout(FAREWELL, running.count()).await.map_err(|_| "calls were still running")?;
+        self.outbox.push(&ToCaller::Bye);
+        self.outbox.finish();
+        // Closing with unread bytes would reset the connection, and might lose the last frames.
+        let _rude =
+            timeout(FAREWELL, async { while let Some(Ok(_)) = frames.next().await {} }).await;
+        Ok(())
+    }
+
+    /// Gives the future that answers, if the frame is a call.
+    fn receive<'a>(
+        &'a self,
+        frame: ToHost<'_>,
+        running: usize,
+    ) -> Result<Option<impl Future<Output = ()> + use<'a>>, String> {
+        let node = &self.node;
+        match frame {
+            ToHost::Call(id, _) if running >= MOST_CALLS => {
+                let cause = format!("{MOST_CALLS} calls on this connection are unanswered");
+                self.fail(id, &Fault::not_run(ErrorKind::Full).because(cause));
+            }
+            ToHost::Call(id, call) => {
+                return Ok(Some(self.answer(id, node.hosting.take(node, call.into()))));
+            }
+            ToHost::Directory(bytes) => {
+                let from = self.caller.ok_or("a client has no part in the directory")?;
+                let message = Message::decode(bytes)?;
+                self.tenure.step(node, |directory, out| directory.on_message(from, message, out));
+            }
+            ToHost::Reminder => node.host.look_for_reminders(),
+            ToHost::Ping { epoch } => {
+                node.hear_of(epoch);
+                let (epoch, activations) = (node.view().epoch(), node.host.activations() as u64);
+                self.outbox.push(&ToCaller::Pong { epoch, activations });
+            }
+        }
+        Ok(None)
+    }
+
+    async fn answer(&self, id: u64, verdict: impl Future<Output = Verdict>) {
+        match verdict.await {
+            Verdict::Taken(answer) => match answer.await {
+                Ok(value) => _ = self.outbox.push(&ToCaller::Done(id, &value)),
+                Err(fault) => self.fail(id, &fault),
+            },
+            Verdict::Elsewhere(host) => _ = self.outbox.push(&ToCaller::Elsewhere(id, host)),
+        }
+    }
+
+    fn fail(&self, id: u64, fault: &Fault) {
+        let (kind, may_have_run, cause) =
+            (fault.kind(), fault.may_have_run(), frame::cause_of(fault));
+        self.outbox.push(&ToCaller::Failed { id, kind, may_have_run, cause: cause.as_deref() });
+    }
+}

@@ -1,0 +1,166 @@
+//! What a silo asks of its cluster: joining, routes, reminders and leaving.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+
+use actors_grains::{
+    __private::{BoxError, Fabric, Routes},
+    store::PARTITIONS,
+};
+use futures::future::{BoxFuture, FutureExt};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+
+use super::{Node, events::relay};
+use crate::{
+    calls::KindRoutes,
+    control::Control,
+    frame::ToHost,
+    hosting,
+    protocol::{Profile, SiloId, Status, View},
+    transport::{self, Hello},
+};
+
+const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
+/// If the backend takes longer, the silo just ends, and is evicted.
+const QUIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Node {
+    /// Opens the port, and gives what others need to know of this silo.
+    async fn listen(self: &Arc<Self>) -> Result<Option<Profile>, BoxError> {
+        let Some(address) = self.settings.listen.filter(|_| !self.settings.is_client) else {
+            return Ok(None);
+        };
+        let listener = TcpListener::bind(address).await;
+        let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
+        let address = self.settings.advertise.clone().unwrap_or(listener.local_addr()?.to_string());
+
+        let (admitter, server) = (Arc::clone(self), Arc::clone(self));
+        let accept = transport::accept_all(
+            listener,
+            self.security.clone(),
+            Arc::clone(&self.name),
+            move |hello| admitter.admit(hello),
+            move |hello, connection| {
+                server.sessions.spawn(hosting::serve(Arc::clone(&server), hello, connection));
+            },
+        );
+        let accept = self.quitting.clone().run_until_cancelled_owned(accept);
+        self.sessions.spawn(accept);
+        Ok(Some(Profile { address, kinds: self.host.kinds(), has_store: self.host.has_store() }))
+    }
+
+    fn admit(&self, hello: &Hello) -> Result<(), String> {
+        self.hear_of(hello.epoch);
+        if self.id() != Some(hello.to) {
+            Err("the silo at this address has another id".to_owned())
+        } else if hello.from.is_some_and(|id| self.view().member(id).is_none()) {
+            Err("it does not know the caller as a member".to_owned())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The partition's owner, or if that has no store the oldest member that has one.
+fn scheduler_of(view: &View, partition: u16) -> Option<SiloId> {
+    let owner = view.owner(partition).and_then(|owner| view.member(owner));
+    let others = view.members().iter().filter(|member| member.status == Status::Active);
+    owner.into_iter().chain(others).find(|member| member.profile.has_store).map(|it| it.id)
+}
+
+impl Fabric for Node {
+    fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>> {
+        Box::pin(async move {
+            let profile = self.listen().await?;
+            let ((relayed, notices), (ready, is_ready)) =
+                (mpsc::unbounded_channel(), oneshot::channel());
+            let (name, backend) = (Arc::clone(&self.name), Arc::clone(&self.settings.membership));
+            let control = Control::start(name, backend, self.timings, profile, relay(relayed));
+            *self.control.lock() = Some(Arc::new(control));
+            let follow = Arc::clone(&self).follow(notices, ready);
+            self.spawn(self.closed.clone().run_until_cancelled_owned(follow).map(drop));
+            if let Ok(Ok(())) = timeout(JOIN_TIMEOUT, is_ready).await {
+                return Ok(());
+            }
+            let cause = self.control().and_then(|control| control.last_error());
+            let (name, cause) =
+                (&self.name, cause.as_deref().unwrap_or("the backend did not answer"));
+            Err(format!("could not join the cluster {name:?} within {JOIN_TIMEOUT:?}: {cause}")
+                .into())
+        })
+    }
+
+    fn routes(self: Arc<Self>, kind: &str) -> Arc<dyn Routes> {
+        let mut routes = self.routes.lock();
+        if let Some(known) = routes.get(kind) {
+            return known.clone();
+        }
+        let placement = self.settings.placements.get(kind).unwrap_or(&self.settings.placement);
+        let new = KindRoutes::new(Arc::clone(&self), kind, Arc::clone(placement));
+        if !self.is_closed() {
+            routes.insert(kind.to_owned(), Arc::clone(&new));
+        }
+        new
+    }
+
+    fn reminder_scope(&self) -> (Vec<String>, Vec<u16>) {
+        let (view, me) = (self.view(), self.id());
+        let kinds: BTreeSet<_> = view.members().iter().flat_map(|it| &it.profile.kinds).collect();
+        let is_mine = |partition: &u16| me.is_some() && scheduler_of(&view, *partition) == me;
+        (kinds.into_iter().cloned().collect(), (0..PARTITIONS).filter(is_mine).collect())
+    }
+
+    fn announce_reminder(&self, partition: u16) {
+        match scheduler_of(&self.view(), partition) {
+            Some(peer) if Some(peer) != self.id() => self.mention(peer, &ToHost::Reminder),
+            _ => self.host.look_for_reminders(),
+        }
+    }
+
+    fn leave(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        self.is_leaving.store(true, SeqCst);
+        Box::pin(async move {
+            if let Some(control) = self.control().filter(|_| !self.settings.is_client) {
+                control.leave().await;
+            }
+        })
+    }
+
+    fn calls_ended(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async move { self.traffic.ended().await })
+    }
+
+    fn quit(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            // A turn on the blocking pool may still be running.
+            self.tenure().inspect(|tenure| tenure.permit.revoke());
+            // Callers read their last answers before they can see that this silo has gone.
+            self.is_quitting.store(true, SeqCst);
+            self.quitting.cancel();
+            self.sessions.close();
+            self.sessions.wait().await;
+            if let Some(control) = self.control().filter(|_| !self.settings.is_client)
+                && timeout(QUIT_TIMEOUT, control.quit()).await.is_err()
+            {
+                tracing::warn!(target: "actors_cluster", "could not leave the view; peers will evict this silo");
+            }
+        })
+    }
+
+    fn close(&self) {
+        self.is_closed.store(true, SeqCst);
+        self.quitting.cancel();
+        self.closed.cancel();
+        let _control = self.control.lock().take();
+        self.end_tenure();
+        let routes = std::mem::take(&mut *self.routes.lock());
+        routes.values().for_each(|routes| routes.clear());
+    }
+}
