@@ -23,9 +23,9 @@ mod timings;
 mod transport;
 
 #[cfg(feature = "etcd")]
-pub use crate::membership::EtcdMembership;
+pub use crate::membership::etcd::EtcdMembership;
 #[cfg(feature = "postgres")]
-pub use crate::membership::PostgresMembership;
+pub use crate::membership::postgres::PostgresMembership;
 pub use crate::{
     client::Client,
     cluster::Cluster,

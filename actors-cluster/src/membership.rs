@@ -3,12 +3,21 @@
 //! A backend keeps, for each cluster name, one opaque *view* and a *heartbeat* for each member.
 //! [`conformance`] checks an implementation.
 
+pub mod conformance;
 mod error;
+#[cfg(feature = "etcd")]
+pub(crate) mod etcd;
 pub(crate) mod memory;
+#[cfg(any(feature = "etcd", feature = "postgres"))]
+mod on_control_thread;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
 mod records;
 
 use async_trait::async_trait;
 
+#[cfg(feature = "etcd")]
+pub use self::etcd::builder::EtcdBuilder;
 pub use self::{
     error::MembershipError,
     records::{Change, Snapshot},

@@ -1,10 +1,10 @@
 //! Connections between silos, and from clients: TCP, mutual TLS, a handshake, and then frames.
 
 mod accept;
-mod address;
+pub(crate) mod address;
 mod dial;
 mod handshake;
-mod identity;
+pub(crate) mod identity;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +21,6 @@ use tokio_util::{
 };
 
 pub use self::identity::{Identity, IdentityError};
-#[allow(unused_imports)]
 pub(crate) use self::{accept::accept_all, address::check_address, dial::dial};
 
 pub(crate) const LARGEST_FRAME: usize = 17 << 20;

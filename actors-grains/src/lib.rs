@@ -61,6 +61,8 @@ pub mod prelude {
 pub mod __private {
     pub use actors_core::__private::BoxError;
 
+    #[cfg(feature = "postgres")]
+    pub use crate::store::postgres::connect::Pool as PostgresPool;
     pub use crate::{
         cluster::{Fabric, FarCall, Host, Lease, Op, Permit, Request, Routes, Served, read_key},
         grain::{Durability, GrainSettings, IsStored, Workers},

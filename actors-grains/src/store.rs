@@ -7,7 +7,7 @@ pub mod conformance;
 mod error;
 mod memory;
 #[cfg(feature = "postgres")]
-mod postgres;
+pub(crate) mod postgres;
 mod records;
 #[cfg(feature = "sqlite")]
 mod sqlite;

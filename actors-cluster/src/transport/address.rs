@@ -10,7 +10,7 @@ pub(crate) fn check_address(address: &str) -> Result<(), String> {
 }
 
 /// The name or IP address, without brackets or port.
-pub(super) fn host(address: &str) -> Result<String, String> {
+pub(crate) fn host(address: &str) -> Result<String, String> {
     let refuse = |advice: &str| Err(format!("the address {address:?} {advice}"));
     let (host, port) = if let Ok(socket) = address.parse::<SocketAddr>() {
         if socket.ip().to_canonical().is_unspecified() {

@@ -158,7 +158,10 @@ fn read(role: &str, path: &Path) -> Result<Vec<u8>, IdentityError> {
 }
 
 /// At least one. The parser's own errors are left out, since they can quote a misplaced key.
-fn certificates(role: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, IdentityError> {
+pub(crate) fn certificates(
+    role: &str,
+    pem: &[u8],
+) -> Result<Vec<CertificateDer<'static>>, IdentityError> {
     match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
         Ok(found) if !found.is_empty() => Ok(found),
         Ok(_) => Err(IdentityError(format!("the {role} holds no PEM certificate"))),

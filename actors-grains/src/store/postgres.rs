@@ -1,6 +1,6 @@
 //! The shared store: turns batches into arrays, and rows into records.
 
-mod connect;
+pub(crate) mod connect;
 mod layout;
 mod sql;
 

@@ -3,7 +3,7 @@
 mod options;
 mod tls;
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, fmt, time::Duration};
 
 use actors_core::__private::BoxError;
 use deadpool_postgres::{
@@ -28,18 +28,14 @@ SELECT set_config('synchronous_commit',
 ";
 
 /// Connections to one database, opened as they are needed.
-pub(crate) struct Pool {
+pub struct Pool {
     connections: deadpool_postgres::Pool,
     server: String,
 }
 
 impl Pool {
     /// Reads `text` and the certificates that it calls for. Each new connection first runs `setup`.
-    pub(crate) async fn new(
-        text: &str,
-        size: usize,
-        setup: &'static str,
-    ) -> Result<Self, BoxError> {
+    pub async fn new(text: &str, size: usize, setup: &'static str) -> Result<Self, BoxError> {
         let Options { mut config, trust } = Options::parse(text)
             .map_err(|cause| format!("invalid PostgreSQL connection string: {cause}"))?;
         let tls = tokio::task::spawn_blocking(move || tls::connector(trust)).await??;
@@ -68,12 +64,12 @@ impl Pool {
     }
 
     /// The hosts, ports and database, and never the password.
-    pub(crate) fn server(&self) -> &str {
+    pub fn server(&self) -> &str {
         &self.server
     }
 
     /// Lends a connection to `call`. The error's text names the server and every cause.
-    pub(crate) async fn run<T>(
+    pub async fn run<T>(
         &self,
         call: impl AsyncFnOnce(&mut Client) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
@@ -92,6 +88,12 @@ impl Pool {
 
     pub(crate) fn close(&self) {
         self.connections.close();
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool").field("server", &self.server).finish_non_exhaustive()
     }
 }
 

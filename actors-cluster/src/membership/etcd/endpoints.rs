@@ -1,0 +1,168 @@
+//! Finds an endpoint of etcd that answers. The driver's own balancer would keep using a frozen one.
+
+use std::{
+    error::Error,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use etcd_client::{Client, ConnectOptions, GetOptions, GetResponse, KvClient, Txn};
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::Mutex,
+    time::{sleep, timeout},
+};
+
+use crate::{
+    control_thread,
+    membership::{MembershipError, on_control_thread::on_control_thread},
+};
+
+/// How long an endpoint may be silent before the next is asked as well.
+const PATIENCE: Duration = Duration::from_millis(250);
+/// A connection that has been silent for this long is replaced.
+const OLD_CONNECTION_LIMIT: Duration = Duration::from_secs(2);
+const LIMIT: Duration = Duration::from_secs(5);
+
+pub(super) struct Endpoints {
+    all: Vec<Endpoint>,
+    last_to_answer: AtomicUsize,
+}
+
+struct Endpoint {
+    url: String,
+    options: ConnectOptions,
+    client: Mutex<Option<KvClient>>,
+}
+
+impl Endpoints {
+    pub(super) fn new(all: Vec<(String, ConnectOptions)>) -> Self {
+        let endpoint = |(url, options)| Endpoint { url, options, client: Mutex::default() };
+        Self { all: all.into_iter().map(endpoint).collect(), last_to_answer: AtomicUsize::new(0) }
+    }
+
+    pub(super) fn urls(&self) -> Vec<&str> {
+        self.all.iter().map(|endpoint| &*endpoint.url).collect()
+    }
+
+    /// A linearizable read.
+    pub(super) async fn get(
+        self: &Arc<Self>,
+        key: String,
+        options: GetOptions,
+    ) -> Result<GetResponse, MembershipError> {
+        Ok(self.find(key, options).await?.2)
+    }
+
+    /// Says whether the transaction's conditions held.
+    ///
+    /// It is sent once, since a copy held up in a frozen endpoint could later turn a heartbeat back to
+    /// a value that a peer has seen. So a read of `probe` first finds a connection that works.
+    pub(super) async fn write(
+        self: &Arc<Self>,
+        probe: String,
+        transaction: Txn,
+    ) -> Result<bool, MembershipError> {
+        let (index, mut client, _) = self.find(probe, GetOptions::new()).await?;
+        let url = self.all[index].url.clone();
+        on_control_thread(async move {
+            let answer = within(LIMIT, client.txn(transaction)).await;
+            Ok(answer.map_err(|cause| format!("etcd at {url}: {cause}"))?.succeeded())
+        })
+        .await
+    }
+
+    /// The search goes on if its caller gives up, so that even an impatient one's next call succeeds.
+    async fn find(
+        self: &Arc<Self>,
+        key: String,
+        options: GetOptions,
+    ) -> Result<(usize, KvClient, GetResponse), MembershipError> {
+        let endpoints = self.clone();
+        let search = async move { endpoints.ask_in_turn(&key, &options).await };
+        control_thread::runtime().spawn(search).await.map_err(MembershipError::new)?
+    }
+
+    async fn ask_in_turn(
+        &self,
+        key: &str,
+        options: &GetOptions,
+    ) -> Result<(usize, KvClient, GetResponse), MembershipError> {
+        let first = self.last_to_answer.load(Relaxed);
+        let mut unasked = (first..self.all.len()).chain(0..first);
+        let (mut asked, mut failures) = (FuturesUnordered::new(), Vec::new());
+        while failures.len() < self.all.len() {
+            if let Some(index) = unasked.next() {
+                asked.push(async move { (index, self.all[index].get(key, options).await) });
+            }
+            tokio::select! {
+                Some((index, outcome)) = asked.next() => match outcome {
+                    Ok((client, found)) => {
+                        self.last_to_answer.store(index, Relaxed);
+                        return Ok((index, client, found));
+                    }
+                    Err(cause) => failures.push(format!("etcd at {}: {cause}", self.all[index].url)),
+                },
+                () = sleep(PATIENCE) => {}
+            }
+        }
+        Err(MembershipError::new(failures.join("; ")))
+    }
+}
+
+impl Endpoint {
+    /// A failure is tried again on a new connection, which also replaces a token that has expired.
+    async fn get(
+        &self,
+        key: &str,
+        options: &GetOptions,
+    ) -> Result<(KvClient, GetResponse), String> {
+        let old = self.client.try_lock().ok().and_then(|client| client.clone());
+        if let Some(mut client) = old {
+            match within(OLD_CONNECTION_LIMIT, client.get(key, Some(options.clone()))).await {
+                Ok(found) => return Ok((client, found)),
+                // If it is locked, another call is already replacing it.
+                Err(_) => drop(self.client.try_lock().map(|mut client| client.take())),
+            }
+        }
+        within(LIMIT, async {
+            let mut client = self.connected().await?;
+            let found = client.get(key, Some(options.clone())).await?;
+            Ok((client, found))
+        })
+        .await
+    }
+
+    /// Calls wait for each other here, since etcd is slow to check a password.
+    async fn connected(&self) -> Result<KvClient, etcd_client::Error> {
+        let mut slot = self.client.lock().await;
+        if let Some(client) = &*slot {
+            return Ok(client.clone());
+        }
+        let client = Client::connect([&self.url], Some(self.options.clone())).await?;
+        Ok(slot.insert(client.kv_client()).clone())
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, etcd_client::Error>>,
+) -> Result<T, String> {
+    timeout(limit, call).await.map_err(|_| format!("no answer in {limit:?}"))?.map_err(explain)
+}
+
+/// The driver's own text is either a dump with headers, or as short as "transport error".
+fn explain(error: etcd_client::Error) -> String {
+    let (text, source) = match &error {
+        etcd_client::Error::GRpcStatus(status) => (status.message().into(), status.source()),
+        etcd_client::Error::TransportError(error) => (error.to_string(), error.source()),
+        other => (other.to_string(), None),
+    };
+    match std::iter::successors(source, |&cause| cause.source()).last() {
+        Some(root) => format!("{text}: {root}"),
+        None => text,
+    }
+}
