@@ -24,7 +24,7 @@ use crate::{
     frame::ToHost,
     hosting,
     protocol::{Profile, SiloId, Status, View},
-    transport::{self, Hello},
+    transport::{self, Hello, Security},
 };
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -40,6 +40,9 @@ impl Node {
         let listener = TcpListener::bind(address).await;
         let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
         let address = self.settings.advertise.clone().unwrap_or(listener.local_addr()?.to_string());
+        if let Security::Tls(identity) = &self.security {
+            identity.check_name(&address)?;
+        }
 
         let (admitter, server) = (Arc::clone(self), Arc::clone(self));
         let accept = transport::accept_all(
