@@ -4,6 +4,10 @@ mod agent;
 mod directory;
 mod message;
 mod partitions;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
 mod view;
 mod view_format;
 mod watch;
