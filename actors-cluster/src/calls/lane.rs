@@ -186,6 +186,10 @@ impl Lane {
     }
 
     fn try_again(self: &Arc<Self>) {
+        // A call may have come back just after the silo cleared its lanes.
+        if self.routes.node.is_closed() {
+            return self.clear();
+        }
         self.change(|state, failed| {
             state.is_timed = false;
             if state.out > 0 && state.next.is_some() {
@@ -205,7 +209,10 @@ impl Lane {
 
     fn dispatch(self: &Arc<Self>, state: &mut State, mut call: Numbered, failed: &mut Failed) {
         let node = &self.routes.node;
-        state.target.take_if(|target| matches!(target, Target::Peer(link) if link.is_closed()));
+        // Calls that are out on a closed link may yet come back, and must go first.
+        if state.out == 0 {
+            state.target.take_if(|target| matches!(target, Target::Peer(link) if link.is_closed()));
+        }
         let target = match state.target.clone().map_or_else(|| self.routes.place(&self.key), Ok) {
             Ok(target) => state.target.insert(target).clone(),
             Err(fault)

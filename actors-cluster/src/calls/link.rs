@@ -14,7 +14,11 @@ use actors_core::{
     ErrorKind,
 };
 use futures::StreamExt;
-use tokio::{sync::Notify, time::sleep};
+use tokio::{
+    io::AsyncWriteExt,
+    sync::{Notify, oneshot},
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::lane::{Flight, Return};
@@ -138,13 +142,15 @@ impl Link {
 
     /// `Ok` if the peer said that it has started no unanswered call.
     async fn talk(&self, node: &Node, connection: Connection) -> Result<(), String> {
-        let Connection { mut frames, writer } = connection;
-        self.state.lock().trouble = None;
-        self.mention(&ToHost::Ping { epoch: node.view().epoch() });
+        let Connection { mut frames, mut writer } = connection;
+        let (mut ping, (heard, has_heard)) = (Vec::new(), oneshot::channel());
+        frame::encode(&ToHost::Ping { epoch: node.view().epoch() }, &mut ping);
+        let mut heard = Some(heard);
         let read = async {
             while let Some(bytes) = frames.next().await {
                 let bytes = bytes.map_err(|error| error.to_string())?;
                 self.silence.store(0, Relaxed);
+                heard.take().map(|heard| heard.send(()));
                 if !self.receive(node, frame::decode(&bytes)?) {
                     return Ok(());
                 }
@@ -152,9 +158,16 @@ impl Link {
             Err("it closed the connection".to_owned())
         };
         let write = async {
+            let write = async {
+                writer.write_all(&ping).await?;
+                writer.flush().await?;
+                // A silo that quits just after the handshake says no `Bye`, so calls wait for a frame.
+                let _heard = has_heard.await;
+                self.state.lock().trouble = None;
+                self.outbox.write_to(writer, || self.state.lock().flights.len() > 1).await
+            };
             // What the peer has sent is still worth reading, and the reader sees the end too.
-            let _failed =
-                self.outbox.write_to(writer, || self.state.lock().flights.len() > 1).await;
+            let _failed = write.await;
             std::future::pending().await
         };
         tokio::select! {

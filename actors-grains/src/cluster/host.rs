@@ -18,6 +18,7 @@ use super::{Lease, Op, Permit};
 use crate::{
     Grain,
     activation::Activation,
+    identity::decode_key,
     kind::Kind,
     kinds::Kinds,
     site::{Phase, Site, gone},
@@ -121,7 +122,8 @@ impl<G: Grain> Kind<G> {
             return Served::Declined;
         }
         if found.is_none() && self.needs_lease() && lease.is_none() {
-            return Served::NeedsLease;
+            // A key of any length would otherwise be sent on to the directory.
+            return decode_key::<G>(request.key).map_or_else(Served::from, |_| Served::NeedsLease);
         }
         let activation = || match found {
             Some(found) => Ok(found),

@@ -1,0 +1,143 @@
+//! Membership that can fail, and a store that silos can share.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+};
+
+use actors_cluster::{
+    Membership, MembershipError, MemoryMembership,
+    membership::{Change, Snapshot},
+};
+use actors_grains::{
+    MemoryStore, Store, StoreError,
+    store::{GrainId, Record, ReminderChange, ReminderRecord, Write},
+};
+use async_trait::async_trait;
+
+#[derive(Clone, Default)]
+pub(crate) struct Switch(Arc<AtomicBool>);
+
+impl Switch {
+    pub(crate) fn cut(&self) {
+        self.0.store(true, SeqCst);
+    }
+
+    pub(crate) fn mend(&self) {
+        self.0.store(false, SeqCst);
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Backend {
+    data: Arc<Mutex<MemoryMembership>>,
+    pub(crate) for_all: Switch,
+    for_one: Switch,
+    beats: Arc<AtomicUsize>,
+}
+
+impl Backend {
+    pub(crate) fn behind(&self, switch: &Switch) -> Self {
+        Self { for_one: switch.clone(), ..self.clone() }
+    }
+
+    pub(crate) fn wipe(&self) {
+        *self.data.lock().unwrap() = MemoryMembership::new();
+    }
+
+    /// Waits until this many more heartbeats have been tried.
+    pub(crate) async fn beats(&self, more: usize) {
+        let goal = self.beats.load(SeqCst) + more;
+        super::until(|| self.beats.load(SeqCst) >= goal).await;
+    }
+
+    fn reach(&self) -> Result<MemoryMembership, MembershipError> {
+        match self.for_all.0.load(SeqCst) || self.for_one.0.load(SeqCst) {
+            true => Err(MembershipError::new("cut off")),
+            false => Ok(self.data.lock().unwrap().clone()),
+        }
+    }
+}
+
+#[async_trait]
+impl Membership for Backend {
+    async fn read(&self, cluster: &str) -> Result<Snapshot, MembershipError> {
+        self.reach()?.read(cluster).await
+    }
+
+    async fn beat(
+        &self,
+        cluster: &str,
+        tag: i64,
+        member: u64,
+        beat: i64,
+    ) -> Result<bool, MembershipError> {
+        self.beats.fetch_add(1, SeqCst);
+        self.reach()?.beat(cluster, tag, member, beat).await
+    }
+
+    async fn change(&self, cluster: &str, change: &Change) -> Result<bool, MembershipError> {
+        self.reach()?.change(cluster, change).await
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct SharedStore(MemoryStore);
+
+#[async_trait]
+impl Store for SharedStore {
+    fn is_shared(&self) -> bool {
+        true
+    }
+
+    async fn claim(
+        &self,
+        grains: &[GrainId],
+        revision: i64,
+    ) -> Result<Vec<Option<Record>>, StoreError> {
+        self.0.claim(grains, revision).await
+    }
+
+    async fn read(&self, grain: &GrainId) -> Result<Option<Record>, StoreError> {
+        self.0.read(grain).await
+    }
+
+    async fn write(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError> {
+        self.0.write(writes).await
+    }
+
+    async fn keys(
+        &self,
+        kind: &str,
+        after: Option<&[u8]>,
+        limit: usize,
+    ) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.0.keys(kind, after, limit).await
+    }
+
+    async fn reminders(
+        &self,
+        grain: &GrainId,
+        name: Option<&str>,
+    ) -> Result<Vec<ReminderRecord>, StoreError> {
+        self.0.reminders(grain, name).await
+    }
+
+    async fn next_reminders(
+        &self,
+        kinds: &[&str],
+        partitions: &[u16],
+        limit: usize,
+    ) -> Result<Vec<ReminderRecord>, StoreError> {
+        self.0.next_reminders(kinds, partitions, limit).await
+    }
+
+    async fn change_reminders(&self, changes: &[ReminderChange]) -> Result<Vec<bool>, StoreError> {
+        self.0.change_reminders(changes).await
+    }
+
+    /// Other silos still use it.
+    async fn close(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
