@@ -26,6 +26,9 @@ use tokio::sync::oneshot;
 pub(crate) use self::{connection::serve, tenure::Tenure};
 use crate::{node::Node, protocol::SiloId};
 
+/// A slot outlives its callers' deadlines, so they would pile up while the directory cannot answer.
+const MOST_SLOTS: usize = 262_144;
+
 /// What became of a request.
 pub(crate) enum Verdict {
     Taken(EncodedAnswer),
@@ -85,6 +88,10 @@ impl Hosting {
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get_mut(&grain) {
             slot.push(waiting);
+        } else if slots.len() >= MOST_SLOTS {
+            let cause = format!("{MOST_SLOTS} grains on its silo wait for the directory");
+            let refusal = ready(Err(Fault::not_run(ErrorKind::Full).because(cause)));
+            let _still_held = waiting.verdict.send(Verdict::Taken(refusal.boxed()));
         } else {
             self.open_slots.fetch_add(1, SeqCst);
             slots.insert(grain.clone(), vec![waiting]);

@@ -4,7 +4,8 @@ use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::{
-        Envelope, Fault, Limit, Patience, Route, Setback, Vitals, actor_ref, hashed_id, start_error,
+        Envelope, Fault, Limit, Patience, Route, Setback, Vitals, actor_ref, current_residence,
+        hashed_id, start_error,
     },
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
@@ -93,8 +94,13 @@ impl<G: Grain> GrainRoute<G> {
         op: Op,
         here: fn(&Activation<G>) -> BoxFuture<'static, ()>,
     ) -> BoxFuture<'static, ()> {
-        let ends = self.kind.each(&self.key, here);
-        match self.kind.routes().filter(|_| ends.is_empty() && self.kind.site.admit().is_ok()) {
+        let routes = self.kind.routes().filter(|_| self.kind.site.admit().is_ok());
+        // A stop follows the calls on their way, except from a turn, which might then wait for itself.
+        let follows = op == Op::Stop
+            && current_residence().is_none()
+            && routes.is_some_and(|routes| !routes.is_quiet(&self.key));
+        let ends = if follows { Vec::new() } else { self.kind.each(&self.key, here) };
+        match routes.filter(|_| ends.is_empty()) {
             None => join_all(ends).map(drop).boxed(),
             Some(routes) => Box::pin(command(routes, &self.key, op, String::new(), self.far_timeout()).map(move |ended| {
                 if let Err(fault) = ended {

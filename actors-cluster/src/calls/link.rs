@@ -33,6 +33,9 @@ use crate::{
 /// The most unanswered calls on one connection. More wait in their lanes.
 pub(crate) const MOST_CALLS: usize = 131_072;
 const REDIAL: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(500)];
+/// How long a closed link is still read, if it has calls out.
+const LAST_READ: Duration = Duration::from_millis(100);
+const DEPARTED: &str = "it, or this silo, is no longer a member";
 
 pub(crate) struct Link {
     pub(crate) peer: SiloId,
@@ -66,13 +69,30 @@ impl Link {
         let link = Arc::new(link);
         let (node, dialler) = (Arc::clone(node), Dialler(Arc::clone(&link)));
         node.runtime.clone().spawn(async move {
-            dialler.0.closed.run_until_cancelled(dialler.0.keep_up(&node, me)).await;
+            tokio::select! {
+                biased;
+                () = dialler.0.given_up() => {}
+                () = dialler.0.keep_up(&node, me) => {}
+            }
         });
         link
     }
 
     pub(crate) fn close(&self) {
+        self.state.lock().trouble = Some(self.describe(DEPARTED));
         self.closed.cancel();
+    }
+
+    /// A silo that was busy may learn that its peer has left before it has read the last answers.
+    async fn given_up(&self) {
+        self.closed.cancelled().await;
+        if !self.state.lock().flights.is_empty() {
+            sleep(LAST_READ).await;
+        }
+    }
+
+    fn describe(&self, reason: &str) -> Arc<str> {
+        format!("the silo at {}: {reason}", self.address).into()
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -118,7 +138,7 @@ impl Link {
 
     async fn keep_up(&self, node: &Node, me: Option<SiloId>) {
         let mut pause = REDIAL[0];
-        loop {
+        while !self.is_closed() {
             let hello = Hello { from: me, to: self.peer, epoch: node.view().epoch() };
             let ended =
                 match transport::dial(&self.address, &node.security, &node.name, hello).await {
@@ -201,7 +221,7 @@ impl Link {
 
     /// Ends the calls of a connection that has ended, and gives the trouble before this one.
     fn recall(&self, reason: &str, none_started: bool) -> Option<Arc<str>> {
-        let trouble: Arc<str> = format!("the silo at {}: {reason}", self.address).into();
+        let trouble = self.describe(reason);
         let mut state = self.state.lock();
         let earlier = state.trouble.replace(Arc::clone(&trouble));
         let (flights, unsent) = (std::mem::take(&mut state.flights), self.outbox.clear());
@@ -225,6 +245,6 @@ struct Dialler(Arc<Link>);
 impl Drop for Dialler {
     fn drop(&mut self) {
         self.0.close();
-        self.0.recall("it, or this silo, is no longer a member", false);
+        self.0.recall(DEPARTED, false);
     }
 }

@@ -103,6 +103,24 @@ async fn a_far_grain_can_be_started_stopped_and_killed() {
 }
 
 #[tokio::test]
+async fn a_stop_does_not_overtake_calls_to_a_grain_that_is_starting() {
+    let world = World::patient();
+    let [silo] = world.silos().await;
+    for key in 0..50 {
+        let (counter, mut sent) = (silo.grain::<Counter>(key), 0);
+        while counter.stats().is_none() {
+            // Here as anywhere, a stop passes calls that wait for room in the mailbox.
+            if sent < 60 {
+                counter.note(0).try_tell().unwrap();
+                sent += 1;
+            }
+        }
+        counter.stop().await;
+        assert_eq!(silo.peek::<Counter>(key).await.unwrap(), Some(sent));
+    }
+}
+
+#[tokio::test]
 async fn errors_and_panics_cross_silos() {
     let world = World::patient();
     let [near, far] = world.silos().await;
