@@ -3,3 +3,5 @@
 pub mod bank;
 #[cfg(doctest)]
 mod manual;
+#[cfg(feature = "etcd")]
+pub mod silo_process;

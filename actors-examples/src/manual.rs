@@ -9,6 +9,9 @@ mod blocking {}
 #[doc = include_str!("../../docs/calls.md")]
 mod calls {}
 
+#[doc = include_str!("../../docs/cluster.md")]
+mod cluster {}
+
 #[doc = include_str!("../../docs/cycles.md")]
 mod cycles {}
 
@@ -41,3 +44,6 @@ mod stores {}
 
 #[doc = include_str!("../../docs/supervision.md")]
 mod supervision {}
+
+#[doc = include_str!("../../docs/wire.md")]
+mod wire {}

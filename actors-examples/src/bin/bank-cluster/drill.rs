@@ -1,0 +1,106 @@
+//! The faults, one after another, and the audit.
+
+use std::time::{Duration, Instant};
+
+use actors_cluster::prelude::*;
+use actors_examples::bank::{self, ACCOUNTS, Account};
+use futures::future::join_all;
+use tokio::time::{sleep, timeout};
+
+use crate::{
+    Result, certificates,
+    customers::{Customers, Receipts},
+    setup::Setup,
+};
+
+const SILOS: [&str; 3] = ["silo-1", "silo-2", "silo-3"];
+const TRANSFERS_BETWEEN_FAULTS: u64 = 200;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) async fn run(is_fast: bool) -> Result {
+    let folder = tempfile::tempdir()?;
+    certificates::generate(folder.path(), SILOS.into_iter().chain(["client"]))?;
+    let setup = Setup::new(folder.path(), is_fast)?;
+
+    println!("starting three silos, with mutual TLS");
+    let mut silos = Vec::new();
+    for name in SILOS {
+        silos.push(setup.start_silo(name).await?);
+    }
+    let client = Client::connect(setup.cluster("client").await?).await?;
+    let customers = Customers::start(&client);
+    carry_on(&customers).await?;
+
+    println!("kill -9 of {}", SILOS[0]);
+    silos.remove(0).kill().await?;
+    await_every_account(&client).await?;
+    silos.insert(0, setup.start_silo(SILOS[0]).await?);
+    carry_on(&customers).await?;
+
+    println!("SIGSTOP of {}", SILOS[1]);
+    silos[1].freeze()?;
+    await_every_account(&client).await?;
+    silos[1].thaw()?;
+    until("the frozen silo to rejoin", async || {
+        let status = client.status();
+        let mut members = status.members().iter();
+        members.any(|it| it.address() == silos[1].address() && it.id() != silos[1].id())
+    })
+    .await?;
+    println!("  after SIGCONT it found itself evicted, and joined under a new id");
+    carry_on(&customers).await?;
+
+    for (index, name) in SILOS.into_iter().enumerate() {
+        println!("graceful restart of {name}");
+        silos.remove(index).leave().await?;
+        silos.insert(index, setup.start_silo(name).await?);
+        carry_on(&customers).await?;
+    }
+
+    audit(&setup, customers.finish().await).await?;
+    client.close().await;
+    for silo in silos {
+        silo.leave().await?;
+    }
+    Ok(())
+}
+
+async fn carry_on(customers: &Customers) -> Result {
+    let goal = customers.made() + TRANSFERS_BETWEEN_FAULTS;
+    until("transfers to go on", async || customers.made() >= goal).await?;
+    println!("  {}", customers.take_tally());
+    Ok(())
+}
+
+async fn await_every_account(client: &Client) -> Result {
+    let began = Instant::now();
+    // No account has that much, so nothing changes.
+    let knock =
+        |id| async move { client.grain::<Account>(id).transfer(id, u64::MAX).await.is_ok() };
+    let all_answer = async || !join_all((0..ACCOUNTS).map(knock)).await.contains(&false);
+    until("every account to answer", all_answer).await?;
+    println!("  every account answers again after {:.1?}", began.elapsed());
+    Ok(())
+}
+
+async fn audit(setup: &Setup, receipts: Receipts) -> Result {
+    // It hosts no grain and only reads the store, so it need not be a member.
+    let auditor = Silo::builder().store(setup.store().await?).start().await?;
+    let found = bank::audit_when_settled(&auditor, PATIENCE).await?;
+    for ((payer, payee), total) in receipts {
+        if auditor.peek::<Account>(payer).await?.unwrap_or_default().sent_to(payee) < total {
+            return Err(format!("an answered transfer from {payer} to {payee} is lost").into());
+        }
+    }
+    println!("the ledgers cover every receipt\nthe money adds up: {found}");
+    Ok(auditor.shutdown().await?)
+}
+
+async fn until(what: &str, mut has_happened: impl AsyncFnMut() -> bool) -> Result {
+    let wait = async {
+        while !has_happened().await {
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    timeout(PATIENCE, wait).await.map_err(|_| format!("waited {PATIENCE:?} for {what}").into())
+}
