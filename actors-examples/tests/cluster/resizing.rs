@@ -59,7 +59,7 @@ async fn a_join_under_load_fails_no_call_and_moves_no_grain() {
 #[ignore = "needs etcd and PostgreSQL: run scripts/test"]
 async fn no_key_has_two_activations_while_the_cluster_swings_between_one_and_ten_silos() {
     let length = env::var("ACTORS_SWING_FOR").map(|text| humantime::parse_duration(&text).unwrap());
-    let rig = Rig::new().await;
+    let rig = Rig::alone().await;
     let mut silos = rig.silos(1).await;
     let (load, began) = (Load::start(&rig, 60, IMPATIENT), Instant::now());
     let pause = || sleep(Duration::from_millis(fastrand::u64(..300)));

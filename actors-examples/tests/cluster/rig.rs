@@ -24,8 +24,9 @@ use crate::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(40);
-/// More clusters at once could use up PostgreSQL's connections.
-static ROOM: Semaphore = Semaphore::const_new(3);
+/// More could use up PostgreSQL's connections.
+const CLUSTERS_AT_ONCE: u32 = 3;
+static ROOM: Semaphore = Semaphore::const_new(CLUSTERS_AT_ONCE as usize);
 
 pub(crate) fn shared_etcd() -> String {
     env::var("ACTORS_TEST_ETCD").expect("ACTORS_TEST_ETCD, which scripts/test sets")
@@ -54,9 +55,18 @@ impl Rig {
         Self::on(Some(shared_etcd())).await
     }
 
+    /// For a test that keeps every core busy, and would starve the silos of others.
+    pub(crate) async fn alone() -> Self {
+        Self::taking(CLUSTERS_AT_ONCE, Some(shared_etcd())).await
+    }
+
     /// With membership in PostgreSQL if `etcd` is `None`.
     pub(crate) async fn on(etcd: Option<String>) -> Self {
-        let _room = ROOM.acquire().await.unwrap();
+        Self::taking(1, etcd).await
+    }
+
+    async fn taking(room: u32, etcd: Option<String>) -> Self {
+        let _room = ROOM.acquire_many(room).await.unwrap();
         let name = format!("processes_{:x}", fastrand::u64(..));
         let server = env::var("ACTORS_TEST_POSTGRES").expect("a URL, which scripts/test sets");
         let (admin, connection) =

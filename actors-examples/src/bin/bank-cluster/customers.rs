@@ -1,17 +1,20 @@
-//! Callers that make transfers without a pause, and keep their receipts.
+//! Callers that make transfers all the time, and keep their receipts.
 
 use std::{
     collections::HashMap,
     fmt, mem,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use actors_cluster::prelude::*;
 use actors_examples::bank::{ACCOUNTS, Account, AccountId, TransferError};
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-const CUSTOMERS: usize = 20;
+const CUSTOMERS: usize = 10;
+/// Deposits are tells, so customers who never rest could pile them up faster than they are stored.
+const REST: Duration = Duration::from_millis(50);
 const LARGEST_TRANSFER: u64 = 20_000;
 
 /// For a payer and a payee, the highest running total that was answered.
@@ -61,6 +64,7 @@ impl Customers {
 
 async fn customer(client: Client, books: Arc<Mutex<Books>>, closing: CancellationToken) {
     while !closing.is_cancelled() {
+        sleep(REST).await;
         let payer = fastrand::u32(..ACCOUNTS);
         let payee = (payer + fastrand::u32(1..ACCOUNTS)) % ACCOUNTS;
         let cents = fastrand::u64(1..=LARGEST_TRANSFER);

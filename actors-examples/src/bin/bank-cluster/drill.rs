@@ -14,7 +14,7 @@ use crate::{
 };
 
 const SILOS: [&str; 3] = ["silo-1", "silo-2", "silo-3"];
-const TRANSFERS_BETWEEN_FAULTS: u64 = 200;
+const TRANSFERS_BETWEEN_FAULTS: u64 = 100;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) async fn run(is_fast: bool) -> Result {

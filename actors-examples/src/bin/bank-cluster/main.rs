@@ -11,7 +11,11 @@ use std::{env, error::Error, io, process::ExitCode};
 
 use actors_cluster::prelude::*;
 use actors_examples::{bank, silo_process};
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    fmt,
+    prelude::*,
+};
 
 use crate::setup::Setup;
 
@@ -23,7 +27,9 @@ BANK_ETCD holds etcd's endpoints, and BANK_POSTGRES the URL of a database.";
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    tracing_subscriber::fmt().with_max_level(LevelFilter::WARN).with_writer(io::stderr).init();
+    // Each fault loses many deposits, which the accounts send again. Their warnings would drown the rest.
+    let shown = Targets::new().with_target("actors_cluster", LevelFilter::WARN);
+    tracing_subscriber::registry().with(fmt::layer().with_writer(io::stderr)).with(shown).init();
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(|text| text.to_string_lossy()).collect();
     let mut arguments: Vec<_> = arguments.iter().map(AsRef::as_ref).collect();
