@@ -54,6 +54,7 @@ impl fmt::Display for Cost {
                 write!(f, "{:.1} µs ({:.0}/s)", nanos / 1e3, 1e9 / nanos)
             }
             Self::NanosPerOperation(nanos) => write!(f, "{nanos:.1} ns ({:.2} M/s)", 1e3 / nanos),
+            Self::LatencyNanos(nanos) if nanos >= 1e9 => write!(f, "{:.1} s", nanos / 1e9),
             Self::LatencyNanos(nanos) if nanos >= 1e6 => write!(f, "{:.1} ms", nanos / 1e6),
             Self::LatencyNanos(nanos) if nanos >= 1e3 => write!(f, "{:.1} µs", nanos / 1e3),
             Self::LatencyNanos(nanos) => write!(f, "{nanos:.0} ns"),

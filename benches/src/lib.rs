@@ -20,4 +20,4 @@ mod workloads;
 
 pub use report::render;
 pub use run::{Result, Run};
-pub use workloads::{measure_heap, measure_resident, measure_time, servers};
+pub use workloads::{measure_heap, measure_resident, measure_time, serve, servers};

@@ -3,6 +3,7 @@
 mod chain;
 mod contention;
 mod durable;
+mod far;
 mod grain_read;
 mod heap;
 mod messaging;
@@ -53,12 +54,23 @@ pub fn measure_time(run: &Run) -> Result {
     for threads in Threads::ALL {
         grain_read::measure(run, threads)?;
     }
-    durable::measure(run)
+    durable::measure(run)?;
+    far::measure(run)
 }
 
 /// The servers that must be running for [`measure_time`].
 pub fn servers(run: &Run) -> Vec<&'static str> {
-    Vec::from_iter(durable::needs_postgres(run).then_some("postgres"))
+    Vec::from_iter((durable::needs_postgres(run) || far::needs_postgres(run)).then_some("postgres"))
+}
+
+/// Is the other process of a workload, until standard input ends.
+///
+/// # Errors
+///
+/// If there is no such contender or runtime, or the folder has no certificates.
+pub fn serve(contender: &str, threads: &str, folder: &str) -> Result {
+    let threads = Threads::ALL.into_iter().find(|it| it.to_string() == threads);
+    far::serve(contender, threads.ok_or("there is no such runtime")?, folder.as_ref())
 }
 
 /// Measures the resident memory of this process as `contender`, if the run's filter selects it.
