@@ -7,6 +7,7 @@ use serde::Serialize;
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
     sync::Notify,
+    task::unconstrained,
 };
 
 use crate::frame;
@@ -71,6 +72,15 @@ impl Outbox {
 
     /// Writes frames as they come. While `is_busy`, it first lets other tasks add theirs.
     pub(crate) async fn write_to(
+        &self,
+        writer: impl AsyncWrite + Unpin,
+        is_busy: impl Fn() -> bool,
+    ) -> io::Result<()> {
+        // The reader shares this task, and a flood of frames would leave no budget to answer them.
+        unconstrained(self.write_batches(writer, is_busy)).await
+    }
+
+    async fn write_batches(
         &self,
         mut writer: impl AsyncWrite + Unpin,
         is_busy: impl Fn() -> bool,

@@ -12,7 +12,6 @@ mod view;
 mod view_format;
 mod watch;
 
-#[allow(unused_imports)]
 pub(crate) use self::{
     agent::{Agent, Event, Reply, Request, Step},
     directory::{Directory, Output},

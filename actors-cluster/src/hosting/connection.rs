@@ -51,7 +51,7 @@ pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection)
         biased;
         ended = session.read(&mut frames) => ended,
         never = write => never,
-        () = session.outlived() => Ok(()),
+        () = session.outlived(hello.epoch) => Ok(()),
     };
     if let Err(reason) = ended {
         tracing::info!(target: "actors_cluster", silo = hello.from, reason, "connection dropped");
@@ -60,10 +60,9 @@ pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection)
 
 impl Session {
     /// Resolves once either end is no longer a member.
-    async fn outlived(&self) {
+    async fn outlived(&self, callers_epoch: u64) {
         let mut views = self.node.views();
-        let is_gone =
-            views.wait_for(|view| self.caller.is_some_and(|id| view.member(id).is_none()));
+        let is_gone = views.wait_for(|view| view.has_lost(self.caller, callers_epoch));
         self.tenure.ended.run_until_cancelled(async { is_gone.await.map(drop) }).await;
     }
 

@@ -63,7 +63,7 @@ impl Node {
         self.hear_of(hello.epoch);
         if self.id() != Some(hello.to) {
             Err("the silo at this address has another id".to_owned())
-        } else if hello.from.is_some_and(|id| self.view().member(id).is_none()) {
+        } else if self.view().has_lost(hello.from, hello.epoch) {
             Err("it does not know the caller as a member".to_owned())
         } else {
             Ok(())

@@ -72,6 +72,11 @@ impl View {
         self.members.iter().find(|member| member.id == id)
     }
 
+    /// Whether a silo that was a member at `epoch` is none now. An older view cannot tell.
+    pub(crate) fn has_lost(&self, silo: Option<SiloId>, epoch: u64) -> bool {
+        self.epoch() >= epoch && silo.is_some_and(|id| self.member(id).is_none())
+    }
+
     pub(crate) fn owner(&self, partition: u16) -> Option<SiloId> {
         self.tenure(partition).map(|(owner, _)| owner)
     }

@@ -290,7 +290,10 @@ impl Turn {
             return None;
         }
         if !envelope.reply.begin(activity, handler.skip_abandoned) {
-            envelope.into_dead_letter(vitals, Fault::not_run(ErrorKind::Dropped));
+            // A tick of a reminder that has been changed is no loss.
+            if !handler.is_reminder {
+                envelope.into_dead_letter(vitals, Fault::not_run(ErrorKind::Dropped));
+            }
             return None;
         }
         self.activity = Some(activity);

@@ -50,6 +50,9 @@ struct Stages {
     on_dirty: Vec<ReplyTo>,
     sealed: Option<(Encoded, Vec<ReplyTo>)>,
     writing: Option<Vec<ReplyTo>>,
+    /// Writes that are committed, and whose answers are being let go. The activation outlasts them,
+    /// or its silo could give up its permit first.
+    releasing: u32,
     failure: Option<Fault>,
     task: Option<Waker>,
     /// What is dirty will never be sealed.
@@ -133,7 +136,12 @@ impl Journal {
 
     /// Ready once nothing is sealed or writing. Only for the activation's own task.
     pub(crate) fn poll_committed(&self) -> Poll<()> {
-        if self.standing().is_committed { Poll::Ready(()) } else { Poll::Pending }
+        let Stages { sealed, writing, releasing, .. } = &*self.stages.lock();
+        if sealed.is_none() && writing.is_none() && *releasing == 0 {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
     }
 
     /// Releases an answer once what it saw is committed.
@@ -242,16 +250,16 @@ impl Journal {
         if !has_more && stages.failure.is_none() {
             self.flags.fetch_and(!UNSETTLED, SeqCst);
         }
-        let task = stages.task.clone();
+        stages.releasing += 1;
         drop(stages);
         if has_more {
             self.storage.commit(Arc::clone(self));
         }
-        task.into_iter().for_each(Waker::wake);
-        replies
-            .into_iter()
-            .flatten()
-            .for_each(|reply| Permit::release(self.permit.as_ref(), reply));
+        let permit = self.permit.as_ref();
+        replies.into_iter().flatten().for_each(|reply| Permit::release(permit, reply));
+        let mut stages = self.stages.lock();
+        stages.releasing -= 1;
+        stages.task.iter().for_each(Waker::wake_by_ref);
     }
 
     fn log(&self, cause: BoxError) -> Fault {

@@ -11,6 +11,7 @@ use tokio_rustls::{
     client::TlsStream,
     rustls::{
         ClientConfig, RootCertStore, ServerConfig,
+        crypto::{CryptoProvider, ring},
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
         server::WebPkiClientVerifier,
     },
@@ -22,6 +23,11 @@ const MESSAGE: usize = 64;
 
 /// It has one caller, who takes the stream.
 pub(super) struct Echo(Option<TlsStream<TcpStream>>, u64);
+
+#[allow(deprecated, reason = "it is the provider that the other contenders use")]
+fn provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
+}
 
 fn parse(
     Certificates { authority, certificate, key, .. }: &Certificates,
@@ -39,8 +45,13 @@ impl Remote for Echo {
 
     async fn serve(certificates: Certificates) -> u16 {
         let (roots, chain, key) = parse(&certificates);
-        let clients = WebPkiClientVerifier::builder(roots).build().expect("there is a root");
-        let config = ServerConfig::builder().with_client_cert_verifier(clients);
+        let clients = WebPkiClientVerifier::builder_with_provider(roots, provider())
+            .build()
+            .expect("there is a root");
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .expect("it has TLS 1.3")
+            .with_client_cert_verifier(clients);
         let acceptor =
             TlsAcceptor::from(Arc::new(config.with_single_cert(chain, key).expect("they fit")));
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port is free");
@@ -60,7 +71,10 @@ impl Remote for Echo {
 
     async fn connect(certificates: Certificates, port: u16) -> Self {
         let (roots, chain, key) = parse(&certificates);
-        let config = ClientConfig::builder().with_root_certificates(roots);
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .expect("it has TLS 1.3")
+            .with_root_certificates(roots);
         let connector = TlsConnector::from(Arc::new(
             config.with_client_auth_cert(chain, key).expect("they fit"),
         ));
