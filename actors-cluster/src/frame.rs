@@ -40,6 +40,7 @@ pub(crate) struct Call<'a> {
     /// What is left, so that no two clocks need agree.
     timeout_ms: Option<u64>,
     from_a_turn: bool,
+    trace: &'a str,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,19 +64,20 @@ pub(crate) enum ToCaller<'a> {
 
 impl<'a> From<Request<'a>> for Call<'a> {
     fn from(request: Request<'a>) -> Self {
-        let Request { op, kind, key, handler, arguments, deadline, from_a_turn, .. } = request;
+        let Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, .. } =
+            request;
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let timeout_ms = left.map(|left| left.as_millis() as u64 + 1);
-        Self { op, kind, key, handler, arguments, timeout_ms, from_a_turn }
+        Self { op, kind, key, handler, arguments, timeout_ms, from_a_turn, trace }
     }
 }
 
 impl<'a> From<Call<'a>> for Request<'a> {
     fn from(call: Call<'a>) -> Self {
-        let Call { op, kind, key, handler, arguments, timeout_ms, from_a_turn } = call;
+        let Call { op, kind, key, handler, arguments, timeout_ms, from_a_turn, trace } = call;
         let left = timeout_ms.filter(|left| *left < LONGEST_TIMEOUT_MS).map(Duration::from_millis);
         let deadline = left.map(|left| Instant::now() + left);
-        Self { op, kind, key, handler, arguments, deadline, from_a_turn, is_own: false }
+        Self { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own: false }
     }
 }
 

@@ -50,6 +50,7 @@ struct Waiting {
     arguments: Vec<u8>,
     deadline: Option<Instant>,
     from_a_turn: bool,
+    trace: String,
     is_own: bool,
     verdict: oneshot::Sender<Verdict>,
 }
@@ -81,10 +82,20 @@ impl Hosting {
         node: &Arc<Node>,
         request: Request<'_>,
     ) -> oneshot::Receiver<Verdict> {
-        let Request { op, kind, key, handler, arguments, deadline, from_a_turn, is_own } = request;
+        let Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own } =
+            request;
         let ((verdict, outcome), grain) = (oneshot::channel(), GrainId::new(kind, key));
         let (handler, arguments) = (handler.to_owned(), arguments.to_owned());
-        let waiting = Waiting { op, handler, arguments, deadline, from_a_turn, is_own, verdict };
+        let waiting = Waiting {
+            op,
+            handler,
+            arguments,
+            deadline,
+            from_a_turn,
+            trace: trace.to_owned(),
+            is_own,
+            verdict,
+        };
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get_mut(&grain) {
             slot.push(waiting);
@@ -124,8 +135,17 @@ async fn work_off(node: Arc<Node>, grain: GrainId) {
             let Waiting { op, deadline, from_a_turn, is_own, .. } = waiting;
             let (kind, key) = (grain.kind(), grain.key());
             let (handler, arguments) = (&*waiting.handler, &*waiting.arguments);
-            let request =
-                Request { op, kind, key, handler, arguments, deadline, from_a_turn, is_own };
+            let request = Request {
+                op,
+                kind,
+                key,
+                handler,
+                arguments,
+                deadline,
+                from_a_turn,
+                trace: &waiting.trace,
+                is_own,
+            };
             let verdict = loop {
                 let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
                 let served = match &grant {

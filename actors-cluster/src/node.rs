@@ -102,6 +102,10 @@ impl Node {
         self.tenure.lock().as_ref().map(|tenure| tenure.id)
     }
 
+    pub(crate) fn is_client(&self) -> bool {
+        self.settings.is_client
+    }
+
     pub(crate) fn is_leaving(&self) -> bool {
         self.is_leaving.load(SeqCst)
     }

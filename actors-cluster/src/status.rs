@@ -1,7 +1,8 @@
 //! What a silo or a client knows of its cluster.
 
-use std::any::Any;
+use std::{any::Any, sync::Arc};
 
+use actors_core::__private::{Gauge, Gauges};
 use actors_grains::{__private::fabric_of, Silo};
 
 use crate::{Client, node::Node, protocol::Status};
@@ -49,6 +50,19 @@ impl ClusterStatus {
     /// The members, oldest first.
     pub fn members(&self) -> &[MemberStatus] {
         &self.members
+    }
+}
+
+impl Gauges for Node {
+    fn read(&self) -> Vec<(Gauge, Arc<str>, u64)> {
+        let has_permit = self.tenure().is_some_and(|tenure| tenure.permit.holds());
+        let members = (Gauge::Members, self.view().members().len() as u64);
+        let permit = (!self.is_client()).then_some((Gauge::Permit, u64::from(has_permit)));
+        let gauges = permit
+            .into_iter()
+            .chain([members])
+            .filter(|_| !self.is_quitting() && !self.is_closed());
+        gauges.map(|(gauge, value)| (gauge, Arc::clone(&self.name), value)).collect()
     }
 }
 

@@ -11,7 +11,8 @@ use std::{
 };
 
 use crate::{
-    ErrorKind, error::Fault, failure::discard, guard::seat, sync::Mutex, vitals::Activity,
+    ErrorKind, error::Fault, failure::discard, guard::seat, observe::Origin, sync::Mutex,
+    vitals::Activity,
 };
 
 struct Channel<R>(Mutex<State<R>>);
@@ -25,6 +26,7 @@ struct State<R> {
     from_a_turn: bool,
     /// A stopping actor that waits for this answer only as long as the asker does.
     on_abandon: Option<Waker>,
+    origin: Option<Box<Origin>>,
 }
 
 /// How far an ask has come.
@@ -44,7 +46,8 @@ pub(crate) enum Progress {
 pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, Answer<R>) {
     let asker = Some(asker.clone());
     let (progress, from_a_turn) = (Progress::Queued, seat::is_taken());
-    let state = State { outcome: None, asker, progress, from_a_turn, on_abandon: None };
+    let state =
+        State { outcome: None, asker, progress, from_a_turn, on_abandon: None, origin: None };
     let channel = Arc::new(Channel(Mutex::new(state)));
     (ReplyTo(Some(channel.clone())), Answer(Some(channel)))
 }
@@ -59,6 +62,9 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     fn mark(&self, progress: Progress) -> bool;
     fn wake_on_abandon(&self, waker: &Waker);
     fn is_from_a_turn(&self) -> bool;
+    /// False for the stand-in that carries a tell's origin.
+    fn has_asker(&self) -> bool;
+    fn replace_origin(&self, origin: Option<Box<Origin>>) -> Option<Box<Origin>>;
 }
 
 impl<R: Send + 'static> AnyChannel for Channel<R> {
@@ -108,6 +114,14 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
     fn is_from_a_turn(&self) -> bool {
         self.0.lock().from_a_turn
     }
+
+    fn has_asker(&self) -> bool {
+        true
+    }
+
+    fn replace_origin(&self, origin: Option<Box<Origin>>) -> Option<Box<Origin>> {
+        std::mem::replace(&mut self.0.lock().origin, origin)
+    }
 }
 
 /// Where a message's answer goes: to an asker or, for a tell, nowhere.
@@ -117,7 +131,11 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
 pub struct ReplyTo(Option<Arc<dyn AnyChannel>>);
 
 impl ReplyTo {
-    /// Whether the message is an ask.
+    pub(crate) fn over(channel: impl AnyChannel) -> Self {
+        Self(Some(Arc::new(channel)))
+    }
+
+    /// Whether the message is an ask, once any origin has been taken out.
     #[inline]
     pub fn is_ask(&self) -> bool {
         self.0.is_some()
@@ -147,9 +165,13 @@ impl ReplyTo {
     #[inline(never)]
     pub fn put<R: Send + 'static>(&self, value: R) -> Option<R> {
         let Some(channel) = self.0.as_deref() else { return Some(value) };
-        let channel: &Channel<R> = (channel as &dyn Any)
-            .downcast_ref()
-            .expect("a handle method and its handler have the same return type");
+        let Some(channel) = (channel as &dyn Any).downcast_ref::<Channel<R>>() else {
+            assert!(
+                !channel.has_asker(),
+                "a handle method and its handler have the same return type"
+            );
+            return Some(value);
+        };
         let mut state = channel.0.lock();
         if state.asker.is_none() {
             return Some(value);
@@ -185,7 +207,7 @@ impl Drop for ReplyTo {
 
 impl fmt::Debug for ReplyTo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.is_ask() { "ask" } else { "tell" })
+        f.write_str(if self.channel().is_some_and(AnyChannel::has_asker) { "ask" } else { "tell" })
     }
 }
 

@@ -92,6 +92,11 @@ impl Waits {
     /// A list that was longer than this gives its memory back once it is empty.
     const KEPT: usize = 8;
 
+    pub(crate) fn targets(&self) -> Vec<Arc<Vitals>> {
+        let waits: Vec<_> = self.0.lock().iter().map(|(_, (_, wait))| Arc::clone(wait)).collect();
+        waits.iter().filter(|wait| wait.holds()).map(|wait| Arc::clone(&wait.target)).collect()
+    }
+
     fn change(vitals: &Vitals, remove: impl FnOnce(&mut Slab<(Activity, Arc<Wait>)>)) {
         let mut waits = vitals.rare().waits.0.lock();
         remove(&mut waits);

@@ -83,6 +83,11 @@ impl Failure {
         &self.0.handler
     }
 
+    /// As [`Self::handler`], unless the failure has come from another process.
+    pub(crate) fn place(&self) -> &'static str {
+        if let Cow::Borrowed(place) = self.0.handler { place } else { "" }
+    }
+
     /// The text of the panic or the error.
     pub fn message(&self) -> &str {
         &self.0.message

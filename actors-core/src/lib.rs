@@ -43,6 +43,7 @@ mod feed;
 mod guard;
 mod handle;
 mod mailbox;
+mod observe;
 mod options;
 mod pool;
 mod registry;
@@ -51,6 +52,7 @@ mod reply;
 mod resident;
 mod route;
 mod setback;
+mod snapshot;
 mod spawn;
 mod supervision;
 mod sync;
@@ -74,6 +76,7 @@ pub use crate::{
     options::{OnBlock, Options, Overflow},
     registry::{NameTaken, Registry},
     reply::Reply,
+    snapshot::{ActorSnapshot, Snapshot},
     supervision::{KilledChild, StopReport, Strategy, Supervised, Supervisor},
     this::This,
     topic::{Published, Subscription, Topic},
@@ -106,6 +109,10 @@ pub mod __private {
         failure::start_error,
         handle::actor_ref,
         mailbox::{Mark, Patience},
+        observe::{
+            Count, Gauge, Gauges, Measure, Observer, Propagator, add_gauges, add_observer, count,
+            gauges, measure, prepare, set_propagator, tallies,
+        },
         options::Settings,
         reminder::{Reminder, reminder},
         reply::open_reply,
@@ -114,6 +121,7 @@ pub mod __private {
         },
         route::{Envelope, Route},
         setback::Setback,
+        snapshot::census::{Population, populations},
         supervision::Built,
         sync::Mutex,
         task::Resident,

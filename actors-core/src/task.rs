@@ -1,6 +1,7 @@
 //! The Tokio task that runs an actor, from its start to its end.
 
 mod batch;
+mod bounds;
 mod desk;
 mod directed;
 mod guarded;
@@ -24,6 +25,7 @@ use crate::{
     mailbox::Inbox,
     pool::Shift,
     route::Envelope,
+    snapshot::census,
     turn::Turn,
     vitals::{Flag, Vitals, Work},
 };
@@ -32,6 +34,7 @@ use crate::{
 #[inline]
 pub(crate) fn launch(vitals: Arc<Vitals>, future: impl Future<Output = ()> + Send + 'static) {
     let runtime = vitals.runtime().expect("only a detached context has no runtime").clone();
+    census::add(Arc::clone(&vitals));
     runtime.spawn(Seated { occupant: Some(Occupant { vitals, blocking: None }), future });
 }
 
@@ -176,6 +179,7 @@ impl<A: Actor> Life<A> {
     pub(crate) fn end(&mut self, reason: StopReason) {
         self.give_up_queue(&reason);
         let reason = self.drop_state(reason);
+        census::remove(&self.cx.vitals);
         if !self.cx.vitals.lower(Flag::LENT) {
             self.cx.vitals.announce_end(reason.clone());
         }

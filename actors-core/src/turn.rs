@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::{answer::ReplyTo, vitals::Activity};
+use crate::{answer::ReplyTo, observe::Watch, vitals::Activity};
 
 /// The turn that is running.
 #[derive(Debug, Default)]
@@ -11,6 +11,7 @@ pub struct Turn {
     pub(crate) activity: Option<Activity>,
     pub(crate) reply: ReplyTo,
     pub(crate) unheard: Option<Box<UnheardError>>,
+    pub(crate) watch: Option<Box<Watch>>,
 }
 
 /// An `Err` that no asker took.

@@ -29,8 +29,16 @@ pub(crate) use self::{
 };
 use self::{ending::Ending, stats::Counters};
 use crate::{
-    Actor, Options, Supervisor, deadlock::Waits, dispatch::Handler, error::Label, mailbox::Door,
-    options::Settings, reply::OpenReplies, resident::Residence, sync::Mutex,
+    Actor, Options, Supervisor,
+    deadlock::Waits,
+    dispatch::Handler,
+    error::Label,
+    mailbox::Door,
+    options::Settings,
+    reply::OpenReplies,
+    resident::Residence,
+    snapshot::{Parent, census::Place},
+    sync::Mutex,
 };
 
 /// Tells one actor from every other in this process.
@@ -38,6 +46,10 @@ use crate::{
 pub struct ActorId(NonZeroU64);
 
 impl ActorId {
+    pub(crate) fn new() -> Self {
+        Self(NonZeroU64::MIN.saturating_add(Self::next()))
+    }
+
     fn next() -> u64 {
         static TAKEN: AtomicU64 = AtomicU64::new(0);
         TAKEN.fetch_add(1, Relaxed)
@@ -56,9 +68,9 @@ impl fmt::Display for ActorId {
 }
 
 /// What all actors of one type share.
-struct Kind {
-    name: &'static str,
-    handlers: &'static [Handler],
+pub(crate) struct Kind {
+    pub(crate) name: &'static str,
+    pub(crate) handlers: &'static [Handler],
     settings: Settings,
 }
 
@@ -79,6 +91,7 @@ pub(crate) struct Rare {
     /// `Feed<A>` values that the actor's task has yet to pick up.
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
     pub(crate) children: Mutex<Option<Supervisor>>,
+    pub(crate) parent: OnceLock<Parent>,
     pub(crate) residence: OnceLock<Arc<dyn Residence>>,
 }
 
@@ -93,6 +106,7 @@ pub struct Vitals {
     flags: AtomicU32,
     waker: OnceLock<Waker>,
     rare: OnceLock<Box<Rare>>,
+    pub(crate) place: Place,
     /// Only the actor's task writes these three.
     serial: AtomicU32,
     activity: AtomicU64,
@@ -105,6 +119,7 @@ impl Vitals {
         door: Arc<dyn Door>,
         runtime: Option<Handle>,
     ) -> Arc<Self> {
+        crate::observe::prepare();
         let kind =
             const { &Kind { name: A::__NAME, handlers: A::HANDLERS, settings: A::__SETTINGS } };
         let settings = options.applied_to(&kind.settings);
@@ -119,6 +134,7 @@ impl Vitals {
             flags: AtomicU32::new(0),
             waker: OnceLock::new(),
             rare: OnceLock::new(),
+            place: Place::default(),
             serial: AtomicU32::new(0),
             activity: AtomicU64::new(0),
             handled: AtomicU64::new(0),
@@ -133,6 +149,10 @@ impl Vitals {
     pub(crate) fn renew_id(&self) {
         self.id.store(ActorId::next(), SeqCst);
         self.wake_awaiters();
+    }
+
+    pub(crate) fn kind(&self) -> &'static Kind {
+        self.kind
     }
 
     pub(crate) fn type_name(&self) -> &'static str {

@@ -75,6 +75,7 @@ pub(crate) type Ticked = Result<Result<(), BoxError>, AskError>;
 /// A [`Kind`], for code that does not know its type.
 pub(crate) trait AnyKind: Any + Send + Sync {
     fn name(&self) -> &'static str;
+    fn type_name(&self) -> &'static str;
     fn has_reminders(&self) -> bool;
     fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> BoxFuture<'static, Ticked>;
     fn can_travel(&self) -> bool;
@@ -90,6 +91,10 @@ pub(crate) trait AnyKind: Any + Send + Sync {
 impl<G: Grain> AnyKind for Kind<G> {
     fn name(&self) -> &'static str {
         G::__GRAIN.name
+    }
+
+    fn type_name(&self) -> &'static str {
+        G::__NAME
     }
 
     fn has_reminders(&self) -> bool {

@@ -8,11 +8,11 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex},
+    __private::{Fault, Measure, Mutex, measure},
     ErrorKind,
 };
 use futures::FutureExt;
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::Instant};
 
 use crate::{
     Store, StoreError,
@@ -146,7 +146,10 @@ impl Storage {
             }
             let writes = &writes;
             let write = |store: Arc<dyn Store>| async move { store.write(writes).await };
+            let began = Instant::now();
             let made = self.call_for_each(writes.len(), write).await;
+            measure(Measure::CommitTime, "", "", began.elapsed().as_secs_f64());
+            measure(Measure::BatchSize, "", "", writes.len() as f64);
             for ((journal, write), made) in journals.into_iter().zip(writes).zip(made) {
                 journal.end_write(write, made);
             }

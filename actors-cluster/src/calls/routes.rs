@@ -12,7 +12,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex},
+    __private::{Count, Fault, Mutex, count},
     ErrorKind,
 };
 use actors_grains::__private::{FarCall, Routes, shard_of};
@@ -135,6 +135,7 @@ impl KindRoutes {
         });
         let placing = Placing::new(&self.kind, key);
         let chosen = choose(&*self.placement, &placing, &candidates.collect::<Vec<_>>());
+        count(Count::DirectoryMiss, "", "");
         let (_, target) = open.swap_remove(chosen);
         match &target {
             Target::Here => node.placed_here.fetch_add(1, Relaxed),

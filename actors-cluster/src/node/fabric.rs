@@ -2,10 +2,11 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, atomic::Ordering::SeqCst},
+    sync::{Arc, Weak, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
+use actors_core::__private::{Gauges, add_gauges};
 use actors_grains::{
     __private::{BoxError, Fabric, Routes},
     store::PARTITIONS,
@@ -82,6 +83,7 @@ impl Fabric for Node {
     fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>> {
         Box::pin(async move {
             let profile = self.listen().await?;
+            add_gauges(Arc::downgrade(&self) as Weak<dyn Gauges>);
             let ((relayed, notices), (ready, is_ready)) =
                 (mpsc::unbounded_channel(), oneshot::channel());
             let (name, backend) = (Arc::clone(&self.name), Arc::clone(&self.settings.membership));

@@ -44,12 +44,12 @@ fn framed(body: &[u8]) -> Vec<u8> {
 
 #[derive(Serialize)]
 enum Frame<'a> {
-    Call(u64, (&'a str, &'a str, &'a Bytes, &'a str, &'a Bytes, Option<u64>, bool)),
+    Call(u64, (&'a str, &'a str, &'a Bytes, &'a str, &'a Bytes, Option<u64>, bool, &'a str)),
     Directory(&'a Bytes),
 }
 
 fn ask(kind: &str, key: &[u8], handler: &str, arguments: &[u8]) -> Vec<u8> {
-    let call = ("Ask", kind, key.into(), handler, arguments.into(), Some(u64::MAX), false);
+    let call = ("Ask", kind, key.into(), handler, arguments.into(), Some(u64::MAX), false, "");
     framed(&rmp_serde::to_vec(&Frame::Call(0, call)).unwrap())
 }
 

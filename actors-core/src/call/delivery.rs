@@ -12,6 +12,7 @@ use crate::{
     deadlock::Waiting,
     error::{FailedCall, Fault},
     mailbox::Patience,
+    observe::{self, Count},
     route::Envelope,
     setback::Setback,
 };
@@ -44,8 +45,11 @@ impl<A: Actor> Delivery<A> {
     #[inline]
     pub(super) fn send(&mut self, reply: ReplyTo, patience: Patience<'_>) {
         if let Some(message) = self.message.take()
-            && let Err(setback) =
-                self.actor.route().send(Envelope { message, reply }, patience, &self.limit)
+            && let Err(setback) = self.actor.route().send(
+                Envelope { message, reply: reply.observed(None) },
+                patience,
+                &self.limit,
+            )
         {
             self.setback = Some(setback);
         }
@@ -122,6 +126,9 @@ impl<A: Actor> Delivery<A> {
 
     #[cold]
     pub(super) fn failed(&self, fault: Fault) -> Box<FailedCall> {
+        if fault.kind() == ErrorKind::Timeout {
+            observe::count(Count::Timeout, A::__NAME, self.handler().name);
+        }
         let (label, handler) = (self.actor.label(), self.handler().name.into());
         Box::new(FailedCall { label, handler, fault })
     }

@@ -11,6 +11,7 @@ use crate::{
     answer::Progress,
     dispatch::Mode,
     error::Fault,
+    observe::{Count, count},
     sync::Mutex,
     vitals::{Activity, Flag, event},
 };
@@ -121,6 +122,7 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
     });
     let breakable = |wait: &&Arc<Wait>| matches!(wait.awaited, Awaited::Stop(_) | Awaited::Start);
     let victim = unstarted_call.or_else(|| cycle.iter().find(breakable));
+    count(Count::Deadlock, cycle[0].waiter.type_name(), cycle[0].waiter.name_of(cycle[0].turn));
     event!(warn, cycle[0].waiter, cycle = description, broken = victim.is_some(), "deadlock");
     let Some(victim) = victim else { return false };
     victim.verdict.get_or_init(|| fault.clone());

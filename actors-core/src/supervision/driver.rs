@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     Failure, StopReason,
+    snapshot::Parent,
     sync::Mutex,
     vitals::{Order, Vitals},
 };
@@ -45,8 +46,8 @@ pub(super) enum Request {
 /// What a supervisor's handles and its task share.
 pub(super) struct Tree {
     pub(super) strategy: Strategy,
-    /// Whether the children are an actor's own.
-    pub(super) is_of_actor: bool,
+    /// What its children belong to: itself, or the actor whose own they are.
+    pub(super) parent: Parent,
     pub(super) runtime: Handle,
     pub(super) falls: mpsc::UnboundedSender<Fall>,
     pub(super) request: watch::Sender<Request>,

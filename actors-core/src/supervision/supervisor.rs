@@ -19,6 +19,7 @@ use crate::{
     Actor, ActorRef, Options, StartError, Stopping,
     deadlock::{Awaited, Waiting},
     guard::seat,
+    snapshot::Parent,
     spawn::runtime_for,
     sync::Mutex,
     vitals::{Vitals, event},
@@ -84,7 +85,8 @@ impl Supervisor {
     /// Outside a runtime, or on one that was built without timers.
     #[track_caller]
     pub fn new(strategy: Strategy) -> Self {
-        Self::start(strategy, runtime_for("Supervisor", &Options::new()), Above::Nobody)
+        let runtime = runtime_for("Supervisor", &Options::new());
+        Self::start(strategy, runtime, Above::Nobody, Parent::supervisor(strategy, None))
     }
 
     /// The supervisor of an actor's own children.
@@ -92,10 +94,15 @@ impl Supervisor {
     pub(crate) fn of_actor(parent: &Arc<Vitals>) -> Self {
         let runtime = parent.runtime().cloned();
         let runtime = runtime.unwrap_or_else(|| runtime_for("Supervisor", &Options::new()));
-        Self::start(Strategy::OneForOne, runtime, Above::Actor(Arc::downgrade(parent)))
+        Self::start(
+            Strategy::OneForOne,
+            runtime,
+            Above::Actor(Arc::downgrade(parent)),
+            Parent::Actor(parent.id()),
+        )
     }
 
-    fn start(strategy: Strategy, runtime: Handle, above: Above) -> Self {
+    fn start(strategy: Strategy, runtime: Handle, above: Above, parent: Parent) -> Self {
         let (falls, fallen) = mpsc::unbounded_channel();
         let roster = Roster {
             members: Vec::new(),
@@ -106,7 +113,7 @@ impl Supervisor {
         let (request, report) = (watch::Sender::new(Request::Run), watch::Sender::new(None));
         let tree = Arc::new(Tree {
             strategy,
-            is_of_actor: matches!(above, Above::Actor(_)),
+            parent,
             runtime,
             falls,
             request,
@@ -193,7 +200,8 @@ impl Supervisor {
         let member = Arc::new_cyclic(|member| {
             let leash = Leash::new(self.tree().falls.clone(), member.clone(), 0);
             let above = Above::Supervisor(Arc::clone(&leash));
-            let inner = Self::start(strategy, self.tree().runtime.clone(), above);
+            let parent = Parent::supervisor(strategy, Some(self.tree().parent.clone()));
+            let inner = Self::start(strategy, self.tree().runtime.clone(), above, parent);
             let units = vec![Unit { leash, policy: Mutex::new(Policy::default()), vitals: None }];
             Member { child: Child::Supervisor(inner), kind: Kind::Transient, units }
         });
@@ -207,6 +215,9 @@ impl Supervisor {
 
     /// False if it is too late.
     fn enrol(&self, member: Arc<Member>) -> bool {
+        for actor in actors_of(&member) {
+            actor.rare().parent.get_or_init(|| self.tree().parent.clone());
+        }
         let mut roster = self.tree().roster.lock();
         let Roster { members, dead_letters, .. } = &mut *roster;
         if self.is_ending() {
@@ -244,7 +255,7 @@ impl Supervisor {
     pub fn stop(&self) -> Stopping<StopReport> {
         self.tree().ask_to(Request::Stop);
         // A parent must outlast its children, so a cycle through it is broken at a child's wait.
-        if self.tree().is_of_actor {
+        if let Parent::Actor(_) = self.tree().parent {
             return Stopping(Box::pin(self.stopped()));
         }
         let tree = Arc::clone(self.tree());
@@ -320,12 +331,15 @@ async fn closes_a_cycle(tree: &Tree) {
 
 fn actors_in(tree: &Tree) -> Vec<Arc<Vitals>> {
     let members = tree.roster.lock().members.clone();
-    let actors = members.iter().flat_map(|member| match &member.child {
+    members.iter().flat_map(|member| actors_of(member)).collect()
+}
+
+fn actors_of(member: &Member) -> Vec<Arc<Vitals>> {
+    match &member.child {
         Child::Supervisor(inner) => actors_in(inner.tree()),
         Child::Actor { actor, .. } if member.units.is_empty() => Vec::from_iter(actor.vitals()),
         Child::Actor { .. } => member.units.iter().filter_map(|it| it.vitals.clone()).collect(),
-    });
-    actors.collect()
+    }
 }
 
 impl fmt::Debug for Supervisor {

@@ -11,6 +11,7 @@ use crate::{
     Actor, Context, Failure, OnBlock, StopReason, deadlock,
     failure::{contain, discard},
     guard::seat::{self, Occupant},
+    observe::Watch,
     vitals::{Flag, Vitals},
 };
 
@@ -70,13 +71,21 @@ pin_project_lite::pin_project! {
         future: Option<F>,
         vitals: &'a Vitals,
         desk: &'a mut Desk<A>,
+        watch: Option<Box<Watch>>,
     }
 }
 
 impl<'a, A: Actor, F> Guarded<'a, A, F> {
     #[inline]
     pub(super) fn new(future: F, vitals: &'a Vitals, desk: &'a mut Desk<A>) -> Self {
-        Self { future: Some(future), vitals, desk }
+        Self { future: Some(future), vitals, desk, watch: None }
+    }
+
+    /// Runs it in the turn's span.
+    #[inline]
+    pub(super) fn under(mut self, watch: Option<Box<Watch>>) -> Self {
+        self.watch = watch;
+        self
     }
 }
 
@@ -90,7 +99,10 @@ impl<A: Actor, F: Future> Future for Guarded<'_, A, F> {
         let future = this.future.as_mut().as_pin_mut().expect("polled after its end");
         let interruption = match vitals.is_interrupted() {
             true => Interruption::Ended(StopReason::Killed),
-            false => match run_guarded(vitals, || future.poll(task)) {
+            false => match run_guarded(vitals, || {
+                let _entered = Watch::enter(this.watch);
+                future.poll(task)
+            }) {
                 Ok(Poll::Ready(value)) => {
                     deadlock::end_turn(vitals, vitals.activity());
                     return Poll::Ready(Ok(value));

@@ -9,11 +9,15 @@ use super::{
 use crate::{
     Actor, BoxError, Context, Directive, Failure, StopReason,
     dispatch::Mode,
+    observe::{Count, count},
     vitals::{Flag, Vitals, Work, event},
 };
 
 pub(super) fn log_failure(vitals: &Vitals, failure: &Failure) {
     let (handler, panic) = (failure.handler(), failure.is_panic());
+    if panic {
+        count(Count::Panic, vitals.type_name(), failure.place());
+    }
     event!(error, vitals, handler, panic, failure = failure.message(), "actor failure");
 }
 

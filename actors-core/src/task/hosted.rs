@@ -74,6 +74,7 @@ impl<A: Actor> Life<A> {
         last: Option<StopReason>,
     ) -> Result<(), StopReason> {
         let vitals = &*self.cx.vitals;
+        vitals.begin(Work::IDLE);
         vitals.door().admit();
         let mut rest = pin!(host.rest(vitals, last));
         poll_fn(|task| match vitals.flags().has(Flag::KILLED) {

@@ -21,6 +21,7 @@ use crate::{
     dispatch::{Interleaver, Mode, Overlapping},
     error::Fault,
     failure::discard,
+    observe::Watch,
     route::Envelope,
     this::Counter,
     turn::Turn,
@@ -31,6 +32,7 @@ use crate::{
 struct Running<'a> {
     future: Option<Overlapping<'a>>,
     turn: Turn,
+    watch: Option<Box<Watch>>,
     vitals: Arc<Vitals>,
 }
 
@@ -40,7 +42,12 @@ impl<'a> Running<'a> {
         mut turn: Turn,
         start: impl FnOnce(&mut Turn) -> Overlapping<'a>,
     ) -> Self {
-        Self { future: Some(start(&mut turn)), turn, vitals: Arc::clone(vitals) }
+        Self {
+            future: Some(start(&mut turn)),
+            watch: turn.watch.take(),
+            turn,
+            vitals: Arc::clone(vitals),
+        }
     }
 }
 
@@ -48,7 +55,8 @@ impl Future for Running<'_> {
     type Output = Result<(), Interruption>;
 
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
-        let Self { future, turn, vitals } = self.get_mut();
+        let Self { future, turn, watch, vitals } = self.get_mut();
+        let _entered = Watch::enter(watch);
         vitals.resume(turn.activity.expect("the turn has begun"));
         let running = future.as_mut().expect("polled after its end");
         let outcome = match run_guarded(vitals, || running.as_mut().poll(task).map(|it| it(turn))) {
@@ -168,7 +176,7 @@ impl<A: Actor> Readers<'_, A> {
 
     fn begin(&mut self, envelope: Envelope<A>) {
         let mut turn = Turn::default();
-        if let Some((_, message)) = turn.begin(&self.cx.vitals, envelope) {
+        if let Some((_, message)) = turn.begin_observed(&self.cx.vitals, envelope) {
             self.cx.vitals.count_begun();
             self.start(turn, message);
         }

@@ -13,15 +13,13 @@ use super::{
     guarded::{Guarded, Interruption, run_caught, run_guarded},
 };
 use crate::{
-    Actor, Context, Directive, ErrorKind, Failure, OnBlock, StopReason,
+    Actor, Context, Directive, OnBlock, StopReason,
     call::spend,
-    deadlock,
     dispatch::Mode,
-    error::Fault,
+    observe::{self, Watch},
     reply,
-    route::Envelope,
     turn::Turn,
-    vitals::{Flag, Order, Vitals, Work},
+    vitals::{Flag, Order, Work},
 };
 
 /// What the loop of sync turns cannot do without awaiting.
@@ -45,8 +43,10 @@ impl<A: Actor> Life<A> {
                     rare => break 'turn rare,
                 };
                 let state = self.state.as_mut().expect("the actor has state");
+                let watch = self.turn.watch.take();
                 let turn = A::run_async(state, message, &self.cx, &mut self.turn);
-                let outcome = Guarded::new(turn, &self.cx.vitals, &mut self.desk).await;
+                let outcome =
+                    Guarded::new(turn, &self.cx.vitals, &mut self.desk).under(watch).await;
                 let Err(interruption) = self.turn.end(&self.cx.vitals, outcome) else {
                     continue 'serve;
                 };
@@ -75,6 +75,7 @@ impl<A: Actor> Life<A> {
     fn poll_sync_turns(&mut self, task: &mut task::Context<'_>) -> Poll<Next<A::Message>> {
         loop {
             if self.is_plain()
+                && !observe::is_on()
                 && let Some(next) = self.run_plain_turns(task)
             {
                 return Poll::Ready(next);
@@ -89,6 +90,7 @@ impl<A: Actor> Life<A> {
                 }
                 Poll::Pending => {
                     self.tell_steward(|steward, state| steward.before_pause(state));
+                    self.cx.vitals.begin(Work::IDLE);
                     self.desk.batch.end();
                     return Poll::Pending;
                 }
@@ -159,7 +161,7 @@ impl<A: Actor> Life<A> {
         };
         let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
         spend(budget);
-        let begun = self.turn.begin(&self.cx.vitals, envelope);
+        let begun = self.turn.begin_observed(&self.cx.vitals, envelope);
         Poll::Ready(begun.and_then(|(mode, message)| {
             self.cx.vitals.count_begun();
             self.run_turn(mode, message)
@@ -172,6 +174,8 @@ impl<A: Actor> Life<A> {
         match mode {
             Mode::Sync => {
                 let state = self.state.as_mut().expect("the actor has state");
+                let watch = self.turn.watch.take();
+                let _entered = Watch::enter(&watch);
                 let turn = || A::run_sync(state, message, &self.cx, &mut self.turn);
                 let outcome = run_guarded(&self.cx.vitals, turn).map_err(Into::into);
                 self.turn.end(&self.cx.vitals, outcome).err().map(Next::Judge)
@@ -262,101 +266,17 @@ impl<A: Actor> Life<A> {
 
     async fn blocking_turn(&mut self, message: A::Message) -> Result<(), Interruption> {
         let run = |state: &mut A, cx: &Context<A>, turn: &mut Turn| {
+            let watch = turn.watch.take();
+            let _entered = Watch::enter(&watch);
             A::run_sync(state, message, cx, turn);
         };
         // The activity stays, so that the turn is counted even if it never comes back.
-        let turn = Turn { reply: std::mem::take(&mut self.turn.reply), unheard: None, ..self.turn };
+        let turn = std::mem::take(&mut self.turn);
+        self.turn.activity = turn.activity;
         let outcome = self.run_blocking(turn, run).await.and_then(|(turn, outcome)| {
             self.turn = turn;
             Ok(outcome?)
         });
         self.turn.end(&self.cx.vitals, outcome)
-    }
-}
-
-impl Turn {
-    /// `None` if the message becomes a dead letter instead.
-    #[inline(always)]
-    pub(super) fn begin<A: Actor>(
-        &mut self,
-        vitals: &Vitals,
-        envelope: Envelope<A>,
-    ) -> Option<(Mode, A::Message)> {
-        let handler = envelope.handler();
-        let activity = vitals.begin(Work::handler(A::handler_index(&envelope.message)));
-        if handler.opens_reply && vitals.rare().replies.len() >= vitals.settings().max_in_flight {
-            let fault = Fault::not_run(ErrorKind::Full).because("`max_in_flight` replies are open");
-            envelope.into_dead_letter(vitals, fault);
-            return None;
-        }
-        if !envelope.reply.begin(activity, handler.skip_abandoned) {
-            // A tick of a reminder that has been changed is no loss.
-            if !handler.is_reminder {
-                envelope.into_dead_letter(vitals, Fault::not_run(ErrorKind::Dropped));
-            }
-            return None;
-        }
-        self.activity = Some(activity);
-        // The last turn has left none.
-        std::mem::forget(std::mem::replace(&mut self.reply, envelope.reply));
-        Some((handler.mode, envelope.message))
-    }
-
-    /// Counts the turn before it answers, so that an asker who reads the stats finds its own turn.
-    #[inline]
-    fn count(&mut self, vitals: &Vitals) {
-        if let Some(activity) = self.activity.take() {
-            vitals.count_handled();
-            deadlock::end_turn(vitals, activity);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn end(
-        &mut self,
-        vitals: &Vitals,
-        outcome: Result<(), Interruption>,
-    ) -> Result<(), Interruption> {
-        self.count(vitals);
-        if outcome.is_ok() && self.unheard.is_none() {
-            if self.reply.is_ask() {
-                vitals.release(std::mem::take(&mut self.reply));
-            }
-            return Ok(());
-        }
-        Err(self.end_badly(vitals, outcome.err()))
-    }
-
-    #[cold]
-    fn end_badly(&mut self, vitals: &Vitals, interruption: Option<Interruption>) -> Interruption {
-        let Self { reply, unheard, .. } = std::mem::take(self);
-        let unheard = unheard.map(|it| Failure::value(vitals.doing(), it.text, it.value));
-        let interruption = interruption.or(unheard.map(Interruption::Unheard));
-        let interruption = interruption.expect("the turn failed in one way or the other");
-        match &interruption {
-            Interruption::Failed(failure) => {
-                let fault = Fault::maybe_run(ErrorKind::Panicked).because(failure.clone());
-                if vitals.lower(Flag::ORPHANS) {
-                    vitals.rare().replies.fail_orphans(&fault);
-                }
-                reply.fail(fault);
-            }
-            Interruption::Ended(_) if vitals.flags().has(Flag::RESTARTING) => {
-                reply.fail(vitals.abandonment())
-            }
-            Interruption::Ended(reason) => {
-                reply.fail(Fault::maybe_run(ErrorKind::Stopped).because(reason.to_string()));
-            }
-            Interruption::Unheard(_) => {}
-        }
-        interruption
-    }
-
-    /// Ends a turn that was dropped with its state, if there is one.
-    pub(super) fn abandon(&mut self, vitals: &Vitals) {
-        self.count(vitals);
-        if self.reply.is_ask() {
-            std::mem::take(&mut self.reply).fail(vitals.abandonment());
-        }
     }
 }

@@ -10,15 +10,16 @@ use crate::dispatch::Mode;
 pub(crate) struct Work(u32);
 
 impl Work {
-    const PLACES: [&str; 7] =
-        ["drop", "feed", "on_start", "on_stop", "on_error", "factory", "child"];
-    pub(crate) const DROP: Self = Self(0);
+    const PLACES: [&str; 8] =
+        ["idle", "feed", "on_start", "on_stop", "on_error", "factory", "child", "drop"];
+    pub(crate) const IDLE: Self = Self(0);
     pub(crate) const FEED: Self = Self(1);
     pub(crate) const ON_START: Self = Self(2);
     pub(crate) const ON_STOP: Self = Self(3);
     pub(crate) const ON_ERROR: Self = Self(4);
     pub(crate) const FACTORY: Self = Self(5);
     pub(crate) const CHILDREN: Self = Self(6);
+    pub(crate) const DROP: Self = Self(7);
 
     #[inline]
     pub(crate) fn handler(index: usize) -> Self {
@@ -85,13 +86,19 @@ impl Vitals {
     pub(crate) fn mode_of(&self, activity: Activity) -> Option<Mode> {
         match (activity.handler(), activity.work()) {
             (Some(handler), _) => Some(self.kind.handlers[handler].mode),
-            (None, Work::DROP | Work::FEED) => None,
+            (None, Work::IDLE | Work::DROP | Work::FEED) => None,
             (None, _) => Some(Mode::Async),
         }
     }
 
     pub(crate) fn is_reminder(&self, activity: Activity) -> bool {
         activity.handler().is_some_and(|handler| self.kind.handlers[handler].is_reminder)
+    }
+
+    /// What a snapshot shows.
+    pub(crate) fn running(&self) -> Option<&'static str> {
+        let activity = self.activity();
+        (activity.work() != Work::IDLE).then(|| self.name_of(activity))
     }
 
     /// The name of the handler or hook that runs now.

@@ -8,7 +8,12 @@ use std::{
 use tokio::time::Instant;
 
 use super::{Activity, Flag, Vitals, event};
-use crate::{ErrorKind, answer::ReplyTo, sync::Mutex};
+use crate::{
+    ErrorKind,
+    answer::ReplyTo,
+    observe::{Count, count},
+    sync::Mutex,
+};
 
 /// Each actor logs at most this many dead letters a second. All are counted.
 const DEAD_LETTER_EVENTS: u32 = 10;
@@ -94,6 +99,7 @@ impl Vitals {
 
     pub(crate) fn count_restart(&self) {
         self.rare().counters.restarts.fetch_add(1, Relaxed);
+        count(Count::Restart, self.type_name(), "");
     }
 
     #[inline]
@@ -115,16 +121,17 @@ impl Vitals {
         queued + begun.saturating_sub(self.handled.load(Relaxed)) as usize
     }
 
-    pub(crate) fn count_dead_letter(&self, handler: &str, reply: &ReplyTo, why: ErrorKind) {
+    pub(crate) fn count_dead_letter(&self, handler: &'static str, reply: &ReplyTo, why: ErrorKind) {
         let counters = &self.rare().counters;
         let total = counters.dead_letters.fetch_add(1, Relaxed) + 1;
+        count(Count::DeadLetter, self.type_name(), handler);
         let now = Instant::now();
         let mut events = counters.dead_letter_events.lock();
-        let (since, count) = events
+        let (since, logged) = events
             .filter(|(since, _)| now.duration_since(*since) < Duration::from_secs(1))
             .unwrap_or((now, 0));
-        if count < DEAD_LETTER_EVENTS {
-            *events = Some((since, count + 1));
+        if logged < DEAD_LETTER_EVENTS {
+            *events = Some((since, logged + 1));
             drop(events);
             event!(warn, self, handler, call = ?reply, %why, total, "dead letter");
         }
@@ -135,6 +142,7 @@ impl Vitals {
         let counters = &self.rare().counters;
         if counters.last_blocked.swap(activity.bits(), Relaxed) != activity.bits() {
             counters.blocked_turns.fetch_add(1, Relaxed);
+            count(Count::BlockedTurn, self.type_name(), self.name_of(activity));
         }
     }
 

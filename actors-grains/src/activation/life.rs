@@ -3,7 +3,7 @@
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use actors_core::{
-    __private::{Fault, Pulse, Resident, start_error},
+    __private::{Count, Fault, Pulse, Resident, count, start_error},
     ErrorKind, StartError, StopReason,
 };
 use futures::FutureExt;
@@ -105,6 +105,7 @@ impl<G: Grain> Life<G> {
         });
         match started.await {
             Ok(()) => {
+                count(Count::Activation, G::__NAME, "");
                 home.announce_start(&Ok(()));
                 Ok(())
             }
@@ -147,6 +148,7 @@ impl<G: Grain> Life<G> {
     }
 
     async fn wind_up(&mut self, reason: StopReason, took_no_mail: bool) -> Ending {
+        count(Count::Passivation, G::__NAME, "");
         self.home.requests.lock().has_started = false;
         let left_by_itself = matches!(self.home.request(), Some(Leave::Now));
         let failure = || self.home.journal.as_ref().and_then(|journal| journal.failure());

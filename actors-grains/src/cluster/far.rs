@@ -26,6 +26,7 @@ pub struct FarCall {
     arguments: Vec<u8>,
     deadline: Option<Instant>,
     from_a_turn: bool,
+    trace: String,
     /// `None` if the caller cannot take it back.
     ticket: Option<Ticket>,
     /// Whether a silo may have started it.
@@ -42,6 +43,7 @@ impl FarCall {
             arguments: Vec::new(),
             deadline: timeout.map(|timeout| Instant::now() + timeout),
             from_a_turn: current_residence().is_some(),
+            trace: String::new(),
             ticket: None,
             is_out: false,
             reply,
@@ -62,6 +64,7 @@ impl FarCall {
             arguments: &self.arguments,
             deadline: self.deadline,
             from_a_turn: self.from_a_turn,
+            trace: &self.trace,
             is_own: false,
         }
     }
@@ -152,7 +155,7 @@ impl fmt::Debug for FarCall {
 pub(crate) fn send_far<G: Grain>(
     routes: &Arc<dyn Routes>,
     key: &[u8],
-    Envelope { message, reply }: Envelope<G>,
+    Envelope { message, mut reply }: Envelope<G>,
     patience: Patience<'_>,
     timeout: Option<Duration>,
 ) -> Result<(), Box<Setback>> {
@@ -163,6 +166,7 @@ pub(crate) fn send_far<G: Grain>(
         fits.then_some(()).ok_or_else(|| "the arguments are larger than the limit of 16 MiB".into())
     });
     encoded.map_err(|cause| Fault::not_run(ErrorKind::Codec).because(cause))?;
+    let trace = reply.take_trace().unwrap_or_default();
     if !reply.depart() {
         // It has been failed to end a deadlock.
         return Ok(());
@@ -182,6 +186,7 @@ pub(crate) fn send_far<G: Grain>(
         }
         Patience::None => (FarCall::new(Op::Tell, handler, timeout, reply), None),
     };
+    call.trace = trace;
     (call.arguments, call.ticket) = (arguments, setback.is_some().then_some(ticket));
     Arc::clone(routes).send(key, call)?;
     setback.map_or(Ok(()), Err)

@@ -43,6 +43,8 @@ pub struct Request<'a> {
     pub arguments: &'a [u8],
     pub deadline: Option<Instant>,
     pub from_a_turn: bool,
+    /// The caller's W3C trace context, or empty.
+    pub trace: &'a str,
     /// It was made in this silo, which has admitted it already.
     pub is_own: bool,
 }
@@ -183,7 +185,9 @@ impl<G: Grain> Kind<G> {
             }
             _ => (ReplyTo::default(), None, Patience::UntilQueued(Waker::noop())),
         };
-        let sent = activation()?.address.send(Envelope { message, reply }, patience);
+        let sent = activation()?
+            .address
+            .send(Envelope { message, reply: reply.observed(Some(request.trace)) }, patience);
         let setback = sent.and_then(|()| self.site.backlog.pace(patience)).err();
         Ok(match (setback, answer, request.deadline) {
             (None, Some(answer), None) => answer,

@@ -9,14 +9,14 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex},
+    __private::{Fault, Measure, Mutex, measure},
     ErrorKind,
 };
 use futures::future::BoxFuture;
 
 use super::{
     Reminders,
-    schedule::{as_reminder, next_due, now},
+    schedule::{as_reminder, next_due, now, span},
 };
 use crate::{
     kinds::{AnyKind, Ticked},
@@ -95,6 +95,8 @@ impl Reminders {
         let delivery = Box::pin(async move {
             let record = this.read(&grain, Some(&name)).await.map_err(failed)?.pop();
             let Some(record) = record.filter(|it| it.wake() <= now()) else { return Ok(None) };
+            let lag = span(now() - record.due()).as_secs_f64();
+            measure(Measure::ReminderLag, kind.type_name(), "", lag);
             let ticked = kind.tick(grain.key(), as_reminder(&record)).await;
             Ok(Some((record, ticked)))
         });

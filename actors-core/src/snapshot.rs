@@ -1,0 +1,157 @@
+//! Looking at every live actor from outside.
+
+pub(crate) mod census;
+mod tree;
+
+use std::sync::Arc;
+
+use crate::{
+    ActorId, Strategy,
+    error::Label,
+    vitals::{Flag, Vitals},
+};
+
+/// The actors and grains of this process at about one moment. It prints as a tree.
+///
+/// Taking one needs no actor's help and no runtime, so it works while they are stuck. It keeps none
+/// alive. It takes time in proportion to their number.
+///
+/// ```
+/// use actors_core::{Snapshot, prelude::*};
+///
+/// #[derive(Actor)]
+/// struct Door;
+///
+/// #[handlers]
+/// impl Door {
+///     async fn open(&mut self) { std::future::pending().await }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let door = Door.spawn();
+/// door.open().try_tell().unwrap();
+/// door.open().try_tell().unwrap();
+/// tokio::task::yield_now().await;
+///
+/// let snapshot = Snapshot::take();
+/// let stuck = snapshot.get(door.id()).unwrap();
+/// assert_eq!((stuck.running(), stuck.mailbox_depth()), (Some("open"), 1));
+/// print!("{snapshot}"); // Door #1: 1 queued, in `open`
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    actors: Vec<ActorSnapshot>,
+}
+
+/// One actor, grain activation or worker of a pool in a [`Snapshot`].
+#[derive(Clone, Debug)]
+pub struct ActorSnapshot {
+    id: ActorId,
+    label: Label,
+    parent: Option<Parent>,
+    mailbox_depth: usize,
+    running: Option<&'static str>,
+    is_restarting: bool,
+    waits: Vec<(Label, ActorId)>,
+}
+
+/// What an actor or a supervisor belongs to.
+#[derive(Clone, Debug)]
+pub(crate) enum Parent {
+    Actor(ActorId),
+    Supervisor(Arc<Lineage>),
+}
+
+/// What a snapshot shows of a supervisor.
+#[derive(Debug)]
+pub(crate) struct Lineage {
+    id: ActorId,
+    strategy: Strategy,
+    parent: Option<Parent>,
+}
+
+impl Parent {
+    pub(crate) fn supervisor(strategy: Strategy, parent: Option<Self>) -> Self {
+        Self::Supervisor(Arc::new(Lineage { id: ActorId::new(), strategy, parent }))
+    }
+
+    fn id(&self) -> ActorId {
+        match self {
+            Self::Actor(id) => *id,
+            Self::Supervisor(supervisor) => supervisor.id,
+        }
+    }
+}
+
+impl Snapshot {
+    /// Looks at each actor in turn.
+    pub fn take() -> Self {
+        let mut actors: Vec<_> = census::all().map(|vitals| ActorSnapshot::of(&vitals)).collect();
+        actors.sort_unstable_by_key(|actor| actor.id);
+        Self { actors }
+    }
+
+    /// The actors, oldest first.
+    pub fn actors(&self) -> &[ActorSnapshot] {
+        &self.actors
+    }
+
+    /// The actor with this id: a plain actor's from its handle, any other's from its `cx`.
+    pub fn get(&self, id: ActorId) -> Option<&ActorSnapshot> {
+        Some(&self.actors[self.actors.binary_search_by_key(&id, |actor| actor.id).ok()?])
+    }
+}
+
+impl ActorSnapshot {
+    fn of(vitals: &Vitals) -> Self {
+        let rare = vitals.rare_if_any();
+        let mut targets = rare.map(|rare| rare.waits.targets()).unwrap_or_default();
+        targets.sort_unstable_by_key(|target| target.id());
+        targets.dedup_by_key(|target| target.id());
+        Self {
+            id: vitals.id(),
+            label: vitals.label(),
+            parent: rare.and_then(|rare| rare.parent.get().cloned()),
+            mailbox_depth: vitals.door().depth(),
+            running: vitals.running(),
+            is_restarting: vitals.flags().has(Flag::RESTARTING),
+            waits: targets.iter().map(|target| (target.label(), target.id())).collect(),
+        }
+    }
+
+    /// What its `cx.id()` gives.
+    pub fn id(&self) -> ActorId {
+        self.id
+    }
+
+    /// The name of its type.
+    pub fn type_name(&self) -> &str {
+        &self.label.actor
+    }
+
+    /// Its `Options::name`, or a grain's key.
+    pub fn name(&self) -> Option<&str> {
+        self.label.name.as_deref()
+    }
+
+    /// The id of its supervisor, or of the actor whose child it is.
+    pub fn supervisor(&self) -> Option<ActorId> {
+        self.parent.as_ref().map(Parent::id)
+    }
+
+    /// The messages whose turn has not started. The workers of a pool share theirs.
+    pub fn mailbox_depth(&self) -> usize {
+        self.mailbox_depth
+    }
+
+    /// The handler or hook that has its state now, or of several interleaved ones the last to run.
+    pub fn running(&self) -> Option<&str> {
+        self.running
+    }
+
+    /// The actors of this process that its turns wait for: for an answer, for room, or to start or stop.
+    pub fn waiting_for(&self) -> impl Iterator<Item = ActorId> {
+        self.waits.iter().map(|(_, id)| *id)
+    }
+}
