@@ -1,0 +1,128 @@
+//! The instruments that the runtime feeds as things happen.
+
+use actors_core::__private::{Count, Measure, Observer};
+use opentelemetry::{
+    KeyValue,
+    metrics::{Counter, Histogram, Meter},
+};
+
+use crate::{HANDLER, TYPE};
+
+/// A sync turn takes less than a microsecond, and one that waits can last until a timeout.
+const TURN_BUCKETS: &[f64] =
+    &[1e-6, 1e-5, 1e-4, 5e-4, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0, 30.0];
+const COMMIT_BUCKETS: &[f64] =
+    &[1e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 10.0];
+const BATCH_BUCKETS: &[f64] = &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0];
+const LAG_BUCKETS: &[f64] = &[0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0, 30.0, 60.0, 300.0, 3600.0];
+
+pub(crate) struct Events {
+    timeouts: Counter<u64>,
+    dead_letters: Counter<u64>,
+    panics: Counter<u64>,
+    restarts: Counter<u64>,
+    blocked_turns: Counter<u64>,
+    deadlocks: Counter<u64>,
+    activations: Counter<u64>,
+    passivations: Counter<u64>,
+    directory_misses: Counter<u64>,
+    turn_time: Histogram<f64>,
+    queue_time: Histogram<f64>,
+    commit_time: Histogram<f64>,
+    batch_size: Histogram<f64>,
+    reminder_lag: Histogram<f64>,
+}
+
+impl Events {
+    pub(crate) fn new(meter: &Meter) -> Self {
+        let counter = |name: &'static str, unit: &'static str, about: &'static str| {
+            meter.u64_counter(name).with_unit(unit).with_description(about).build()
+        };
+        let histogram = |name: &'static str, unit: &'static str, about: &'static str, buckets| {
+            let histogram = meter.f64_histogram(name).with_unit(unit).with_description(about);
+            histogram.with_boundaries(<[f64]>::to_vec(buckets)).build()
+        };
+        Self {
+            timeouts: counter("actors.timeouts", "{call}", "Calls that passed their deadline"),
+            dead_letters: counter("actors.dead_letters", "{message}", "Messages that never ran"),
+            panics: counter("actors.panics", "{panic}", "Panics in handlers and hooks"),
+            restarts: counter("actors.restarts", "{restart}", "States that were built anew"),
+            blocked_turns: counter("actors.blocked_turns", "{turn}", "Turns that held up a thread"),
+            deadlocks: counter("actors.deadlocks", "{deadlock}", "Cycles of waiting actors"),
+            activations: counter("actors.grain.activations", "{activation}", "Grains that started"),
+            passivations: counter("actors.grain.passivations", "{activation}", "Grains that ended"),
+            directory_misses: counter(
+                "actors.cluster.directory.misses",
+                "{call}",
+                "Calls whose sender did not know where the grain was",
+            ),
+            turn_time: histogram(
+                "actors.turn.duration",
+                "s",
+                "Time from the start of a turn to its end, for a sample of messages",
+                TURN_BUCKETS,
+            ),
+            queue_time: histogram(
+                "actors.queue.duration",
+                "s",
+                "Time from sending a message to the start of its turn, for a sample of messages",
+                TURN_BUCKETS,
+            ),
+            commit_time: histogram(
+                "actors.commit.duration",
+                "s",
+                "Time that the store took to write a batch",
+                COMMIT_BUCKETS,
+            ),
+            batch_size: histogram(
+                "actors.commit.batch_size",
+                "{record}",
+                "Records in one commit",
+                BATCH_BUCKETS,
+            ),
+            reminder_lag: histogram(
+                "actors.reminder.lag",
+                "s",
+                "How long a reminder was overdue when its tick was sent",
+                LAG_BUCKETS,
+            ),
+        }
+    }
+}
+
+impl Observer for Events {
+    fn count(&self, what: Count, actor: &'static str, handler: &'static str) {
+        let counter = match what {
+            Count::Timeout => &self.timeouts,
+            Count::DeadLetter => &self.dead_letters,
+            Count::Panic => &self.panics,
+            Count::Restart => &self.restarts,
+            Count::BlockedTurn => &self.blocked_turns,
+            Count::Deadlock => &self.deadlocks,
+            Count::Activation => &self.activations,
+            Count::Passivation => &self.passivations,
+            Count::DirectoryMiss => &self.directory_misses,
+        };
+        with_attributes(actor, handler, |attributes| counter.add(1, attributes));
+    }
+
+    fn measure(&self, what: Measure, actor: &'static str, handler: &'static str, value: f64) {
+        let histogram = match what {
+            Measure::TurnTime => &self.turn_time,
+            Measure::QueueTime => &self.queue_time,
+            Measure::CommitTime => &self.commit_time,
+            Measure::BatchSize => &self.batch_size,
+            Measure::ReminderLag => &self.reminder_lag,
+        };
+        with_attributes(actor, handler, |attributes| histogram.record(value, attributes));
+    }
+}
+
+/// Leaves out what is empty, and allocates nothing.
+fn with_attributes(actor: &'static str, handler: &'static str, record: impl FnOnce(&[KeyValue])) {
+    match (actor, handler) {
+        ("", _) => record(&[]),
+        (_, "") => record(&[KeyValue::new(TYPE, actor)]),
+        _ => record(&[KeyValue::new(HANDLER, handler), KeyValue::new(TYPE, actor)]),
+    }
+}

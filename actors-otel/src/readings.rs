@@ -1,0 +1,104 @@
+//! The instruments that are read when metrics are collected.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use actors_core::__private::{Gauge, Mutex, Population, gauges, populations, tallies};
+use opentelemetry::{
+    KeyValue,
+    metrics::{AsyncInstrument, Meter},
+};
+
+use crate::{CLUSTER, HANDLER, TYPE};
+
+pub(crate) fn register(meter: &Meter) {
+    let census = Arc::<Mutex<Census>>::default();
+    meter
+        .i64_observable_up_down_counter("actors.actor.count")
+        .with_unit("{actor}")
+        .with_description("Live actors, workers of pools and active grains")
+        .with_callback(by_type(&census, 0, |population| population.actors))
+        .build();
+    meter
+        .i64_observable_up_down_counter("actors.mailbox.depth")
+        .with_unit("{message}")
+        .with_description("Messages in all the mailboxes of a type")
+        .with_callback(by_type(&census, 1, |population| population.queued))
+        .build();
+    meter
+        .i64_observable_gauge("actors.mailbox.max_depth")
+        .with_unit("{message}")
+        .with_description("Messages in the deepest mailbox of a type")
+        .with_callback(by_type(&census, 2, |population| population.deepest))
+        .build();
+    meter
+        .u64_observable_counter("actors.messages")
+        .with_unit("{message}")
+        .with_description("Messages whose turn has started")
+        .with_callback(|instrument| {
+            for ((actor, handler), turns) in tallies() {
+                let attributes = [KeyValue::new(HANDLER, handler), KeyValue::new(TYPE, actor)];
+                instrument.observe(turns, &attributes);
+            }
+        })
+        .build();
+    meter
+        .u64_observable_gauge("actors.cluster.member.count")
+        .with_unit("{silo}")
+        .with_description("Members of the cluster, as this process sees it")
+        .with_callback(by_cluster(Gauge::Members))
+        .build();
+    meter
+        .u64_observable_gauge("actors.cluster.permit")
+        .with_unit("{permit}")
+        .with_description("1 while this silo may serve, and otherwise 0")
+        .with_callback(by_cluster(Gauge::Permit))
+        .build();
+}
+
+/// One look at every actor, which three instruments share because it is slow when there are many.
+#[derive(Default)]
+struct Census {
+    /// Keeps a type whose actors have all gone, so that it reads zero.
+    types: BTreeMap<&'static str, Population>,
+    is_new_to: [bool; 3],
+}
+
+impl Census {
+    /// An instrument that comes for a second time shows that a new collection has begun.
+    fn read(&mut self, instrument: usize) -> &BTreeMap<&'static str, Population> {
+        if !self.is_new_to[instrument] {
+            self.types.values_mut().for_each(|population| *population = Population::default());
+            self.types.extend(populations());
+            self.is_new_to.fill(true);
+        }
+        self.is_new_to[instrument] = false;
+        &self.types
+    }
+}
+
+fn by_type(
+    census: &Arc<Mutex<Census>>,
+    index: usize,
+    value: fn(&Population) -> u64,
+) -> impl Fn(&dyn AsyncInstrument<i64>) + use<> {
+    let census = Arc::clone(census);
+    move |instrument| {
+        for (actor, population) in census.lock().read(index) {
+            instrument.observe(value(population) as i64, &[KeyValue::new(TYPE, *actor)]);
+        }
+    }
+}
+
+/// Of several silos of one cluster in this process, the one that is worst off counts.
+fn by_cluster(wanted: Gauge) -> impl Fn(&dyn AsyncInstrument<u64>) {
+    move |instrument| {
+        let mut lowest = BTreeMap::new();
+        for (_, cluster, value) in gauges().into_iter().filter(|(gauge, ..)| *gauge == wanted) {
+            let lowest = lowest.entry(cluster).or_insert(value);
+            *lowest = value.min(*lowest);
+        }
+        for (cluster, value) in lowest {
+            instrument.observe(value, &[KeyValue::new(CLUSTER, cluster)]);
+        }
+    }
+}

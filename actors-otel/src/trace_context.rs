@@ -1,0 +1,93 @@
+//! A span's context as text: W3C's `traceparent`, then a space and `tracestate` if there is one.
+
+use actors_core::__private::Propagator;
+use opentelemetry::{
+    Context, SpanId, TraceFlags, TraceId,
+    trace::{SpanContext, TraceContextExt},
+};
+use tracing::Span;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+/// A longer `tracestate` is left behind, so that the rest stays within a frame's 1024 bytes for it.
+const LONGEST_STATE: usize = 960;
+
+pub(crate) struct TraceContext;
+
+impl Propagator for TraceContext {
+    fn describe(&self, span: &Span) -> Option<String> {
+        Some(span.context().span().span_context()).filter(|it| it.is_valid()).map(write)
+    }
+
+    fn adopt(&self, span: &Span, context: &str, as_child: bool) {
+        let Some(caller) = parse(context) else { return };
+        if as_child {
+            // It fails if the span does not go to OpenTelemetry, and then needs no parent.
+            let _ = span.set_parent(Context::new().with_remote_span_context(caller));
+        } else {
+            span.add_link(caller);
+        }
+    }
+}
+
+fn write(context: &SpanContext) -> String {
+    let (trace, span, flags) = (context.trace_id(), context.span_id(), context.trace_flags());
+    let (parent, state) =
+        (format!("00-{trace}-{span}-{flags:02x}"), context.trace_state().header());
+    if (1..=LONGEST_STATE).contains(&state.len()) { format!("{parent} {state}") } else { parent }
+}
+
+fn parse(text: &str) -> Option<SpanContext> {
+    let (parent, state) = text.split_once(' ').unwrap_or((text, ""));
+    let mut fields = parent.split('-');
+    let mut hex = |digits| {
+        let is_hex = |field: &&str| field.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
+        let field = fields.next().filter(|field| field.len() == digits).filter(is_hex)?;
+        u128::from_str_radix(field, 16).ok()
+    };
+    let (version, trace, span, flags) = (hex(2)?, hex(32)?, hex(16)?, hex(2)?);
+    // Only a later version may have more fields.
+    if version == 0xff || (version == 0 && fields.next().is_some()) {
+        return None;
+    }
+    let (trace, span) = (TraceId::from(trace), SpanId::from(span as u64));
+    let (flags, state) = (TraceFlags::new(flags as u8), state.parse().unwrap_or_default());
+    Some(SpanContext::new(trace, span, flags, true, state)).filter(SpanContext::is_valid)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{parse, write};
+
+    const PARENT: &str = "00-000102030405060708090a0b0c0d0e0f-00000000000000a1-01";
+
+    fn echo(text: &str) -> Option<String> {
+        parse(text).as_ref().map(write)
+    }
+
+    #[test]
+    fn a_context_survives_the_trip() {
+        for text in [PARENT, &PARENT.replace("1-01", "1-00"), &format!("{PARENT} a=1,b=x y")] {
+            assert_eq!(echo(text).as_deref(), Some(text));
+        }
+        assert!(parse(PARENT).is_some_and(|it| it.is_remote() && it.is_sampled()));
+    }
+
+    #[test]
+    fn a_bad_or_long_state_or_a_later_version_keeps_the_parent() {
+        let long = ["a", "b", "c", "d"].map(|key| format!("{key}={}", "x".repeat(250))).join(",");
+        let later = format!("01{}-more", &PARENT[2..]);
+        for text in [format!("{PARENT} nonsense"), format!("{PARENT} {long}"), later] {
+            assert_eq!(echo(&text).as_deref(), Some(PARENT));
+        }
+    }
+
+    #[test]
+    fn a_bad_parent_is_ignored() {
+        let edits = [("00-", "ff-"), ("a1", "00"), ("a1", "A1"), ("a1", "é"), ("-00", "-+0")];
+        let edited = edits.map(|(from, to)| PARENT.replacen(from, to, 1));
+        let cut = (0..PARENT.len()).map(|end| PARENT[..end].to_owned());
+        for text in cut.chain(edited).chain([format!("{PARENT}-more")]) {
+            assert_eq!(parse(&text), None, "{text}");
+        }
+    }
+}
