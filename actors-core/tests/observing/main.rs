@@ -1,0 +1,18 @@
+//! Spans of turns, and snapshots.
+
+mod recorder;
+mod snapshots;
+mod spans;
+
+use std::time::Duration;
+
+/// Waits for what another task or thread is about to do.
+async fn until<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..10_000 {
+        if let Some(found) = look() {
+            return found;
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    panic!("it never happened");
+}
