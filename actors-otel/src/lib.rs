@@ -53,3 +53,7 @@ pub fn install(meter: &Meter) {
     add_observer(events::Events::new(meter));
     set_propagator(trace_context::TraceContext);
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/observing.md")]
+mod manual {}

@@ -64,9 +64,9 @@ struct Census {
 }
 
 impl Census {
-    /// An instrument that comes for a second time shows that a new collection has begun.
+    /// A collection begins with the first instrument, or if that is dropped, with one that comes again.
     fn read(&mut self, instrument: usize) -> &BTreeMap<&'static str, Population> {
-        if !self.is_new_to[instrument] {
+        if instrument == 0 || !self.is_new_to[instrument] {
             self.types.values_mut().for_each(|population| *population = Population::default());
             self.types.extend(populations());
             self.is_new_to.fill(true);
@@ -100,5 +100,20 @@ fn by_cluster(wanted: Gauge) -> impl Fn(&dyn AsyncInstrument<u64>) {
         for (cluster, value) in lowest {
             instrument.observe(value, &[KeyValue::new(CLUSTER, cluster)]);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Census, Population};
+
+    #[test]
+    fn a_collection_is_fresh_after_two_that_overlapped() {
+        let mut census = Census::default();
+        for instrument in [0, 0, 1, 1, 2, 2] {
+            census.read(instrument);
+        }
+        census.types.insert("Gone", Population { actors: 1, queued: 1, deepest: 1 });
+        assert_eq!(census.read(0)["Gone"].actors, 0);
     }
 }

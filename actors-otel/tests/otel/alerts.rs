@@ -1,0 +1,54 @@
+use std::{collections::BTreeSet, process::Command, sync::mpsc};
+
+use actors_cluster::prelude::*;
+
+use crate::{
+    actors::Alarming,
+    support::{cluster, install, ms, page},
+};
+
+fn promtool(arguments: [&str; 3]) {
+    let mut promtool = Command::new("promtool");
+    let output = promtool.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
+    let [out, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success(), "{out}{errors}");
+}
+
+#[test]
+#[ignore = "needs Prometheus: run scripts/test"]
+fn the_rules_are_valid() {
+    promtool(["check", "rules", "alerts.yml"]);
+}
+
+#[test]
+#[ignore = "needs Prometheus: run scripts/test"]
+fn each_alert_fires_when_it_should_and_only_then() {
+    promtool(["test", "rules", "tests/otel/alert_cases.yml"]);
+}
+
+fn names(text: &str) -> BTreeSet<&str> {
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+    words.filter(|word| word.starts_with("actors_")).collect()
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn every_metric_and_label_in_the_rules_is_exported() {
+    install();
+    let silo = Silo::builder().cluster(cluster("alarming", MemoryMembership::new()));
+    let _silo = silo.start().await.unwrap();
+    let actor = Alarming::supervise(|| Alarming).spawn();
+    actor.crash().await.unwrap_err();
+    actor.ping().await.unwrap();
+
+    let (_release, released) = mpsc::channel();
+    actor.hold_thread(released).try_tell().unwrap();
+
+    // A blocked worker can hold up the runtime's timers.
+    let needed = names(include_str!("../../alerts.yml"));
+    assert!(needed.contains("actors_cluster_permit"));
+    let is_exported = (0..1000).any(|_| {
+        std::thread::sleep(ms(20));
+        needed.is_subset(&names(&page()))
+    });
+    assert!(is_exported, "{:?}", Vec::from_iter(needed.difference(&names(&page()))));
+}
