@@ -4,6 +4,8 @@ mod blocking;
 pub(crate) mod deadline;
 mod delivery;
 mod erased;
+#[cfg(feature = "tower")]
+mod service;
 mod tell;
 
 use std::{

@@ -14,6 +14,8 @@ mod model;
 mod races;
 mod runtimes;
 mod saturation;
+#[cfg(feature = "tower")]
+mod service;
 mod starting;
 mod stopping;
 mod support;
