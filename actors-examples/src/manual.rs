@@ -33,6 +33,10 @@ mod pools {}
 #[doc = include_str!("../../docs/reminders.md")]
 mod reminders {}
 
+#[cfg(feature = "shop")]
+#[doc = include_str!("../../docs/services.md")]
+mod services {}
+
 #[doc = include_str!("../../docs/state.md")]
 mod state {}
 

@@ -2,15 +2,11 @@
 //!
 //! 100 shoppers each pay twice. With `--until-ctrl-c` they go on until you stop them.
 
-mod bank;
-mod gateway;
-
 use std::error::Error;
 
 use actors_core::prelude::*;
+use actors_examples::gateway::{Gateway, GatewayHandle, Journal, bank};
 use futures::future::join_all;
-
-use crate::gateway::{Gateway, GatewayHandle, Journal};
 
 const SHOPPERS: u64 = 100;
 
@@ -21,7 +17,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         [flag] if flag == "--until-ctrl-c" => u64::MAX,
         other => return Err(format!("the only option is --until-ctrl-c, not {other:?}").into()),
     };
-    let bank = bank::open(SHOPPERS as usize).await?;
+    let bank = bank::open(Some(SHOPPERS as usize)).await?;
 
     let root = Supervisor::new(Strategy::OneForOne);
     root.stop_on(tokio::signal::ctrl_c());

@@ -8,16 +8,15 @@ use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 
 type Connection = Framed<TcpStream, LinesCodec>;
 
-pub(crate) fn codec() -> LinesCodec {
+pub(super) fn codec() -> LinesCodec {
     LinesCodec::new_with_max_length(64)
 }
 
-/// The bank cuts its first connection once `cut_at` charges are in flight.
-pub(crate) async fn open(cut_at: usize) -> io::Result<SocketAddr> {
+/// Opens the bank. With a `cut_at`, it cuts its first connection once that many charges are in flight.
+pub async fn open(mut cut_at: Option<usize>) -> io::Result<SocketAddr> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
     tokio::spawn(async move {
-        let mut cut_at = Some(cut_at);
         while let Ok((socket, _)) = listener.accept().await {
             println!("bank: connected");
             let connection = Framed::new(socket, codec());

@@ -1,4 +1,6 @@
-//! The actor that owns the connection, and the journal that it writes to.
+//! The actor that owns the connection to a bank, and the journal that it writes to.
+
+pub mod bank;
 
 use std::{collections::HashMap, error::Error, io, net::SocketAddr};
 
@@ -10,12 +12,13 @@ use tokio::net::{
 };
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 
-use crate::bank::codec;
+use self::bank::codec;
 
 type Line = Option<Result<String, LinesCodecError>>;
 
-#[derive(Actor)]
-pub(crate) struct Gateway {
+/// Sends charges down one connection, and matches the receipts to their callers.
+#[derive(Actor, Debug)]
+pub struct Gateway {
     requests: FramedWrite<OwnedWriteHalf, LinesCodec>,
     /// Until the start hook attaches it.
     receipts: Option<OwnedReadHalf>,
@@ -26,7 +29,8 @@ pub(crate) struct Gateway {
 
 #[handlers]
 impl Gateway {
-    pub(crate) async fn connect(bank: SocketAddr, journal: JournalHandle) -> io::Result<Self> {
+    /// Dials the bank. As the factory of a supervised gateway, it dials again after each failure.
+    pub async fn connect(bank: SocketAddr, journal: JournalHandle) -> io::Result<Self> {
         let (receipts, requests) = TcpStream::connect(bank).await?.into_split();
         let requests = FramedWrite::new(requests, codec());
         Ok(Self { requests, receipts: Some(receipts), in_flight: HashMap::new(), journal })
@@ -40,7 +44,7 @@ impl Gateway {
     }
 
     /// The turn ends once the request is written. The caller waits on, for the bank's receipt.
-    pub(crate) async fn charge(&mut self, order: u64, reply: Reply<()>, cx: &Context<Self>) {
+    pub async fn charge(&mut self, order: u64, reply: Reply<()>, cx: &Context<Self>) {
         self.in_flight.insert(order, reply);
         if let Err(error) = self.requests.send(order.to_string()).await {
             cx.fail(error);
@@ -67,8 +71,8 @@ impl Gateway {
 }
 
 /// Starts before the gateway, and so stops after it.
-#[derive(Actor)]
-pub(crate) struct Journal;
+#[derive(Actor, Debug)]
+pub struct Journal;
 
 #[handlers]
 impl Journal {

@@ -4,41 +4,16 @@
 
 mod books;
 
-use std::{collections::HashMap, env, error::Error, process::ExitCode, time::Instant};
+use std::{env, error::Error, process::ExitCode, time::Instant};
 
 use actors_core::{AskError, prelude::*};
+use actors_examples::inventory::{Inventory, InventoryHandle, OutOfStock, SKUS};
 use hdrhistogram::Histogram;
 use tokio::task::JoinSet;
 
 use books::Books;
 
 const SHOPPERS: u64 = 200;
-const SKUS: [&str; 6] = ["book", "chair", "kettle", "lamp", "mug", "rug"];
-
-#[derive(Actor, Default)]
-struct Inventory {
-    stock: HashMap<String, u64>,
-}
-
-struct OutOfStock;
-
-#[handlers]
-impl Inventory {
-    fn restock(&mut self, sku: String, quantity: u64) {
-        *self.stock.entry(sku).or_default() += quantity;
-    }
-
-    /// No other call can come between the check and the subtraction.
-    fn reserve(&mut self, sku: &str, quantity: u64) -> Result<(), OutOfStock> {
-        let stock = self.stock.get_mut(sku).ok_or(OutOfStock)?;
-        *stock = stock.checked_sub(quantity).ok_or(OutOfStock)?;
-        Ok(())
-    }
-
-    fn stock(&self, sku: &str) -> u64 {
-        self.stock.get(sku).copied().unwrap_or(0)
-    }
-}
 
 /// Makes `calls` random calls, and returns its own account of them with their latencies.
 async fn shop(

@@ -1,0 +1,6 @@
+//! Runs the `shop` program, and talks to it over HTTP.
+#![cfg(unix)]
+
+mod orders;
+mod rig;
+mod shutdown;
