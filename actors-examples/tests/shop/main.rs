@@ -3,4 +3,5 @@
 
 mod orders;
 mod rig;
+mod scraping;
 mod shutdown;

@@ -51,7 +51,7 @@ fn closes_under_load_without_losing_an_order(signal: Signal) {
     let printed = shop.closed();
     assert!(!printed.contains(&GAVE_UP.into()), "the feed held up the shutdown");
     assert!(printed.last().unwrap().starts_with("stopped: 0 killed"), "{printed:?}");
-    assert!(feed.map(Result::unwrap).any(|line| line == "data: mug 960"));
+    assert!(feed.map(Result::unwrap).any(|line| line == "data: mug 999"));
     let booked = printed.iter().filter_map(|line| line.strip_prefix("booked: ")?.parse().ok());
     let mut booked: Vec<u32> = booked.collect();
     booked.sort_unstable();

@@ -4,6 +4,7 @@ mod audit;
 mod cart;
 mod error;
 mod feed;
+mod metrics;
 mod routes;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,7 @@ async fn run(folder: &Path, address: &str, cut_at: Option<usize>) -> Result<(), 
     std::fs::create_dir_all(folder).map_err(|it| format!("{}: {it}", folder.display()))?;
     let (bank, closing) = (bank::open(cut_at).await?, CancellationToken::new());
 
+    let (_provider, metrics) = metrics::install()?;
     let root = Supervisor::new(Strategy::OneForOne);
     let changes = Topic::new();
     let feed = Feed::of(&changes, closing.clone());
@@ -50,7 +52,7 @@ async fn run(folder: &Path, address: &str, cut_at: Option<usize>) -> Result<(), 
     let till = Till { inventory, audit, charge: Ask::new(move |order| gateway.charge(order)) };
     let shop = open(SqliteStore::open(folder.join("carts.db")).await?, till).await?;
 
-    serve(listener, router(shop.clone(), feed), closing).await?;
+    serve(listener, router(shop.clone(), feed).route("/metrics", metrics), closing).await?;
 
     // Carts first: a checkout whose customer has hung up still needs the other actors.
     let carts = shop.silo.shutdown().await;
