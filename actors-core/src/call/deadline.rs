@@ -1,13 +1,14 @@
 //! A call's deadline, cheaper than a timer of its own.
 //!
 //! A deadline may be late by 1%, so calls that start close together on one thread share one Tokio
-//! timer, an *alarm*. A call then costs a reading of the clock and a place in the alarm's list.
+//! timer, an *alarm*. A call then costs a reading of the clock and a place in the alarm's list. The
+//! place is left standing when the call ends, for the same task's next call to take over as it is.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::VecDeque,
     pin::{Pin, pin},
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::{AtomicBool, Ordering::SeqCst}},
     task::{Context, Poll, Wake, Waker},
     time::Duration,
 };
@@ -30,7 +31,9 @@ const RECENT_ALARMS: usize = 4;
 
 thread_local! {
     /// The newest alarm for each timeout.
-    static RECENT: RefCell<VecDeque<(Duration, Arc<Alarm>)>> = const { RefCell::new(VecDeque::new()) };
+    static RECENT: RefCell<VecDeque<Arc<Alarm>>> = const { RefCell::new(VecDeque::new()) };
+    /// The place of the call that ended last. If nobody takes it, its task is woken for nothing.
+    static SPARE: Cell<Option<Place>> = const { Cell::new(None) };
 }
 
 /// The timeout that a caller asked for.
@@ -55,54 +58,83 @@ impl Limit {
     }
 }
 
-/// A running deadline.
-pub(crate) struct Deadline {
+/// A call's deadline, which runs once it has been started.
+#[derive(Default)]
+pub(crate) struct Deadline(Option<Place>);
+
+/// An entry in an alarm's list.
+struct Place {
     alarm: Arc<Alarm>,
     key: usize,
+    /// The listed waker, which nothing else can have the address of until the alarm rings.
+    waker: (usize, usize),
+}
+
+#[inline]
+fn address(waker: &Waker) -> (usize, usize) {
+    (waker.data().addr(), std::ptr::from_ref(waker.vtable()).addr())
 }
 
 impl Deadline {
-    /// Starts on the current runtime's clock, or outside any on `fallback`'s. `None` with neither.
+    #[inline]
+    pub(crate) fn is_running(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Starts on the current runtime's clock, or outside any on `fallback`'s, or with neither not at all.
     #[inline]
     pub(crate) fn start<'a>(
+        &mut self,
         timeout: Duration,
         waker: &Waker,
         fallback: impl FnOnce() -> Option<&'a Handle>,
-    ) -> Option<Self> {
-        let alarm = match Handle::try_current() {
-            Ok(runtime) => Alarm::shared(runtime.id(), timeout),
-            Err(_) => {
-                let runtime = fallback()?;
-                let _entered = runtime.enter();
-                // Tokio panics if that runtime has just shut down. Then the call has failed already.
-                contain("timer", || Alarm::shared(runtime.id(), timeout)).ok()?
-            }
-        };
-        let key = alarm.join(waker);
-        Some(Self { alarm, key })
+    ) {
+        match Handle::try_current() {
+            Ok(runtime) => self.start_on(runtime.id(), timeout, waker),
+            Err(_) => self.start_outside(fallback(), timeout, waker),
+        }
+    }
+
+    #[cold]
+    fn start_outside(&mut self, runtime: Option<&Handle>, timeout: Duration, waker: &Waker) {
+        let Some(runtime) = runtime else { return };
+        let _entered = runtime.enter();
+        // Tokio panics if that runtime has just shut down. Then the call has failed already.
+        let _ = contain("timer", || self.start_on(runtime.id(), timeout, waker));
+    }
+
+    #[inline(always)]
+    fn start_on(&mut self, runtime: runtime::Id, timeout: Duration, waker: &Waker) {
+        let now = Instant::now();
+        let suits = |it: &Place| it.waker == address(waker) && it.alarm.suits(runtime, timeout, now);
+        let spare = SPARE.try_with(Cell::take).ok().flatten().filter(suits);
+        self.0 = Some(spare.unwrap_or_else(|| Alarm::shared(runtime, timeout, now).join(waker)));
     }
 
     /// `Stopped` if the only clock that there is has gone with its runtime, and otherwise `Timeout`.
     pub(crate) fn poll(&mut self, waker: &Waker, fallback: Option<&Handle>) -> Poll<ErrorKind> {
-        if let Some(waiting) = &mut *self.alarm.waiting.lock() {
-            waiting.wakers[self.key].clone_from(waker);
+        let place = self.0.as_mut().expect("it is running");
+        if let Some(waiting) = &mut *place.alarm.waiting.lock() {
+            waiting.wakers[place.key].clone_from(waker);
+            place.waker = address(&waiting.wakers[place.key]);
             return Poll::Pending;
         }
         let Some(runtime) = Handle::try_current().ok().or(fallback.cloned()) else {
             return Poll::Ready(ErrorKind::Timeout);
         };
         let _entered = runtime.enter();
-        if Instant::now() >= self.alarm.at {
+        let Alarm { at, timeout, opened, .. } = *place.alarm;
+        if Instant::now() >= at {
             return Poll::Ready(ErrorKind::Timeout);
         }
         // A runtime that shuts down rings its timers early.
-        if runtime.id() == self.alarm.runtime {
+        if runtime.id() == place.alarm.runtime {
             return Poll::Ready(ErrorKind::Stopped);
         }
-        let Ok(alarm) = contain("timer", || Alarm::new(runtime.id(), self.alarm.at)) else {
+        let Ok(alarm) = contain("timer", || Alarm::new(runtime.id(), timeout, opened)) else {
             return Poll::Ready(ErrorKind::Stopped);
         };
-        *self = Self { key: alarm.join(waker), alarm };
+        *place = alarm.join(waker);
         Poll::Pending
     }
 }
@@ -110,13 +142,27 @@ impl Deadline {
 impl Drop for Deadline {
     #[inline]
     fn drop(&mut self) {
+        if let Some(place) = self.0.take() {
+            let _older = SPARE.try_with(|spare| spare.replace(Some(place)));
+        }
+    }
+}
+
+impl Drop for Place {
+    #[inline(never)]
+    fn drop(&mut self) {
         let _waker = self.alarm.waiting.lock().as_mut().map(|it| it.wakers.remove(self.key));
     }
 }
 
 struct Alarm {
     runtime: runtime::Id,
+    timeout: Duration,
+    /// It serves the calls that start from `opened` to `closes`, and rings `timeout` after that.
+    opened: Instant,
+    closes: Instant,
     at: Instant,
+    has_rung: AtomicBool,
     /// `None` once it has rung, so that a remembered alarm keeps no runtime's resources alive.
     waiting: Mutex<Option<Waiting>>,
 }
@@ -129,27 +175,37 @@ struct Waiting {
 
 impl Alarm {
     #[inline]
-    fn shared(runtime: runtime::Id, timeout: Duration) -> Arc<Self> {
-        let earliest = Instant::now() + timeout;
-        let latest = earliest + timeout / SLACK_DIVISOR;
-        let fits = |it: &&Arc<Self>| it.runtime == runtime && (earliest..=latest).contains(&it.at);
-        let recent = RECENT.try_with(|it| it.borrow().iter().map(|it| &it.1).find(fits).cloned());
+    fn suits(&self, runtime: runtime::Id, timeout: Duration, now: Instant) -> bool {
+        (self.runtime, self.timeout) == (runtime, timeout)
+            && (self.opened..=self.closes).contains(&now)
+            && !self.has_rung.load(SeqCst)
+    }
+
+    #[inline(never)]
+    fn shared(runtime: runtime::Id, timeout: Duration, now: Instant) -> Arc<Self> {
+        // Timeouts that are worked out from a deadline all differ, and can share all the same.
+        let due = now + timeout..=now + timeout + timeout / SLACK_DIVISOR;
+        let fits = |it: &&Arc<Self>| it.runtime == runtime && due.contains(&it.at);
+        let recent = RECENT.try_with(|recent| recent.borrow().iter().find(fits).cloned());
         recent.ok().flatten().unwrap_or_else(|| {
-            let alarm = Self::new(runtime, latest);
+            let alarm = Self::new(runtime, timeout, now);
             // This fails only while the thread exits, and the alarm works without being shared.
             let _ = RECENT.try_with(|recent| {
                 let mut recent = recent.borrow_mut();
-                recent.retain(|(other, _)| *other != timeout);
+                recent.retain(|other| other.timeout != timeout);
                 recent.truncate(RECENT_ALARMS - 1);
-                recent.push_front((timeout, Arc::clone(&alarm)));
+                recent.push_front(Arc::clone(&alarm));
             });
             alarm
         })
     }
 
     #[cold]
-    fn new(runtime: runtime::Id, at: Instant) -> Arc<Self> {
-        let alarm = Arc::new(Self { runtime, at, waiting: Mutex::new(Some(Waiting::default())) });
+    fn new(runtime: runtime::Id, timeout: Duration, opened: Instant) -> Arc<Self> {
+        let closes = opened + timeout / SLACK_DIVISOR;
+        let (at, has_rung) = (closes + timeout, AtomicBool::new(false));
+        let waiting = Mutex::new(Some(Waiting::default()));
+        let alarm = Arc::new(Self { runtime, timeout, opened, closes, at, has_rung, waiting });
         let bell = Waker::from(Arc::new(Bell(Arc::downgrade(&alarm))));
         let mut timer = Box::pin(sleep_until(at));
         // One poll registers it; no task is needed. The caller's budget must not prevent that poll.
@@ -164,13 +220,15 @@ impl Alarm {
         alarm
     }
 
-    #[inline]
-    fn join(&self, waker: &Waker) -> usize {
-        let key = self.waiting.lock().as_mut().map(|it| it.wakers.insert(waker.clone()));
-        key.unwrap_or_else(|| {
+    fn join(self: Arc<Self>, waker: &Waker) -> Place {
+        let listed = waker.clone();
+        let address = address(&listed);
+        let key = self.waiting.lock().as_mut().map(|it| it.wakers.insert(listed));
+        let key = key.unwrap_or_else(|| {
             waker.wake_by_ref();
             0
-        })
+        });
+        Place { alarm: self, key, waker: address }
     }
 }
 
@@ -179,7 +237,8 @@ struct Bell(Weak<Alarm>);
 impl Wake for Bell {
     fn wake(self: Arc<Self>) {
         // Tokio calls wakers after it has released its timer lock, so the timer can be dropped here.
-        let waiting = self.0.upgrade().and_then(|alarm| alarm.waiting.lock().take());
+        let alarm = self.0.upgrade().inspect(|alarm| alarm.has_rung.store(true, SeqCst));
+        let waiting = alarm.and_then(|alarm| alarm.waiting.lock().take());
         waiting.into_iter().flat_map(|it| it.wakers).for_each(|(_, waker)| waker.wake());
     }
 }

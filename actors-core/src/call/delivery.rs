@@ -30,7 +30,7 @@ pub(crate) struct Delivery<A: Actor> {
 /// What a call needs only once it has to wait.
 #[derive(Default)]
 pub(super) struct Vigil {
-    deadline: Option<Deadline>,
+    deadline: Deadline,
     pub(super) waiting: Waiting,
 }
 
@@ -73,11 +73,11 @@ impl<A: Actor> Delivery<A> {
     #[inline]
     pub(super) fn poll_deadline(&mut self, vigil: &mut Vigil, waker: &Waker) -> Poll<Fault> {
         let route = self.actor.route();
-        if let Some(deadline) = &mut vigil.deadline {
-            return deadline.poll(waker, route.runtime()).map(|kind| self.give_up(kind));
+        if vigil.deadline.is_running() {
+            return vigil.deadline.poll(waker, route.runtime()).map(|kind| self.give_up(kind));
         }
         if let Some(timeout) = self.timeout() {
-            vigil.deadline = Deadline::start(timeout, waker, || route.runtime());
+            vigil.deadline.start(timeout, waker, || route.runtime());
         }
         Poll::Pending
     }

@@ -241,14 +241,14 @@ pin_project_lite::pin_project! {
         #[pin]
         future: F,
         limit: Limit,
-        deadline: Option<Deadline>,
+        deadline: Deadline,
         timed_out: fn() -> E,
     }
 }
 
 impl<F: Future<Output = Result<R, E>> + Send + 'static, R, E: 'static> Mock<F, E> {
     fn erased(future: F, timed_out: fn() -> E) -> ErasedCall<R, E> {
-        ErasedCall::new(Self { future, limit: Limit::OfTheActor, deadline: None, timed_out })
+        ErasedCall::new(Self { future, limit: Limit::OfTheActor, deadline: Deadline::default(), timed_out })
     }
 }
 
@@ -260,11 +260,12 @@ impl<F: Future<Output = Result<R, E>>, R, E> Future for Mock<F, E> {
         if let Poll::Ready(outcome) = this.future.poll(task) {
             return Poll::Ready(outcome);
         }
-        if let Some(deadline) = this.deadline {
-            return deadline.poll(task.waker(), None).map(|_| Err((this.timed_out)()));
+        if this.deadline.is_running() {
+            return this.deadline.poll(task.waker(), None).map(|_| Err((this.timed_out)()));
         }
-        let timeout = this.limit.or(|| Settings::DEFAULT.ask_timeout);
-        *this.deadline = timeout.and_then(|it| Deadline::start(it, task.waker(), || None));
+        if let Some(timeout) = this.limit.or(|| Settings::DEFAULT.ask_timeout) {
+            this.deadline.start(timeout, task.waker(), || None);
+        }
         Poll::Pending
     }
 }
