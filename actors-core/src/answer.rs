@@ -243,13 +243,18 @@ impl<R> fmt::Debug for Answer<R> {
 impl<R> Drop for Answer<R> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(channel) = &self.0 {
+        #[inline(never)]
+        fn abandon<R>(channel: &Channel<R>) {
             let mut state = channel.0.lock();
             // The value is dropped here, after the lock, and never by the actor.
             let _unwanted = (state.asker.take(), state.outcome.take());
             let watcher = state.on_abandon.take();
             drop(state);
             watcher.into_iter().for_each(Waker::wake);
+        }
+
+        if let Some(channel) = &self.0 {
+            abandon(channel);
         }
     }
 }

@@ -135,9 +135,14 @@ impl Waiting {
         &mut self,
         awaited: impl FnOnce() -> Option<(Arc<Vitals>, Awaited)>,
     ) -> Option<Fault> {
-        if self.0.is_none() && !seat::is_taken() {
-            return None;
-        }
+        if self.0.is_none() && !seat::is_taken() { None } else { self.watch_in_a_turn(awaited) }
+    }
+
+    #[inline(never)]
+    fn watch_in_a_turn(
+        &mut self,
+        awaited: impl FnOnce() -> Option<(Arc<Vitals>, Awaited)>,
+    ) -> Option<Fault> {
         if let Some(verdict) = self.verdict() {
             return Some(verdict);
         }

@@ -188,8 +188,13 @@ impl Vitals {
     }
 
     /// Lets the asker of the turn that has just ended have its value, unless a host holds it back.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&self, reply: ReplyTo) {
+        if self.flags().has(Flag::RESIDENT) { self.release_to_host(reply) } else { reply.release() }
+    }
+
+    #[inline(never)]
+    fn release_to_host(&self, reply: ReplyTo) {
         let Some(residence) = self.residence() else { return reply.release() };
         let sight = if self.flags().has(Flag::ASIDE) {
             Sight::Earlier

@@ -8,7 +8,10 @@ use std::{
     cell::{Cell, RefCell},
     collections::VecDeque,
     pin::{Pin, pin},
-    sync::{Arc, Weak, atomic::{AtomicBool, Ordering::SeqCst}},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
     task::{Context, Poll, Wake, Waker},
     time::Duration,
 };
@@ -106,7 +109,8 @@ impl Deadline {
     #[inline(always)]
     fn start_on(&mut self, runtime: runtime::Id, timeout: Duration, waker: &Waker) {
         let now = Instant::now();
-        let suits = |it: &Place| it.waker == address(waker) && it.alarm.suits(runtime, timeout, now);
+        let suits =
+            |it: &Place| it.waker == address(waker) && it.alarm.suits(runtime, timeout, now);
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(suits);
         self.0 = Some(spare.unwrap_or_else(|| Alarm::shared(runtime, timeout, now).join(waker)));
     }

@@ -42,7 +42,7 @@ impl<A: Actor> Delivery<A> {
     }
 
     /// Takes a place in the mailbox or in its line. Does nothing the second time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, reply: ReplyTo, patience: Patience<'_>) {
         if let Some(message) = self.message.take()
             && let Err(setback) = self.actor.route().send(

@@ -248,7 +248,12 @@ pin_project_lite::pin_project! {
 
 impl<F: Future<Output = Result<R, E>> + Send + 'static, R, E: 'static> Mock<F, E> {
     fn erased(future: F, timed_out: fn() -> E) -> ErasedCall<R, E> {
-        ErasedCall::new(Self { future, limit: Limit::OfTheActor, deadline: Deadline::default(), timed_out })
+        ErasedCall::new(Self {
+            future,
+            limit: Limit::OfTheActor,
+            deadline: Deadline::default(),
+            timed_out,
+        })
     }
 }
 

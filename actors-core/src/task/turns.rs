@@ -16,6 +16,7 @@ use crate::{
     Actor, Context, Directive, OnBlock, StopReason,
     call::spend,
     dispatch::Mode,
+    mailbox::Park,
     observe::{self, Watch},
     reply,
     turn::Turn,
@@ -23,7 +24,7 @@ use crate::{
 };
 
 /// What the loop of sync turns cannot do without awaiting.
-enum Next<M> {
+pub(super) enum Next<M> {
     Async(M),
     Blocking(M),
     Interleaved(M),
@@ -58,7 +59,10 @@ impl<A: Actor> Life<A> {
         }
     }
 
-    async fn see_to(&mut self, rare: Next<A::Message>) -> Option<(StopReason, Directive)> {
+    pub(super) async fn see_to(
+        &mut self,
+        rare: Next<A::Message>,
+    ) -> Option<(StopReason, Directive)> {
         let interruption = match rare {
             Next::Async(_) => unreachable!("`serve` runs async turns itself"),
             Next::Blocking(message) => self.blocking_turn(message).await.err()?,
@@ -72,15 +76,17 @@ impl<A: Actor> Life<A> {
         self.judge(interruption).await
     }
 
-    fn poll_sync_turns(&mut self, task: &mut task::Context<'_>) -> Poll<Next<A::Message>> {
+    pub(super) fn poll_sync_turns(
+        &mut self,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Next<A::Message>> {
         loop {
-            if self.is_plain()
-                && !observe::is_on()
-                && let Some(next) = self.run_plain_turns(task)
-            {
-                return Poll::Ready(next);
-            }
-            match self.poll_one_turn(task) {
+            let plain = self.is_plain() && !observe::is_on();
+            let step = match plain.then(|| self.run_plain_turns(task)).flatten() {
+                Some(step) => step.map(Some),
+                None => self.poll_one_turn(task),
+            };
+            match step {
                 Poll::Ready(None) => {}
                 Poll::Ready(Some(next)) => {
                     if !matches!(next, Next::Judge(_) | Next::Leave(_)) {
@@ -105,8 +111,9 @@ impl<A: Actor> Life<A> {
     }
 
     /// The common case of [`Self::poll_one_turn`], over and over, in a loop that stays in registers.
+    /// `None` is to go on there.
     #[inline]
-    fn run_plain_turns(&mut self, task: &mut task::Context<'_>) -> Option<Next<A::Message>> {
+    fn run_plain_turns(&mut self, task: &mut task::Context<'_>) -> Option<Poll<Next<A::Message>>> {
         let Self { state, cx, turn, desk } = self;
         let (state, vitals) = (state.as_mut()?, &*cx.vitals);
         let settings = vitals.settings();
@@ -114,7 +121,9 @@ impl<A: Actor> Life<A> {
             return None;
         }
         while desk.batch.has_room(settings) && coop::has_budget_remaining() {
-            let envelope = desk.inbox.try_pop()?;
+            let Some(envelope) = desk.inbox.try_pop() else {
+                return (desk.inbox.park() == Park::Asleep).then_some(Poll::Pending);
+            };
             desk.batch.count();
             let _ready = coop::poll_proceed(task).map(spend);
             match turn.begin(vitals, envelope) {
@@ -124,10 +133,10 @@ impl<A: Actor> Life<A> {
                         Err(failure) => turn.end(vitals, Err(failure.into())),
                     };
                     if let Err(interruption) = ended {
-                        return Some(Next::Judge(interruption));
+                        return Some(Poll::Ready(Next::Judge(interruption)));
                     }
                 }
-                Some((mode, message)) => return self.run_turn(mode, message),
+                Some((mode, message)) => return self.run_turn(mode, message).map(Poll::Ready),
                 None => {}
             }
             if vitals.flags().has(Flag::ATTENTION) {
