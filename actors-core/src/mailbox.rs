@@ -227,6 +227,7 @@ pub(crate) trait Door: Send + Sync {
     /// Takes an item out of the line and drops it. False if it was admitted first.
     fn leave_line(&self, number: Number) -> bool;
     fn wake_in_line(&self, number: Number);
+    fn wake_reader(&self);
 }
 
 impl<T: Send> Door for Mailbox<T> {
@@ -275,6 +276,10 @@ impl<T: Send> Door for Mailbox<T> {
         // Bound first, so that the item is dropped after the lock is.
         let waiter = self.line.lock().as_mut().and_then(|line| self.leave(line, number));
         waiter.is_some()
+    }
+
+    fn wake_reader(&self) {
+        self.queue.wake();
     }
 
     fn wake_in_line(&self, number: Number) {

@@ -9,7 +9,7 @@ use crate::{
     guard::watchdog,
     mailbox::Mailbox,
     route::Local,
-    task::{Life, launch},
+    task::{Lean, Life, launch},
     vitals::Vitals,
 };
 
@@ -20,11 +20,16 @@ pub(crate) fn plain<A: Actor>(
 ) -> A::Handle {
     let (actor, mut life) = assemble(options);
     life.state = Some(build(&actor.downgrade()));
-    // A block, because an `async fn` would hold its argument twice.
-    launch(Arc::clone(&life.cx.vitals), async move {
-        let reason = life.live().await;
-        life.end(reason);
-    });
+    let vitals = Arc::clone(&life.cx.vitals);
+    if Lean::<A>::SUITS {
+        launch(vitals, Lean::Turning(life));
+    } else {
+        // A block, because an `async fn` would hold its argument twice.
+        launch(vitals, async move {
+            let reason = life.live().await;
+            life.end(reason);
+        });
+    }
     actor.into()
 }
 

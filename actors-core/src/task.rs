@@ -7,17 +7,23 @@ mod directed;
 mod guarded;
 mod hooks;
 mod hosted;
+mod lean;
 mod overlap;
 mod turns;
 
-use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Poll, Waker},
+};
 
 pub use self::directed::Resident;
-pub(crate) use self::hosted::Host;
 use self::{
     desk::Desk,
     guarded::{Guarded, Interruption},
 };
+pub(crate) use self::{hosted::Host, lean::Lean};
 use crate::{
     Actor, Context, StartError, StopReason,
     failure::{contain, discard},
@@ -76,10 +82,14 @@ impl<A: Actor> Life<A> {
         self.desk.extras().shift = Some(shift);
     }
 
+    fn set_waker(&mut self, waker: &Waker) {
+        self.desk.inbox.set_waker(waker);
+        self.cx.vitals.announce_task(self.desk.shift().map(|_| waker));
+    }
+
     async fn set_wakers(&mut self) {
         poll_fn(move |task| {
-            self.desk.inbox.set_waker(task.waker());
-            self.cx.vitals.set_waker(task.waker());
+            self.set_waker(task.waker());
             Poll::Ready(())
         })
         .await;

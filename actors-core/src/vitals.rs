@@ -86,6 +86,7 @@ pub(crate) struct Rare {
     ending: Ending,
     counters: Counters,
     order: Mutex<Option<Order>>,
+    own_waker: OnceLock<Waker>,
     pub(crate) waits: Waits,
     pub(crate) replies: OpenReplies,
     /// `Feed<A>` values that the actor's task has yet to pick up.
@@ -104,7 +105,6 @@ pub struct Vitals {
     door: Arc<dyn Door>,
     runtime: Option<Handle>,
     flags: AtomicU32,
-    waker: OnceLock<Waker>,
     rare: OnceLock<Box<Rare>>,
     pub(crate) place: Place,
     /// Only the actor's task writes these three.
@@ -132,7 +132,6 @@ impl Vitals {
             door,
             runtime,
             flags: AtomicU32::new(0),
-            waker: OnceLock::new(),
             rare: OnceLock::new(),
             place: Place::default(),
             serial: AtomicU32::new(0),

@@ -293,7 +293,7 @@ impl<T> Queue<T> {
         self.waker.get_or_init(|| waker.clone());
     }
 
-    fn wake(&self) {
+    pub(super) fn wake(&self) {
         if let Some(waker) = self.waker.get() {
             waker.wake_by_ref();
         }

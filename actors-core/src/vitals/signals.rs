@@ -11,7 +11,7 @@ use crate::Failure;
 pub(crate) struct Flag(u32);
 
 impl Flag {
-    /// `waker` is set.
+    /// The task can be woken.
     const POLLED: Self = Self(1);
     /// The first start succeeded.
     pub(crate) const STARTED: Self = Self(1 << 1);
@@ -93,13 +93,19 @@ impl Vitals {
     /// Sets flags and wakes the task.
     pub(crate) fn signal(&self, flags: Flag) {
         if self.raise(flags).has(Flag::POLLED) {
-            self.waker.wait().wake_by_ref();
+            match self.rare_if_any().and_then(|rare| rare.own_waker.get()) {
+                Some(waker) => waker.wake_by_ref(),
+                None => self.door.wake_reader(),
+            }
         }
     }
 
-    /// Called at the task's first poll. A Tokio task keeps one waker for life.
-    pub(crate) fn set_waker(&self, waker: &Waker) {
-        self.waker.get_or_init(|| waker.clone());
+    /// Called at the task's first poll, once its mailbox has its waker: a Tokio task keeps one for life.
+    /// A worker of a pool needs one of its own.
+    pub(crate) fn announce_task(&self, own: Option<&Waker>) {
+        if let Some(waker) = own {
+            self.rare().own_waker.get_or_init(|| waker.clone());
+        }
         self.raise(Flag::POLLED);
     }
 
