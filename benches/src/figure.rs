@@ -32,17 +32,21 @@ pub(crate) enum Cost {
     NanosPerOperation(f64),
     LatencyNanos(f64),
     Bytes(f64),
+    AllocationsPerOperation(f64),
     /// No reply came for as long as the workload was willing to wait.
     Starved,
+    /// The workload was skipped, because it would have passed the run's memory cap.
+    TooLarge,
 }
 
 impl Cost {
     pub(crate) fn amount(self) -> f64 {
         match self {
-            Self::NanosPerOperation(amount) | Self::LatencyNanos(amount) | Self::Bytes(amount) => {
-                amount
-            }
-            Self::Starved => f64::INFINITY,
+            Self::NanosPerOperation(amount)
+            | Self::LatencyNanos(amount)
+            | Self::Bytes(amount)
+            | Self::AllocationsPerOperation(amount) => amount,
+            Self::Starved | Self::TooLarge => f64::INFINITY,
         }
     }
 }
@@ -60,6 +64,8 @@ impl fmt::Display for Cost {
             Self::LatencyNanos(nanos) => write!(f, "{nanos:.0} ns"),
             Self::Bytes(bytes) if bytes >= 1e6 => write!(f, "{:.1} MB", bytes / 1e6),
             Self::Bytes(bytes) => write!(f, "{bytes:.0} B"),
+            Self::AllocationsPerOperation(count) => write!(f, "{count:.3} allocations"),
+            Self::TooLarge => f.write_str("skipped: over the memory cap"),
             Self::Starved => f.write_str("starved"),
         }
     }

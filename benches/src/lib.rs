@@ -20,4 +20,6 @@ mod workloads;
 
 pub use report::render;
 pub use run::{Result, Run};
-pub use workloads::{measure_heap, measure_resident, measure_time, serve, servers};
+pub use workloads::{
+    measure_heap, measure_million, measure_resident, measure_time, serve, servers,
+};

@@ -50,6 +50,11 @@ impl Run {
         Ok(TempDir::new_in(&self.folder)?)
     }
 
+    /// Saves a file beside the report.
+    pub(crate) fn save(&self, name: &str, text: &str) -> Result {
+        Ok(fs::write(self.folder.join(name), text)?)
+    }
+
     /// Saves the figure at once, so that a run that is cut short keeps what it has measured.
     pub(crate) fn record(&self, cell: Cell, cost: Cost) -> Result {
         eprintln!("{cell}: {cost}");

@@ -1,4 +1,4 @@
-//! Prints a run's table and targets.
+//! Prints a run's tables and targets, and saves its chart.
 
 use std::process::ExitCode;
 

@@ -11,7 +11,7 @@ use kameo::{
 };
 
 use super::{Framework, MAILBOX};
-use crate::behavior::Behavior;
+use crate::behavior::{AsyncBehavior, Behavior};
 
 pub(crate) struct Kameo;
 
@@ -34,6 +34,25 @@ impl<B: Behavior> Message<B::Message> for Host<B> {
     }
 }
 
+pub(crate) struct AsyncHost<B>(B);
+
+impl<B: AsyncBehavior> Actor for AsyncHost<B> {
+    type Args = Self;
+    type Error = Infallible;
+
+    async fn on_start(host: Self, _: ActorRef<Self>) -> Result<Self, Infallible> {
+        Ok(host)
+    }
+}
+
+impl<B: AsyncBehavior> Message<B::Message> for AsyncHost<B> {
+    type Reply = u64;
+
+    async fn handle(&mut self, message: B::Message, _: &mut Context<Self, u64>) -> u64 {
+        self.0.handle(message).await
+    }
+}
+
 impl Framework for Kameo {
     const NAME: &str = "kameo";
 
@@ -48,6 +67,20 @@ impl Framework for Kameo {
     }
 
     async fn ask<B: Behavior>(actor: &Self::Handle<B>, message: B::Message) -> u64 {
+        actor.ask(message).send().await.expect("the actor replies")
+    }
+
+    type AsyncHandle<B: AsyncBehavior> = ActorRef<AsyncHost<B>>;
+
+    async fn spawn_async<B: AsyncBehavior>(behavior: B) -> Self::AsyncHandle<B> {
+        AsyncHost::spawn_with_mailbox(AsyncHost(behavior), mailbox::bounded(MAILBOX))
+    }
+
+    async fn tell_async<B: AsyncBehavior>(actor: &Self::AsyncHandle<B>, message: B::Message) {
+        actor.tell(message).send().await.expect("the actor is running");
+    }
+
+    async fn ask_async<B: AsyncBehavior>(actor: &Self::AsyncHandle<B>, message: B::Message) -> u64 {
         actor.ask(message).send().await.expect("the actor replies")
     }
 }

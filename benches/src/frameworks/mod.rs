@@ -19,11 +19,17 @@ pub(crate) use self::{
     ractor::Ractor,
     xtra::Xtra,
 };
-use crate::{behavior::Behavior, run::Result, stage::Stage};
+use crate::{
+    behavior::{AsyncBehavior, Behavior},
+    run::Result,
+    stage::Stage,
+};
 
 const MAILBOX: usize = 1024;
 
-/// Hosts a [`Behavior`] as an actor. A call that fails panics, which fails the run.
+/// Hosts a [`Behavior`] or an [`AsyncBehavior`] as an actor.
+///
+/// A call that fails panics, which fails the run.
 pub(crate) trait Framework: 'static {
     const NAME: &str;
     const STAGE: Stage = Stage::Tokio;
@@ -41,6 +47,27 @@ pub(crate) trait Framework: 'static {
     /// Returns the handler's reply.
     fn ask<B: Behavior>(
         actor: &Self::Handle<B>,
+        message: B::Message,
+    ) -> impl Future<Output = u64> + Send;
+
+    /// Has the actor stop once it has handled its messages. `actor` is its only handle.
+    fn retire<B: Behavior>(actor: Self::Handle<B>) {
+        drop(actor);
+    }
+
+    type AsyncHandle<B: AsyncBehavior>: Clone + Send + Sync + 'static;
+
+    fn spawn_async<B: AsyncBehavior>(
+        behavior: B,
+    ) -> impl Future<Output = Self::AsyncHandle<B>> + Send;
+
+    fn tell_async<B: AsyncBehavior>(
+        actor: &Self::AsyncHandle<B>,
+        message: B::Message,
+    ) -> impl Future<Output = ()> + Send;
+
+    fn ask_async<B: AsyncBehavior>(
+        actor: &Self::AsyncHandle<B>,
         message: B::Message,
     ) -> impl Future<Output = u64> + Send;
 }

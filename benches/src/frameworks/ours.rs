@@ -3,7 +3,7 @@
 use actors_core::prelude::*;
 
 use super::Framework;
-use crate::behavior::Behavior;
+use crate::behavior::{AsyncBehavior, Behavior};
 
 pub(crate) struct Ours;
 
@@ -14,6 +14,16 @@ pub(crate) struct Host<B: Behavior>(B);
 impl<B: Behavior> Host<B> {
     fn deliver(&mut self, message: B::Message) -> u64 {
         self.0.handle(message)
+    }
+}
+
+#[derive(Actor)]
+pub(crate) struct AsyncHost<B: AsyncBehavior>(B);
+
+#[handlers]
+impl<B: AsyncBehavior> AsyncHost<B> {
+    async fn deliver(&mut self, message: B::Message) -> u64 {
+        self.0.handle(message).await
     }
 }
 
@@ -31,6 +41,20 @@ impl Framework for Ours {
     }
 
     async fn ask<B: Behavior>(actor: &Self::Handle<B>, message: B::Message) -> u64 {
+        actor.deliver(message).await.expect("the actor replies")
+    }
+
+    type AsyncHandle<B: AsyncBehavior> = AsyncHostHandle<B>;
+
+    async fn spawn_async<B: AsyncBehavior>(behavior: B) -> Self::AsyncHandle<B> {
+        AsyncHost(behavior).spawn()
+    }
+
+    async fn tell_async<B: AsyncBehavior>(actor: &Self::AsyncHandle<B>, message: B::Message) {
+        actor.deliver(message).tell().await.expect("the actor is running");
+    }
+
+    async fn ask_async<B: AsyncBehavior>(actor: &Self::AsyncHandle<B>, message: B::Message) -> u64 {
         actor.deliver(message).await.expect("the actor replies")
     }
 }

@@ -3,7 +3,7 @@
 use xtra::{Actor, Address, Context, Handler, Mailbox};
 
 use super::{Framework, MAILBOX};
-use crate::behavior::Behavior;
+use crate::behavior::{AsyncBehavior, Behavior};
 
 pub(crate) struct Xtra;
 
@@ -23,6 +23,22 @@ impl<B: Behavior> Handler<B::Message> for Host<B> {
     }
 }
 
+pub(crate) struct AsyncHost<B>(B);
+
+impl<B: AsyncBehavior> Actor for AsyncHost<B> {
+    type Stop = ();
+
+    async fn stopped(self) {}
+}
+
+impl<B: AsyncBehavior> Handler<B::Message> for AsyncHost<B> {
+    type Return = u64;
+
+    async fn handle(&mut self, message: B::Message, _: &mut Context<Self>) -> u64 {
+        self.0.handle(message).await
+    }
+}
+
 impl Framework for Xtra {
     const NAME: &str = "xtra";
 
@@ -37,6 +53,20 @@ impl Framework for Xtra {
     }
 
     async fn ask<B: Behavior>(actor: &Self::Handle<B>, message: B::Message) -> u64 {
+        actor.send(message).await.expect("the actor replies")
+    }
+
+    type AsyncHandle<B: AsyncBehavior> = Address<AsyncHost<B>>;
+
+    async fn spawn_async<B: AsyncBehavior>(behavior: B) -> Self::AsyncHandle<B> {
+        xtra::spawn_tokio(AsyncHost(behavior), Mailbox::bounded(MAILBOX))
+    }
+
+    async fn tell_async<B: AsyncBehavior>(actor: &Self::AsyncHandle<B>, message: B::Message) {
+        drop(actor.send(message).detach().await.expect("the actor is running"));
+    }
+
+    async fn ask_async<B: AsyncBehavior>(actor: &Self::AsyncHandle<B>, message: B::Message) -> u64 {
         actor.send(message).await.expect("the actor replies")
     }
 }

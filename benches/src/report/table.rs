@@ -52,9 +52,8 @@ fn table(figures: &[Figure], workloads: &[&str], peers: &[&str]) -> String {
 fn compare(base: Option<Cost>, cost: Option<Cost>) -> String {
     match (base, cost) {
         (_, None) => String::new(),
-        (None | Some(Cost::Starved), Some(cost)) | (_, Some(cost @ Cost::Starved)) => {
-            cost.to_string()
-        }
+        (None | Some(Cost::Starved | Cost::TooLarge), Some(cost))
+        | (_, Some(cost @ (Cost::Starved | Cost::TooLarge))) => cost.to_string(),
         (Some(base), Some(cost)) => match cost.amount() / base.amount() {
             ratio @ ..0.01 => format!("{ratio:.4}×"),
             ratio => format!("{ratio:.2}×"),

@@ -2,24 +2,36 @@
 
 use std::fmt;
 
-use super::find;
+use super::{FRAMEWORKS, find};
 use crate::{
     figure::{Cost, Figure},
     frameworks::{Actix, Framework, Kameo, Loop, LoopWithTimeout, Ours, Ractor, Xtra},
     stage::Threads,
 };
 
-const FRAMEWORKS: &[&str] = &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME];
 const EVERY_PEER: &[&str] =
     &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME, Loop::NAME, LoopWithTimeout::NAME];
 const UNBATCHED: &[&str] = &["one-transaction"];
+const FASTEST: Goal = Goal::Lead { by: 1.0, over: FRAMEWORKS };
 
 /// Each goal holds for each of its workloads, on every runtime that the workload runs on.
 const TARGETS: &[(&[&str], Goal)] = &[
-    (&["tell", "tell-200"], Goal::Lead { by: 1.0, over: FRAMEWORKS }),
+    (&["tell", "tell-200"], Goal::Lead { by: 1.5, over: FRAMEWORKS }),
+    (&["contention-tell"], Goal::Lead { by: 2.0, over: &["tokio-mutex"] }),
+    (&["ask"], Goal::Lead { by: 1.2, over: FRAMEWORKS }),
+    (&["ask-200", "spawn"], FASTEST),
+    (&["ping-pong", "ring", "fork-join", "bank", "ask-async", "tell-1kb"], FASTEST),
+    (&["million-spawn", "million-ask", "million-memory"], FASTEST),
+    (
+        &["growth-actors", "growth-senders", "growth-queued"],
+        Goal::Within { times: 1.2, of: "usual-size" },
+    ),
+    // The hundredth is for what is allocated once in many calls, such as room in a queue.
+    (&["allocations-tell"], Goal::AtMost(Cost::AllocationsPerOperation(0.01))),
+    (&["allocations-ask"], Goal::AtMost(Cost::AllocationsPerOperation(1.01))),
     (&["tell", "tell-200"], Goal::Lead { by: 1.5, over: &[Loop::NAME] }),
     (&["ask", "ask-200"], Goal::Lead { by: 1.0, over: &[LoopWithTimeout::NAME] }),
-    (&["heap-fresh", "heap-burst"], Goal::AtMost(Cost::Bytes(1024.0))),
+    (&["heap-fresh", "heap-burst"], Goal::AtMost(Cost::Bytes(600.0))),
     (&["pool"], Goal::Lead { by: 1.7, over: &["one-worker"] }),
     (&["quiet-p99"], Goal::Lead { by: 2.0, over: EVERY_PEER }),
     (&["grain-read"], Goal::Within { times: 2.5, of: "plain-ask" }),
@@ -111,7 +123,7 @@ mod tests {
         let mut costs = vec![("tell", "ours", NanosPerOperation(20.0))];
         costs.extend(EVERY_PEER.iter().map(|&peer| ("tell", peer, NanosPerOperation(30.0))));
         assert_eq!(verdicts(&costs), ["met", "met"]);
-        costs[2].2 = NanosPerOperation(19.0);
+        costs[2].2 = NanosPerOperation(29.0);
         assert_eq!(verdicts(&costs), ["MISSED", "met"]);
     }
 
@@ -142,7 +154,7 @@ mod tests {
 
     #[test]
     fn a_limit_is_met_up_to_and_including_its_value() {
-        let costs = [("heap-fresh", "ours", Bytes(1024.0)), ("heap-burst", "ours", Bytes(1025.0))];
+        let costs = [("heap-fresh", "ours", Bytes(600.0)), ("heap-burst", "ours", Bytes(601.0))];
         assert_eq!(verdicts(&costs), ["met", "MISSED"]);
     }
 }

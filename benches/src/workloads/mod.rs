@@ -1,15 +1,25 @@
 //! The workloads, in the order of the report. Each module states its method.
 
+mod allocations;
+mod bank;
 mod chain;
 mod contention;
 mod durable;
 mod far;
+mod fork_join;
 mod grain_read;
+mod growth;
+mod handlers;
 mod heap;
+mod latch;
 mod messaging;
+mod million;
 mod pool;
+mod process;
 mod quiet;
 mod resident;
+mod ring;
+mod roster;
 mod spawn;
 mod statistics;
 
@@ -42,6 +52,17 @@ pub fn measure_time(run: &Run) -> Result {
     }
     for threads in Threads::ALL {
         spawn::Spawn { run, threads }.measure_every_framework()?;
+    }
+    for threads in Threads::ALL {
+        ring::Ring { run, name: "ping-pong", actors: 2, threads }.measure_every_framework()?;
+        ring::Ring { run, name: "ring", actors: ring::ACTORS, threads }
+            .measure_every_framework()?;
+        fork_join::ForkJoin { run, threads }.measure_every_framework()?;
+        bank::Bank { run, threads }.measure_every_framework()?;
+        handlers::Handlers { run, threads }.measure_every_framework()?;
+    }
+    for threads in Threads::ALL {
+        growth::measure(run, threads)?;
     }
     for threads in Threads::ALL {
         chain::measure(run, threads)?;
@@ -86,6 +107,24 @@ pub fn measure_resident(run: &Run, contender: &str) -> Result {
     resident::measure(run, contender)
 }
 
+/// Runs the cells of `million` that the run's filter selects, each in a process of its own.
+///
+/// That process is this program, with the arguments `--million` and a name to pass as `only`.
+///
+/// # Errors
+///
+/// If a figure cannot be saved, or one of the processes fails.
+///
+/// # Panics
+///
+/// If a call fails or a reply is wrong.
+pub fn measure_million(run: &Run, only: Option<&str>) -> Result {
+    for threads in Threads::ALL {
+        million::Million { run, threads, only }.measure_every_framework()?;
+    }
+    Ok(())
+}
+
 /// Runs the memory workloads that the run's filter selects. `allocator` is the global allocator.
 ///
 /// # Errors
@@ -98,6 +137,7 @@ pub fn measure_resident(run: &Run, contender: &str) -> Result {
 pub fn measure_heap(run: &Run, allocator: &'static StatsAlloc<System>) -> Result {
     for threads in Threads::ALL {
         heap::Heap { run, allocator, threads }.measure_every_framework()?;
+        allocations::measure(run, allocator, threads)?;
     }
     Ok(())
 }

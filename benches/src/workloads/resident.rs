@@ -4,11 +4,12 @@
 //! `tenth-of-the-keys` writes 500,000 under the same limit. Each has a process of its own on the system
 //! allocator, and its figure is Linux's `VmHWM` after the last answer. The stored keys are then counted.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use actors_grains::SqliteStore;
 use futures::future::join_all;
 
+use super::process::peak_resident_bytes;
 use crate::{
     figure::{Cell, Cost},
     frameworks::{Framework, Ours},
@@ -58,10 +59,4 @@ async fn write(tasks: Callers, file: PathBuf, keys: u64, max_active: usize) -> C
     assert_eq!(stored, keys, "writes were lost");
     silo.shutdown().await.expect("the silo shuts down");
     Cost::Bytes(peak)
-}
-
-fn peak_resident_bytes() -> f64 {
-    let status = fs::read_to_string("/proc/self/status").expect("this workload needs Linux");
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    1024.0 * peak.and_then(|peak| peak.trim().parse::<f64>().ok()).expect("Linux reports a peak")
 }
