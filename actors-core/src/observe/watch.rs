@@ -52,10 +52,7 @@ impl Watch {
 
 fn open(vitals: &Vitals, handler: &'static str, origin: Option<&Origin>, is_ask: bool) -> Span {
     let (actor, name) = (vitals.type_name(), vitals.name());
-    let new = |parent: Option<tracing::Id>| {
-        let title = format_args!("{actor}.{handler}");
-        debug_span!(target: TARGET, parent: parent, "turn", actor, handler, name, otel.name = title)
-    };
+    let new = |parent: Option<tracing::Id>| debug_span!(target: TARGET, parent: parent, "turn", actor, handler, name, otel.name = format_args!("{actor}.{handler}"));
     let Some(Origin { span: caller, remote, .. }) = origin else { return new(None) };
     // A span's id means something only to the subscriber that gave it.
     let local = caller.with_subscriber(|(caller, subscriber)| {
