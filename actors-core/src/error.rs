@@ -194,6 +194,16 @@ macro_rules! call_error {
                 self.0.fault.may_have_run
             }
 
+            /// The HTTP status to answer with: 500 for `Panicked` and `Codec`, which a retry is unlikely
+            /// to cure; otherwise 504 if the handler may have run, and 503 if a retry is safe.
+            pub fn http_status(&self) -> u16 {
+                match (self.kind(), self.may_have_run()) {
+                    (ErrorKind::Panicked | ErrorKind::Codec, _) => 500,
+                    (_, false) => 503,
+                    (_, true) => 504,
+                }
+            }
+
             /// The name of the actor's type.
             pub fn actor(&self) -> &str {
                 &self.0.label.actor

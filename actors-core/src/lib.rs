@@ -88,8 +88,8 @@ pub use actors_core_macros::{Actor, handlers};
 pub mod prelude {
     pub use crate::{
         Actor, ActorRef, Ask, AskError, Call, Context, Directive, ErrorKind, Failure, OnBlock,
-        Options, Overflow, Registry, Reply, StartError, StopReason, Strategy, Supervisor, Task,
-        Tell, TellError, This, Topic, WeakHandle, handlers,
+        Options, Overflow, Registry, Reply, Snapshot, StartError, StopReason, Strategy, Supervisor,
+        Task, Tell, TellError, This, Topic, WeakHandle, handlers,
     };
 }
 

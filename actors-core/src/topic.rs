@@ -1,5 +1,7 @@
 //! Sending each event to many subscribers.
 
+mod stream;
+
 use std::{
     collections::BTreeMap,
     fmt,

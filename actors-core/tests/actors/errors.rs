@@ -74,3 +74,12 @@ mod over_serde {
         }
     }
 }
+
+#[test]
+fn an_http_status_says_whether_a_retry_is_safe() {
+    let status = |kind, may_have_run| AskError::new(kind, may_have_run).http_status();
+    assert_eq!(status(ErrorKind::Timeout, false), 503);
+    assert_eq!(status(ErrorKind::Timeout, true), 504);
+    assert_eq!(status(ErrorKind::Panicked, true), 500);
+    assert_eq!(status(ErrorKind::Codec, false), 500);
+}

@@ -56,3 +56,16 @@ async fn unsubscribing_ends_the_events_and_lets_the_actor_go() {
     within(1, stopped).await;
     assert_eq!(log.all(), [1]);
 }
+
+#[tokio::test]
+async fn a_stream_that_falls_behind_ends_without_a_gap_and_a_dropped_one_unsubscribes() {
+    use futures::StreamExt;
+
+    let topic = Topic::new();
+    let (slow, dropped) = (topic.stream(2), topic.stream(2));
+    drop(dropped);
+    assert_eq!(topic.subscribers(), 1);
+    let outcomes: Vec<_> = (0..4_u32).map(|event| tally(topic.try_publish(event))).collect();
+    assert_eq!(outcomes, [(1, 0, 0), (1, 0, 0), (0, 0, 1), (0, 0, 0)]);
+    assert_eq!(slow.collect::<Vec<_>>().await, [0, 1]);
+}

@@ -18,14 +18,6 @@ pub(crate) enum ShopError {
     Call(AskError),
 }
 
-fn status_of(error: &AskError) -> StatusCode {
-    match (error.kind(), error.may_have_run()) {
-        (ErrorKind::Panicked | ErrorKind::Codec, _) => StatusCode::INTERNAL_SERVER_ERROR,
-        (_, false) => StatusCode::SERVICE_UNAVAILABLE,
-        (_, true) => StatusCode::GATEWAY_TIMEOUT,
-    }
-}
-
 impl IntoResponse for ShopError {
     fn into_response(self) -> Response {
         let (status, text) = match self {
@@ -42,7 +34,8 @@ impl IntoResponse for ShopError {
             Self::Call(error) => {
                 // The whole text may hold a panic's message, which is not for customers.
                 eprintln!("{error}");
-                (status_of(&error), error.kind().to_string())
+                let status = StatusCode::from_u16(error.http_status());
+                (status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), error.kind().to_string())
             }
         };
         let retry = (status == StatusCode::SERVICE_UNAVAILABLE).then_some([(RETRY_AFTER, "1")]);

@@ -43,7 +43,7 @@ async fn run(folder: &Path, address: &str, cut_at: Option<usize>) -> Result<(), 
     let (_provider, metrics) = metrics::install()?;
     let root = Supervisor::new(Strategy::OneForOne);
     let changes = Topic::new();
-    let feed = Feed::of(&changes, closing.clone());
+    let feed = Feed { changes: changes.clone(), closing: closing.clone() };
     let inventory = root.adopt(Inventory::stocked(OPENING_STOCK, changes).spawn());
     let audit = root.adopt(Audit::open(folder.join("orders.db"))?.spawn());
     let journal = root.adopt(Journal.spawn());

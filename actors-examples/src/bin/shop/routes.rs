@@ -1,6 +1,5 @@
 //! The HTTP interface.
 
-use actors_core::Snapshot;
 use actors_examples::inventory::{Items, SKUS};
 use actors_grains::prelude::*;
 use axum::{
