@@ -208,7 +208,8 @@ impl<T: Send> Mailbox<T> {
     fn admit_a_batch(&self) {
         self.admit_if(|line| {
             let capacity = self.queue.capacity();
-            capacity.saturating_sub(self.queue.depth()) >= (line.len() * 8).min(capacity * 3 / 4)
+            let wanted = (line.len() * 8).clamp(capacity / 4, capacity / 4 * 3);
+            capacity.saturating_sub(self.queue.depth()) >= wanted
         });
     }
 }
