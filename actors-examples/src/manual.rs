@@ -27,6 +27,9 @@ mod macros {}
 #[doc = include_str!("../../docs/mailbox.md")]
 mod mailbox {}
 
+#[doc = include_str!("../../docs/mutex.md")]
+mod mutex {}
+
 #[doc = include_str!("../../docs/pools.md")]
 mod pools {}
 
@@ -48,6 +51,9 @@ mod stores {}
 
 #[doc = include_str!("../../docs/supervision.md")]
 mod supervision {}
+
+#[doc = include_str!("../../docs/testing.md")]
+mod testing {}
 
 #[doc = include_str!("../../docs/wire.md")]
 mod wire {}
