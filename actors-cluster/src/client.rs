@@ -25,6 +25,14 @@ impl Client {
     /// # Errors
     ///
     /// If a setting is wrong, or the membership backend cannot be read within 30 s.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime, or on one that was built without timers.
+    ///
+    /// # Cancel safety
+    ///
+    /// It writes nothing. If it is dropped, the client closes in the background.
     pub async fn connect(cluster: Cluster) -> Result<Self, SiloError> {
         Silo::builder().cluster(Cluster { is_client: true, ..cluster }).start().await.map(Self)
     }
@@ -35,6 +43,10 @@ impl Client {
     }
 
     /// Refuses later calls, waits up to 30 s for those under way, and hangs up.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once it has been polled, the closing goes on even if the future is dropped.
     pub async fn close(&self) {
         // It has no grain to kill and no store to close, so nothing can go wrong.
         let _nothing_lost = self.0.shutdown().await;

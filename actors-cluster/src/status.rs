@@ -8,6 +8,14 @@ use actors_grains::{__private::fabric_of, Silo};
 use crate::{Client, node::Node, protocol::Status};
 
 /// A cluster as one silo or client sees it at one moment, for health checks and operators.
+///
+/// ```
+/// use actors_cluster::prelude::*;
+///
+/// fn is_ready(silo: &Silo) -> bool {
+///     ClusterStatus::of(silo).is_some_and(|status| status.has_permit())
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct ClusterStatus {
     id: Option<u64>,

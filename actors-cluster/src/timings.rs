@@ -4,6 +4,17 @@ use std::time::Duration;
 
 /// A cluster's timings. Shorter ones recover sooner from a crash, and suspend grains sooner when the
 /// membership backend is slow.
+///
+/// Give a cluster's clients timings like those of its silos.
+///
+/// ```
+/// use actors_cluster::prelude::*;
+/// use std::time::Duration;
+///
+/// let [heartbeat, permit, eviction] = [1, 4, 5].map(Duration::from_secs);
+/// let timings = Timings::new(heartbeat, permit, eviction);
+/// let cluster = Cluster::new("shop", MemoryMembership::new()).timings(timings);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timings {
     pub(crate) heartbeat: Duration,

@@ -75,6 +75,17 @@ pub trait Actor: Handlers {
     ///
     /// `build` may upgrade the weak handle and make calls; they queue until the actor has started.
     ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+    /// #[derive(Actor)]
+    /// struct Node(WeakHandle<Node>);
+    /// # #[handlers] impl Node {}
+    ///
+    /// let node = Node::spawn_cyclic(|me| Node(me.clone()));
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Panics
     ///
     /// As for [`spawn`](Self::spawn).
@@ -88,6 +99,18 @@ pub trait Actor: Handlers {
     ///
     /// The future gives the state after a normal stop and its hook, and otherwise the reason. It does
     /// not keep the actor alive.
+    ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # #[derive(Actor)] struct Tally(u32);
+    /// # #[handlers] impl Tally { fn add(&mut self, n: u32) -> u32 { self.0 += n; self.0 } }
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+    /// let (tally, state) = Tally(0).spawn_joinable();
+    /// tally.add(2).tell().await?;
+    /// tally.stop();
+    /// assert_eq!(state.await.unwrap().0, 2);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Panics
     ///

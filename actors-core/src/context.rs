@@ -50,6 +50,15 @@ impl<A: Actor> Context<A> {
 
     /// A context without an actor, for calling handlers on the bare struct in a unit test. It needs
     /// no runtime, and calls on its [`handle`](Self::handle) fail with `Stopped`.
+    ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # #[derive(Actor)] struct Door { is_open: bool }
+    /// # #[handlers] impl Door { fn close(&mut self, cx: &Context<Self>) { self.is_open = false; cx.stop() } }
+    /// let mut door = Door { is_open: true };
+    /// door.close(&Context::detached());
+    /// assert!(!door.is_open);
+    /// ```
     pub fn detached() -> Self {
         let (mailbox, _) = Mailbox::<()>::new(None, Overflow::Wait);
         let vitals = Vitals::new::<A>(&Options::new(), mailbox, None);
@@ -100,6 +109,10 @@ impl<A: Actor> Context<A> {
     /// # Errors
     ///
     /// If the child did not start within its restart limit.
+    ///
+    /// # Cancel safety
+    ///
+    /// The child belongs to this actor whether or not the future is awaited.
     pub fn child<B: Actor>(
         &self,
         child: Supervised<B>,

@@ -9,6 +9,18 @@ use std::{borrow::Cow, error::Error, fmt, sync::Arc};
 pub type BoxError = Box<dyn Error + Send + Sync>;
 
 /// The kind of an [`AskError`] or a [`TellError`].
+///
+/// ```
+/// # use actors_core::prelude::*;
+/// # #[derive(Actor)] struct Tally(u32);
+/// # #[handlers] impl Tally { fn add(&mut self, n: u32) -> u32 { self.0 += n; self.0 } }
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+/// let tally = Tally(0).spawn();
+/// tally.stop().await;
+/// let error = tally.add(1).await.unwrap_err();
+/// assert_eq!((error.kind(), error.may_have_run()), (ErrorKind::Stopped, false));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]

@@ -143,6 +143,18 @@ impl Error for Failure {
 }
 
 /// What `#[on_error]` wants done about a [`Failure`].
+///
+/// ```
+/// # use actors_core::prelude::*;
+/// # #[derive(Actor)] struct Importer;
+/// #[handlers]
+/// impl Importer {
+///     #[on_error]
+///     fn failed(&mut self, failure: &Failure) -> Directive {
+///         if failure.is_panic() { Directive::Restart } else { Directive::Resume }
+///     }
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Directive {

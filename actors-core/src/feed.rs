@@ -83,6 +83,20 @@ impl<A: Actor> Context<A> {
     /// Makes a call after each `period`, at a rate that does not drift. While the actor is busy at
     /// most one tick waits, and the others are skipped.
     ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # #[derive(Actor)] struct Cache;
+    /// #[handlers]
+    /// impl Cache {
+    ///     #[on_start]
+    ///     fn start(&mut self, cx: &Context<Self>) {
+    ///         cx.every(std::time::Duration::from_secs(60), |me| me.sweep());
+    ///     }
+    ///
+    ///     fn sweep(&mut self) {}
+    /// }
+    /// ```
+    ///
     /// # Panics
     ///
     /// If `period` is zero.
@@ -104,6 +118,20 @@ impl<A: Actor> Context<A> {
 
     /// Makes a call with `Some` of each item of `stream`, and one with `None` at its end. The next
     /// item is pulled only when the actor can start on it. A panic in the stream fails the actor.
+    ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # #[derive(Actor)] struct Reader;
+    /// #[handlers]
+    /// impl Reader {
+    ///     #[on_start]
+    ///     fn start(&mut self, cx: &Context<Self>) {
+    ///         cx.attach(futures::stream::iter([1, 2, 3]), |me, item| me.read(item));
+    ///     }
+    ///
+    ///     fn read(&mut self, item: Option<u32>) {}
+    /// }
+    /// ```
     pub fn attach<S: Stream<Item: Send> + Send + 'static, R: Send + 'static>(
         &self,
         stream: S,
@@ -113,6 +141,19 @@ impl<A: Actor> Context<A> {
     }
 
     /// Makes one call when `other` has stopped, even if it already had. Keeps neither actor alive.
+    ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # #[derive(Actor)] struct Peer;
+    /// #[handlers]
+    /// impl Peer {
+    ///     fn follow(&mut self, other: PeerHandle, cx: &Context<Self>) {
+    ///         cx.watch(&other, |me, reason| me.lost(reason));
+    ///     }
+    ///
+    ///     fn lost(&mut self, reason: StopReason) {}
+    /// }
+    /// ```
     pub fn watch<B: 'static, R: Send + 'static>(
         &self,
         other: &ActorRef<B>,

@@ -69,6 +69,10 @@ impl<A> ActorRef<A> {
     /// # Errors
     ///
     /// If the start failed, or the actor ended before it had started.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future does nothing to the actor.
     pub fn started(
         &self,
     ) -> impl Future<Output = Result<(), StartError>> + Send + 'static + use<A> {
@@ -78,18 +82,30 @@ impl<A> ActorRef<A> {
     /// Closes the mailbox now. The actor handles what is queued, runs `#[on_stop]` and ends.
     ///
     /// Calls that still wait for room fail with `Stopped`.
+    ///
+    /// # Cancel safety
+    ///
+    /// The stop goes on if the future is dropped.
     pub fn stop(&self) -> Stopping {
         Stopping(self.0.stop())
     }
 
     /// Ends the actor now: the running turn is dropped at its next await, queued calls fail, and
     /// `#[on_stop]` is skipped. Sync and `#[blocking]` code has no await, so it runs to its end.
+    ///
+    /// # Cancel safety
+    ///
+    /// The kill goes on if the future is dropped.
     pub fn kill(&self) -> Stopping {
         Stopping(self.0.kill())
     }
 
     /// Resolves once the actor has ended, its hook has run and its state is dropped. The future does
     /// not keep the actor alive.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future does nothing to the actor, and a later one gives the same reason.
     pub fn stopped(&self) -> impl Future<Output = StopReason> + Send + 'static + use<A> {
         self.0.stopped()
     }
@@ -138,6 +154,19 @@ impl<A> fmt::Debug for ActorRef<A> {
 }
 
 /// A reference that does not keep its actor alive, from [`ActorRef::downgrade`].
+///
+/// ```
+/// # use actors_core::prelude::*;
+/// # #[derive(Actor)] struct Tally(u32);
+/// # #[handlers] impl Tally { fn add(&mut self, n: u32) -> u32 { self.0 += n; self.0 } }
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+/// let tally = Tally(0).spawn();
+/// let weak = tally.downgrade();
+/// assert_eq!(weak.upgrade().unwrap().add(1).await?, 1);
+/// drop(tally);
+/// assert!(weak.upgrade().is_none());
+/// # Ok(()) }
+/// ```
 pub struct WeakHandle<A>(Link<A>);
 
 enum Link<A> {

@@ -73,6 +73,10 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     /// # Errors
     ///
     /// As for `remind`.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for `remind`.
     fn cancel_reminder(
         &self,
         name: impl Into<String>,
@@ -83,6 +87,10 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     /// # Errors
     ///
     /// As for [`remind`](Self::remind).
+    ///
+    /// # Cancel safety
+    ///
+    /// It changes nothing.
     fn reminders(&self) -> impl Future<Output = Result<Vec<Reminder>, AskError>> + Send;
 }
 

@@ -11,6 +11,24 @@ use crate::{OldRecord, Stored, wire::WireTable};
 /// register the type with [`SiloBuilder::grain`](crate::SiloBuilder::grain).
 ///
 /// Implementing it by hand is not supported.
+///
+/// ```
+/// use actors_grains::prelude::*;
+///
+/// #[derive(Actor, Grain)]
+/// #[grain(name = "account", key = u64)]
+/// struct Account {
+///     #[state]
+///     cents: Stored<i64>,
+/// }
+///
+/// #[handlers]
+/// impl Account {
+///     fn deposit(&mut self, cents: i64) {
+///         *self.cents += cents;
+///     }
+/// }
+/// ```
 pub trait Grain: Actor {
     /// What tells grains of this type apart: `#[grain(key = ..)]`, by default `String`.
     type Key: Serialize + DeserializeOwned + Debug + Send + Sync + 'static;

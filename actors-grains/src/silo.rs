@@ -107,6 +107,10 @@ impl Silo {
     ///
     /// `Storage` if the store cannot be read, `Codec` for a bad key or record, `Unsupported` if there
     /// is no store, or `Stopped` once the silo is gone.
+    ///
+    /// # Cancel safety
+    ///
+    /// It changes nothing.
     pub fn peek<G: Grain>(
         &self,
         key: impl IntoKey<G::Key>,
@@ -134,6 +138,10 @@ impl Silo {
     ///
     /// If grains had to be killed at the [deadline](SiloBuilder::shutdown_timeout), a last write
     /// failed, or the store did not close.
+    ///
+    /// # Cancel safety
+    ///
+    /// The shutdown goes on if the future is dropped.
     pub fn shutdown(&self) -> impl Future<Output = Result<(), SiloError>> + Send + 'static + use<> {
         let (ended, outcome) = (self.0.site.ended.clone(), Arc::clone(&self.0.outcome));
         self.0.site.ask_to_end();

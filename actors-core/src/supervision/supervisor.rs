@@ -252,6 +252,10 @@ impl Supervisor {
     ///
     /// In the turn of a child, or of an actor that a child waits for, the stop cannot end first. There
     /// the future resolves early, with a warning and an empty report, and the stop goes on.
+    ///
+    /// # Cancel safety
+    ///
+    /// The stop goes on if the future is dropped, and [`stopped`](Self::stopped) still gives the report.
     pub fn stop(&self) -> Stopping<StopReport> {
         self.tree().ask_to(Request::Stop);
         // A parent must outlast its children, so a cycle through it is broken at a child's wait.
@@ -265,6 +269,10 @@ impl Supervisor {
     }
 
     /// Kills the children, last first.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for [`stop`](Self::stop).
     pub fn kill(&self) -> Stopping<StopReport> {
         self.tree().ask_to(Request::Kill);
         Stopping(Box::pin(self.stopped()))
@@ -282,6 +290,10 @@ impl Supervisor {
 
     /// Resolves once the supervisor has stopped, on request or by a failure. The future does not keep
     /// it running.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future does nothing to the supervisor.
     pub fn stopped(&self) -> impl Future<Output = StopReport> + Send + 'static + use<> {
         let tree = Arc::clone(self.tree());
         async move {

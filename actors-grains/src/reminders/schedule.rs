@@ -12,6 +12,14 @@ const NEVER: i64 = 253_402_300_800_000;
 /// When a reminder fires. Times are kept to the millisecond, rounded up.
 ///
 /// They follow the system's clock. Under a paused Tokio clock they follow that, so tests need not wait.
+///
+/// ```
+/// use actors_grains::Schedule;
+/// use std::time::{Duration, SystemTime};
+///
+/// let day = Duration::from_secs(86_400);
+/// let (daily, tomorrow) = (Schedule::every(day), Schedule::at(SystemTime::now() + day));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Schedule(When);
 

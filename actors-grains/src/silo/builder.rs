@@ -18,6 +18,20 @@ use crate::{
 };
 
 /// A silo that has not started, from [`Silo::builder`].
+///
+/// ```
+/// # use actors_grains::prelude::*;
+/// # #[derive(Actor, Grain)] struct Cart { #[state] items: Stored<u32> }
+/// # #[handlers] impl Cart {}
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let silo = Silo::builder()
+///     .store(MemoryStore::new())
+///     .max_active(10_000)
+///     .grain::<Cart>(|items, _cx| Cart { items })
+///     .start()
+///     .await?;
+/// # Ok(()) }
+/// ```
 #[must_use = "a silo runs nothing until it is started"]
 pub struct SiloBuilder {
     store: Option<Arc<dyn Store>>,
@@ -108,6 +122,11 @@ impl SiloBuilder {
     /// # Panics
     ///
     /// Outside a runtime, or on one that was built without timers.
+    ///
+    /// # Cancel safety
+    ///
+    /// It waits only to join a cluster. If it is dropped then, the silo shuts down in the background, and
+    /// holds its port and its store until that is done.
     pub async fn start(self) -> Result<Silo, SiloError> {
         self.check().map_err(SiloError::new)?;
         // Tokio has no query for timers, but making one panics and says how to enable them.
