@@ -18,6 +18,19 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     /// Asks from a plain thread, `spawn_blocking` or a `#[blocking]` handler, and blocks until the
     /// reply. Its deadline runs in real time, so it holds even if every runtime is stuck.
     ///
+    /// ```
+    /// use actors_core::prelude::*;
+    /// # #[derive(Actor, Default)] struct Counter(u64);
+    /// # #[handlers] impl Counter { fn add(&mut self, n: u64) -> u64 { self.0 += n; self.0 } }
+    ///
+    /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let runtime = tokio::runtime::Runtime::new()?;
+    /// let counter = Counter::default().spawn_with(Options::new().runtime(runtime.handle().clone()));
+    /// counter.add(1).blocking_tell()?;
+    /// assert_eq!(counter.add(2).blocking_ask()?, 3);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// `WouldBlock` from async code, without sending anything; otherwise as for an awaited call.

@@ -54,11 +54,17 @@ pin_project_lite::pin_project! {
     /// A tell, from [`Call::tell`].
     ///
     /// `Ok` means that the mailbox accepted the message: it will be handled, or counted as a dead
-    /// letter if the overflow policy drops it or the actor fails or is killed first.
+    /// letter if the overflow policy drops it or the actor fails or is killed first. [`Call`] has an
+    /// example.
     ///
     /// # Errors
     ///
-    /// `Full` under `overflow = reject`, `Timeout` if no room came, `Stopped` or `StartFailed`.
+    /// `Full` under `overflow = reject`, `Timeout` if no room came, `Deadlock` if none ever could,
+    /// `Stopped` or `StartFailed`. A tell to a grain in a cluster can fail as an ask does.
+    ///
+    /// # Panics
+    ///
+    /// If it has to wait, under a deadline, on a Tokio runtime that was built without timers.
     ///
     /// # Cancel safety
     ///
