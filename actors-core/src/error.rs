@@ -206,11 +206,13 @@ macro_rules! call_error {
                 self.0.fault.may_have_run
             }
 
-            /// The HTTP status to answer with: 500 for `Panicked` and `Codec`, which a retry is unlikely
-            /// to cure; otherwise 504 if the handler may have run, and 503 if a retry is safe.
+            /// The HTTP status to answer with: 500 for `Panicked`, `Codec`, `WouldBlock` and
+            /// `Unsupported`, which a retry is unlikely to cure; otherwise 504 if the handler may have
+            /// run, and 503 if a retry is safe.
             pub fn http_status(&self) -> u16 {
                 match (self.kind(), self.may_have_run()) {
                     (ErrorKind::Panicked | ErrorKind::Codec, _) => 500,
+                    (ErrorKind::WouldBlock | ErrorKind::Unsupported, _) => 500,
                     (_, false) => 503,
                     (_, true) => 504,
                 }

@@ -145,7 +145,8 @@ impl<T> fmt::Debug for Tell<T> {
 }
 
 pin_project_lite::pin_project! {
-    /// The future of [`Ask::call`] and [`Tell::send`].
+    /// The future of [`Ask::call`] and [`Tell::send`]. Its errors, panics and cancel safety are those of
+    /// a [`Call`] and of a [`TellCall`].
     #[must_use = "a call sends nothing until it is awaited"]
     pub struct ErasedCall<R, E> {
         call: Pin<Box<dyn Limited<Output = Result<R, E>>>>,

@@ -13,8 +13,8 @@ use crate::{Actor, dispatch::Mode, vitals::Flag};
 
 pub(crate) enum Lean<A: Actor> {
     Turning(Life<A>),
-    /// It has failed, or is stopping. `None` only on the way here.
-    Boxed(Option<BoxFuture<'static, ()>>),
+    /// It has failed, or is stopping, and gives the life back if that goes on. `None` only on the way here.
+    Boxed(Option<BoxFuture<'static, Option<Life<A>>>>),
 }
 
 /// Nothing in it is pinned in place.
@@ -37,24 +37,33 @@ impl<A: Actor> Future for Lean<A> {
     #[inline]
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<()> {
         let this = self.get_mut();
-        if let Self::Turning(life) = this {
-            if !life.cx.vitals.flags().has(Flag::STARTED) {
-                life.set_waker(task.waker());
-                life.cx.vitals.announce_start();
-            }
-            let rare = ready!(life.poll_sync_turns(task));
-            if let Self::Turning(mut life) = std::mem::replace(this, Self::Boxed(None)) {
-                *this = Self::Boxed(Some(Box::pin(async move {
-                    let (reason, _) = match life.see_to(rare).await {
-                        Some(verdict) => verdict,
-                        None => life.serve().await,
+        loop {
+            match this {
+                Self::Turning(life) => {
+                    if !life.cx.vitals.flags().has(Flag::STARTED) {
+                        life.set_waker(task.waker());
+                        life.cx.vitals.announce_start();
+                    }
+                    let rare = ready!(life.poll_sync_turns(task));
+                    if let Self::Turning(mut life) = std::mem::replace(this, Self::Boxed(None)) {
+                        *this = Self::Boxed(Some(Box::pin(async move {
+                            let Some((reason, _)) = life.see_to(rare).await else {
+                                return Some(life);
+                            };
+                            let reason = life.close(reason, true).await;
+                            life.end(reason);
+                            None
+                        })));
+                    }
+                }
+                Self::Boxed(rest) => {
+                    let rest = rest.as_mut().expect("it was boxed without a pause");
+                    let Some(life) = ready!(rest.as_mut().poll(task)) else {
+                        return Poll::Ready(());
                     };
-                    let reason = life.close(reason, true).await;
-                    life.end(reason);
-                })));
+                    *this = Self::Turning(life);
+                }
             }
         }
-        let Self::Boxed(Some(rest)) = this else { unreachable!("it has just been boxed") };
-        rest.as_mut().poll(task)
     }
 }

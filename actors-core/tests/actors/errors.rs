@@ -81,5 +81,7 @@ fn an_http_status_says_whether_a_retry_is_safe() {
     assert_eq!(status(ErrorKind::Timeout, false), 503);
     assert_eq!(status(ErrorKind::Timeout, true), 504);
     assert_eq!(status(ErrorKind::Panicked, true), 500);
-    assert_eq!(status(ErrorKind::Codec, false), 500);
+    for kind in [ErrorKind::Codec, ErrorKind::WouldBlock, ErrorKind::Unsupported] {
+        assert_eq!(status(kind, false), 500);
+    }
 }
