@@ -76,5 +76,6 @@ async fn commits_and_reminders_are_measured() {
 
     let lag = |part| read(&format!("actors_reminder_lag_seconds_{part}"), &["Diary"]);
     until("three ticks", || lag("count") == Some(3.0)).await;
-    assert!((360.0..600.0).contains(&lag("sum").unwrap()), "{:?}", lag("sum"));
+    // Due times are rounded up to the millisecond.
+    assert!((359.99..600.0).contains(&lag("sum").unwrap()), "{:?}", lag("sum"));
 }
