@@ -21,6 +21,7 @@ use crate::{
 pub(super) struct Ending {
     /// Why the mailbox was closed, if not by a plain stop. Known before the actor has ended.
     closed_by: OnceLock<StopReason>,
+    /// Unset after a normal end.
     reason: OnceLock<StopReason>,
     changed: Notify,
 }
@@ -28,7 +29,7 @@ pub(super) struct Ending {
 impl Vitals {
     pub(crate) fn announce_start(&self) {
         event!(debug, self, "actor started");
-        if self.raise(Flag::STARTED).has(Flag::START_AWAITED) {
+        if self.raise(Flag::STARTED).has(Flag::AWAITED) {
             self.wake_awaiters();
         }
     }
@@ -47,12 +48,21 @@ impl Vitals {
 
     pub(crate) fn announce_end(&self, reason: StopReason) {
         event!(debug, self, reason = reason.to_string(), "actor stopped");
-        self.rare().ending.reason.get_or_init(|| reason);
-        self.wake_awaiters();
+        if !reason.is_normal() && !self.has_ended() {
+            self.rare().ending.reason.get_or_init(|| reason);
+        }
+        if self.raise(Flag::ENDED).has(Flag::AWAITED) {
+            self.wake_awaiters();
+        }
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.rare.get().is_some_and(|rare| rare.ending.reason.get().is_some())
+        self.flags().has(Flag::ENDED)
+    }
+
+    fn end_reason(&self) -> Option<StopReason> {
+        let reason = || self.rare().ending.reason.get().cloned().unwrap_or(StopReason::Normal);
+        self.has_ended().then(reason)
     }
 
     /// The fault of a call that a closed mailbox refuses or gives up.
@@ -88,6 +98,7 @@ impl Vitals {
         awaited: Awaited,
         check: impl Fn() -> Option<T>,
     ) -> Result<T, Fault> {
+        self.raise(Flag::AWAITED);
         let mut waiting = Waiting::default();
         loop {
             // Made before the checks, since it hears every `notify_waiters` from its creation on.
@@ -108,15 +119,15 @@ impl Vitals {
     }
 
     pub(crate) async fn started(self: Arc<Self>) -> Result<(), StartError> {
-        if self.raise(Flag::START_AWAITED).has(Flag::STARTED) {
+        if self.flags().has(Flag::STARTED) {
             return Ok(());
         }
         let outcome = || {
-            let ended = self.rare().ending.reason.get();
+            let ended = self.end_reason();
             match self.flags().has(Flag::STARTED) {
                 true => Some(Ok(())),
                 false => ended.map(|reason| match reason {
-                    StopReason::StartFailed(error) => Err(error.clone()),
+                    StopReason::StartFailed(error) => Err(error),
                     other => Err(self.start_error(other.to_string())),
                 }),
             }
@@ -130,7 +141,7 @@ impl Vitals {
     }
 
     pub(crate) async fn stopped(self: Arc<Self>) -> StopReason {
-        let reason = || self.rare().ending.reason.get().cloned();
+        let reason = || self.end_reason();
         self.until(Awaited::End, reason).await.expect("a wait for the end is never broken")
     }
 

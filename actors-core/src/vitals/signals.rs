@@ -15,8 +15,8 @@ impl Flag {
     const POLLED: Self = Self(1);
     /// The first start succeeded.
     pub(crate) const STARTED: Self = Self(1 << 1);
-    /// Somebody waits for the start.
-    pub(crate) const START_AWAITED: Self = Self(1 << 2);
+    /// Somebody has waited for the start or the end.
+    pub(crate) const AWAITED: Self = Self(1 << 2);
     pub(crate) const KILLED: Self = Self(1 << 3);
     /// Like `KILLED`, but only for the present state.
     pub(crate) const ABORTED: Self = Self(1 << 4);
@@ -43,6 +43,7 @@ impl Flag {
     pub(crate) const RESIDENT: Self = Self(1 << 14);
     /// Reentrant turns are being polled without the state, beside another turn.
     pub(crate) const ASIDE: Self = Self(1 << 15);
+    pub(crate) const ENDED: Self = Self(1 << 16);
 
     /// What the turn loop has to see to between two turns.
     pub(crate) const ATTENTION: Self =
