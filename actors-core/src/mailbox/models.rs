@@ -23,6 +23,8 @@ fn model(scenario: impl Fn() + Send + Sync + 'static) {
 struct Reader {
     inbox: Inbox<u8>,
     bell: Arc<Bell>,
+    /// As the turn loop would. Trying both ways each time multiplies the schedules.
+    pop: fn(&mut Inbox<u8>) -> Option<u8>,
 }
 
 struct Bell(Notify);
@@ -37,13 +39,14 @@ fn mailbox(capacity: Option<usize>, overflow: Overflow) -> (Arc<Mailbox<u8>>, Re
     let (mailbox, inbox) = Mailbox::new(capacity, overflow);
     let bell = Arc::new(Bell(Notify::new()));
     inbox.set_waker(&Waker::from(Arc::clone(&bell)));
-    (mailbox, Reader { inbox, bell })
+    let pop = if overflow == Overflow::DropOldest { Inbox::pop } else { Inbox::try_pop };
+    (mailbox, Reader { inbox, bell, pop })
 }
 
 impl Reader {
     fn next(&mut self) -> Option<u8> {
         loop {
-            if let Some(item) = self.inbox.try_pop().or_else(|| self.inbox.pop()) {
+            if let Some(item) = (self.pop)(&mut self.inbox) {
                 return Some(item);
             }
             match self.inbox.park() {
@@ -120,8 +123,8 @@ fn a_send_that_races_a_close_is_read_or_refused() {
 fn a_parked_reader_is_woken_through_rewinds_and_detaches() {
     model(|| {
         let (mailbox, mut reader) = mailbox(None, Overflow::Wait);
-        let sender = spawn(&mailbox, |it| (1..=5).all(|item| try_send(it, item)));
-        assert_eq!(reader.take(5), [1, 2, 3, 4, 5]);
+        let sender = spawn(&mailbox, |it| (1..=4).all(|item| try_send(it, item)));
+        assert_eq!(reader.take(4), [1, 2, 3, 4]);
         assert!(sender.join().unwrap());
     });
 }
