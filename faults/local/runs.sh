@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+# The runs on one machine, for scripts/faults.

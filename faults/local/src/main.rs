@@ -1,0 +1,3 @@
+//! Runs of the fault campaign.
+
+fn main() {}
