@@ -62,7 +62,12 @@ impl<T> Line<T> {
     }
 
     fn place(&mut self, number: Number) -> Option<&mut Option<Waiter<T>>> {
-        let index = self.places.binary_search_by_key(&number, |(number, _)| *number).ok()?;
+        // Unless gaps were closed, the numbers are consecutive and no search is needed.
+        let guess = usize::try_from(number.checked_sub(self.places.front()?.0)?).ok()?;
+        let index = match self.places.get(guess) {
+            Some((found, _)) if *found == number => guess,
+            _ => self.places.binary_search_by_key(&number, |(number, _)| *number).ok()?,
+        };
         Some(&mut self.places[index].1)
     }
 
