@@ -208,7 +208,8 @@ impl<T: Send> Mailbox<T> {
     fn admit_a_batch(&self) {
         self.admit_if(|line| {
             let capacity = self.queue.capacity();
-            let wanted = (line.len() * 8).clamp(capacity / 4, capacity / 4 * 3);
+            let (quarter, sixteenth) = (capacity / 4, capacity / 16);
+            let wanted = (line.len() * 8).clamp(quarter, 3 * (quarter + sixteenth));
             capacity.saturating_sub(self.queue.depth()) >= wanted
         });
     }

@@ -98,29 +98,41 @@ impl<A: Actor> TellCall<A> {
 }
 
 impl<A: Actor> Delivery<A> {
-    /// Waits for room, and shows the deadlock detector that the polling turn, if any, does so.
     pub(super) fn poll_room(
         &mut self,
         vigil: &mut Vigil,
         waker: &Waker,
     ) -> Poll<Result<(), Fault>> {
-        let accepted = self.poll_accepted(waker);
-        if accepted.is_pending()
-            && let Some(fault) = vigil.waiting.watch(|| self.setback.as_ref()?.awaited())
-        {
-            self.refuse(fault);
-            return self.poll_accepted(waker);
+        match self.poll_accepted(waker) {
+            Poll::Pending => self.wait_for_room(vigil, waker),
+            accepted => accepted,
         }
-        accepted
+    }
+
+    /// Shows the deadlock detector that the polling turn, if any, waits for room.
+    fn wait_for_room(&mut self, vigil: &mut Vigil, waker: &Waker) -> Poll<Result<(), Fault>> {
+        let Some(fault) = vigil.waiting.watch(|| self.setback.as_ref()?.awaited()) else {
+            return Poll::Pending;
+        };
+        self.refuse(fault);
+        self.poll_accepted(waker)
     }
 
     #[inline(never)]
     fn poll_after_setback(
         &mut self,
-        vigil: &mut Vigil,
+        vigil: &mut Option<Box<Vigil>>,
         task: &mut Context<'_>,
     ) -> Poll<Result<(), TellError>> {
-        let outcome = match self.poll_room(vigil, task.waker()) {
+        // A line that was joined in this very poll has the waker already.
+        let has_just_joined =
+            vigil.is_none() && self.setback.as_ref().is_some_and(|it| it.number().is_some());
+        let vigil = vigil.get_or_insert_default();
+        let room = match has_just_joined {
+            true => self.wait_for_room(vigil, task.waker()),
+            false => self.poll_room(vigil, task.waker()),
+        };
+        let outcome = match room {
             Poll::Ready(outcome) => {
                 spend(ready!(coop::poll_proceed(task)));
                 outcome
@@ -147,7 +159,7 @@ impl<A: Actor> Future for TellCall<A> {
         let this = self.project();
         this.delivery.send(ReplyTo::default(), Patience::UntilQueued(task.waker()));
         if this.delivery.setback.is_some() {
-            return this.delivery.poll_after_setback(this.vigil.get_or_insert_default(), task);
+            return this.delivery.poll_after_setback(this.vigil, task);
         }
         spend(ready!(coop::poll_proceed(task)));
         Poll::Ready(Ok(()))

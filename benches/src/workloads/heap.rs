@@ -5,8 +5,8 @@
 //!
 //! `heap-fresh` is the growth from 10,000 actors that have each answered one ask, divided by their
 //! number. `heap-burst` is the growth from one actor that has been told a million messages, as fast
-//! as one task can send them, and has handled them all. It is the median of three such actors,
-//! which leaves out what the runtime allocates only once.
+//! as one task can send them, and has handled them all. It is the median of nine such actors,
+//! which leaves out what is allocated only once for the runtime or for a thread.
 
 use std::{alloc::System, time::Duration};
 
@@ -22,7 +22,7 @@ use crate::{
 };
 
 const FRESH_ACTORS: usize = 10_000;
-const BURST_ACTORS: usize = 3;
+const BURST_ACTORS: usize = 9;
 const BURST: u64 = 1_000_000;
 
 type Allocator = &'static StatsAlloc<System>;
