@@ -1,2 +1,45 @@
 # shellcheck shell=bash
 # The runs on one machine, for scripts/faults.
+
+# kills run|objects NAME KILLS
+kills() {
+    "$1" "$3 SIGKILLs on SQLite$2" "$(size 1200 180)" "$programs/faults-local" kills "$3"
+}
+
+# The small disk is mounted in a namespace that ends with the run.
+full_disk() {
+    local times folder=$target/fault-disk
+    times=$(size 30 3)
+    mkdir -p "$folder"
+    # shellcheck disable=SC2016
+    run "a full disk, $times times" "$(size 900 180)" unshare --map-root-user --mount sh -c \
+        'mount -t tmpfs -o size=64m tmpfs "$0" && exec "$@" "$0"' \
+        "$folder" "$programs/faults-local" full-disk "$times"
+}
+
+# The URL turns flushing off, which the store must overrule.
+postgres_restarts() {
+    local times restart
+    times=$(size 50 4)
+    restart="$(declare -p postgres_bin postgres_folder; declare -f in_postgres_folder restart_postgres)"
+    run "PostgreSQL restarted $times times" "$(size 900 180)" "$programs/faults-local" restarts "$times" \
+        "$ACTORS_TEST_POSTGRES?options=-csynchronous_commit%3Doff" bash -c "$restart; restart_postgres \$0"
+}
+
+runs() {
+    build actors-faults-local
+    local program=$programs/faults-local tells races storm soak
+    tells=$(size 1000000 100000) races=$(size 1000000 50000) storm=$(size 60 5) soak=$(size 1200 15)
+    run "a flood of $tells tells under each policy" "$(size 600 180)" "$program" flood "$tells"
+    run "$races races" "$(size 1800 180)" "$program" races "$races"
+    run "a storm of cancelled asks and panics, $storm s" $((storm + 180)) "$program" storm "$storm"
+    run "a soak of $soak s" $((soak + 180)) "$program" soak "$soak"
+    kills run "" "$(size 500 30)"
+    full_disk
+    postgres_restarts
+}
+
+broken_runs() {
+    build_broken actors-faults-local faults/local/no-held-reply.patch
+    kills objects ", without the held reply" 30
+}

@@ -1,3 +1,65 @@
-//! Runs of the fault campaign.
+//! The fault campaign's runs on one machine. Each ends with a line that says whether it held.
 
-fn main() {}
+mod churn;
+mod flood;
+mod footprint;
+mod races;
+mod stores;
+mod verdict;
+
+use std::{env, path::Path, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use fastrand::Rng;
+
+const USAGE: &str = "usage: faults-local RUN, which is one of
+  flood TELLS                  for each overflow policy
+  races RACES
+  storm SECONDS
+  soak SECONDS
+  kills KILLS
+  full-disk TIMES FOLDER       on a file system of its own, of at most 256 MiB
+  restarts TIMES URL COMMAND…  which restarts PostgreSQL, and is given `fast` or `immediate`
+ACTORS_FAULT_SEED repeats a run's random choices, though not its timing.";
+
+/// More than a small machine has cores, so that threads are also preempted in mid-step.
+const WORKERS: usize = 4;
+
+fn main() -> ExitCode {
+    verdict::note_panics();
+    verdict::announce(start())
+}
+
+fn start() -> Result<String> {
+    let seed = env::var("ACTORS_FAULT_SEED").map_or(Ok(fastrand::u64(..)), |seed| seed.parse())?;
+    eprintln!("ACTORS_FAULT_SEED={seed}");
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(WORKERS)
+        .thread_keep_alive(Duration::from_millis(200))
+        .enable_all()
+        .build()?;
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let outcome = runtime.block_on(run(&arguments, Rng::with_seed(seed)));
+    // After a violation, a thread may be stuck.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(arguments: &[&str], rng: Rng) -> Result<String> {
+    let [name, number, rest @ ..] = arguments else { bail!(USAGE) };
+    let number: u64 = number.parse().context(USAGE)?;
+    match (*name, rest) {
+        ("flood", []) => flood::run(number).await,
+        ("races", []) => races::run(number, rng).await,
+        ("storm", []) => churn::storm(Duration::from_secs(number), rng).await,
+        ("soak", []) => churn::soak(Duration::from_secs(number), rng).await,
+        ("kills", []) => stores::kills::run(number, rng).await,
+        (stores::kills::VICTIM, [file]) => stores::kills::victim(number, file, rng).await,
+        ("full-disk", [folder]) => stores::full_disk::run(number, Path::new(folder), rng).await,
+        ("restarts", [url, program, arguments @ ..]) => {
+            stores::restarts::run(number, url, program, arguments, rng).await
+        }
+        _ => bail!(USAGE),
+    }
+}
