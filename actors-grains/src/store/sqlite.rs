@@ -1,5 +1,6 @@
 //! The embedded store: one connection that writes and one that reads, both used off the runtime.
 
+mod cause;
 mod open;
 mod queries;
 #[cfg(test)]
@@ -16,7 +17,10 @@ use async_trait::async_trait;
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use self::open::{LONGEST_WAL, Session};
+use self::{
+    cause::describe,
+    open::{LONGEST_WAL, Session},
+};
 use super::{GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write};
 
 /// Keeps state and reminders in one SQLite file. Every commit is flushed to the disk.
@@ -104,7 +108,7 @@ async fn blocking<T: Send + 'static>(
     run: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
 ) -> Result<T, StoreError> {
     let outcome = tokio::task::spawn_blocking(run).await.unwrap_or_else(|lost| Err(lost.into()));
-    outcome.map_err(|cause| StoreError::new(format!("SQLite file {path:?}: {cause}")))
+    outcome.map_err(|error| StoreError::new(format!("SQLite file {path:?}: {}", describe(&error))))
 }
 
 impl fmt::Debug for SqliteStore {
