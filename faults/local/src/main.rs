@@ -22,6 +22,7 @@ const USAGE: &str = "usage: faults-local RUN, which is one of
   restarts TIMES URL COMMAND…  which restarts PostgreSQL, and is given `fast` or `immediate`
 ACTORS_FAULT_SEED repeats a run's random choices, though not its timing.";
 
+const SEED: &str = "ACTORS_FAULT_SEED";
 /// More than a small machine has cores, so that threads are also preempted in mid-step.
 const WORKERS: usize = 4;
 
@@ -30,9 +31,14 @@ fn main() -> ExitCode {
     verdict::announce(start())
 }
 
+fn new_seed() -> u64 {
+    let seed = fastrand::u64(..);
+    println!("{SEED}={seed}");
+    seed
+}
+
 fn start() -> Result<String> {
-    let seed = env::var("ACTORS_FAULT_SEED").map_or(Ok(fastrand::u64(..)), |seed| seed.parse())?;
-    eprintln!("ACTORS_FAULT_SEED={seed}");
+    let seed = env::var(SEED).map_or_else(|_| Ok(new_seed()), |seed| seed.parse()).context(SEED)?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(WORKERS)
         .thread_keep_alive(Duration::from_millis(200))

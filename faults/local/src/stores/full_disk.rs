@@ -59,8 +59,15 @@ pub(crate) async fn run(times: u64, folder: &Path, mut rng: Rng) -> Result<Strin
         fs::remove_file(&ballast)?;
         slowest = slowest.max(load.until_recovered().await?);
     }
+
+    // This shutdown cannot move the log into the file, so the audit has to recover it.
+    load.during(fill(ballast.clone())).await?;
+    load.until_more_have_failed(1).await?;
     let failures = load.failures;
-    let history = load.finish().await?;
+    let (history, shutdown) = load.finish().await;
+    if let Err(error) = shutdown {
+        must!(error.to_string().contains(CAUSE), "no cause in {error:?}");
+    }
     history.audit(open_after_a_full_disk(&file, &ballast).await?).await?;
     let answered = history.answered.len();
     Ok(format!(

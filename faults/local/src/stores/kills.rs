@@ -67,7 +67,7 @@ async fn one_life(file: &Path, first_entry: u64, rng: &mut Rng) -> Result<Vec<(u
     let mut victim = Command::new(env::current_exe()?)
         .args([VICTIM, &first_entry.to_string()])
         .arg(file)
-        .env("ACTORS_FAULT_SEED", rng.u64(..).to_string())
+        .env(crate::SEED, rng.u64(..).to_string())
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()?;

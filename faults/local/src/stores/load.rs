@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use actors_grains::{Store, prelude::*};
+use actors_grains::{SiloError, Store, prelude::*};
 use anyhow::Result;
 use fastrand::Rng;
 use futures::{StreamExt, stream::BoxStream};
@@ -11,7 +11,7 @@ use super::{
     history::History,
     list::{Receipt, append, start_silo},
 };
-use crate::verdict::{PATIENCE, broken, in_time, must};
+use crate::verdict::{PATIENCE, in_time, must};
 
 /// The writes that are under way at any time.
 pub(super) const WRITERS: usize = 64;
@@ -100,9 +100,9 @@ impl Load {
         in_time("writes to succeed again", recovery).await?
     }
 
-    pub(super) async fn finish(self) -> Result<History> {
+    /// Also gives the outcome of the silo's shutdown.
+    pub(super) async fn finish(self) -> (History, Result<(), SiloError>) {
         drop(self.writes);
-        self.silo.shutdown().await.map_err(broken)?;
-        Ok(self.history)
+        (self.history, self.silo.shutdown().await)
     }
 }

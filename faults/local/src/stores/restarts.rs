@@ -8,6 +8,7 @@ use fastrand::Rng;
 use tokio::process::Command;
 
 use super::load::Load;
+use crate::verdict::broken;
 
 const MODES: [&str; 2] = ["fast", "immediate"];
 
@@ -29,7 +30,8 @@ pub(crate) async fn run(
         slowest = slowest.max(load.until_recovered().await?);
     }
     let failures = load.failures;
-    let history = load.finish().await?;
+    let (history, shutdown) = load.finish().await;
+    shutdown.map_err(broken)?;
     history.audit(PostgresStore::connect(url).await?).await?;
     ensure!(failures > 0, "no write met a restart");
     let answered = history.answered.len();
