@@ -16,6 +16,8 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Grns");
 const LAYOUT: i32 = 1;
 /// How long to wait for another program's lock.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// For the reader too: whichever connection closes last moves the log into the file and deletes it.
+const FLUSHING: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 
 // With row ids, because SQLite reads a whole row, however large, to compare its key without them.
 const TABLES: &str = "
@@ -75,6 +77,7 @@ pub(super) fn sessions(path: &Path) -> Result<[Session; 2], BoxError> {
     prepare(&mut writer)?;
 
     let reader = connect(&path)?;
+    reader.execute_batch(FLUSHING)?;
     reader.pragma_update(None, "query_only", true)?;
     Ok([writer, reader].map(|connection| Session {
         connection,
@@ -155,7 +158,7 @@ fn lock(path: &Path) -> Result<Connection, BoxError> {
 }
 
 fn prepare(writer: &mut Connection) -> Result<(), BoxError> {
-    writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    writer.execute_batch(FLUSHING)?;
     writer.pragma_update(None, "journal_size_limit", LONGEST_WAL as i64)?;
     let mode: String = writer.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
     if mode != "wal" {

@@ -6,9 +6,9 @@ fn insert(key: u8, bytes: usize) -> Write {
     Write::new(GrainId::new("a", [key]), None, Some(Record::new(1, 1, vec![key; bytes])))
 }
 
-async fn pragma(store: &SqliteStore, pragma: &str) -> i64 {
-    let writer = store.writer.lock().await;
-    let connection = &writer.as_ref().unwrap().connection;
+async fn pragma(slot: &Slot, pragma: &str) -> i64 {
+    let session = slot.lock().await;
+    let connection = &session.as_ref().unwrap().connection;
     connection.query_row(&format!("PRAGMA {pragma}"), [], |row| row.get(0)).unwrap()
 }
 
@@ -19,7 +19,9 @@ async fn commits_are_flushed_and_memory_is_bounded() {
     for (name, value) in
         [("synchronous", 2), ("fullfsync", 1), ("cache_size", -2000), ("mmap_size", 0)]
     {
-        assert_eq!(pragma(&store, name).await, value, "{name}");
+        for slot in [&store.writer, &store.reader] {
+            assert_eq!(pragma(slot, name).await, value, "{name}");
+        }
     }
 }
 
@@ -28,12 +30,12 @@ async fn a_full_disk_fails_the_batch_and_loses_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(folder.path().join("a.db")).await.unwrap();
     store.write(&[insert(1, 10)]).await.unwrap();
-    pragma(&store, "max_page_count = 20").await;
+    pragma(&store.writer, "max_page_count = 20").await;
     let batch = [insert(2, 10), insert(3, 1 << 20)];
     let error = store.write(&batch).await.unwrap_err().to_string();
     assert!(error.contains("a.db") && error.contains("disk is full"), "{error}");
     assert_eq!(store.keys("a", None, 9).await.unwrap(), [[1]]);
-    pragma(&store, "max_page_count = 2000").await;
+    pragma(&store.writer, "max_page_count = 2000").await;
     assert_eq!(store.write(&batch).await.unwrap(), [true, true]);
 }
 
