@@ -19,6 +19,7 @@ mod reminders;
 mod route;
 mod silo;
 mod site;
+mod stagger;
 mod state;
 mod storage;
 pub mod store;
@@ -68,6 +69,7 @@ pub mod __private {
         grain::{Durability, GrainSettings, IsStored, Workers},
         kind::shard_of,
         silo::fabric_of,
+        stagger::first_to_succeed,
         state::Stored,
         wire::{AnswerCodec, EncodedAnswer, MessagePack, WireTable},
     };

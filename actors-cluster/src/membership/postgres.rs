@@ -14,8 +14,6 @@ use async_trait::async_trait;
 use super::{Change, Membership, MembershipError, Snapshot, on_control_thread::on_control_thread};
 
 const CONNECTIONS: usize = 2;
-/// Frees the layout's lock if its holder freezes.
-const SESSION: &str = "SET idle_in_transaction_session_timeout = '10s'";
 
 const READ: &str = "
 SELECT tag, view, coalesce(b.members, '{}'), coalesce(b.counts, '{}') FROM actors_clusters,
@@ -63,7 +61,7 @@ impl PostgresMembership {
     pub async fn connect(connection: &str) -> Result<Self, MembershipError> {
         let connection = connection.to_owned();
         on_control_thread(async move {
-            let pool = PostgresPool::new(&connection, CONNECTIONS, SESSION).await?;
+            let pool = PostgresPool::new(&connection, CONNECTIONS, "").await?;
             layout::prepare(&pool).await?;
             Ok(Self { pool: pool.into() })
         })

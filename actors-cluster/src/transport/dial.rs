@@ -1,6 +1,12 @@
 //! Opens a connection to a silo.
 
-use tokio::{net::TcpStream, time::timeout};
+use std::net::SocketAddr;
+
+use actors_grains::__private::first_to_succeed;
+use tokio::{
+    net::{TcpStream, lookup_host},
+    time::timeout,
+};
 use tokio_rustls::TlsConnector;
 
 use super::{
@@ -28,10 +34,16 @@ pub(crate) async fn dial(
 }
 
 async fn open(address: &str, security: &Security) -> Result<Stream, String> {
-    let tcp = TcpStream::connect(address).await.map_err(explain)?;
+    let tcp = connect_to_any(lookup_host(address).await.map_err(explain)?.collect()).await?;
     tcp.set_nodelay(true).map_err(explain)?;
     let Security::Tls(identity) = security else { return Ok(Stream::Left(tcp)) };
     let connector = TlsConnector::from(identity.client.clone());
     let tls = connector.connect(identity.name_at(address)?, tcp).await.map_err(explain)?;
     Ok(Stream::Right(Box::new(tls.into())))
+}
+
+/// Tokio would spend the whole time limit on a silent first address, such as one without an IPv6 route.
+pub(super) async fn connect_to_any(addresses: Vec<SocketAddr>) -> Result<TcpStream, String> {
+    let outcome = first_to_succeed(addresses.into_iter().map(TcpStream::connect).collect()).await;
+    outcome.map_err(|mut failures| failures.pop().map_or("its name has no address".into(), explain))
 }

@@ -5,7 +5,7 @@ use std::{error::Error, fmt, fs, path::Path, sync::Arc};
 use rustls::{
     CertificateError, ClientConfig, RootCertStore, ServerConfig,
     client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name},
-    crypto::ring,
+    crypto::{CryptoProvider, ring},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::{ParsedCertificate, WebPkiClientVerifier},
     version::TLS13,
@@ -104,9 +104,11 @@ impl Identity {
         chain: Vec<CertificateDer<'static>>,
         key: PrivateKeyDer<'static>,
     ) -> Result<Self, rustls::Error> {
-        // Named, because the process-wide default panics in a program that links two providers.
+        // Left to choose for itself, rustls panics in a program that links two providers.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-        let provider = Arc::new(ring::default_provider());
+        let provider = CryptoProvider::get_default()
+            .cloned()
+            .unwrap_or_else(|| ring::default_provider().into());
         let clients = WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone())
             .build()
             .map_err(|error| rustls::Error::General(error.to_string()))?;

@@ -36,8 +36,9 @@ impl PostgresStore {
     ///
     /// # Errors
     ///
-    /// If the string is invalid; if the server is out of reach, is not trusted or refuses the user; or
-    /// if the tables are another program's or a later release's. No error holds the password.
+    /// If the string is invalid; if the server is out of reach, is not trusted, is read-only or refuses
+    /// the user; or if the tables are another program's or a later release's. No error holds the
+    /// password.
     ///
     /// # Panics
     ///

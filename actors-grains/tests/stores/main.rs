@@ -5,6 +5,8 @@ mod conformance;
 mod postgres;
 #[cfg(feature = "postgres")]
 mod postgres_connecting;
+#[cfg(feature = "postgres")]
+mod postgres_failover;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

@@ -1,6 +1,6 @@
 //! From what a person types to the settings of each endpoint.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use etcd_client::{Certificate, ConnectOptions, GetOptions, TlsOptions};
 
@@ -9,6 +9,9 @@ use crate::{
     MembershipError,
     transport::{address, identity::certificates},
 };
+
+/// The driver shares it among a name's addresses. With none, a dead first one would hide the others.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// How to reach etcd. Made by [`EtcdMembership::builder`].
 ///
@@ -100,7 +103,8 @@ impl EtcdBuilder {
             || self.authority.is_some()
             || self.certificate_and_key.is_some();
         let tls = secure.then(|| self.tls()).transpose()?;
-        let mut options = ConnectOptions::new().with_require_leader(true);
+        let mut options =
+            ConnectOptions::new().with_require_leader(true).with_connect_timeout(CONNECT_TIMEOUT);
         if let Some((name, password)) = &self.user {
             options = options.with_user(name, password);
         }

@@ -9,20 +9,15 @@ use std::{
     time::Duration,
 };
 
+use actors_grains::__private::first_to_succeed;
 use etcd_client::{Client, ConnectOptions, GetOptions, GetResponse, KvClient, Txn};
-use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::{
-    sync::Mutex,
-    time::{sleep, timeout},
-};
+use tokio::{sync::Mutex, time::timeout};
 
 use crate::{
     control_thread,
     membership::{MembershipError, on_control_thread::on_control_thread},
 };
 
-/// How long an endpoint may be silent before the next is asked as well.
-const PATIENCE: Duration = Duration::from_millis(250);
 /// A connection that has been silent for this long is replaced.
 const OLD_CONNECTION_LIMIT: Duration = Duration::from_secs(2);
 const LIMIT: Duration = Duration::from_secs(5);
@@ -92,24 +87,15 @@ impl Endpoints {
         options: &GetOptions,
     ) -> Result<(usize, KvClient, GetResponse), MembershipError> {
         let first = self.last_to_answer.load(Relaxed);
-        let mut unasked = (first..self.all.len()).chain(0..first);
-        let (mut asked, mut failures) = (FuturesUnordered::new(), Vec::new());
-        while failures.len() < self.all.len() {
-            if let Some(index) = unasked.next() {
-                asked.push(async move { (index, self.all[index].get(key, options).await) });
-            }
-            tokio::select! {
-                Some((index, outcome)) = asked.next() => match outcome {
-                    Ok((client, found)) => {
-                        self.last_to_answer.store(index, Relaxed);
-                        return Ok((index, client, found));
-                    }
-                    Err(cause) => failures.push(format!("etcd at {}: {cause}", self.all[index].url)),
-                },
-                () = sleep(PATIENCE) => {}
-            }
-        }
-        Err(MembershipError::new(failures.join("; ")))
+        let ask = async |index: usize| match self.all[index].get(key, options).await {
+            Ok((client, found)) => Ok((index, client, found)),
+            Err(cause) => Err(format!("etcd at {}: {cause}", self.all[index].url)),
+        };
+        let attempts = (first..self.all.len()).chain(0..first).map(ask).collect();
+        let outcome = first_to_succeed(attempts).await;
+        let answer = outcome.map_err(|failures| MembershipError::new(failures.join("; ")))?;
+        self.last_to_answer.store(answer.0, Relaxed);
+        Ok(answer)
     }
 }
 

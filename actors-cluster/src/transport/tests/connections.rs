@@ -161,3 +161,18 @@ async fn accept_errors_neither_end_nor_spin_the_loop() {
     }
     assert!(!server.task.is_finished());
 }
+
+/// Linux leaves further connections unanswered while a listener's backlog is full.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_silent_address_does_not_hide_the_next() {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (silent, live) =
+        (socket.listen(0).unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let addresses = [&silent, &live].map(|listener| listener.local_addr().unwrap());
+    let _backlog = TcpStream::connect(addresses[0]).await.unwrap();
+    let connect = dial::connect_to_any(addresses.into());
+    let tcp = tokio::time::timeout(Duration::from_secs(60), connect).await.unwrap().unwrap();
+    assert_eq!(tcp.peer_addr().unwrap(), addresses[1]);
+}

@@ -68,3 +68,15 @@ async fn a_server_name_stands_in_for_the_host() {
     named.check_name(&server.address).unwrap();
     server.dial(&Security::Tls(named)).await.unwrap();
 }
+
+#[test]
+fn the_programs_own_cryptography_is_used() {
+    let provider = Authority::new().identity("silo").client.crypto_provider().clone();
+    // The other tests would pick one just like it.
+    (*provider).clone().install_default().unwrap();
+    let installed = rustls::crypto::CryptoProvider::get_default().unwrap();
+    let identity = Authority::new().identity("silo");
+    for used in [identity.client.crypto_provider(), identity.server.crypto_provider()] {
+        assert!(std::sync::Arc::ptr_eq(used, installed));
+    }
+}

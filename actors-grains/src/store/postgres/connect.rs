@@ -1,65 +1,57 @@
 //! From a connection string to a pool of live connections. It knows nothing of grains.
 
 mod options;
+mod primary;
 mod tls;
 
 use std::{error::Error, fmt, time::Duration};
 
 use actors_core::__private::BoxError;
-use deadpool_postgres::{
-    Client, Hook, HookError, Manager, ManagerConfig, PoolError, RecyclingMethod, Runtime,
+use deadpool::{
+    Runtime,
+    managed::{self, Object, PoolError},
 };
-use tokio_postgres::{Config, config::Host};
+use deadpool_postgres::ClientWrapper;
+use tokio_postgres::Config;
 
-use self::options::Options;
+use self::{options::Options, primary::Primary};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Set for the session even where the server agrees, so that reloading its settings changes nothing.
-/// The timeout ends statements whose caller has gone.
+/// A commit that is `local` would not wait for a synchronous standby. One timeout ends statements whose
+/// caller has gone, and the other frees a layout's lock if its holder freezes.
 const SESSION: &str = "
 SET default_transaction_isolation = 'read committed';
+SET idle_in_transaction_session_timeout = '10s';
 SELECT set_config('synchronous_commit',
-           coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false),
+           coalesce(nullif(nullif(current_setting('synchronous_commit'), 'off'), 'local'), 'on'), false),
        set_config('statement_timeout',
            coalesce(nullif(current_setting('statement_timeout'), '0'), '30s'), false);
 ";
 
 /// Connections to one database, opened as they are needed.
 pub struct Pool {
-    connections: deadpool_postgres::Pool,
+    connections: managed::Pool<Primary>,
     server: String,
 }
 
 impl Pool {
     /// Reads `text` and the certificates that it calls for. Each new connection first runs `setup`.
     pub async fn new(text: &str, size: usize, setup: &'static str) -> Result<Self, BoxError> {
-        let Options { mut config, trust } = Options::parse(text)
+        let Options { servers, mut config, trust } = Options::parse(text)
             .map_err(|cause| format!("invalid PostgreSQL connection string: {cause}"))?;
         let tls = tokio::task::spawn_blocking(move || tls::connector(trust)).await??;
         fill_defaults(&mut config);
-        let server = describe(&config);
-        // The driver's timeout is for each host, and leaves out the handshake.
-        let each_host = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-        let all_hosts = each_host.saturating_mul(config.get_hosts().len() as u32);
-
-        // A round trip before each use: a write that meets a dead connection cannot be sent again.
-        let checked = ManagerConfig { recycling_method: RecyclingMethod::Verified };
-        let connections =
-            deadpool_postgres::Pool::builder(Manager::from_config(config, tls, checked))
-                .max_size(size)
-                .runtime(Runtime::Tokio1)
-                .create_timeout(Some(all_hosts))
-                .recycle_timeout(Some(CHECK_TIMEOUT))
-                .post_create(Hook::async_fn(move |client, _| {
-                    Box::pin(async move {
-                        let sql = format!("{SESSION}{setup}");
-                        client.batch_execute(&sql).await.map_err(HookError::Backend)
-                    })
-                }))
-                .build()?;
+        let hosts: Vec<_> = servers.iter().map(ToString::to_string).collect();
+        let server = format!("{}/{}", hosts.join(","), config.get_dbname().unwrap_or_default());
+        let primary = Primary { servers, config, tls, setup: format!("{SESSION}{setup}") };
+        let connections = managed::Pool::builder(primary)
+            .max_size(size)
+            .runtime(Runtime::Tokio1)
+            .recycle_timeout(Some(CHECK_TIMEOUT))
+            .build()?;
         Ok(Self { connections, server })
     }
 
@@ -71,7 +63,7 @@ impl Pool {
     /// Lends a connection to `call`. The error's text names the server and every cause.
     pub async fn run<T>(
         &self,
-        call: impl AsyncFnOnce(&mut Client) -> Result<T, BoxError>,
+        call: impl AsyncFnOnce(&mut ClientWrapper) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
         let attempt = async {
             let mut loan = Loan(Some(self.connections.get().await.map_err(unavailable)?));
@@ -98,18 +90,15 @@ impl fmt::Debug for Pool {
 }
 
 /// Closes a connection whose call was dropped, since a statement may still be running on it.
-struct Loan(Option<Client>);
+struct Loan(Option<Object<Primary>>);
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        drop(self.0.take().map(Client::take));
+        drop(self.0.take().map(Object::take));
     }
 }
 
 fn fill_defaults(config: &mut Config) {
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(CONNECT_TIMEOUT);
-    }
     if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
         config.keepalives_idle(Duration::from_secs(15));
     }
@@ -124,27 +113,11 @@ fn fill_defaults(config: &mut Config) {
     }
 }
 
-fn describe(config: &Config) -> String {
-    let ports = config.get_ports();
-    let hosts = config.get_hosts().iter().enumerate().map(|(index, host)| {
-        let port = ports.get(index).or(ports.first()).unwrap_or(&5432);
-        match host {
-            Host::Tcp(name) => format!("{name}:{port}"),
-            #[cfg(unix)]
-            Host::Unix(folder) => format!("{}:{port}", folder.display()),
-        }
-    });
-    format!("{}/{}", hosts.collect::<Vec<_>>().join(","), config.get_dbname().unwrap_or_default())
-}
-
-fn unavailable(error: PoolError) -> BoxError {
+fn unavailable(error: PoolError<BoxError>) -> BoxError {
     match error {
-        PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
-            error.into()
-        }
-        PoolError::Timeout(_) => "timed out while connecting".into(),
+        PoolError::Backend(error) => error,
         PoolError::Closed => "it has been closed by this program".into(),
-        other => other.into(),
+        other => other.to_string().into(),
     }
 }
 

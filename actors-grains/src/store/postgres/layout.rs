@@ -1,7 +1,7 @@
 //! Creates the tables, or checks the version of those that exist.
 
 use actors_core::__private::BoxError;
-use deadpool_postgres::Client;
+use deadpool_postgres::ClientWrapper;
 
 const LAYOUT: i32 = 1;
 const CREATION_LOCK: i64 = i64::from_be_bytes(*b"a.grains");
@@ -32,7 +32,7 @@ CREATE TABLE actors_reminders (
 CREATE INDEX actors_reminders_by_wake ON actors_reminders (kind, wake, partition);
 "#;
 
-pub(super) async fn prepare(client: &mut Client) -> Result<(), BoxError> {
+pub(super) async fn prepare(client: &mut ClientWrapper) -> Result<(), BoxError> {
     let transaction = client.transaction().await?;
     // `IF NOT EXISTS` fails when two run at once, and would adopt another program's table.
     transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&CREATION_LOCK]).await?;

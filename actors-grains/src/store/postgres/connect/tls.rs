@@ -9,7 +9,10 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor,
     },
-    crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature},
+    crypto::{
+        CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature,
+        verify_tls13_signature,
+    },
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
@@ -28,9 +31,10 @@ pub(super) enum Trust {
 
 /// Reads files, so it blocks.
 pub(super) fn connector(trust: Trust) -> Result<MakeRustlsConnect, BoxError> {
-    // Named, because the process-wide default panics in a program that links two providers.
+    // Left to choose for itself, rustls panics in a program that links two providers.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-    let provider = Arc::new(ring::default_provider());
+    let provider =
+        CryptoProvider::get_default().cloned().unwrap_or_else(|| ring::default_provider().into());
     let algorithms = provider.signature_verification_algorithms;
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
