@@ -109,7 +109,8 @@ async fn the_first_call_after_its_connections_are_terminated_succeeds() {
     for round in 0..3 {
         let key = grain(0);
         try_join_all((0..8).map(|_| store.read(&key))).await.unwrap();
-        assert!(schema.sessions("pg_terminate_backend(pid, 10000)").await > 1);
+        assert!(schema.sessions("pg_terminate_backend(pid)").await > 1);
+        while schema.sessions("true").await > 0 {}
         assert_eq!(store.write(&[put(round, None, 1)]).await.unwrap(), [true]);
     }
 }
