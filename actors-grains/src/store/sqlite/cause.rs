@@ -10,7 +10,8 @@ pub(super) fn describe(cause: &BoxError) -> String {
     let Some(failure) = failure.filter(|it| it.code == ErrorCode::SystemIoFailure) else {
         return cause.to_string();
     };
-    let code = failure.extended_code;
+    #[allow(clippy::useless_conversion, reason = "it is a `NonZeroI32` in rusqlite 0.44")]
+    let code = i32::from(failure.extended_code);
     let hint = match code {
         ffi::SQLITE_IOERR_SHMSIZE | ffi::SQLITE_IOERR_FSYNC | ffi::SQLITE_IOERR_WRITE => {
             "; it may be that the disk is full, or a quota used up"
