@@ -2,6 +2,9 @@
 //!
 //! Each silo dials each other one. The one that dialled sends [`ToHost`], and gets [`ToCaller`].
 
+#[cfg(test)]
+mod samples;
+
 use std::time::{Duration, Instant};
 
 use actors_core::{__private::Fault, ErrorKind};

@@ -12,12 +12,17 @@ mod cluster;
 mod control;
 mod control_thread;
 mod frame;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod hosting;
 pub mod membership;
 mod node;
 mod outbox;
 pub mod placement;
 mod protocol;
+#[cfg(test)]
+#[path = "../tests/samples/mod.rs"]
+mod samples;
 mod status;
 mod timings;
 mod transport;

@@ -12,19 +12,16 @@ use crate::protocol::Member;
 ///
 /// ```
 /// use actors_cluster::placement::{Candidate, Placement, Placing};
-/// use std::hash::{DefaultHasher, Hash, Hasher};
 ///
 /// /// Keeps the grains of one customer, keyed `(customer, item)`, on one silo.
 /// struct ByCustomer;
 ///
 /// impl Placement for ByCustomer {
 ///     fn place(&self, grain: &Placing<'_>, silos: &[Candidate<'_>]) -> usize {
-///         let customer = grain.key::<(String, u64)>().map(|(customer, _)| customer);
-///         let weight = |silo: &Candidate<'_>| {
-///             let mut hasher = DefaultHasher::new();
-///             (&customer, silo.id()).hash(&mut hasher);
-///             hasher.finish()
-///         };
+///         let (customer, _item) = grain.key::<(u64, u64)>().unwrap_or_default();
+///         // Every build must agree on it, and the hashers of `std` may change between releases.
+///         let mix = |number: u64| number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+///         let weight = |silo: &Candidate<'_>| mix(mix(customer) ^ silo.id());
 ///         (0..silos.len()).max_by_key(|&index| weight(&silos[index])).unwrap_or(0)
 ///     }
 /// }

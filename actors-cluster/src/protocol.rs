@@ -2,8 +2,12 @@
 
 mod agent;
 mod directory;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod message;
 mod partitions;
+#[cfg(test)]
+mod samples;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]

@@ -3,8 +3,12 @@
 mod accept;
 pub(crate) mod address;
 mod dial;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod handshake;
 pub(crate) mod identity;
+#[cfg(test)]
+mod samples;
 #[cfg(test)]
 mod tests;
 

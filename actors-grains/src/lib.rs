@@ -11,6 +11,8 @@ mod batcher;
 mod cluster;
 mod context;
 mod format;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod grain;
 mod identity;
 mod kind;

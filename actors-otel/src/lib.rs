@@ -1,6 +1,8 @@
 //! OpenTelemetry for actors, grains and clusters. [`install`] is all there is to call.
 
 mod events;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod readings;
 mod trace_context;
 

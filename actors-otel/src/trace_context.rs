@@ -29,14 +29,14 @@ impl Propagator for TraceContext {
     }
 }
 
-fn write(context: &SpanContext) -> String {
+pub(crate) fn write(context: &SpanContext) -> String {
     let (trace, span, flags) = (context.trace_id(), context.span_id(), context.trace_flags());
     let (parent, state) =
         (format!("00-{trace}-{span}-{flags:02x}"), context.trace_state().header());
     if (1..=LONGEST_STATE).contains(&state.len()) { format!("{parent} {state}") } else { parent }
 }
 
-fn parse(text: &str) -> Option<SpanContext> {
+pub(crate) fn parse(text: &str) -> Option<SpanContext> {
     let (parent, state) = text.split_once(' ').unwrap_or((text, ""));
     let mut fields = parent.split('-');
     let mut hex = |digits| {

@@ -15,15 +15,15 @@ use crate::{
     shared::{beats, create, outlives_its_runtime, refused},
 };
 
-fn shared_server() -> String {
+pub(crate) fn shared_server() -> String {
     std::env::var("ACTORS_TEST_ETCD").expect("ACTORS_TEST_ETCD must be set")
 }
 
-async fn under(prefix: &str) -> EtcdMembership {
+pub(crate) async fn under(prefix: &str) -> EtcdMembership {
     EtcdMembership::builder([shared_server()]).prefix(prefix).connect().await.unwrap()
 }
 
-fn new_prefix() -> String {
+pub(crate) fn new_prefix() -> String {
     format!("test-{:x}", fastrand::u64(..))
 }
 

@@ -8,4 +8,6 @@ mod etcd_server;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(any(feature = "etcd", feature = "postgres"))]
+mod samples;
+#[cfg(any(feature = "etcd", feature = "postgres"))]
 mod shared;

@@ -9,14 +9,14 @@ use tokio_postgres::{Client, NoTls};
 
 use crate::shared::{beats, create, outlives_its_runtime, refused};
 
-struct Schema {
+pub(crate) struct Schema {
     name: String,
     url: String,
-    admin: Client,
+    pub(crate) admin: Client,
 }
 
 impl Schema {
-    async fn new() -> Self {
+    pub(crate) async fn new() -> Self {
         let server =
             std::env::var("ACTORS_TEST_POSTGRES").expect("ACTORS_TEST_POSTGRES must be set");
         let (admin, connection) = tokio_postgres::connect(&server, NoTls).await.unwrap();
@@ -28,11 +28,11 @@ impl Schema {
         schema
     }
 
-    async fn connect(&self) -> PostgresMembership {
+    pub(crate) async fn connect(&self) -> PostgresMembership {
         PostgresMembership::connect(&self.url).await.unwrap()
     }
 
-    async fn run(&self, sql: &str) {
+    pub(crate) async fn run(&self, sql: &str) {
         self.admin.batch_execute(sql).await.unwrap();
     }
 

@@ -7,6 +7,8 @@ mod postgres;
 mod postgres_connecting;
 #[cfg(feature = "postgres")]
 mod postgres_failover;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod samples;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

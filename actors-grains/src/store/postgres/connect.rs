@@ -1,5 +1,7 @@
 //! From a connection string to a pool of live connections. It knows nothing of grains.
 
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod options;
 mod primary;
 mod tls;

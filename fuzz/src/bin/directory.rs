@@ -1,0 +1,5 @@
+//! Messages between directories.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| actors_cluster::fuzzing::directory(bytes));

@@ -1,0 +1,5 @@
+//! Greetings and their answers.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| actors_cluster::fuzzing::handshake(bytes));
