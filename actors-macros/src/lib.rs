@@ -8,6 +8,8 @@ mod grain;
 mod handlers;
 mod options;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use proc_macro::TokenStream;

@@ -3,7 +3,7 @@
 use crate::{errors::one_of, options::Entry};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
-use std::time::Duration;
+use std::{panic::catch_unwind, time::Duration};
 use syn::{Lit, LitInt, Path};
 
 pub(crate) enum Kind {
@@ -78,15 +78,22 @@ fn duration(value: &TokenStream) -> Result<Duration, Option<String>> {
     let no_unit = || Some("this number needs a unit".to_owned());
     match syn::parse2(value.clone()) {
         Ok(Lit::Str(text)) => {
-            humantime::parse_duration(&text.value()).map_err(|error| match error {
-                humantime::DurationError::UnknownUnit { unit, .. } if unit.is_empty() => no_unit(),
-                humantime::DurationError::UnknownUnit { unit, .. } => {
-                    Some(format!("unknown unit `{unit}`"))
+            let text = text.value();
+            // It panics if the fractions add up to exactly the second that is one too many.
+            let parsed = catch_unwind(|| humantime::parse_duration(&text));
+            parsed.unwrap_or(Err(humantime::DurationError::NumberOverflow)).map_err(|error| {
+                match error {
+                    humantime::DurationError::UnknownUnit { unit, .. } if unit.is_empty() => {
+                        no_unit()
+                    }
+                    humantime::DurationError::UnknownUnit { unit, .. } => {
+                        Some(format!("unknown unit `{unit}`"))
+                    }
+                    humantime::DurationError::NumberOverflow => {
+                        Some("this duration is too long, or finer than a nanosecond".to_owned())
+                    }
+                    _ => None,
                 }
-                humantime::DurationError::NumberOverflow => {
-                    Some("this duration is too long, or finer than a nanosecond".to_owned())
-                }
-                _ => None,
             })
         }
         Ok(number @ (Lit::Int(_) | Lit::Float(_))) if number.suffix().is_empty() => Err(no_unit()),

@@ -149,7 +149,7 @@ fn variant_name(handler: &Ident) -> Ident {
         name.extend(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters));
     }
     // `_1` and `self_` would not give identifiers.
-    if !name.starts_with(char::is_alphabetic) || name == "Self" {
+    if !name.starts_with(unicode_ident::is_xid_start) || name == "Self" {
         name.insert_str(0, "Handler");
     }
     Ident::new(&name, Span::call_site().located_at(handler.span()))
