@@ -70,6 +70,21 @@ async fn parameters_keep_their_defaults_and_only_those_that_travel_need_send() {
 }
 
 #[tokio::test]
+async fn a_parameter_that_only_marks_a_reply_needs_no_bound() {
+    #[derive(Actor)]
+    struct Mint<T>(PhantomData<fn() -> T>);
+
+    #[handlers]
+    impl<T> Mint<T> {
+        fn coin(&self) -> (u8, PhantomData<T>) {
+            (1, PhantomData)
+        }
+    }
+
+    assert_eq!(Mint::<char>(PhantomData).spawn().coin().await.unwrap(), (1, PhantomData));
+}
+
+#[tokio::test]
 async fn enums_unit_structs_and_single_instantiations_are_actors() {
     #[derive(Actor)]
     enum Door {

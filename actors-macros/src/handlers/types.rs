@@ -143,7 +143,7 @@ impl<'a> Visit<'a> for ParameterFinder<'a, '_> {
     fn visit_type_path(&mut self, ty: &'a TypePath) {
         if self.starts_with_parameter(ty) {
             self.found.push(ty);
-        } else if ty.path.segments.last().is_some_and(|last| last.ident != "PhantomData") {
+        } else {
             visit::visit_type_path(self, ty);
         }
     }
