@@ -1,13 +1,36 @@
 # shellcheck shell=bash
 # The runs on several silos, for scripts/faults.
 
+prepare_sandbox() {
+    if ((EUID != 0)); then
+        echo "The runs on several silos need root, for their network namespaces." >&2
+        return 1
+    fi
+    local missing=()
+    command -v nft >/dev/null || missing+=(nftables)
+    command -v ip >/dev/null || missing+=(iproute2)
+    ((${#missing[@]} > 0)) || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "Install nftables and iproute2, and put nft and ip on the PATH." >&2
+        return 1
+    fi
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
 # simulate SEEDS SILOS SECONDS
 simulate() {
     ACTORS_SIM_SEEDS=0..$1 ACTORS_SIM_SILOS=$2 run_test "simulation of $2 silos, seeds 0..$1" "$3" \
         faults_never_split_a_grain -p actors-cluster --lib
 }
 
+# in_sandbox run|objects NAME SECONDS DRILL
+in_sandbox() {
+    "$1" "$2" "$3" faults/cluster/sandbox "$programs/faults-cluster" "$4" "$(size full quick)"
+}
+
 runs() {
+    prepare_sandbox
     simulate "$(size 3000 50)" 5 "$(size 1800 180)"
     simulate "$(size 10 1)" 100 "$(size 1800 300)"
 
@@ -15,4 +38,14 @@ runs() {
     swing=$(size 300 20)
     ACTORS_SWING_FOR=${swing}s run_test "1 to 10 silo processes under load, $swing s" $((swing + 180)) \
         no_key_has_two_activations -p actors-examples --features etcd --test cluster
+
+    build actors-faults-cluster
+    in_sandbox run "5 silos cut off and frozen, etcd's leader killed" "$(size 2400 600)" partitions
+    in_sandbox run "a rolling upgrade under load" "$(size 900 300)" upgrade
+}
+
+broken_runs() {
+    prepare_sandbox
+    build_broken actors-faults-cluster faults/cluster/no-permit-check.patch
+    in_sandbox objects "5 silos cut off, without the permit check" "$(size 2400 600)" partitions
 }

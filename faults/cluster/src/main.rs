@@ -1,3 +1,45 @@
-//! Runs of the fault campaign.
+//! The fault campaign's runs on several silos. `faults/cluster/sandbox` makes their network.
 
-fn main() {}
+mod archive;
+mod callers;
+#[path = "../../../actors-examples/src/bin/bank-cluster/certificates.rs"]
+mod certificates;
+mod etcd;
+mod fault;
+mod history;
+mod linearizability;
+mod network;
+mod partitions;
+mod register;
+mod rig;
+mod setup;
+mod silo;
+mod upgrade;
+mod verdict;
+
+use std::{env, process::ExitCode};
+
+use crate::{setup::Setup, verdict::Result};
+
+const USAGE: &str = "usage: faults/cluster/sandbox faults-cluster partitions|upgrade quick|full
+FAULTS_SEED repeats an earlier run's choice of victims.";
+
+#[tokio::main(worker_threads = 2)]
+async fn main() -> ExitCode {
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    verdict::announce(run(&Vec::from_iter(arguments.iter().map(String::as_str))).await)
+}
+
+async fn run(arguments: &[&str]) -> Result<Option<String>> {
+    let [role, form @ ("quick" | "full"), rest @ ..] = arguments else { return Err(USAGE.into()) };
+    let setup = Setup::new(*form == "quick")?;
+    match (*role, rest) {
+        ("partitions", []) => partitions::run(setup).await.map(Some),
+        ("upgrade", []) => upgrade::run(setup).await.map(Some),
+        // How a run starts its children.
+        ("silo", [number, release]) => {
+            silo::run(setup, number.parse()?, serde_json::from_str(release)?).await.map(|()| None)
+        }
+        _ => Err(USAGE.into()),
+    }
+}

@@ -1,0 +1,62 @@
+//! One silo and its callers, as a process of its own.
+
+use std::{fmt, io};
+
+use actors_cluster::{
+    placement::{Candidate, Placement, Placing},
+    prelude::*,
+};
+use actors_examples::silo_process;
+use tracing_subscriber::fmt::{format::Writer, time::FormatTime};
+
+use crate::{
+    archive::Archive,
+    callers::Callers,
+    history::now,
+    register::{Host, Release, new, old},
+    setup::{SILO_PORT, Setup, silo_address, silo_host},
+    verdict::Result,
+};
+
+pub(crate) async fn run(setup: Setup, number: usize, release: Release) -> Result {
+    tracing_subscriber::fmt().with_timer(Stamp(number)).with_writer(io::stderr).init();
+    let host = Host { silo: number, release };
+    let cluster = (setup.cluster(&silo_host(number)).await?)
+        .listen(([0, 0, 0, 0], SILO_PORT))
+        .advertise(silo_address(number))
+        .placement(HalfInTurn);
+    let silo = Silo::builder().store(PostgresStore::connect(&setup.store).await?).cluster(cluster);
+    let silo = silo.grain::<Archive>(move |text, _cx| Archive { text, silo: number });
+    let silo = match release {
+        Release::Old => {
+            silo.grain::<old::Register>(move |state, _cx| old::Register { state, host })
+        }
+        Release::New => {
+            silo.grain::<new::Register>(move |state, _cx| new::Register { state, host })
+        }
+    };
+    let silo = silo.start().await?;
+    let callers = Callers::start(&setup, &silo, host)?;
+    let left = silo_process::serve(silo).await;
+    callers.finish().await.and(left)
+}
+
+/// Deals the even keys out, so that every silo has some. For the odd ones the callers disagree, and
+/// the directory has to decide.
+struct HalfInTurn;
+
+impl Placement for HalfInTurn {
+    fn place(&self, grain: &Placing<'_>, silos: &[Candidate<'_>]) -> usize {
+        let even = grain.key::<usize>().filter(|key| key % 2 == 0);
+        even.map_or_else(|| fastrand::usize(..silos.len()), |key| key / 2 % silos.len())
+    }
+}
+
+/// All silos share one log, so each line has the history's time and the silo's name.
+struct Stamp(usize);
+
+impl FormatTime for Stamp {
+    fn format_time(&self, line: &mut Writer<'_>) -> fmt::Result {
+        write!(line, "{:.3?} {}", now(), silo_host(self.0))
+    }
+}
