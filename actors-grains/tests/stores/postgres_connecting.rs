@@ -144,3 +144,18 @@ async fn calls_fail_only_while_the_server_is_down() {
     power.send(true).unwrap();
     assert_eq!(store.read(&grain(1)).await.unwrap(), record(1));
 }
+
+/// The server reads these back from its socket. `scripts/faults` cuts a real load off.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn the_server_is_told_to_hang_up_on_a_silent_store() {
+    let schema = Schema::new().await;
+    let store = PostgresStore::connect(&schema.url).await.unwrap();
+    let tell = "CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE 'probes after % s, hangs up after % ms',
+                current_setting('tcp_keepalives_idle'), current_setting('tcp_user_timeout');
+        END $$;
+        CREATE TRIGGER tell BEFORE INSERT ON actors_records EXECUTE FUNCTION tell()";
+    schema.admin.batch_execute(tell).await.unwrap();
+    refused(store.write(&[put(1, None, 1)]).await, &["probes after 5 s, hangs up after 10000 ms"]);
+}

@@ -5,9 +5,13 @@
 
 /// A plan kept from when a table was tiny would go through all of it for each item of a batch, so
 /// each statement is planned afresh, and steered to the index whatever the statistics say.
+///
+/// A statement keeps its locks until its rows are sent, and no statement timeout ends that wait. So the
+/// server must hang up on a silo that is frozen or cut off, or its successors could not load its grains.
 pub(super) const SESSION: &str = "
 SET plan_cache_mode = force_custom_plan; SET jit = off;
-SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off";
+SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+SET tcp_user_timeout = '10s'; SET tcp_keepalives_idle = '5s'; SET tcp_keepalives_interval = '1s'";
 
 pub(super) const READ: &str =
     "SELECT revision, version, data FROM actors_records WHERE kind = $1 AND key = $2";
