@@ -31,11 +31,11 @@ in_sandbox() {
 
 runs() {
     prepare_sandbox
-    simulate "$(size 3000 50)" 5 "$(size 1800 180)"
+    simulate "$(size 3000 20)" 5 "$(size 1800 180)"
     simulate "$(size 10 1)" 100 "$(size 1800 300)"
 
     local swing
-    swing=$(size 300 20)
+    swing=$(size 300 10)
     ACTORS_SWING_FOR=${swing}s run_test "1 to 10 silo processes under load, $swing s" $((swing + 180)) \
         no_key_has_two_activations -p actors-examples --features etcd --test cluster
 

@@ -61,7 +61,7 @@ fn spawn(folder: &Path, member: usize) -> Result<Child> {
         .args(["--logger", "zap", "--log-level", "error", "--data-dir"])
         .arg(folder.join(&name))
         // etcd 3.4 starts on arm64 only if this names it.
-        .env("ETCD_UNSUPPORTED_ARCH", "arm64")
+        .envs(cfg!(target_arch = "aarch64").then_some(("ETCD_UNSUPPORTED_ARCH", "arm64")))
         .kill_on_drop(true)
         .spawn()?;
     Ok(child)

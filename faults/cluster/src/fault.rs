@@ -29,18 +29,15 @@ pub(crate) enum Kind {
     LeaderKilled,
 }
 
-pub(crate) const KINDS: [Kind; 10] = [
-    Kind::Minority,
-    Kind::DeafToPeers,
-    Kind::ClosedPort,
-    Kind::OneWayLink,
-    Kind::NoEtcd,
-    Kind::DeafToEtcd,
-    Kind::NoStore,
-    Kind::Unplugged,
-    Kind::Freeze,
-    Kind::LeaderKilled,
-];
+impl Kind {
+    /// The quick form has only one of the one-way cuts.
+    pub(crate) fn all(is_quick: bool) -> Vec<Self> {
+        use Kind::*;
+        let quick = [Minority, DeafToPeers, NoEtcd, NoStore, Unplugged, Freeze, LeaderKilled];
+        let others: &[_] = if is_quick { &[] } else { &[ClosedPort, OneWayLink, DeafToEtcd] };
+        [&quick, others].concat()
+    }
+}
 
 pub(crate) struct Fault {
     pub(crate) kind: Kind,

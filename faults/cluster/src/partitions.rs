@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use crate::{
     archive,
-    fault::{Fault, KINDS, Kind},
+    fault::{Fault, Kind},
     history::Moment,
     linearizability,
     rig::{ALL, Rig},
@@ -23,17 +23,18 @@ pub(crate) async fn run(setup: Setup) -> Result<String> {
     let mut lingerings = vec![setup.permit / 2];
     lingerings.extend((!setup.is_quick).then_some(4 * setup.eviction));
 
+    let kinds = Kind::all(setup.is_quick);
     let mut rig = Rig::start(setup, true).await?;
     let (mut failover, mut healing) = (Duration::ZERO, Duration::ZERO);
     for lingering in &lingerings {
-        for kind in KINDS {
-            let fault = Fault::aim(kind, &rig, &mut random).await?;
+        for kind in &kinds {
+            let fault = Fault::aim(*kind, &rig, &mut random).await?;
             let took = endure(&mut rig, fault, *lingering).await?;
             println!("failover took {:.1?}, and healing {:.1?}", took.failover, took.healing);
             (failover, healing) = (failover.max(took.failover), healing.max(took.healing));
         }
     }
-    let (faults, bound) = (lingerings.len() * KINDS.len(), rig.bound());
+    let (faults, bound) = (lingerings.len() * kinds.len(), rig.bound());
     rig.revisit_every_key().await?;
     let figures = linearizability::check(&rig.shut_down().await?)?;
     Ok(format!(
