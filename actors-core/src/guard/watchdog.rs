@@ -146,3 +146,25 @@ impl Block {
         );
     }
 }
+
+#[cfg(all(test, not(actors_loom)))]
+mod tests {
+    use super::{super::seat::Occupant, Duration, Occupancy, sample};
+    use crate::{Actor, handlers};
+
+    #[derive(Actor)]
+    #[actor(crate = crate)]
+    struct Plain;
+
+    #[handlers(crate = crate)]
+    impl Plain {}
+
+    #[tokio::test]
+    async fn a_poll_is_reported_once_it_has_lasted_100_ms() {
+        let vitals = Plain.spawn().route().vitals().unwrap();
+        let occupant = Some(Occupant { vitals, blocking: None });
+        let mut seat = Occupancy { occupant, ..Occupancy::default() };
+        let mut reported = |micros| sample(&mut seat, Duration::from_micros(micros)).is_some();
+        assert_eq!([0, 99_999, 1, 100_000].map(&mut reported), [false, false, true, false]);
+    }
+}

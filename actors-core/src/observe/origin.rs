@@ -119,3 +119,37 @@ impl AnyChannel for Told {
         false
     }
 }
+
+#[cfg(all(test, not(actors_loom)))]
+mod tests {
+    use std::{cell::Cell, sync::atomic::Ordering::Relaxed};
+
+    use super::*;
+    use crate::observe::{INTEREST, prepare};
+
+    thread_local!(static LENGTH: Cell<usize> = const { Cell::new(0) });
+
+    struct Wordy;
+
+    impl Propagator for Wordy {
+        fn describe(&self, _: &Span) -> Option<String> {
+            Some("x".repeat(LENGTH.get()))
+        }
+
+        fn adopt(&self, _: &Span, _: &str, _: bool) {}
+    }
+
+    #[test]
+    fn a_trace_context_of_1024_bytes_is_the_longest_to_leave_or_arrive() {
+        prepare();
+        INTEREST.fetch_or(TRACES, Relaxed);
+        set_propagator(Wordy);
+        for (length, travels) in [(1024, true), (1025, false)] {
+            LENGTH.set(length);
+            let mut arrived = ReplyTo::default().observed(Some(&"x".repeat(length)));
+            assert_eq!(arrived.take_origin().is_some(), travels);
+            let mut leaving = ReplyTo::default().observed(Some("x"));
+            assert_eq!(leaving.take_trace().is_some(), travels);
+        }
+    }
+}

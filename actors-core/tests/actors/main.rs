@@ -9,6 +9,7 @@ mod events;
 mod failing;
 mod fairness;
 mod handles;
+mod limits;
 mod mailbox;
 mod model;
 mod races;

@@ -4,6 +4,7 @@ mod cycles;
 mod feeds;
 mod graphs;
 mod interleaving;
+mod limits;
 mod mixtures;
 mod names;
 mod pools;

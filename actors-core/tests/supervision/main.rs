@@ -2,6 +2,7 @@
 
 mod children;
 mod entanglement;
+mod limits;
 mod nesting;
 mod node;
 mod restarts;

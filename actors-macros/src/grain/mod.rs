@@ -18,3 +18,21 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
     let item = parse::grain(&input, &mut errors).map(|grain| expand::grain_impl(&grain));
     quote!(#errors #item)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_has_up_to_128_bytes_and_a_key_up_to_1024_workers() {
+        for (past, fits) in [(0, true), (1, false)] {
+            let (name, workers) = ("N".repeat(128 + past), 1024 + past);
+            for item in [
+                format!("struct {name};"),
+                format!("#[grain(name = {name:?})] struct Short;"),
+                format!("#[grain(stateless_worker = {workers})] struct Short;"),
+            ] {
+                let expanded = super::expand(item.parse().unwrap()).to_string();
+                assert_eq!(!expanded.contains("compile_error"), fits, "{item}");
+            }
+        }
+    }
+}
