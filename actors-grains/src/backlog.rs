@@ -62,3 +62,14 @@ impl Drop for Chore {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn it_is_full_from_262144_chores_on() {
+        let backlog = std::sync::Arc::<super::Backlog>::default();
+        let _chores: Vec<_> = (0..262_143).map(|_| backlog.add()).collect();
+        let with_one_more = (backlog.add(), backlog.is_full()).1;
+        assert_eq!((backlog.is_full(), with_one_more), (false, true));
+    }
+}

@@ -6,6 +6,7 @@ mod checkpoints;
 mod durability;
 mod handles;
 mod keys;
+mod limits;
 mod passivation;
 mod records;
 mod reminders;

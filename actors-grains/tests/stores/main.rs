@@ -1,6 +1,8 @@
 //! The stores, each against the conformance suite and its own faults.
 
 mod conformance;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod limits;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "postgres")]
