@@ -155,3 +155,42 @@ async fn call(
         Err(_) => Err(format!("the membership backend did not answer within {limit:?}")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        MembershipError,
+        membership::{Change, Snapshot},
+    };
+
+    struct Slow(Duration);
+
+    #[async_trait::async_trait]
+    impl Membership for Slow {
+        async fn read(&self, _: &str) -> Result<Snapshot, MembershipError> {
+            tokio::time::sleep(self.0).await;
+            Ok(Snapshot::default())
+        }
+
+        async fn beat(&self, _: &str, _: i64, _: u64, _: i64) -> Result<bool, MembershipError> {
+            unreachable!("a client only reads")
+        }
+
+        async fn change(&self, _: &str, _: &Change) -> Result<bool, MembershipError> {
+            unreachable!("a client only reads")
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_backend_has_4_seconds_for_a_call() {
+        for (millis, fails) in [(3999, false), (4001, true)] {
+            let agent = Mutex::new(Agent::new(Timings::default(), None, 1));
+            let shared = Arc::new(Shared { agent, wake: Notify::new() });
+            let (backend, left) = (Slow(Duration::from_millis(millis)), watch::Sender::new(false));
+            let run = drive(shared.clone(), "shop".into(), Arc::new(backend), left, Box::new(drop));
+            timeout(Duration::from_millis(4002), run).await.unwrap_err();
+            assert_eq!(shared.agent().last_error().is_some(), fails);
+        }
+    }
+}

@@ -12,6 +12,8 @@ mod cluster;
 mod control;
 mod control_thread;
 mod frame;
+#[cfg(test)]
+mod frozen_clock;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod hosting;

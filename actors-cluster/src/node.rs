@@ -2,6 +2,8 @@
 
 mod events;
 mod fabric;
+#[cfg(test)]
+mod limits;
 
 use std::{
     collections::HashMap,

@@ -4,6 +4,8 @@ mod agent;
 mod directory;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
+#[cfg(test)]
+mod limits;
 mod message;
 mod partitions;
 #[cfg(test)]

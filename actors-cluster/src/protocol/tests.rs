@@ -7,11 +7,11 @@ use actors_grains::store::{GrainId, PARTITIONS};
 use super::{view_format::*, *};
 use crate::{MemoryMembership, Timings, control::Control, membership::Snapshot};
 
-fn profile() -> Profile {
+pub(super) fn profile() -> Profile {
     Profile { address: "silo:1".into(), kinds: vec!["account".into()], has_store: true }
 }
 
-fn members(ids: impl IntoIterator<Item = SiloId>) -> Vec<Member> {
+pub(super) fn members(ids: impl IntoIterator<Item = SiloId>) -> Vec<Member> {
     let (status, timings) = (Status::Active, Timings::default());
     let member = |id| Member { id, status, profile: profile(), timings, complaints: Vec::new() };
     ids.into_iter().map(member).collect()

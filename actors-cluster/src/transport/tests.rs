@@ -2,6 +2,7 @@
 
 mod connections;
 mod identities;
+mod limits;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::{
@@ -14,6 +15,9 @@ use tracing::subscriber::DefaultGuard;
 use super::*;
 
 const HELLO: Hello = Hello { from: Some(1), to: 2, epoch: u64::MAX };
+
+/// Two floods of connections at once could use up the process's files.
+static FLOOD: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 struct Authority(CertifiedIssuer<'static, KeyPair>);
 

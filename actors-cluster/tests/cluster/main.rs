@@ -4,6 +4,7 @@ mod bad_input;
 mod calls;
 mod crashes;
 mod joins_and_leaves;
+mod limits;
 mod network;
 mod outages;
 mod placement;

@@ -86,6 +86,21 @@ async fn a_beat_and_an_eviction_that_began_on_one_snapshot_exclude_each_other() 
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_third_call_waits_for_one_of_two_connections() {
+    let schema = Schema::new().await;
+    let backend = schema.connect().await;
+    schema.run("BEGIN; LOCK actors_clusters").await;
+    let unlock = async {
+        while schema.waiting_for_locks().await < 2 {}
+        schema.run("COMMIT").await;
+    };
+    tokio::join!(try_join_all((0..3).map(|_| backend.read("shop"))), unlock).0.unwrap();
+    let sessions = "SELECT FROM pg_stat_activity WHERE application_name = $1";
+    assert_eq!(schema.admin.execute(sessions, &[&schema.name]).await.unwrap(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
 async fn first_connections_may_race_and_a_newer_layout_is_refused() {
     let schema = Schema::new().await;
     try_join_all((0..4).map(|_| PostgresMembership::connect(&schema.url))).await.unwrap();

@@ -152,3 +152,25 @@ fn explain(error: etcd_client::Error) -> String {
         None => text,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::{net::TcpListener, time::Instant};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn silent_endpoints_are_asked_250_ms_apart_and_each_is_given_5_seconds() {
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let endpoint = (format!("http://{}", silent.local_addr().unwrap()), ConnectOptions::new());
+        for (count, is_old, millis) in [(1, false, 5000), (2, false, 5250), (1, true, 7000)] {
+            let endpoints = Endpoints::new(vec![endpoint.clone(); count]);
+            if is_old {
+                endpoints.all[0].connected().await.unwrap();
+            }
+            let began = Instant::now();
+            assert!(endpoints.ask_in_turn("key", &GetOptions::new()).await.is_err());
+            assert_eq!(began.elapsed(), Duration::from_millis(millis));
+        }
+    }
+}

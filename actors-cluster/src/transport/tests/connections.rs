@@ -130,6 +130,7 @@ async fn each_side_gives_up_on_a_stalled_handshake() {
 
 #[tokio::test]
 async fn a_flood_drops_the_oldest_and_lets_a_good_peer_in() {
+    let _alone = FLOOD.lock().await;
     let security = Authority::new().security();
     let mut server = Server::start(security.clone()).await;
     let mut stalled = Vec::new();

@@ -1,0 +1,138 @@
+//! Both sides of a host's limits on its callers.
+
+use std::time::Duration;
+
+use actors_grains::{
+    __private::{BoxError, Fabric, Op, Request},
+    ClusterConfig,
+    prelude::*,
+};
+use futures::StreamExt;
+use tokio::{
+    io::AsyncWriteExt,
+    sync::oneshot,
+    time::{Instant, sleep},
+};
+
+use super::*;
+use crate::{
+    MemoryMembership,
+    frame::{self, ToCaller},
+    frozen_clock::frozen,
+    hosting::Verdict,
+    transport::{Connection, Hello, dial},
+};
+
+#[derive(Actor, Grain)]
+#[actor(mailbox = unbounded)]
+#[grain(key = u32)]
+struct Stuck;
+
+#[handlers]
+impl Stuck {
+    async fn hang(&mut self) {
+        std::future::pending().await
+    }
+}
+
+const PING: ToHost<'static> = ToHost::Ping { epoch: 0 };
+
+fn hang(key: &[u8]) -> Request<'_> {
+    let (op, kind, handler, (arguments, deadline, from_a_turn, trace, is_own)) =
+        (Op::Ask, "Stuck", "hang", Default::default());
+    Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own }
+}
+
+/// A cluster that also hands its node to the test.
+struct Tapped(Cluster, oneshot::Sender<Arc<Node>>);
+
+impl ClusterConfig for Tapped {
+    fn __prepare(self: Box<Self>, host: Host) -> Result<Arc<dyn Fabric>, BoxError> {
+        let node = Node::new(self.0, Security::Plaintext, host);
+        assert!(self.1.send(Arc::clone(&node)).is_ok());
+        Ok(node)
+    }
+}
+
+/// A silo, and a client's connection to it.
+struct Pair {
+    _silo: Silo,
+    node: Arc<Node>,
+    connection: Connection,
+}
+
+impl Pair {
+    async fn new() -> Self {
+        let (keep, mut kept) = oneshot::channel();
+        let cluster = Cluster::new("shop", MemoryMembership::new()).listen(([127, 0, 0, 1], 0));
+        let builder = Silo::builder().cluster(Tapped(cluster, keep));
+        let silo = builder.grain(|(), _| Stuck).start().await.unwrap();
+        silo.grain::<Stuck>(0).started().await.unwrap();
+        let node = kept.try_recv().unwrap();
+        let hello = Hello { from: None, to: node.id().unwrap(), epoch: 0 };
+        let address = node.view().members()[0].profile.address.clone();
+        let connection = dial(&address, &Security::Plaintext, "shop", hello).await.unwrap();
+        let mut pair = Self { _silo: silo, node, connection };
+        pair.exchange([PING]).await.unwrap();
+        pair
+    }
+
+    /// Sends frames, and gives the first that comes back.
+    async fn exchange(&mut self, frames: impl IntoIterator<Item = ToHost<'_>>) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        frames.into_iter().for_each(|it| frame::encode(&it, &mut bytes));
+        self.connection.writer.write_all(&bytes).await.ok()?;
+        Some(self.connection.frames.next().await?.ok()?.to_vec())
+    }
+}
+
+/// The host looks every 10 s, so the limit depends on when the caller last spoke.
+#[tokio::test(start_paused = true)]
+async fn a_host_hangs_up_after_20_to_30_seconds_of_silence() {
+    for (spoke, silence, is_open) in [
+        (9999, 20_000, true),
+        (9999, 20_002, false),
+        (10_001, 29_998, true),
+        (10_001, 30_000, false),
+    ] {
+        let mut pair = frozen(Pair::new()).await;
+        for (pause, answers) in [(spoke, true), (silence, is_open)] {
+            sleep(Duration::from_millis(pause)).await;
+            assert_eq!(frozen(pair.exchange([PING])).await.is_some(), answers, "{silence}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leaving_host_gives_its_caller_one_second_for_answers_or_to_hang_up() {
+    for (calls, says_bye) in [(0, true), (1, false)] {
+        let mut pair = frozen(Pair::new()).await;
+        let calls = (0..calls).map(|id| ToHost::Call(id, hang(&[0]).into()));
+        frozen(pair.exchange(calls.chain([PING]))).await.unwrap();
+        let began = Instant::now();
+        pair.node.quitting.cancel();
+        pair.node.sessions.close();
+        pair.node.sessions.wait().await;
+        assert_eq!(began.elapsed(), Duration::from_secs(1));
+        assert_eq!(frozen(pair.exchange([])).await.is_some(), says_bye);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_refuses_a_call_while_131072_are_unanswered_on_its_connection() {
+    let mut pair = frozen(Pair::new()).await;
+    let calls = (1..=131_073).map(|id| ToHost::Call(id, hang(&[0]).into()));
+    let first = frozen(pair.exchange(calls.chain([PING]))).await.unwrap();
+    let first = frame::decode(&first).unwrap();
+    assert!(matches!(first, ToCaller::Failed { id: 131_073, kind: ErrorKind::Full, .. }));
+}
+
+/// No other task runs while they are queued, so the directory is not asked.
+#[tokio::test(start_paused = true)]
+async fn a_grain_is_refused_while_262144_wait_for_the_directory() {
+    let Pair { node, _silo, .. } = frozen(Pair::new()).await;
+    let queue = |key: u32| node.hosting.queue(&node, hang(&key.to_be_bytes())).try_recv().ok();
+    assert!((0..262_144).chain([0]).all(|key| queue(key).is_none()));
+    let Some(Verdict::Taken(answer)) = queue(262_144) else { panic!("it waits too") };
+    assert_eq!(answer.await.unwrap_err().kind(), ErrorKind::Full);
+}
