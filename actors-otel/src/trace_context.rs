@@ -82,6 +82,13 @@ mod tests {
     }
 
     #[test]
+    fn a_state_of_960_bytes_is_the_longest_to_travel() {
+        let full = ["a", "b", "c", "d"].map(|key| format!("{key}={}", "x".repeat(237))).join(",");
+        let [fits, over] = [960, 961].map(|length| format!("{PARENT} {full:x<length$}"));
+        assert_eq!([echo(&fits).unwrap(), echo(&over).unwrap()], [&fits, PARENT]);
+    }
+
+    #[test]
     fn a_bad_parent_is_ignored() {
         let edits = [("00-", "ff-"), ("a1", "00"), ("a1", "A1"), ("a1", "é"), ("-00", "-+0")];
         let edited = edits.map(|(from, to)| PARENT.replacen(from, to, 1));
