@@ -104,7 +104,8 @@ pub(crate) fn encode(frame: &impl Serialize, out: &mut Vec<u8>) {
 
 pub(crate) fn decode<'a, F: Deserialize<'a>>(frame: &'a [u8]) -> Result<F, String> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(frame);
-    decoder.set_max_depth(DEEPEST);
+    // It fails on reaching this depth, not on passing it.
+    decoder.set_max_depth(DEEPEST + 1);
     // Serde's text could quote a whole frame.
     F::deserialize(&mut decoder)
         .map_err(|_| format!("a frame of {} bytes is malformed", frame.len()))

@@ -31,9 +31,12 @@ fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
         return Err(format!("its {} bytes are over the limit of {MAX_BYTES}", bytes.len()));
     }
     let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
-    decoder.set_max_depth(16);
+    // It fails on reaching this depth, not on passing it.
+    decoder.set_max_depth(DEEPEST + 1);
     T::deserialize(&mut decoder).map_err(|error| error.to_string())
 }
 
 /// The size limit of a view and of a message.
 const MAX_BYTES: usize = 1 << 20;
+/// The most arrays and maps inside one another.
+const DEEPEST: usize = 16;

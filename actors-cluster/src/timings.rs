@@ -47,7 +47,9 @@ impl Timings {
             Err(format!(
                 "the permit of {permit:?} must be at least two heartbeats of {heartbeat:?}"
             ))
-        } else if eviction < permit.saturating_add(permit / 10) || eviction.as_secs() > 3600 {
+        } else if !(permit.saturating_add(permit / 10)..=Duration::from_secs(3600))
+            .contains(&eviction)
+        {
             Err(format!(
                 "the eviction must be from 1.1 permits of {permit:?} to 1 hour, not {eviction:?}"
             ))
