@@ -133,6 +133,20 @@ mod long {
     }
 
     #[cfg_attr(actors_long, tokio::test)]
+    async fn the_server_hangs_up_on_a_transaction_that_pauses_for_10_seconds() {
+        let commits_after = async |pause| {
+            let (_schema, pool) = connect().await;
+            let transaction = pool.run(async |client| {
+                client.batch_execute("BEGIN").await?;
+                sleep(ms(pause)).await;
+                Ok(client.batch_execute("COMMIT").await?)
+            });
+            transaction.await.is_ok()
+        };
+        assert_eq!(tokio::join!(commits_after(9000), commits_after(11_000)), (true, false));
+    }
+
+    #[cfg_attr(actors_long, tokio::test)]
     async fn one_statement_writes_64_mib() {
         for (last, transactions) in [(0, 1_i64), (1, 2)] {
             let schema = Schema::new().await;

@@ -1,6 +1,7 @@
 //! Both sides of the limits on the size and the number of calls between silos.
 
 use futures::{FutureExt, future::BoxFuture, poll};
+use tokio::task::unconstrained;
 
 use super::frozen;
 use crate::support::*;
@@ -88,7 +89,9 @@ async fn sent<T: std::fmt::Debug + Send + 'static>(
 ) -> usize {
     let (silo, _host) = caller_of_a_stalled_host().await;
     let outcomes = join_all(calls(&silo).into_iter().map(|call| call.timeout(ms(10))));
-    let count = outcomes.map(|all| all.into_iter().map(failure).filter(|it| it.1).count());
+    // Under Tokio's budget, each poll would end 128 calls and look at all the others.
+    let count =
+        unconstrained(outcomes).map(|all| all.into_iter().map(failure).filter(|it| it.1).count());
     run(&silo, from_a_turn, count.boxed()).await
 }
 
@@ -108,10 +111,10 @@ async fn a_connection_has_131072_calls_out() {
     assert_eq!(sent(false, |silo| counts(silo, (0..=131_072).map(|n| n / 1000))).await, 131_072);
 }
 
-/// A frame has under 100 bytes beside its arguments.
+/// The margin is for the frames' headers, and the directory's own messages.
 #[tokio::test(start_paused = true)]
 async fn a_call_waits_while_32_mib_wait_to_be_written() {
-    for (bytes, out) in [(16 * MIB - 100, 3), (16 * MIB, 2)] {
+    for (bytes, out) in [(16 * MIB - 4096, 3), (16 * MIB, 2)] {
         let calls = |silo: &Silo| {
             (0..).zip([bytes, bytes, MIB]).map(|it| sized(silo, it.0, it.1)).collect()
         };
