@@ -1,11 +1,6 @@
 # shellcheck shell=bash
 # The runs on one machine, for scripts/faults.
 
-# kills run|objects NAME KILLS
-kills() {
-    "$1" "$3 SIGKILLs on SQLite$2" "$(size 1200 180)" "$programs/faults-local" kills "$3"
-}
-
 # The small disk is mounted in a namespace that ends with the run.
 full_disk() {
     local times folder=$target/fault-disk
@@ -28,18 +23,19 @@ postgres_restarts() {
 
 runs() {
     build actors-faults-local
-    local program=$programs/faults-local tells races storm soak
+    local program=$programs/faults-local tells races storm soak kills
     tells=$(size 1000000 100000) races=$(size 1000000 50000) storm=$(size 60 5) soak=$(size 1200 15)
+    kills=$(size 500 30)
     run "a flood of $tells tells under each policy" "$(size 600 180)" "$program" flood "$tells"
     run "$races races" "$(size 1800 180)" "$program" races "$races"
     run "a storm of cancelled asks and panics, $storm s" $((storm + 180)) "$program" storm "$storm"
     run "a soak of $soak s" $((soak + 180)) "$program" soak "$soak"
-    kills run "" "$(size 500 30)"
+    run "$kills SIGKILLs on SQLite" "$(size 1200 180)" "$program" kills "$kills"
     full_disk
     postgres_restarts
 }
 
 broken_runs() {
     build_broken actors-faults-local faults/local/no-held-reply.patch
-    kills objects ", without the held reply" 30
+    objects "30 SIGKILLs without the held reply" 180 "$programs/faults-local" kills 30
 }

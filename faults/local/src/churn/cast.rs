@@ -172,6 +172,8 @@ impl Residents {
             players.push(root.child(undying(player)).await?);
         }
         let veteran = factory()().spawn();
+        // Its first child starts a task that stays, and a short first wave might bring none.
+        veteran.bear().await??.stop().await;
         let (silo, _folder) = start_silo(&mishaps).await?;
         let (registry, topic) = (Registry::new(), Topic::new());
         Ok(Self { mishaps, root, players, veteran, registry, topic, silo, _folder })

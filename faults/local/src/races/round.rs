@@ -35,21 +35,12 @@ pub(super) enum Race {
     GrainPanic,
 }
 
+#[rustfmt::skip]
 pub(super) const RACES: [Race; 12] = {
     use Race::*;
     [
-        Stop,
-        Kill,
-        Restart,
-        StopInRestart,
-        KillInRestart,
-        SiblingRestart,
-        PoolStop,
-        PoolKill,
-        Passivation,
-        IdlePassivation,
-        GrainKill,
-        GrainPanic,
+        Stop, Kill, Restart, StopInRestart, KillInRestart, SiblingRestart, PoolStop, PoolKill,
+        Passivation, IdlePassivation, GrainKill, GrainPanic,
     ]
 };
 
