@@ -1,5 +1,6 @@
 //! A bounded queue with an overflow policy. It knows nothing of actors.
 
+mod door;
 mod inbox;
 mod line;
 #[cfg(all(test, actors_loom))]
@@ -9,15 +10,16 @@ mod queue;
 use std::{sync::Arc, task::Waker};
 
 pub use self::queue::Mark;
+pub(crate) use self::{
+    door::{Door, Standing},
+    inbox::{Inbox, Popped},
+    line::Number,
+    queue::Park,
+};
 use self::{
     inbox::Ahead,
     line::{Line, Waiter},
     queue::{Claim, Entry, Queue, Refusal},
-};
-pub(crate) use self::{
-    inbox::{Inbox, Popped},
-    line::Number,
-    queue::Park,
 };
 use crate::{
     Overflow,
@@ -48,14 +50,6 @@ pub(crate) enum Sent<T> {
     InLine(Number),
     Full(T),
     Closed(T),
-}
-
-/// How a sender in line is doing.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Standing {
-    Waiting,
-    Admitted,
-    Closed,
 }
 
 impl<T: Send> Mailbox<T> {
@@ -212,81 +206,5 @@ impl<T: Send> Mailbox<T> {
             let wanted = (line.len() * 8).clamp(quarter, 3 * (quarter + sixteenth));
             capacity.saturating_sub(self.queue.depth()) >= wanted
         });
-    }
-}
-
-/// A mailbox as seen by code that does not know the type of its items.
-pub(crate) trait Door: Send + Sync {
-    /// Refuses later items, and the ones in line.
-    fn close(&self);
-    fn is_closed(&self) -> bool;
-    fn depth(&self) -> usize;
-    fn mark(&self) -> Mark;
-    fn queued_before(&self, mark: Mark) -> i64;
-    /// Gives all free room to senders in line.
-    fn admit(&self);
-    fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing;
-    /// Takes an item out of the line and drops it. False if it was admitted first.
-    fn leave_line(&self, number: Number) -> bool;
-    fn wake_in_line(&self, number: Number);
-    fn wake_reader(&self);
-}
-
-impl<T: Send> Door for Mailbox<T> {
-    fn close(&self) {
-        if self.queue.close() {
-            let wakers = |line: &Line<T>| line.iter().map(|(_, it)| it.waker.clone()).collect();
-            let wakers: Vec<_> = self.line.lock().as_deref().map(wakers).unwrap_or_default();
-            wakers.into_iter().for_each(Waker::wake);
-        }
-    }
-
-    fn is_closed(&self) -> bool {
-        self.queue.is_closed()
-    }
-
-    fn depth(&self) -> usize {
-        self.queue.depth()
-    }
-
-    fn mark(&self) -> Mark {
-        self.queue.mark()
-    }
-
-    fn queued_before(&self, mark: Mark) -> i64 {
-        self.queue.queued_before(mark)
-    }
-
-    fn admit(&self) {
-        self.admit_if(|_| true);
-    }
-
-    fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing {
-        match self.line.lock().as_mut().and_then(|line| line.get_mut(number)) {
-            None => Standing::Admitted,
-            Some(_) if self.queue.is_closed() => Standing::Closed,
-            Some(waiter) => {
-                if let Some(waker) = waker {
-                    waiter.waker.clone_from(waker);
-                }
-                Standing::Waiting
-            }
-        }
-    }
-
-    fn leave_line(&self, number: Number) -> bool {
-        // Bound first, so that the item is dropped after the lock is.
-        let waiter = self.line.lock().as_mut().and_then(|line| self.leave(line, number));
-        waiter.is_some()
-    }
-
-    fn wake_reader(&self) {
-        self.queue.wake();
-    }
-
-    fn wake_in_line(&self, number: Number) {
-        let waker =
-            self.line.lock().as_mut().and_then(|it| Some(it.get_mut(number)?.waker.clone()));
-        waker.into_iter().for_each(Waker::wake);
     }
 }

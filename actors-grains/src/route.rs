@@ -1,5 +1,7 @@
 //! What stands behind a grain's handle: its type and key, resolved anew for each call.
 
+mod dead_end;
+
 use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
@@ -12,6 +14,7 @@ use actors_core::{
 use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
 use tokio::runtime::Handle;
 
+use self::dead_end::DeadEnd;
 use crate::{
     Grain, IntoKey,
     activation::Activation,
@@ -204,58 +207,5 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
 
     fn stopped(&self) -> BoxFuture<'static, StopReason> {
         self.kind.site.ended.clone().cancelled_owned().map(|()| StopReason::Normal).boxed()
-    }
-}
-
-/// The route of a handle that can reach no grain.
-struct DeadEnd(Fault);
-
-impl<G: Grain> Route<G> for DeadEnd {
-    fn send(&self, _: Envelope<G>, _: Patience<'_>, _: &Limit) -> Result<(), Box<Setback>> {
-        Err(self.0.clone().into())
-    }
-
-    fn timeout(&self) -> Option<Duration> {
-        None
-    }
-
-    fn runtime(&self) -> Option<&Handle> {
-        None
-    }
-
-    fn id(&self) -> ActorId {
-        hashed_id(std::ptr::from_ref(self) as u64)
-    }
-
-    fn type_name(&self) -> &'static str {
-        G::__NAME
-    }
-
-    fn name(&self) -> Option<Arc<str>> {
-        None
-    }
-
-    fn stats(&self) -> Option<Stats> {
-        None
-    }
-
-    fn vitals(&self) -> Option<Arc<Vitals>> {
-        None
-    }
-
-    fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
-        ready(Err(not_started::<G>(None, &self.0))).boxed()
-    }
-
-    fn stop(&self) -> BoxFuture<'static, ()> {
-        ready(()).boxed()
-    }
-
-    fn kill(&self) -> BoxFuture<'static, ()> {
-        ready(()).boxed()
-    }
-
-    fn stopped(&self) -> BoxFuture<'static, StopReason> {
-        ready(StopReason::StartFailed(not_started::<G>(None, &self.0))).boxed()
     }
 }

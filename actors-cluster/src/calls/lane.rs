@@ -3,16 +3,19 @@
 //! When a call comes back unstarted, the lane pauses until all others have ended or come back too, and
 //! then sends them again in their first order.
 
+mod flight;
+
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::{Fault, Mutex},
     ErrorKind,
 };
-use actors_grains::__private::{FarCall, Request};
+use actors_grains::__private::FarCall;
 
+pub(super) use self::flight::{Flight, Return};
 use super::{KindRoutes, Link, routes::Counted};
-use crate::{hosting::Verdict, protocol::SiloId};
+use crate::protocol::SiloId;
 
 /// The most calls, and bytes, that are out at once. A slow grain holds up only its own lane.
 const WINDOW: usize = 1024;
@@ -58,19 +61,6 @@ struct Numbered {
     number: u64,
     call: FarCall,
     _counted: Counted,
-}
-
-/// A call that has left its lane.
-pub(super) struct Flight {
-    lane: Arc<Lane>,
-    call: Numbered,
-}
-
-/// Why a call did not start.
-pub(super) enum Return {
-    /// Its host sent it back, perhaps with the name of another.
-    Sent(Option<SiloId>),
-    Unsent(Arc<str>),
 }
 
 /// Calls to fail once the lane's lock is let go.
@@ -245,67 +235,5 @@ impl Lane {
     /// Fails what waits, because the silo has gone.
     pub(super) fn clear(&self) {
         let _waiting = std::mem::take(&mut self.state.lock().waiting);
-    }
-}
-
-impl Flight {
-    pub(super) fn request(&self) -> Request<'_> {
-        self.call.call.request(&self.lane.routes.kind, &self.lane.key)
-    }
-
-    /// Lets the lane go on, and gives the call to be ended.
-    pub(super) fn land(self) -> FarCall {
-        self.let_go().call
-    }
-
-    fn let_go(self) -> Numbered {
-        let Self { lane, call } = self;
-        lane.change(|state, failed| {
-            state.out -= 1;
-            state.out_bytes -= call.call.size();
-            state.tries = 0;
-            lane.go_on(state, failed);
-        });
-        call
-    }
-
-    pub(super) fn come_back(self, why: Return) {
-        let Self { lane, mut call } = self;
-        call.call.come_back();
-        if lane.routes.node.closed.is_cancelled() {
-            return;
-        }
-        lane.change(|state, failed| {
-            state.out -= 1;
-            state.out_bytes -= call.call.size();
-            state.wait(call);
-            let (pause, next) = match (why, &state.target) {
-                (Return::Sent(host), _) => ("the grain is moving to another silo".into(), host),
-                (Return::Unsent(trouble), Some(Target::Peer(link))) => (trouble, Some(link.peer)),
-                (Return::Unsent(trouble), _) => (trouble, None),
-            };
-            (state.pause, state.next) = (Some(pause), Some(next));
-            lane.go_on(state, failed);
-        });
-    }
-
-    /// Gives the call to this silo. It leaves the lane as soon as it is in the mailbox, so that later
-    /// calls can go there directly.
-    fn stay(self) {
-        let node = Arc::clone(&self.lane.routes.node);
-        let verdict = node.hosting.queue(&node, Request { is_own: true, ..self.request() });
-        node.spawn(async move {
-            match verdict.await {
-                Ok(Verdict::Taken(answer)) => {
-                    let Numbered { call, _counted, .. } = self.let_go();
-                    match answer.await {
-                        Ok(value) => call.answer(&value),
-                        Err(fault) => call.fail(fault),
-                    }
-                }
-                Ok(Verdict::Elsewhere(host)) => self.come_back(Return::Sent(host)),
-                Err(_) => self.come_back(Return::Sent(None)),
-            }
-        });
     }
 }

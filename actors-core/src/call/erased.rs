@@ -1,22 +1,22 @@
-//! Handles narrowed to one handler, with the actor's type erased, and their mocks.
+//! Handles narrowed to one handler, with the actor's type erased.
+
+mod mock;
 
 use std::{
     fmt,
-    future::ready,
     marker::PhantomPinned,
-    pin::{Pin, pin},
+    pin::Pin,
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
     time::Duration,
 };
 
 use futures::FutureExt;
 
-use super::{
-    Call, TellCall,
-    deadline::{Deadline, Limit},
-};
-use crate::{Actor, AskError, ErrorKind, TellError, options::Settings};
+pub use self::mock::{AskMock, TellMock};
+use self::mock::{Mock, MockTell};
+use super::{Call, TellCall, deadline::Limit};
+use crate::{Actor, AskError, ErrorKind, TellError};
 
 /// Asks one handler of some actor, taking a `T` and giving an `R`.
 ///
@@ -217,109 +217,5 @@ impl<A: Actor, R: Send + 'static> Telling for Call<A, R> {
 
     fn try_tell(self: Box<Self>) -> Result<(), TellError> {
         Call::try_tell(*self)
-    }
-}
-
-struct MockTell<F>(F);
-
-impl<F: Future<Output = Result<(), TellError>> + Send + 'static> Telling for MockTell<F> {
-    fn tell(self: Box<Self>) -> ErasedCall<(), TellError> {
-        Mock::erased(self.0, || TellError::new(ErrorKind::Timeout, false))
-    }
-
-    fn try_tell(self: Box<Self>) -> Result<(), TellError> {
-        let accepted = pin!(tokio::task::unconstrained(self.0));
-        match accepted.poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(outcome) => outcome,
-            Poll::Pending => Err(TellError::new(ErrorKind::Full, false)),
-        }
-    }
-}
-
-pin_project_lite::pin_project! {
-    /// A mock's future under a deadline.
-    struct Mock<F, E> {
-        #[pin]
-        future: F,
-        limit: Limit,
-        deadline: Deadline,
-        timed_out: fn() -> E,
-    }
-}
-
-impl<F: Future<Output = Result<R, E>> + Send + 'static, R, E: 'static> Mock<F, E> {
-    fn erased(future: F, timed_out: fn() -> E) -> ErasedCall<R, E> {
-        ErasedCall::new(Self {
-            future,
-            limit: Limit::OfTheActor,
-            deadline: Deadline::default(),
-            timed_out,
-        })
-    }
-}
-
-impl<F: Future<Output = Result<R, E>>, R, E> Future for Mock<F, E> {
-    type Output = Result<R, E>;
-
-    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        if let Poll::Ready(outcome) = this.future.poll(task) {
-            return Poll::Ready(outcome);
-        }
-        if this.deadline.is_running() {
-            return this.deadline.poll(task.waker(), None).map(|_| Err((this.timed_out)()));
-        }
-        if let Some(timeout) = this.limit.or(|| Settings::DEFAULT.ask_timeout) {
-            this.deadline.start(timeout, task.waker(), || None);
-        }
-        Poll::Pending
-    }
-}
-
-impl<F: Future<Output = Result<R, E>> + Send, R, E> Limited for Mock<F, E> {
-    fn set_limit(self: Pin<&mut Self>, limit: Limit) {
-        *self.project().limit = limit;
-    }
-}
-
-/// What the function of [`Ask::from_fn`] may return. `Marker` tells the forms apart.
-pub trait AskMock<R, Marker> {
-    /// The answer as a future.
-    fn into_answer(self) -> impl Future<Output = Result<R, AskError>> + Send + 'static;
-}
-
-impl<R: Send + 'static> AskMock<R, ()> for Result<R, AskError> {
-    fn into_answer(self) -> impl Future<Output = Self> + Send + 'static {
-        ready(self)
-    }
-}
-
-impl<R, F: Future<Output = Result<R, AskError>> + Send + 'static> AskMock<R, fn()> for F {
-    fn into_answer(self) -> impl Future<Output = F::Output> + Send + 'static {
-        self
-    }
-}
-
-/// What the function of [`Tell::from_fn`] may return. `Marker` tells the forms apart.
-pub trait TellMock<Marker> {
-    /// The outcome as a future.
-    fn into_acceptance(self) -> impl Future<Output = Result<(), TellError>> + Send + 'static;
-}
-
-impl TellMock<()> for () {
-    fn into_acceptance(self) -> impl Future<Output = Result<(), TellError>> + Send + 'static {
-        ready(Ok(()))
-    }
-}
-
-impl TellMock<()> for Result<(), TellError> {
-    fn into_acceptance(self) -> impl Future<Output = Self> + Send + 'static {
-        ready(self)
-    }
-}
-
-impl<F: Future<Output = Result<(), TellError>> + Send + 'static> TellMock<fn()> for F {
-    fn into_acceptance(self) -> impl Future<Output = F::Output> + Send + 'static {
-        self
     }
 }

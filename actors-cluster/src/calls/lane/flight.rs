@@ -1,0 +1,83 @@
+//! A call between its lane and its answer, and the ways in which that can end.
+
+use std::sync::Arc;
+
+use actors_grains::__private::{FarCall, Request};
+
+use super::{Lane, Numbered, Target};
+use crate::{hosting::Verdict, protocol::SiloId};
+
+/// A call that has left its lane.
+pub(in crate::calls) struct Flight {
+    pub(super) lane: Arc<Lane>,
+    pub(super) call: Numbered,
+}
+
+/// Why a call did not start.
+pub(in crate::calls) enum Return {
+    /// Its host sent it back, perhaps with the name of another.
+    Sent(Option<SiloId>),
+    Unsent(Arc<str>),
+}
+
+impl Flight {
+    pub(in crate::calls) fn request(&self) -> Request<'_> {
+        self.call.call.request(&self.lane.routes.kind, &self.lane.key)
+    }
+
+    /// Lets the lane go on, and gives the call to be ended.
+    pub(in crate::calls) fn land(self) -> FarCall {
+        self.let_go().call
+    }
+
+    fn let_go(self) -> Numbered {
+        let Self { lane, call } = self;
+        lane.change(|state, failed| {
+            state.out -= 1;
+            state.out_bytes -= call.call.size();
+            state.tries = 0;
+            lane.go_on(state, failed);
+        });
+        call
+    }
+
+    pub(in crate::calls) fn come_back(self, why: Return) {
+        let Self { lane, mut call } = self;
+        call.call.come_back();
+        if lane.routes.node.closed.is_cancelled() {
+            return;
+        }
+        lane.change(|state, failed| {
+            state.out -= 1;
+            state.out_bytes -= call.call.size();
+            state.wait(call);
+            let (pause, next) = match (why, &state.target) {
+                (Return::Sent(host), _) => ("the grain is moving to another silo".into(), host),
+                (Return::Unsent(trouble), Some(Target::Peer(link))) => (trouble, Some(link.peer)),
+                (Return::Unsent(trouble), _) => (trouble, None),
+            };
+            (state.pause, state.next) = (Some(pause), Some(next));
+            lane.go_on(state, failed);
+        });
+    }
+
+    /// Gives the call to this silo. It leaves the lane as soon as it is in the mailbox, so that later
+    /// calls can go there directly.
+    pub(super) fn stay(self) {
+        let node = Arc::clone(&self.lane.routes.node);
+        let verdict = node.hosting.queue(&node, Request { is_own: true, ..self.request() });
+        node.spawn(async move {
+            match verdict.await {
+                Ok(Verdict::Taken(answer)) => {
+                    let Numbered { call, _counted, .. } = self.let_go();
+                    match answer.await {
+                        Ok(value) => call.answer(&value),
+                        Err(fault) => call.fail(fault),
+                    }
+                }
+                Ok(Verdict::Elsewhere(host)) => self.come_back(Return::Sent(host)),
+                Err(_) => self.come_back(Return::Sent(None)),
+            }
+        });
+    }
+}
