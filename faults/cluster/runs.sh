@@ -6,16 +6,7 @@ prepare_sandbox() {
         echo "The runs on several silos need root, for their network namespaces." >&2
         return 1
     fi
-    local missing=()
-    command -v nft >/dev/null || missing+=(nftables)
-    command -v ip >/dev/null || missing+=(iproute2)
-    ((${#missing[@]} > 0)) || return 0
-    if ! command -v apt-get >/dev/null; then
-        echo "Install nftables and iproute2, and put nft and ip on the PATH." >&2
-        return 1
-    fi
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+    need nft:nftables ip:iproute2
 }
 
 # simulate SEEDS SILOS SECONDS
