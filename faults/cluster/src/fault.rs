@@ -51,6 +51,7 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
+    /// Picks the silos, and does what has to come before the fault.
     pub(crate) async fn aim(kind: Kind, rig: &Rig, random: &mut fastrand::Rng) -> Result<Self> {
         let (status, mut pair) = (rig.client.status(), random.choose_multiple(ALL, 2));
         let members = status.members();
@@ -60,7 +61,11 @@ impl Fault {
             random.shuffle(&mut pair);
         }
         let leader = etcd::leader(None).await?;
-        Ok(Self { kind, partner: pair[0], silo: pair[1], leader, loading: None })
+        let loading = match kind {
+            Kind::Unplugged => Some(archive::stall_load(rig, pair[1]).await?),
+            _ => None,
+        };
+        Ok(Self { kind, partner: pair[0], silo: pair[1], leader, loading })
     }
 
     /// The silos that must be evicted. No other may be.
@@ -76,7 +81,7 @@ impl Fault {
         ALL.into_iter().filter(|silo| !self.victims().contains(silo)).collect()
     }
 
-    pub(crate) async fn strike(&mut self, rig: &mut Rig) -> Result {
+    pub(crate) async fn strike(&self, rig: &mut Rig) -> Result {
         let (silo, peers) = ([silo_host(self.silo)], hosts(self.bystanders()));
         let mut etcd = Vec::from_iter((0..etcd::MEMBERS).map(etcd::host));
         let both_ways = |one: &[_], other: &[_]| vec![packets(one, other), packets(other, one)];
@@ -92,7 +97,6 @@ impl Fault {
             Kind::DeafToEtcd => vec![packets(&etcd, &silo)],
             Kind::NoStore => both_ways(&silo, &["store".to_owned()]),
             Kind::Unplugged => {
-                self.loading = Some(archive::stall_load(rig, self.silo).await?);
                 vec![format!("iifname {}", silo[0]), format!("oifname {}", silo[0])]
             }
             Kind::Freeze => return rig.silos[self.silo].freeze(),

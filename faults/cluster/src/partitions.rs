@@ -50,7 +50,7 @@ struct Took {
 }
 
 /// The fault stays for `lingering` after the cluster has got around it.
-async fn endure(rig: &mut Rig, mut fault: Fault, lingering: Duration) -> Result<Took> {
+async fn endure(rig: &mut Rig, fault: Fault, lingering: Duration) -> Result<Took> {
     rig.begin(format!("{:?}, which evicts {:?}", fault.kind, fault.victims()));
     let (ids, before) = (rig.ids(), rig.history.moment());
     fault.strike(rig).await?;
