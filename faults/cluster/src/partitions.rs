@@ -15,8 +15,8 @@ use crate::{
 };
 
 pub(crate) async fn run(setup: Setup) -> Result<String> {
-    let seed = env::var("FAULTS_SEED").map_or(Ok(fastrand::u64(..)), |seed| seed.parse())?;
-    println!("FAULTS_SEED={seed}");
+    let seed = env::var("ACTORS_FAULT_SEED").map_or(Ok(fastrand::u64(..)), |seed| seed.parse())?;
+    println!("ACTORS_FAULT_SEED={seed}");
     let mut random = fastrand::Rng::with_seed(seed);
     // The longer one lets a silo that was condemned come back while it is still cut off, and outlasts
     // the time limits on the store.
