@@ -32,6 +32,8 @@ const DEEPEST: usize = 128;
 const TOO_LARGE: &str = "the value is larger than the limit of 16 MiB when encoded";
 const KEY_TOO_LARGE: &str = "the key is longer than the limit of 1024 bytes when encoded";
 const TOO_DEEP: &str = "the value is nested deeper than the limit of 128 levels";
+const READ_AS_NONE: &str =
+    "`Some` of `None`, `()` or a null would be read back as `None`; use an enum or a `bool`";
 
 /// Encodes a value with its field names.
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, BoxError> {

@@ -1,4 +1,4 @@
-//! Stops a value that is too deep or too large while it is being serialized.
+//! Stops a value that is too deep, too large or ambiguous while it is being serialized.
 //!
 //! Looking at the output would be too late: a long chain overflows the stack first, and rmp-serde
 //! holds back a collection of unknown length until it ends.
@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use serde::ser::{self, Error, Serialize, Serializer};
 
-use super::{DEEPEST, KEY_TOO_LARGE, LARGEST, LARGEST_KEY, TOO_DEEP, TOO_LARGE};
+use super::{DEEPEST, KEY_TOO_LARGE, LARGEST, LARGEST_KEY, READ_AS_NONE, TOO_DEEP, TOO_LARGE};
 
 /// What one value may still use.
 pub(super) struct Bounds {
@@ -26,7 +26,7 @@ impl Bounds {
     }
 
     pub(super) fn around<'a, T: ?Sized>(&'a self, value: &'a T) -> Bounded<'a, &'a T> {
-        Place { bounds: self, depth: 0 }.holding(value)
+        Place { bounds: self, depth: 0, is_in_some: false }.holding(value)
     }
 }
 
@@ -34,6 +34,8 @@ impl Bounds {
 struct Place<'a> {
     bounds: &'a Bounds,
     depth: usize,
+    /// `Some` writes nothing of its own, so a nil here would be read as `None`.
+    is_in_some: bool,
 }
 
 impl<'a> Place<'a> {
@@ -51,7 +53,15 @@ impl<'a> Place<'a> {
     fn descend<E: Error>(self, levels: usize) -> Result<Self, E> {
         self.spend(levels)?;
         let depth = self.depth + levels;
-        if depth > DEEPEST { Err(E::custom(TOO_DEEP)) } else { Ok(Self { depth, ..self }) }
+        if depth > DEEPEST {
+            Err(E::custom(TOO_DEEP))
+        } else {
+            Ok(Self { depth, is_in_some: false, ..self })
+        }
+    }
+
+    fn spend_on_nil<E: Error>(self) -> Result<(), E> {
+        if self.is_in_some { Err(E::custom(READ_AS_NONE)) } else { self.spend(1) }
     }
 }
 
@@ -110,8 +120,6 @@ impl<'a, S: Serializer> Serializer for Bounded<'a, S> {
         serialize_char(value: char) spends 1;
         serialize_str(value: &str) spends value.len() + 1;
         serialize_bytes(value: &[u8]) spends value.len() + 1;
-        serialize_none() spends 1;
-        serialize_unit() spends 1;
         serialize_unit_variant(name: Name, index: u32, variant: Name) spends variant.len() + 1;
     }
 
@@ -128,6 +136,16 @@ impl<'a, S: Serializer> Serializer for Bounded<'a, S> {
             -> SerializeStructVariant, 2;
     }
 
+    fn serialize_none(self) -> Result<S::Ok, S::Error> {
+        self.place.spend_on_nil()?;
+        self.inner.serialize_none()
+    }
+
+    fn serialize_unit(self) -> Result<S::Ok, S::Error> {
+        self.place.spend_on_nil()?;
+        self.inner.serialize_unit()
+    }
+
     fn serialize_unit_struct(self, name: Name) -> Result<S::Ok, S::Error> {
         // It is written as an empty array.
         self.place.descend(1)?;
@@ -135,7 +153,7 @@ impl<'a, S: Serializer> Serializer for Bounded<'a, S> {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<S::Ok, S::Error> {
-        self.inner.serialize_some(&self.place.holding(value))
+        self.inner.serialize_some(&Place { is_in_some: true, ..self.place }.holding(value))
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(

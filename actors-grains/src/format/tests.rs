@@ -12,6 +12,7 @@ macro_rules! data {
 data! {
     struct Ledger { balance: i64, owner: Option<String> }
     struct Marker;
+    struct Wrapper(Option<u8>);
     struct Field<T> { value: T }
     struct Flat<T> { id: u8, #[serde(flatten)] rest: T }
     #[serde(untagged)] enum Untagged<T> { Other { other: bool }, Value(T) }
@@ -105,12 +106,22 @@ fn common_types_survive_inside_every_serde_representation() {
 
 #[test]
 fn the_documented_exceptions_do_not_survive() {
-    assert_eq!(through(&Some(None::<u8>)).unwrap(), None);
-    assert_eq!(through(&Some(())).unwrap(), None);
     refused(through(&Flat { id: 1, rest: Field { value: 1u128 } }), "u128");
     refused(through(&Internal::Value { value: 1i128 }), "i128");
     refused(through(&Untagged::Value(1u128)), "did not match any variant");
     refused(through(&Untagged::Value(Marker)), "did not match any variant");
+}
+
+#[test]
+fn what_would_be_read_back_as_none_is_refused() {
+    refused(encode(&Some(None::<u8>)), "read back as `None`");
+    refused(encode(&Field { value: Some(()) }), "read back as `None`");
+    refused(encode(&Some(Wrapper(None))), "read back as `None`");
+    refused(encode(&Flat { id: 1, rest: Field { value: Some(()) } }), "read back as `None`");
+    refused(encode_key(&Some(None::<u8>)), "read back as `None`");
+    survives_anywhere(Some((None::<u8>, ())));
+    survives_anywhere(Some(Field { value: None::<u8> }));
+    survives_anywhere(Some(Ok::<(), u8>(())));
 }
 
 #[test]
