@@ -49,7 +49,9 @@ pub enum ErrorKind {
     Unreachable,
     /// A message, reply or record could not be encoded or decoded.
     Codec,
-    /// The grain's type or handler is not known where it was called.
+    /// The grain's type or handler is not known where it was called. A kind that only a later
+    /// release knows is read as this one.
+    #[cfg_attr(feature = "serde", serde(other))]
     Unsupported,
 }
 

@@ -76,3 +76,12 @@ fn each_frame_to_a_caller_matches_its_samples() {
         to_caller(&format!("failed-{kind:?}").to_lowercase(), &failed);
     }
 }
+
+#[test]
+fn an_error_kind_of_a_later_release_fails_only_its_call() {
+    let read = decode(b"\x81\xa6Failed\x94\x07\xa9Throttled\xc3\xa4slow").unwrap();
+    assert!(matches!(
+        read,
+        ToCaller::Failed { id: 7, kind: Unsupported, may_have_run: true, cause: Some("slow") }
+    ));
+}
