@@ -126,7 +126,7 @@ impl ActorSnapshot {
     }
 
     /// The name of its type.
-    pub fn type_name(&self) -> &str {
+    pub fn actor(&self) -> &str {
         &self.label.actor
     }
 

@@ -82,7 +82,7 @@ async fn a_stuck_chain_leads_to_the_actor_that_holds_it_up() {
     assert_eq!(state(&middle), (Some("pass_on".into()), 0, vec![back.id()]));
     assert_eq!(state(&back), (Some("hang".into()), 0, vec![]));
     let seen = look(front.id()).unwrap();
-    assert_eq!((seen.type_name(), seen.name(), seen.supervisor()), ("Clerk", Some("front"), None));
+    assert_eq!((seen.actor(), seen.name(), seen.supervisor()), ("Clerk", Some("front"), None));
 
     back.kill().await;
     settle().await;
