@@ -102,7 +102,9 @@ async fn blame_the_standby(
 async fn a_commit_whose_wait_for_a_standby_is_cancelled_fails() {
     let (schema, (listener, relay)) = (Schema::new().await, listen().await);
     let server = address_of(&schema);
-    let url = format!("{}&sslmode=disable", schema.url.replace(&server, &relay));
+    // A user who has silenced warnings is protected too.
+    let url = schema.url.replace(&server, &relay);
+    let url = format!("{url}%20-cclient_min_messages%3Derror&sslmode=disable");
     tokio::spawn(async move {
         let (mut client, _) = listener.accept().await?;
         let mut server = TcpStream::connect(server).await?;

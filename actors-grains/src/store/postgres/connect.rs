@@ -22,9 +22,11 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Set for the session even where the server agrees, so that reloading its settings changes nothing.
-/// A commit that is `local` would not wait for a synchronous standby. One timeout ends statements whose
-/// caller has gone, and the other frees a layout's lock if its holder freezes.
+/// A commit that is `local` would not wait for a synchronous standby, and only a warning says that such a
+/// wait was cancelled. One timeout ends statements whose caller has gone, and the other frees a layout's
+/// lock if its holder freezes.
 const SESSION: &str = "
+SET client_min_messages = warning;
 SET default_transaction_isolation = 'read committed';
 SET idle_in_transaction_session_timeout = '10s';
 SELECT set_config('synchronous_commit',
