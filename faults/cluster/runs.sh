@@ -1,13 +1,7 @@
 # shellcheck shell=bash
 # The runs on several silos, for scripts/faults.
 
-prepare_sandbox() {
-    if ((EUID != 0)); then
-        echo "The runs on several silos need root, for their network namespaces." >&2
-        return 1
-    fi
-    need nft:nftables ip:iproute2
-}
+need nft:nftables ip:iproute2
 
 # simulate SEEDS SILOS SECONDS
 simulate() {
@@ -15,13 +9,13 @@ simulate() {
         faults_never_split_a_grain -p actors-cluster --lib
 }
 
-# in_sandbox run|objects NAME SECONDS DRILL
+# in_sandbox DRILL COMMAND...
+# COMMAND is `run` or `objects`, with all but the program.
 in_sandbox() {
-    "$1" "$2" "$3" faults/cluster/sandbox "$programs/faults-cluster" "$4" "$(size full quick)"
+    "${@:2}" faults/cluster/sandbox "$programs/faults-cluster" "$1" "$(size full quick)"
 }
 
 runs() {
-    prepare_sandbox
     simulate "$(size 3000 20)" 5 "$(size 1800 180)"
     simulate "$(size 10 1)" 100 "$(size 1800 300)"
 
@@ -31,12 +25,12 @@ runs() {
         no_key_has_two_activations -p actors-examples --features etcd --test cluster
 
     build actors-faults-cluster
-    in_sandbox run "5 silos cut off and frozen, etcd's leader killed" "$(size 2400 600)" partitions
-    in_sandbox run "a rolling upgrade under load" "$(size 900 300)" upgrade
+    in_sandbox partitions run "5 silos cut off and frozen, etcd's leader killed" "$(size 2400 600)"
+    in_sandbox upgrade run "a rolling upgrade under load" "$(size 900 300)"
 }
 
 broken_runs() {
-    prepare_sandbox
     build_broken actors-faults-cluster faults/cluster/no-permit-check.patch
-    in_sandbox objects "5 silos cut off, without the permit check" "$(size 2400 600)" partitions
+    in_sandbox partitions objects "is not linearizable" \
+        "5 silos cut off, without the permit check" "$(size 2400 600)"
 }

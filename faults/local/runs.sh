@@ -37,5 +37,6 @@ runs() {
 
 broken_runs() {
     build_broken actors-faults-local faults/local/no-held-reply.patch
-    objects "30 SIGKILLs without the held reply" 180 "$programs/faults-local" kills 30
+    objects "answered writes are lost" \
+        "30 SIGKILLs without the held reply" 180 "$programs/faults-local" kills 30
 }

@@ -22,7 +22,7 @@ use std::{env, process::ExitCode};
 use crate::{setup::Setup, verdict::Result};
 
 const USAGE: &str = "usage: faults/cluster/sandbox faults-cluster partitions|upgrade quick|full
-FAULTS_SEED repeats an earlier run's choice of victims.";
+ACTORS_FAULT_SEED repeats an earlier run's choice of victims.";
 
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
