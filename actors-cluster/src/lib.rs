@@ -15,6 +15,7 @@ mod frame;
 #[cfg(test)]
 mod frozen_clock;
 #[cfg(fuzzing)]
+#[doc(hidden)]
 pub mod fuzzing;
 mod hosting;
 pub mod membership;

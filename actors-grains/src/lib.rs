@@ -12,6 +12,7 @@ mod cluster;
 mod context;
 mod format;
 #[cfg(fuzzing)]
+#[doc(hidden)]
 pub mod fuzzing;
 mod grain;
 mod identity;

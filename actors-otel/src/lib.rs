@@ -2,6 +2,7 @@
 
 mod events;
 #[cfg(fuzzing)]
+#[doc(hidden)]
 pub mod fuzzing;
 mod readings;
 mod trace_context;
