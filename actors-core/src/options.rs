@@ -141,7 +141,7 @@ impl Options {
     }
 
     /// Gives the thread back after this many messages in a row. The default is 32. Tokio's
-    /// cooperative budget, 128 today, ends a run sooner if it is spent first.
+    /// cooperative budget of 128 ends a run sooner if it is spent first.
     ///
     /// # Panics
     ///
