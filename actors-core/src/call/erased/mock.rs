@@ -75,7 +75,8 @@ impl<F: Future<Output = Result<R, E>> + Send, R, E> Limited for Mock<F, E> {
     }
 }
 
-/// What the function of [`Ask::from_fn`] may return. `Marker` tells the forms apart.
+/// What the function of [`Ask::from_fn`](crate::Ask::from_fn) may return.
+/// `Marker` tells the forms apart.
 pub trait AskMock<R, Marker> {
     /// The answer as a future.
     fn into_answer(self) -> impl Future<Output = Result<R, AskError>> + Send + 'static;
@@ -93,7 +94,8 @@ impl<R, F: Future<Output = Result<R, AskError>> + Send + 'static> AskMock<R, fn(
     }
 }
 
-/// What the function of [`Tell::from_fn`] may return. `Marker` tells the forms apart.
+/// What the function of [`Tell::from_fn`](crate::Tell::from_fn) may return.
+/// `Marker` tells the forms apart.
 pub trait TellMock<Marker> {
     /// The outcome as a future.
     fn into_acceptance(self) -> impl Future<Output = Result<(), TellError>> + Send + 'static;
