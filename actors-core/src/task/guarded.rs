@@ -72,19 +72,20 @@ pin_project_lite::pin_project! {
         vitals: &'a Vitals,
         desk: &'a mut Desk<A>,
         watch: Option<Box<Watch>>,
+        is_new_turn: bool,
     }
 }
 
 impl<'a, A: Actor, F> Guarded<'a, A, F> {
     #[inline]
     pub(super) fn new(future: F, vitals: &'a Vitals, desk: &'a mut Desk<A>) -> Self {
-        Self { future: Some(future), vitals, desk, watch: None }
+        Self { future: Some(future), vitals, desk, watch: None, is_new_turn: false }
     }
 
-    /// Runs it in the turn's span.
+    /// Runs it in the turn's span. Its message has left the queue, so no kill spares it the first poll.
     #[inline]
-    pub(super) fn under(mut self, watch: Option<Box<Watch>>) -> Self {
-        self.watch = watch;
+    pub(super) fn for_turn(mut self, watch: Option<Box<Watch>>) -> Self {
+        (self.watch, self.is_new_turn) = (watch, true);
         self
     }
 }
@@ -97,7 +98,7 @@ impl<A: Actor, F: Future> Future for Guarded<'_, A, F> {
         let mut this = self.project();
         let vitals = *this.vitals;
         let future = this.future.as_mut().as_pin_mut().expect("polled after its end");
-        let interruption = match vitals.is_interrupted() {
+        let interruption = match !std::mem::take(this.is_new_turn) && vitals.is_interrupted() {
             true => Interruption::Ended(StopReason::Killed),
             false => match run_guarded(vitals, || {
                 let _entered = Watch::enter(this.watch);

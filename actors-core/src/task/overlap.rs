@@ -80,6 +80,8 @@ impl Drop for Running<'_> {
 pub(super) struct Reentrants<A> {
     turns: FuturesUnordered<Running<'static>>,
     counter: Arc<Counter<A>>,
+    /// One has left the queue, and has not been polled.
+    has_new: bool,
 }
 
 impl<A: Actor> Extras<A> {
@@ -87,11 +89,18 @@ impl<A: Actor> Extras<A> {
         self.reentrants.as_ref().map_or(0, |it| it.turns.len())
     }
 
+    pub(super) fn has_new_reentrant(&self) -> bool {
+        self.reentrants.as_ref().is_some_and(|it| it.has_new)
+    }
+
     pub(super) fn start_reentrant(&mut self, cx: &Context<A>, turn: Turn, message: A::Message) {
-        let Reentrants { turns, counter } = self.reentrants.get_or_insert_with(|| Reentrants {
-            turns: FuturesUnordered::new(),
-            counter: Arc::new(Counter::new()),
-        });
+        let Reentrants { turns, counter, has_new } =
+            self.reentrants.get_or_insert_with(|| Reentrants {
+                turns: FuturesUnordered::new(),
+                counter: Arc::new(Counter::new()),
+                has_new: false,
+            });
+        *has_new = true;
         let this = This { counter: Arc::clone(counter), cx: cx.share() };
         turns.push(Running::new(&cx.vitals, turn, |turn| A::run_reentrant(this, message, turn)));
     }
@@ -114,7 +123,8 @@ impl<A: Actor> Extras<A> {
         state: &mut Option<A>,
         task: &mut task::Context<'_>,
     ) {
-        let Some(Reentrants { turns, counter }) = &mut self.reentrants else { return };
+        let Some(Reentrants { turns, counter, has_new }) = &mut self.reentrants else { return };
+        *has_new = false;
         counter.lend(state, || {
             while self.failures.is_empty()
                 && let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task)
@@ -132,6 +142,8 @@ struct Readers<'a, A: Actor> {
     cx: &'a Context<A>,
     /// Something waits for exclusive access, so only urgent calls may still join.
     closed: bool,
+    /// One has left the queue, and is polled once even after a kill.
+    has_new: bool,
 }
 
 impl<A: Actor> Life<A> {
@@ -155,7 +167,8 @@ impl<A: Actor> Life<A> {
     pub(super) async fn interleave(&mut self, message: A::Message) {
         let Self { state, cx, turn, desk } = self;
         let start = A::interleave(state.as_ref().expect("the actor has state"), cx);
-        let mut readers = Readers { turns: FuturesUnordered::new(), start, cx, closed: false };
+        let mut readers =
+            Readers { turns: FuturesUnordered::new(), start, cx, closed: false, has_new: false };
         readers.start(std::mem::take(turn), message);
         poll_fn(|task| {
             let polled = readers.poll(desk, task);
@@ -171,6 +184,7 @@ impl<A: Actor> Life<A> {
 
 impl<A: Actor> Readers<'_, A> {
     fn start(&mut self, turn: Turn, message: A::Message) {
+        self.has_new = true;
         self.turns.push(Running::new(&self.cx.vitals, turn, |turn| (self.start)(message, turn)));
     }
 
@@ -184,12 +198,12 @@ impl<A: Actor> Readers<'_, A> {
 
     fn poll(&mut self, desk: &mut Desk<A>, task: &mut task::Context<'_>) -> Poll<()> {
         let vitals = &*self.cx.vitals;
-        while !vitals.is_interrupted() {
+        while std::mem::take(&mut self.has_new) || !vitals.is_interrupted() {
             let extras = desk.extras();
             while let Poll::Ready(Some(outcome)) = self.turns.poll_next_unpin(task) {
                 extras.failures.extend(outcome.err());
             }
-            if self.turns.is_empty() {
+            if self.turns.is_empty() || vitals.is_interrupted() {
                 break;
             }
             extras.poll_reentrants(vitals, task);

@@ -47,7 +47,7 @@ impl<A: Actor> Life<A> {
                 let watch = self.turn.watch.take();
                 let turn = A::run_async(state, message, &self.cx, &mut self.turn);
                 let outcome =
-                    Guarded::new(turn, &self.cx.vitals, &mut self.desk).under(watch).await;
+                    Guarded::new(turn, &self.cx.vitals, &mut self.desk).for_turn(watch).await;
                 let Err(interruption) = self.turn.end(&self.cx.vitals, outcome) else {
                     continue 'serve;
                 };
@@ -205,17 +205,18 @@ impl<A: Actor> Life<A> {
     #[inline(never)]
     fn attend(&mut self, task: &mut task::Context<'_>) -> Option<Next<A::Message>> {
         let vitals = &self.cx.vitals;
+        // A state that is about to end is lent only if a message would otherwise be lost unread.
+        let is_ending = vitals.is_interrupted() || vitals.flags().has(Flag::ORDERED);
+        if let Some(extras) = &mut self.desk.extras
+            && (!is_ending || extras.has_new_reentrant())
+        {
+            extras.lend_to_reentrants(&mut self.state, task);
+        }
         if vitals.is_interrupted() {
             return Some(Next::Judge(Interruption::Ended(StopReason::Killed)));
         }
-        if let Some(extras) = &mut self.desk.extras {
-            // A state that is about to fail is not lent.
-            if !vitals.flags().has(Flag::ORDERED) {
-                extras.lend_to_reentrants(&mut self.state, task);
-            }
-            if let Some(failure) = extras.failures.pop_front() {
-                return Some(Next::Judge(failure));
-            }
+        if let Some(failure) = self.desk.extras.as_mut().and_then(|it| it.failures.pop_front()) {
+            return Some(Next::Judge(failure));
         }
         if vitals.lower(Flag::ORPHANS) {
             // The handler caught the panic itself.

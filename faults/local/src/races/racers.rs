@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use actors_grains::prelude::*;
 use fastrand::Rng;
-use tokio::task::yield_now;
+use tokio::task::{coop::unconstrained, yield_now};
 
 use crate::verdict::blow_up;
 
@@ -131,7 +131,8 @@ impl Racer {
 
     #[reentrant]
     async fn run_reentrant(this: &This<Self>, id: CallId) -> CallId {
-        this.with(|me| me.run(id)).await;
+        // A spent budget would suspend the turn here, where a restart may drop it with no trace.
+        unconstrained(this.with(|me| me.run(id))).await;
         yield_now().await;
         id
     }
