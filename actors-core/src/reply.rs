@@ -81,11 +81,14 @@ impl<R: Send + 'static> Reply<R> {
     /// Answers the caller. If nobody waits, the value is dropped.
     pub fn send(mut self, value: R) {
         let host = match &self.owner {
-            Some(Owner::Actor(vitals, _)) => vitals.rare().residence.get().cloned(),
+            Some(Owner::Actor(vitals, _)) => {
+                vitals.rare().residence.get().map(|host| (Arc::clone(host), Arc::clone(vitals)))
+            }
             _ => None,
         };
+        let _sending = host.as_ref().map(|(_, vitals)| vitals.rare().replies.begin_sending());
         // Read first: if the reply is still open afterwards, its state had not been replaced.
-        let host = host.map(|host| (Sight::Of(host.epoch()), host));
+        let host = host.as_ref().map(|(host, _)| (Sight::Of(host.epoch()), host));
         let Some(reply) = self.take() else { return };
         let _unwanted = reply.put(value);
         match host {
@@ -164,10 +167,29 @@ struct Table {
     opened: u64,
     /// Dropped by a panic that is still unwinding.
     orphans: Vec<ReplyTo>,
+    /// How many are between `open` and their host, which would fail them if its state ended first.
+    sending: usize,
     stopping: Option<Waker>,
 }
 
+struct Sending<'a>(&'a OpenReplies);
+
+impl Drop for Sending<'_> {
+    fn drop(&mut self) {
+        let mut table = self.0.0.lock();
+        table.sending -= 1;
+        let stopping = table.stopping.take();
+        drop(table);
+        stopping.into_iter().for_each(Waker::wake);
+    }
+}
+
 impl OpenReplies {
+    fn begin_sending(&self) -> Sending<'_> {
+        self.0.lock().sending += 1;
+        Sending(self)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.0.lock().open.len()
     }
@@ -176,10 +198,11 @@ impl OpenReplies {
     pub(crate) fn poll_settled(&self, waker: &Waker) -> Poll<()> {
         let mut table = self.0.lock();
         // One that is still awaited is enough to watch.
-        let awaited = table.open.values().filter_map(ReplyTo::channel).any(|channel| {
-            channel.wake_on_abandon(waker);
-            channel.unanswered().is_some()
-        });
+        let awaited = table.sending > 0
+            || table.open.values().filter_map(ReplyTo::channel).any(|channel| {
+                channel.wake_on_abandon(waker);
+                channel.unanswered().is_some()
+            });
         table.stopping = awaited.then(|| waker.clone());
         if awaited { Poll::Pending } else { Poll::Ready(()) }
     }
@@ -194,5 +217,20 @@ impl OpenReplies {
         let (open, orphans) = (std::mem::take(&mut table.open), std::mem::take(&mut table.orphans));
         drop(table);
         open.into_values().chain(orphans).for_each(|reply| reply.fail(fault()));
+    }
+}
+
+#[cfg(all(test, not(actors_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_on_its_way_to_the_host_is_still_owed() {
+        let replies = OpenReplies::default();
+        let sending = replies.begin_sending();
+        assert!(replies.poll_settled(Waker::noop()).is_pending());
+        drop(sending);
+        assert!(replies.0.lock().stopping.is_none(), "the stopping actor was not woken");
+        assert!(replies.poll_settled(Waker::noop()).is_ready());
     }
 }
