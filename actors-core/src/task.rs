@@ -9,6 +9,7 @@ mod hooks;
 mod hosted;
 mod lean;
 mod overlap;
+mod running;
 mod turns;
 
 use std::{

@@ -3,8 +3,9 @@
 //! itself, because `tracing` shares among threads what it knows of subscribers' interests.
 
 use std::{
-    future::pending,
+    future::{pending, poll_fn},
     sync::{Arc, Mutex},
+    task::Poll,
 };
 
 use actors_core::prelude::*;
@@ -43,6 +44,27 @@ impl Target {
         this.with(|me| me.note("reentrant")).await;
         pending().await
     }
+
+    #[interleave]
+    async fn busy_interleaved(&self) {
+        self.note("busy_interleaved");
+        stay_busy().await
+    }
+
+    #[reentrant]
+    async fn busy_reentrant(this: &This<Self>) {
+        this.with(|me| me.note("busy_reentrant")).await;
+        stay_busy().await
+    }
+}
+
+/// Always ready to be polled again, and so ahead of any new turn.
+async fn stay_busy() {
+    poll_fn(|task| {
+        task.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await
 }
 
 /// Kills the target as the last of its turns begins.
@@ -72,6 +94,8 @@ async fn all_start(handlers: &[&'static str]) {
             "awaiting" => target.awaiting(),
             "blocking" => target.blocking(),
             "interleaved" => target.interleaved(),
+            "busy_interleaved" => target.busy_interleaved(),
+            "busy_reentrant" => target.busy_reentrant(),
             _ => target.reentrant(),
         };
         call.try_tell().unwrap();
@@ -88,4 +112,7 @@ async fn a_turn_that_has_left_the_queue_runs_up_to_its_first_await() {
     all_start(&["interleaved", "interleaved"]).await;
     all_start(&["reentrant", "reentrant"]).await;
     all_start(&["reentrant", "awaiting"]).await;
+    all_start(&["busy_interleaved", "busy_interleaved", "interleaved"]).await;
+    all_start(&["busy_reentrant", "busy_reentrant", "reentrant"]).await;
+    all_start(&["busy_reentrant", "busy_reentrant", "reentrant", "awaiting"]).await;
 }

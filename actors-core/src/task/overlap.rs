@@ -2,7 +2,6 @@
 
 use std::{
     future::poll_fn,
-    pin::Pin,
     sync::Arc,
     task::{self, Poll},
 };
@@ -12,76 +11,25 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use super::{
     Life,
     desk::{Desk, Extras, Pick},
-    guarded::{Interruption, run_guarded},
+    guarded::Interruption,
     hooks::log_failure,
+    running::Running,
 };
 use crate::{
     Actor, Context, ErrorKind, This,
     answer::Progress,
-    dispatch::{Interleaver, Mode, Overlapping},
+    dispatch::{Interleaver, Mode},
     error::Fault,
-    failure::discard,
-    observe::Watch,
     route::Envelope,
     this::Counter,
     turn::Turn,
     vitals::{Flag, Vitals},
 };
 
-/// An overlapping turn, which answers its own caller. Dropping it fails the call.
-struct Running<'a> {
-    future: Option<Overlapping<'a>>,
-    turn: Turn,
-    watch: Option<Box<Watch>>,
-    vitals: Arc<Vitals>,
-}
-
-impl<'a> Running<'a> {
-    fn new(
-        vitals: &Arc<Vitals>,
-        mut turn: Turn,
-        start: impl FnOnce(&mut Turn) -> Overlapping<'a>,
-    ) -> Self {
-        Self {
-            future: Some(start(&mut turn)),
-            watch: turn.watch.take(),
-            turn,
-            vitals: Arc::clone(vitals),
-        }
-    }
-}
-
-impl Future for Running<'_> {
-    type Output = Result<(), Interruption>;
-
-    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
-        let Self { future, turn, watch, vitals } = self.get_mut();
-        let _entered = Watch::enter(watch);
-        vitals.resume(turn.activity.expect("the turn has begun"));
-        let running = future.as_mut().expect("polled after its end");
-        let outcome = match run_guarded(vitals, || running.as_mut().poll(task).map(|it| it(turn))) {
-            Ok(Poll::Pending) => return Poll::Pending,
-            Ok(Poll::Ready(())) => Ok(()),
-            Err(failure) => Err(Interruption::Failed(failure)),
-        };
-        discard(future.take());
-        Poll::Ready(turn.end(vitals, outcome))
-    }
-}
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        discard(self.future.take());
-        self.turn.abandon(&self.vitals);
-    }
-}
-
 /// The reentrant turns in progress.
 pub(super) struct Reentrants<A> {
     turns: FuturesUnordered<Running<'static>>,
     counter: Arc<Counter<A>>,
-    /// One has left the queue, and has not been polled.
-    has_new: bool,
 }
 
 impl<A: Actor> Extras<A> {
@@ -89,20 +37,20 @@ impl<A: Actor> Extras<A> {
         self.reentrants.as_ref().map_or(0, |it| it.turns.len())
     }
 
-    pub(super) fn has_new_reentrant(&self) -> bool {
-        self.reentrants.as_ref().is_some_and(|it| it.has_new)
-    }
-
-    pub(super) fn start_reentrant(&mut self, cx: &Context<A>, turn: Turn, message: A::Message) {
-        let Reentrants { turns, counter, has_new } =
-            self.reentrants.get_or_insert_with(|| Reentrants {
-                turns: FuturesUnordered::new(),
-                counter: Arc::new(Counter::new()),
-                has_new: false,
-            });
-        *has_new = true;
+    pub(super) fn start_reentrant(
+        &mut self,
+        state: &mut Option<A>,
+        cx: &Context<A>,
+        turn: Turn,
+        message: A::Message,
+    ) {
+        let Reentrants { turns, counter } = self.reentrants.get_or_insert_with(|| Reentrants {
+            turns: FuturesUnordered::new(),
+            counter: Arc::new(Counter::new()),
+        });
         let this = This { counter: Arc::clone(counter), cx: cx.share() };
-        turns.push(Running::new(&cx.vitals, turn, |turn| A::run_reentrant(this, message, turn)));
+        let running = Running::new(&cx.vitals, turn, |turn| A::run_reentrant(this, message, turn));
+        counter.lend(state, || self.failures.extend(running.start_among(turns)));
     }
 
     /// Lets reentrant turns go on beside another turn, as far as they can without the state.
@@ -123,8 +71,7 @@ impl<A: Actor> Extras<A> {
         state: &mut Option<A>,
         task: &mut task::Context<'_>,
     ) {
-        let Some(Reentrants { turns, counter, has_new }) = &mut self.reentrants else { return };
-        *has_new = false;
+        let Some(Reentrants { turns, counter }) = &mut self.reentrants else { return };
         counter.lend(state, || {
             while self.failures.is_empty()
                 && let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task)
@@ -142,8 +89,6 @@ struct Readers<'a, A: Actor> {
     cx: &'a Context<A>,
     /// Something waits for exclusive access, so only urgent calls may still join.
     closed: bool,
-    /// One has left the queue, and is polled once even after a kill.
-    has_new: bool,
 }
 
 impl<A: Actor> Life<A> {
@@ -167,9 +112,8 @@ impl<A: Actor> Life<A> {
     pub(super) async fn interleave(&mut self, message: A::Message) {
         let Self { state, cx, turn, desk } = self;
         let start = A::interleave(state.as_ref().expect("the actor has state"), cx);
-        let mut readers =
-            Readers { turns: FuturesUnordered::new(), start, cx, closed: false, has_new: false };
-        readers.start(std::mem::take(turn), message);
+        let mut readers = Readers { turns: FuturesUnordered::new(), start, cx, closed: false };
+        readers.start(desk, std::mem::take(turn), message);
         poll_fn(|task| {
             let polled = readers.poll(desk, task);
             if polled.is_pending() {
@@ -183,22 +127,22 @@ impl<A: Actor> Life<A> {
 }
 
 impl<A: Actor> Readers<'_, A> {
-    fn start(&mut self, turn: Turn, message: A::Message) {
-        self.has_new = true;
-        self.turns.push(Running::new(&self.cx.vitals, turn, |turn| (self.start)(message, turn)));
+    fn start(&mut self, desk: &mut Desk<A>, turn: Turn, message: A::Message) {
+        let running = Running::new(&self.cx.vitals, turn, |turn| (self.start)(message, turn));
+        desk.extras().failures.extend(running.start_among(&self.turns));
     }
 
-    fn begin(&mut self, envelope: Envelope<A>) {
+    fn begin(&mut self, desk: &mut Desk<A>, envelope: Envelope<A>) {
         let mut turn = Turn::default();
         if let Some((_, message)) = turn.begin_observed(&self.cx.vitals, envelope) {
             self.cx.vitals.count_begun();
-            self.start(turn, message);
+            self.start(desk, turn, message);
         }
     }
 
     fn poll(&mut self, desk: &mut Desk<A>, task: &mut task::Context<'_>) -> Poll<()> {
         let vitals = &*self.cx.vitals;
-        while std::mem::take(&mut self.has_new) || !vitals.is_interrupted() {
+        while !vitals.is_interrupted() {
             let extras = desk.extras();
             while let Poll::Ready(Some(outcome)) = self.turns.poll_next_unpin(task) {
                 extras.failures.extend(outcome.err());
@@ -238,7 +182,7 @@ impl<A: Actor> Readers<'_, A> {
                 match pick {
                     Pick::Turn(envelope) => {
                         budget.made_progress();
-                        self.begin(envelope);
+                        self.begin(desk, envelope);
                     }
                     Pick::Unwanted => self.closed = true,
                     Pick::Asleep | Pick::Drained if !desk.is_fed(vitals) => return Poll::Pending,
@@ -260,7 +204,7 @@ impl<A: Actor> Readers<'_, A> {
             let cause = "an interleaved turn waits for this call, but `max_in_flight` is reached";
             envelope.into_dead_letter(vitals, Fault::not_run(ErrorKind::Deadlock).because(cause));
         } else {
-            self.begin(envelope);
+            self.begin(desk, envelope);
         }
     }
 }

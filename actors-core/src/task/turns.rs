@@ -194,8 +194,8 @@ impl<A: Actor> Life<A> {
             Mode::Interleaved => Some(Next::Interleaved(message)),
             Mode::Reentrant => {
                 let turn = std::mem::take(&mut self.turn);
-                self.desk.extras().start_reentrant(&self.cx, turn, message);
                 self.cx.vitals.door().admit();
+                self.desk.extras().start_reentrant(&mut self.state, &self.cx, turn, message);
                 None
             }
         }
@@ -205,11 +205,8 @@ impl<A: Actor> Life<A> {
     #[inline(never)]
     fn attend(&mut self, task: &mut task::Context<'_>) -> Option<Next<A::Message>> {
         let vitals = &self.cx.vitals;
-        // A state that is about to end is lent only if a message would otherwise be lost unread.
         let is_ending = vitals.is_interrupted() || vitals.flags().has(Flag::ORDERED);
-        if let Some(extras) = &mut self.desk.extras
-            && (!is_ending || extras.has_new_reentrant())
-        {
+        if !is_ending && let Some(extras) = &mut self.desk.extras {
             extras.lend_to_reentrants(&mut self.state, task);
         }
         if vitals.is_interrupted() {

@@ -2,6 +2,7 @@
 
 mod cycles;
 mod feeds;
+mod first_lines;
 mod graphs;
 mod interleaving;
 mod limits;
