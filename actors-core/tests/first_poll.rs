@@ -2,10 +2,12 @@
 //! The turn's span is made in that gap, so a subscriber can aim at it. The test has a process to
 //! itself, because `tracing` shares among threads what it knows of subscribers' interests.
 
+#[path = "lifecycle/busy.rs"]
+mod busy;
+
 use std::{
-    future::{pending, poll_fn},
+    future::pending,
     sync::{Arc, Mutex},
-    task::Poll,
 };
 
 use actors_core::prelude::*;
@@ -48,23 +50,14 @@ impl Target {
     #[interleave]
     async fn busy_interleaved(&self) {
         self.note("busy_interleaved");
-        stay_busy().await
+        busy::stay_busy(u32::MAX).await
     }
 
     #[reentrant]
     async fn busy_reentrant(this: &This<Self>) {
         this.with(|me| me.note("busy_reentrant")).await;
-        stay_busy().await
+        busy::stay_busy(u32::MAX).await
     }
-}
-
-/// Always ready to be polled again, and so ahead of any new turn.
-async fn stay_busy() {
-    poll_fn(|task| {
-        task.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await
 }
 
 /// Kills the target as the last of its turns begins.

@@ -1,24 +1,11 @@
 //! An overlapping turn starts as it leaves the queue, whatever the older ones are doing.
 
-use std::{future::poll_fn, task::Poll};
-
 use actors_core::prelude::*;
 
-use crate::support::*;
+use crate::{busy::stay_busy, support::*};
 
 #[derive(Actor, Default)]
 struct Stage(Vec<&'static str>);
-
-/// Suspends and is ready again at once, which puts a turn ahead of any new one.
-async fn stay_busy(mut polls: u32) {
-    poll_fn(|task| {
-        let Some(left) = polls.checked_sub(1) else { return Poll::Ready(()) };
-        polls = left;
-        task.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await
-}
 
 #[handlers]
 impl Stage {

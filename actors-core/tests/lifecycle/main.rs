@@ -1,5 +1,6 @@
 //! Feeds, later replies, cycles, overlapping turns, pools, names and topics.
 
+mod busy;
 mod cycles;
 mod feeds;
 mod first_lines;
