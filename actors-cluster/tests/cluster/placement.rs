@@ -43,6 +43,17 @@ async fn prefer_local_keeps_grains_with_their_caller_and_activation_count_avoids
     assert_eq!(shares(&homes(&counting, 300..350).await), [0, 50, 0]);
 }
 
+#[tokio::test]
+async fn grains_kept_local_follow_their_next_caller_once_their_silo_has_crashed() {
+    let world = World::hasty();
+    let [doomed, caller, other] = world.silos().await;
+    assert_eq!(shares(&homes(&doomed, 0..300).await), [300, 0, 0]);
+    assert_eq!(shares(&homes(&caller, 0..300).await), [300, 0, 0]);
+    doomed.crash().await;
+    all_know(&[&caller, &other]).await;
+    assert_eq!(shares(&homes(&caller, 0..300).await), [0, 300, 0]);
+}
+
 struct OldestIfEven;
 
 impl Placement for OldestIfEven {
