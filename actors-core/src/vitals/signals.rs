@@ -20,7 +20,8 @@ impl Flag {
     pub(crate) const KILLED: Self = Self(1 << 3);
     /// Like `KILLED`, but only for the present state.
     pub(crate) const ABORTED: Self = Self(1 << 4);
-    /// There is an [`Order`].
+    /// There is an [`Order`]. It changes only under the order's lock: the task leaves ready turns
+    /// unpolled at the sight of it, and with no order to follow nothing would poll them.
     pub(crate) const ORDERED: Self = Self(1 << 5);
     /// A feed is new, or may have an item.
     pub(crate) const FED: Self = Self(1 << 6);
@@ -143,11 +144,41 @@ impl Vitals {
         if !matches!((&*pending, &order), (Some(Order::Fail(_)), _) | (Some(_), Order::Leave)) {
             *pending = Some(order);
         }
+        self.raise(Flag::ORDERED);
         drop(pending);
-        self.signal(Flag::ORDERED);
+        self.wake();
     }
 
     pub(crate) fn take_order(&self) -> Option<Order> {
-        self.lower(Flag::ORDERED).then(|| self.rare().order.lock().take())?
+        let mut pending = self.flags().has(Flag::ORDERED).then(|| self.rare().order.lock())?;
+        self.lower(Flag::ORDERED);
+        pending.take()
+    }
+}
+
+#[cfg(all(test, not(actors_loom)))]
+mod tests {
+    use super::{Flag, Order};
+    use crate::{Actor, handlers};
+
+    #[derive(Actor)]
+    #[actor(crate = crate)]
+    struct Plain;
+
+    #[handlers(crate = crate)]
+    impl Plain {}
+
+    /// Nothing is awaited, so the actor's task never runs and the test takes its part.
+    #[tokio::test]
+    async fn the_flag_never_stands_without_an_order() {
+        let vitals = Plain.spawn().route().vitals().unwrap();
+        std::thread::scope(|scope| {
+            let giver = scope.spawn(|| (0..100_000).for_each(|_| vitals.order(Order::Restart)));
+            while !giver.is_finished() {
+                if vitals.flags().has(Flag::ORDERED) {
+                    assert!(vitals.take_order().is_some());
+                }
+            }
+        });
     }
 }
