@@ -37,12 +37,24 @@ pub struct Handler {
     pub(crate) opens_reply: bool,
     /// Whether it is the `#[on_reminder]` hook, which no handle can call.
     pub is_reminder: bool,
+    /// Whether it takes `&self`.
+    pub is_read_only: bool,
+    /// False for an async handler whose body has no await.
+    pub may_await: bool,
 }
 
 impl Handler {
     /// A handler with no markers.
     pub const fn new(name: &'static str, mode: Mode) -> Self {
-        Self { name, mode, skip_abandoned: false, opens_reply: false, is_reminder: false }
+        Self {
+            name,
+            mode,
+            skip_abandoned: false,
+            opens_reply: false,
+            is_reminder: false,
+            is_read_only: false,
+            may_await: true,
+        }
     }
 
     /// The method's name, without any `r#`.
@@ -53,6 +65,18 @@ impl Handler {
     /// Marks it `#[on_reminder]`.
     pub const fn reminder(mut self) -> Self {
         self.is_reminder = true;
+        self
+    }
+
+    /// Says that it takes `&self`.
+    pub const fn read_only(mut self) -> Self {
+        self.is_read_only = true;
+        self
+    }
+
+    /// Says that its body has no await.
+    pub const fn never_awaits(mut self) -> Self {
+        self.may_await = false;
         self
     }
 

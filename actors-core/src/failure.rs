@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{BoxError, error::Label};
+use crate::{__private::log_limited, BoxError, error::Label};
 
 /// A panic, or an error that no caller took, in a handler or hook.
 #[derive(Clone)]
@@ -40,7 +40,8 @@ pub(crate) fn contain<T>(place: &'static str, code: impl FnOnce() -> T) -> Resul
 /// Drops a user's value where a panic has nobody to go to.
 pub(crate) fn discard<T>(value: T) {
     if let Err(failure) = contain("drop", || drop(value)) {
-        tracing::error!(failure = failure.message(), "a discarded value panicked in its `Drop`");
+        let (of, failure) = (std::any::type_name::<T>(), failure.message());
+        log_limited!(error, "actors_core", of, failure, "a discarded value panicked in its `Drop`");
     }
 }
 

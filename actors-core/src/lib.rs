@@ -97,7 +97,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{
-        __answer as answer,
+        __answer as answer, __log_limited as log_limited,
         answer::{Answer, ReplyTo, channel},
         call::{AskMock, TellMock, call, deadline::Limit},
         checks::*,
@@ -110,8 +110,8 @@ pub mod __private {
         handle::actor_ref,
         mailbox::{Mark, Patience},
         observe::{
-            Count, Gauge, Gauges, Measure, Observer, Propagator, add_gauges, add_observer, count,
-            gauges, measure, prepare, set_propagator, tallies,
+            Count, Gauge, Gauges, LogLimit, Measure, Observer, Propagator, add_gauges,
+            add_observer, count, count_many, gauges, measure, prepare, set_propagator, tallies,
         },
         options::Settings,
         reminder::{Reminder, reminder},

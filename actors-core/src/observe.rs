@@ -1,5 +1,6 @@
 //! Traces and metrics. While nobody is interested, they cost a message one load of [`INTEREST`].
 
+mod log_limit;
 mod metrics;
 mod origin;
 mod watch;
@@ -12,9 +13,10 @@ use std::sync::{
 use tracing_core::{Callsite, Interest, Level, Metadata, metadata::Kind};
 
 pub use self::{
+    log_limit::LogLimit,
     metrics::{
-        Count, Gauge, Gauges, Measure, Observer, add_gauges, add_observer, count, gauges, measure,
-        tallies,
+        Count, Gauge, Gauges, Measure, Observer, add_gauges, add_observer, count, count_many,
+        gauges, measure, tallies,
     },
     origin::{Propagator, set_propagator},
 };

@@ -198,10 +198,23 @@ impl fmt::Debug for Vitals {
 }
 
 /// A tracing event about an actor. Users' text goes in fields, which subscribers escape.
+///
+/// Above the debug level, its rate is limited for each type of actor.
 macro_rules! event {
-    ($level:ident, $vitals:expr, $($rest:tt)*) => {
-        tracing::$level!(
+    (debug, $vitals:expr, $($rest:tt)*) => {
+        tracing::debug!(
             target: "actors_core",
+            actor = $vitals.type_name(),
+            name = $vitals.name(),
+            id = %$vitals.id(),
+            $($rest)*
+        )
+    };
+    ($level:ident, $vitals:expr, $($rest:tt)*) => {
+        $crate::__log_limited!(
+            $level,
+            "actors_core",
+            $vitals.type_name(),
             actor = $vitals.type_name(),
             name = $vitals.name(),
             id = %$vitals.id(),

@@ -14,6 +14,18 @@ const TURN_BUCKETS: &[f64] =
 const COMMIT_BUCKETS: &[f64] =
     &[1e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 10.0];
 const BATCH_BUCKETS: &[f64] = &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1024.0];
+const SIZE_BUCKETS: &[f64] = &[
+    64.0,
+    256.0,
+    1024.0,
+    4096.0,
+    16_384.0,
+    65_536.0,
+    262_144.0,
+    1_048_576.0,
+    4_194_304.0,
+    16_777_216.0,
+];
 const LAG_BUCKETS: &[f64] = &[0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0, 30.0, 60.0, 300.0, 3600.0];
 
 pub(crate) struct Events {
@@ -23,13 +35,20 @@ pub(crate) struct Events {
     restarts: Counter<u64>,
     blocked_turns: Counter<u64>,
     deadlocks: Counter<u64>,
+    shed: Counter<u64>,
     activations: Counter<u64>,
     passivations: Counter<u64>,
+    load_failures: Counter<u64>,
+    commit_failures: Counter<u64>,
+    tick_failures: Counter<u64>,
+    undone_turns: Counter<u64>,
+    shutdown_kills: Counter<u64>,
     directory_misses: Counter<u64>,
     turn_time: Histogram<f64>,
     queue_time: Histogram<f64>,
     commit_time: Histogram<f64>,
     batch_size: Histogram<f64>,
+    state_size: Histogram<f64>,
     reminder_lag: Histogram<f64>,
 }
 
@@ -49,8 +68,26 @@ impl Events {
             restarts: counter("actors.restarts", "{restart}", "States that were built anew"),
             blocked_turns: counter("actors.blocked_turns", "{turn}", "Turns that held up a thread"),
             deadlocks: counter("actors.deadlocks", "{deadlock}", "Cycles of waiting actors"),
+            shed: counter("actors.shed", "{call}", "Asks refused because of overload"),
             activations: counter("actors.grain.activations", "{activation}", "Grains that started"),
             passivations: counter("actors.grain.passivations", "{activation}", "Grains that ended"),
+            load_failures: counter("actors.grain.load_failures", "{load}", "Failed loads of state"),
+            commit_failures: counter(
+                "actors.grain.commit_failures",
+                "{commit}",
+                "States that could not be stored",
+            ),
+            tick_failures: counter("actors.reminder.failures", "{tick}", "Ticks that failed"),
+            undone_turns: counter(
+                "actors.grain.undone_turns",
+                "{turn}",
+                "Turns whose changes were lost",
+            ),
+            shutdown_kills: counter(
+                "actors.grain.shutdown_kills",
+                "{activation}",
+                "Grains killed at the deadline of a shutdown",
+            ),
             directory_misses: counter(
                 "actors.cluster.directory.misses",
                 "{call}",
@@ -80,6 +117,12 @@ impl Events {
                 "Records in one commit",
                 BATCH_BUCKETS,
             ),
+            state_size: histogram(
+                "actors.grain.state.size",
+                "By",
+                "The size of a grain's state, each time it is written",
+                SIZE_BUCKETS,
+            ),
             reminder_lag: histogram(
                 "actors.reminder.lag",
                 "s",
@@ -91,7 +134,7 @@ impl Events {
 }
 
 impl Observer for Events {
-    fn count(&self, what: Count, actor: &'static str, handler: &'static str) {
+    fn count(&self, what: Count, actor: &'static str, handler: &'static str, times: u64) {
         let counter = match what {
             Count::Timeout => &self.timeouts,
             Count::DeadLetter => &self.dead_letters,
@@ -99,11 +142,17 @@ impl Observer for Events {
             Count::Restart => &self.restarts,
             Count::BlockedTurn => &self.blocked_turns,
             Count::Deadlock => &self.deadlocks,
+            Count::Shed => &self.shed,
             Count::Activation => &self.activations,
             Count::Passivation => &self.passivations,
+            Count::LoadFailure => &self.load_failures,
+            Count::CommitFailure => &self.commit_failures,
+            Count::TickFailure => &self.tick_failures,
+            Count::UndoneTurn => &self.undone_turns,
+            Count::ShutdownKill => &self.shutdown_kills,
             Count::DirectoryMiss => &self.directory_misses,
         };
-        with_attributes(actor, handler, |attributes| counter.add(1, attributes));
+        with_attributes(actor, handler, |attributes| counter.add(times, attributes));
     }
 
     fn measure(&self, what: Measure, actor: &'static str, handler: &'static str, value: f64) {
@@ -112,6 +161,7 @@ impl Observer for Events {
             Measure::QueueTime => &self.queue_time,
             Measure::CommitTime => &self.commit_time,
             Measure::BatchSize => &self.batch_size,
+            Measure::StateSize => &self.state_size,
             Measure::ReminderLag => &self.reminder_lag,
         };
         with_attributes(actor, handler, |attributes| histogram.record(value, attributes));

@@ -22,8 +22,17 @@ pub enum Count {
     Restart,
     BlockedTurn,
     Deadlock,
+    /// An ask that was refused because it could not have been answered in time.
+    Shed,
     Activation,
     Passivation,
+    LoadFailure,
+    CommitFailure,
+    TickFailure,
+    /// A turn whose changes to a grain's state were lost.
+    UndoneTurn,
+    /// A grain that was killed at the deadline of its silo's shutdown.
+    ShutdownKill,
     /// A call in a cluster whose silo did not know where the grain was.
     DirectoryMiss,
 }
@@ -36,6 +45,8 @@ pub enum Measure {
     QueueTime,
     CommitTime,
     BatchSize,
+    /// In bytes.
+    StateSize,
     ReminderLag,
 }
 
@@ -52,7 +63,7 @@ pub enum Gauge {
 /// where there is none. Both come from the program's code, so there are few of them.
 #[allow(missing_docs)]
 pub trait Observer: Send + Sync + 'static {
-    fn count(&self, what: Count, actor: &'static str, handler: &'static str);
+    fn count(&self, what: Count, actor: &'static str, handler: &'static str, times: u64);
     fn measure(&self, what: Measure, actor: &'static str, handler: &'static str, value: f64);
 }
 
@@ -94,7 +105,12 @@ fn tell_observers(tell: impl Fn(&dyn Observer)) {
 
 /// Tells every observer.
 pub fn count(what: Count, actor: &'static str, handler: &'static str) {
-    tell_observers(|observer| observer.count(what, actor, handler));
+    count_many(what, actor, handler, 1);
+}
+
+/// As [`count`], for several at once.
+pub fn count_many(what: Count, actor: &'static str, handler: &'static str, times: u64) {
+    tell_observers(|observer| observer.count(what, actor, handler, times));
 }
 
 /// Tells every observer.

@@ -23,6 +23,7 @@ use super::{
     policy::RateLimit,
 };
 use crate::{
+    __private::log_limited,
     Failure, StopReason,
     snapshot::Parent,
     sync::Mutex,
@@ -109,7 +110,13 @@ impl Tree {
         let admit = |limit: &mut RateLimit| limit.admit(Instant::now());
         delay.filter(|_| self.roster.lock().limit.as_mut().is_none_or(admit)).ok_or_else(|| {
             let failure = passed_its_limit(member.label(), fall.reason.clone());
-            tracing::error!(target: "actors_core", failure = failure.message(), "supervisor failure");
+            log_limited!(
+                error,
+                "actors_core",
+                "",
+                failure = failure.message(),
+                "supervisor failure"
+            );
             failure
         })
     }

@@ -11,6 +11,7 @@ use super::{
     policy::{Kind, Policy},
 };
 use crate::{
+    __private::log_limited,
     ActorId, ActorRef,
     error::Label,
     sync::Mutex,
@@ -134,7 +135,7 @@ impl Member {
                 } else {
                     let (id, label) = actor.identity();
                     let (actor, name) = (&*label.actor, label.name.as_deref());
-                    tracing::warn!(target: "actors_core", actor, name, %id, "a child missed its deadline to stop");
+                    log_limited!(warn, "actors_core", actor, actor, name, %id, "a child missed its deadline to stop");
                     self.kill(report).await;
                 }
             }

@@ -1,22 +1,13 @@
 //! An actor's counters, and the events that go with them.
 
-use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
-};
-
-use tokio::time::Instant;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Activity, Flag, Vitals, event};
 use crate::{
     ErrorKind,
     answer::ReplyTo,
     observe::{Count, count},
-    sync::Mutex,
 };
-
-/// Each actor logs at most this many dead letters a second. All are counted.
-const DEAD_LETTER_EVENTS: u32 = 10;
 
 /// An actor's counters at one moment, from [`ActorRef::stats`](crate::ActorRef::stats).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,8 +65,6 @@ pub fn sum_stats(one: Stats, other: Stats) -> Stats {
 #[derive(Default)]
 pub(super) struct Counters {
     dead_letters: AtomicU64,
-    /// When the current second of dead letter events began, and how many it has had.
-    dead_letter_events: Mutex<Option<(Instant, u32)>>,
     blocked_turns: AtomicU64,
     last_blocked: AtomicU64,
     restarts: AtomicU64,
@@ -125,16 +114,7 @@ impl Vitals {
         let counters = &self.rare().counters;
         let total = counters.dead_letters.fetch_add(1, Relaxed) + 1;
         count(Count::DeadLetter, self.type_name(), handler);
-        let now = Instant::now();
-        let mut events = counters.dead_letter_events.lock();
-        let (since, logged) = events
-            .filter(|(since, _)| now.duration_since(*since) < Duration::from_secs(1))
-            .unwrap_or((now, 0));
-        if logged < DEAD_LETTER_EVENTS {
-            *events = Some((since, logged + 1));
-            drop(events);
-            event!(warn, self, handler, call = ?reply, %why, total, "dead letter");
-        }
+        event!(warn, self, handler, call = ?reply, %why, total, "dead letter");
     }
 
     /// A turn that blocks in several of its polls counts once.

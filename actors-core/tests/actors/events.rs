@@ -53,6 +53,19 @@ async fn each_failure_is_logged_once_with_its_place_and_text() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_log_is_limited_for_a_whole_type_and_says_how_much_it_left_out() {
+    let actors = Vec::from_iter((0..229).map(|_| Worker(Act::Succeed).spawn_with(traced())));
+    let failures = || Vec::from_iter(actors.iter().flat_map(|actor| events(actor, "failure")));
+    actors.iter().for_each(|actor| actor.work(Act::Fail).try_tell().unwrap());
+    tokio::time::sleep(ms(1000)).await;
+    assert_eq!(failures().len(), 10);
+
+    actors[228].work(Act::Fail).try_tell().unwrap();
+    tokio::time::sleep(ms(1)).await;
+    assert_eq!(failures()[10]["left_out"], "219");
+}
+
+#[tokio::test(start_paused = true)]
 async fn dead_letters_are_all_counted_but_logged_ten_a_second() {
     let (actor, _, _gate) = stuck(traced().mailbox(1).overflow(Overflow::DropNewest)).await;
     actor.push(0).try_tell().unwrap();

@@ -105,6 +105,8 @@ async fn past_the_limit_the_queue_becomes_dead_letters() {
         assert_eq!(world.take(), "a stop, a start, a stop, a start, a stop");
         assert_eq!(node.stats().unwrap().dead_letters(), 15);
         assert_eq!(capture::events(&node, "dead letter")[0]["call"], "tell");
+        // The next node is of the same type, and so shares the log's limit.
+        tokio::time::sleep(ms(1000)).await;
     })
     .await;
 }

@@ -11,7 +11,7 @@ use syn::{
 };
 
 /// Macros that evaluate their arguments on the spot. Any other might move them to another thread.
-const EAGER_MACROS: &[&str] = &[
+pub(super) const EAGER_MACROS: &[&str] = &[
     "assert",
     "assert_eq",
     "assert_ne",

@@ -1,5 +1,6 @@
 //! `#[handlers]`: settle `cfg`, parse into a model, validate it, then expand it.
 
+mod awaits;
 mod cfg;
 mod expand;
 mod guard;

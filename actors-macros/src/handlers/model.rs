@@ -1,6 +1,10 @@
 //! What a `#[handlers]` block declares. It borrows the user's syntax, for the spans.
 
-use super::markers::{Hook, Marker, Markers};
+use super::{
+    awaits::may_await,
+    markers::{Hook, Marker, Markers},
+    types::{Access, access},
+};
 use proc_macro2::{Ident, Span};
 use syn::{ImplItemFn, ItemImpl, Path, Receiver, ReturnType, Type, ext::IdentExt};
 
@@ -99,6 +103,16 @@ impl<'a> Method<'a> {
 
     pub(super) fn is_async(&self) -> bool {
         self.item.sig.asyncness.is_some()
+    }
+
+    /// Whether it takes `&self`.
+    pub(super) fn is_read_only(&self, actor: &Ident) -> bool {
+        matches!(self.receiver.and_then(|receiver| access(receiver, actor)), Some(Access::Shared))
+    }
+
+    /// Whether it is async in name only.
+    pub(super) fn never_awaits(&self) -> bool {
+        self.is_async() && !may_await(self)
     }
 
     /// The `R` of its `Reply<R>` parameter, if it has one.

@@ -19,7 +19,10 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
         let skip = handler.markers.has(Marker::SkipAbandoned).then(|| quote!(.skip_abandoned()));
         let opens_reply = handler.later_answer().map(|_| quote!(.opens_reply()));
         let reminder = handler.is_reminder().then(|| quote!(.skip_abandoned().reminder()));
-        quote!(#private::Handler::new(#name, #mode) #skip #opens_reply #reminder)
+        let read_only = handler.is_read_only(block.actor_name).then(|| quote!(.read_only()));
+        let never_awaits = handler.never_awaits().then(|| quote!(.never_awaits()));
+        let markers = quote!(#skip #opens_reply #reminder #read_only #never_awaits);
+        quote!(#private::Handler::new(#name, #mode) #markers)
     });
     let index =
         by_variant(block, names, quote!(__message), (0_usize..).map(|index| quote!(#index)));
