@@ -108,6 +108,7 @@ pub struct GrainSettings {
     pub checkpoint_interval: Duration,
     pub workers: Workers,
     pub version: u32,
+    pub verify: bool,
     pub has_state: bool,
 }
 
@@ -123,6 +124,7 @@ impl GrainSettings {
         checkpoint_interval: Duration::from_secs(5),
         workers: Workers::One,
         version: 1,
+        verify: true,
         has_state: false,
     };
 }

@@ -68,6 +68,9 @@ pub fn derive_actor(input: TokenStream) -> TokenStream {
 /// One field of type `Stored<T>` may be marked `#[state]`. After `T` changes its shape, write
 /// `#[state(version = 2, migrate = upgrade)]`, where `upgrade` takes an `OldRecord` and returns a
 /// `Result<T, E>`.
+///
+/// Each encoded state is decoded once before it is stored, so that what cannot be loaded is never
+/// written. `#[state(verify = false)]` skips that, for large states. The manual's `state.md` has more.
 #[proc_macro_derive(Grain, attributes(grain, state))]
 pub fn derive_grain(input: TokenStream) -> TokenStream {
     grain::expand(input.into()).into()

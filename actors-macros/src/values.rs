@@ -4,9 +4,11 @@ use crate::{errors::one_of, options::Entry};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 use std::{panic::catch_unwind, time::Duration};
-use syn::{Lit, LitInt, Path};
+use syn::{Lit, LitBool, LitInt, Path};
 
 pub(crate) enum Kind {
+    /// `true` or `false`.
+    Bool,
     /// A whole number, at least 1.
     Count { max: u32 },
     /// A duration in quotes.
@@ -31,6 +33,10 @@ impl Kind {
     fn parse(&self, value: &TokenStream, module: &Path) -> Result<TokenStream, Option<String>> {
         let is_word = |word| syn::parse2::<Ident>(value.clone()).is_ok_and(|ident| ident == word);
         match *self {
+            Self::Bool => {
+                let value = syn::parse2::<LitBool>(value.clone()).map_err(|_| None)?;
+                Ok(quote!(#value))
+            }
             Self::Count { max } => {
                 let count = syn::parse2::<LitInt>(value.clone()).ok();
                 let count = count
@@ -65,6 +71,7 @@ impl Kind {
         const UNITS: &str =
             r#"in quotes, as in "250ms" or "1m 30s" (units: ns, us, ms, s, m, h, d)"#;
         match *self {
+            Self::Bool => "`true` or `false`, without quotes".to_owned(),
             Self::Count { max } => format!("a whole number from 1 to {max}"),
             Self::Time { min: Duration::ZERO } => format!("a duration {UNITS}"),
             Self::Time { min } => format!("a duration of at least {min:?} {UNITS}"),

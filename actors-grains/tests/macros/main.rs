@@ -27,6 +27,24 @@ async fn a_local_grain_takes_any_argument_under_any_path_of_the_crate() {
     assert_eq!(silo.grain::<Session>(1).swap(Socket(8)).await.unwrap().0, 7);
 }
 
+#[derive(Actor, Grain)]
+struct Large(#[state(verify = false)] Stored<Vec<u8>>);
+
+#[handlers]
+impl Large {}
+
+#[derive(Actor, Grain)]
+struct Small(#[state(verify = true)] Stored<u8>);
+
+#[handlers]
+impl Small {}
+
+#[test]
+fn state_is_verified_unless_it_opts_out() {
+    let settings = [Session::__GRAIN, Small::__GRAIN, Large::__GRAIN];
+    assert_eq!(settings.map(|settings| settings.verify), [true, true, false]);
+}
+
 /// Set `TRYBUILD=overwrite` to record the messages anew.
 #[test]
 fn each_misuse_is_reported_at_the_users_own_token() {

@@ -16,8 +16,8 @@ pub(super) fn grain_impl(grain: &Grain<'_>) -> TokenStream {
         quote!(::core::option::Option::Some(#table))
     };
     let state_settings = state.as_ref().map(|state| {
-        let version = state.version.iter();
-        quote!(#(version: #version,)* has_state: true,)
+        let (version, verify) = (state.version.iter(), state.verify.iter());
+        quote!(#(version: #version,)* #(verify: #verify,)* has_state: true,)
     });
     let state_items = match state {
         Some(state) => state_items(state, crate_path),

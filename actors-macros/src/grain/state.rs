@@ -9,13 +9,14 @@ use crate::{
 use proc_macro2::TokenStream;
 use syn::{Attribute, Data, DeriveInput, ExprPath, Member, Meta, Path, Type, visit::Visit};
 
-const OPTIONS: [&str; 2] = ["version", "migrate"];
+const OPTIONS: [&str; 3] = ["version", "migrate", "verify"];
 
 pub(super) struct State<'a> {
     pub(super) member: Member,
     pub(super) ty: &'a Type,
     pub(super) version: Option<TokenStream>,
     pub(super) migrate: Option<ExprPath>,
+    pub(super) verify: Option<TokenStream>,
 }
 
 pub(super) fn find<'a>(
@@ -48,7 +49,9 @@ pub(super) fn find<'a>(
         written_version.is_none() || version.as_ref().is_some_and(|it| it.to_string() == "1");
     let migrate = options::find(&entries, "migrate")
         .and_then(|entry| errors.check(migrate(entry, is_first_version)));
-    Some(State { member, ty: &field.ty, version, migrate })
+    let verify = options::find(&entries, "verify")
+        .and_then(|entry| errors.check(Kind::Bool.expression(entry, crate_path)));
+    Some(State { member, ty: &field.ty, version, migrate, verify })
 }
 
 fn is_state(attribute: &&Attribute) -> bool {

@@ -33,4 +33,10 @@ enum Choice {
 #[handlers]
 impl Choice {}
 
+#[derive(Actor, Grain)]
+struct Unsure(#[state(verify = "no")] Stored<u8>);
+
+#[handlers]
+impl Unsure {}
+
 fn main() {}
