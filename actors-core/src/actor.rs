@@ -3,8 +3,8 @@
 use std::{fmt::Debug, hash::Hash, ops::Deref};
 
 use crate::{
-    ActorRef, Options, StopReason, Supervised, WeakHandle, dispatch::Handlers, options::Settings,
-    spawn, supervision::Built,
+    ActorRef, Options, StopReason, Supervised, WeakHandle, call::Sender, dispatch::Handlers,
+    options::Settings, spawn, supervision::Built,
 };
 
 /// A type whose values can run as actors. Derive it, and give the type one `#[handlers]` block.
@@ -43,6 +43,8 @@ pub trait Actor: Handlers {
         + From<ActorRef<Self>>
         + 'static;
 
+    #[doc(hidden)]
+    type __Sender: Sender<Self, Message = Self::Message> + 'static;
     #[doc(hidden)]
     const __NAME: &'static str;
     #[doc(hidden)]

@@ -218,7 +218,9 @@ impl<R: Send + 'static> Answer<R> {
     pub(crate) fn channel(&self) -> Option<Arc<dyn AnyChannel>> {
         Some(self.0.clone()?)
     }
+}
 
+impl<R> Answer<R> {
     /// The outcome, once it is released.
     #[inline]
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {

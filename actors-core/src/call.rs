@@ -4,6 +4,7 @@ mod blocking;
 pub(crate) mod deadline;
 mod delivery;
 mod erased;
+mod sender;
 #[cfg(feature = "tower")]
 mod service;
 mod tell;
@@ -12,6 +13,7 @@ use std::{
     fmt,
     marker::PhantomPinned,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, Waker, ready},
     time::Duration,
 };
@@ -24,11 +26,12 @@ use self::{
 };
 pub use self::{
     erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
+    sender::{Direct, Indirect, Sender},
     tell::TellCall,
 };
 use crate::{
     Actor, ActorRef, AskError,
-    answer::{self, Answer},
+    answer::{self, Answer, AnyChannel, ReplyTo},
     deadlock::Awaited,
     dispatch::Mode,
     error::Fault,
@@ -40,6 +43,8 @@ pin_project_lite::pin_project! {
     ///
     /// An ask takes its place in the mailbox when it is first polled, waits for room if it must, and
     /// then for the handler's value. Until it is dropped, a call keeps the actor alive as a handle does.
+    ///
+    /// Write its type as `Call<A, R>`. The last parameter is internal.
     ///
     /// ```
     /// use actors_core::prelude::*;
@@ -75,25 +80,34 @@ pin_project_lite::pin_project! {
     /// runs even if it is dropped, unless its handler is `#[skip_abandoned]`. Dropping a call never
     /// interrupts a turn.
     #[must_use = "a call sends nothing until it is awaited or told"]
-    pub struct Call<A: Actor, R> {
-        ask: Asking<A, R>,
+    pub struct Call<A, R, S: Sender<A> = <A as Actor>::__Sender> {
+        ask: Asking<A, R, S>,
         // So that the methods that take `self` cannot be reached after a poll.
         #[pin]
         pinned: PhantomPinned,
     }
 }
 
-struct Asking<A: Actor, R> {
-    delivery: Delivery<A>,
+struct Asking<A, R, S: Sender<A>> {
+    delivery: Delivery<A, S>,
     answer: Option<Answer<R>>,
     vigil: Vigil,
+    // These two need `R: 'static`, which a poll cannot ask for. `sender.rs` says why.
+    open: fn(&Waker) -> (ReplyTo, Answer<R>),
+    channel_of: fn(&Answer<R>) -> Option<Arc<dyn AnyChannel>>,
 }
 
 /// The body of every handle method.
 #[inline]
 pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Message) -> Call<A, R> {
-    let delivery = Delivery::new(actor.clone(), message);
-    Call { ask: Asking { delivery, answer: None, vigil: Vigil::default() }, pinned: PhantomPinned }
+    let ask = Asking {
+        delivery: Delivery::new(actor.clone(), message),
+        answer: None,
+        vigil: Vigil::default(),
+        open: answer::channel,
+        channel_of: Answer::channel,
+    };
+    Call { ask, pinned: PhantomPinned }
 }
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
@@ -127,10 +141,10 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     }
 }
 
-impl<A: Actor, R: Send + 'static> Asking<A, R> {
+impl<A, R, S: Sender<A>> Asking<A, R, S> {
     #[inline]
     fn send(&mut self, waker: &Waker) {
-        let (reply, answer) = answer::channel(waker);
+        let (reply, answer) = (self.open)(waker);
         self.answer = Some(answer);
         self.watch_for_deadlock();
         self.delivery.send(reply, Patience::UntilAnswered(waker));
@@ -145,14 +159,14 @@ impl<A: Actor, R: Send + 'static> Asking<A, R> {
     /// an ask that is already queued fails through its channel.
     #[inline]
     fn watch_for_deadlock(&mut self) {
-        let Self { delivery, answer, vigil } = self;
+        let Self { delivery, answer, vigil, channel_of, .. } = self;
         let fault = vigil.waiting.watch(|| {
             // A closed mailbox is about to refuse the call, so there is no wait.
             let is_unsent = delivery.message.is_some();
             let target = delivery.actor.route().vitals();
             let target = target.filter(|it| !(is_unsent && it.door().is_closed()))?;
             let interleaved = delivery.handler().mode == Mode::Interleaved;
-            Some((target, Awaited::Answer { channel: answer.as_ref()?.channel()?, interleaved }))
+            Some((target, Awaited::Answer { channel: channel_of(answer.as_ref()?)?, interleaved }))
         });
         if let Some(fault) = fault {
             delivery.refuse(fault);
@@ -205,7 +219,7 @@ pub(crate) fn spend(unit: coop::RestoreOnPending) {
     std::mem::forget(unit);
 }
 
-impl<A: Actor, R: Send + 'static> Future for Call<A, R> {
+impl<A, R, S: Sender<A>> Future for Call<A, R, S> {
     type Output = Result<R, AskError>;
 
     #[inline]

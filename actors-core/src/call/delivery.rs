@@ -5,23 +5,27 @@ use std::{
     time::Duration,
 };
 
-use super::deadline::{Deadline, Limit};
+use super::{
+    deadline::{Deadline, Limit},
+    sender::{self, Sender},
+};
 use crate::{
     Actor, ActorRef, ErrorKind, StopReason,
     answer::ReplyTo,
     deadlock::Waiting,
+    dispatch::Handler,
     error::{FailedCall, Fault},
     mailbox::Patience,
     observe::{self, Count},
-    route::Envelope,
     setback::Setback,
 };
 
-pub(crate) struct Delivery<A: Actor> {
+pub(crate) struct Delivery<A, S: Sender<A>> {
     pub(super) actor: ActorRef<A>,
-    handler: usize,
+    handler: &'static Handler,
+    function: S::Function,
     /// `None` once it is sent.
-    pub(super) message: Option<A::Message>,
+    pub(super) message: Option<S::Message>,
     /// `None` unless the message was refused or is still outside the mailbox.
     pub(super) setback: Option<Box<Setback>>,
     pub(super) limit: Limit,
@@ -34,19 +38,32 @@ pub(super) struct Vigil {
     pub(super) waiting: Waiting,
 }
 
-impl<A: Actor> Delivery<A> {
+impl<A: Actor> Delivery<A, A::__Sender> {
     #[inline]
     pub(super) fn new(actor: ActorRef<A>, message: A::Message) -> Self {
-        let handler = A::handler_index(&message);
-        Self { actor, handler, message: Some(message), setback: None, limit: Limit::OfTheActor }
+        let handler = &A::HANDLERS[A::handler_index(&message)];
+        let function = A::__Sender::keep(sender::send);
+        Self {
+            actor,
+            handler,
+            function,
+            message: Some(message),
+            setback: None,
+            limit: Limit::OfTheActor,
+        }
     }
+}
 
+impl<A, S: Sender<A>> Delivery<A, S> {
     /// Takes a place in the mailbox or in its line. Does nothing the second time.
     #[inline(always)]
     pub(super) fn send(&mut self, reply: ReplyTo, patience: Patience<'_>) {
         if let Some(message) = self.message.take()
-            && let Err(setback) = self.actor.route().send(
-                Envelope { message, reply: reply.observed(None) },
+            && let Err(setback) = S::send(
+                self.function,
+                &self.actor,
+                message,
+                reply.observed(None),
                 patience,
                 &self.limit,
             )
@@ -120,14 +137,14 @@ impl<A: Actor> Delivery<A> {
         }
     }
 
-    pub(super) fn handler(&self) -> &'static crate::dispatch::Handler {
-        &A::HANDLERS[self.handler]
+    pub(super) fn handler(&self) -> &'static Handler {
+        self.handler
     }
 
     #[cold]
     pub(super) fn failed(&self, fault: Fault) -> Box<FailedCall> {
         if fault.kind() == ErrorKind::Timeout {
-            observe::count(Count::Timeout, A::__NAME, self.handler().name);
+            observe::count(Count::Timeout, self.actor.route().type_name(), self.handler().name);
         }
         let (label, handler) = (self.actor.label(), self.handler().name.into());
         Box::new(FailedCall { label, handler, fault })

@@ -64,7 +64,9 @@ impl<T, R: Send + 'static> Ask<T, R> {
             Mock::erased(answered, || AskError::new(ErrorKind::Timeout, true))
         }))
     }
+}
 
+impl<T, R> Ask<T, R> {
     /// Prepares an ask, which behaves as a [`Call`] does.
     pub fn call(&self, input: T) -> ErasedCall<R, AskError> {
         (self.0)(input)

@@ -37,7 +37,7 @@ use crate::{Ask, AskError, ErasedCall};
 ///
 /// As for a [`Call`](crate::Call). A layer that drops the future, as tower's timeout does, does not
 /// take a queued call back.
-impl<T, R: Send + 'static> Service<T> for Ask<T, R> {
+impl<T, R> Service<T> for Ask<T, R> {
     type Response = R;
     type Error = AskError;
     type Future = ErasedCall<R, AskError>;

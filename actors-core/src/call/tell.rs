@@ -11,7 +11,7 @@ use std::{
 use tokio::task::coop;
 
 use super::{
-    Asking, Call,
+    Asking, Call, Sender,
     deadline::Limit,
     delivery::{Delivery, Vigil},
     spend,
@@ -42,8 +42,8 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     }
 
     #[inline]
-    pub(super) fn into_delivery(self) -> Delivery<A> {
-        let Asking { delivery, answer, vigil } = self.ask;
+    pub(super) fn into_delivery(self) -> Delivery<A, A::__Sender> {
+        let Asking { delivery, answer, vigil, .. } = self.ask;
         // Both are empty before the first poll, so this only spares the code that would drop them.
         std::mem::forget((answer, vigil));
         delivery
@@ -56,6 +56,8 @@ pin_project_lite::pin_project! {
     /// `Ok` means that the mailbox accepted the message: it will be handled, or counted as a dead
     /// letter if the overflow policy drops it or the actor fails or is killed first. [`Call`] has an
     /// example.
+    ///
+    /// Write its type as `TellCall<A>`. The last parameter is internal.
     ///
     /// # Errors
     ///
@@ -71,8 +73,8 @@ pin_project_lite::pin_project! {
     /// A tell dropped before its first poll, or while it waits for room, never runs. It may be
     /// queued a moment before it resolves, and then it runs even if it is dropped.
     #[must_use = "a tell sends nothing until it is awaited"]
-    pub struct TellCall<A: Actor> {
-        delivery: Delivery<A>,
+    pub struct TellCall<A, S: Sender<A> = <A as Actor>::__Sender> {
+        delivery: Delivery<A, S>,
         vigil: Option<Box<Vigil>>,
         #[pin]
         pinned: PhantomPinned,
@@ -97,7 +99,7 @@ impl<A: Actor> TellCall<A> {
     }
 }
 
-impl<A: Actor> Delivery<A> {
+impl<A, S: Sender<A>> Delivery<A, S> {
     pub(super) fn poll_room(
         &mut self,
         vigil: &mut Vigil,
@@ -151,7 +153,7 @@ pub(super) fn unless_admitted(is_away: bool, fault: Fault) -> Result<(), Fault> 
     if fault.may_have_run() && !is_away { Ok(()) } else { Err(fault) }
 }
 
-impl<A: Actor> Future for TellCall<A> {
+impl<A, S: Sender<A>> Future for TellCall<A, S> {
     type Output = Result<(), TellError>;
 
     #[inline]

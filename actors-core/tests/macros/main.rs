@@ -2,6 +2,7 @@
 
 mod consumers;
 mod hooks;
+mod lifetimes;
 mod names;
 mod reminder;
 mod settings;

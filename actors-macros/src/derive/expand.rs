@@ -25,6 +25,10 @@ pub(super) fn items(Actor { input, crate_path, settings }: &Actor<'_>) -> TokenS
 
     // Without the bound, a missing `#[handlers]` is reported once, here, and not at each use.
     let has_handlers = (!generics.params.is_empty()).then(|| quote!(Self: #private::Handlers));
+    let sender = match generics.params.is_empty() {
+        true => quote!(#private::Direct),
+        false => quote!(#private::Indirect<<Self as #private::Handlers>::Message>),
+    };
     let settings = settings.iter().map(|Setting { field, value }| quote!(#field: #value));
 
     quote! {
@@ -39,6 +43,7 @@ pub(super) fn items(Actor { input, crate_path, settings }: &Actor<'_>) -> TokenS
             #[automatically_derived]
             impl #impl_generics #crate_path::Actor for #actor where #bounds #has_handlers {
                 type Handle = #handle;
+                type __Sender = #sender;
                 const __NAME: &'static ::core::primitive::str = #name;
                 const __SETTINGS: #private::Settings =
                     #private::Settings { #(#settings,)* ..#private::Settings::DEFAULT };

@@ -15,6 +15,7 @@ use crate::{
 };
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
+use std::collections::HashSet;
 use syn::GenericParam;
 
 pub(super) struct Bounds {
@@ -37,10 +38,11 @@ impl Bounds {
             required: names.predicates.clone(),
             assumed: TokenStream::new(),
         };
-        let mut fields = TokenStream::new();
+        let (mut fields, mut assumed) = (TokenStream::new(), HashSet::new());
         for (handler, _) in block.handlers() {
             for ty in handler.arguments().map(|argument| names.field_type(argument)) {
-                if !depends_on_parameters(&ty, block) {
+                // Two predicates about one `Fn(&str)` would be ambiguous.
+                if !depends_on_parameters(&ty, block) && assumed.insert(ty.to_string()) {
                     bounds.claim(&ty);
                     fields.extend(bounds.assumption(&ty));
                 }
