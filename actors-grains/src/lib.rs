@@ -27,6 +27,7 @@ mod state;
 mod storage;
 pub mod store;
 mod sweeper;
+mod threads;
 mod wire;
 
 #[doc(inline)]
@@ -74,6 +75,7 @@ pub mod __private {
         silo::fabric_of,
         stagger::first_to_succeed,
         state::Stored,
+        threads::lookup_address,
         wire::{AnswerCodec, EncodedAnswer, MessagePack, WireTable},
     };
 }

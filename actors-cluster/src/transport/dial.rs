@@ -2,11 +2,8 @@
 
 use std::net::SocketAddr;
 
-use actors_grains::__private::first_to_succeed;
-use tokio::{
-    net::{TcpStream, lookup_host},
-    time::timeout,
-};
+use actors_grains::__private::{first_to_succeed, lookup_address};
+use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsConnector;
 
 use super::{
@@ -34,7 +31,7 @@ pub(crate) async fn dial(
 }
 
 async fn open(address: &str, security: &Security) -> Result<Stream, String> {
-    let tcp = connect_to_any(lookup_host(address).await.map_err(explain)?.collect()).await?;
+    let tcp = connect_to_any(lookup_address(address).await.map_err(explain)?).await?;
     tcp.set_nodelay(true).map_err(explain)?;
     let Security::Tls(identity) = security else { return Ok(Stream::Left(tcp)) };
     let connector = TlsConnector::from(identity.client.clone());

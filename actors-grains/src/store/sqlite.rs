@@ -1,10 +1,11 @@
-//! The embedded store: one connection that writes and one that reads, both used off the runtime.
+//! The embedded store: one connection that writes and one that reads, both used on threads of our own.
 
 mod cause;
 mod open;
 mod queries;
 #[cfg(test)]
 mod tests;
+mod url;
 
 use std::{
     fmt, fs,
@@ -22,6 +23,7 @@ use self::{
     open::{LONGEST_WAL, Session},
 };
 use super::{GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write};
+use crate::threads::run_blocking;
 
 /// Keeps state and reminders in one SQLite file. Every commit is flushed to the disk.
 ///
@@ -46,7 +48,8 @@ impl SqliteStore {
     /// # Errors
     ///
     /// If its folder is missing; if another store has it open, in any process; or if it is locked,
-    /// read-only, corrupt, another program's or a later release's. The file is left as it was.
+    /// read-only, corrupt, another program's or a later release's. The file is left as it was. If
+    /// `path` is a URL, such as `sqlite:bank.db`, and no file has that very name.
     ///
     /// # Panics
     ///
@@ -58,6 +61,7 @@ impl SqliteStore {
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         let path = path.as_ref().to_owned();
         let target = path.clone();
+        url::refuse(&path).map_err(StoreError::new)?;
         let [writer, reader] = blocking(&path, move || open::sessions(&target)).await?;
         let slot = |session| Arc::new(Mutex::new(Some(session)));
         Ok(Self { path, writer: slot(writer), reader: slot(reader) })
@@ -107,7 +111,7 @@ async fn blocking<T: Send + 'static>(
     path: &Path,
     run: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
 ) -> Result<T, StoreError> {
-    let outcome = tokio::task::spawn_blocking(run).await.unwrap_or_else(|lost| Err(lost.into()));
+    let outcome = run_blocking(run).await.unwrap_or_else(|lost| Err(lost.into()));
     outcome.map_err(|error| StoreError::new(format!("SQLite file {path:?}: {}", describe(&error))))
 }
 

@@ -13,6 +13,8 @@ mod postgres_failover;
 mod samples;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "sqlite")]
+mod threads;
 
 use actors_grains::store::{GrainId, Record, Write};
 

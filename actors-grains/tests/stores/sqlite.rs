@@ -177,3 +177,41 @@ async fn a_path_is_taken_literally_or_refused_with_the_reason() {
     with_a_record(&odd).await;
     assert!(odd.exists());
 }
+
+/// In a process of its own, since a URL is a relative path.
+#[cfg(unix)]
+#[tokio::test]
+async fn a_url_is_refused_unless_a_file_has_that_name() {
+    if env::var_os("ACTORS_TEST_IN_EMPTY_FOLDER").is_none() {
+        let (folder, _) = place();
+        let mut test = Command::new(env::current_exe().unwrap());
+        test.arg("a_url_is_refused").env("ACTORS_TEST_IN_EMPTY_FOLDER", "").current_dir(&folder);
+        let output = test.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+        assert!(folder.path().join("sqlite:c.db").exists());
+        return;
+    }
+    for url in [
+        "sqlite:c.db",
+        "SQLite://c.db",
+        "sqlite::memory:",
+        "sqlite3:c.db",
+        "sqlite+aiosqlite:///c.db",
+        "jdbc:sqlite:c.db",
+        "file:c.db?mode=rwc",
+        "file:///c.db",
+        "c.db?mode=rwc",
+        ":memory:?cache=shared",
+        "Data Source=c.db",
+        "postgres://bank:secret@db/bank",
+        "host=db password=secret",
+    ] {
+        assert!(!refused(SqliteStore::open(url).await, &["give it a path"]).contains("secret"));
+    }
+    assert_eq!(fs::read_dir(".").unwrap().count(), 0);
+    for name in ["./sqlite:c.db", "backup-12:30.db", "what?.db", "file.db"] {
+        with_a_record(name.as_ref()).await.close().await.unwrap();
+    }
+    let store = SqliteStore::open("sqlite:c.db").await.unwrap();
+    assert_eq!(store.read(&grain(1)).await.unwrap(), record(1));
+}

@@ -17,6 +17,7 @@ use deadpool_postgres::ClientWrapper;
 use tokio_postgres::Config;
 
 use self::{options::Options, primary::Primary};
+use crate::threads::run_blocking;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -46,7 +47,7 @@ impl Pool {
     pub async fn new(text: &str, size: usize, setup: &'static str) -> Result<Self, BoxError> {
         let Options { servers, mut config, trust } = Options::parse(text)
             .map_err(|cause| format!("invalid PostgreSQL connection string: {cause}"))?;
-        let tls = tokio::task::spawn_blocking(move || tls::connector(trust)).await??;
+        let tls = run_blocking(move || tls::connector(trust)).await??;
         fill_defaults(&mut config);
         let hosts: Vec<_> = servers.iter().map(ToString::to_string).collect();
         let server = format!("{}/{}", hosts.join(","), config.get_dbname().unwrap_or_default());

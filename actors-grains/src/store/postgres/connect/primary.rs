@@ -5,19 +5,18 @@
 
 use std::{future::poll_fn, net::IpAddr, time::Duration};
 
-use actors_core::__private::BoxError;
+use actors_core::__private::{BoxError, log_limited};
 use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
 use deadpool_postgres::ClientWrapper;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::lookup_host,
     time::timeout,
 };
 use tokio_postgres::{AsyncMessage, Client, Config, Connection, SimpleQueryMessage, config::Host};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{causes, options::Server};
-use crate::stagger::first_to_succeed;
+use crate::{stagger::first_to_succeed, threads::lookup_host};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -57,8 +56,8 @@ impl Primary {
     async fn reach(&self, server: &Server) -> Result<ClientWrapper, String> {
         let addresses: Vec<_> = match (&server.host, server.address) {
             (Host::Tcp(name), None) => {
-                let found = lookup_host((&**name, server.port)).await;
-                found.map_err(|error| error.to_string())?.map(|found| Some(found.ip())).collect()
+                let found = lookup_host(name).await;
+                found.map_err(|error| error.to_string())?.into_iter().map(Some).collect()
             }
             (_, address) => vec![address],
         };
@@ -118,5 +117,5 @@ where
             None => return,
         }
     };
-    tracing::warn!(target: "actors_grains", reason, "a connection to PostgreSQL ended");
+    log_limited!(warn, "actors_grains", "", reason, "a connection to PostgreSQL ended");
 }
