@@ -221,6 +221,10 @@ impl<R: Send + 'static> Answer<R> {
 }
 
 impl<R> Answer<R> {
+    pub(crate) fn has_started(&self) -> bool {
+        self.0.as_ref().is_some_and(|it| matches!(it.0.lock().progress, Progress::Started(_)))
+    }
+
     /// The outcome, once it is released.
     #[inline]
     pub fn poll(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {

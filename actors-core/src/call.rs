@@ -97,6 +97,11 @@ struct Asking<A, R, S: Sender<A>> {
     channel_of: fn(&Answer<R>) -> Option<Arc<dyn AnyChannel>>,
 }
 
+/// Whether the turn of an ask that is still awaited has begun.
+pub fn has_started<A: Actor, R: Send + 'static>(call: &Call<A, R>) -> bool {
+    call.ask.answer.as_ref().is_some_and(Answer::has_started)
+}
+
 /// The body of every handle method.
 #[inline]
 pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Message) -> Call<A, R> {

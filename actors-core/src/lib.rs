@@ -99,7 +99,7 @@ pub mod __private {
     pub use crate::{
         __answer as answer, __log_limited as log_limited,
         answer::{Answer, ReplyTo, channel},
-        call::{AskMock, Direct, Indirect, Sender, TellMock, call, deadline::Limit},
+        call::{AskMock, Direct, Indirect, Sender, TellMock, call, deadline::Limit, has_started},
         checks::*,
         dispatch::{
             Finish, Handler, Handlers, HookResult, Interleaver, Mode, Overlapping, finish,

@@ -116,6 +116,11 @@ impl<G: Grain> Home<G> {
         Arc::new(Self { kind, key, identity, journal, permit, last_call, is_leaving, requests })
     }
 
+    /// Whether it is past `#[on_start]` and not yet at `#[on_stop]`.
+    pub(crate) fn is_serving(&self) -> bool {
+        self.requests.lock().has_started
+    }
+
     pub(crate) fn is_evicted(&self) -> bool {
         self.permit.as_ref().is_some_and(|permit| permit.is_revoked())
     }

@@ -54,6 +54,10 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     /// Stores a reminder, in place of any of that name. A tick of the old one that has not started
     /// when this returns never does.
     ///
+    /// Setting the period or the time that the reminder has already loses no tick, so `#[on_start]`
+    /// can do that on every activation. A delay counts from now, and so postpones the tick; but in
+    /// `#[on_start]` and `#[on_stop]`, a tick that is due already is delivered first.
+    ///
     /// # Errors
     ///
     /// `Storage`; or `Unsupported` if the grain has no `#[on_reminder]` or the name is longer than
@@ -142,7 +146,10 @@ impl<G: Grain> GrainContext<G> for Context<G> {
         schedule: Schedule,
     ) -> impl Future<Output = Result<(), AskError>> + Send {
         let name = name.into();
-        with_reminders(self, "remind", move |reminders, me| reminders.set(&me.id, name, schedule))
+        let is_from_hook = home(self).is_ok_and(|home| !home.is_serving());
+        with_reminders(self, "remind", move |reminders, me| {
+            reminders.set(&me.id, name, schedule, is_from_hook)
+        })
     }
 
     fn cancel_reminder(

@@ -2,18 +2,20 @@
 
 use std::{
     any::{Any, TypeId},
+    pin::Pin,
     sync::Arc,
 };
 
 use actors_core::{
-    __private::{BoxError, Fault, Mutex, Pulse, Reminder, call},
-    AskError, ErrorKind,
+    __private::{BoxError, Fault, Mutex, Pulse, Reminder, call, has_started},
+    AskError, Call, ErrorKind,
 };
 use futures::future::BoxFuture;
 
 use crate::{
     Grain,
     cluster::{Lease, Request, Served, evicted},
+    identity::name_of,
     kind::Kind,
     route,
     site::{Site, cut_off},
@@ -72,12 +74,25 @@ impl Kinds {
 /// The outcome of a reminder's tick: whether it was delivered, and what the hook returned.
 pub(crate) type Ticked = Result<Result<(), BoxError>, AskError>;
 
+/// The call that delivers a tick.
+pub(crate) trait TickCall: Future<Output = Ticked> + Send {
+    fn has_started(&self) -> bool;
+}
+
+impl<G: Grain> TickCall for Call<G, Result<(), BoxError>> {
+    fn has_started(&self) -> bool {
+        has_started(self)
+    }
+}
+
 /// A [`Kind`], for code that does not know its type.
 pub(crate) trait AnyKind: Any + Send + Sync {
     fn name(&self) -> &'static str;
     fn type_name(&self) -> &'static str;
     fn has_reminders(&self) -> bool;
-    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> BoxFuture<'static, Ticked>;
+    fn key_text(&self, key: &[u8]) -> Option<String>;
+    /// `None` if the grain has no `#[on_reminder]`.
+    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> Option<Pin<Box<dyn TickCall>>>;
     fn can_travel(&self) -> bool;
     fn serve(self: Arc<Self>, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served;
     /// Ends the activations whose permit is revoked.
@@ -101,12 +116,15 @@ impl<G: Grain> AnyKind for Kind<G> {
         G::ON_REMINDER.is_some()
     }
 
-    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> BoxFuture<'static, Ticked> {
-        let Some(message) = G::ON_REMINDER else {
-            return Box::pin(async { Ok(Err("the grain has no `#[on_reminder]`".into())) });
-        };
+    fn key_text(&self, key: &[u8]) -> Option<String> {
+        name_of::<G>(key)
+    }
+
+    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> Option<Pin<Box<dyn TickCall>>> {
+        let message = G::ON_REMINDER?(reminder.into());
         // A deadline would only start a second tick behind a slow first one.
-        Box::pin(call(&route::pinned(self, key.into()), message(reminder.into())).no_timeout())
+        let grain = route::pinned(self, key.into());
+        Some(Box::pin(call::<G, Result<(), BoxError>>(&grain, message).no_timeout()))
     }
 
     fn can_travel(&self) -> bool {

@@ -143,7 +143,7 @@ impl<G: Grain> Kind<G> {
                 let reminders = self.site.reminders.clone().ok_or_else(gone)?;
                 let (kind, name) = (Arc::clone(&self), request.handler.to_owned());
                 let grain = self.id_of(request.key);
-                Ok(done(async move { reminders.fire(kind, grain, name).await }))
+                Ok(done(async move { reminders.fire(kind, grain, name).await.map(drop) }))
             }),
         };
         match taken {

@@ -41,7 +41,8 @@ impl Schedule {
         Self(When::At(time.into()))
     }
 
-    /// After each `period`, at a rate that does not drift. Missed ticks collapse into one.
+    /// After each `period`, at a rate that does not drift. Missed ticks collapse into one. A reminder
+    /// that has this period already keeps its times.
     ///
     /// # Panics
     ///
@@ -50,6 +51,10 @@ impl Schedule {
     pub fn every(period: Duration) -> Self {
         assert!(!period.is_zero(), "the period of a reminder must be more than zero");
         Self(When::Every(period))
+    }
+
+    pub(super) fn is_delay(self) -> bool {
+        matches!(self.0, When::After(_))
     }
 
     /// The first due time, and the period.

@@ -1,5 +1,9 @@
 //! Reminders.
 
+mod backlogs;
+mod reports;
+mod resetting;
+
 use std::time::{Duration, SystemTime};
 
 use actors_grains::prelude::*;

@@ -48,6 +48,7 @@ struct Shared {
     held: watch::Sender<HashSet<Op>>,
     mishaps: Mutex<HashMap<Op, VecDeque<Mishap>>>,
     calls: Mutex<HashMap<Op, usize>>,
+    reminders_read: Mutex<usize>,
 }
 
 impl Rig {
@@ -71,6 +72,11 @@ impl Rig {
 
     pub(crate) fn calls(&self, op: Op) -> usize {
         self.shared.calls.lock().unwrap().get(&op).copied().unwrap_or(0)
+    }
+
+    /// The rows that `next_reminders` has given.
+    pub(crate) fn reminders_read(&self) -> usize {
+        *self.shared.reminders_read.lock().unwrap()
     }
 
     pub(crate) fn other_clones(&self) -> usize {
@@ -151,7 +157,9 @@ impl Store for Rig {
         partitions: &[u16],
         limit: usize,
     ) -> Outcome<Vec<ReminderRecord>> {
-        self.run(Op::NextReminders, self.memory.next_reminders(kinds, partitions, limit)).await
+        let read =
+            self.run(Op::NextReminders, self.memory.next_reminders(kinds, partitions, limit));
+        read.await.inspect(|rows| *self.shared.reminders_read.lock().unwrap() += rows.len())
     }
 
     async fn change_reminders(&self, changes: &[ReminderChange]) -> Outcome<Vec<bool>> {

@@ -1,0 +1,127 @@
+//! Writing changes to reminders in batches, without losing a tick to a schedule that is set again.
+//!
+//! - A period that is stored already is not written, so the reminder keeps its times.
+//! - A time that is stored already is written, and a tick that waits for its turn goes on.
+//! - A delay names a new time, and so postpones the tick. But a hook may be running just because that
+//!   tick is due, so a hook's delay is [deferred](super::deferred) until the tick is over.
+
+use std::{collections::HashSet, sync::Arc};
+
+use actors_core::{__private::Fault, ErrorKind};
+use futures::future::join_all;
+use tokio::sync::oneshot;
+
+use super::{ReminderId, Reminders, schedule::now};
+use crate::{
+    Store, StoreError,
+    site::{cut_off, gone},
+    storage::new_revision,
+    store::{ReminderChange, ReminderRecord},
+};
+
+const LONGEST_NAME: usize = 256;
+
+pub(super) struct Request {
+    change: ReminderChange,
+    is_delay_from_hook: bool,
+    /// The due time that was asked for, if `change` keeps the stored one in its place.
+    deferred: Option<i64>,
+    made: oneshot::Sender<Result<bool, StoreError>>,
+}
+
+fn id_of(change: &ReminderChange) -> ReminderId {
+    (change.grain().clone(), change.name().to_owned())
+}
+
+impl Reminders {
+    pub(super) async fn change(&self, change: ReminderChange) -> Result<bool, Fault> {
+        self.request(change, false).await
+    }
+
+    pub(super) async fn request(
+        &self,
+        change: ReminderChange,
+        is_delay_from_hook: bool,
+    ) -> Result<bool, Fault> {
+        let length = change.name().len();
+        if length > LONGEST_NAME {
+            let cause = format!("a reminder's name has at most {LONGEST_NAME} bytes, not {length}");
+            return Err(Fault::not_run(ErrorKind::Unsupported).because(cause));
+        }
+        let (made, outcome) = oneshot::channel();
+        let request = Request { change, is_delay_from_hook, deferred: None, made };
+        self.changes.send(request).map_err(|_| gone())?;
+        let unknown = |error| Fault::maybe_run(ErrorKind::Storage).because(error);
+        outcome.await.map_err(|_| cut_off())?.map_err(unknown)
+    }
+
+    pub(super) async fn change_batch(self: Arc<Self>, mut batch: Vec<Request>) {
+        while !batch.is_empty() {
+            // A store is given each reminder once.
+            let mut named = HashSet::new();
+            let distinct = batch.iter().take_while(|it| named.insert(id_of(&it.change))).count();
+            let compared = join_all(batch.drain(..distinct).map(|it| self.compare(it))).await;
+            let requests: Vec<_> = compared.into_iter().flatten().collect();
+            if requests.is_empty() {
+                continue;
+            }
+            let changes = &Vec::from_iter(requests.iter().map(|it| it.change.clone()));
+            let write =
+                |store: Arc<dyn Store>| async move { store.change_reminders(changes).await };
+            let outcomes = self.storage.call_for_each(changes.len(), write).await;
+            requests.into_iter().zip(outcomes).for_each(|(it, outcome)| self.finish(it, outcome));
+        }
+    }
+
+    /// Gives what is to be written in view of the stored reminder, or answers the request.
+    async fn compare(&self, mut request: Request) -> Option<Request> {
+        let Request { change, is_delay_from_hook, .. } = &request;
+        let depends = |new: &&ReminderRecord| new.period().is_some() || *is_delay_from_hook;
+        let Some(new) = change.record().filter(depends).filter(|_| change.expected().is_none())
+        else {
+            return Some(request);
+        };
+        // Before the read, during which a tick that has run may be recorded and end.
+        let has_started = self.deliveries.has_started(&id_of(change));
+        let stored = match self.read(new.grain(), Some(new.name())).await {
+            Ok(mut stored) => stored.pop().filter(|stored| stored.period() == new.period()),
+            Err(error) => {
+                let _abandoned = request.made.send(Err(error));
+                return None;
+            }
+        };
+        match stored {
+            Some(_) if new.period().is_some() => {
+                let _abandoned = request.made.send(Ok(true));
+                return None;
+            }
+            // With a new revision, so that a tick on the grain's last silo cannot remove it now.
+            Some(stored) if stored.due() <= now() && !has_started => {
+                let (grain, name) = id_of(change);
+                let kept = ReminderRecord::new(grain, name, new_revision(), stored.due());
+                request.deferred = Some(new.due());
+                request.change = ReminderChange::put(kept.with_wake(stored.wake()));
+            }
+            _ => {}
+        }
+        Some(request)
+    }
+
+    fn finish(&self, request: Request, outcome: Result<bool, StoreError>) {
+        let Request { change, deferred, made, .. } = request;
+        let (id, record) = (id_of(&change), change.record());
+        if change.expected().is_none() {
+            self.deliveries.replace(&id, record.filter(|_| outcome.is_ok()));
+        }
+        // Only a failed tick leaves a reminder that wakes later than it is due.
+        let is_moved_on =
+            matches!(outcome, Ok(true)) && record.is_none_or(|it| it.wake() == it.due());
+        match record.zip(deferred) {
+            Some((kept, next)) => self.deferred.insert(id, kept.due(), next),
+            None if change.expected().is_none() || is_moved_on => self.deferred.remove(&id),
+            None => {}
+        }
+        record.into_iter().for_each(|record| self.announce(record));
+        let _abandoned = made.send(outcome);
+    }
+}
