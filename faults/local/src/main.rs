@@ -3,6 +3,7 @@
 mod churn;
 mod flood;
 mod footprint;
+mod overload;
 mod races;
 mod stores;
 mod verdict;
@@ -14,6 +15,8 @@ use fastrand::Rng;
 
 const USAGE: &str = "usage: faults-local RUN, which is one of
   flood TELLS                  for each overflow policy
+  overload SECONDS
+  overload-case SECONDS TARGET PERCENT
   races RACES
   storm SECONDS
   soak SECONDS
@@ -57,6 +60,8 @@ async fn run(arguments: &[&str], rng: Rng) -> Result<String> {
     let number: u64 = number.parse().context(USAGE)?;
     match (*name, rest) {
         ("flood", []) => flood::run(number).await,
+        ("overload", []) => overload::run(number).await,
+        (overload::CASE, [target, percent]) => overload::case(number, target, percent).await,
         ("races", []) => races::run(number, rng).await,
         ("storm", []) => churn::storm(Duration::from_secs(number), rng).await,
         ("soak", []) => churn::soak(Duration::from_secs(number), rng).await,
