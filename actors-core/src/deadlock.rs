@@ -8,15 +8,23 @@
 //! actor), not from the waiter, which may not have woken up yet. A wait that is over never comes
 //! back. So if all waits of a cycle hold in a second pass, they all held between the two passes.
 
+mod breaking;
+#[cfg(all(test, not(actors_loom)))]
+mod growth;
+mod list;
+mod rank;
 mod search;
 
 use std::sync::{
     Arc, OnceLock,
-    atomic::{AtomicBool, Ordering::Relaxed},
+    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
 };
 
-use slab::Slab;
-
+use self::{
+    list::{Group, List},
+    rank::Rank,
+    search::Scope,
+};
 use crate::{
     ActorId,
     answer::{AnyChannel, Progress},
@@ -27,6 +35,16 @@ use crate::{
     sync::Mutex,
     vitals::{Activity, Flag, Vitals},
 };
+
+/// Advances when a cycle is given time, which tells the waits that were there from later ones.
+static EPOCH: AtomicU64 = AtomicU64::new(0);
+
+/// Counts waits that are read, for the tests of how that grows.
+#[inline]
+fn tally(_waits: usize) {
+    #[cfg(all(test, not(actors_loom)))]
+    growth::READ.set(growth::READ.get() + _waits);
+}
 
 /// What a turn waits for, of another actor.
 #[derive(Clone)]
@@ -49,6 +67,7 @@ struct Wait {
     mode: Mode,
     target: Arc<Vitals>,
     awaited: Awaited,
+    epoch: u64,
     /// An ask's place in the target's line, if it had to wait for room.
     in_line: OnceLock<Number>,
     /// Written under the lock of the waiter's list.
@@ -86,25 +105,22 @@ impl Wait {
 
 /// The waits of one actor's turns.
 #[derive(Default)]
-pub(crate) struct Waits(Mutex<Slab<(Activity, Arc<Wait>)>>);
+pub(crate) struct Waits {
+    list: Mutex<List>,
+    rank: Rank,
+}
 
 impl Waits {
-    /// A list that was longer than this gives its memory back once it is empty.
-    const KEPT: usize = 8;
-
     pub(crate) fn targets(&self) -> Vec<Arc<Vitals>> {
-        let waits: Vec<_> = self.0.lock().iter().map(|(_, (_, wait))| Arc::clone(wait)).collect();
+        let waits = self.list.lock().all();
         waits.iter().filter(|wait| wait.holds()).map(|wait| Arc::clone(&wait.target)).collect()
     }
 
-    fn change(vitals: &Vitals, remove: impl FnOnce(&mut Slab<(Activity, Arc<Wait>)>)) {
-        let mut waits = vitals.rare().waits.0.lock();
-        remove(&mut waits);
-        if waits.is_empty() {
+    fn change(vitals: &Vitals, remove: impl FnOnce(&mut List)) {
+        let mut list = vitals.rare().waits.list.lock();
+        remove(&mut list);
+        if list.is_empty() {
             vitals.lower(Flag::WAITS);
-            if waits.capacity() > Self::KEPT {
-                *waits = Slab::new();
-            }
         }
     }
 }
@@ -115,7 +131,8 @@ pub(crate) fn end_turn(vitals: &Vitals, turn: Activity) {
     #[cold]
     fn unlist(vitals: &Vitals, turn: Activity) {
         Waits::change(vitals, |waits| {
-            waits.retain(|_, (of, wait)| *of != turn || wait.unlisted.swap(true, Relaxed));
+            let ended = waits.remove_all(Group::OfTurn(turn));
+            ended.iter().for_each(|wait| wait.unlisted.store(true, Relaxed));
         });
     }
 
@@ -154,19 +171,32 @@ impl Waiting {
             let mode = waiter.mode_of(turn)?;
             let (target, awaited) = awaited()?;
             let (in_line, unlisted, verdict) = Default::default();
-            self.list(Wait { waiter, turn, mode, target, awaited, in_line, unlisted, verdict });
+            let epoch = EPOCH.load(Relaxed);
+            self.list(Wait {
+                waiter,
+                turn,
+                mode,
+                target,
+                awaited,
+                epoch,
+                in_line,
+                unlisted,
+                verdict,
+            });
         }
         self.verdict()
     }
 
     fn list(&mut self, wait: Wait) {
         let wait = Arc::new(wait);
-        let mut waits = wait.waiter.rare().waits.0.lock();
-        let key = waits.insert((wait.turn, Arc::clone(&wait)));
+        let waits = &wait.waiter.rare().waits;
+        let mut list = waits.list.lock();
+        let key = list.insert(Arc::clone(&wait));
         wait.waiter.raise(Flag::WAITS);
-        drop(waits);
+        drop(list);
+        rank::pass_on(&waits.rank, &wait);
         if wait.target.flags().has(Flag::WAITS) {
-            search::break_cycles_through(&wait);
+            breaking::break_cycles_through(&wait, Scope::All);
         }
         self.0 = Some((wait, key));
     }

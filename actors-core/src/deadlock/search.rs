@@ -1,142 +1,125 @@
-//! Searching the graph of waits for a cycle, and choosing where to break it.
+//! Searching the graph of waits for a cycle.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, LazyLock},
-};
+use std::{collections::HashSet, sync::Arc};
 
-use super::{Awaited, Wait};
-use crate::{
-    ErrorKind,
-    answer::Progress,
-    dispatch::Mode,
-    error::Fault,
-    observe::{Count, count},
-    sync::Mutex,
-    vitals::{Activity, Flag, event},
-};
+use super::{Awaited, Wait, list::Group, rank};
+use crate::{answer::Progress, dispatch::Mode, vitals::Flag};
 
-/// Held while a cycle is checked and broken, so that two who find the same one fail only one call.
-static BREAKING: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
+/// How many of an actor's waits for one other are tried before its whole list is read.
+const SHORTCUTS: usize = 8;
 
-/// The turns of an actor that hold up a wait on it. Its exclusive turn always does.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Blockers {
-    OnlyExclusive,
-    /// The turn that handles the call.
-    AndTurn(Activity),
-    /// Interleaved turns keep a queued call from starting.
-    AndInterleaved,
+/// Which cycles count.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
     All,
+    /// Those in which no answer can come by itself.
+    Certain,
+    /// Those whose waits were all there in this epoch.
+    UpTo(u64),
 }
 
-impl Blockers {
-    fn of(wait: &Wait) -> Self {
-        match &wait.awaited {
-            Awaited::Answer { channel, .. } => match channel.unanswered() {
-                Some(Progress::Started(turn)) => Self::AndTurn(turn),
-                Some(Progress::Queued) => Self::AndInterleaved,
-                _ => Self::OnlyExclusive,
-            },
-            Awaited::Room(_) | Awaited::Start => Self::OnlyExclusive,
-            Awaited::Stop(_) | Awaited::End => Self::All,
-        }
+impl Scope {
+    /// Whether `next`, a wait of the target of `wait`, holds that up.
+    pub(super) fn links(self, wait: &Wait, next: &Wait) -> bool {
+        let groups = Group::all_of(next);
+        blockers(wait).any(|group| groups.contains(&group)) && self.admits(wait, next)
     }
 
-    fn include(self, wait: &Wait) -> bool {
-        !wait.mode.overlaps()
-            || match self {
-                Self::OnlyExclusive => false,
-                Self::AndTurn(turn) => wait.turn == turn,
-                Self::AndInterleaved => wait.mode == Mode::Interleaved,
-                Self::All => true,
-            }
+    fn admits(self, wait: &Wait, next: &Wait) -> bool {
+        match self {
+            Self::All => true,
+            Self::Certain => is_certain(wait, next),
+            Self::UpTo(epoch) => next.epoch <= epoch,
+        }
     }
 }
 
-pub(super) fn break_cycles_through(closing: &Arc<Wait>) {
-    while let Some(cycle) = find_cycle(closing) {
-        let _breaking = BREAKING.lock();
-        let still_there =
-            links(&cycle).all(|(wait, next)| Blockers::of(wait).include(next) && wait.holds());
-        if still_there && !let_a_call_go_first(&cycle) && !break_a_wait(&cycle) {
-            return;
+/// The waits of an actor that hold up a wait on it. Those of its exclusive turn always do.
+fn blockers(wait: &Wait) -> impl Iterator<Item = Group> + use<> {
+    let overlapping = match &wait.awaited {
+        Awaited::Answer { channel, .. } => match channel.unanswered() {
+            Some(Progress::Started(turn)) => [Some(Group::OfTurn(turn)), None],
+            // Interleaved turns keep a queued call from starting.
+            Some(Progress::Queued) => [Some(Group::OfInterleavedTurns), None],
+            _ => [None; 2],
+        },
+        Awaited::Room(_) | Awaited::Start => [None; 2],
+        Awaited::Stop(_) | Awaited::End => {
+            [Some(Group::OfInterleavedTurns), Some(Group::OfReentrantTurns)]
         }
-    }
+    };
+    std::iter::once(Group::OfExclusiveTurn).chain(overlapping.into_iter().flatten())
+}
+
+/// False if `wait` may be answered while `next` goes on: any task can send a `Reply`, and a reentrant
+/// turn runs beside the others until it needs the state.
+pub(super) fn is_certain(wait: &Wait, next: &Wait) -> bool {
+    let Awaited::Answer { channel, .. } = &wait.awaited else { return true };
+    let Some(Progress::Started(turn)) = channel.unanswered() else { return true };
+    let runs_beside = turn != next.turn && wait.target.mode_of(turn) == Some(Mode::Reentrant);
+    !runs_beside && !wait.target.opens_reply(turn)
 }
 
 /// Each wait with the one that holds it up.
-fn links(cycle: &[Arc<Wait>]) -> impl Iterator<Item = (&Arc<Wait>, &Arc<Wait>)> {
+pub(super) fn links(cycle: &[Arc<Wait>]) -> impl Iterator<Item = (&Arc<Wait>, &Arc<Wait>)> {
     cycle.iter().zip(cycle.iter().cycle().skip(1))
 }
 
 /// A shortest cycle that starts with `closing`.
-fn find_cycle(closing: &Arc<Wait>) -> Option<Vec<Arc<Wait>>> {
+pub(super) fn find_cycle(closing: &Arc<Wait>, scope: Scope) -> Option<Vec<Arc<Wait>>> {
     if !closing.holds() {
         return None;
     }
     // Breadth first. Each wait comes with the index of the one that led to it.
     let mut reached = vec![(Arc::clone(closing), 0)];
-    let mut expanded = HashSet::new();
-    let mut index = 0;
-    while let Some((wait, _)) = reached.get(index) {
-        let (target, blockers) = (&wait.target, Blockers::of(wait));
-        if target.flags().has(Flag::WAITS) && expanded.insert((target.id(), blockers)) {
-            let waits = target.rare().waits.0.lock();
-            let next = waits.iter().map(|(_, (_, wait))| wait).filter(|it| blockers.include(it));
-            let next: Vec<_> = next.cloned().collect();
-            drop(waits);
-            if next.iter().any(|wait| Arc::ptr_eq(wait, closing)) {
-                let back =
-                    std::iter::successors(Some(index), |&at| (at > 0).then(|| reached[at].1));
-                let mut cycle: Vec<_> = back.map(|at| Arc::clone(&reached[at].0)).collect();
-                cycle.reverse();
-                return Some(cycle);
-            }
-            reached.extend(next.into_iter().filter(|wait| wait.holds()).map(|wait| (wait, index)));
+    let (mut expanded, mut read) = (HashSet::new(), 0);
+    for index in 0.. {
+        let Some(wait) = reached.get(index).map(|(wait, _)| Arc::clone(wait)) else { break };
+        let target = &wait.target;
+        if !target.flags().has(Flag::WAITS) || rank::cannot_reach(target, &closing.waiter) {
+            continue;
         }
-        index += 1;
+        if closes(&wait, closing, scope) {
+            return Some(path(&reached, index));
+        }
+        if let Some(last) = shortcut(&wait, closing, scope) {
+            return Some([path(&reached, index), vec![last]].concat());
+        }
+        for group in blockers(&wait) {
+            let key = (Arc::as_ptr(target), group);
+            if expanded.contains(&key) {
+                continue;
+            }
+            let mut next = target.rare().waits.list.lock().select(group, usize::MAX);
+            let listed = next.len();
+            read += listed;
+            next.retain(|next| scope.admits(&wait, next));
+            // What this wait is not certain to need, another may be.
+            if scope != Scope::Certain || next.len() == listed {
+                expanded.insert(key);
+            }
+            reached.extend(next.into_iter().filter(|it| it.holds()).map(|it| (it, index)));
+        }
     }
+    rank::remember(closing, read);
     None
 }
 
-/// A queued interleaved call that only interleaved turns hold up can run beside them.
-fn let_a_call_go_first(cycle: &[Arc<Wait>]) -> bool {
-    links(cycle).any(|(wait, next)| {
-        let Awaited::Answer { channel, interleaved: true } = &wait.awaited else { return false };
-        let hurried = next.mode == Mode::Interleaved && channel.mark(Progress::Urgent);
-        if hurried {
-            wait.target.signal(Flag::URGENT);
-        }
-        hurried
-    })
+fn closes(wait: &Wait, closing: &Wait, scope: Scope) -> bool {
+    Arc::ptr_eq(&wait.target, &closing.waiter) && scope.links(wait, closing)
 }
 
-/// Fails a call that has not started, or else resolves a `stop()` or `started()` early.
-fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
-    let description = describe(cycle);
-    let fault = Fault::not_run(ErrorKind::Deadlock).because(description.clone());
-    let unstarted_call = cycle.iter().find(|wait| match &wait.awaited {
-        Awaited::Answer { channel, .. } => channel.mark(Progress::Refused),
-        awaited => matches!(awaited, Awaited::Room(_)),
-    });
-    let breakable = |wait: &&Arc<Wait>| matches!(wait.awaited, Awaited::Stop(_) | Awaited::Start);
-    let victim = unstarted_call.or_else(|| cycle.iter().find(breakable));
-    count(Count::Deadlock, cycle[0].waiter.type_name(), cycle[0].waiter.name_of(cycle[0].turn));
-    event!(warn, cycle[0].waiter, cycle = description, broken = victim.is_some(), "deadlock");
-    let Some(victim) = victim else { return false };
-    victim.verdict.get_or_init(|| fault.clone());
-    match &victim.awaited {
-        Awaited::Answer { channel, .. } => channel.release(Some(fault)),
-        Awaited::Room(number) => victim.target.door().wake_in_line(*number),
-        Awaited::Start | Awaited::Stop(_) | Awaited::End => victim.target.wake_awaiters(),
-    }
-    true
+/// A wait between `wait` and `closing`. It spares many calls back to one actor its whole list each.
+fn shortcut(wait: &Wait, closing: &Wait, scope: Scope) -> Option<Arc<Wait>> {
+    let mut list = Some(wait.target.rare().waits.list.lock()).filter(|list| list.is_long())?;
+    let back = list.select(Group::for_target(&closing.waiter), SHORTCUTS);
+    drop(list);
+    back.into_iter().find(|it| scope.links(wait, it) && it.holds() && closes(it, closing, scope))
 }
 
-/// `A #1 in `ping` -> B #2 in `pong` -> A #1`
-fn describe(cycle: &[Arc<Wait>]) -> String {
-    let steps =
-        cycle.iter().map(|it| format!("{:?} in `{}`", it.waiter, it.waiter.name_of(it.turn)));
-    steps.chain([format!("{:?}", cycle[0].waiter)]).collect::<Vec<_>>().join(" -> ")
+fn path(reached: &[(Arc<Wait>, usize)], last: usize) -> Vec<Arc<Wait>> {
+    let back = std::iter::successors(Some(last), |&at| (at > 0).then(|| reached[at].1));
+    let mut path: Vec<_> = back.map(|at| Arc::clone(&reached[at].0)).collect();
+    path.reverse();
+    path
 }

@@ -29,7 +29,7 @@ impl Work {
 
 /// One turn: a [`Work`] in the low half, above a bit that is always set, and a serial number in the
 /// high half.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Activity(NonZeroU64);
 
 impl Activity {
@@ -93,6 +93,10 @@ impl Vitals {
 
     pub(crate) fn is_reminder(&self, activity: Activity) -> bool {
         activity.handler().is_some_and(|handler| self.kind.handlers[handler].is_reminder)
+    }
+
+    pub(crate) fn opens_reply(&self, activity: Activity) -> bool {
+        activity.handler().is_some_and(|handler| self.kind.handlers[handler].opens_reply)
     }
 
     /// What a snapshot shows.

@@ -5,7 +5,7 @@ use futures::{
     FutureExt,
     future::{BoxFuture, join_all},
 };
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::support::*;
 
@@ -17,6 +17,7 @@ struct Node {
     pings: u32,
     at_start: Option<Job>,
     at_stop: Option<Job>,
+    kept: Vec<Reply<()>>,
 }
 
 #[handlers]
@@ -40,6 +41,19 @@ impl Node {
         let mut call = Box::into_pin(call);
         assert!(futures::poll!(&mut call).is_pending());
         async { call.await? }.boxed()
+    }
+
+    fn answer_from_a_task(&mut self, millis: u64, reply: Reply<()>) {
+        tokio::spawn(sleep(ms(millis)).map(|()| reply.send(())));
+    }
+
+    #[reentrant]
+    async fn answer_aside(_this: &This<Self>, millis: u64) {
+        sleep(ms(millis)).await;
+    }
+
+    fn keep(&mut self, reply: Reply<()>) {
+        self.kept.push(reply);
     }
 
     #[on_start]
@@ -265,4 +279,65 @@ async fn a_cycle_through_a_spawned_task_or_a_pool_times_out() {
     let spawned = async { tokio::spawn(in_a_task).await.unwrap() };
     assert_eq!(kinds([via(&a, spawned.boxed())]).await, [ErrorKind::Timeout]);
     assert_eq!(kinds([via(&a, via(&pool, call_back()))]).await, [ErrorKind::Timeout]);
+}
+
+type LateAnswer = fn(&NodeHandle, u64) -> Call<Node, ()>;
+
+const LATE_ANSWERS: [LateAnswer; 2] = [NodeHandle::answer_from_a_task, NodeHandle::answer_aside];
+
+#[tokio::test(start_paused = true)]
+async fn a_cycle_whose_answer_may_come_by_itself_has_a_second_to_end() {
+    for answer in LATE_ANSWERS {
+        for (millis, fails) in [(100, false), (1004, false), (1006, true)] {
+            let ([a, b], began) = (nodes(), Instant::now());
+            let asks_back = after(1, via(&b, after(4, ping(&a)))).map(|it| (it, began.elapsed()));
+            let (answered, (asked_back, took)) =
+                tokio::join!(via(&a, answer(&b, millis).boxed()), asks_back);
+            answered.unwrap();
+            assert_eq!(asked_back.err().map(|it| it.kind()), fails.then_some(ErrorKind::Deadlock));
+            assert_eq!(took, ms(millis.min(1005)));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_of_several_cycles_through_a_reply_that_never_comes_fails_after_one_second() {
+    let ([a, b, c], began) = (nodes(), Instant::now());
+    let waits = a.run(b.keep().boxed());
+    tokio::spawn(waits);
+    let asks_back = after(
+        1,
+        via(
+            &b,
+            join_all([ping(&a), via(&c, ping(&a))])
+                .map(|outcomes| {
+                    assert!(
+                        outcomes.into_iter().all(|it| fault(it) == (ErrorKind::Deadlock, false))
+                    );
+                    Ok(())
+                })
+                .boxed(),
+        ),
+    );
+    asks_back.await.unwrap();
+    assert_eq!(began.elapsed(), ms(1001));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cycle_that_is_certain_fails_at_once_beside_a_shorter_one_through_a_reply() {
+    let [a, b, c] = nodes();
+    let both = futures::future::join(b.keep(), after(2, via(&c, ping(&b))));
+    tokio::spawn(a.run(both.map(|_| Ok(())).boxed()));
+    assert_eq!(kinds([after(1, via(&b, after(5, ping(&a))))]).await, [ErrorKind::Deadlock]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_cycle_through_the_same_wait_has_a_second_of_its_own() {
+    let [a, b] = nodes();
+    let (first, second) = (b.answer_aside(600), Node::default().spawn());
+    // `second` owes a reply from 500 ms to 1400 ms, and waits for `b` from 700 ms on.
+    let later = after(500, second.answer_from_a_task(900).boxed());
+    let waits = via(&a, futures::future::try_join(first, later).map(|it| it.map(drop)).boxed());
+    let jobs = [waits, after(1, via(&b, ping(&a))), after(700, via(&second, ping(&b)))];
+    assert!(join_all(jobs).await.iter().all(Result::is_ok));
 }
