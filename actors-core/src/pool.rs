@@ -3,8 +3,9 @@
 //! A sender wakes one idle worker. A worker that takes a message wakes the next if more is queued,
 //! and otherwise leaves the mailbox ready to wake one. So no message waits while a worker is idle.
 
+mod idle;
+
 use std::{
-    collections::VecDeque,
     sync::Arc,
     task::{Wake, Waker},
     time::Duration,
@@ -13,6 +14,7 @@ use std::{
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 
+use self::idle::Idle;
 use crate::{
     Actor, ActorId, ActorRef, Context, Options, StartError, Stats, StopReason,
     call::deadline::Limit,
@@ -36,7 +38,7 @@ pub(crate) fn assemble<A: Actor>(options: &Options, size: usize) -> (ActorRef<A>
     let new_vitals = || Vitals::new::<A>(options, mailbox.clone(), Some(runtime.clone()));
     let front = new_vitals();
     let workers: Arc<[_]> = (0..size).map(|_| new_vitals()).collect();
-    let idle = Arc::<Idle>::default();
+    let idle = Arc::new(Idle::new(size));
     inbox.set_waker(&Arc::clone(&idle).into());
     let roll =
         Arc::new(Mutex::new(Roll { starting: size, alive: size, worst: StopReason::Normal }));
@@ -50,26 +52,11 @@ pub(crate) fn assemble<A: Actor>(options: &Options, size: usize) -> (ActorRef<A>
         vitals.raise(Flag::LEAVES_MAILBOX_OPEN);
         let mut life = Life::new(Context::new(Arc::clone(vitals), pool.downgrade()), inbox.share());
         let (front, idle, roll) = (Arc::clone(&front), Arc::clone(&idle), Arc::clone(&roll));
-        life.join_pool(Shift { number, listed: false, counted: false, front, idle, roll });
+        life.join_pool(Shift { number, counted: false, front, idle, roll });
         life
     });
     let lives = lives.collect();
     (pool, lives)
-}
-
-/// The workers that wait for a message, longest first.
-#[derive(Default)]
-struct Idle(Mutex<VecDeque<(usize, Waker)>>);
-
-impl Wake for Idle {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        let first = self.0.lock().pop_front();
-        first.into_iter().for_each(|(_, worker)| worker.wake());
-    }
 }
 
 /// How the workers are doing, together.
@@ -82,8 +69,6 @@ struct Roll {
 /// One worker's part in its pool.
 pub(crate) struct Shift {
     number: usize,
-    /// Whether it may be among the idle.
-    listed: bool,
     /// Whether its first start, or its end without one, is in the roll.
     counted: bool,
     front: Arc<Vitals>,
@@ -94,21 +79,12 @@ pub(crate) struct Shift {
 impl Shift {
     /// Call before parking.
     pub(crate) fn stand_by(&mut self, waker: &Waker) {
-        let mut idle = self.idle.0.lock();
-        if !(self.listed && idle.iter().any(|(number, _)| *number == self.number)) {
-            idle.push_back((self.number, waker.clone()));
-        }
-        self.listed = true;
+        self.idle.add(self.number, waker);
     }
 
     /// Call before doing anything but wait for a message.
     pub(crate) fn step_away<T: Send>(&mut self, inbox: &mut Inbox<T>) {
-        let mut idle = self.idle.0.lock();
-        if std::mem::take(&mut self.listed) {
-            idle.retain(|(number, _)| *number != self.number);
-        }
-        let others = !idle.is_empty();
-        drop(idle);
+        let others = self.idle.remove(self.number);
         if others && inbox.park() != Park::Asleep {
             self.idle.wake_by_ref();
             // Tokio keeps the task that was woken last for this thread, where it would wait for our
