@@ -110,6 +110,7 @@ impl Registry {
         if slots.len() == slots.capacity() {
             slots.retain(|_, slot| Arc::strong_count(slot) > 1 || !slot.is_free());
             let room = slots.len();
+            slots.shrink_to(2 * room);
             slots.reserve(room);
         }
         let slot = slots.entry((TypeId::of::<A>(), name.to_owned()));

@@ -5,20 +5,25 @@ mod stream;
 use std::{
     collections::BTreeMap,
     fmt,
+    ops::Deref,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
 use futures::future::join_all;
+use tokio::task::coop;
 
-use crate::{ErrorKind, Tell, TellError, sync::Mutex};
+use crate::{
+    Actor, ActorRef, Call, ErrorKind, Tell, TellError, failure::discard, sync::Mutex,
+    vitals::EndHook,
+};
 
 /// Tells every subscriber each event. Clones share their subscribers.
 ///
-/// A subscriber that has stopped is removed; one that is full stays. A [`Tell`] holds a strong handle,
-/// so a subscribed actor lives until it is stopped or unsubscribed, or the topic is dropped.
+/// A subscriber that has stopped is removed; one that is full stays. A subscription holds a strong
+/// handle, so its actor lives until it is stopped or unsubscribed, or the topic is dropped.
 ///
 /// ```
 /// use actors_core::prelude::*;
@@ -34,8 +39,7 @@ use crate::{ErrorKind, Tell, TellError, sync::Mutex};
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
 /// let (prices, ticker) = (Topic::new(), Ticker::default().spawn());
-/// let subscriber = ticker.clone();
-/// prices.subscribe(Tell::new(move |cents| subscriber.price(cents)));
+/// prices.subscribe_actor(&ticker, |ticker, cents| ticker.price(cents));
 /// assert_eq!(prices.publish(250).await.delivered(), 1);
 /// assert_eq!(ticker.last().await?, 250);
 /// # Ok(()) }
@@ -81,6 +85,9 @@ impl<T> Topic<T> {
     }
 
     /// Adds a subscriber, which gets the events published from now on.
+    ///
+    /// A [`Tell`] does not show which actor it calls, so one that has stopped stays in memory until the
+    /// next event. For an actor, prefer [`subscribe_actor`](Self::subscribe_actor).
     pub fn subscribe(&self, subscriber: Tell<T>) -> Subscription {
         static TAKEN: AtomicU64 = AtomicU64::new(0);
         let subscription = Subscription(TAKEN.fetch_add(1, Relaxed));
@@ -88,10 +95,41 @@ impl<T> Topic<T> {
         subscription
     }
 
+    /// Subscribes an actor, which is told the call that `prepare` makes of each event. The subscription
+    /// ends as soon as the actor has stopped. A grain's outlasts its activations.
+    pub fn subscribe_actor<A, H, R>(
+        &self,
+        actor: &H,
+        prepare: impl Fn(&H, T) -> Call<A, R> + Send + Sync + 'static,
+    ) -> Subscription
+    where
+        A: Actor,
+        H: Deref<Target = ActorRef<A>> + Clone + Send + Sync + 'static,
+        R: Send + 'static,
+        T: 'static,
+    {
+        // The subscriber owns the hook, so that unsubscribing cancels it.
+        let hook = Arc::new(OnceLock::<Option<EndHook>>::new());
+        let (handle, owned) = (actor.clone(), Arc::clone(&hook));
+        let subscription = self.subscribe(Tell::new(move |event| {
+            let _hook = &owned;
+            prepare(&handle, event)
+        }));
+        let topic = Arc::downgrade(&self.0);
+        let unsubscribe =
+            move || discard(topic.upgrade().map(Self).map(|it| (it.remove(subscription), it)));
+        hook.get_or_init(|| ActorRef::on_end(actor, unsubscribe));
+        subscription
+    }
+
     /// Removes a subscriber. False if it was not there.
     pub fn unsubscribe(&self, subscription: Subscription) -> bool {
-        let removed = Arc::make_mut(&mut self.0.lock()).remove(&subscription);
-        removed.is_some()
+        self.remove(subscription).is_some()
+    }
+
+    /// The caller drops it, under no lock.
+    fn remove(&self, subscription: Subscription) -> Option<Tell<T>> {
+        Arc::make_mut(&mut self.0.lock()).remove(&subscription)
     }
 
     /// How many subscribers there are.
@@ -127,8 +165,19 @@ impl<T: Clone> Topic<T> {
     /// If it is dropped, the subscribers that had no room yet do not get the event.
     pub async fn publish(&self, event: T) -> Published {
         let subscribers = Arc::clone(&self.0.lock());
-        let tells: Vec<_> = subscribers.values().map(|it| it.send(event.clone())).collect();
-        self.tally(subscribers.keys().copied().zip(join_all(tells).await))
+        // Under Tokio's budget, all the tells would be polled again for every 128 that complete.
+        let tell = |subscriber: &Tell<T>| coop::unconstrained(subscriber.send(event.clone()));
+        let tells: Vec<_> = subscribers.values().map(tell).collect();
+        let published = self.tally(subscribers.keys().copied().zip(join_all(tells).await));
+        // They are paid for here, with one yield at most.
+        for _ in 0..subscribers.len() {
+            let yields = !coop::has_budget_remaining();
+            coop::consume_budget().await;
+            if yields {
+                break;
+            }
+        }
+        published
     }
 
     /// Tells the subscribers that have room now, and never waits. The others miss the event.

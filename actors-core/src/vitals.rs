@@ -2,6 +2,7 @@
 //! watchdog.
 
 mod activity;
+mod end_hooks;
 mod ending;
 mod signals;
 mod stats;
@@ -25,6 +26,7 @@ use tokio::runtime::Handle;
 pub use self::stats::{Stats, sum_stats};
 pub(crate) use self::{
     activity::{Activity, Work},
+    end_hooks::EndHook,
     signals::{Flag, Order},
 };
 use self::{ending::Ending, stats::Counters};
@@ -84,6 +86,7 @@ struct Own {
 #[derive(Default)]
 pub(crate) struct Rare {
     ending: Ending,
+    end_hooks: end_hooks::EndHooks,
     counters: Counters,
     order: Mutex<Option<Order>>,
     own_waker: OnceLock<Waker>,

@@ -1,6 +1,7 @@
 //! A supervisor's task: it carries out restarts, and at last the stop.
 
 use std::{
+    collections::BTreeMap,
     error::Error,
     fmt,
     pin::pin,
@@ -57,8 +58,8 @@ pub(super) struct Tree {
 }
 
 pub(super) struct Roster {
-    /// In the order of their start.
-    pub(super) members: Vec<Arc<Member>>,
+    /// By [`Member::place`].
+    pub(super) members: BTreeMap<u64, Arc<Member>>,
     /// Of children that ended and were forgotten.
     pub(super) dead_letters: u64,
     pub(super) limit: Option<RateLimit>,
@@ -83,21 +84,33 @@ impl Tree {
         let _ = self.request.subscribe().wait_for(|present| *present >= request).await;
     }
 
-    fn members(&self) -> Vec<Arc<Member>> {
-        self.roster.lock().members.clone()
+    pub(super) fn members(&self) -> Vec<Arc<Member>> {
+        self.roster.lock().members.values().cloned().collect()
     }
 
     /// Those that restart with `fallen`, and the `unfinished` of an earlier group, in order.
     fn group(&self, fallen: &Arc<Member>, unfinished: &[Arc<Member>]) -> Vec<Arc<Member>> {
-        let mut members = self.members();
-        let index = members.iter().position(|it| Arc::ptr_eq(it, fallen));
-        let index = index.expect("a held child is not forgotten");
-        let mut affected = self.strategy.affected(index, members.len());
-        let is_unfinished =
-            |it: &Arc<Member>| unfinished.iter().any(|other| Arc::ptr_eq(it, other));
-        let earlier = members[..affected.start].iter().position(is_unfinished);
-        affected.start = earlier.unwrap_or(affected.start);
-        members.drain(affected).collect()
+        let (first, last) = self.strategy.affected(fallen.place).into_inner();
+        let first = unfinished.first().map_or(first, |earliest| first.min(earliest.place));
+        self.roster.lock().members.range(first..=last).map(|(_, it)| Arc::clone(it)).collect()
+    }
+
+    /// Lets go of a child that has ended. Call after its end, and after each release.
+    pub(super) fn forget_if_ended(&self, member: &Member) {
+        let Some(dead_letters) = member.dead_letters_if_ended() else { return };
+        let mut roster = self.roster.lock();
+        // A stop reports on the members that it found, and a fall that is yet to be seen needs its own.
+        let is_needed = *self.request.borrow() != Request::Run
+            || member.units.iter().any(|unit| unit.leash.is_held());
+        // The caller's reference is the last, so nothing is dropped under the lock.
+        if !is_needed && roster.members.remove(&member.place).is_some() {
+            roster.dead_letters += dead_letters;
+        }
+    }
+
+    /// Counts a restart against the limit of all children together, unless it would pass that.
+    pub(super) fn admit_restart(&self) -> bool {
+        self.roster.lock().limit.as_mut().is_none_or(|limit| limit.admit(Instant::now()))
     }
 
     fn stop_deadline(&self) -> Duration {
@@ -107,8 +120,7 @@ impl Tree {
     /// The delay before the child's next start, unless that would pass a limit.
     fn judge(&self, member: &Member, fall: &Fall) -> Result<Duration, Failure> {
         let delay = member.units[fall.unit].policy.lock().delay_after(&fall.reason);
-        let admit = |limit: &mut RateLimit| limit.admit(Instant::now());
-        delay.filter(|_| self.roster.lock().limit.as_mut().is_none_or(admit)).ok_or_else(|| {
+        delay.filter(|_| self.admit_restart()).ok_or_else(|| {
             let failure = passed_its_limit(member.label(), fall.reason.clone());
             log_limited!(
                 error,
@@ -243,7 +255,10 @@ impl Driver {
                     return Err(failure);
                 }
                 // The child waits by itself, so that it holds up no other.
-                Ok(delay) if self.tree.strategy == Strategy::OneForOne => leash.release(delay),
+                Ok(delay) if self.tree.strategy == Strategy::OneForOne => {
+                    leash.release(delay);
+                    self.tree.forget_if_ended(&member);
+                }
                 Ok(delay) => return Ok((member, delay)),
             }
         }
@@ -292,6 +307,9 @@ impl Drop for Driver {
             leash.cut();
         }
         self.tree.report.send_replace(Some(std::mem::take(&mut self.report)));
+        if let Above::Supervisor(leash) = &self.above {
+            leash.member().inspect(|member| member.forget_if_ended());
+        }
     }
 }
 

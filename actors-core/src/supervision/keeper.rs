@@ -19,7 +19,7 @@ use crate::{
 pub(super) struct Keeper<A> {
     factory: Factory<A>,
     kind: Kind,
-    /// Decides alone if there is no supervisor, until the first start has succeeded, and while stopping.
+    /// Decides if there is no supervisor, until the first start has succeeded, and while stopping.
     policy: Policy,
     leash: Option<Arc<Leash>>,
     has_started: bool,
@@ -48,6 +48,13 @@ impl<A: Actor> Keeper<A> {
             match self.leash.as_ref().filter(|_| self.has_started && !door.is_closed()) {
                 Some(leash) => leash.fall(reason),
                 None => delay = self.policy.delay_after(reason).ok_or_else(|| reason.clone())?,
+            }
+            if let StopReason::StartFailed(error) = reason
+                && !self.has_started
+                && let Some(member) = self.leash.as_ref().and_then(|leash| leash.member())
+                && !member.may_retry(error)
+            {
+                return Err(reason.clone());
             }
             event!(info, vitals, reason = reason.to_string(), "actor restarting");
         }

@@ -64,6 +64,10 @@ impl Leash {
         Arc::new(Self { state: watch::Sender::new(state), falls, member, unit })
     }
 
+    pub(super) fn member(&self) -> Option<Arc<Member>> {
+        self.member.upgrade()
+    }
+
     pub(super) fn rise(&self) {
         self.state.send_modify(|state| state.phase = Phase::Up);
     }

@@ -1,21 +1,28 @@
 //! One child of a supervisor, and how it is stopped or taken down for a restart.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc, OnceLock, Weak,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures::future::BoxFuture;
 use tokio::time::timeout;
 
 use super::{
     KilledChild, StopReport, Supervisor,
+    driver::Tree,
     leash::Leash,
     policy::{Kind, Policy},
 };
 use crate::{
     __private::log_limited,
-    ActorId, ActorRef,
+    ActorId, ActorRef, StartError,
     error::Label,
     sync::Mutex,
-    vitals::{Order, Vitals, event},
+    vitals::{EndHook, Order, Vitals, event},
 };
 
 /// How long a supervisor waits for a killed child. Only blocking code outlasts a kill.
@@ -70,9 +77,49 @@ pub(super) struct Member {
     pub(super) kind: Kind,
     /// Empty for an adopted actor.
     pub(super) units: Vec<Unit>,
+    /// Rises in the order of the children's start.
+    pub(super) place: u64,
+    /// Set if failed first starts have passed the supervisor's limit.
+    pub(super) start_error: OnceLock<StartError>,
+    tree: Weak<Tree>,
+    end_hook: OnceLock<Option<EndHook>>,
 }
 
 impl Member {
+    pub(super) fn new(tree: &Arc<Tree>, child: Child, kind: Kind, units: Vec<Unit>) -> Self {
+        static TAKEN: AtomicU64 = AtomicU64::new(0);
+        let (place, tree) = (TAKEN.fetch_add(1, Relaxed), Arc::downgrade(tree));
+        let (start_error, end_hook) = Default::default();
+        Self { child, kind, units, place, start_error, tree, end_hook }
+    }
+
+    /// Call once it is enrolled.
+    pub(super) fn forget_at_end_of<A>(self: &Arc<Self>, actor: &ActorRef<A>) {
+        let member = Arc::downgrade(self);
+        let forget = move || _ = member.upgrade().inspect(|member| member.forget_if_ended());
+        self.end_hook.get_or_init(|| actor.on_end(forget));
+    }
+
+    pub(super) fn forget_if_ended(&self) {
+        self.tree.upgrade().inspect(|tree| tree.forget_if_ended(self));
+    }
+
+    /// Counts a failed first start against the supervisor's limit. False if it passes that.
+    pub(super) fn may_retry(&self, error: &StartError) -> bool {
+        if self.tree.upgrade().is_none_or(|tree| tree.admit_restart()) {
+            return true;
+        }
+        let is_first = self.start_error.set(error.clone()).is_ok();
+        // Otherwise a pool would go on with whichever workers were in time.
+        if let Child::Actor { actor, .. } = &self.child
+            && self.units.len() > 1
+            && is_first
+        {
+            drop(actor.stop());
+        }
+        false
+    }
+
     pub(super) fn label(&self) -> String {
         match &self.child {
             Child::Actor { actor, .. } => actor.identity().1.to_string(),
@@ -119,6 +166,7 @@ impl Member {
     /// Lets it start again, and waits for that. False if it fell again.
     pub(super) async fn bring_up(&self) -> bool {
         self.units.iter().for_each(|unit| unit.leash.release(Duration::ZERO));
+        self.forget_if_ended();
         let mut up = true;
         for unit in &self.units {
             up &= unit.leash.came_up().await;

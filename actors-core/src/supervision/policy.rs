@@ -1,7 +1,7 @@
 //! When to restart, whom, and after how long. Plain state machines, which are handed the time and
 //! the randomness.
 
-use std::{collections::VecDeque, ops::Range, time::Duration};
+use std::{collections::VecDeque, ops::RangeInclusive, time::Duration};
 
 use tokio::time::Instant;
 
@@ -20,11 +20,12 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    pub(super) fn affected(self, ended: usize, children: usize) -> Range<usize> {
+    /// The places of those that restart with the child at `ended`.
+    pub(super) fn affected(self, ended: u64) -> RangeInclusive<u64> {
         match self {
-            Self::OneForOne => ended..ended + 1,
-            Self::OneForAll => 0..children,
-            Self::RestForOne => ended..children,
+            Self::OneForOne => ended..=ended,
+            Self::OneForAll => 0..=u64::MAX,
+            Self::RestForOne => ended..=u64::MAX,
         }
     }
 }

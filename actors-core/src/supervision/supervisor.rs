@@ -1,6 +1,6 @@
 //! The handle of a supervisor.
 
-use std::{fmt, future::poll_fn, pin::pin, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{
@@ -105,7 +105,7 @@ impl Supervisor {
     fn start(strategy: Strategy, runtime: Handle, above: Above, parent: Parent) -> Self {
         let (falls, fallen) = mpsc::unbounded_channel();
         let roster = Roster {
-            members: Vec::new(),
+            members: BTreeMap::new(),
             dead_letters: 0,
             limit: None,
             stop_deadline: STOP_DEADLINE,
@@ -131,7 +131,7 @@ impl Supervisor {
     }
 
     /// Allows at most `restarts` of all its children together in any `window`. By default only each
-    /// child's own [limit](Supervised::limit) counts.
+    /// child's own [limit](Supervised::limit) counts. Retries of a child's first start count too.
     pub fn limit(self, restarts: u32, window: Duration) -> Self {
         self.tree().roster.lock().limit = Some(RateLimit::new(restarts, window));
         self
@@ -147,8 +147,8 @@ impl Supervisor {
     ///
     /// # Errors
     ///
-    /// If it did not start within its restart limit, or this supervisor is stopping. Neither fails the
-    /// supervisor.
+    /// If it did not start within its restart limit and this supervisor's, or this supervisor is
+    /// stopping. Neither fails the supervisor.
     ///
     /// # Cancel safety
     ///
@@ -166,31 +166,31 @@ impl Supervisor {
                 policy: Mutex::new(child.policy.clone()),
                 vitals: Some(Arc::clone(&life.cx.vitals)),
             });
-            Member {
-                child: Child::Actor {
-                    actor: Box::new(actor.clone()),
-                    deadline: child.stop_deadline,
-                },
-                kind: child.kind,
-                units: units.collect(),
-            }
+            let (actor, deadline) = (Box::new(actor.clone()), child.stop_deadline);
+            Member::new(tree, Child::Actor { actor, deadline }, child.kind, units.collect())
         });
         if !self.enrol(Arc::clone(&member)) {
             actor.kill();
         }
+        member.forget_at_end_of(&actor);
         for (life, unit) in lives.into_iter().zip(&member.units) {
             child.launch(life, Some(Arc::clone(&unit.leash)));
         }
-        async move { actor.started().await.map(|()| actor.into()) }
+        async move {
+            let started = actor.started().await;
+            member.start_error.get().cloned().map_or(started, Err).map(|()| actor.into())
+        }
     }
 
     /// Takes over a running actor, to stop it in its order. It is never restarted, and its failure
     /// touches no sibling. If this supervisor is stopping, the actor is stopped at once.
     pub fn adopt<A: Actor, H: std::ops::Deref<Target = ActorRef<A>>>(&self, handle: H) -> H {
         let child = Child::Actor { actor: Box::new(ActorRef::clone(&handle)), deadline: None };
-        if !self.enrol(Arc::new(Member { child, kind: Kind::Temporary, units: Vec::new() })) {
+        let member = Arc::new(Member::new(self.tree(), child, Kind::Temporary, Vec::new()));
+        if !self.enrol(Arc::clone(&member)) {
             ActorRef::stop(&handle);
         }
+        member.forget_at_end_of(&handle);
         handle
     }
 
@@ -203,7 +203,7 @@ impl Supervisor {
             let parent = Parent::supervisor(strategy, Some(self.tree().parent.clone()));
             let inner = Self::start(strategy, self.tree().runtime.clone(), above, parent);
             let units = vec![Unit { leash, policy: Mutex::new(Policy::default()), vitals: None }];
-            Member { child: Child::Supervisor(inner), kind: Kind::Transient, units }
+            Member::new(self.tree(), Child::Supervisor(inner), Kind::Transient, units)
         });
         let Child::Supervisor(inner) = &member.child else { unreachable!("it was just made one") };
         let inner = inner.clone();
@@ -219,24 +219,10 @@ impl Supervisor {
             actor.rare().parent.get_or_init(|| self.tree().parent.clone());
         }
         let mut roster = self.tree().roster.lock();
-        let Roster { members, dead_letters, .. } = &mut *roster;
         if self.is_ending() {
             return false;
         }
-        // Children that have ended are forgotten whenever the list would have to grow.
-        let mut forgotten = Vec::new();
-        if members.len() == members.capacity() {
-            let has_ended = |it: &mut Arc<Member>| {
-                // The driver needs the place of one whose fall it has yet to see.
-                let settled = |_: &u64| !it.units.iter().any(|unit| unit.leash.is_held());
-                let count = it.dead_letters_if_ended().filter(settled);
-                count.inspect(|count| *dead_letters += count).is_some()
-            };
-            forgotten.extend(members.extract_if(.., has_ended));
-            members.reserve(members.len());
-        }
-        members.push(member);
-        drop(roster);
+        roster.members.insert(member.place, member);
         true
     }
 
@@ -298,12 +284,14 @@ impl Supervisor {
         let tree = Arc::clone(self.tree());
         async move {
             let mut report = pin!(report_of(&tree));
-            // A turn that waits for a stopping tree waits for each actor in it.
-            let mut waits: Vec<_> =
-                actors_in(&tree).into_iter().map(|it| (it, Waiting::default())).collect();
+            let mut waits: Option<Vec<_>> = None;
             poll_fn(|task| {
-                if *tree.request.borrow() == Request::Stop {
-                    for (actor, waiting) in &mut waits {
+                // A turn that waits for a stopping tree waits for each actor in it.
+                if *tree.request.borrow() == Request::Stop && (waits.is_some() || seat::is_taken())
+                {
+                    let unwatched = |actor| (actor, Waiting::default());
+                    let all = || actors_in(&tree).into_iter().map(unwatched).collect();
+                    for (actor, waiting) in waits.get_or_insert_with(all) {
                         waiting.watch(|| Some((Arc::clone(actor), Awaited::End)));
                     }
                 }
@@ -342,8 +330,7 @@ async fn closes_a_cycle(tree: &Tree) {
 }
 
 fn actors_in(tree: &Tree) -> Vec<Arc<Vitals>> {
-    let members = tree.roster.lock().members.clone();
-    members.iter().flat_map(|member| actors_of(member)).collect()
+    tree.members().iter().flat_map(|member| actors_of(member)).collect()
 }
 
 fn actors_of(member: &Member) -> Vec<Arc<Vitals>> {

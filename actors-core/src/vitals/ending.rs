@@ -52,6 +52,7 @@ impl Vitals {
             self.rare().ending.reason.get_or_init(|| reason);
         }
         if self.raise(Flag::ENDED).has(Flag::AWAITED) {
+            self.rare().end_hooks.run();
             self.wake_awaiters();
         }
     }

@@ -69,3 +69,36 @@ async fn a_stream_that_falls_behind_ends_without_a_gap_and_a_dropped_one_unsubsc
     assert_eq!(outcomes, [(1, 0, 0), (1, 0, 0), (0, 0, 1), (0, 0, 0)]);
     assert_eq!(slow.collect::<Vec<_>>().await, [0, 1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_actor_that_stops_leaves_a_quiet_topic_and_one_that_restarts_stays() {
+    let topic = Topic::new();
+    let [plain, ended] = [(); 2].map(|()| Recorder::default().spawn());
+    let pool = Recorder::pool(2, Recorder::default).spawn();
+    ended.stop().await;
+    for actor in [&plain, &ended, &pool] {
+        topic.subscribe_actor(actor, |actor, n| actor.push(n));
+    }
+    pool.explode().await.unwrap_err();
+    assert_eq!(tally(topic.publish(1).await), (2, 0, 0));
+    let weak = [&plain, &ended, &pool].map(|actor| actor.downgrade());
+    tokio::join!(plain.stop(), pool.kill());
+    drop((plain, ended, pool));
+    assert_eq!(topic.subscribers(), 0);
+    assert!(weak.iter().all(|actor| actor.upgrade().is_none()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_loop_that_publishes_lets_the_subscribers_run() {
+    let (topic, actors) = (
+        Topic::new(),
+        [(); 64].map(|()| recorder(Options::new().mailbox(8).overflow(Overflow::Reject))),
+    );
+    actors.iter().for_each(|(actor, _)| _ = subscribe(&topic, actor));
+    let publishing = async move {
+        for n in 0..100 {
+            assert_eq!(tally(topic.publish(n).await), (64, 0, 0));
+        }
+    };
+    tokio::spawn(publishing).await.unwrap();
+}

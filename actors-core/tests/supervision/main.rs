@@ -2,6 +2,7 @@
 
 mod children;
 mod entanglement;
+mod first_starts;
 mod limits;
 mod nesting;
 mod node;
