@@ -204,7 +204,7 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
                 return self.delivery.poll_deadline(&mut self.vigil, task.waker()).map(Err);
             }
         }
-        let budget = ready!(coop::poll_proceed(task));
+        let budget = ready!(crate::budget::poll_proceed(task));
         let outcome = match self.poll_answer(task.waker()) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => {

@@ -32,6 +32,7 @@
 
 mod actor;
 mod answer;
+mod budget;
 mod call;
 mod checks;
 mod context;
@@ -110,7 +111,7 @@ pub mod __private {
         handle::actor_ref,
         mailbox::{Mark, Patience},
         observe::{
-            Count, Gauge, Gauges, LogLimit, Measure, Observer, Propagator, add_gauges,
+            Count, Gauge, Gauges, LogLimit, Measure, Observer, Propagator, TraceParent, add_gauges,
             add_observer, count, count_many, gauges, measure, prepare, set_propagator, tallies,
         },
         options::Settings,

@@ -1,5 +1,6 @@
 //! Traces and metrics. While nobody is interested, they cost a message one load of [`INTEREST`].
 
+mod caller;
 mod log_limit;
 mod metrics;
 mod origin;
@@ -7,10 +8,10 @@ mod watch;
 
 use std::sync::{
     Once,
-    atomic::{AtomicU8, Ordering::Relaxed},
+    atomic::{AtomicBool, AtomicU8, Ordering::Relaxed},
 };
 
-use tracing_core::{Callsite, Interest, Level, Metadata, metadata::Kind};
+use tracing_core::{Callsite, Interest, Level, LevelFilter, Metadata, metadata::Kind};
 
 pub use self::{
     log_limit::LogLimit,
@@ -18,21 +19,26 @@ pub use self::{
         Count, Gauge, Gauges, Measure, Observer, add_gauges, add_observer, count, count_many,
         gauges, measure, tallies,
     },
-    origin::{Propagator, set_propagator},
+    origin::{Propagator, TraceParent, set_propagator},
 };
 pub(crate) use self::{origin::Origin, watch::Watch};
 
 /// The target of turns' spans.
 const TARGET: &str = "actors_core::turn";
 
+/// A subscriber wants the spans of turns.
 const TRACES: u8 = 1;
 const METRICS: u8 = 2;
+/// There is a subscriber, so an ask looks for a current span. Tells and turns need not care.
+const SUBSCRIBER: u8 = 4;
+/// An ask has found one, so turns look for their caller's span.
+const CALLERS: u8 = 8;
 
 static INTEREST: AtomicU8 = AtomicU8::new(0);
 
 #[inline]
 pub(crate) fn is_on() -> bool {
-    INTEREST.load(Relaxed) != 0
+    wants(TRACES | METRICS | CALLERS)
 }
 
 #[inline]
@@ -47,6 +53,11 @@ static PROBE: Probe = Probe;
 
 impl Callsite for Probe {
     fn set_interest(&self, interest: Interest) {
+        // The first call comes with the registration, and each later one with a new subscriber or filter.
+        static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+        if IS_REGISTERED.swap(true, Relaxed) || LevelFilter::current() != LevelFilter::OFF {
+            INTEREST.fetch_or(SUBSCRIBER, Relaxed);
+        }
         match interest.is_never() {
             true => INTEREST.fetch_and(!TRACES, Relaxed),
             false => INTEREST.fetch_or(TRACES, Relaxed),
@@ -58,7 +69,7 @@ impl Callsite for Probe {
             name: "turn",
             target: TARGET,
             level: Level::DEBUG,
-            fields: &["actor", "handler", "name", "otel.name"],
+            fields: &["actor", "handler", "name", "otel.name", "otel.status_code"],
             callsite: &PROBE,
             kind: Kind::SPAN,
         };

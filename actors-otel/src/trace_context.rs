@@ -1,6 +1,8 @@
 //! A span's context as text: W3C's `traceparent`, then a space and `tracestate` if there is one.
 
-use actors_core::__private::Propagator;
+use std::any::Any;
+
+use actors_core::__private::{Propagator, TraceParent};
 use opentelemetry::{
     Context, SpanId, TraceFlags, TraceId,
     trace::{SpanContext, TraceContextExt},
@@ -18,14 +20,40 @@ impl Propagator for TraceContext {
         Some(span.context().span().span_context()).filter(|it| it.is_valid()).map(write)
     }
 
-    fn adopt(&self, span: &Span, context: &str, as_child: bool) {
-        let Some(caller) = parse(context) else { return };
+    fn parse(&self, context: &str) -> Option<Box<dyn TraceParent>> {
+        Some(Box::new(Parent(Context::new().with_remote_span_context(parse(context)?))))
+    }
+
+    fn beyond(&self, span: &Span) -> Option<Box<dyn TraceParent>> {
+        // The layer makes the context of each span that it sees the current one.
+        let is_hidden = Context::map_current(is_valid) && !is_valid(&span.context());
+        is_hidden.then(|| Box::new(Parent(Context::current())) as _)
+    }
+}
+
+fn is_valid(context: &Context) -> bool {
+    context.span().span_context().is_valid()
+}
+
+#[derive(Debug)]
+struct Parent(Context);
+
+impl TraceParent for Parent {
+    fn describe(&self) -> String {
+        write(self.0.span().span_context())
+    }
+
+    fn adopt(&self, span: &Span, as_child: bool) {
         if as_child {
             // It fails if the span does not go to OpenTelemetry, and then needs no parent.
-            let _ = span.set_parent(Context::new().with_remote_span_context(caller));
+            let _ = span.set_parent(self.0.clone());
         } else {
-            span.add_link(caller);
+            span.add_link(self.0.span().span_context().clone());
         }
+    }
+
+    fn attach(&self) -> Box<dyn Any> {
+        Box::new(self.0.clone().attach())
     }
 }
 

@@ -129,6 +129,7 @@ impl<A, S: Sender<A>> Delivery<A, S> {
         // A line that was joined in this very poll has the waker already.
         let has_just_joined =
             vigil.is_none() && self.setback.as_ref().is_some_and(|it| it.number().is_some());
+        let is_first_poll = vigil.is_none();
         let vigil = vigil.get_or_insert_default();
         let room = match has_just_joined {
             true => self.wait_for_room(vigil, task.waker()),
@@ -136,7 +137,7 @@ impl<A, S: Sender<A>> Delivery<A, S> {
         };
         let outcome = match room {
             Poll::Ready(outcome) => {
-                spend(ready!(coop::poll_proceed(task)));
+                spend(ready!(poll_budget(is_first_poll, task)));
                 outcome
             }
             Poll::Pending => {
@@ -146,6 +147,16 @@ impl<A, S: Sender<A>> Delivery<A, S> {
         };
         Poll::Ready(outcome.map_err(|fault| TellError(self.failed(fault))))
     }
+}
+
+/// A first poll does not make a `join_all` yield, so one poll of that sends all its tells.
+#[inline]
+fn poll_budget(is_first_poll: bool, task: &mut Context<'_>) -> Poll<coop::RestoreOnPending> {
+    let unit = coop::poll_proceed(task);
+    if unit.is_pending() && !is_first_poll {
+        task.waker().wake_by_ref();
+    }
+    unit
 }
 
 /// A tell that was admitted just before it gave up has succeeded.
@@ -159,11 +170,12 @@ impl<A, S: Sender<A>> Future for TellCall<A, S> {
     #[inline]
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
+        let is_first_poll = this.delivery.message.is_some();
         this.delivery.send(ReplyTo::default(), Patience::UntilQueued(task.waker()));
         if this.delivery.setback.is_some() {
             return this.delivery.poll_after_setback(this.vigil, task);
         }
-        spend(ready!(coop::poll_proceed(task)));
+        spend(ready!(poll_budget(is_first_poll, task)));
         Poll::Ready(Ok(()))
     }
 }

@@ -1,12 +1,17 @@
 //! Where and when a message was sent. It travels in the message's reply channel, so that a message
 //! which nobody observes is no larger for it.
 
-use std::{sync::OnceLock, task::Waker};
+use std::{
+    any::Any,
+    fmt::Debug,
+    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+    task::Waker,
+};
 
 use tokio::time::Instant;
 use tracing::Span;
 
-use super::{METRICS, TRACES, wants};
+use super::{CALLERS, INTEREST, METRICS, SUBSCRIBER, TRACES, caller::Caller, wants};
 use crate::{
     answer::{AnyChannel, Progress, ReplyTo},
     error::Fault,
@@ -20,9 +25,9 @@ const SAMPLING: u32 = 16;
 const LONGEST_CONTEXT: usize = 1024;
 
 pub(crate) struct Origin {
-    pub(super) span: Span,
-    /// The caller's trace context, if the caller is in another process.
-    pub(super) remote: Option<Box<str>>,
+    pub(super) caller: Option<Arc<Caller>>,
+    /// Set if `caller` does not give the trace: it is in another process, or a filter hides it.
+    pub(super) parent: Option<Box<dyn TraceParent>>,
     /// Set if the message is timed.
     pub(super) sent: Option<Instant>,
 }
@@ -31,8 +36,20 @@ pub(crate) struct Origin {
 pub trait Propagator: Send + Sync + 'static {
     /// The context of `span`, if it has one.
     fn describe(&self, span: &Span) -> Option<String>;
-    /// Makes `span`, which is new, a child of `context` or links it to that.
-    fn adopt(&self, span: &Span, context: &str, as_child: bool);
+    /// The reverse of that.
+    fn parse(&self, context: &str) -> Option<Box<dyn TraceParent>>;
+    /// This thread's context, unless `span`, the current one, has its own.
+    fn beyond(&self, span: &Span) -> Option<Box<dyn TraceParent>>;
+}
+
+/// A place in a trace.
+pub trait TraceParent: Debug + Send + Sync {
+    /// As [`Propagator::describe`].
+    fn describe(&self) -> String;
+    /// Makes `span`, which is new, a child of this or links it to this.
+    fn adopt(&self, span: &Span, as_child: bool);
+    /// Makes it this thread's context until the guard is dropped.
+    fn attach(&self) -> Box<dyn Any>;
 }
 
 pub(super) static PROPAGATOR: OnceLock<Box<dyn Propagator>> = OnceLock::new();
@@ -46,20 +63,33 @@ impl ReplyTo {
     /// Notes that the message is sent now, from the current span or from a `remote` one.
     #[inline]
     pub fn observed(self, remote: Option<&str>) -> Self {
-        if super::is_on() { self.with_origin(remote) } else { self }
+        let wanted = TRACES | METRICS | if self.is_ask() { SUBSCRIBER } else { 0 };
+        if wants(wanted) { self.with_origin(remote) } else { self }
     }
 
     #[inline(never)]
     fn with_origin(self, remote: Option<&str>) -> Self {
-        let span = if wants(TRACES) && remote.is_none() { Span::current() } else { Span::none() };
-        let remote = remote
-            .filter(|remote| wants(TRACES) && (1..=LONGEST_CONTEXT).contains(&remote.len()))
-            .map(Box::from);
+        let (caller, parent) = match remote {
+            _ if !wants(if self.is_ask() { TRACES | SUBSCRIBER } else { TRACES }) => (None, None),
+            Some(remote) => {
+                let travels = (1..=LONGEST_CONTEXT).contains(&remote.len());
+                (None, PROPAGATOR.get().filter(|_| travels).and_then(|it| it.parse(remote)))
+            }
+            None => {
+                let span = Span::current();
+                let parent = PROPAGATOR.get().and_then(|it| it.beyond(&span));
+                (Caller::of(span), parent)
+            }
+        };
         let sent = (wants(METRICS) && fastrand::u32(..SAMPLING) == 0).then(Instant::now);
-        if span.is_none() && remote.is_none() && sent.is_none() {
+        if caller.is_some() || parent.is_some() {
+            if !wants(CALLERS) {
+                INTEREST.fetch_or(CALLERS, Relaxed);
+            }
+        } else if sent.is_none() {
             return self;
         }
-        let origin = Box::new(Origin { span, remote, sent });
+        let origin = Box::new(Origin { caller, parent, sent });
         match self.channel() {
             Some(channel) => channel.replace_origin(Some(origin)),
             None => return Self::over(Told(Mutex::new(Some(origin)))),
@@ -83,7 +113,11 @@ impl ReplyTo {
             return None;
         }
         let origin = self.take_origin()?;
-        PROPAGATOR.get()?.describe(&origin.span).filter(|it| it.len() <= LONGEST_CONTEXT)
+        let context = match origin.parent {
+            Some(parent) => parent.describe(),
+            None => PROPAGATOR.get()?.describe(&origin.caller?.span)?,
+        };
+        Some(context).filter(|it| it.len() <= LONGEST_CONTEXT)
     }
 }
 
@@ -122,21 +156,40 @@ impl AnyChannel for Told {
 
 #[cfg(all(test, not(actors_loom)))]
 mod tests {
-    use std::{cell::Cell, sync::atomic::Ordering::Relaxed};
+    use std::cell::Cell;
 
     use super::*;
-    use crate::observe::{INTEREST, prepare};
+    use crate::observe::prepare;
 
     thread_local!(static LENGTH: Cell<usize> = const { Cell::new(0) });
 
+    #[derive(Debug)]
     struct Wordy;
 
     impl Propagator for Wordy {
         fn describe(&self, _: &Span) -> Option<String> {
-            Some("x".repeat(LENGTH.get()))
+            None
         }
 
-        fn adopt(&self, _: &Span, _: &str, _: bool) {}
+        fn parse(&self, _: &str) -> Option<Box<dyn TraceParent>> {
+            Some(Box::new(Self))
+        }
+
+        fn beyond(&self, _: &Span) -> Option<Box<dyn TraceParent>> {
+            None
+        }
+    }
+
+    impl TraceParent for Wordy {
+        fn describe(&self) -> String {
+            "x".repeat(LENGTH.get())
+        }
+
+        fn adopt(&self, _: &Span, _: bool) {}
+
+        fn attach(&self) -> Box<dyn Any> {
+            Box::new(())
+        }
     }
 
     #[test]

@@ -112,7 +112,10 @@ impl<A: Actor, F: Future> Future for Guarded<'_, A, F> {
                     this.desk.suspend(vitals, task);
                     return Poll::Pending;
                 }
-                Err(failure) => failure.into(),
+                Err(failure) => {
+                    Watch::fail(this.watch);
+                    failure.into()
+                }
             },
         };
         if let Err(failure) = contain(vitals.doing(), || this.future.set(None)) {

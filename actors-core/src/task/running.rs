@@ -76,7 +76,10 @@ impl<'a> Running<'a> {
         let outcome = match run_guarded(vitals, || running.as_mut().poll(task).map(|it| it(turn))) {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(())) => Ok(()),
-            Err(failure) => Err(Interruption::Failed(failure)),
+            Err(failure) => {
+                Watch::fail(watch);
+                Err(Interruption::Failed(failure))
+            }
         };
         discard(future.take());
         Poll::Ready(turn.end(vitals, outcome))
@@ -95,7 +98,11 @@ impl Future for Running<'_> {
             }
             self.first_wake = None;
         }
-        self.advance(task)
+        let polled = self.advance(task);
+        if polled.is_pending() {
+            crate::budget::wake_if_spent(task);
+        }
+        polled
     }
 }
 

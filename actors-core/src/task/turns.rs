@@ -186,7 +186,9 @@ impl<A: Actor> Life<A> {
                 let watch = self.turn.watch.take();
                 let _entered = Watch::enter(&watch);
                 let turn = || A::run_sync(state, message, &self.cx, &mut self.turn);
-                let outcome = run_guarded(&self.cx.vitals, turn).map_err(Into::into);
+                let outcome = run_guarded(&self.cx.vitals, turn)
+                    .inspect_err(|_| Watch::fail(&watch))
+                    .map_err(Into::into);
                 self.turn.end(&self.cx.vitals, outcome).err().map(Next::Judge)
             }
             Mode::Async => Some(Next::Async(message)),

@@ -75,6 +75,27 @@ impl Witness {
         self.report();
         panic!("on purpose");
     }
+
+    async fn crash_awaiting(&mut self) {
+        yield_now().await;
+        self.crash();
+    }
+
+    #[blocking]
+    fn crash_blocking(&mut self) {
+        self.crash();
+    }
+
+    #[interleave]
+    async fn crash_interleaved(&self) {
+        self.report_around_an_await().await;
+        panic!("on purpose");
+    }
+
+    #[reentrant]
+    async fn crash_reentrant(this: &This<Self>) {
+        this.with(Self::crash).await;
+    }
 }
 
 struct Reports(mpsc::UnboundedReceiver<Option<Key>>);
@@ -191,11 +212,21 @@ async fn a_waiting_turn_leaves_its_span_and_a_kill_closes_it_and_those_of_queued
 }
 
 #[tokio::test]
-async fn a_panic_closes_the_span() {
-    let (witness, mut reports) = witness();
-    witness.crash().await.unwrap_err();
-    closes(reports.next().await).await;
-    assert_eq!(Key::current(), None);
+async fn a_panic_in_any_mode_closes_the_span_with_the_status_of_an_error() {
+    for crash in [
+        WitnessHandle::crash,
+        WitnessHandle::crash_awaiting,
+        WitnessHandle::crash_blocking,
+        WitnessHandle::crash_interleaved,
+        WitnessHandle::crash_reentrant,
+    ] {
+        let (witness, mut reports) = witness();
+        crash(&witness).await.unwrap_err();
+        let turn = reports.next().await;
+        closes(turn).await;
+        assert_eq!(turn.seen().fields["otel.status_code"], "ERROR");
+        assert_eq!(Key::current(), None);
+    }
 }
 
 #[tokio::test]
