@@ -33,6 +33,7 @@ pub(crate) enum Cost {
     LatencyNanos(f64),
     Bytes(f64),
     AllocationsPerOperation(f64),
+    RowsPerOperation(f64),
     /// No reply came for as long as the workload was willing to wait.
     Starved,
     /// The workload was skipped, because it would have passed the run's memory cap.
@@ -45,6 +46,7 @@ impl Cost {
             Self::NanosPerOperation(amount)
             | Self::LatencyNanos(amount)
             | Self::Bytes(amount)
+            | Self::RowsPerOperation(amount)
             | Self::AllocationsPerOperation(amount) => amount,
             Self::Starved | Self::TooLarge => f64::INFINITY,
         }
@@ -65,6 +67,7 @@ impl fmt::Display for Cost {
             Self::Bytes(bytes) if bytes >= 1e6 => write!(f, "{:.1} MB", bytes / 1e6),
             Self::Bytes(bytes) => write!(f, "{bytes:.0} B"),
             Self::AllocationsPerOperation(count) => write!(f, "{count:.3} allocations"),
+            Self::RowsPerOperation(count) => write!(f, "{count:.1} rows"),
             Self::TooLarge => f.write_str("skipped: over the memory cap"),
             Self::Starved => f.write_str("starved"),
         }

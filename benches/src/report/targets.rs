@@ -26,6 +26,12 @@ const TARGETS: &[(&[&str], Goal)] = &[
         &["growth-actors", "growth-senders", "growth-queued"],
         Goal::Within { times: 1.2, of: "usual-size" },
     ),
+    (
+        &["growth-hub", "growth-subscribers", "growth-workers", "growth-reminders"],
+        Goal::Within { times: 2.0, of: "usual-size" },
+    ),
+    (&["growth-state"], Goal::Within { times: 1.2, of: "sync-handler" }),
+    (&["growth-stopped"], Goal::AtMost(Cost::Bytes(50.0))),
     // The hundredth is for what is allocated once in many calls, such as room in a queue.
     (&["allocations-tell"], Goal::AtMost(Cost::AllocationsPerOperation(0.01))),
     (&["allocations-ask"], Goal::AtMost(Cost::AllocationsPerOperation(1.01))),

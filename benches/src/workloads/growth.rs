@@ -7,13 +7,19 @@
 //!   empty it, and starts again. The usual size is 1,000.
 //!
 //! Both sizes handle 500,000 messages in a pass, and take turns. A figure is the median of three.
+//! The modules below have further shapes.
+
+mod fan_out;
+mod reminders;
+mod state;
+pub(super) mod stopped;
 
 use std::time::{Duration, Instant};
 
 use actors_core::prelude::*;
 use tokio::sync::oneshot;
 
-use super::{messaging::time_calls, ring, statistics::percentile};
+use super::{messaging::time_calls, ring};
 use crate::{
     figure::{Cell, Cost},
     frameworks::{Framework, Ours},
@@ -27,12 +33,17 @@ const PASSES: usize = 3;
 
 pub(super) fn measure(run: &Run, threads: Threads) -> Result {
     compare(run, "growth-actors", threads, ring::ACTORS as u64, |threads, actors| {
-        ring::time_hops::<Ours>(threads, actors as usize, MESSAGES)
+        nanos_each(ring::time_hops::<Ours>(threads, actors as usize, MESSAGES), MESSAGES)
     })?;
     compare(run, "growth-senders", threads, 200, |threads, senders| {
-        time_calls::<Told<Ours>>(threads, senders, MESSAGES / senders)
+        nanos_each(time_calls::<Told<Ours>>(threads, senders, MESSAGES / senders), MESSAGES)
     })?;
-    compare(run, "growth-queued", threads, 1_000, time_backlogs)
+    compare(run, "growth-queued", threads, 1_000, |threads, depth| {
+        nanos_each(time_backlogs(threads, depth), MESSAGES)
+    })?;
+    fan_out::measure(run, threads)?;
+    reminders::measure(run, threads)?;
+    state::measure(run, threads)
 }
 
 fn compare(
@@ -40,22 +51,37 @@ fn compare(
     name: &str,
     threads: Threads,
     usual: u64,
-    time: fn(Threads, u64) -> Duration,
+    pass: fn(Threads, u64) -> Cost,
 ) -> Result {
-    let mut sizes: Vec<_> = [(Ours::NAME, 10 * usual), ("usual-size", usual)]
+    take_turns(run, name, threads, [(Ours::NAME, 10 * usual), ("usual-size", usual)], pass)
+}
+
+/// Records the median pass of each contender, which comes with its input.
+fn take_turns<T: Copy>(
+    run: &Run,
+    name: &str,
+    threads: Threads,
+    contenders: impl IntoIterator<Item = (&'static str, T)>,
+    pass: impl Fn(Threads, T) -> Cost,
+) -> Result {
+    let mut cells: Vec<_> = contenders
         .into_iter()
-        .map(|(contender, size)| (Cell::new(name, threads, contender), size, Vec::new()))
+        .map(|(contender, input)| (Cell::new(name, threads, contender), input, Vec::new()))
         .filter(|(cell, ..)| run.wants(cell))
         .collect();
     for _ in 0..PASSES {
-        for (_, size, passes) in &mut sizes {
-            passes.push(time(threads, *size));
+        for (_, input, passes) in &mut cells {
+            passes.push(pass(threads, *input));
         }
     }
-    sizes.into_iter().try_for_each(|(cell, _, passes)| {
-        let nanos = percentile(passes, 50).as_nanos() as f64;
-        run.record(cell, Cost::NanosPerOperation(nanos / MESSAGES as f64))
+    cells.into_iter().try_for_each(|(cell, _, mut passes)| {
+        passes.sort_by(|a, b| a.amount().total_cmp(&b.amount()));
+        run.record(cell, passes[PASSES / 2])
     })
+}
+
+fn nanos_each(time: Duration, operations: u64) -> Cost {
+    Cost::NanosPerOperation(time.as_nanos() as f64 / operations as f64)
 }
 
 #[derive(Actor)]

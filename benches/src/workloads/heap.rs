@@ -79,7 +79,7 @@ async fn after_burst<F: Framework>(allocator: Allocator, tasks: Callers) -> Cost
     Cost::Bytes(percentile(growths, 50) as f64)
 }
 
-async fn live_bytes_when_idle(allocator: Allocator) -> i64 {
+pub(super) async fn live_bytes_when_idle(allocator: Allocator) -> i64 {
     // An actor that has just replied may still be on its way back to sleep.
     tokio::time::sleep(Duration::from_millis(20)).await;
     let stats = allocator.stats();

@@ -138,6 +138,7 @@ pub fn measure_heap(run: &Run, allocator: &'static StatsAlloc<System>) -> Result
     for threads in Threads::ALL {
         heap::Heap { run, allocator, threads }.measure_every_framework()?;
         allocations::measure(run, allocator, threads)?;
+        growth::stopped::measure(run, allocator, threads)?;
     }
     Ok(())
 }
