@@ -62,6 +62,9 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     fn mark(&self, progress: Progress) -> bool;
     fn wake_on_abandon(&self, waker: &Waker);
     fn is_from_a_turn(&self) -> bool;
+    fn is_abandoned(&self) -> bool {
+        false
+    }
     /// False for the stand-in that carries a tell's origin.
     fn has_asker(&self) -> bool;
     fn replace_origin(&self, origin: Option<Box<Origin>>) -> Option<Box<Origin>>;
@@ -115,6 +118,10 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
         self.0.lock().from_a_turn
     }
 
+    fn is_abandoned(&self) -> bool {
+        self.0.lock().asker.is_none()
+    }
+
     fn has_asker(&self) -> bool {
         true
     }
@@ -152,6 +159,11 @@ impl ReplyTo {
         self.0.as_ref().is_none_or(|channel| channel.mark(Progress::Away))
     }
 
+    /// Whether an actor's turn in this process made the ask.
+    pub fn is_from_a_turn(&self) -> bool {
+        self.channel().is_some_and(AnyChannel::is_from_a_turn)
+    }
+
     pub(crate) fn channel(&self) -> Option<&dyn AnyChannel> {
         self.0.as_deref()
     }
@@ -159,6 +171,11 @@ impl ReplyTo {
     /// `None` unless an asker still waits for the handler.
     pub(crate) fn unanswered(&self) -> Option<Progress> {
         self.0.as_ref()?.unanswered()
+    }
+
+    /// Whether it is an ask whose caller has gone.
+    pub fn is_abandoned(&self) -> bool {
+        self.channel().is_some_and(AnyChannel::is_abandoned)
     }
 
     /// Stores the handler's value, or gives it back if nobody waits for it.
@@ -174,6 +191,8 @@ impl ReplyTo {
         };
         let mut state = channel.0.lock();
         if state.asker.is_none() {
+            drop(state);
+            count_abandoned();
             return Some(value);
         }
         state.outcome = Some(Ok(value));
@@ -193,6 +212,14 @@ impl ReplyTo {
         if let Some(channel) = self.0.take() {
             channel.release(Some(fault));
         }
+    }
+}
+
+/// Tells the mailbox of the running actor that a turn was for nothing, which is a sign of overload.
+#[cold]
+fn count_abandoned() {
+    if let Some((actor, _)) = seat::current() {
+        actor.door().count_abandoned();
     }
 }
 

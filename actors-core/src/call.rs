@@ -134,15 +134,15 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     }
 
     /// The message of a call that a feed of `me` has prepared. A call to another actor is told.
-    pub(crate) fn into_own_message(mut self, me: &ActorRef<A>) -> Option<A::Message> {
+    pub(crate) fn into_own_message(
+        mut self,
+        me: &ActorRef<A>,
+    ) -> Result<Option<A::Message>, crate::TellError> {
         let Delivery { actor, message, .. } = &mut self.ask.delivery;
-        let message = message.take_if(|_| actor == me);
-        if message.is_none()
-            && let Err(error) = self.try_tell()
-        {
-            tracing::warn!(error = error.to_string(), "a feed could not tell another actor");
+        match message.take_if(|_| actor == me) {
+            Some(message) => Ok(Some(message)),
+            None => self.try_tell().map(|()| None),
         }
-        message
     }
 }
 

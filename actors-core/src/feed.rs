@@ -12,12 +12,15 @@ use std::{
 
 use futures::{
     Stream, StreamExt,
+    channel::oneshot,
+    future::OptionFuture,
     stream::{self, AbortHandle, BoxStream, SelectAll},
 };
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
-    Actor, ActorRef, Call, Context, Failure, StopReason,
+    Actor, ActorRef, Call, Context, ErrorKind, Failure, StopReason,
+    answer::ReplyTo,
     call::deadline::Limit,
     failure::{contain, discard},
     vitals::{Flag, Vitals, Work},
@@ -80,8 +83,8 @@ impl<A: Actor> Context<A> {
         self.feed_once(elapsed, |me, ()| call(me))
     }
 
-    /// Makes a call after each `period`, at a rate that does not drift. While the actor is busy at
-    /// most one tick waits, and the others are skipped.
+    /// Makes a call after each `period`, at a rate that does not drift. While the actor is busy, or
+    /// the last tick is still running, at most one tick waits and the others are skipped.
     ///
     /// ```
     /// # use actors_core::prelude::*;
@@ -107,11 +110,15 @@ impl<A: Actor> Context<A> {
         mut call: impl FnMut(&A::Handle) -> Call<A, R> + Send + 'static,
     ) -> Task {
         assert!(!period.is_zero(), "the period of `every` must be more than zero");
-        let ticks = stream::unfold(later(Instant::now(), period), move |due| async move {
+        let first = (later(Instant::now(), period), None);
+        let ticks = stream::unfold(first, move |(due, last_tick)| async move {
+            let _has_ended = OptionFuture::from(last_tick).await;
             until(due).await;
             let now = Instant::now();
             let late = now.duration_since(due?).as_nanos() % period.as_nanos();
-            Some(((), later(now - Duration::from_nanos(late as u64), period)))
+            let (running, ended) = oneshot::channel();
+            let next = later(now - Duration::from_nanos(late as u64), period);
+            Some((((), Source::Interval { _running: running }), (next, Some(ended))))
         });
         self.feed(ticks, move |me, ()| call(me))
     }
@@ -137,7 +144,9 @@ impl<A: Actor> Context<A> {
         stream: S,
         call: impl FnMut(&A::Handle, Option<S::Item>) -> Call<A, R> + Send + 'static,
     ) -> Task {
-        self.feed(stream.map(Some).chain(stream::once(async { None })), call)
+        let items = stream.map(Some).chain(stream::once(async { None }));
+        let vitals = Arc::clone(&self.vitals);
+        self.feed(items.map(move |item| (item, Source::Stream(Arc::clone(&vitals)))), call)
     }
 
     /// Makes one call when `other` has stopped, even if it already had. Keeps neither actor alive.
@@ -168,18 +177,20 @@ impl<A: Actor> Context<A> {
         call: impl FnOnce(&A::Handle, T) -> Call<A, R> + Send + 'static,
     ) -> Task {
         let mut call = Some(call);
-        self.feed(stream::once(event), move |me, item| call.take().expect("one item")(me, item))
+        let item = stream::once(event).map(|item| (item, Source::Once));
+        self.feed(item, move |me, item| call.take().expect("one item")(me, item))
     }
 
     fn feed<T, R: Send + 'static>(
         &self,
-        items: impl Stream<Item = T> + Send + 'static,
+        items: impl Stream<Item = (T, Source)> + Send + 'static,
         mut call: impl FnMut(&A::Handle, T) -> Call<A, R> + Send + 'static,
     ) -> Task {
         let cx = self.share();
-        let (messages, abort) = stream::abortable(items.map(move |item| {
+        let (messages, abort) = stream::abortable(items.map(move |(item, source)| {
             let me = cx.handle();
-            call(&me, item).into_own_message(&me)
+            let message = call(&me, item).into_own_message(&me);
+            Some((message.inspect_err(|error| cx.vitals.count_lost_tell(error)).ok()??, source))
         }));
         let task = Task(abort);
         // A detached context has no task to pick the feed up.
@@ -207,13 +218,39 @@ pub(crate) async fn until(due: Option<Instant>) {
 
 /// A feed whose panics, in a poll or in its `Drop`, go no further.
 struct Feed<A: Actor> {
-    messages: Option<BoxStream<'static, Option<A::Message>>>,
+    messages: Option<BoxStream<'static, Option<(A::Message, Source)>>>,
     task: Task,
+}
+
+/// The kind of feed that made a call. It is kept until the call's turn has ended.
+pub(crate) enum Source {
+    Once,
+    /// Dropping it allows the next tick.
+    Interval {
+        _running: oneshot::Sender<()>,
+    },
+    Stream(Arc<Vitals>),
+}
+
+impl Source {
+    /// A stream's item keeps a host from being idle, when its turn starts and when it ends.
+    pub(crate) fn note_activity(&self) {
+        if let Self::Stream(vitals) = self {
+            vitals.residence().inspect(|host| host.note_activity());
+        }
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        self.note_activity();
+    }
 }
 
 /// A call that a feed has made.
 pub(crate) struct Due<A: Actor> {
     pub(crate) message: A::Message,
+    pub(crate) source: Source,
     task: Task,
 }
 
@@ -222,8 +259,22 @@ impl<A: Actor> Due<A> {
         self.task.0.is_aborted()
     }
 
+    /// Whether it came from a stream.
+    pub(crate) fn is_item(&self) -> bool {
+        matches!(self.source, Source::Stream(_))
+    }
+
     pub(crate) fn cancel_feed(&self) {
         self.task.cancel();
+    }
+
+    /// Drops it. An item that has left its stream is lost by that, and so is a dead letter.
+    pub(crate) fn give_up(self, vitals: &Vitals) {
+        if self.is_item() {
+            let handler = A::HANDLERS[A::handler_index(&self.message)].name;
+            vitals.count_dead_letter(handler, &ReplyTo::default(), ErrorKind::Stopped);
+        }
+        discard(self);
     }
 }
 
@@ -237,7 +288,7 @@ impl<A: Actor> Stream for Feed<A> {
         let Some(messages) = &mut self.messages else { return Poll::Ready(None) };
         match contain("feed", || messages.poll_next_unpin(task)) {
             Ok(polled) => {
-                let due = |message| Due { message, task: self.task.clone() };
+                let due = |(message, source)| Due { message, source, task: self.task.clone() };
                 polled.map(|item| item.map(|message| Ok(message.map(due))))
             }
             Err(failure) => {

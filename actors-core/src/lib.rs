@@ -46,6 +46,7 @@ mod handle;
 mod mailbox;
 mod observe;
 mod options;
+mod overload;
 mod pool;
 mod registry;
 mod reminder;
@@ -115,10 +116,12 @@ pub mod __private {
             add_observer, count, count_many, gauges, measure, prepare, set_propagator, tallies,
         },
         options::Settings,
+        overload::{Arrival, Overloaded, QueueState, Shedder},
         reminder::{Reminder, reminder},
         reply::open_reply,
         resident::{
-            Address, Pulse, Residence, Sight, Steward, current_residence, residence_of, settle,
+            Address, Intake, Pulse, Residence, Sight, Steward, Unfinished, current_residence,
+            residence_of, settle,
         },
         route::{Envelope, Route},
         setback::Setback,

@@ -3,6 +3,7 @@
 mod door;
 mod inbox;
 mod line;
+mod load;
 #[cfg(all(test, actors_loom))]
 mod models;
 mod queue;

@@ -23,7 +23,7 @@ use crate::{
 /// The answer that a caller waits for. A handler takes one in place of returning a value.
 ///
 /// Dropping it fails the ask with `Dropped`. An actor has at most `max_in_flight` open at once;
-/// past that, a call that would open another fails with `Full`, or if told is a dead letter.
+/// past that, an ask that would open another fails with `Full`. That of a tell does not count.
 ///
 /// ```
 /// use actors_core::prelude::*;
@@ -49,7 +49,7 @@ use crate::{
 /// # }
 /// ```
 pub struct Reply<R> {
-    /// `None` once sent.
+    /// `None` once sent, or if nobody ever waited.
     owner: Option<Owner>,
     value: PhantomData<fn(R)>,
 }
@@ -62,11 +62,23 @@ enum Owner {
 
 /// Makes the `Reply` argument of a handler.
 pub fn open_reply<A: Actor, R>(cx: &Context<A>, turn: &mut Turn) -> Reply<R> {
+    let reply = std::mem::take(&mut turn.reply);
+    if reply.unanswered().is_none() {
+        return Reply { owner: None, value: PhantomData };
+    }
     let mut table = cx.vitals.rare().replies.0.lock();
     let serial = table.opened;
     table.opened += 1;
-    table.open.insert(serial, std::mem::take(&mut turn.reply));
+    table.open.insert(serial, reply);
     Reply { owner: Some(Owner::Actor(Arc::clone(&cx.vitals), serial)), value: PhantomData }
+}
+
+impl Vitals {
+    /// Whether `max_in_flight` forbids opening a `Reply` for this message.
+    pub(crate) fn has_no_room_for(&self, reply: &ReplyTo) -> bool {
+        reply.unanswered().is_some()
+            && self.rare().replies.0.lock().open.len() >= self.settings().max_in_flight
+    }
 }
 
 impl<R: Send + 'static> Reply<R> {
@@ -190,8 +202,8 @@ impl OpenReplies {
         Sending(self)
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.0.lock().open.len()
+    pub(crate) fn is_any_awaited(&self) -> bool {
+        self.0.lock().open.values().any(|reply| reply.unanswered().is_some())
     }
 
     /// Ready when no caller waits for any of them.

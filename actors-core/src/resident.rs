@@ -49,24 +49,59 @@ pub trait Residence: Any + Send + Sync {
     fn epoch(&self) -> u64;
     /// `cx.stop()`.
     fn leave(&self);
+    /// Whether the state has been asked to end.
+    fn is_leaving(&self) -> bool;
+    /// Whether the code that runs now may still ask, or tell, once the host is cutting work off.
+    fn may_call_late(&self, is_ask: bool) -> bool;
+    /// The state is in use, though no call has come.
+    fn note_activity(&self);
     /// The fault of a call whose turn or open reply ends with the state.
     fn abandonment(&self) -> Fault;
 }
 
+/// What a state has begun and not ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Unfinished {
+    /// Reentrant turns.
+    pub turns: bool,
+    /// Open replies that a caller waits for.
+    pub replies: bool,
+}
+
+/// Which overlapping turns may start. A state that is to end must see the last of them, so each step
+/// lets fewer start than the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Intake {
+    /// All.
+    #[default]
+    Open,
+    /// Timers' calls wait or are skipped. The state may yet go on.
+    PauseTimers,
+    /// A feed that makes such a call ends.
+    EndFeeds,
+    /// And such calls stay in the mailbox, unless a turn has asked them.
+    HoldMail,
+}
+
 /// The part of a host that sees one state between its turns.
 pub trait Steward<A>: Send {
-    /// Ready with whether the state goes on. `owes` says if a reentrant turn or an open reply is
-    /// still to be answered, and wakes the task when that changes.
+    /// Ready with whether the state goes on. `unfinished` wakes the task when its answer changes.
     fn poll_turn(
         &mut self,
         state: &mut A,
-        owes: &dyn Fn() -> bool,
+        unfinished: &dyn Fn() -> Unfinished,
         task: &mut task::Context<'_>,
     ) -> Poll<bool>;
     /// Whether more interleaved turns may start, which puts off [`Self::poll_turn`].
     fn can_wait(&self) -> bool;
-    /// A turn is about to keep the state across its awaits.
-    fn before_long_turn(&mut self, state: &mut A);
+    /// As of the last [`Self::poll_turn`].
+    fn intake(&self) -> Intake;
+    /// A turn is about to keep the state across its awaits. An exclusive async one names its handler.
+    fn before_long_turn(&mut self, state: &mut A, handler: Option<usize>);
+    /// An exclusive turn or a hook waits.
+    fn after_suspension(&mut self);
+    /// A failure is about to end the state.
+    fn after_failure(&mut self, state: &mut A);
     /// The task is about to give its thread back.
     fn before_pause(&mut self, state: &mut A);
 }
@@ -107,8 +142,13 @@ pub fn current_residence() -> Option<Arc<dyn Residence>> {
 impl<A: Actor> Address<A> {
     /// As [`Route::send`].
     #[inline]
-    pub fn send(&self, envelope: Envelope<A>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
-        self.0.send(envelope, patience, &Limit::Never)
+    pub fn send(
+        &self,
+        envelope: Envelope<A>,
+        patience: Patience<'_>,
+        limit: &Limit,
+    ) -> Result<(), Box<Setback>> {
+        self.0.send(envelope, patience, limit)
     }
 
     /// Its signals.
@@ -156,6 +196,11 @@ impl Pulse {
         self.0.door().queued_before(mark)
     }
 
+    /// Whether a caller waits for an open reply.
+    pub fn owes_replies(&self) -> bool {
+        self.0.rare().replies.is_any_awaited()
+    }
+
     pub fn stop_timeout(&self) -> Duration {
         self.0.settings().stop_timeout
     }
@@ -172,6 +217,25 @@ impl Pulse {
     /// Resolves once the state of this moment has gone, or at once in its own turn.
     pub fn state_gone(&self) -> BoxFuture<'static, ()> {
         Box::pin(Arc::clone(&self.0).gone())
+    }
+
+    /// As [`Self::state_gone`], but waits for later states too until `is_enough`.
+    ///
+    /// It has to be made before that can hold, which must be before the state's end is announced.
+    pub fn states_gone(
+        &self,
+        is_enough: impl Fn() -> bool + Send + 'static,
+    ) -> BoxFuture<'static, ()> {
+        let (vitals, mut id) = (Arc::clone(&self.0), self.0.id());
+        Box::pin(async move {
+            loop {
+                Arc::clone(&vitals).past(id).await;
+                let last = std::mem::replace(&mut id, vitals.id());
+                if id == last || vitals.has_ended() || is_enough() {
+                    return;
+                }
+            }
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, time::Instant};
 
 use crate::{
     Actor, ActorId, ErrorKind, StartError, Stats, StopReason,
@@ -12,9 +12,11 @@ use crate::{
     dispatch::Handler,
     error::Fault,
     failure::discard,
-    mailbox::{Mailbox, Patience, Sent},
+    guard::seat,
+    mailbox::{Door, Mailbox, Patience, Sent},
+    overload::{Arrival, Overloaded},
     setback::Setback,
-    vitals::Vitals,
+    vitals::{Flag, Vitals},
 };
 
 /// A message and where its answer goes.
@@ -26,8 +28,9 @@ pub struct Envelope<A: Actor> {
 }
 
 impl<A: Actor> Envelope<A> {
+    /// The handler that it is for.
     #[inline]
-    pub(crate) fn handler(&self) -> &'static Handler {
+    pub fn handler(&self) -> &'static Handler {
         &A::HANDLERS[A::handler_index(&self.message)]
     }
 
@@ -95,6 +98,46 @@ pub(crate) struct Local<A: Actor> {
 impl<A: Actor> Local<A> {
     #[cold]
     #[inline(never)]
+    fn send_unless_overloaded(
+        &self,
+        envelope: Envelope<A>,
+        patience: Patience<'_>,
+        limit: &Limit,
+    ) -> Result<(), Box<Setback>> {
+        if let Some(mailbox) = &self.mailbox
+            && !mailbox.skip_look()
+            && let Err(overloaded) = self.look_at_load(mailbox, limit)
+        {
+            let (name, handler) = (self.vitals.name(), envelope.handler().name);
+            return Err(overloaded.report("its mailbox", A::__NAME, name, handler).into());
+        }
+        self.send_slowly(envelope, patience)
+    }
+
+    fn look_at_load(
+        &self,
+        mailbox: &Mailbox<Envelope<A>>,
+        limit: &Limit,
+    ) -> Result<(), Overloaded> {
+        let is_follow_up = seat::is_taken();
+        // The actor's own overlapping turns may be waiting for it, and then it jumps the queue.
+        let may_be_callback = is_follow_up
+            && self.vitals.flags().has(Flag::WAITS)
+            && A::HANDLERS.iter().any(|handler| handler.mode.overlaps());
+        let timeout = limit.or(|| self.timeout());
+        let Some(timeout) = timeout.filter(|_| !may_be_callback && !mailbox.is_closed()) else {
+            return Ok(());
+        };
+        let mut shedder = self.vitals.rare().shedder.lock();
+        let shedder = shedder.get_or_insert_default();
+        let admitted =
+            shedder.admit(Instant::now(), mailbox.state(), Arrival { timeout, is_follow_up });
+        mailbox.look_again_after(shedder.look_interval());
+        admitted
+    }
+
+    #[cold]
+    #[inline(never)]
     fn send_slowly(
         &self,
         envelope: Envelope<A>,
@@ -120,9 +163,14 @@ impl<A: Actor> Route<A> for Local<A> {
         &self,
         envelope: Envelope<A>,
         patience: Patience<'_>,
-        _: &Limit,
+        limit: &Limit,
     ) -> Result<(), Box<Setback>> {
-        match self.mailbox.as_ref().and_then(|mailbox| mailbox.try_claim()) {
+        let is_ask = matches!(patience, Patience::UntilAnswered(_));
+        let mailbox = self.mailbox.as_ref();
+        if is_ask && mailbox.is_some_and(|mailbox| mailbox.is_due_for_a_look()) {
+            return self.send_unless_overloaded(envelope, patience, limit);
+        }
+        match mailbox.and_then(|mailbox| mailbox.try_claim()) {
             Some(claim) => {
                 claim.fill(envelope);
                 Ok(())

@@ -10,6 +10,7 @@ mod hosted;
 mod lean;
 mod overlap;
 mod running;
+mod start_limit;
 mod turns;
 
 use std::{

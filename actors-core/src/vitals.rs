@@ -37,6 +37,7 @@ use crate::{
     error::Label,
     mailbox::Door,
     options::Settings,
+    overload::Shedder,
     reply::OpenReplies,
     resident::Residence,
     snapshot::{Parent, census::Place},
@@ -92,6 +93,7 @@ pub(crate) struct Rare {
     own_waker: OnceLock<Waker>,
     pub(crate) waits: Waits,
     pub(crate) replies: OpenReplies,
+    pub(crate) shedder: Mutex<Option<Box<Shedder>>>,
     /// `Feed<A>` values that the actor's task has yet to pick up.
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
     pub(crate) children: Mutex<Option<Supervisor>>,

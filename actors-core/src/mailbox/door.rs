@@ -27,6 +27,8 @@ pub(crate) trait Door: Send + Sync {
     fn leave_line(&self, number: Number) -> bool;
     fn wake_in_line(&self, number: Number);
     fn wake_reader(&self);
+    /// Notes that an item was served for nothing, as its sender had gone.
+    fn count_abandoned(&self);
 }
 
 impl<T: Send> Door for Mailbox<T> {
@@ -79,6 +81,10 @@ impl<T: Send> Door for Mailbox<T> {
 
     fn wake_reader(&self) {
         self.queue.wake();
+    }
+
+    fn count_abandoned(&self) {
+        self.queue.count_abandoned();
     }
 
     fn wake_in_line(&self, number: Number) {

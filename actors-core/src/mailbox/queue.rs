@@ -19,6 +19,7 @@
 //!   one. A sender that read the word earlier fails its own swap, so it never sees the difference.
 #![allow(unsafe_code)]
 
+mod load;
 mod reader;
 
 use std::{mem::MaybeUninit, ptr, sync::OnceLock, task::Waker};
@@ -63,7 +64,7 @@ fn distance(from: u64, to: u64) -> i64 {
 }
 
 /// The end of a queue at one moment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mark(u64);
 
 struct Slot<T> {
@@ -118,12 +119,14 @@ pub(super) struct Queue<T> {
     /// Any earlier value of `released`, which spares senders the reader's cache line. `Relaxed`,
     /// like `released`: the bound guards no memory, and an old value only errs towards "full".
     released_seen: AtomicU64,
+    /// See [`load`].
+    next_look: AtomicU64,
     capacity: i64,
     first: AtomicPtr<Segment<T>>,
     /// The length of the next segment; only a hint.
     next_len: AtomicUsize,
     waker: OnceLock<Waker>,
-    gap: [usize; 2],
+    abandoned: AtomicU64,
     cursor: UnsafeCell<Cursor<T>>,
     /// How many items no longer count against the capacity. Only the reader writes it.
     released: AtomicU64,
@@ -154,11 +157,12 @@ impl<T> Queue<T> {
             tail: AtomicU64::new(DETACHED),
             segment: AtomicPtr::new(ptr::null_mut()),
             released_seen: AtomicU64::new(0),
+            next_look: AtomicU64::new(0),
             capacity: capacity.map_or(i64::MAX, |capacity| capacity as i64),
             first: AtomicPtr::new(ptr::null_mut()),
             next_len: AtomicUsize::new(Segment::<T>::SHORTEST),
             waker: OnceLock::new(),
-            gap: [0; 2],
+            abandoned: AtomicU64::new(0),
             cursor: UnsafeCell::new(cursor),
             released: AtomicU64::new(0),
         }

@@ -21,7 +21,7 @@ impl Turn {
     ) -> Option<(Mode, A::Message)> {
         let handler = envelope.handler();
         let activity = vitals.begin(Work::handler(A::handler_index(&envelope.message)));
-        if handler.opens_reply && vitals.rare().replies.len() >= vitals.settings().max_in_flight {
+        if handler.opens_reply && vitals.has_no_room_for(&envelope.reply) {
             let fault = Fault::not_run(ErrorKind::Full).because("`max_in_flight` replies are open");
             envelope.into_dead_letter(vitals, fault);
             return None;

@@ -18,10 +18,10 @@ use crate::{
     answer::ReplyTo,
     dispatch::Mode,
     failure::discard,
-    feed::{self, Due, Feeds},
+    feed::{self, Due, Feeds, Source},
     mailbox::{Inbox, Park, Popped},
     pool::Shift,
-    resident::Steward,
+    resident::{Intake, Steward},
     route::Envelope,
     vitals::{Flag, Vitals, Work},
 };
@@ -39,6 +39,8 @@ pub(super) struct Extras<A: Actor> {
     feeds: Option<Feeds<A>>,
     /// A feed's call that could not start yet.
     due: Option<Due<A>>,
+    /// Of the turn that has been picked, if a feed made it. An overlapping turn takes it along.
+    pub(super) source: Option<Source>,
     mailbox_goes_next: bool,
     pub(super) reentrants: Option<Reentrants<A>>,
     /// Failures of overlapping turns and feeds, which are judged between exclusive turns.
@@ -58,12 +60,21 @@ impl<A: Actor> Extras<A> {
             steward: None,
             feeds: None,
             due: None,
+            source: None,
             mailbox_goes_next: false,
             reentrants: None,
             failures: VecDeque::new(),
             leaving: false,
             stop_timer: None,
             settled: false,
+        }
+    }
+
+    pub(super) fn intake(&self) -> Intake {
+        match &self.steward {
+            Some(steward) => steward.intake(),
+            None if self.settled => Intake::EndFeeds,
+            None => Intake::Open,
         }
     }
 
@@ -127,18 +138,25 @@ impl<A: Actor> Extras<A> {
         let due = self.due.take()?;
         let mode = A::HANDLERS[A::handler_index(&due.message)].mode;
         // Such a feed could keep some turn running for ever.
-        if self.settled && mode.overlaps() {
+        let intake = if mode.overlaps() { self.intake() } else { Intake::Open };
+        let (is_last, is_item) = (intake >= Intake::EndFeeds, due.is_item());
+        let is_paused = intake == Intake::PauseTimers && !is_item;
+        if is_last && !is_item {
             due.cancel_feed();
         }
-        if due.is_cancelled() {
-            discard(due);
+        if due.is_cancelled() || (is_paused && matches!(due.source, Source::Interval { .. })) {
+            due.give_up(&cx.vitals);
             return Some(Pick::Again);
         }
-        if !wanted(mode) {
+        if is_paused || !wanted(mode) {
             self.due = Some(due);
             return Some(Pick::Unwanted);
         }
-        self.mailbox_goes_next = true;
+        if is_last {
+            due.cancel_feed();
+        }
+        due.source.note_activity();
+        (self.source, self.mailbox_goes_next) = (Some(due.source), true);
         Some(Pick::Turn(Envelope { message: due.message, reply: ReplyTo::default() }))
     }
 }
@@ -221,8 +239,11 @@ impl<A: Actor> Desk<A> {
 
     /// Whether a feed may have a call that [`Self::pick`] has not seen.
     pub(super) fn is_fed(&self, vitals: &Vitals) -> bool {
-        vitals.flags().has(Flag::FED)
-            && self.extras.as_ref().is_none_or(|it| it.due.is_none() || it.settled)
+        // A settled actor drops a timer's call that waits, and so gets to the next.
+        let is_held = |extras: &Extras<A>| {
+            extras.due.as_ref().is_some_and(|due| due.is_item() || !extras.settled)
+        };
+        vitals.flags().has(Flag::FED) && !self.extras.as_deref().is_some_and(is_held)
     }
 
     /// Ready when a state that takes no more messages owes nothing, or has run out of time.
@@ -259,6 +280,7 @@ impl<A: Actor> Desk<A> {
             for failure in ended.failures.drain(..).filter_map(Interruption::into_failure) {
                 super::hooks::log_failure(vitals, &failure);
             }
+            ended.due.take().into_iter().for_each(|due| due.give_up(vitals));
             discard(ended);
         }
         if let Some(rare) = vitals.rare_if_any() {

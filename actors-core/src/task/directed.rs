@@ -12,7 +12,7 @@ use crate::{
     Actor, Context, Failure, StopReason,
     error::Fault,
     failure::contain,
-    resident::{Pulse, Steward},
+    resident::{Pulse, Steward, Unfinished},
     route::Envelope,
     vitals::Work,
 };
@@ -127,12 +127,13 @@ impl<A: Actor> Life<A> {
     /// Ready with whether the state goes on.
     pub(super) fn poll_steward(&mut self, task: &mut task::Context<'_>) -> Poll<bool> {
         let Some(extras) = &mut self.desk.extras else { return Poll::Ready(true) };
+        extras.source = None;
         let (vitals, waker, turns) = (&self.cx.vitals, task.waker(), extras.reentrant_turns());
         let (Some(steward), Some(state)) = (&mut extras.steward, &mut self.state) else {
             return Poll::Ready(true);
         };
-        let owes = || turns > 0 || vitals.rare().replies.poll_settled(waker).is_pending();
-        steward.poll_turn(state, &owes, task)
+        let replies = || vitals.rare().replies.poll_settled(waker).is_pending();
+        steward.poll_turn(state, &|| Unfinished { turns: turns > 0, replies: replies() }, task)
     }
 
     #[inline]

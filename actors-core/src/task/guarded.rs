@@ -132,6 +132,7 @@ impl<A: Actor> Desk<A> {
         vitals.door().admit();
         self.batch.end();
         if let Some(extras) = &mut self.extras {
+            extras.steward.iter_mut().for_each(|steward| steward.after_suspension());
             extras.poll_reentrants(vitals, task);
         }
     }

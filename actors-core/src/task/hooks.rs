@@ -5,6 +5,7 @@ use futures::FutureExt;
 use super::{
     Life,
     guarded::{Guarded, Interruption},
+    start_limit::unless_overdue,
 };
 use crate::{
     Actor, BoxError, Context, Directive, Failure, StopReason,
@@ -15,10 +16,24 @@ use crate::{
 
 pub(super) fn log_failure(vitals: &Vitals, failure: &Failure) {
     let (handler, panic) = (failure.handler(), failure.is_panic());
+    // Each has a limit of its own, so that a flood of errors hides no panic.
     if panic {
         count(Count::Panic, vitals.type_name(), failure.place());
+        event!(error, vitals, handler, panic, failure = failure.message(), "actor failure");
+    } else {
+        event!(error, vitals, handler, panic, failure = failure.message(), "actor failure");
     }
-    event!(error, vitals, handler, panic, failure = failure.message(), "actor failure");
+}
+
+/// For a failure that `#[on_error]` has dealt with.
+fn log_resumed(vitals: &Vitals, failure: &Failure) {
+    let (handler, panic) = (failure.handler(), failure.is_panic());
+    if panic {
+        count(Count::Panic, vitals.type_name(), failure.place());
+        event!(warn, vitals, handler, panic, failure = failure.message(), "actor resumed");
+    } else {
+        event!(debug, vitals, handler, panic, failure = failure.message(), "actor resumed");
+    }
 }
 
 /// A hook with its argument.
@@ -36,7 +51,7 @@ impl<A: Actor> Hook<A> for () {
     const MODE: Option<Mode> = A::ON_START;
 
     fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send {
-        A::on_start(state, cx)
+        unless_overdue(&cx.vitals, A::on_start(state, cx)).map(|hook| hook?)
     }
 }
 
@@ -89,7 +104,7 @@ impl<A: Actor> Life<A> {
         reason.and_then(failure)
     }
 
-    /// Logs a turn's failure, and decides about it. `None` if the actor resumes.
+    /// Decides about a turn's failure, and logs it. `None` if the actor resumes.
     pub(super) async fn judge(
         &mut self,
         interruption: Interruption,
@@ -99,26 +114,29 @@ impl<A: Actor> Life<A> {
             Interruption::Unheard(failure) => (failure, Directive::Resume),
             Interruption::Ended(reason) => return Some((reason, Directive::Stop)),
         };
-        log_failure(&self.cx.vitals, &failure);
         // A host would store what the failure has left half changed.
         let must_end = default == Directive::Restart && self.cx.vitals.residence().is_some();
         let may_wait = A::ON_ERROR.is_some_and(|mode| mode != Mode::Sync);
-        if may_wait && !must_end && !self.cx.vitals.flags().has(Flag::ORDERED) {
-            self.tell_steward(|steward, state| steward.before_long_turn(state));
+        if must_end {
+            self.tell_steward(|steward, state| steward.after_failure(state));
+        } else if may_wait && !self.cx.vitals.flags().has(Flag::ORDERED) {
+            self.tell_steward(|steward, state| steward.before_long_turn(state, None));
         }
-        let directive = match A::ON_ERROR {
-            None => default,
-            Some(_) => match self.run_hook(failure.clone()).await {
-                Ok(directive) => directive,
-                Err(Interruption::Ended(reason)) => return Some((reason, Directive::Stop)),
-                Err(Interruption::Failed(second) | Interruption::Unheard(second)) => {
-                    log_failure(&self.cx.vitals, &second);
-                    return Some((
-                        StopReason::Failed(failure.and_then(&second)),
-                        Directive::Restart,
-                    ));
-                }
-            },
+        let verdict = match A::ON_ERROR {
+            None => Ok(default),
+            Some(_) => self.run_hook(failure.clone()).await,
+        };
+        match A::ON_ERROR.is_some() && !must_end && matches!(verdict, Ok(Directive::Resume)) {
+            true => log_resumed(&self.cx.vitals, &failure),
+            false => log_failure(&self.cx.vitals, &failure),
+        }
+        let directive = match verdict {
+            Ok(directive) => directive,
+            Err(Interruption::Ended(reason)) => return Some((reason, Directive::Stop)),
+            Err(Interruption::Failed(second) | Interruption::Unheard(second)) => {
+                log_failure(&self.cx.vitals, &second);
+                return Some((StopReason::Failed(failure.and_then(&second)), Directive::Restart));
+            }
         };
         (must_end || directive != Directive::Resume)
             .then_some((StopReason::Failed(failure), directive))

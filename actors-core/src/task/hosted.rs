@@ -7,6 +7,7 @@ use futures::future::BoxFuture;
 use super::{
     Life,
     guarded::{Guarded, Interruption},
+    start_limit::unless_overdue,
 };
 use crate::{
     Actor, Directive, Failure, StopReason,
@@ -87,7 +88,9 @@ impl<A: Actor> Life<A> {
     async fn start(&mut self, host: &mut dyn Host<A>) -> Result<(), Interruption> {
         let vitals = &self.cx.vitals;
         vitals.begin(Work::FACTORY);
-        self.state = Some(Guarded::new(host.build(), vitals, &mut self.desk).await??);
+        let built =
+            Guarded::new(unless_overdue(vitals, host.build()), vitals, &mut self.desk).await?;
+        self.state = Some(built.map_err(|overdue| Failure::error("factory", overdue))??);
         if A::ON_START.is_some() {
             self.run_on_start().await?;
         }

@@ -49,7 +49,8 @@ impl<A: Actor> Extras<A> {
             counter: Arc::new(Counter::new()),
         });
         let this = This { counter: Arc::clone(counter), cx: cx.share() };
-        let running = Running::new(&cx.vitals, turn, |turn| A::run_reentrant(this, message, turn));
+        let start = |turn: &mut Turn| A::run_reentrant(this, message, turn);
+        let running = Running::new(&cx.vitals, turn, self.source.take(), start);
         counter.lend(state, || self.failures.extend(running.start_among(turns)));
     }
 
@@ -92,17 +93,16 @@ struct Readers<'a, A: Actor> {
 }
 
 impl<A: Actor> Life<A> {
-    /// An exclusive ask that an actor made, while `max_in_flight` holds up the mailbox. The reentrant
+    /// An ask that an actor made, while `max_in_flight` or a stop holds up the mailbox. The reentrant
     /// turns may be waiting for it, and then none of them could end to make way.
-    pub(super) fn pick_callback(&mut self) -> Option<Envelope<A>> {
+    pub(super) fn pick_callback(&mut self, may_overlap: bool) -> Option<Envelope<A>> {
         let vitals = &self.cx.vitals;
         let has_looked = vitals.raise(Flag::SATURATED).has(Flag::SATURATED);
         if !vitals.lower(Flag::URGENT) && has_looked {
             return None;
         }
         let is_callback = |it: &Envelope<A>| {
-            !it.handler().mode.overlaps()
-                && it.reply.channel().is_some_and(|it| it.is_from_a_turn())
+            (may_overlap || !it.handler().mode.overlaps()) && it.reply.is_from_a_turn()
         };
         // There may be more.
         self.desk.inbox.extract(is_callback).inspect(|_| _ = vitals.raise(Flag::URGENT))
@@ -128,7 +128,9 @@ impl<A: Actor> Life<A> {
 
 impl<A: Actor> Readers<'_, A> {
     fn start(&mut self, desk: &mut Desk<A>, turn: Turn, message: A::Message) {
-        let running = Running::new(&self.cx.vitals, turn, |turn| (self.start)(message, turn));
+        let source = desk.extras().source.take();
+        let running =
+            Running::new(&self.cx.vitals, turn, source, |turn| (self.start)(message, turn));
         desk.extras().failures.extend(running.start_among(&self.turns));
     }
 

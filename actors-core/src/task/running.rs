@@ -12,7 +12,10 @@ use std::{
 use futures::{stream::FuturesUnordered, task::AtomicWaker};
 
 use super::guarded::{Interruption, run_guarded};
-use crate::{dispatch::Overlapping, failure::discard, observe::Watch, turn::Turn, vitals::Vitals};
+use crate::{
+    dispatch::Overlapping, failure::discard, feed::Source, observe::Watch, turn::Turn,
+    vitals::Vitals,
+};
 
 /// An overlapping turn, which answers its own caller. Dropping it fails the call.
 pub(super) struct Running<'a> {
@@ -20,6 +23,7 @@ pub(super) struct Running<'a> {
     turn: Turn,
     watch: Option<Box<Watch>>,
     vitals: Arc<Vitals>,
+    _source: Option<Source>,
     /// Until the second poll.
     first_wake: Option<Arc<FirstWake>>,
 }
@@ -42,6 +46,7 @@ impl<'a> Running<'a> {
     pub(super) fn new(
         vitals: &Arc<Vitals>,
         mut turn: Turn,
+        source: Option<Source>,
         start: impl FnOnce(&mut Turn) -> Overlapping<'a>,
     ) -> Self {
         Self {
@@ -49,6 +54,7 @@ impl<'a> Running<'a> {
             watch: turn.watch.take(),
             turn,
             vitals: Arc::clone(vitals),
+            _source: source,
             first_wake: None,
         }
     }

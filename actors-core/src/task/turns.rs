@@ -19,6 +19,7 @@ use crate::{
     mailbox::Park,
     observe::{self, Watch},
     reply,
+    resident::Intake,
     turn::Turn,
     vitals::{Flag, Order, Work},
 };
@@ -90,7 +91,13 @@ impl<A: Actor> Life<A> {
                 Poll::Ready(None) => {}
                 Poll::Ready(Some(next)) => {
                     if !matches!(next, Next::Judge(_) | Next::Leave(_)) {
-                        self.tell_steward(|steward, state| steward.before_long_turn(state));
+                        self.tell_steward(|steward, state| {
+                            let handler = match &next {
+                                Next::Async(message) => Some(A::handler_index(message)),
+                                _ => None,
+                            };
+                            steward.before_long_turn(state, handler);
+                        });
                     }
                     return Poll::Ready(next);
                 }
@@ -234,8 +241,9 @@ impl<A: Actor> Life<A> {
     #[inline(never)]
     fn pick(&mut self, task: &task::Context<'_>) -> Pick<A> {
         let full = self.desk.extras().reentrant_turns() >= self.cx.vitals.settings().max_in_flight;
-        match self.desk.pick(&self.cx, task, |mode| !(full && mode.overlaps())) {
-            Pick::Unwanted => self.pick_callback().map_or(Pick::Unwanted, Pick::Turn),
+        let holds = self.desk.extras().intake() == Intake::HoldMail;
+        match self.desk.pick(&self.cx, task, |mode| !((full || holds) && mode.overlaps())) {
+            Pick::Unwanted => self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn),
             Pick::Asleep => {
                 self.cx.vitals.lower(Flag::SATURATED);
                 Pick::Asleep

@@ -149,11 +149,14 @@ impl Vitals {
     /// The wait of `stop()` and `kill()`.
     pub(crate) fn gone(self: Arc<Self>) -> impl Future<Output = ()> {
         let id = self.id();
-        async move {
-            let over = || (self.is_past(id) || seat::is_taken_by(&self)).then_some(());
-            // A broken wait resolves too, and the detector has logged it.
-            let _broken = self.until(Awaited::Stop(id), over).await;
-        }
+        self.past(id)
+    }
+
+    /// Waits until the actor that had this id has ended, unless this is its own turn.
+    pub(crate) async fn past(self: Arc<Self>, id: ActorId) {
+        let over = || (self.is_past(id) || seat::is_taken_by(&self)).then_some(());
+        // A broken wait resolves too, and the detector has logged it.
+        let _broken = self.until(Awaited::Stop(id), over).await;
     }
 
     /// Whether the actor that had this id has ended.

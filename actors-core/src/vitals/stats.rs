@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Activity, Flag, Vitals, event};
 use crate::{
-    ErrorKind,
+    ErrorKind, TellError,
     answer::ReplyTo,
     observe::{Count, count},
 };
@@ -111,10 +111,19 @@ impl Vitals {
     }
 
     pub(crate) fn count_dead_letter(&self, handler: &'static str, reply: &ReplyTo, why: ErrorKind) {
-        let counters = &self.rare().counters;
-        let total = counters.dead_letters.fetch_add(1, Relaxed) + 1;
-        count(Count::DeadLetter, self.type_name(), handler);
+        let total = self.add_dead_letter(handler);
         event!(warn, self, handler, call = ?reply, %why, total, "dead letter");
+    }
+
+    /// A feed's call to another actor was refused, and there is no caller to hear of it.
+    pub(crate) fn count_lost_tell(&self, error: &TellError) {
+        let total = self.add_dead_letter("feed");
+        event!(warn, self, error = error.to_string(), total, "a feed could not tell another actor");
+    }
+
+    fn add_dead_letter(&self, handler: &'static str) -> u64 {
+        count(Count::DeadLetter, self.type_name(), handler);
+        self.rare().counters.dead_letters.fetch_add(1, Relaxed) + 1
     }
 
     /// A turn that blocks in several of its polls counts once.

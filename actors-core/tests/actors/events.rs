@@ -79,3 +79,33 @@ async fn dead_letters_are_all_counted_but_logged_ten_a_second() {
     let fields = ["level", "handler", "call", "why", "total"].map(|key| &event[key]);
     assert_eq!(fields, ["WARN", "push", "tell", "dropped", "1001"]);
 }
+
+#[derive(Actor)]
+struct Tolerant(Directive);
+
+#[handlers]
+impl Tolerant {
+    fn work(&mut self, act: Act) -> std::io::Result<()> {
+        act.perform("bad work")
+    }
+
+    #[on_error]
+    fn failed(&mut self) -> Directive {
+        self.0
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_that_the_hook_resumes_is_no_error() {
+    for (directive, levels) in
+        [(Directive::Resume, ["DEBUG", "WARN"]), (Directive::Stop, ["ERROR"; 2])]
+    {
+        for (act, level) in [Act::Fail, Act::Panic].into_iter().zip(levels) {
+            let actor = Tolerant(directive).spawn_with(traced());
+            actor.work(act).try_tell().unwrap();
+            actor.stop().await;
+            let failures = events(&actor, "").into_iter().filter(|it| it.contains_key("failure"));
+            assert_eq!(Vec::from_iter(failures.map(|it| it["level"].clone())), [level]);
+        }
+    }
+}

@@ -12,6 +12,8 @@ mod handles;
 mod limits;
 mod mailbox;
 mod model;
+mod open_loop;
+mod overload;
 mod races;
 mod runtimes;
 mod saturation;

@@ -105,3 +105,44 @@ in_each_mode! {
         }
     }
 }
+
+#[derive(Actor)]
+struct Hanging(Gate);
+
+#[handlers]
+impl Hanging {
+    #[on_start]
+    async fn start(&mut self) {
+        self.0.cancelled().await;
+    }
+
+    fn work(&mut self) {}
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_that_hangs_ends_one_stop_timeout_after_a_stop_or_the_last_handle() {
+    let hanging = || Hanging(Gate::new());
+    let factory = || Hanging::supervise(std::future::pending::<Hanging>).spawn();
+    let actors = || [hanging().spawn(), Hanging::pool(2, hanging).spawn(), factory()];
+    let (stopped, dropped) = (actors(), actors());
+    sleep(ms(60_000)).await;
+    let began = Instant::now();
+    let ends = Vec::from_iter(stopped.iter().chain(&dropped).map(|actor| actor.stopped()));
+    stopped.iter().for_each(|actor| drop(actor.stop()));
+    drop(dropped);
+    let reasons = within(31_000, join_all(ends)).await;
+    assert_eq!(began.elapsed(), ms(30_000));
+    assert!(reasons[0].to_string().contains("30s after a stop"), "{reasons:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_is_not_cut_off_while_calls_wait_for_it() {
+    let gate = Gate::new();
+    let actor = Hanging(gate.clone()).spawn();
+    actor.work().try_tell().unwrap();
+    let stopping = actor.stop();
+    sleep(ms(600_000)).await;
+    gate.cancel();
+    within(1, stopping).await;
+    assert_eq!(counts(&actor), (0, 1, 0));
+}

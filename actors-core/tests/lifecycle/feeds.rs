@@ -28,6 +28,19 @@ impl Fed {
         sleep(ms(takes)).await;
     }
 
+    #[reentrant]
+    async fn overlap(this: &This<Self>, text: String, takes: u64) {
+        let log = this.with(|me| me.0.clone()).await;
+        log.push(text);
+        sleep(ms(takes)).await;
+    }
+
+    #[interleave]
+    async fn read(&self, since: Instant, takes: u64) {
+        self.0.push(since.elapsed().as_millis().to_string());
+        sleep(ms(takes)).await;
+    }
+
     async fn pause(&mut self, millis: u64) {
         sleep(ms(millis)).await;
     }
@@ -337,4 +350,41 @@ async fn a_watcher_hears_of_a_failed_start_and_the_queued_asks_fail() {
         settle().await;
         assert!(matches!(&log.all()[..], [notice] if notice.contains("no config")), "{log:?}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_timer_has_one_tick_running() {
+    let ((reader, reads), (reentrant, ticks), began) =
+        (fed(Options::new()), fed(Options::new()), Instant::now());
+    feed(&reader, move |cx| cx.every(ms(5), move |me| me.read(began, 12))).await;
+    let now = move || began.elapsed().as_millis().to_string();
+    feed(&reentrant, move |cx| cx.every(ms(5), move |me| me.overlap(now(), 12))).await;
+    sleep(ms(45)).await;
+    assert_eq!([reads.all(), ticks.all()], [["5", "17", "29", "41"]; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_that_has_left_its_stream_is_handled_or_counted() {
+    for kills in [false, true] {
+        let ((actor, log), pulled) = (fed(Options::new().max_in_flight(2)), Log::default());
+        let items = stream::iter(0..).inspect({
+            let pulled = pulled.clone();
+            move |item| pulled.push(*item)
+        });
+        feed(&actor, |cx| cx.attach(items, |me, _| me.overlap("item".into(), 10))).await;
+        sleep(ms(25)).await;
+        within(100, if kills { actor.kill() } else { actor.stop() }).await;
+        let handled = log.all().iter().filter(|it| *it == "item").count() as u64;
+        assert_eq!(counts(&actor).2, u64::from(kills));
+        assert_eq!(handled + counts(&actor).2, pulled.all().len() as u64);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tell_that_another_actor_refuses_is_a_dead_letter_of_the_feeds_actor() {
+    let ((actor, _), (other, _)) = (fed(Options::new()), fed(Options::new()));
+    other.stop().await;
+    feed(&actor, |cx| cx.attach(stream::iter(0..3), move |_, item| note_item(&other, item))).await;
+    settle().await;
+    assert_eq!(counts(&actor).2, 4);
 }

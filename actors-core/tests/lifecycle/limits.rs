@@ -4,6 +4,7 @@ use std::panic::catch_unwind;
 
 use actors_core::prelude::*;
 use futures::StreamExt;
+use futures::future::join_all;
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -64,13 +65,13 @@ async fn a_call_back_may_be_the_1024th_turn_and_no_later_one() {
 #[tokio::test(start_paused = true)]
 async fn an_actor_holds_1024_open_replies() {
     for (open, error) in [(1023, None), (1024, Some(ErrorKind::Full))] {
-        let lobby = lobby_after(open, LobbyHandle::wait).await;
+        let lobby = lobby_after(1025, LobbyHandle::wait).await;
+        let others = join_all((0..open).map(|_| lobby.wait()));
+        let mut others = std::pin::pin!(tokio::task::unconstrained(others));
+        assert!(tokio::time::timeout(ms(1), &mut others).await.is_err());
         let (waited, _) = tokio::join!(biased; lobby.wait(), lobby.open());
         assert_eq!(waited.err().map(|it| it.kind()), error);
-    }
-    for (tells, dead_letters) in [(1024, 0), (1025, 1)] {
-        let lobby = lobby_after(tells, LobbyHandle::wait).await;
-        assert_eq!(counts(&lobby).2, dead_letters);
+        assert_eq!(counts(&lobby).2, u64::from(error.is_some()));
     }
 }
 

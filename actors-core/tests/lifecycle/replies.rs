@@ -180,3 +180,14 @@ async fn a_detached_reply_serves_a_bare_struct() {
     latch.open(3);
     assert_eq!(outcome.await.unwrap(), 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_reply_of_a_tell_does_not_count_towards_the_bound() {
+    let latch = Latch::default().spawn();
+    for _ in 0..5000 {
+        latch.wait().tell().await.unwrap();
+    }
+    let (asked, kept, _) = tokio::join!(biased; latch.wait(), latch.abandoned(), latch.open(1));
+    assert_eq!((asked.unwrap(), kept.unwrap().len()), (1, 5001));
+    assert_eq!(counts(&latch).2, 0);
+}

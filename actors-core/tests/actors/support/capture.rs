@@ -50,7 +50,7 @@ impl Subscriber for Capture {
     fn event(&self, event: &Event<'_>) {
         let mut visitor = Visitor(Fields::from([("level", event.metadata().level().to_string())]));
         event.record(&mut visitor);
-        if visitor.0.contains_key("name") {
+        if visitor.0.contains_key("name") && visitor.0.contains_key("id") {
             EVENTS.lock().unwrap().push(visitor.0);
         }
     }

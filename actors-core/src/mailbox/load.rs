@@ -1,0 +1,36 @@
+//! How busy a mailbox is, and when an ask should next look at that.
+
+use super::Mailbox;
+use crate::overload::{LOOK_INTERVAL, QueueState};
+
+/// A queue with fewer items is not worth a reading of the clock.
+const SHALLOW: usize = 4;
+
+impl<T> Mailbox<T> {
+    /// One comparison, since every ask makes it.
+    #[inline]
+    pub(crate) fn is_due_for_a_look(&self) -> bool {
+        self.queue.is_due_for_a_look()
+    }
+
+    /// Puts off the next look if the queue is shallow and not in danger, and says whether it did.
+    #[inline]
+    pub(crate) fn skip_look(&self) -> bool {
+        let skips = !self.queue.wants_every_look() && self.queue.depth() < SHALLOW;
+        if skips {
+            self.look_again_after(LOOK_INTERVAL);
+        }
+        skips
+    }
+
+    pub(crate) fn look_again_after(&self, items: u64) {
+        self.queue.look_again_after(items);
+    }
+
+    pub(crate) fn state(&self) -> QueueState {
+        let line = self.line.lock();
+        let waiting = self.queue.depth() + line.as_ref().map_or(0, |line| line.len());
+        let (served, abandoned) = self.queue.totals();
+        QueueState { waiting: waiting as u64, served, abandoned }
+    }
+}

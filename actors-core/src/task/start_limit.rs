@@ -1,0 +1,37 @@
+//! Ends a start that hangs although nobody needs the actor any more.
+
+use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
+
+use tokio::time::Instant;
+
+use crate::{BoxError, feed, vitals::Vitals};
+
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+/// Runs a factory or `#[on_start]`. Once the actor is asked to stop, that has `stop_timeout` to
+/// finish. It is not cut off while calls are queued, as they would be lost.
+pub(super) async fn unless_overdue<T>(
+    vitals: &Vitals,
+    start: impl Future<Output = T>,
+) -> Result<T, BoxError> {
+    let limit = vitals.settings().stop_timeout;
+    let (mut start, mut timer) = (pin!(start), None);
+    poll_fn(|task| {
+        if let Poll::Ready(value) = start.as_mut().poll(task) {
+            return Poll::Ready(Ok(value));
+        }
+        if !vitals.door().is_closed() && !vitals.residence().is_some_and(|host| host.is_leaving()) {
+            return Poll::Pending;
+        }
+        let new_timer = || Box::pin(feed::until(feed::later(Instant::now(), limit)));
+        std::task::ready!(timer.get_or_insert_with(new_timer).as_mut().poll(task));
+        if vitals.door().depth() == 0 {
+            return Poll::Ready(Err(format!("it had not returned {limit:?} after a stop").into()));
+        }
+        // Other workers of a pool may yet empty the queue, and will not say so.
+        let look_again = feed::later(Instant::now(), limit.max(LOOK_AGAIN));
+        let _pending = timer.insert(Box::pin(feed::until(look_again))).as_mut().poll(task);
+        Poll::Pending
+    })
+    .await
+}
