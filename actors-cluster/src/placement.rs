@@ -128,7 +128,13 @@ impl Placement for PreferLocal {
 pub(crate) fn choose(rule: &dyn Placement, grain: &Placing<'_>, silos: &[Candidate<'_>]) -> usize {
     let chosen = catch_unwind(AssertUnwindSafe(|| rule.place(grain, silos)));
     chosen.ok().filter(|index| *index < silos.len()).unwrap_or_else(|| {
-        tracing::warn!(target: "actors_cluster", grain = grain.kind, "a placement rule chose no silo");
+        actors_core::__private::log_limited!(
+            warn,
+            "actors_cluster",
+            grain.kind,
+            grain = grain.kind,
+            "a placement rule chose no silo"
+        );
         Random.place(grain, silos)
     })
 }

@@ -1,7 +1,10 @@
 //! A grain that is in memory, as senders and its own turns see it.
 
+mod leaving;
 mod life;
+mod requests;
 mod steward;
+mod suspension;
 
 use std::sync::{
     Arc,
@@ -12,13 +15,14 @@ use std::sync::{
 };
 
 use actors_core::{
-    __private::{Address, Fault, Mark, Mutex, ReplyTo, Residence, Sight},
+    __private::{Address, Fault, Mutex, ReplyTo, Residence, Sight},
     ErrorKind, StartError,
 };
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
-pub(crate) use self::life::launch;
+use self::requests::{Leave, Requests};
+pub(crate) use self::{life::launch, suspension::Suspensions};
 use crate::{
     Grain,
     cluster::{Permit, evicted},
@@ -45,42 +49,41 @@ pub(crate) struct Home<G: Grain> {
     pub(crate) permit: Option<Arc<Permit>>,
     /// The kind's clock at the last call.
     last_call: AtomicU64,
-    /// Whether `requests.leave` is set.
+    /// Whether `requests` has one to leave.
     is_leaving: AtomicBool,
+    /// Whether `#[on_stop]` is running.
+    is_in_stop_hook: AtomicBool,
+    /// Whether the present state began after the silo's cut-off.
+    began_late: AtomicBool,
+    is_asked_by_far_turns: AtomicBool,
     requests: Mutex<Requests>,
-}
-
-/// What has been asked of the present state.
-#[derive(Default)]
-struct Requests {
-    leave: Option<Leave>,
-    has_started: bool,
-    awaiting_start: Vec<oneshot::Sender<Result<(), StartError>>>,
-}
-
-#[derive(Clone, Copy)]
-enum Leave {
-    /// If this is still the last call.
-    IfIdle(u64),
-    After(Mark),
-    /// At its own wish.
-    Now,
 }
 
 impl<G: Grain> Activation<G> {
     pub(crate) fn suggest_leaving(&self, last_call: u64) {
-        self.home.ask_to(Leave::IfIdle(last_call));
+        self.home.change_requests(|requests| requests.idle_since = Some(last_call));
         self.address.pulse().wake();
     }
 
     /// Passivates it after what is queued now.
     pub(crate) fn stop(&self) -> BoxFuture<'static, ()> {
-        let pulse = self.address.pulse();
-        // First, so that it cannot be about a later state than the request is.
-        let gone = pulse.state_gone();
-        self.home.ask_to(Leave::After(pulse.mark()));
+        let (pulse, home) = (self.address.pulse(), Arc::downgrade(&self.home));
+        let gone = self.home.change_requests(|requests| {
+            let stop = requests.add_stop(&pulse);
+            pulse.states_gone(move || {
+                home.upgrade().is_none_or(|it| it.requests.lock().is_done(stop))
+            })
+        });
         pulse.wake();
         gone
+    }
+
+    /// Such an ask may be a callback, and nothing marks it as one in the mailbox.
+    pub(crate) fn note_ask_of_far_turn(&self) {
+        if !self.home.is_asked_by_far_turns() {
+            self.home.is_asked_by_far_turns.store(true, SeqCst);
+            self.address.pulse().wake();
+        }
     }
 
     pub(crate) fn kill(&self) -> BoxFuture<'static, ()> {
@@ -109,11 +112,23 @@ impl<G: Grain> Home<G> {
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
         let storage = kind.site.storage.clone().filter(|_| G::__GRAIN.has_state);
-        let journal = storage
-            .map(|it| Journal::new(identity.clone(), G::__GRAIN.version, it, permit.clone()));
+        let journal = storage.map(|it| Journal::new::<G>(identity.clone(), it, permit.clone()));
         let last_call = AtomicU64::new(kind.clock.fetch_add(1, Relaxed) + 1);
-        let (is_leaving, requests) = Default::default();
-        Arc::new(Self { kind, key, identity, journal, permit, last_call, is_leaving, requests })
+        let (is_leaving, is_in_stop_hook, began_late, is_asked_by_far_turns, requests) =
+            Default::default();
+        Arc::new(Self {
+            kind,
+            key,
+            identity,
+            journal,
+            permit,
+            last_call,
+            is_leaving,
+            is_in_stop_hook,
+            began_late,
+            is_asked_by_far_turns,
+            requests,
+        })
     }
 
     /// Whether it is past `#[on_start]` and not yet at `#[on_stop]`.
@@ -142,23 +157,19 @@ impl<G: Grain> Home<G> {
         self.is_leaving.load(SeqCst)
     }
 
-    /// The request that ends the state sooner holds.
-    fn ask_to(&self, leave: Leave) {
+    fn is_asked_by_far_turns(&self) -> bool {
+        self.is_asked_by_far_turns.load(SeqCst)
+    }
+
+    fn change_requests<T>(&self, change: impl FnOnce(&mut Requests) -> T) -> T {
         let mut requests = self.requests.lock();
-        if matches!((requests.leave, leave), (None | Some(Leave::IfIdle(_)), _) | (_, Leave::Now)) {
-            requests.leave = Some(leave);
-            self.is_leaving.store(true, SeqCst);
-        }
+        let outcome = change(&mut requests);
+        self.is_leaving.store(requests.leave().is_some(), SeqCst);
+        outcome
     }
 
     fn request(&self) -> Option<Leave> {
-        self.is_leaving().then(|| self.requests.lock().leave)?
-    }
-
-    fn withdraw_request(&self, if_it_is: impl FnOnce(&mut Leave) -> bool) {
-        let mut requests = self.requests.lock();
-        requests.leave.take_if(if_it_is);
-        self.is_leaving.store(requests.leave.is_some(), SeqCst);
+        self.is_leaving().then(|| self.requests.lock().leave())?
     }
 
     fn announce_start(&self, outcome: &Result<(), StartError>) {
@@ -187,7 +198,21 @@ impl<G: Grain> Residence for Home<G> {
     }
 
     fn leave(&self) {
-        self.ask_to(Leave::Now);
+        self.change_requests(|requests| requests.leave_now = true);
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.is_leaving() || self.kind.site.has_reached(Phase::Closing)
+    }
+
+    /// An ask ends within the turn that makes it, and each state's `#[on_stop]` runs once. Only tells,
+    /// and hooks that activate each other's grains, could go on for ever.
+    fn may_call_late(&self, is_ask: bool) -> bool {
+        if self.is_in_stop_hook.load(SeqCst) { !self.began_late.load(SeqCst) } else { is_ask }
+    }
+
+    fn note_activity(&self) {
+        self.note_call();
     }
 
     fn abandonment(&self) -> Fault {

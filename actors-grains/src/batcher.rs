@@ -1,14 +1,18 @@
 //! Gathers requests while earlier ones are at the store, so that one transaction serves many.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::{Semaphore, mpsc},
     task::JoinSet,
+    time::Instant,
 };
 
 /// The most items in one call to a store.
 const LARGEST_BATCH: usize = 1024;
+/// A slow store gets batches that take about this long, or it would meet its time limit with each.
+const LONGEST_BATCH: Duration = Duration::from_secs(5);
+const SMALLEST_LIMIT: usize = 32;
 
 /// The queue needs no bound of its own: each item stands for an activation or a waiting call.
 pub(crate) type Queue<T> = mpsc::UnboundedSender<T>;
@@ -27,17 +31,31 @@ impl<T> Batches<T> {
         F: Future<Output = ()> + Send + 'static,
     {
         let (places, mut running) = (Arc::new(Semaphore::new(at_once)), JoinSet::new());
+        let mut limit = LARGEST_BATCH;
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-            while running.try_join_next().is_some() {}
+            while let Some(ended) = running.try_join_next() {
+                limit = ended.unwrap_or(limit);
+            }
             let Some(first) = self.0.recv().await else { return };
             // Tasks that are ready to run now are about to add theirs.
             tokio::task::yield_now().await;
-            let more = std::iter::from_fn(|| self.0.try_recv().ok()).take(LARGEST_BATCH - 1);
-            let batch = run(std::iter::once(first).chain(more).collect());
+            let more = std::iter::from_fn(|| self.0.try_recv().ok()).take(limit - 1);
+            let items: Vec<_> = std::iter::once(first).chain(more).collect();
+            let (size, began, batch) = (items.len(), Instant::now(), run(items));
             running.spawn(async move {
                 batch.await;
                 drop(place);
+                next_limit(size, began.elapsed())
             });
         }
     }
+}
+
+fn next_limit(size: usize, took: Duration) -> usize {
+    // The time of a quick batch is mostly its round trip, which says nothing about a larger one.
+    if took < LONGEST_BATCH / 10 {
+        return LARGEST_BATCH;
+    }
+    ((size as f64 * LONGEST_BATCH.div_duration_f64(took)) as usize)
+        .clamp(SMALLEST_LIMIT, LARGEST_BATCH)
 }

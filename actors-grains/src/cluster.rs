@@ -13,7 +13,7 @@ use actors_core::__private::{BoxError, Fault};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::far::{command, send_far};
+pub(crate) use self::far::{command, forward, send_far};
 pub(crate) use self::permit::evicted;
 pub use self::{
     far::FarCall,
@@ -58,6 +58,8 @@ pub trait Fabric: Any + Send + Sync {
 pub trait Routes: Send + Sync {
     /// Whether every earlier call to `key` has reached a mailbox here, or has ended.
     fn is_quiet(&self, key: &[u8]) -> bool;
+    /// Whether another silo could take a grain of this type now.
+    fn has_other_host(&self) -> bool;
     /// Takes a call to wherever its grain is.
     ///
     /// # Errors

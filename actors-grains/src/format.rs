@@ -19,6 +19,7 @@ use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
+use serde_path_to_error::{Segment, Track};
 
 use self::bounded::Bounds;
 
@@ -44,6 +45,56 @@ pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, BoxErr
         outcome.map_err(|error| explain(error, TOO_LARGE))
     })?;
     Ok(output.0)
+}
+
+/// As [`encode`], and an error names the field.
+pub(crate) fn encode_state<T: Serialize>(state: &T) -> Result<Vec<u8>, BoxError> {
+    encode(state).map_err(|cause| {
+        let mut track = Track::new();
+        let _fails_again = catching("Serialize", || {
+            let mut output = Capped(Vec::new());
+            let mut serializer =
+                Serializer::new(&mut output).with_struct_map().with_human_readable();
+            let serializer = serde_path_to_error::Serializer::new(&mut serializer, &mut track);
+            Ok(Bounds::of_value().around(state).serialize(serializer)?)
+        });
+        at(track, cause)
+    })
+}
+
+/// Checks that an encoded state can be loaded. An error names the field.
+pub(crate) fn verify<T: DeserializeOwned>(bytes: &[u8]) -> Result<(), BoxError> {
+    catching("Drop", || decode::<T>(bytes).map(drop)).map_err(|cause| {
+        let mut track = Track::new();
+        let _fails_again = check_shape(bytes).and_then(|()| {
+            catching("Deserialize", || {
+                let mut deserializer = Deserializer::from_read_ref(bytes).with_human_readable();
+                let deserializer =
+                    serde_path_to_error::Deserializer::new(&mut deserializer, &mut track);
+                Ok(T::deserialize(deserializer).map(drop)?)
+            })
+        });
+        format!("it would not load again: {}", at(track, cause)).into()
+    })
+}
+
+/// Adds the path to the cause. A map's keys are users' data, so only what reads as a field is shown.
+fn at(track: Track, cause: BoxError) -> BoxError {
+    let is_field =
+        |name: &str| name.len() <= 40 && name.chars().all(|it| it == '_' || it.is_alphabetic());
+    let path = track.path();
+    let steps: Vec<_> = path
+        .iter()
+        .take(8)
+        .map(|step| match step {
+            Segment::Seq { index } => index.to_string(),
+            Segment::Map { key: name } | Segment::Enum { variant: name } if is_field(name) => {
+                name.clone()
+            }
+            _ => "?".to_owned(),
+        })
+        .collect();
+    if steps.is_empty() { cause } else { format!("{cause}, at `{}`", steps.join(".")).into() }
 }
 
 /// Encodes a key, without field names.

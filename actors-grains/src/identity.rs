@@ -9,7 +9,7 @@ use crate::{Grain, format, store::GrainId};
 #[derive(Clone)]
 pub(crate) struct Identity {
     pub(crate) id: GrainId,
-    actor: &'static str,
+    pub(crate) actor: &'static str,
     /// The key as text.
     pub(crate) name: Arc<str>,
 }

@@ -15,18 +15,18 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex, settle},
+    __private::{Arrival, Fault, Handler, Mutex, settle},
     Context, ErrorKind,
 };
 use tokio::sync::Notify;
 
 use crate::{
     Grain,
-    activation::{self, Activation, Home},
+    activation::{self, Activation, Home, Suspensions},
     backlog,
     cluster::{Lease, Routes, evicted},
-    grain::Workers,
-    identity::{Identity, decode_key},
+    grain::{Durability, Workers},
+    identity::{Identity, decode_key, name_of},
     route,
     site::Site,
     store::GrainId,
@@ -70,6 +70,7 @@ pub(crate) struct Kind<G: Grain> {
     pub(crate) sweep: Notify,
     /// For the ids of handles.
     pub(crate) hasher: RandomState,
+    pub(crate) suspensions: Suspensions,
     routes: OnceLock<Arc<dyn Routes>>,
     name: Arc<str>,
     workers: usize,
@@ -99,6 +100,7 @@ impl<G: Grain> Kind<G> {
             clock,
             sweep,
             hasher,
+            suspensions: Suspensions::new(G::HANDLERS.len()),
             routes,
             name,
             workers,
@@ -123,6 +125,38 @@ impl<G: Grain> Kind<G> {
         let fabric =
             self.site.fabric.get().filter(|_| self.needs_lease() || self.factory.is_none())?;
         Some(self.routes.get_or_init(|| Arc::clone(fabric).routes(&self.name)))
+    }
+
+    /// Whether the silo is leaving, and has begun to pass this type's new mail to others.
+    pub(crate) fn hands_over(&self) -> bool {
+        self.site.is_handing_over() && self.has_other_host()
+    }
+
+    pub(crate) fn has_other_host(&self) -> bool {
+        self.routes().is_some_and(|routes| routes.has_other_host())
+    }
+
+    /// Refuses an ask that the store could not serve in time. `found` is its activation, if any.
+    #[inline]
+    pub(crate) fn admit_ask(
+        &self,
+        key: &[u8],
+        found: Option<&Activation<G>>,
+        handler: &'static Handler,
+        ask: impl Fn() -> Option<Arrival>,
+    ) -> Result<(), Fault> {
+        let Some(storage) = self.site.storage.as_ref().filter(|_| G::__GRAIN.has_state) else {
+            return Ok(());
+        };
+        // A grain with a write on its way adds no row to the queue.
+        let is_clean =
+            |it: &Activation<G>| it.home.journal.iter().all(|journal| journal.is_clean());
+        let commits = G::__GRAIN.durability == Durability::Reply
+            && !handler.is_read_only
+            && found.is_none_or(is_clean);
+        storage.admission.admit(found.is_none(), commits, ask).map_err(|(overloaded, queue)| {
+            overloaded.report(queue, G::__NAME, name_of::<G>(key).as_deref(), handler.name())
+        })
     }
 
     pub(crate) fn id_of(&self, key: &[u8]) -> GrainId {

@@ -7,7 +7,9 @@ use std::{
 };
 
 use actors_core::{
-    __private::{BoxError, Fault, Mutex, Pulse, Reminder, call, has_started},
+    __private::{
+        BoxError, Count, Fault, Mutex, Pulse, Reminder, call, count, has_started, log_limited,
+    },
     AskError, Call, ErrorKind,
 };
 use futures::future::BoxFuture;
@@ -98,8 +100,8 @@ pub(crate) trait AnyKind: Any + Send + Sync {
     /// Ends the activations whose permit is revoked.
     fn evict(&self);
     fn pulses(&self) -> Vec<Pulse>;
-    /// Ends every activation, and gives up what is not committed.
-    fn abort_all(&self);
+    /// Ends every activation, and gives up what is not committed. Names one of them.
+    fn abort_all(&self) -> Option<String>;
     fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()>;
 }
 
@@ -149,11 +151,16 @@ impl<G: Grain> AnyKind for Kind<G> {
         self.all(|it| it.address.pulse())
     }
 
-    fn abort_all(&self) {
-        for (pulse, home) in self.all(|it| (it.address.pulse(), Arc::clone(&it.home))) {
+    fn abort_all(&self) -> Option<String> {
+        let all = self.all(|it| (it.address.pulse(), Arc::clone(&it.home)));
+        for (pulse, home) in &all {
+            let (grain, key, calls) = (G::__GRAIN.name, &*home.identity.name, pulse.load());
+            count(Count::ShutdownKill, G::__NAME, "");
+            log_limited!(error, "actors_grains", grain, grain, key, calls, "killed at shutdown");
             home.journal.iter().for_each(|journal| journal.fail(cut_off()));
             pulse.abort();
         }
+        all.first().map(|(_, home)| format!("{} {:?}", G::__NAME, home.identity.name))
     }
 
     fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()> {

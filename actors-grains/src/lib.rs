@@ -6,6 +6,7 @@
 //! Start with [`Silo`], [`Grain`](macro@Grain), [`Stored`] and [`GrainContext`].
 
 mod activation;
+mod admission;
 mod backlog;
 mod batcher;
 mod cluster;

@@ -6,8 +6,8 @@ use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::{
-        Envelope, Fault, Limit, Patience, Route, Setback, Vitals, actor_ref, current_residence,
-        hashed_id, start_error,
+        Arrival, Envelope, Fault, Limit, Patience, Route, Setback, Vitals, actor_ref,
+        current_residence, hashed_id, log_limited, start_error,
     },
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
@@ -71,19 +71,22 @@ fn not_started<G: Grain>(name: Option<&str>, fault: &Fault) -> StartError {
 }
 
 impl<G: Grain> GrainRoute<G> {
+    /// `admit` may refuse a call that stays here, before anything is activated for it.
     #[inline]
-    fn way(&self) -> Result<Way<'_, G>, Fault> {
+    fn way(
+        &self,
+        admit: impl FnOnce(Option<&Activation<G>>) -> Result<(), Fault>,
+    ) -> Result<Way<'_, G>, Fault> {
         let Self { kind, key, .. } = self;
         kind.site.admit()?;
         let Some(routes) = kind.routes() else {
-            return kind
-                .find(key)
-                .map_or_else(|| kind.activate(key, None, false), Ok)
-                .map(Way::Here);
+            let found = kind.find(key);
+            admit(found.as_deref())?;
+            return found.map_or_else(|| kind.activate(key, None, false), Ok).map(Way::Here);
         };
         // An earlier call that is still on its way must not be overtaken.
         match kind.find(key).filter(|_| self.is_pinned || routes.is_quiet(key)) {
-            Some(activation) => Ok(Way::Here(activation)),
+            Some(activation) => admit(Some(&activation)).map(|()| Way::Here(activation)),
             None if self.is_pinned => {
                 Err(Fault::not_run(ErrorKind::Unreachable).because("the grain has left this silo"))
             }
@@ -103,15 +106,47 @@ impl<G: Grain> GrainRoute<G> {
             && current_residence().is_none()
             && routes.is_some_and(|routes| !routes.is_quiet(&self.key));
         let ends = if follows { Vec::new() } else { self.kind.each(&self.key, here) };
-        match routes.filter(|_| ends.is_empty()) {
-            None => join_all(ends).map(drop).boxed(),
-            Some(routes) => Box::pin(command(routes, &self.key, op, String::new(), self.far_timeout()).map(move |ended| {
-                if let Err(fault) = ended {
-                    let (grain, error) = (G::__GRAIN.name, fault.to_string());
-                    tracing::warn!(target: "actors_grains", grain, ?op, error, "a far grain was not reached");
-                }
-            })),
+        let Some(routes) = routes.filter(|_| ends.is_empty()) else {
+            return join_all(ends).map(drop).boxed();
+        };
+        let key = name_of::<G>(&self.key);
+        command(routes, &self.key, op, String::new(), self.far_timeout())
+            .unwrap_or_else(move |fault| {
+                let (grain, error) = (G::__GRAIN.name, fault.to_string());
+                log_limited!(
+                    warn,
+                    "actors_grains",
+                    grain,
+                    grain,
+                    key,
+                    ?op,
+                    error,
+                    "a far grain was not reached"
+                );
+            })
+            .boxed()
+    }
+
+    /// After a shutdown's cut-off, refuses what could keep this silo busy for ever.
+    #[cold]
+    fn admit_late(&self, handler: &'static str, is_ask: bool) -> Result<(), Fault> {
+        if current_residence().is_none_or(|caller| caller.may_call_late(is_ask))
+            || self.kind.has_other_host()
+        {
+            return Ok(());
         }
+        let (grain, key) = (G::__GRAIN.name, name_of::<G>(&self.key));
+        log_limited!(
+            warn,
+            "actors_grains",
+            grain,
+            grain,
+            key,
+            handler,
+            "a shutdown cut off a call"
+        );
+        Err(Fault::not_run(ErrorKind::Stopped)
+            .because("the silo is shutting down, and takes no new work"))
     }
 
     fn far_timeout(&self) -> Option<Duration> {
@@ -126,9 +161,22 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         patience: Patience<'_>,
         limit: &Limit,
     ) -> Result<(), Box<Setback>> {
-        match self.way()? {
+        let (handler, is_ask) =
+            (envelope.handler(), matches!(patience, Patience::UntilAnswered(_)));
+        if self.kind.site.is_cut_off() {
+            self.admit_late(handler.name(), is_ask)?;
+        }
+        let ask = || {
+            let timeout = limit.or(|| self.timeout())?;
+            Some(Arrival { timeout, is_follow_up: current_residence().is_some() })
+        };
+        let admit = |found: Option<&_>| match is_ask {
+            true => self.kind.admit_ask(&self.key, found, handler, ask),
+            false => Ok(()),
+        };
+        match self.way(admit)? {
             Way::Here(activation) => {
-                activation.address.send(envelope, patience)?;
+                activation.address.send(envelope, patience, limit)?;
                 self.kind.site.backlog.pace(patience)
             }
             Way::Far(routes) => {
@@ -182,7 +230,7 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
-        let outcome = match self.way() {
+        let outcome = match self.way(|_| Ok(())) {
             Ok(Way::Here(activation)) => {
                 activation.started().map(|it| it.map_err(|_| gone())).boxed()
             }

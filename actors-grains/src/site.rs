@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc, OnceLock, Weak,
-    atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst},
+    atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst},
 };
 
 use actors_core::{
@@ -42,6 +42,10 @@ pub(crate) struct Site {
     /// The first commit that failed during the shutdown, and how many did.
     pub(crate) losses: Mutex<Option<(String, usize)>>,
     phase: AtomicU8,
+    /// Grains that can move to another silo take their new mail with them.
+    is_handing_over: AtomicBool,
+    /// Grains that cannot may start no new work.
+    is_cut_off: AtomicBool,
     /// Activations of every kind.
     live: AtomicUsize,
     emptied: Notify,
@@ -76,6 +80,8 @@ impl Site {
             ended,
             losses,
             phase,
+            is_handing_over: AtomicBool::new(false),
+            is_cut_off: AtomicBool::new(false),
             live,
             emptied,
         })
@@ -88,6 +94,23 @@ impl Site {
 
     pub(crate) fn reach(&self, phase: Phase) {
         self.phase.fetch_max(phase as u8, SeqCst);
+    }
+
+    pub(crate) fn is_handing_over(&self) -> bool {
+        self.is_handing_over.load(SeqCst)
+    }
+
+    pub(crate) fn hand_over(&self) {
+        self.is_handing_over.store(true, SeqCst);
+    }
+
+    #[inline]
+    pub(crate) fn is_cut_off(&self) -> bool {
+        self.is_cut_off.load(SeqCst)
+    }
+
+    pub(crate) fn cut_off(&self) {
+        self.is_cut_off.store(true, SeqCst);
     }
 
     /// Refuses later calls from outside, and wakes the task that shuts the silo down.

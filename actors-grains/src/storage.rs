@@ -16,6 +16,7 @@ use tokio::{sync::oneshot, time::Instant};
 
 use crate::{
     Store, StoreError,
+    admission::Admission,
     backlog::{Backlog, Chore},
     batcher::{Queue, batcher},
     site::gone,
@@ -37,6 +38,7 @@ pub(crate) struct Storage {
     loads: Queue<Load>,
     commits: Queue<(Arc<Journal>, Chore)>,
     backlog: Arc<Backlog>,
+    pub(crate) admission: Admission,
 }
 
 /// Unlike a seedable generator's, these numbers cannot repeat in another process.
@@ -53,13 +55,32 @@ impl Storage {
         let ((loads, load_batches), (commits, commit_batches)) = (batcher(), batcher());
         let is_shared = store.is_shared();
         let store = Mutex::new(Some(store));
-        let storage = Arc::new(Self { store, is_shared, loads, commits, backlog });
+        let storage = Arc::new(Self {
+            store,
+            is_shared,
+            loads,
+            commits,
+            backlog,
+            admission: Admission::default(),
+        });
         let this = Arc::clone(&storage);
         let work = async move {
             let at_once = this.batches_at_once();
             tokio::join!(
-                load_batches.serve(at_once, |batch| Arc::clone(&this).load_batch(batch)),
-                commit_batches.serve(at_once, |batch| Arc::clone(&this).commit_batch(batch)),
+                load_batches.serve(at_once, |batch| {
+                    let (this, rows) = (Arc::clone(&this), batch.len());
+                    async move {
+                        this.load_batch(batch).await;
+                        this.admission.loads.count_served(rows);
+                    }
+                }),
+                commit_batches.serve(at_once, |batch| {
+                    let (this, rows) = (Arc::clone(&this), batch.len());
+                    async move {
+                        this.commit_batch(batch).await;
+                        this.admission.commits.count_served(rows);
+                    }
+                }),
             );
         };
         (storage, work)
@@ -103,11 +124,12 @@ impl Storage {
     /// Reads a grain's record for a new activation.
     pub(crate) async fn load(&self, grain: GrainId) -> Result<Option<Record>, Fault> {
         let (loaded, record) = oneshot::channel();
+        self.admission.loads.count_queued();
         self.loads.send((grain, loaded)).map_err(|_| gone())?;
         record.await.map_err(|_| gone())?
     }
 
-    async fn load_batch(self: Arc<Self>, mut batch: Vec<Load>) {
+    async fn load_batch(&self, mut batch: Vec<Load>) {
         // An activation that was killed while it waited may have asked again.
         batch.retain(|(_, loaded)| !loaded.is_closed());
         if batch.is_empty() {
@@ -124,12 +146,13 @@ impl Storage {
 
     /// Puts a journal's sealed state in a coming batch.
     pub(crate) fn commit(&self, journal: Arc<Journal>) {
+        self.admission.commits.count_queued();
         if let Err(refused) = self.commits.send((journal, self.backlog.add())) {
             refused.0.0.fail(gone());
         }
     }
 
-    async fn commit_batch(self: Arc<Self>, batch: Vec<(Arc<Journal>, Chore)>) {
+    async fn commit_batch(&self, batch: Vec<(Arc<Journal>, Chore)>) {
         let mut rest =
             batch.iter().filter_map(|(journal, _)| Some((journal, journal.begin_write()?)));
         loop {

@@ -8,10 +8,11 @@ mod flight;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{Fault, Mutex},
+    __private::{Fault, Mutex, Overloaded, QueueState, Shedder},
     ErrorKind,
 };
 use actors_grains::__private::FarCall;
+use tokio::time::Instant;
 
 pub(super) use self::flight::{Flight, Return};
 use super::{KindRoutes, Link, routes::Counted};
@@ -55,6 +56,10 @@ struct State {
     next: Option<Option<SiloId>>,
     is_timed: bool,
     tries: u32,
+    /// Calls that took their grain's time.
+    served: u64,
+    /// From when the window fills until the lane is empty. The host sheds what fits in the window.
+    shedder: Option<Box<Shedder>>,
 }
 
 struct Numbered {
@@ -70,6 +75,17 @@ impl State {
     fn has_room(&self, call: &FarCall) -> bool {
         let width = if call.is_from_a_turn() { WIDER } else { 1 };
         self.out < WINDOW * width && self.out_bytes < WINDOW_BYTES * width
+    }
+
+    fn admit(&mut self, call: &FarCall) -> Result<(), Overloaded> {
+        if self.out == 0 {
+            self.shedder = None;
+        }
+        let is_watched = !self.waiting.is_empty() || self.shedder.is_some();
+        let Some(ask) = is_watched.then(|| call.arrival()).flatten() else { return Ok(()) };
+        let waiting = (self.out + self.waiting.len()) as u64;
+        let queue = QueueState { waiting, served: self.served, abandoned: 0 };
+        self.shedder.get_or_insert_default().admit(Instant::now(), queue, ask)
     }
 
     fn wait(&mut self, call: Numbered) {
@@ -125,9 +141,12 @@ impl Lane {
 
     pub(super) fn submit(self: &Arc<Self>, call: FarCall, _counted: Counted) -> Result<(), Fault> {
         self.change(|state, failed| {
-            if !call.is_awaited() && state.out + state.waiting.len() >= WINDOW {
+            if call.needs_room() && state.out + state.waiting.len() >= WINDOW {
                 let cause = format!("{WINDOW} calls to this grain are on their way");
                 return Err(call.refuse(Fault::not_run(ErrorKind::Full).because(cause)));
+            }
+            if let Err(overloaded) = state.admit(&call) {
+                return Err(call.shed(&self.key, overloaded));
             }
             state.numbered += 1;
             let call = Numbered { number: state.numbered, call, _counted };

@@ -10,7 +10,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex},
+    __private::{Fault, Mutex, log_limited},
     ErrorKind,
 };
 use futures::StreamExt;
@@ -152,7 +152,14 @@ impl Link {
             let earlier = self.recall(reason, ended.is_ok());
             if ended.is_err() && (earlier.is_none() || pause == REDIAL[1] / 2) {
                 let address = &*self.address;
-                tracing::info!(target: "actors_cluster", address, reason, "no connection to a silo");
+                log_limited!(
+                    info,
+                    "actors_cluster",
+                    "",
+                    address,
+                    reason,
+                    "no connection to a silo"
+                );
             }
             node.refresh();
             sleep(pause).await;
@@ -203,9 +210,9 @@ impl Link {
         let flight =
             |id| self.state.lock().flights.remove(&id).map(|(_, flight)| flight).into_iter();
         match frame {
-            ToCaller::Done(id, value) => flight(id).for_each(|it| it.land().answer(value)),
+            ToCaller::Done(id, value) => flight(id).for_each(|it| it.answer(value)),
             ToCaller::Failed { id, kind, may_have_run, cause } => {
-                flight(id).for_each(|it| it.land().fail(frame::fault(kind, may_have_run, cause)));
+                flight(id).for_each(|it| it.fail(frame::fault(kind, may_have_run, cause)));
             }
             ToCaller::Elsewhere(id, host) => {
                 flight(id).for_each(|it| it.come_back(Return::Sent(host)))
@@ -233,7 +240,7 @@ impl Link {
             flight.come_back(Return::Unsent(Arc::clone(&trouble)));
         }
         for (_, flight) in lost {
-            flight.land().fail(Fault::maybe_run(ErrorKind::Unreachable).because(&*trouble));
+            flight.fail(Fault::maybe_run(ErrorKind::Unreachable).because(&*trouble));
         }
         earlier
     }

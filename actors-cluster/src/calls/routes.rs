@@ -23,7 +23,7 @@ use crate::{
     Placement,
     node::Node,
     placement::{Candidate, Placing, choose},
-    protocol::Status,
+    protocol::{Member, Status, View},
 };
 
 const SHARDS: usize = 64;
@@ -99,20 +99,26 @@ impl KindRoutes {
         Arc::clone(shard.lanes.entry(key.into()).or_insert(Lane::new(Arc::clone(self), key)))
     }
 
+    fn hosts<'a>(&'a self, view: &'a View) -> impl Iterator<Item = &'a Member> {
+        view.members().iter().filter(|it| it.profile.kinds.iter().any(|it| **it == *self.kind))
+    }
+
+    /// The silos that can take a grain now.
+    fn open<'a>(&'a self, view: &'a View) -> impl Iterator<Item = (&'a Member, Target)> {
+        self.hosts(view)
+            .filter(|member| member.status == Status::Active)
+            .filter_map(|member| Some((member, self.node.target(member.id)?)))
+            .filter(|(_, target)| match target {
+                Target::Here => !self.node.is_leaving(),
+                Target::Peer(link) => !link.is_down(),
+            })
+    }
+
     /// Where to try a grain that is not known to be anywhere. `Unreachable` is worth waiting out.
     pub(super) fn place(&self, key: &[u8]) -> Result<Target, Fault> {
         let (node, view) = (&self.node, self.node.view());
-        let hosts = || {
-            view.members().iter().filter(|it| it.profile.kinds.iter().any(|it| **it == *self.kind))
-        };
-        let mut open: Vec<_> = hosts()
-            .filter(|member| member.status == Status::Active)
-            .filter_map(|member| Some((member, node.target(member.id)?)))
-            .filter(|(_, target)| match target {
-                Target::Here => !node.is_leaving(),
-                Target::Peer(link) => !link.is_down(),
-            })
-            .collect();
+        let hosts = || self.hosts(&view);
+        let mut open: Vec<_> = self.open(&view).collect();
         if open.is_empty() {
             // The last silo to leave has to serve its own grains' calls.
             open.extend(hosts().filter(|it| Some(it.id) == node.id()).map(|it| (it, Target::Here)));
@@ -162,10 +168,14 @@ impl Routes for KindRoutes {
         lane.is_none_or(|lane| lane.is_quiet())
     }
 
+    fn has_other_host(&self) -> bool {
+        self.open(&self.node.view()).any(|(_, target)| matches!(target, Target::Peer(_)))
+    }
+
     fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), Fault> {
         let traffic = &self.node.traffic;
         let (earlier, counted) = (traffic.calls.fetch_add(1, SeqCst), Counted(Arc::clone(traffic)));
-        if earlier >= MOST_UNAWAITED && !call.is_awaited() {
+        if earlier >= MOST_UNAWAITED && call.needs_room() {
             let cause = format!("{MOST_UNAWAITED} calls from this silo are on their way");
             return Err(call.refuse(Fault::not_run(ErrorKind::Full).because(cause)));
         }

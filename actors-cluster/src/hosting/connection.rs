@@ -54,7 +54,14 @@ pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection)
         () = session.outlived(hello.epoch) => Ok(()),
     };
     if let Err(reason) = ended {
-        tracing::info!(target: "actors_cluster", silo = hello.from, reason, "connection dropped");
+        actors_core::__private::log_limited!(
+            info,
+            "actors_cluster",
+            "",
+            silo = hello.from,
+            reason,
+            "connection dropped"
+        );
     }
 }
 

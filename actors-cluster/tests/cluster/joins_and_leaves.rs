@@ -150,3 +150,34 @@ async fn a_silo_that_has_shut_down_leaves_no_task_port_or_memory_behind() {
     drop(silos);
     until(|| Arc::strong_count(&witness) == 1 && Arc::strong_count(&world.log) == 1).await;
 }
+
+#[tokio::test]
+async fn a_grain_that_keeps_telling_itself_moves_with_its_work() {
+    let world = World::patient();
+    let [staying, leaving] = world.silos().await;
+    leaving.grain::<Counter>(0).step(u64::MAX).await.unwrap();
+    let left = leaving.shutdown();
+    let counter = staying.grain::<Counter>(0);
+    let (left, count) = soon(async { tokio::join!(left, counter.count()) }).await;
+    left.unwrap();
+    let steps = count.unwrap() as usize;
+    until(|| world.log.tags(0).len() > steps + 10).await;
+    assert_eq!(homes(&staying, 0..1).await[0].0, 0);
+    // Alone, it is cut off, and its last step fails.
+    soon(staying.shutdown()).await.unwrap();
+}
+
+#[tokio::test]
+async fn asks_and_tells_that_arrive_late_on_a_leaving_silo_follow_their_grain() {
+    let world = World::patient();
+    let [staying, leaving] = world.silos().await;
+    homes(&leaving, 0..2).await;
+    // Several chains, so that the mailbox is never empty.
+    (0..4).for_each(|_| leaving.grain::<Counter>(0).step(300).try_tell().unwrap());
+    let asking = tokio::spawn(leaving.grain::<Counter>(1).keep_asking(0, 40));
+    until(|| !world.log.tags(1).is_empty()).await;
+    soon(leaving.shutdown()).await.unwrap();
+    assert!(asking.await.unwrap().unwrap());
+    until(|| world.log.tags(0).len() == 303).await;
+    assert_eq!(staying.grain::<Counter>(0).count().await.unwrap(), 303);
+}

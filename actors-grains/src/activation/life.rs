@@ -1,9 +1,15 @@
 //! An activation's task: load, start, serve, save, and again if there is more mail.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    task::Poll,
+    time::Duration,
+};
 
 use actors_core::{
-    __private::{Count, Fault, Pulse, Resident, count, start_error},
+    __private::{Count, Fault, Pulse, Resident, count, log_limited, start_error},
     ErrorKind, StartError, StopReason,
 };
 use futures::FutureExt;
@@ -13,7 +19,7 @@ use super::{Home, Leave, steward::Minder};
 use crate::{
     Grain, Stored,
     backlog::Chore,
-    cluster::{Lease, evicted},
+    cluster::{Lease, evicted, forward},
     site::{Phase, cut_off, gone},
     state::restore,
 };
@@ -62,16 +68,17 @@ impl<G: Grain> Life<G> {
             if let Ending::Unable(fault) = &ending {
                 Box::pin(self.turn_away(fault)).await;
             }
-            self.home.withdraw_request(|_| true);
             if Box::pin(self.retire()).await {
                 self.has_retired = true;
                 return;
             }
+            self.home.change_requests(|requests| requests.renew(&self.pulse));
             self.resident.renew(!matches!(ending, Ending::Left));
         }
     }
 
     async fn one_state(&mut self) -> Ending {
+        self.home.began_late.store(self.home.kind.site.is_cut_off(), SeqCst);
         let mark = self.pulse.mark();
         let waiting = self.pulse.queued_before(mark);
         // Boxed, so that they take no room in an idle task.
@@ -143,7 +150,8 @@ impl<G: Grain> Life<G> {
             .unwrap_or_else(|panic| Err(Fault::not_run(ErrorKind::StartFailed).because(panic)));
         Ok(loaded.inspect_err(|fault| {
             let (grain, key, error) = (G::__GRAIN.name, &*home.identity.name, fault.to_string());
-            tracing::error!(target: "actors_grains", grain, key, error, "load failed");
+            count(Count::LoadFailure, G::__NAME, "");
+            log_limited!(error, "actors_grains", grain, grain, key, error, "load failed");
         }))
     }
 
@@ -192,18 +200,28 @@ impl<G: Grain> Life<G> {
     async fn passivate(&mut self) -> StopReason {
         self.seal();
         let limit = G::__GRAIN.on_stop_timeout;
+        self.home.is_in_stop_hook.store(true, SeqCst);
         let reason = {
             let mut hook = pin!(self.resident.run_on_stop());
             match timeout(limit, &mut hook).await {
                 Ok(reason) => reason,
                 Err(_) => {
                     let (grain, key) = (G::__GRAIN.name, &*self.home.identity.name);
-                    tracing::warn!(target: "actors_grains", grain, key, ?limit, "stop hook overran");
+                    log_limited!(
+                        warn,
+                        "actors_grains",
+                        grain,
+                        grain,
+                        key,
+                        ?limit,
+                        "stop hook overran"
+                    );
                     self.pulse.abort();
                     hook.await
                 }
             }
         };
+        self.home.is_in_stop_hook.store(false, SeqCst);
         if reason.is_normal() || reason.failure().is_some_and(|failure| !failure.is_panic()) {
             self.seal();
         }
@@ -243,18 +261,33 @@ impl<G: Grain> Life<G> {
 
     /// Leaves the table, unless there is more to do.
     async fn retire(&mut self) -> bool {
+        let hands_over = self.home.kind.hands_over();
         loop {
             let mut is_wanted = false;
             let has_left = self.home.kind.remove_if(&self.home, |is_held| {
-                is_wanted =
-                    self.pulse.has_mail() || !self.home.requests.lock().awaiting_start.is_empty();
+                is_wanted = (!hands_over && self.pulse.has_mail())
+                    || !self.home.requests.lock().awaiting_start.is_empty();
                 !is_wanted && !is_held
             });
+            if has_left && hands_over {
+                self.hand_over();
+            }
             if has_left || is_wanted {
                 return has_left;
             }
             // A sender is about to put its message in.
             tokio::task::yield_now().await;
+        }
+    }
+
+    /// Sends the mail to wherever the grain goes next. It must have left the table, or it would come back.
+    fn hand_over(&mut self) {
+        let Some(routes) = self.home.kind.routes() else { return };
+        while self.pulse.has_mail() {
+            let Some(envelope) = self.resident.take_mail() else { continue };
+            if let Err((envelope, fault)) = forward(routes, self.home.identity.id.key(), envelope) {
+                self.resident.refuse(envelope, fault);
+            }
         }
     }
 }

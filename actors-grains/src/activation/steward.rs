@@ -1,20 +1,18 @@
 //! What an activation does between its turns: seal its state, wait for the store, or leave.
 
 use std::{
-    pin::{Pin, pin},
+    pin::Pin,
     sync::Arc,
     task::{Context, Poll, ready},
-    time::Duration,
 };
 
-use actors_core::__private::{Pulse, Steward};
-use tokio::{
-    sync::oneshot,
-    task::unconstrained,
-    time::{Sleep, sleep},
-};
+use actors_core::__private::{Intake, Pulse, Steward, Unfinished};
+use tokio::sync::oneshot;
 
-use super::{Home, Leave};
+use super::{
+    Home,
+    leaving::{Alarm, Leaving, alarm},
+};
 use crate::{
     Grain, Stored,
     grain::Durability,
@@ -26,22 +24,14 @@ pub(super) struct Minder<G: Grain> {
     home: Arc<Home<G>>,
     pulse: Pulse,
     /// Under checkpoints: the turns handled before the first unsealed change, and when it is due.
-    window: Option<(u64, Pin<Box<Sleep>>)>,
+    window: Option<(u64, Alarm)>,
     /// Under checkpoints: the turns whose changes are sealed but not committed.
     unconfirmed: u64,
-    /// Ends a passivation's wait for open replies and reentrant turns.
-    patience: Option<Pin<Box<Sleep>>>,
+    leaving: Option<Box<Leaving>>,
+    /// The handler of the exclusive async turn that is running.
+    running: Option<usize>,
     /// While the silo has no permit.
     suspension: Option<oneshot::Receiver<bool>>,
-}
-
-/// A timer that wakes the task, so that it can be looked at without being polled.
-fn alarm(after: Duration, task: &mut Context<'_>) -> Pin<Box<Sleep>> {
-    let mut timer = Box::pin(sleep(after));
-    if pin!(unconstrained(timer.as_mut())).poll(task).is_ready() {
-        task.waker().wake_by_ref();
-    }
-    timer
 }
 
 impl<G: Grain> Minder<G> {
@@ -51,7 +41,8 @@ impl<G: Grain> Minder<G> {
             pulse,
             window: None,
             unconfirmed: 0,
-            patience: None,
+            leaving: None,
+            running: None,
             suspension: None,
         })
     }
@@ -86,12 +77,19 @@ impl<G: Grain> Minder<G> {
             (self.window, self.unconfirmed) = (None, 0);
             return Poll::Ready(true);
         }
+        let unsealed_turns = journal.end_turn();
         let standing = journal.standing();
         if standing.has_failed {
             return Poll::Ready(false);
         }
         let must_wait = match G::__GRAIN.durability {
-            Durability::Reply => Self::holds_too_many(standing),
+            Durability::Reply => {
+                // Bounds what a panic undoes.
+                if unsealed_turns >= G::__SETTINGS.max_in_flight as u64 {
+                    Stored::seal(stored, journal);
+                }
+                Self::holds_too_many(standing)
+            }
             Durability::Checkpoint => self.checkpoint(&Arc::clone(journal), stored, standing, task),
         };
         if must_wait { Poll::Pending } else { Poll::Ready(true) }
@@ -129,35 +127,8 @@ impl<G: Grain> Minder<G> {
         turns + self.unconfirmed >= most
     }
 
-    fn is_due_to_leave(&self) -> bool {
-        match self.home.request() {
-            Some(Leave::Now) => true,
-            Some(Leave::After(mark)) => self.pulse.queued_before(mark) <= 0,
-            Some(Leave::IfIdle(_)) | None => false,
-        }
-    }
-
-    #[cold]
-    fn leaves(&mut self, owes: &dyn Fn() -> bool, task: &mut Context<'_>) -> bool {
-        if let Some(Leave::IfIdle(last_call)) = self.home.request() {
-            if self.home.last_call() == last_call && !self.pulse.has_mail() && !owes() {
-                return true;
-            }
-            self.home.withdraw_request(|leave| matches!(leave, Leave::IfIdle(_)));
-        }
-        let is_closing = self.home.kind.site.has_reached(Phase::Closing);
-        if !(self.is_due_to_leave() || (is_closing && !self.pulse.has_mail())) {
-            return false;
-        }
-        if self.home.kind.site.has_reached(Phase::Hurrying) && self.pulse.load() == 0 {
-            return true;
-        }
-        // Other turns go on meanwhile, as those may be what gives the answers.
-        !owes()
-            || self
-                .patience
-                .get_or_insert_with(|| alarm(self.pulse.stop_timeout(), task))
-                .is_elapsed()
+    fn may_leave(&self) -> bool {
+        self.home.is_leaving() || self.home.kind.site.has_reached(Phase::Closing)
     }
 
     fn seal_for_replies(&self, state: &mut G, unless: impl FnOnce(&Journal) -> bool) {
@@ -175,26 +146,62 @@ impl<G: Grain> Steward<G> for Minder<G> {
     fn poll_turn(
         &mut self,
         state: &mut G,
-        owes: &dyn Fn() -> bool,
+        unfinished: &dyn Fn() -> Unfinished,
         task: &mut Context<'_>,
     ) -> Poll<bool> {
+        self.running = None;
         let is_good = ready!(self.poll_journal(state, task)) && ready!(self.poll_permit(task));
-        let may_leave = self.home.is_leaving() || self.home.kind.site.has_reached(Phase::Closing);
-        Poll::Ready(is_good && !(may_leave && self.leaves(owes, task)))
+        let leaves = is_good
+            && self.may_leave()
+            && self.leaving.get_or_insert_default().leaves(
+                &self.home,
+                &self.pulse,
+                unfinished,
+                task,
+            );
+        Poll::Ready(is_good && !leaves)
+    }
+
+    fn intake(&self) -> Intake {
+        self.leaving.as_ref().map_or(Intake::Open, |leaving| leaving.intake)
     }
 
     fn can_wait(&self) -> bool {
         let standing =
             self.home.journal.as_ref().filter(|it| !it.is_clean()).map(|it| it.standing());
-        !self.is_due_to_leave()
+        let is_due_to_leave = || {
+            let unseen = Leaving::default();
+            let leaving = self.leaving.as_deref().unwrap_or(&unseen);
+            !self.pulse.has_mail() || leaving.is_due_for_a_look(&self.home, &self.pulse)
+        };
+        !(self.may_leave() && is_due_to_leave())
             && self.home.permit.as_ref().is_none_or(|permit| permit.holds())
             && standing.is_none_or(|it| !it.has_failed && !Self::holds_too_many(it))
             && self.window.as_ref().is_none_or(|(_, timer)| !timer.is_elapsed())
     }
 
     /// No answer may wait for this turn, which could be waiting for that answer's caller.
-    fn before_long_turn(&mut self, state: &mut G) {
-        self.seal_for_replies(state, |_| false);
+    fn before_long_turn(&mut self, state: &mut G, handler: Option<usize>) {
+        if handler.is_some_and(|handler| !G::HANDLERS[handler].may_await) {
+            return;
+        }
+        self.running = handler;
+        let may_suspend = handler.is_none_or(|handler| self.home.kind.suspensions.expect(handler));
+        self.seal_for_replies(state, |journal| !may_suspend && journal.is_worth_putting_off());
+    }
+
+    fn after_suspension(&mut self) {
+        self.running.take().inspect(|handler| self.home.kind.suspensions.note(*handler));
+    }
+
+    /// A turn that has not touched the state has left it as good as it was.
+    fn after_failure(&mut self, state: &mut G) {
+        if let (Some(journal), Some(stored)) = (&self.home.journal, G::__stored(state)) {
+            Stored::adopt(stored, journal);
+            if !journal.is_touched() {
+                Stored::seal(stored, journal);
+            }
+        }
     }
 
     /// The end of a write wakes the task, so the state need not be encoded more than once for each.

@@ -11,13 +11,14 @@ use std::{
 
 use actors_core::{
     __private::{
-        BoxError, Envelope, Fault, Patience, ReplyTo, Setback, Ticket, channel, current_residence,
+        Arrival, BoxError, Count, Envelope, Fault, Overloaded, Patience, ReplyTo, Setback, Ticket,
+        channel, count, current_residence, log_limited,
     },
     ErrorKind,
 };
 
 use super::{Op, Request, Routes};
-use crate::{Grain, format};
+use crate::{Grain, format, identity::name_of};
 
 /// A call on its way. Dropping it fails it.
 pub struct FarCall {
@@ -33,6 +34,20 @@ pub struct FarCall {
     is_out: bool,
     reply: ReplyTo,
     put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
+    /// `None` unless it carries a message.
+    callee: Option<Callee>,
+    /// A mailbox had accepted it, so no limit may refuse it.
+    is_forwarded: bool,
+}
+
+/// What logs and metrics say of a call.
+struct Callee {
+    actor: &'static str,
+    grain: &'static str,
+    handler: &'static str,
+    /// Kept only for a call that has no caller to hear of its loss.
+    key: Box<[u8]>,
+    name_of: fn(&[u8]) -> Option<String>,
 }
 
 impl FarCall {
@@ -51,7 +66,30 @@ impl FarCall {
                 reply.put(());
                 Ok(())
             },
+            callee: None,
+            is_forwarded: false,
         }
+    }
+
+    /// An ask, or a tell that `reply` learns the arrival of.
+    fn carrying<G: Grain>(
+        op: Op,
+        key: &[u8],
+        index: usize,
+        arguments: Vec<u8>,
+        timeout: Option<Duration>,
+        reply: ReplyTo,
+    ) -> Self {
+        let (actor, grain, handler) = (G::__NAME, G::__GRAIN.name, G::HANDLERS[index].name());
+        let key = if reply.is_ask() { Box::default() } else { key.into() };
+        let mut call = Self::new(op, handler.into(), timeout, reply);
+        if op == Op::Ask {
+            let answer = G::__WIRE.and_then(|wire| (wire.answer_of)(index));
+            call.put = answer.expect("its arguments could travel").put;
+        }
+        call.callee = Some(Callee { actor, grain, handler, key, name_of: name_of::<G> });
+        call.arguments = arguments;
+        call
     }
 
     /// The call as its host sees it.
@@ -82,6 +120,26 @@ impl FarCall {
     /// Whether its caller waits for the outcome.
     pub fn is_awaited(&self) -> bool {
         self.reply.is_ask()
+    }
+
+    /// Whether it is refused if too many calls are on their way.
+    pub fn needs_room(&self) -> bool {
+        !self.is_awaited() && !self.is_forwarded
+    }
+
+    /// `None` unless it is an ask that may be shed.
+    pub fn arrival(&self) -> Option<Arrival> {
+        let timeout =
+            self.deadline.filter(|_| self.op == Op::Ask)?.saturating_duration_since(Instant::now());
+        Some(Arrival { timeout, is_follow_up: self.from_a_turn })
+    }
+
+    /// As [`Self::refuse`], for overload.
+    pub fn shed(self, key: &[u8], overloaded: Overloaded) -> Fault {
+        let Callee { actor, handler, name_of, .. } = self.callee.as_ref().expect("it is an ask");
+        let fault =
+            overloaded.report("the calls to its silo", actor, name_of(key).as_deref(), handler);
+        self.refuse(fault)
     }
 
     /// Whether its caller has taken it back, or its deadline has passed.
@@ -129,9 +187,21 @@ impl FarCall {
     }
 
     fn end_badly(&mut self, fault: Fault) {
-        if std::mem::replace(&mut self.op, Op::Ask) == Op::Tell && !self.is_awaited() {
-            let (handler, why) = (&*self.handler, fault.to_string());
-            tracing::warn!(target: "actors_grains", handler, why, "dead letter");
+        if std::mem::replace(&mut self.op, Op::Ask) == Op::Tell
+            && !self.is_awaited()
+            && let Some(Callee { actor, grain, handler, key, name_of }) = self.callee.take()
+        {
+            count(Count::DeadLetter, actor, handler);
+            log_limited!(
+                warn,
+                "actors_grains",
+                grain,
+                grain,
+                key = name_of(&key),
+                handler,
+                why = fault.to_string(),
+                "dead letter"
+            );
         }
         std::mem::take(&mut self.reply).fail(fault);
     }
@@ -159,37 +229,65 @@ pub(crate) fn send_far<G: Grain>(
     patience: Patience<'_>,
     timeout: Option<Duration>,
 ) -> Result<(), Box<Setback>> {
-    let wire = G::__WIRE.expect("a local grain has no routes");
-    let (index, mut arguments) = (G::handler_index(&message), Vec::new());
-    let encoded = (wire.write_arguments)(&message, &mut arguments).and_then(|()| {
-        let fits = arguments.len() <= format::LARGEST;
-        fits.then_some(()).ok_or_else(|| "the arguments are larger than the limit of 16 MiB".into())
-    });
-    encoded.map_err(|cause| Fault::not_run(ErrorKind::Codec).because(cause))?;
+    let (index, arguments) = (G::handler_index(&message), encode::<G>(&message)?);
     let trace = reply.take_trace().unwrap_or_default();
     if !reply.depart() {
         // It has been failed to end a deadlock.
         return Ok(());
     }
 
-    let (handler, ticket) = (G::HANDLERS[index].name().into(), Ticket::default());
-    let (mut call, setback) = match patience {
-        Patience::UntilAnswered(_) => {
-            let mut call = FarCall::new(Op::Ask, handler, timeout, reply);
-            call.put = (wire.answer_of)(index).expect("its arguments could travel").put;
-            (call, Some(Setback::away(ticket.clone(), None)))
-        }
+    let ticket = Ticket::default();
+    let (op, reply, setback) = match patience {
+        Patience::UntilAnswered(_) => (Op::Ask, reply, Some(Setback::away(ticket.clone(), None))),
         Patience::UntilQueued(waker) => {
             let (reply, queued) = channel::<()>(waker);
-            let setback = Setback::away(ticket.clone(), Some(queued));
-            (FarCall::new(Op::Tell, handler, timeout, reply), Some(setback))
+            (Op::Tell, reply, Some(Setback::away(ticket.clone(), Some(queued))))
         }
-        Patience::None => (FarCall::new(Op::Tell, handler, timeout, reply), None),
+        Patience::None => (Op::Tell, reply, None),
     };
-    call.trace = trace;
-    (call.arguments, call.ticket) = (arguments, setback.is_some().then_some(ticket));
+    let mut call = FarCall::carrying::<G>(op, key, index, arguments, timeout, reply);
+    (call.trace, call.ticket) = (trace, setback.is_some().then_some(ticket));
     Arc::clone(routes).send(key, call)?;
     setback.map_or(Ok(()), Err)
+}
+
+/// Sends a message from a mailbox after its grain. Its asker, if any, keeps its own deadline.
+pub(crate) fn forward<G: Grain>(
+    routes: &Arc<dyn Routes>,
+    key: &[u8],
+    mut envelope: Envelope<G>,
+) -> Result<(), (Envelope<G>, Fault)> {
+    if envelope.handler().is_reminder {
+        // The tick stays due, for the silo that has the grain next.
+        envelope
+            .reply
+            .fail(Fault::not_run(ErrorKind::Unreachable).because("the grain has left this silo"));
+        return Ok(());
+    }
+    let arguments = match encode::<G>(&envelope.message) {
+        Ok(arguments) => arguments,
+        Err(fault) => return Err((envelope, fault)),
+    };
+    let trace = envelope.reply.take_trace().unwrap_or_default();
+    if !envelope.reply.depart() {
+        return Err((envelope, Fault::not_run(ErrorKind::Dropped)));
+    }
+    let (index, reply) = (G::handler_index(&envelope.message), envelope.reply);
+    let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
+    let mut call = FarCall::carrying::<G>(op, key, index, arguments, None, reply);
+    (call.trace, call.is_forwarded) = (trace, true);
+    let _never_refused = Arc::clone(routes).send(key, call);
+    Ok(())
+}
+
+fn encode<G: Grain>(message: &G::Message) -> Result<Vec<u8>, Fault> {
+    let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no routes"), Vec::new());
+    let encoded = (wire.write_arguments)(message, &mut arguments).and_then(|()| {
+        let fits = arguments.len() <= format::LARGEST;
+        fits.then_some(arguments)
+            .ok_or_else(|| "the arguments are larger than the limit of 16 MiB".into())
+    });
+    encoded.map_err(|cause| Fault::not_run(ErrorKind::Codec).because(cause))
 }
 
 /// Sends something other than a message, at once, and gives the future of its outcome.

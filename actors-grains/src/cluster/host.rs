@@ -9,7 +9,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Envelope, Fault, Patience, ReplyTo, Setback},
+    __private::{Arrival, Envelope, Fault, Limit, Patience, ReplyTo, Setback},
     ErrorKind,
 };
 use futures::future::{FutureExt, join_all, ready};
@@ -127,12 +127,12 @@ impl<G: Grain> Kind<G> {
             // A key of any length would otherwise be sent on to the directory.
             return decode_key::<G>(request.key).map_or_else(Served::from, |_| Served::NeedsLease);
         }
-        let activation = || match found {
-            Some(found) => Ok(found),
+        let activation = || match &found {
+            Some(found) => Ok(Arc::clone(found)),
             None => self.activate(request.key, lease, request.is_own),
         };
         let taken = match request.op {
-            Op::Ask | Op::Tell => self.deliver(request, activation),
+            Op::Ask | Op::Tell => self.deliver(request, found.as_deref(), activation),
             Op::Start => activation().map(|it| it.started()).map(|started| {
                 let failed = |error| Fault::not_run(ErrorKind::StartFailed).because(error);
                 done(async move { started.await.map_err(|_| gone())?.map_err(failed) })
@@ -156,19 +156,21 @@ impl<G: Grain> Kind<G> {
         }
     }
 
-    /// A leaving silo still takes its own calls, and for a while those that a turn which overlaps
-    /// others may be waiting for.
+    /// A leaving silo still takes its own calls, unless their grain can go elsewhere, and for a while
+    /// those that a turn which overlaps others may be waiting for.
     fn admits_late(&self, request: &Request<'_>, is_active: bool) -> bool {
         let may_be_awaited = || {
             let overlaps = G::HANDLERS.iter().any(|handler| handler.may_overlap());
             overlaps && is_active && request.from_a_turn && !self.site.has_reached(Phase::Hurrying)
         };
-        !self.site.has_reached(Phase::Gone) && (request.is_own || may_be_awaited())
+        !self.site.has_reached(Phase::Gone)
+            && ((request.is_own && (is_active || !self.hands_over())) || may_be_awaited())
     }
 
     fn deliver(
         &self,
         request: &Request<'_>,
+        found: Option<&Activation<G>>,
         activation: impl FnOnce() -> Result<Arc<Activation<G>>, Fault>,
     ) -> Result<EncodedAnswer, Fault> {
         let wire = G::__WIRE.expect("only a type that can travel is served");
@@ -178,16 +180,26 @@ impl<G: Grain> Kind<G> {
             .ok_or_else(|| unsupported("its silo knows no such handler".to_owned()))?;
         let message = (wire.read_message)(index, &mut { request.arguments })
             .map_err(|cause| Fault::not_run(ErrorKind::Codec).because(cause))?;
+        let timeout = request.deadline.map(|it| it.saturating_duration_since(Instant::now()));
         let (reply, answer, patience) = match request.op {
             Op::Ask => {
+                let ask = || Some(Arrival { timeout: timeout?, is_follow_up: request.from_a_turn });
+                self.admit_ask(request.key, found, &G::HANDLERS[index], ask)?;
                 let (reply, answer) = (codec.open)();
                 (reply, Some(answer), Patience::UntilAnswered(Waker::noop()))
             }
             _ => (ReplyTo::default(), None, Patience::UntilQueued(Waker::noop())),
         };
-        let sent = activation()?
-            .address
-            .send(Envelope { message, reply: reply.observed(Some(request.trace)) }, patience);
+        let activation = activation()?;
+        if request.op == Op::Ask && request.from_a_turn {
+            activation.note_ask_of_far_turn();
+        }
+        let envelope = Envelope { message, reply: reply.observed(Some(request.trace)) };
+        let sent = activation.address.send(
+            envelope,
+            patience,
+            &timeout.map_or(Limit::Never, Limit::After),
+        );
         let setback = sent.and_then(|()| self.site.backlog.pace(patience)).err();
         Ok(match (setback, answer, request.deadline) {
             (None, Some(answer), None) => answer,

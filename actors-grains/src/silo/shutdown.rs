@@ -1,10 +1,15 @@
 //! The task that owns a silo's services, and ends them in order.
+//!
+//! While the silo drains, its grains may call each other, and so could keep it busy for ever. After a
+//! while, those that can move to another silo therefore leave and have their new mail sent after them.
+//! The others are cut off: their tells are refused.
 
 use std::{
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
+use actors_core::__private::Pulse;
 use futures::FutureExt;
 use tokio::{
     task::JoinSet,
@@ -19,6 +24,10 @@ use crate::{
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
+const HAND_OVER_AFTER: Duration = Duration::from_secs(1);
+/// The cut-off comes after this time, and then [`ROUNDS`] in which all that was queued has run.
+const CUT_OFF_AFTER: Duration = Duration::from_secs(3);
+const ROUNDS: usize = 8;
 /// The store has this long to close, even if the grains have used up the deadline.
 const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 
@@ -39,11 +48,13 @@ impl Warden {
     pub(super) async fn run(mut self, limit: Duration) {
         self.site.asked_to_end.cancelled().await;
         let began = Instant::now();
+        let cutting_off = cut_off(Arc::clone(&self.site), Arc::clone(&self.kinds), limit);
+        self.services.spawn(cutting_off);
         let drained = timeout(limit, self.drain(limit / 2)).await;
         let unfinished = self.site.live();
         let losses = self.site.losses.lock().take();
         self.site.reach(Phase::Gone);
-        self.kinds.iter().for_each(|kind| kind.abort_all());
+        let killed: Vec<_> = self.kinds.iter().filter_map(|kind| kind.abort_all()).collect();
         if let Some(fabric) = self.site.fabric.get() {
             Arc::clone(fabric).quit().await;
         }
@@ -59,7 +70,9 @@ impl Warden {
 
         let mut troubles = Vec::new();
         if drained.is_err() && unfinished > 0 {
-            troubles.push(format!("grains killed after the limit of {limit:?}: {unfinished}"));
+            let first = killed.first().map_or(String::new(), |first| format!(", first {first}"));
+            troubles
+                .push(format!("grains killed after the limit of {limit:?}: {unfinished}{first}"));
         }
         if let Some((first, count)) = losses {
             troubles.push(format!("grains whose last write failed: {count}, first the {first}"));
@@ -99,8 +112,10 @@ impl Warden {
     }
 
     async fn each_was_idle(&self) {
-        for pulse in self.kinds.iter().flat_map(|kind| kind.pulses()).collect::<Vec<_>>() {
-            while pulse.load() > 0 {
+        for pulse in pulses(&self.kinds) {
+            // Timers alone can keep a turn running.
+            let work = Work::of(pulse);
+            while !work.is_done() || work.pulse.stats().mailbox_depth() > 0 {
                 sleep(LOOK_AGAIN).await;
             }
         }
@@ -116,8 +131,59 @@ impl Warden {
 
     fn announce(&self, phase: Phase) {
         self.site.reach(phase);
-        self.kinds.iter().flat_map(|kind| kind.pulses()).for_each(|pulse| pulse.wake());
+        pulses(&self.kinds).iter().for_each(Pulse::wake);
     }
+}
+
+fn pulses(kinds: &Kinds) -> Vec<Pulse> {
+    kinds.iter().flat_map(|kind| kind.pulses()).collect()
+}
+
+/// What an activation had queued or running at one moment.
+struct Work {
+    pulse: Pulse,
+    done_at: u64,
+}
+
+impl Work {
+    fn of(pulse: Pulse) -> Self {
+        Self { done_at: Self::ended(&pulse) + pulse.load() as u64, pulse }
+    }
+
+    fn ended(pulse: &Pulse) -> u64 {
+        let stats = pulse.stats();
+        stats.handled() + stats.dead_letters()
+    }
+
+    fn is_done(&self) -> bool {
+        self.pulse.load() == 0 || Self::ended(&self.pulse) >= self.done_at
+    }
+}
+
+/// Rounds spare work that is merely long, as opposed to work that keeps making more.
+async fn cut_off(site: Arc<Site>, kinds: Arc<Kinds>, limit: Duration) {
+    let began = Instant::now();
+    sleep(HAND_OVER_AFTER.min(limit / 8)).await;
+    site.hand_over();
+    pulses(&kinds).iter().for_each(Pulse::wake);
+    sleep(CUT_OFF_AFTER.min(limit / 4).saturating_sub(began.elapsed())).await;
+    let mut last_round = Duration::ZERO;
+    for _ in 0..ROUNDS {
+        let round = Instant::now();
+        for work in pulses(&kinds).into_iter().map(Work::of).collect::<Vec<_>>() {
+            // Its steps may be on their way to an answer.
+            while !work.is_done()
+                || (work.pulse.owes_replies() && !site.has_reached(Phase::Hurrying))
+            {
+                sleep(LOOK_AGAIN).await;
+            }
+        }
+        let usual_round = std::mem::replace(&mut last_round, round.elapsed()).min(last_round);
+        if began.elapsed() + usual_round * 3 > limit {
+            break;
+        }
+    }
+    site.cut_off();
 }
 
 /// Also reached when the runtime shuts down under a silo.

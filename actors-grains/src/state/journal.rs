@@ -8,18 +8,26 @@ use std::{
     mem::take,
     sync::{
         Arc,
-        atomic::{AtomicU8, AtomicU64, Ordering::SeqCst},
+        atomic::{
+            AtomicBool, AtomicU8, AtomicU64, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     task::{Poll, Waker},
 };
 
 use actors_core::{
-    __private::{BoxError, Fault, Mutex, ReplyTo, Sight},
+    __private::{
+        BoxError, Count, Fault, Measure, Mutex, ReplyTo, Sight, count, count_many, log_limited,
+        measure,
+    },
     AskError, ErrorKind,
 };
 
 use crate::{
+    Grain,
     cluster::{Permit, evicted},
+    format,
     identity::Identity,
     storage::{Storage, new_revision},
     store::{Record, StoreError, Write},
@@ -28,17 +36,27 @@ use crate::{
 const DIRTY: u8 = 1;
 /// Something is sealed or writing, or has failed.
 const UNSETTLED: u8 = 2;
+/// Below this many bytes, a state is cheap to seal.
+const LARGE_STATE: usize = 16 << 10;
 
 /// A state as bytes, or `None` for its deletion.
 type Encoded = Option<Arc<[u8]>>;
 
+type Verify = fn(&[u8]) -> Result<(), BoxError>;
+
 pub(crate) struct Journal {
     identity: Identity,
     version: u32,
+    verify: Option<Verify>,
     storage: Arc<Storage>,
     permit: Option<Arc<Permit>>,
     /// Spares a grain that is only read the lock.
     flags: AtomicU8,
+    /// Whether the present turn has made a change that is dirty. Only turns write these three.
+    is_touched: AtomicBool,
+    /// The earlier turns whose changes are dirty.
+    dirty_turns: AtomicU64,
+    last_size: AtomicUsize,
     /// Counts the states that have been loaded or ended.
     epoch: AtomicU64,
     stages: Mutex<Stages>,
@@ -48,8 +66,12 @@ pub(crate) struct Journal {
 struct Stages {
     revision: Option<i64>,
     on_dirty: Vec<ReplyTo>,
+    has_turn_on_dirty: bool,
     sealed: Option<(Encoded, Vec<ReplyTo>)>,
     writing: Option<Vec<ReplyTo>>,
+    /// The turns whose changes are sealed, and those whose changes are being written.
+    sealed_turns: u64,
+    writing_turns: u64,
     /// Writes that are committed, and whose answers are being let go. The activation outlasts them,
     /// or its silo could give up its permit first.
     releasing: u32,
@@ -70,14 +92,27 @@ pub(crate) struct Standing {
 }
 
 impl Journal {
-    pub(crate) fn new(
+    pub(crate) fn new<G: Grain>(
         identity: Identity,
-        version: u32,
         storage: Arc<Storage>,
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
-        let (flags, epoch, stages) = Default::default();
-        Arc::new(Self { identity, version, storage, permit, flags, epoch, stages })
+        let (flags, is_touched, dirty_turns, last_size, epoch, stages) = Default::default();
+        let (version, verify) =
+            (G::__GRAIN.version, G::__GRAIN.verify.then_some(format::verify::<G::State> as Verify));
+        Arc::new(Self {
+            identity,
+            version,
+            verify,
+            storage,
+            permit,
+            flags,
+            is_touched,
+            dirty_turns,
+            last_size,
+            epoch,
+            stages,
+        })
     }
 
     pub(crate) fn storage(&self) -> &Storage {
@@ -93,6 +128,7 @@ impl Journal {
         self.epoch.fetch_add(1, SeqCst);
         *self.stages.lock() = Stages { revision, task: Some(task), ..Stages::default() };
         self.flags.store(0, SeqCst);
+        self.is_touched.store(false, Relaxed);
     }
 
     #[inline]
@@ -102,9 +138,32 @@ impl Journal {
 
     #[inline]
     pub(crate) fn touch(&self) {
+        self.is_touched.store(true, Relaxed);
         if !self.is_dirty() {
             self.flags.fetch_or(DIRTY, SeqCst);
         }
+    }
+
+    pub(crate) fn is_touched(&self) -> bool {
+        self.is_touched.load(Relaxed)
+    }
+
+    /// Notes that the state is between turns, and says how many have left it dirty.
+    #[inline]
+    pub(crate) fn end_turn(&self) -> u64 {
+        let turns = self.dirty_turns.load(Relaxed) + u64::from(self.is_touched());
+        self.is_touched.store(false, Relaxed);
+        self.dirty_turns.store(turns, Relaxed);
+        turns
+    }
+
+    fn is_large(&self) -> bool {
+        self.last_size.load(Relaxed) >= LARGE_STATE
+    }
+
+    /// Whether sealing costs much, and no actor's turn waits for it.
+    pub(crate) fn is_worth_putting_off(&self) -> bool {
+        self.is_large() && !self.stages.lock().has_turn_on_dirty
     }
 
     #[inline]
@@ -150,9 +209,11 @@ impl Journal {
         if self.is_clean() && !is_stale() {
             return Permit::release(self.permit.as_ref(), reply);
         }
+        let is_for_a_turn = self.is_large() && reply.is_from_a_turn();
         let mut stages = self.stages.lock();
-        let Stages { on_dirty, sealed, writing, failure, is_closed, .. } = &mut *stages;
         let saw_dirty = sight != Sight::Earlier && self.is_dirty();
+        stages.has_turn_on_dirty |= saw_dirty && is_for_a_turn;
+        let Stages { on_dirty, sealed, writing, failure, is_closed, .. } = &mut *stages;
         let ended = || Fault::maybe_run(ErrorKind::Aborted).because("the grain's activation ended");
         let failure =
             failure.clone().or_else(|| (is_stale() || (saw_dirty && *is_closed)).then(ended));
@@ -168,12 +229,25 @@ impl Journal {
         }
     }
 
-    pub(crate) fn seal(self: &Arc<Self>, data: Encoded) {
+    /// Takes the dirty state as bytes, or `None` for its deletion.
+    pub(crate) fn seal(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
+        self.end_turn();
+        let checked = |data: Vec<u8>| {
+            self.last_size.store(data.len(), Relaxed);
+            measure(Measure::StateSize, self.identity.actor, "", data.len() as f64);
+            self.verify.map_or(Ok(()), |verify| verify(&data)).map(|()| data.into())
+        };
+        let data = match data.and_then(|data| data.map(checked).transpose()) {
+            Ok(data) => data,
+            Err(cause) => return self.refuse(&cause),
+        };
         let mut stages = self.stages.lock();
         self.flags.store(UNSETTLED, SeqCst);
         if stages.failure.is_some() {
             return;
         }
+        stages.sealed_turns += self.dirty_turns.swap(0, Relaxed);
+        stages.has_turn_on_dirty = false;
         let is_first = stages.sealed.is_none() && stages.writing.is_none();
         let mut replies = stages.sealed.take().map(|(_, replies)| replies).unwrap_or_default();
         replies.append(&mut stages.on_dirty);
@@ -184,9 +258,10 @@ impl Journal {
         }
     }
 
-    /// The dirty state cannot be encoded. What was sealed before it is still written.
-    pub(crate) fn refuse(&self, cause: BoxError) {
-        let fault = self.log(format!("its state cannot be stored: {cause}").into());
+    /// The dirty state cannot be encoded or read back. What was sealed before it is still written.
+    fn refuse(&self, cause: &BoxError) {
+        let cause = format!("nothing was stored, as its state cannot be: {cause}");
+        let fault = self.log(ErrorKind::Codec, cause.into());
         self.undo(&fault);
         let mut stages = self.stages.lock();
         self.flags.store(UNSETTLED, SeqCst);
@@ -196,6 +271,7 @@ impl Journal {
 
     /// Fails the answers that saw changes which will never be sealed.
     pub(crate) fn undo(&self, fault: &Fault) {
+        self.count_undone(self.dirty_turns.swap(0, Relaxed), fault);
         let undone = take(&mut self.stages.lock().on_dirty);
         undone.into_iter().for_each(|reply| reply.fail(fault.clone()));
     }
@@ -213,7 +289,9 @@ impl Journal {
         stages.failure.get_or_insert_with(|| fault.clone());
         let (writing, sealed) = (stages.writing.take(), stages.sealed.take().map(|it| it.1));
         let (on_dirty, task) = (take(&mut stages.on_dirty), stages.task.clone());
+        let turns = take(&mut stages.sealed_turns) + take(&mut stages.writing_turns);
         drop(stages);
+        self.count_undone(turns, &fault);
         let held = writing.into_iter().chain(sealed).flatten().chain(on_dirty);
         held.for_each(|reply| reply.fail(fault.clone()));
         task.into_iter().for_each(Waker::wake);
@@ -231,7 +309,7 @@ impl Journal {
         }
         let mut stages = self.stages.lock();
         let (data, replies) = stages.sealed.take()?;
-        stages.writing = Some(replies);
+        (stages.writing, stages.writing_turns) = (Some(replies), take(&mut stages.sealed_turns));
         let record = data.map(|data| Record::new(new_revision(), self.version, data));
         Some(Write::new(self.identity.id.clone(), stages.revision, record))
     }
@@ -240,9 +318,11 @@ impl Journal {
         match made {
             Ok(true) => {}
             Ok(false) => {
-                return self.fail(self.log("another writer has changed its record".into()));
+                return self.fail(
+                    self.log(ErrorKind::Storage, "another writer has changed its record".into()),
+                );
             }
-            Err(error) => return self.fail(self.log(error.into())),
+            Err(error) => return self.fail(self.log(ErrorKind::Storage, error.into())),
         }
         let mut stages = self.stages.lock();
         stages.revision = write.record().map(Record::revision);
@@ -251,7 +331,11 @@ impl Journal {
             self.flags.fetch_and(!UNSETTLED, SeqCst);
         }
         stages.releasing += 1;
+        stages.writing_turns = 0;
         drop(stages);
+        if replies.iter().flatten().next().is_some_and(ReplyTo::is_abandoned) {
+            self.storage.admission.count_abandoned();
+        }
         if has_more {
             self.storage.commit(Arc::clone(self));
         }
@@ -262,10 +346,21 @@ impl Journal {
         stages.task.iter().for_each(Waker::wake_by_ref);
     }
 
-    fn log(&self, cause: BoxError) -> Fault {
-        let Identity { id, name, .. } = &self.identity;
+    fn log(&self, kind: ErrorKind, cause: BoxError) -> Fault {
+        let Identity { id, name, actor } = &self.identity;
         let (grain, key, error) = (id.kind(), &**name, cause.to_string());
-        tracing::error!(target: "actors_grains", grain, key, error, "commit failed");
-        Fault::maybe_run(ErrorKind::Storage).because(cause)
+        count(Count::CommitFailure, actor, "");
+        log_limited!(error, "actors_grains", grain, grain, key, error, "commit failed");
+        Fault::maybe_run(kind).because(cause)
+    }
+
+    /// A tell has no caller to hear that its turn's changes are gone.
+    fn count_undone(&self, turns: u64, why: &Fault) {
+        if turns > 0 {
+            let Identity { id, name, actor } = &self.identity;
+            let (grain, key, why) = (id.kind(), &**name, why.to_string());
+            count_many(Count::UndoneTurn, actor, "", turns);
+            log_limited!(warn, "actors_grains", grain, grain, key, turns, why, "turns undone");
+        }
     }
 }

@@ -103,8 +103,9 @@ impl<T: Serialize> Stored<T> {
     ///
     /// # Errors
     ///
-    /// `Storage` if it cannot be encoded or written. The turn goes on, but its reply fails too, and
-    /// the grain reloads afterwards. If the write's outcome is unknown, it may have been made.
+    /// `Codec` if it cannot be encoded and read back, `Storage` if it cannot be written. The turn goes
+    /// on, but its reply fails too, and the grain reloads afterwards.
+    /// After `Storage` the write may have been made.
     ///
     /// `Unsupported` if this turn has put a new `Stored` in the field, which the grain takes over only
     /// when the turn ends. Assign to the value instead: `*self.field = value`.
@@ -136,12 +137,8 @@ impl<T: Serialize> Stored<T> {
 
     /// Encodes the value for its next commit, if it has changed.
     pub(crate) fn seal(this: &Self, journal: &Arc<Journal>) {
-        if !journal.is_dirty() {
-            return;
-        }
-        match (!this.deleted).then(|| format::encode(&this.value)).transpose() {
-            Ok(data) => journal.seal(data.map(Into::into)),
-            Err(cause) => journal.refuse(cause),
+        if journal.is_dirty() {
+            journal.seal((!this.deleted).then(|| format::encode_state(&this.value)).transpose());
         }
     }
 }

@@ -64,6 +64,14 @@ impl Account {
         blow_up()
     }
 
+    pub(crate) fn stumble(&self) {
+        blow_up()
+    }
+
+    pub(crate) fn stumble_before_a_change(&mut self) {
+        blow_up()
+    }
+
     pub(crate) fn add_and_refuse(&mut self, amount: i64) -> Result<(), String> {
         *self.balance += amount;
         Err("refused".into())

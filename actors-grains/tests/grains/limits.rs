@@ -92,7 +92,7 @@ async fn a_call_queues_once_1024_stateless_workers_are_busy() {
 
 #[tokio::test(start_paused = true)]
 async fn a_shutdown_gives_grains_30_seconds_and_then_the_store_one_more() {
-    let killed = "grains killed after the limit of 30s: 1";
+    let killed = "grains killed after the limit of 30s: 1, first Account \"a\"";
     let unclosed = format!("{killed}; the store did not close: the deadline passed");
     for (turn, closing, error) in
         [(29_999, 0, None), (30_001, 999, Some(killed)), (30_001, 1001, Some(&*unclosed))]

@@ -4,9 +4,15 @@ mod account;
 mod activation;
 mod checkpoints;
 mod durability;
+mod encoding;
 mod handles;
 mod keys;
+mod leaving;
 mod limits;
+mod losses;
+#[path = "../../../actors-core/tests/actors/open_loop.rs"]
+mod open_loop;
+mod overload;
 mod passivation;
 mod records;
 mod reminders;

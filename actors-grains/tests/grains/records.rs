@@ -71,6 +71,6 @@ async fn a_state_past_its_limit_is_refused_and_the_last_one_stays() {
     book.append(1).await.unwrap();
     let outcome = book.append(16 << 20).await;
     assert_says(outcome.as_ref().unwrap_err(), "16 MiB");
-    assert_eq!(failure(outcome), (ErrorKind::Storage, true));
+    assert_eq!(failure(outcome), (ErrorKind::Codec, true));
     assert_eq!(book.append(15 << 20).await.unwrap(), (15 << 20) + 1);
 }

@@ -48,6 +48,8 @@ struct Shared {
     held: watch::Sender<HashSet<Op>>,
     mishaps: Mutex<HashMap<Op, VecDeque<Mishap>>>,
     calls: Mutex<HashMap<Op, usize>>,
+    time_per_row: Mutex<HashMap<Op, Duration>>,
+    disk: tokio::sync::Mutex<()>,
     reminders_read: Mutex<usize>,
 }
 
@@ -64,6 +66,17 @@ impl Rig {
     /// Befalls one coming call.
     pub(crate) fn next(&self, op: Op, mishap: Mishap) {
         self.shared.mishaps.lock().unwrap().entry(op).or_default().push_back(mishap);
+    }
+
+    /// For claims or writes, which then take turns.
+    pub(crate) fn slow_down(&self, op: Op, time_per_row: Duration) {
+        self.shared.time_per_row.lock().unwrap().insert(op, time_per_row);
+    }
+
+    async fn take_time(&self, op: Op, rows: usize) {
+        let Some(time) = self.shared.time_per_row.lock().unwrap().get(&op).copied() else { return };
+        let _turn = self.shared.disk.lock().await;
+        sleep(time * rows as u32).await;
     }
 
     pub(crate) fn heal(&self) {
@@ -132,6 +145,7 @@ impl Store for Rig {
     }
 
     async fn claim(&self, grains: &[GrainId], revision: i64) -> Outcome<Vec<Option<Record>>> {
+        self.take_time(Op::Claim, grains.len()).await;
         self.run(Op::Claim, self.memory.claim(grains, revision)).await
     }
 
@@ -140,6 +154,7 @@ impl Store for Rig {
     }
 
     async fn write(&self, writes: &[Write]) -> Outcome<Vec<bool>> {
+        self.take_time(Op::Write, writes.len()).await;
         self.run(Op::Write, self.memory.write(writes)).await
     }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use actors_grains::__private::{FarCall, Request};
+use actors_core::{__private::Fault, ErrorKind};
+use actors_grains::__private::Request;
 
 use super::{Lane, Numbered, Target};
 use crate::{hosting::Verdict, protocol::SiloId};
@@ -25,17 +26,24 @@ impl Flight {
         self.call.call.request(&self.lane.routes.kind, &self.lane.key)
     }
 
-    /// Lets the lane go on, and gives the call to be ended.
-    pub(in crate::calls) fn land(self) -> FarCall {
-        self.let_go().call
+    /// Lets the lane go on, and ends the call with its host's answer.
+    pub(in crate::calls) fn answer(self, value: &[u8]) {
+        self.let_go(true).call.answer(value);
     }
 
-    fn let_go(self) -> Numbered {
+    /// Lets the lane go on, and fails the call.
+    pub(in crate::calls) fn fail(self, fault: Fault) {
+        let was_served = fault.may_have_run() && fault.kind() != ErrorKind::Timeout;
+        self.let_go(was_served).call.fail(fault);
+    }
+
+    fn let_go(self, was_served: bool) -> Numbered {
         let Self { lane, call } = self;
         lane.change(|state, failed| {
             state.out -= 1;
             state.out_bytes -= call.call.size();
             state.tries = 0;
+            state.served += u64::from(was_served);
             lane.go_on(state, failed);
         });
         call
@@ -69,7 +77,7 @@ impl Flight {
         node.spawn(async move {
             match verdict.await {
                 Ok(Verdict::Taken(answer)) => {
-                    let Numbered { call, _counted, .. } = self.let_go();
+                    let Numbered { call, _counted, .. } = self.let_go(true);
                     match answer.await {
                         Ok(value) => call.answer(&value),
                         Err(fault) => call.fail(fault),

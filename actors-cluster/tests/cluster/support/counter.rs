@@ -113,6 +113,25 @@ impl Counter {
         self.log.gate.cancelled().await;
     }
 
+    /// Works until its count is `until`, in steps that it tells itself.
+    pub(crate) async fn step(&mut self, until: u64, cx: &Context<Self>) {
+        tokio::time::sleep(ms(10)).await;
+        if self.note(0) < until {
+            cx.handle().step(until).tell().await.unwrap();
+        }
+    }
+
+    /// Says whether every call succeeded.
+    pub(crate) async fn keep_asking(&mut self, other: u32, times: u32, cx: &Context<Self>) -> bool {
+        self.note(0);
+        for _ in 0..times {
+            if cx.grain::<Self>(other).count().await.is_err() {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Calls along `path`, and says whether every call succeeded.
     pub(crate) async fn pass(
         &mut self,

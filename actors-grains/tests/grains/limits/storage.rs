@@ -31,7 +31,7 @@ async fn a_key_or_a_state_has_128_levels() {
     let call = |key, state| silo.grain::<Nested>(nest(key)).deepen(state);
     call(128, 128).await.unwrap();
     assert_eq!(failure(call(129, 128).await), (ErrorKind::Codec, false));
-    assert_eq!(failure(call(128, 129).await), (ErrorKind::Storage, true));
+    assert_eq!(failure(call(128, 129).await), (ErrorKind::Codec, true));
 }
 
 #[tokio::test(start_paused = true)]
@@ -112,7 +112,7 @@ async fn a_state_has_16_mib_and_a_batch_ends_at_32() {
         let fill = |key: usize, size| bank.silo.grain::<Bulky>(key).fill(size);
         let send = || (0..3).for_each(|key| fill(key, sizes[key]).try_tell().unwrap());
         assert_eq!(batches(&bank, Op::Write, send).await, calls);
-        assert_eq!(failure(fill(0, MOST + 1).await), (ErrorKind::Storage, true));
+        assert_eq!(failure(fill(0, MOST + 1).await), (ErrorKind::Codec, true));
     }
 }
 

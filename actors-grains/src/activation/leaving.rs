@@ -1,0 +1,117 @@
+//! Whether a state leaves now, and what may still start while it waits to.
+//!
+//! A state that is to leave first waits for its reentrant turns and open replies. Other turns go on
+//! meanwhile, as those may be what gives the answers, but no new overlapping ones may put the end off.
+
+use std::{
+    pin::{Pin, pin},
+    task::Context,
+    time::Duration,
+};
+
+use actors_core::__private::{Intake, Mark, Pulse, Unfinished};
+use tokio::{
+    task::unconstrained,
+    time::{Sleep, sleep},
+};
+
+use super::{Home, requests::Leave};
+use crate::{Grain, site::Phase};
+
+/// A timer that wakes the task, so that it can be looked at without being polled.
+pub(super) type Alarm = Pin<Box<Sleep>>;
+
+pub(super) fn alarm(after: Duration, task: &mut Context<'_>) -> Alarm {
+    let mut timer = Box::pin(sleep(after));
+    if pin!(unconstrained(timer.as_mut())).poll(task).is_ready() {
+        task.waker().wake_by_ref();
+    }
+    timer
+}
+
+#[derive(Default)]
+pub(super) struct Leaving {
+    pub(super) intake: Intake,
+    /// Ends an idle state's wait for its turns. It then stays.
+    pause: Option<Alarm>,
+    /// Ends a stop's wait for turns and replies.
+    patience: Option<Alarm>,
+    /// Ends the holding of mail, which a turn may be waiting for in a way that we cannot see.
+    hold: Option<Alarm>,
+    /// Mail after this goes to another silo.
+    hand_over: Option<Mark>,
+}
+
+impl Leaving {
+    /// Whether the mail that had to be handled first has been.
+    fn is_past_its_mail<G: Grain>(&self, home: &Home<G>, pulse: &Pulse) -> bool {
+        let is_past = |mark| pulse.queued_before(mark) <= 0;
+        self.hand_over.is_some_and(is_past)
+            || match home.request() {
+                Some(Leave::Now) => true,
+                Some(Leave::After(mark)) => is_past(mark),
+                Some(Leave::IfIdle(_)) | None => false,
+            }
+    }
+
+    /// Whether [`Self::leaves`] has something to do, although there is mail.
+    pub(super) fn is_due_for_a_look<G: Grain>(&self, home: &Home<G>, pulse: &Pulse) -> bool {
+        self.is_past_its_mail(home, pulse) || (self.hand_over.is_none() && home.kind.hands_over())
+    }
+
+    #[cold]
+    pub(super) fn leaves<G: Grain>(
+        &mut self,
+        home: &Home<G>,
+        pulse: &Pulse,
+        unfinished: &dyn Fn() -> Unfinished,
+        task: &mut Context<'_>,
+    ) -> bool {
+        let site = &home.kind.site;
+        self.intake = Intake::Open;
+        if self.hand_over.is_none() && home.kind.hands_over() {
+            self.hand_over = Some(pulse.mark());
+        }
+        let is_past_its_mail = self.is_past_its_mail(home, pulse);
+        if !is_past_its_mail && (!site.has_reached(Phase::Closing) || pulse.has_mail()) {
+            return self.leaves_idle(home, pulse, unfinished, task);
+        }
+        let Unfinished { turns, replies } = unfinished();
+        let waits_for_replies = replies && !site.has_reached(Phase::Hurrying);
+        if !turns && (!replies || (!waits_for_replies && !pulse.has_mail())) {
+            return true;
+        }
+        let limit = pulse.stop_timeout();
+        if !waits_for_replies {
+            let holds = is_past_its_mail
+                && !home.is_asked_by_far_turns()
+                && !self.hold.get_or_insert_with(|| alarm(limit / 3, task)).is_elapsed();
+            self.intake = if holds { Intake::HoldMail } else { Intake::EndFeeds };
+        }
+        self.patience.get_or_insert_with(|| alarm(limit, task)).is_elapsed()
+    }
+
+    /// No turn or reply is ever dropped for idleness.
+    fn leaves_idle<G: Grain>(
+        &mut self,
+        home: &Home<G>,
+        pulse: &Pulse,
+        unfinished: &dyn Fn() -> Unfinished,
+        task: &mut Context<'_>,
+    ) -> bool {
+        let Some(Leave::IfIdle(last_call)) = home.request() else { return false };
+        let Unfinished { turns, replies } = unfinished();
+        if home.last_call() == last_call && !pulse.has_mail() && !replies {
+            if !turns {
+                return true;
+            }
+            if !self.pause.get_or_insert_with(|| alarm(pulse.stop_timeout(), task)).is_elapsed() {
+                self.intake = Intake::PauseTimers;
+                return false;
+            }
+        }
+        self.pause = None;
+        home.change_requests(|requests| requests.idle_since = None);
+        false
+    }
+}
