@@ -10,7 +10,8 @@ use async_trait::async_trait;
 use tokio::time::{Instant, sleep_until};
 
 /// A full batch then takes a second, so whether it ends in one window or the next matters little.
-const PER_ROW: Duration = Duration::from_millis(1);
+const PER_WRITE: Duration = Duration::from_millis(1);
+const PER_LOAD: Duration = Duration::from_micros(250);
 
 type Outcome<T> = Result<T, StoreError>;
 
@@ -26,10 +27,10 @@ impl SlowStore {
         Self { file, is_shared, busy_until: Mutex::new(Instant::now()) }
     }
 
-    async fn slowly<T>(&self, rows: usize, call: impl Future<Output = T>) -> T {
+    async fn slowly<T>(&self, time: Duration, call: impl Future<Output = T>) -> T {
         let end = {
             let mut busy_until = self.busy_until.lock().unwrap();
-            *busy_until = Instant::now().max(*busy_until) + PER_ROW * rows as u32;
+            *busy_until = Instant::now().max(*busy_until) + time;
             *busy_until
         };
         tokio::join!(call, sleep_until(end)).0
@@ -43,15 +44,15 @@ impl Store for SlowStore {
     }
 
     async fn claim(&self, grains: &[GrainId], revision: i64) -> Outcome<Vec<Option<Record>>> {
-        self.slowly(grains.len(), self.file.claim(grains, revision)).await
+        self.slowly(PER_LOAD * grains.len() as u32, self.file.claim(grains, revision)).await
     }
 
     async fn read(&self, grain: &GrainId) -> Outcome<Option<Record>> {
-        self.slowly(1, self.file.read(grain)).await
+        self.slowly(PER_LOAD, self.file.read(grain)).await
     }
 
     async fn write(&self, writes: &[Write]) -> Outcome<Vec<bool>> {
-        self.slowly(writes.len(), self.file.write(writes)).await
+        self.slowly(PER_WRITE * writes.len() as u32, self.file.write(writes)).await
     }
 
     async fn keys(&self, kind: &str, after: Option<&[u8]>, limit: usize) -> Outcome<Vec<Vec<u8>>> {
