@@ -7,6 +7,13 @@ use crate::{
     options::Settings, spawn, supervision::Built,
 };
 
+/// What `#[handlers]` passes its block through, if `#[actor(..)]` renames no generated type.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __default_names {
+    ($($item:tt)*) => { $($item)* };
+}
+
 /// A type whose values can run as actors. Derive it, and give the type one `#[handlers]` block.
 ///
 /// ```

@@ -9,6 +9,9 @@ use crate::{Actor, ActorRef, Call};
 /// Claims that an argument or a reply can go to another thread.
 pub trait Sendable<Site, const N: usize>: Send + 'static {}
 
+/// Claims that an actor can change threads. As for [`Shareable`], the error quotes the comment.
+pub trait Movable: Send {} // for an actor's fields; write `Arc` for `Rc`, `dyn T + Send` for `dyn T`
+
 /// Claims that an actor can lend `&self` to a future that changes threads.
 ///
 /// The error for a false claim cannot be reworded, but it quotes the line below, comment and all.

@@ -98,8 +98,10 @@ pub mod prelude {
 /// For generated code and the sibling crates. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use actors_core_macros::__Handlers;
+
     pub use crate::{
-        __answer as answer, __log_limited as log_limited,
+        __answer as answer, __default_names as default_names, __log_limited as log_limited,
         answer::{Answer, ReplyTo, channel},
         call::{AskMock, Direct, Indirect, Sender, TellMock, call, deadline::Limit, has_started},
         checks::*,

@@ -19,7 +19,9 @@ pub trait Codec {
 #[diagnostic::on_unimplemented(
     message = "a handler of this grain takes or returns a `{T}`, which cannot be sent to another process",
     label = "needs `{T}: Serialize + DeserializeOwned`",
-    note = "derive both for the type, or keep the grain in one process with `#[grain(local)]`"
+    note = "for a handle, pass the grain's key instead, and write `cx.grain::<G>(key)` in the handler",
+    note = "for a type of your own, derive both",
+    note = "or keep the grain in one process with `#[grain(local)]`"
 )]
 pub trait Carries<T>: Codec {
     /// Adds the argument called `name`.

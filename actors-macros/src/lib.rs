@@ -6,7 +6,9 @@ mod derive;
 mod errors;
 mod grain;
 mod handlers;
+mod lints;
 mod options;
+mod renaming;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -34,6 +36,8 @@ use proc_macro::TokenStream;
 /// | `on_block` | `warn`, `fail` or `ignore` |
 /// | `max_in_flight` | overlapping turns at once, at least 1 |
 /// | `stop_timeout` | a duration |
+/// | `message` | a name for the message enum, in place of `CounterMessage` |
+/// | `handle` | a name for the handle, in place of `CounterHandle` |
 /// | `crate` | the path of `actors_core`, if it is renamed or re-exported |
 #[proc_macro_derive(Actor, attributes(actor))]
 pub fn derive_actor(input: TokenStream) -> TokenStream {
@@ -99,4 +103,12 @@ pub fn derive_grain(input: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn handlers(options: TokenStream, item: TokenStream) -> TokenStream {
     handlers::expand(options.into(), item.into()).into()
+}
+
+/// The second step of `#[handlers]`. It is a derive because only a derive's code may call a
+/// deprecated handler without a warning.
+#[doc(hidden)]
+#[proc_macro_derive(__Handlers, attributes(__block, __names))]
+pub fn derive_handlers(input: TokenStream) -> TokenStream {
+    handlers::generate(input.into()).into()
 }

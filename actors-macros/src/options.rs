@@ -1,6 +1,9 @@
 //! The `name = value` lists of the macros' attributes.
 
-use crate::errors::{Errors, one_of};
+use crate::{
+    errors::{Errors, one_of},
+    renaming,
+};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::{Path, parse::Parser, parse_quote};
@@ -34,6 +37,10 @@ pub(crate) fn parse_with_flags(
             let Some((first, rest)) = tokens.split_first() else { continue };
             let name = match first {
                 TokenTree::Ident(name) if accepted.iter().any(|known| name == known) => name,
+                TokenTree::Ident(name) if renaming::OPTIONS.iter().any(|known| name == known) => {
+                    errors.at(name, format!("`{name}` goes in `#[actor(..)]`, above the type"));
+                    continue;
+                }
                 _ => {
                     let accepted = one_of(accepted.iter().copied());
                     errors.at(first, format!("unknown option `{first}`; expected {accepted}"));

@@ -45,7 +45,17 @@ fn expand_handlers(options: TokenStream, block: TokenStream) -> Vec<Item> {
             let again = block.attrs.drain(..2).next_back().unwrap();
             expand_handlers(again.parse_args().unwrap(), block.into_token_stream())
         }
-        _ => output,
+        _ => output.into_iter().flat_map(second_step).collect(),
+    }
+}
+
+/// Does the part of the renaming macro, and of the derive that it passes on.
+fn second_step(item: Item) -> Vec<Item> {
+    match item {
+        Item::Macro(call) if syn::parse2::<syn::ItemEnum>(call.mac.tokens.clone()).is_ok() => {
+            items(crate::handlers::generate(call.mac.tokens))
+        }
+        other => vec![other],
     }
 }
 

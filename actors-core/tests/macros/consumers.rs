@@ -67,3 +67,12 @@ fn a_strict_crate_has_no_warnings_and_documents_its_handle_with_a_feature_on_or_
         assert!(!page.contains("method.dust"));
     }
 }
+
+#[test]
+fn generated_code_passes_every_lint_that_the_users_own_does() {
+    for source in ["linted", "allowed"] {
+        for tool in ["clippy-driver", "rustdoc"] {
+            build(tool, source, ("actors_core", &LIBRARY), &[]);
+        }
+    }
+}

@@ -122,6 +122,38 @@ impl Shared<Arc<dyn Store>> {
     }
 }
 
+#[derive(Actor)]
+struct Filter<F>(F);
+
+#[handlers]
+impl Filter<fn(&str) -> Cow<'static, str>> {
+    async fn echo(&self, text: &str) -> Cow<'static, str> {
+        tokio::task::yield_now().await;
+        self.0(text)
+    }
+}
+
+#[tokio::test]
+async fn a_shared_actor_may_be_over_a_function_that_borrows() {
+    in_a_spawned_task!(Filter::<fn(&str) -> _>(|_| "a".into()).spawn(), "b");
+}
+
+#[derive(Actor)]
+struct Table<K, V>(Vec<(K, V)>);
+
+#[handlers]
+impl<V> Table<&'static str, V> {
+    async fn echo(&self, value: V) -> (usize, V) {
+        tokio::task::yield_now().await;
+        (self.0.len(), value)
+    }
+}
+
+#[tokio::test]
+async fn a_block_may_fix_one_parameter_and_leave_another_open() {
+    in_a_spawned_task!(Table(vec![("a", "b")]).spawn(), "c");
+}
+
 fn shared() -> Shared<Arc<dyn Store>> {
     Shared(Arc::new(1))
 }

@@ -5,6 +5,7 @@ mod hooks;
 mod lifetimes;
 mod names;
 mod reminder;
+mod renaming;
 mod settings;
 mod shapes;
 mod signatures;

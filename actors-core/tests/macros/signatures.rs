@@ -184,3 +184,22 @@ async fn the_guard_passes_calls_that_do_not_block_the_actors_thread() {
     patient.pooled().await.unwrap();
     assert_eq!(patient.allowed().await.unwrap(), 3);
 }
+
+#[tokio::test]
+async fn a_boxed_reply_is_an_argument_that_the_caller_passes_on() {
+    #[derive(Actor)]
+    struct Relay;
+
+    #[handlers]
+    impl Relay {
+        fn front(&self, cx: &Context<Self>, reply: Reply<u8>) {
+            cx.handle().back(Box::new(reply)).try_tell().unwrap();
+        }
+
+        fn back(&self, reply: Box<Reply<u8>>) {
+            reply.send(7);
+        }
+    }
+
+    assert_eq!(Relay.spawn().front().await.unwrap(), 7);
+}

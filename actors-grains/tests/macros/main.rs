@@ -1,5 +1,7 @@
 //! `#[derive(Grain)]`: what it accepts and refuses.
 
+mod linted;
+
 use actors_grains::prelude::*;
 
 mod facade {
@@ -17,6 +19,20 @@ impl Session {
     fn swap(&mut self, socket: Socket) -> Socket {
         Socket(std::mem::replace(&mut *self.0, socket.0))
     }
+
+    fn fail(&self) -> Result<u8, Box<dyn std::error::Error + Send + Sync>> {
+        Err("no".into())
+    }
+}
+
+#[tokio::test]
+async fn a_boxed_error_crosses_a_call_to_a_grain_in_a_spawned_task() {
+    let task = tokio::spawn(async {
+        let builder = Silo::builder().store(MemoryStore::new());
+        let silo = builder.grain(|state, _| Session(state)).start().await.unwrap();
+        tokio::try_join!(silo.grain::<Session>(1).fail(), silo.grain::<Session>(2).fail())
+    });
+    assert!(matches!(task.await.unwrap(), Ok((Err(_), Err(_)))));
 }
 
 #[tokio::test]

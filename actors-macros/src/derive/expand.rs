@@ -1,13 +1,22 @@
 //! Writes the handle type and the `Actor` impl.
 
 use super::{parse::Actor, settings::Setting};
-use crate::syntax::{replace_self, suffixed};
+use crate::{
+    lints::{allowed, generated, generated_name},
+    syntax::replace_self,
+};
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{DeriveInput, ext::IdentExt};
+use syn::{DeriveInput, ext::IdentExt, visit::Visit};
 
-pub(super) fn items(Actor { input, crate_path, settings }: &Actor<'_>) -> TokenStream {
+pub(super) fn items(Actor { input, crate_path, renaming, settings }: &Actor<'_>) -> TokenStream {
     let DeriveInput { vis, ident, generics, .. } = input;
+    let export = renaming.export(ident, vis, crate_path);
+    let (allowed, vis, ident) = (
+        allowed(|finder| finder.visit_derive_input(input)),
+        generated(vis),
+        &generated_name(ident),
+    );
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let actor = quote!(#ident #type_generics);
     let declared_generics = replace_self(generics, &actor);
@@ -16,37 +25,51 @@ pub(super) fn items(Actor { input, crate_path, settings }: &Actor<'_>) -> TokenS
     let bounds = replace_self(quote!(#(#bounds,)*), &actor);
 
     let name = ident.unraw().to_string();
-    let handle_name = suffixed(ident, "Handle");
-    let handle_label = handle_name.to_string();
+    let handle_name = renaming.handle(ident);
+    let handle_label = handle_name.unraw().to_string();
     let handle = quote!(#handle_name #type_generics);
     let actor_ref = quote!(#crate_path::ActorRef<#actor>);
     let private = quote!(#crate_path::__private);
     let summary = format!("A handle to a running [`{name}`], with a method for each handler.");
 
-    // Without the bound, a missing `#[handlers]` is reported once, here, and not at each use.
-    let has_handlers = (!generics.params.is_empty()).then(|| quote!(Self: #private::Handlers));
-    let sender = match generics.params.is_empty() {
-        true => quote!(#private::Direct),
-        false => quote!(#private::Indirect<<Self as #private::Handlers>::Message>),
+    let is_generic = !generics.params.is_empty();
+    let is_send = is_generic.then(|| quote!(Self: ::core::marker::Send));
+    // Without a bound on `Handlers` or `Send`, a missing one is reported once, and not at each use.
+    let requirement = match is_generic {
+        true => quote!(Self: #private::Handlers),
+        false => quote!(Self: for<'__claim> #private::Movable),
     };
-    let settings = settings.iter().map(|Setting { field, value }| quote!(#field: #value));
+    let sender = match is_generic {
+        true => quote!(#private::Indirect<<Self as #private::Handlers>::Message>),
+        false => quote!(#private::Direct),
+    };
+    let settings =
+        settings.iter().map(|Setting { field, value }| quote!(__settings.#field = #value;));
 
     quote! {
         #[doc = #summary]
         ///
         /// Clones are cheap, and all reach the same actor.
-        #[allow(dead_code, deprecated)]
+        #allowed
         #vis struct #handle_name #declared_generics (#actor_ref) where #bounds;
 
-        #[allow(deprecated, clippy::needless_update)]
+        #export
+
+        #allowed
         const _: () = {
             #[automatically_derived]
-            impl #impl_generics #crate_path::Actor for #actor where #bounds #has_handlers {
+            impl #impl_generics #private::Movable for #actor where #bounds #is_send {}
+
+            #[automatically_derived]
+            impl #impl_generics #crate_path::Actor for #actor where #bounds #requirement {
                 type Handle = #handle;
                 type __Sender = #sender;
                 const __NAME: &'static ::core::primitive::str = #name;
-                const __SETTINGS: #private::Settings =
-                    #private::Settings { #(#settings,)* ..#private::Settings::DEFAULT };
+                const __SETTINGS: #private::Settings = {
+                    let mut __settings = #private::Settings::DEFAULT;
+                    #(#settings)*
+                    __settings
+                };
             }
 
             #[automatically_derived]

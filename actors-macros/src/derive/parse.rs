@@ -1,13 +1,18 @@
 //! Reads the type under `#[derive(Actor)]` and its `#[actor(..)]` options.
 
 use super::settings::{self, Setting};
-use crate::{errors::Errors, options};
+use crate::{
+    errors::Errors,
+    options,
+    renaming::{self, Renaming},
+};
 use syn::{Attribute, Data, DeriveInput, Meta, Path, visit::Visit};
 
 /// An actor type. An option with a mistake in it is left out, and so keeps its default.
 pub(super) struct Actor<'a> {
     pub(super) input: &'a DeriveInput,
     pub(super) crate_path: Path,
+    pub(super) renaming: Renaming,
     pub(super) settings: Vec<Setting>,
 }
 
@@ -24,14 +29,14 @@ pub(super) fn actor<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Actor<'a
             other => errors.at(other, "expected options, as in `#[actor(mailbox = 64)]`"),
         }
     }
-    let accepted: Vec<_> = settings::names().chain(["crate"]).collect();
+    let accepted: Vec<_> = settings::names().chain(renaming::OPTIONS).chain(["crate"]).collect();
     let entries = options::parse(lists, &accepted, errors);
     let crate_path = options::crate_path(&entries, errors);
     let settings = entries
         .iter()
         .filter_map(|entry| errors.check(settings::parse(entry, &crate_path)?))
         .collect();
-    Actor { input, crate_path, settings }
+    Actor { input, crate_path, renaming: Renaming::parse(&entries, errors), settings }
 }
 
 struct MisplacedOptions<'a>(&'a mut Errors);

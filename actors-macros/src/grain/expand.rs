@@ -1,12 +1,14 @@
 //! Writes the `Grain` impl.
 
 use super::{parse::Grain, state::State};
+use crate::lints::generated_name;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Path, spanned::Spanned};
+use syn::{Member, Path, spanned::Spanned};
 
 pub(super) fn grain_impl(grain: &Grain<'_>) -> TokenStream {
-    let Grain { ident, crate_path, name, key, is_local, settings, state } = grain;
+    let Grain { ident, allowed, crate_path, name, key, is_local, settings, state } = grain;
+    let grain = generated_name(ident);
     let private = quote!(#crate_path::__private);
     let wire = if *is_local {
         quote!(::core::option::Option::None)
@@ -30,8 +32,8 @@ pub(super) fn grain_impl(grain: &Grain<'_>) -> TokenStream {
     };
     quote! {
         #[automatically_derived]
-        #[allow(deprecated, clippy::needless_update, clippy::useless_conversion)]
-        impl #crate_path::Grain for #ident {
+        #allowed
+        impl #crate_path::Grain for #grain {
             type Key = #key;
 
             const __GRAIN: #private::GrainSettings = #private::GrainSettings {
@@ -52,6 +54,10 @@ fn state_items(State { member, ty, migrate, .. }: &State<'_>, crate_path: &Path)
     let value = quote_spanned!(ty.span()=> <#ty as #private::IsStored>::Value);
     // Each use fails in the same way and at the same place, so the compiler reports only one.
     let stored = quote_spanned!(ty.span()=> #private::Stored<#value>);
+    let member = match member {
+        Member::Named(name) => Member::Named(generated_name(name)),
+        index => index.clone(),
+    };
     let field = quote!(&mut __grain.#member);
     let field = quote_spanned!(ty.span()=> <#ty as #private::IsStored>::stored(#field));
     let migrate = migrate.as_ref().map(|function| {

@@ -6,16 +6,19 @@ use super::{
 };
 use crate::{
     errors::Errors,
+    lints,
     options::{self, Entry},
 };
 use proc_macro2::{Ident, TokenStream};
-use syn::{DeriveInput, LitStr, Meta, Path, Type, ext::IdentExt, parse_quote};
+use syn::{DeriveInput, LitStr, Meta, Path, Type, ext::IdentExt, parse_quote, visit::Visit};
 
 const MAX_NAME_BYTES: usize = 128;
 
 /// A grain type. An option with a mistake in it is left out, and so keeps its default.
 pub(super) struct Grain<'a> {
     pub(super) ident: &'a Ident,
+    /// The lints that the user allows on the type and its fields.
+    pub(super) allowed: TokenStream,
     pub(super) crate_path: Path,
     pub(super) name: String,
     pub(super) key: Type,
@@ -60,7 +63,8 @@ pub(super) fn grain<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Option<G
     }
     let key = key.unwrap_or_else(|| parse_quote!(::std::string::String));
     let is_local = local.is_some();
-    Some(Grain { ident: &input.ident, crate_path, name, key, is_local, settings, state })
+    let allowed = lints::allowed(|finder| finder.visit_derive_input(input));
+    Some(Grain { ident: &input.ident, allowed, crate_path, name, key, is_local, settings, state })
 }
 
 fn name(ident: &Ident, entry: Option<&Entry>, errors: &mut Errors) -> String {

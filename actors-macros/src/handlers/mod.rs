@@ -1,4 +1,5 @@
-//! `#[handlers]`: settle `cfg`, parse into a model, validate it, then expand it.
+//! `#[handlers]`: settle `cfg`, parse into a model and validate it. A second step, which knows the
+//! actor's [renaming](crate::renaming), expands it.
 
 mod awaits;
 mod cfg;
@@ -7,9 +8,11 @@ mod guard;
 mod markers;
 mod model;
 mod parse;
+mod second_step;
 mod types;
 mod validate;
 
+pub(crate) use self::second_step::generate;
 use crate::{errors::Errors, options};
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -34,9 +37,10 @@ pub(crate) fn expand(options: TokenStream, input: TokenStream) -> TokenStream {
         return question.ask(&crate_path, &answers, &options, &input);
     }
 
+    let with_markers = item.clone();
     let generated = parse::block(&mut item, crate_path, &mut errors).map(|mut block| {
         validate::block(&mut block, &mut errors);
-        expand::items(&block)
+        second_step::invocation(&block, &with_markers)
     });
     quote!(#errors #item #generated)
 }

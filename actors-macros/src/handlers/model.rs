@@ -13,13 +13,19 @@ pub(super) struct Block<'a> {
     pub(super) crate_path: Path,
     /// The last name in the actor's path.
     pub(super) actor_name: &'a Ident,
-    /// The path of the handle type, with the actor's generic arguments.
-    pub(super) handle: Path,
+    pub(super) actor_path: &'a Path,
     /// Handlers and hooks, in the order written.
     pub(super) methods: Vec<Method<'a>>,
 }
 
 impl<'a> Block<'a> {
+    /// The actor's path and generic arguments, with `name` in place of the actor's.
+    pub(super) fn path_beside_actor(&self, name: Ident) -> Path {
+        let mut path = self.actor_path.clone();
+        path.segments.last_mut().expect("a path has a segment").ident = name;
+        path
+    }
+
     /// The handlers that passed validation, each with its variant of the message enum.
     pub(super) fn handlers(&self) -> impl Iterator<Item = (&Method<'a>, &Ident)> {
         self.methods.iter().filter_map(|method| match &method.role {

@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     errors::Errors,
-    syntax::{last_segment, peel, suffixed},
+    lints::generated_name,
+    syntax::{last_segment, peel},
 };
 use proc_macro2::{Ident, Span};
 use quote::format_ident;
@@ -39,8 +40,6 @@ pub(super) fn block<'a>(
         errors.at(borrow, "an actor cannot borrow; write `'static`");
         return None;
     }
-    let mut handle = actor.path.clone();
-    handle.segments.last_mut()?.ident = suffixed(&last.ident, "Handle");
 
     let methods = (item.items.iter().zip(markers))
         .filter_map(|member| match member {
@@ -50,7 +49,7 @@ pub(super) fn block<'a>(
             _ => None,
         })
         .collect();
-    Some(Block { item, crate_path, actor_name: &last.ident, handle, methods })
+    Some(Block { item, crate_path, actor_name: &last.ident, actor_path: &actor.path, methods })
 }
 
 fn method<'a>(
@@ -122,7 +121,7 @@ fn source<'a>(ty: &'a Type, hook: Option<Hook>, actor: &Ident) -> Source<'a> {
 
 fn parameter_names(inputs: &[&PatType]) -> Vec<Ident> {
     let written = |input: &&PatType| match &*input.pat {
-        Pat::Ident(pattern) => Some(pattern.ident.clone()),
+        Pat::Ident(pattern) => Some(generated_name(&pattern.ident)),
         _ => None,
     };
     let written: Vec<_> = inputs.iter().map(written).collect();

@@ -37,6 +37,25 @@ pub(super) fn block(block: &mut Block<'_>, errors: &mut Errors) {
     }
 }
 
+/// Refuses a name for the message enum that an argument's type has. No enum can hold itself, so the
+/// user means another type.
+pub(super) fn message_name(block: &Block<'_>, name: &Ident) -> syn::Result<()> {
+    let clashes = |argument: &&Parameter<'_>| {
+        let ty = if let Source::Copied(lent) = argument.source { lent } else { argument.ty };
+        let ty = types::only_argument(ty, "Option").unwrap_or(ty);
+        matches!(peel(ty), Type::Path(ty)
+            if ty.qself.is_none() && ty.path.segments.len() == 1 && ty.path.segments[0].ident == *name)
+    };
+    let mut arguments = block.handlers().flat_map(|(handler, _)| handler.arguments());
+    let Some(argument) = arguments.find(clashes) else { return Ok(()) };
+    let actor = block.actor_name;
+    let message = format!(
+        "`{name}` is also the name of the message enum of `{actor}`; \
+         rename that with `#[actor(message = {actor}Call)]` above the type"
+    );
+    Err(syn::Error::new_spanned(argument.ty, message))
+}
+
 fn markers(method: &Method<'_>, errors: &mut Errors) {
     if let Some(marker) = method.markers.get(Marker::Blocking)
         && method.item.sig.asyncness.is_some()
@@ -185,13 +204,15 @@ fn handler(method: &Method<'_>, errors: &mut Errors) {
     for second in replies.skip(1) {
         errors.at(
             second.ty,
-            "a call has one answer, and this handler already takes a `Reply`; remove one",
+            "a call has one answer, and this handler already takes a `Reply`; remove one, \
+             or take one that the caller passes on as a `Box<Reply<..>>`",
         );
     }
     if let (Some(_), Some(output)) = (method.later_answer(), method.output())
         && !matches!(peel(output), Type::Tuple(unit) if unit.elems.is_empty())
     {
         let message = "a handler that takes a `Reply` answers through it; remove the return type, \
+                       take one that the caller passes on as a `Box<Reply<..>>`, \
                        or if this `Reply` is a type of your own, give it another name";
         errors.at(output, message);
     }

@@ -14,7 +14,7 @@ use crate::{
     syntax::mentions,
 };
 use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use std::collections::HashSet;
 use syn::GenericParam;
 
@@ -96,6 +96,8 @@ impl Bounds {
         let sendable = quote!(#private::Sendable<__Site, #number>);
         self.checks.extend(quote!(impl #sendable for #message where #fields {}));
         self.assumed.extend(quote!(#message: for<'__claim> #sendable,));
+        // The derive makes this claim.
+        let mut of_actor = quote!(#actor: for<'__claim> #private::Movable,);
 
         if let Some(receiver) = first_shared_across_await(block).and_then(|it| it.receiver) {
             let at_receiver = Ident::new("__Actor", receiver.self_token.span);
@@ -103,14 +105,27 @@ impl Bounds {
                 type __Actor = #actor;
                 impl #private::Shareable<__Site> for #at_receiver {}
             });
-            self.assumed.extend(quote!(#actor: for<'__claim> #private::Shareable<__Site>,));
+            of_actor.extend(quote!(#actor: for<'__claim> #private::Shareable<__Site>,));
+        }
+        // Its generic arguments could hold a lifetime.
+        if block.actor_path.segments.iter().all(|segment| segment.arguments.is_none()) {
+            self.assumed.extend(of_actor);
         }
     }
 
     fn require_of_parameters(&mut self, block: &Block<'_>, names: &Names) {
         let Names { actor, message, .. } = names;
         let send = quote!(::core::marker::Send + 'static);
-        self.required.extend(quote!(#actor: #send, #message: #send,));
+        // A predicate about a type with a lifetime in it keeps a future that holds one from being
+        // proved `Send`. The parameters must then stand in for the actor.
+        let has_lifetime = mentions(actor.clone(), &|word| word == "static" || word == "dyn");
+        let parts: Vec<_> = match has_lifetime && block.methods.iter().any(Method::is_async) {
+            true => {
+                block.item.generics.type_params().map(|it| it.ident.to_token_stream()).collect()
+            }
+            false => vec![actor.clone()],
+        };
+        self.required.extend(quote!(#(#parts: #send,)* #message: #send,));
         for (handler, _) in block.handlers() {
             // The predicate on the message covers the arguments, until a future takes them apart.
             let awaited = handler
@@ -122,7 +137,7 @@ impl Bounds {
             }
         }
         if first_shared_across_await(block).is_some() {
-            self.required.extend(quote!(#actor: ::core::marker::Sync,));
+            self.required.extend(quote!(#(#parts: ::core::marker::Sync,)*));
         }
     }
 }

@@ -1,9 +1,12 @@
 //! Writes the `Handlers` impl, through which the turn loop reaches the user's methods.
 
 use super::{Names, bounds::Bounds, message::by_variant};
-use crate::handlers::{
-    markers::{Hook, Marker},
-    model::{Block, Method, Mode, Source},
+use crate::{
+    handlers::{
+        markers::{Hook, Marker},
+        model::{Block, Method, Mode, Source},
+    },
+    lints::generated_name,
 };
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -197,7 +200,7 @@ fn call(method: &Method<'_>, names: &Names) -> TokenStream {
             Source::Cause => quote!(__cause),
         }
     });
-    let name = &method.item.sig.ident;
+    let name = generated_name(&method.item.sig.ident);
     let wait = method.is_async().then(|| quote!(.await));
     let actor = method.receiver.map(|_| quote!(__actor,));
     quote!(Self::#name(#actor #(#arguments),*) #wait)
@@ -208,9 +211,11 @@ fn answer(handler: &Method<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
     let (private, reply) = (&names.private, names.reply_type(handler));
     let answer = quote!(#private::answer!(__turn, __value););
     match bounds.assumption(&reply) {
+        // Clippy spares some types in a public signature, but not in a private one.
         Some(assumption) => quote! {
+            type __Reply = #reply;
             #[inline]
-            fn __answer(__turn: &mut #private::Turn, __value: #reply) where #assumption {
+            fn __answer(__turn: &mut #private::Turn, __value: __Reply) where #assumption {
                 #answer
             }
             __answer(__turn, __value);

@@ -1,7 +1,10 @@
 //! Writes the handle's methods, one for each handler.
 
 use super::{Names, bounds::Bounds};
-use crate::handlers::model::{Block, Method, Role, Source};
+use crate::{
+    handlers::model::{Block, Method, Role, Source},
+    lints::{generated, generated_name},
+};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use syn::{AttrStyle, Attribute, Meta};
@@ -14,7 +17,7 @@ pub(super) fn methods(block: &Block<'_>, names: &Names, bounds: &Bounds) -> Toke
             Some(refusal) => stand_in(handler, refusal, names),
         })
     });
-    let (impl_generics, handle, required) = (&names.impl_generics, &block.handle, &bounds.required);
+    let (impl_generics, handle, required) = (&names.impl_generics, &names.handle, &bounds.required);
     quote! {
         impl #impl_generics #handle where #required {
             #(#methods)*
@@ -30,7 +33,8 @@ fn method(
     bounds: &Bounds,
 ) -> TokenStream {
     let Names { private, actor, message_name, .. } = names;
-    let (crate_path, vis, name) = (&block.crate_path, &handler.item.vis, &handler.item.sig.ident);
+    let crate_path = &block.crate_path;
+    let (vis, name) = (generated(&handler.item.vis), generated_name(&handler.item.sig.ident));
     let (parameters, fields): (Vec<_>, Vec<_>) = (handler.arguments())
         .map(|argument| {
             let name = &argument.name;
@@ -50,10 +54,11 @@ fn method(
         None => quote!(#private::call),
     };
     let attributes = forwarded_attributes(handler);
+    // With a plain `&self`, Clippy would expect an `iter` to return an iterator.
     quote! {
         #attributes
         #[inline]
-        #vis fn #name(&self, #(#parameters),*) -> #crate_path::Call<#actor, #reply> {
+        #vis fn #name(self: &Self, #(#parameters),*) -> #crate_path::Call<#actor, #reply> {
             #call(::core::ops::Deref::deref(self), #message_name::#variant { #(#fields),* })
         }
     }
@@ -65,7 +70,7 @@ fn method(
 /// any use of a value whose type has an error in it.
 fn stand_in(handler: &Method<'_>, refusal: &syn::Error, names: &Names) -> TokenStream {
     let (vis, signature) = (&handler.item.vis, &handler.item.sig);
-    let (name, generics) = (&signature.ident, &signature.generics);
+    let (name, generics) = (generated_name(&signature.ident), &signature.generics);
     let (where_clause, refusal) = (&generics.where_clause, refusal.to_compile_error());
     let types = handler.arguments().map(|argument| argument.ty);
     names.without_self(quote! {

@@ -7,13 +7,13 @@ mod message;
 mod wire;
 
 use super::model::{Block, Method, Parameter, Source};
-use crate::syntax::{replace_self, suffixed};
+use crate::{lints::allowed, syntax::replace_self};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::spanned::Spanned;
+use syn::{Generics, Path, spanned::Spanned, visit::Visit};
 
-pub(super) fn items(block: &Block<'_>) -> TokenStream {
-    let names = Names::new(block);
+pub(super) fn items(block: &Block<'_>, message_name: Ident, handle_name: Ident) -> TokenStream {
+    let names = Names::new(block, message_name, handle_name);
     let bounds = bounds::Bounds::new(block, &names);
     let message = message::declaration(block, &names);
     let debug = message::debug(block, &names);
@@ -21,19 +21,12 @@ pub(super) fn items(block: &Block<'_>) -> TokenStream {
     let dispatch = dispatch::handlers_impl(block, &names, &bounds);
     let handle = handle::methods(block, &names, &bounds);
     let wire = wire::wire_impl(block, &names, &bounds);
-    // Whatever a lint finds in the user's signatures, it reports once, on the user's own method.
-    let quiet = quote! {
-        #[allow(
-            dead_code, deprecated, non_camel_case_types, non_snake_case, private_bounds,
-            private_interfaces, unreachable_code, unreachable_patterns, unreachable_pub,
-            unused_qualifications, clippy::all, clippy::pedantic, clippy::nursery
-        )]
-    };
+    let allowed = allowed(|finder| finder.visit_item_impl(block.item));
     quote! {
-        #quiet
+        #allowed
         #message
 
-        #quiet
+        #allowed
         const _: () = { #debug #checks #dispatch #handle #wire };
     }
 }
@@ -45,6 +38,8 @@ struct Names {
     message_name: Ident,
     /// The message enum with its generic arguments.
     message: TokenStream,
+    /// The handle's path, with its generic arguments.
+    handle: Path,
     impl_generics: TokenStream,
     /// The user's `where` predicates, each followed by a comma.
     predicates: TokenStream,
@@ -52,15 +47,18 @@ struct Names {
 }
 
 impl Names {
-    fn new(Block { item, crate_path, actor_name, .. }: &Block<'_>) -> Self {
+    fn new(block: &Block<'_>, message_name: Ident, handle_name: Ident) -> Self {
+        let Block { item, crate_path, .. } = block;
         let actor = item.self_ty.to_token_stream();
-        let (impl_generics, type_generics, where_clause) = item.generics.split_for_impl();
+        // With brackets of our own, Clippy does not mind a predicate that repeats the user's bound.
+        let generics = Generics { lt_token: None, gt_token: None, ..item.generics.clone() };
+        let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
         let predicates = where_clause.iter().flat_map(|clause| &clause.predicates);
-        let message_name = suffixed(actor_name, "Message");
         Self {
             private: quote!(#crate_path::__private),
             message: quote!(#message_name #type_generics),
             message_name,
+            handle: block.path_beside_actor(handle_name),
             impl_generics: replace_self(impl_generics, &actor),
             predicates: replace_self(quote!(#(#predicates,)*), &actor),
             is_generic: !item.generics.params.is_empty(),
