@@ -3,7 +3,14 @@
 #[cfg(feature = "serde")]
 mod wire;
 
-use std::{borrow::Cow, error::Error, fmt, sync::Arc};
+use std::{
+    borrow::Cow,
+    error::Error,
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use crate::{Failure, StartError};
 
 /// Any error.
 pub type BoxError = Box<dyn Error + Send + Sync>;
@@ -69,7 +76,7 @@ impl fmt::Display for ErrorKind {
             Self::Aborted => "aborted",
             Self::Storage => "storage failed",
             Self::Unreachable => "unreachable",
-            Self::Codec => "encoding failed",
+            Self::Codec => "could not encode or decode",
             Self::Unsupported => "unsupported",
         })
     }
@@ -127,7 +134,7 @@ impl Fault {
         action: &'static str,
     ) -> AskError {
         let label = Label { actor: actor.into(), name: name.map(Into::into) };
-        AskError(Box::new(FailedCall { label, handler: action.into(), fault: self }))
+        AskError(FailedCall::new(label, action.into(), self))
     }
 }
 
@@ -163,17 +170,33 @@ pub(crate) struct FailedCall {
     pub(crate) label: Label,
     pub(crate) handler: Cow<'static, str>,
     pub(crate) fault: Fault,
+    quoted: OnceLock<Option<Arc<dyn Error + Send + Sync>>>,
 }
 
 impl FailedCall {
+    pub(crate) fn new(label: Label, handler: Cow<'static, str>, fault: Fault) -> Box<Self> {
+        Box::new(Self { label, handler, fault, quoted: OnceLock::new() })
+    }
+
     pub(crate) fn unnamed(fault: Fault) -> Box<Self> {
-        Box::new(Self { label: Label::default(), handler: "".into(), fault })
+        Self::new(Label::default(), "".into(), fault)
+    }
+
+    /// Our text has the cause's, so the chain of sources must not repeat it. A cause that callers can
+    /// downcast stays in the chain, without its message.
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        let cause = self.fault.cause()?;
+        let quoted = self.quoted.get_or_init(|| match cause.downcast_ref::<Failure>() {
+            Some(failure) => Some(Arc::new(failure.quoted())),
+            None => Some(Arc::new(cause.downcast_ref::<StartError>()?.quoted())),
+        });
+        quoted.as_deref().map_or_else(|| cause.source(), |quoted| Some(quoted))
     }
 }
 
 impl fmt::Display for FailedCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { label, handler, fault } = self;
+        let Self { label, handler, fault, .. } = self;
         if !label.actor.is_empty() {
             write!(f, "call to `{handler}` on {label}: ")?;
         }
@@ -245,7 +268,7 @@ macro_rules! call_error {
 
         impl Error for $name {
             fn source(&self) -> Option<&(dyn Error + 'static)> {
-                Some(self.0.fault.cause.as_deref()?)
+                self.0.source()
             }
         }
     };

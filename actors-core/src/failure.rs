@@ -28,6 +28,8 @@ enum Cause {
     Error(BoxError),
     /// The first failure, and one more while stopping.
     Twice(Failure),
+    /// A failure as the source of an error whose text has its message already.
+    Quoted(Failure),
 }
 
 /// Runs a user's code, and makes a failure of its panic.
@@ -78,6 +80,20 @@ impl Failure {
         Self::new(self.0.handler.clone(), message, Cause::Twice(self))
     }
 
+    /// The same failure, for a chain of sources. It prints without its message.
+    pub(crate) fn quoted(&self) -> Self {
+        Self::new(self.0.handler.clone(), self.0.message.clone(), Cause::Quoted(self.clone()))
+    }
+
+    /// What lies behind the error that the message was taken from.
+    pub(crate) fn unquoted_source(&self) -> Option<&(dyn Error + 'static)> {
+        self.unquoted().source()?.source()
+    }
+
+    fn unquoted(&self) -> &Self {
+        if let Cause::Quoted(whole) = &self.0.cause { whole } else { self }
+    }
+
     /// Where it happened: a handler's name, or `on_start`, `on_stop`, `on_error`, `factory`, `feed`,
     /// `child` or `drop`.
     pub fn handler(&self) -> &str {
@@ -98,7 +114,7 @@ impl Failure {
     pub fn is_panic(&self) -> bool {
         match &self.0.cause {
             Cause::Panic => true,
-            Cause::Twice(first) => first.is_panic(),
+            Cause::Twice(first) | Cause::Quoted(first) => first.is_panic(),
             Cause::Value(_) | Cause::Error(_) => false,
         }
     }
@@ -108,7 +124,7 @@ impl Failure {
     pub fn downcast_ref<E: Send + Sync + 'static>(&self) -> Option<&E> {
         match &self.0.cause {
             Cause::Value(value) => value.as_ref()?.downcast_ref(),
-            Cause::Twice(first) => first.downcast_ref(),
+            Cause::Twice(first) | Cause::Quoted(first) => first.downcast_ref(),
             Cause::Panic | Cause::Error(_) => None,
         }
     }
@@ -123,13 +139,17 @@ impl Drop for Details {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.is_panic() { "panicked" } else { "failed" };
-        write!(f, "`{}` {verb}: {}", self.0.handler, self.0.message)
+        write!(f, "`{}` {verb}", self.0.handler)?;
+        match self.0.cause {
+            Cause::Quoted(_) => Ok(()),
+            _ => write!(f, ": {}", self.0.message),
+        }
     }
 }
 
 impl fmt::Debug for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Failure").field(&self.to_string()).finish()
+        f.debug_tuple("Failure").field(&self.unquoted().to_string()).finish()
     }
 }
 
@@ -138,6 +158,7 @@ impl Error for Failure {
         match &self.0.cause {
             Cause::Error(error) => Some(&**error),
             Cause::Twice(first) => first.source(),
+            Cause::Quoted(whole) => whole.unquoted_source(),
             Cause::Panic | Cause::Value(_) => None,
         }
     }
@@ -176,9 +197,13 @@ pub struct StartError {
 }
 
 impl StartError {
-    /// What went wrong.
+    /// What went wrong. Its [`Error::source`] is the hook's own error.
     pub fn failure(&self) -> &Failure {
-        &self.failure
+        self.failure.unquoted()
+    }
+
+    pub(crate) fn quoted(&self) -> Self {
+        Self { label: self.label.clone(), failure: self.failure.quoted() }
     }
 }
 
@@ -195,9 +220,9 @@ impl fmt::Display for StartError {
 }
 
 impl Error for StartError {
-    /// The hook's own error, or the panic.
+    /// The source of the hook's own error, whose text this one has.
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.failure.source().or(Some(&self.failure))
+        self.failure.unquoted_source()
     }
 }
 

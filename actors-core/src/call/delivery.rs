@@ -147,6 +147,6 @@ impl<A, S: Sender<A>> Delivery<A, S> {
             observe::count(Count::Timeout, self.actor.route().type_name(), self.handler().name);
         }
         let (label, handler) = (self.actor.label(), self.handler().name.into());
-        Box::new(FailedCall { label, handler, fault })
+        FailedCall::new(label, handler, fault)
     }
 }

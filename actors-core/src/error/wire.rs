@@ -37,7 +37,7 @@ impl<'de> Deserialize<'de> for FailedCall {
             CallRecord::deserialize(deserializer)?;
         let cause = cause.map(|text| Box::<dyn Error + Send + Sync>::from(text).into());
         let label = Label { actor, name: name.map(Into::into) };
-        Ok(Self { label, handler, fault: Fault { kind, may_have_run, cause } })
+        Ok(*Self::new(label, handler, Fault { kind, may_have_run, cause }))
     }
 }
 

@@ -345,7 +345,7 @@ fn passed_its_limit(child: String, reason: StopReason) -> Failure {
 
     impl Error for PassedLimit {
         fn source(&self) -> Option<&(dyn Error + 'static)> {
-            Some(self.1.failure()?)
+            self.1.failure()?.unquoted_source()
         }
     }
 

@@ -27,6 +27,56 @@ async fn an_error_names_the_actor_the_handler_and_the_cause() {
     assert_eq!(AskError::from(told.clone()).to_string(), told.to_string());
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_error_printed_with_its_sources_gives_each_cause_once() {
+    #[derive(Debug)]
+    struct NoConfig(std::io::Error);
+
+    impl std::fmt::Display for NoConfig {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("no config")
+        }
+    }
+
+    impl Error for NoConfig {
+        fn source(&self) -> Option<&(dyn Error + 'static)> {
+            Some(&self.0)
+        }
+    }
+
+    #[derive(Actor)]
+    struct Unready;
+
+    #[handlers]
+    impl Unready {
+        #[on_start]
+        fn start(&mut self) -> Result<(), NoConfig> {
+            Err(NoConfig(std::io::Error::other("no disk")))
+        }
+
+        fn ping(&self) {}
+    }
+
+    #[track_caller]
+    fn assert_once(error: &(dyn Error + 'static), causes: &[&str]) {
+        let chain = std::iter::successors(Some(error), |&error| error.source());
+        let chain = chain.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        assert!(causes.iter().all(|cause| chain.matches(cause).count() == 1), "{chain}");
+        assert!(error.to_string().contains(causes[0]), "{error}");
+    }
+
+    let (asked, told) = panicked().await;
+    assert_once(&asked, &["boom"]);
+    assert_once(&told, &["boom"]);
+    assert_once(&recorder(Options::new()).0.push(1).blocking_ask().unwrap_err(), &["would block"]);
+    let unready = Unready.spawn();
+    assert_once(&unready.started().await.unwrap_err(), &["no config", "no disk"]);
+    let asked = unready.ping().await.unwrap_err();
+    assert_once(&asked, &["no config", "no disk"]);
+    let start = asked.source().unwrap().downcast_ref::<actors_core::StartError>().unwrap();
+    assert!(start.failure().source().unwrap().is::<NoConfig>());
+}
+
 #[test]
 fn a_made_up_error_keeps_its_kind_and_whether_it_may_have_run() {
     use ErrorKind::*;
@@ -57,8 +107,7 @@ mod over_serde {
 
     fn round_trip<E: Error + serde::Serialize + serde::de::DeserializeOwned>(error: &E) -> E {
         let copy: E = serde_json::from_str(&serde_json::to_string(error).unwrap()).unwrap();
-        let texts = |it: &E| (it.to_string(), it.source().map(ToString::to_string));
-        assert_eq!(texts(&copy), texts(error));
+        assert_eq!(copy.to_string(), error.to_string());
         copy
     }
 

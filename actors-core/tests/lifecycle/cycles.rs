@@ -126,7 +126,7 @@ async fn the_call_that_closes_a_cycle_fails_at_once_and_never_runs() {
 async fn the_error_names_the_cycle_and_no_bystander() {
     let [a, b, c] = nodes();
     let error = via(&c, via(&a, via(&b, ping(&a)))).await.unwrap_err();
-    let cycle = std::error::Error::source(&error).unwrap().to_string();
+    let cycle = error.to_string();
     let mentions = [a, b, c].map(|node| cycle.matches(&node.id().to_string()).count());
     assert_eq!((mentions, cycle.matches("`run`").count()), ([1, 2, 0], 2), "{cycle}");
 }

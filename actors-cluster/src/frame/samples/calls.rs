@@ -1,7 +1,5 @@
 //! What lies inside the frames of a call: arguments, and errors that travel as values.
 
-use std::error::Error;
-
 use actors_core::__private::{Carries, Fault, Wire, start_error};
 use actors_grains::__private::MessagePack;
 use futures::StreamExt;
@@ -90,7 +88,7 @@ fn each_error_as_a_value_matches_its_samples() {
         let (ask, tell, start): Errors = MessagePack::read(&mut &*sample, "errors").unwrap();
         assert_eq!((ask.kind(), ask.may_have_run()), (ErrorKind::Storage, true));
         assert_eq!((ask.actor(), ask.handler()), ("Shelf", "stock"));
-        assert_eq!(ask.source().unwrap().to_string(), "the disk is full");
+        assert!(ask.to_string().contains(": the disk is full"), "{ask}");
         assert_eq!((tell.kind(), tell.may_have_run()), (ErrorKind::Full, false));
         assert_eq!((start.failure().message(), start.failure().is_panic()), ("no room", false));
         assert!(ask.to_string().contains('棚') && start.to_string().contains('棚'));
