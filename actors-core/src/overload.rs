@@ -41,7 +41,6 @@ pub struct Shedder {
     shedding: Option<Shedding>,
     /// Until when the queue counts as in danger.
     alert_until: Option<Instant>,
-    wait: Duration,
 }
 
 #[derive(Debug)]
@@ -88,9 +87,7 @@ impl Shedder {
         if !self.pace.observe(now, queue, timeout, self.shedding.is_some()) {
             (self.late_asks, self.shedding, self.alert_until) = (0, None, None);
         }
-        let forecast = self.pace.forecast(now, timeout);
-        self.wait = forecast.as_ref().map_or(Duration::ZERO, |forecast| forecast.shortest);
-        let Some(forecast) = forecast else { return Ok(()) };
+        let Some(forecast) = self.pace.forecast(now, timeout) else { return Ok(()) };
         if forecast.longest > timeout / 4 || forecast.is_wasteful {
             self.alert_until = self.alert_until.max(Some(now + timeout));
         }
@@ -134,11 +131,6 @@ impl Shedder {
             self.late_asks = 0;
         }
         starts
-    }
-
-    /// The least that the last ask was expected to wait.
-    pub fn wait(&self) -> Duration {
-        self.wait
     }
 
     /// How many messages may join the queue unseen. Zero while it is in danger.

@@ -1,12 +1,15 @@
 //! Refusing asks that the store could not load or commit in time.
+//!
+//! Loads and commits are two queues. An ask that needs both is also behind the commits that the loads
+//! ahead of it will cause, so for such asks the two are watched as one.
 
-use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use actors_core::__private::{Arrival, Mutex, Overloaded, QueueState, Shedder};
 use tokio::time::Instant;
+
+/// The share of loads that lead to a commit is taken from at least this many, once there are as many.
+const SAMPLE: u64 = 1024;
 
 /// The load on a silo's store. The counters guard no memory.
 #[derive(Default)]
@@ -15,6 +18,11 @@ pub(crate) struct Admission {
     pub(crate) commits: Rows,
     /// Commits whose caller had gone, whichever queue kept it waiting.
     abandoned: AtomicU64,
+    of_loads: Watch,
+    of_commits: Watch,
+    of_both: Watch,
+    /// The loads served and the commits queued, at the start of the last two samples.
+    samples: Mutex<[(u64, u64); 2]>,
 }
 
 /// One queue of rows.
@@ -22,9 +30,12 @@ pub(crate) struct Admission {
 pub(crate) struct Rows {
     queued: AtomicU64,
     served: AtomicU64,
-    /// The value of `queued` from which on asks look at the queue.
+}
+
+#[derive(Default)]
+struct Watch {
+    /// How many rows must have been queued before an ask looks again.
     next_look: AtomicU64,
-    wait_in_millis: AtomicU64,
     shedder: Mutex<Shedder>,
 }
 
@@ -37,27 +48,28 @@ impl Rows {
         self.served.fetch_add(rows as u64, Relaxed);
     }
 
-    #[inline]
-    fn is_due_for_a_look(&self) -> bool {
-        self.queued.load(Relaxed) >= self.next_look.load(Relaxed)
+    fn state(&self, abandoned: &AtomicU64) -> QueueState {
+        let served = self.served.load(Relaxed);
+        let waiting = self.queued.load(Relaxed).saturating_sub(served);
+        QueueState { waiting, served, abandoned: abandoned.load(Relaxed) }
     }
+}
 
-    /// `other` is a queue that the ask has to pass as well.
-    #[cold]
-    fn look(
+impl Watch {
+    /// `joined` is the queue that the ask joins first.
+    #[inline]
+    fn admit(
         &self,
-        mut ask: Arrival,
-        other: Option<&Self>,
-        abandoned: u64,
+        joined: &Rows,
+        ask: impl Fn() -> Option<Arrival>,
+        state: impl Fn() -> QueueState,
     ) -> Result<(), Overloaded> {
-        let spent = Duration::from_millis(other.map_or(0, |it| it.wait_in_millis.load(Relaxed)));
-        ask.timeout = ask.timeout.saturating_sub(spent).max(ask.timeout / 2);
+        let queued = joined.queued.load(Relaxed);
+        let is_due = queued >= self.next_look.load(Relaxed);
+        let Some(ask) = is_due.then(ask).flatten() else { return Ok(()) };
         let mut shedder = self.shedder.lock();
-        let (served, queued) = (self.served.load(Relaxed), self.queued.load(Relaxed));
-        let queue = QueueState { waiting: queued.saturating_sub(served), served, abandoned };
-        let admitted = shedder.admit(Instant::now(), queue, ask);
+        let admitted = shedder.admit(Instant::now(), state(), ask);
         self.next_look.store(queued + shedder.look_interval(), Relaxed);
-        self.wait_in_millis.store(shedder.wait().as_millis() as u64, Relaxed);
         admitted
     }
 }
@@ -76,16 +88,32 @@ impl Admission {
         commits: bool,
         ask: impl Fn() -> Option<Arrival>,
     ) -> Result<(), (Overloaded, &'static str)> {
-        let (loads, commits) = (loads.then_some(&self.loads), commits.then_some(&self.commits));
-        for (rows, other, name) in
-            [(loads, commits, "the store's loads"), (commits, loads, "the store's writes")]
-        {
-            if let Some(rows) = rows.filter(|rows| rows.is_due_for_a_look())
-                && let Some(ask) = ask()
-            {
-                rows.look(ask, other, self.abandoned.load(Relaxed)).map_err(|it| (it, name))?;
+        let of_writes = match (loads, commits) {
+            (true, true) => self.of_both.admit(&self.loads, &ask, || self.state_of_both()),
+            (false, true) => {
+                self.of_commits.admit(&self.commits, &ask, || self.commits.state(&self.abandoned))
             }
+            (_, false) => Ok(()),
+        };
+        if loads {
+            let admitted =
+                self.of_loads.admit(&self.loads, &ask, || self.loads.state(&self.abandoned));
+            admitted.map_err(|overloaded| (overloaded, "the store's loads"))?;
         }
-        Ok(())
+        of_writes.map_err(|overloaded| (overloaded, "the store's writes"))
+    }
+
+    fn state_of_both(&self) -> QueueState {
+        let mut samples = self.samples.lock();
+        let (loads, mut commits) =
+            (self.loads.state(&self.abandoned), self.commits.state(&self.abandoned));
+        let now = (loads.served, commits.served + commits.waiting);
+        if now.0 >= samples[1].0 + SAMPLE {
+            *samples = [samples[1], now];
+        }
+        let (loaded, committed) =
+            (now.0.saturating_sub(samples[0].0), now.1.saturating_sub(samples[0].1));
+        commits.waiting += loads.waiting * committed.min(loaded) / loaded.max(1);
+        commits
     }
 }

@@ -130,7 +130,8 @@ impl Silo {
     }
 
     /// Refuses later calls from outside, runs what is queued, passivates every grain and closes the
-    /// store. Grains may call each other until they are done.
+    /// store. Grains may go on calling each other, but not for ever: after a few seconds they move to
+    /// another silo, or their tells are refused.
     ///
     /// It starts when it is called, and every call gives the same outcome.
     ///

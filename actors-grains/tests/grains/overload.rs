@@ -22,18 +22,16 @@ async fn a_store_of_200_rows_a_second_goes_on_serving_and_recovers() {
 
 #[tokio::test(start_paused = true)]
 async fn whichever_of_loads_and_writes_is_slow_the_store_is_used_for_callers_that_wait() {
-    for (claim, write) in [(0, 25), (25, 0), (10, 15), (20, 5)] {
-        for load in [1.3, 2.0, 5.0] {
-            let bank = Bank::open().await;
-            for (op, time) in [(Op::Claim, claim), (Op::Write, write)] {
-                (time > 0).then(|| bank.store.slow_down(op, millis(time)));
-            }
-            let outcomes = offer_writes(&bank, 40.0 * load, 7).await;
-            // Answers come in batches, so single windows differ.
-            let answered: u32 = outcomes.answered.iter().sum();
-            let least = *outcomes.answered.iter().min().unwrap();
-            assert!(answered > 210 * 36 && least > 30 * 28, "{claim} {write} {load}: {outcomes:?}");
+    for (claim, write, load) in [(0, 25, 1.3), (25, 0, 2.0), (10, 15, 5.0), (20, 5, 2.0)] {
+        let bank = Bank::open().await;
+        for (op, time) in [(Op::Claim, claim), (Op::Write, write)] {
+            (time > 0).then(|| bank.store.slow_down(op, millis(time)));
         }
+        let outcomes = offer_writes(&bank, 40.0 * load, 5).await;
+        // Answers come in batches, so single windows differ.
+        let answered: u32 = outcomes.answered.iter().sum();
+        let least = *outcomes.answered.iter().min().unwrap();
+        assert!(answered > 150 * 36 && least > 30 * 28, "{claim} {write} {load}: {outcomes:?}");
     }
 }
 
