@@ -2,6 +2,7 @@
 
 mod account;
 mod activation;
+mod capture;
 mod checkpoints;
 mod durability;
 mod encoding;
@@ -16,6 +17,7 @@ mod overload;
 mod passivation;
 mod records;
 mod reminders;
+mod reports;
 mod rig;
 mod shutdown;
 mod store_faults;

@@ -139,3 +139,34 @@ async fn the_permit_reads_zero_while_heartbeats_fail() {
         until("the permit", || read("actors_cluster_permit", &["flaky"]) == Some(permit)).await;
     }
 }
+
+#[derive(Actor, Grain)]
+#[actor(mailbox = 1, overflow = reject)]
+struct Jammed;
+
+#[handlers]
+impl Jammed {
+    fn ping(&self) {}
+
+    async fn hang(&mut self) {
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn a_far_try_tell_that_is_lost_is_a_dead_letter() {
+    install();
+    let membership = MemoryMembership::new();
+    let host = Silo::builder().cluster(cluster("jammed", membership.clone()));
+    let host = host.grain::<Jammed>(|_, _| Jammed).start().await.unwrap();
+    let near = Silo::builder().cluster(cluster("jammed", membership));
+    let near = near.grain::<Jammed>(|_, _| Jammed).start().await.unwrap();
+    let jammed = host.grain::<Jammed>("a");
+    jammed.ping().await.unwrap();
+    jammed.hang().tell().await.unwrap();
+    until("an empty mailbox", || jammed.stats().unwrap().mailbox_depth() == 0).await;
+
+    (0..51).for_each(|_| near.grain::<Jammed>("a").ping().try_tell().unwrap());
+    let lost = || read("actors_dead_letters_total", &["Jammed", "ping"]);
+    until("50 dead letters", || lost() == Some(50.0)).await;
+}
