@@ -13,6 +13,7 @@ mod fan_out;
 mod reminders;
 mod state;
 pub(super) mod stopped;
+mod verify;
 
 use std::time::{Duration, Instant};
 
@@ -43,7 +44,8 @@ pub(super) fn measure(run: &Run, threads: Threads) -> Result {
     })?;
     fan_out::measure(run, threads)?;
     reminders::measure(run, threads)?;
-    state::measure(run, threads)
+    state::measure(run, threads)?;
+    verify::measure(run, threads)
 }
 
 fn compare(
