@@ -30,6 +30,9 @@ mod mailbox {}
 #[doc = include_str!("../../docs/mutex.md")]
 mod mutex {}
 
+#[doc = include_str!("../../docs/overload.md")]
+mod overload {}
+
 #[doc = include_str!("../../docs/pools.md")]
 mod pools {}
 
