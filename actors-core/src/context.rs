@@ -98,6 +98,7 @@ impl<A: Actor> Context<A> {
 
     /// Fails the actor after this turn, as a panic would. The turn's own caller still gets its value.
     pub fn fail(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
+        self.vitals.blame_step();
         self.vitals.order(Order::Fail(Failure::error(self.vitals.doing(), error.into())));
     }
 

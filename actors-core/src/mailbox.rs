@@ -8,7 +8,10 @@ mod load;
 mod models;
 mod queue;
 
-use std::{sync::Arc, task::Waker};
+use std::{
+    sync::{Arc, atomic::AtomicU32},
+    task::Waker,
+};
 
 pub use self::queue::Mark;
 pub(crate) use self::{
@@ -30,6 +33,8 @@ use crate::{
 pub(crate) struct Mailbox<T> {
     queue: Queue<T>,
     overflow: Overflow,
+    /// Items that were taken out of their order, while an older one still waits. Only readers write it.
+    gaps: AtomicU32,
     line: Mutex<Option<Box<Line<T>>>>,
     /// Present when there can be several readers: a pool's workers, or senders that evict.
     shared_reading: Option<Box<Mutex<Ahead<T>>>>,
@@ -67,6 +72,7 @@ impl<T: Send> Mailbox<T> {
         let mailbox = Arc::new(Self {
             queue: Queue::new(capacity),
             overflow,
+            gaps: AtomicU32::new(0),
             line: Mutex::new(None),
             shared_reading: shared.then(|| Box::new(Mutex::new(None))),
         });

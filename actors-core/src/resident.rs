@@ -55,6 +55,10 @@ pub trait Residence: Any + Send + Sync {
     fn may_call_late(&self, is_ask: bool) -> bool;
     /// The state is in use, though no call has come.
     fn note_activity(&self);
+    /// The code that had the state has let go of it, so what it changed is no part of a later failure.
+    fn end_step(&self);
+    /// The code that has the state has called `cx.fail()`.
+    fn blame_step(&self);
     /// The fault of a call whose turn or open reply ends with the state.
     fn abandonment(&self) -> Fault;
 }
@@ -191,7 +195,7 @@ impl Pulse {
         self.0.door().mark()
     }
 
-    /// How many of the messages before `mark` are still queued.
+    /// The places from the oldest queued message up to `mark`. Above zero while one before it waits.
     pub fn queued_before(&self, mark: Mark) -> i64 {
         self.0.door().queued_before(mark)
     }
@@ -249,6 +253,20 @@ impl Vitals {
     #[inline]
     pub(crate) fn residence(&self) -> Option<&dyn Residence> {
         self.flags().has(Flag::RESIDENT).then(|| self.rare().residence.get().map(|it| &**it))?
+    }
+
+    /// A turn has ended well, or a reentrant one waits. Beside an exclusive turn, it had no state.
+    #[inline]
+    pub(crate) fn end_step(&self) {
+        if let Some(host) = self.residence().filter(|_| !self.flags().has(Flag::ASIDE)) {
+            host.end_step();
+        }
+    }
+
+    /// `cx.fail()`. A blocking turn has the state whatever the actor's task is doing meanwhile.
+    pub(crate) fn blame_step(&self) {
+        let has_state = !self.flags().has(Flag::ASIDE) || seat::is_blocking();
+        self.residence().filter(|_| has_state).inspect(|host| host.blame_step());
     }
 
     /// Lets the asker of the turn that has just ended have its value, unless a host holds it back.

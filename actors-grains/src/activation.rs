@@ -215,6 +215,14 @@ impl<G: Grain> Residence for Home<G> {
         self.note_call();
     }
 
+    fn end_step(&self) {
+        self.journal.iter().for_each(|journal| journal.dirt.end_step());
+    }
+
+    fn blame_step(&self) {
+        self.journal.iter().for_each(|journal| journal.dirt.blame_step());
+    }
+
     fn abandonment(&self) -> Fault {
         if self.kind.site.has_reached(Phase::Gone) {
             return gone();

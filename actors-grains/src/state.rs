@@ -1,5 +1,6 @@
 //! A grain's state, from its field to the store.
 
+mod dirt;
 mod journal;
 mod stored;
 

@@ -74,6 +74,13 @@ pub(crate) fn current() -> Option<(Arc<Vitals>, Activity)> {
     is_taken().then(|| SEAT.try_with(read).ok())??
 }
 
+/// Whether this thread is running a blocking turn.
+pub(crate) fn is_blocking() -> bool {
+    let read =
+        |seat: &Arc<Seat>| seat.lock().occupant.as_ref().is_some_and(|it| it.blocking.is_some());
+    SEAT.try_with(read).unwrap_or(false)
+}
+
 /// Whether this thread is running that actor.
 pub(crate) fn is_taken_by(vitals: &Vitals) -> bool {
     current().is_some_and(|(occupant, _)| occupant.id() == vitals.id())

@@ -1,6 +1,6 @@
 //! Closing a mailbox, measuring it and waiting in its line, without the type of its items.
 
-use std::task::Waker;
+use std::{sync::atomic::Ordering::Relaxed, task::Waker};
 
 use super::{Line, Mailbox, Mark, Number};
 
@@ -19,6 +19,7 @@ pub(crate) trait Door: Send + Sync {
     fn is_closed(&self) -> bool;
     fn depth(&self) -> usize;
     fn mark(&self) -> Mark;
+    /// The places from the oldest item up to `mark`. Above zero as long as one before `mark` waits.
     fn queued_before(&self, mark: Mark) -> i64;
     /// Gives all free room to senders in line.
     fn admit(&self);
@@ -53,7 +54,7 @@ impl<T: Send> Door for Mailbox<T> {
     }
 
     fn queued_before(&self, mark: Mark) -> i64 {
-        self.queue.queued_before(mark)
+        self.queue.queued_before(mark) + i64::from(self.gaps.load(Relaxed))
     }
 
     fn admit(&self) {

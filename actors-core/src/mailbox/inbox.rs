@@ -1,6 +1,13 @@
 //! The actor's end of a mailbox.
 
-use std::{collections::VecDeque, sync::Arc, task::Waker};
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    task::Waker,
+};
 
 use super::{
     Door, Mailbox,
@@ -12,9 +19,9 @@ use crate::sync::{Mutex, yield_now};
 const ROOM_BATCH: usize = 32;
 
 /// Items that were read from the queue to be looked at. They are older than all that are still in
-/// it, and keep their room. Never `Some` of nothing.
+/// it, and keep their room. Each has the number of gaps that follow it. Never `Some` of nothing.
 #[allow(clippy::box_collection, reason = "it is nearly always `None`, in every idle actor")]
-pub(super) type Ahead<T> = Option<Box<VecDeque<T>>>;
+pub(super) type Ahead<T> = Option<Box<VecDeque<(T, u32)>>>;
 
 /// Takes items out of a mailbox.
 pub(crate) struct Inbox<T> {
@@ -40,6 +47,7 @@ fn locked<T, R>(lock: &Mutex<T>, access: impl FnOnce(&mut T) -> R) -> R {
 struct Items<'a, T> {
     reader: Reader<'a, T>,
     ahead: &'a mut Ahead<T>,
+    gaps: &'a AtomicU32,
 }
 
 impl<T> Items<'_, T> {
@@ -54,13 +62,20 @@ impl<T> Items<'_, T> {
     fn read_ahead(&mut self) -> Option<&T> {
         let item = self.reader.pop()?;
         let ahead = self.ahead.get_or_insert_default();
-        ahead.push_back(item);
-        ahead.back()
+        ahead.push_back((item, 0));
+        ahead.back().map(|(item, _)| item)
     }
 
     #[cold]
     fn remove_ahead(&mut self, index: usize) -> Option<T> {
-        let item = self.ahead.as_mut()?.remove(index)?;
+        let ahead = self.ahead.as_mut()?;
+        let (item, gaps) = ahead.remove(index)?;
+        if let Some(before) = index.checked_sub(1) {
+            ahead[before].1 = ahead[before].1.wrapping_add(gaps).wrapping_add(1);
+            self.gaps.fetch_add(1, Relaxed);
+        } else {
+            self.gaps.fetch_sub(gaps, Relaxed);
+        }
         self.ahead.take_if(|ahead| ahead.is_empty());
         self.reader.release();
         Some(item)
@@ -68,11 +83,11 @@ impl<T> Items<'_, T> {
 
     fn pop_if(&mut self, wanted: impl Fn(&T) -> bool) -> Popped<T> {
         let item = match self.ahead.as_ref().and_then(|ahead| ahead.front()) {
-            Some(first) if wanted(first) => self.remove_ahead(0),
+            Some((first, _)) if wanted(first) => self.remove_ahead(0),
             Some(_) => return Popped::Unwanted,
             None => match self.reader.pop() {
                 Some(item) if !wanted(&item) => {
-                    *self.ahead = Some(Box::new([item].into()));
+                    *self.ahead = Some(Box::new([(item, 0)].into()));
                     return Popped::Unwanted;
                 }
                 item => item.inspect(|_| self.reader.release()),
@@ -101,7 +116,7 @@ impl<T: Send> Inbox<T> {
             #[allow(unsafe_code)]
             // SAFETY: this is the mailbox's only inbox, borrowed mutably, or else all take the lock.
             let reader = unsafe { mailbox.queue.reader() };
-            access(&mut Items { reader, ahead }, mailbox)
+            access(&mut Items { reader, ahead, gaps: &mailbox.gaps }, mailbox)
         };
         match &mailbox.shared_reading {
             None => read(&mut self.ahead),
@@ -169,7 +184,7 @@ impl<T: Send> Inbox<T> {
                         yield_now();
                     }
                 }
-                let index = items.ahead.as_ref()?.iter().position(wanted)?;
+                let index = items.ahead.as_ref()?.iter().position(|(item, _)| wanted(item))?;
                 items.remove_ahead(index)
             })
         })

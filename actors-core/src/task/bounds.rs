@@ -80,6 +80,16 @@ impl Turn {
         Err(self.end_badly(vitals, outcome.err()))
     }
 
+    /// As [`Self::end`], where the actor may have a host.
+    #[inline(always)]
+    pub(super) fn end_hosted(
+        &mut self,
+        vitals: &Vitals,
+        outcome: Result<(), Interruption>,
+    ) -> Result<(), Interruption> {
+        self.end(vitals, outcome).inspect(|()| vitals.end_step())
+    }
+
     #[cold]
     fn end_badly(&mut self, vitals: &Vitals, interruption: Option<Interruption>) -> Interruption {
         let Self { reply, unheard, .. } = std::mem::take(self);

@@ -41,7 +41,7 @@ pub(super) struct Extras<A: Actor> {
     due: Option<Due<A>>,
     /// Of the turn that has been picked, if a feed made it. An overlapping turn takes it along.
     pub(super) source: Option<Source>,
-    mailbox_goes_next: bool,
+    pub(super) mailbox_goes_next: bool,
     pub(super) reentrants: Option<Reentrants<A>>,
     /// Failures of overlapping turns and feeds, which are judged between exclusive turns.
     pub(super) failures: VecDeque<Interruption>,

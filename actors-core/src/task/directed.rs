@@ -70,8 +70,10 @@ impl<A: Actor> Resident<A> {
     }
 
     /// Runs turns until `steward` ends the state (`Normal`), it fails, or it is aborted (`Killed`).
-    pub async fn serve(&mut self, steward: Box<dyn Steward<A>>) -> StopReason {
-        self.0.desk.extras().steward = Some(steward);
+    /// Unless `mail_first`, a feed that is ready has the first.
+    pub async fn serve(&mut self, steward: Box<dyn Steward<A>>, mail_first: bool) -> StopReason {
+        let extras = self.0.desk.extras();
+        (extras.steward, extras.mailbox_goes_next) = (Some(steward), mail_first);
         self.0.serve().await.0
     }
 

@@ -130,6 +130,12 @@ impl<A: Actor> Life<A> {
             true => log_resumed(&self.cx.vitals, &failure),
             false => log_failure(&self.cx.vitals, &failure),
         }
+        match verdict {
+            _ if must_end => {}
+            Ok(Directive::Resume) => self.cx.vitals.end_step(),
+            Err(Interruption::Ended(_)) => {}
+            _ => self.tell_steward(|steward, state| steward.after_failure(state)),
+        }
         let directive = match verdict {
             Ok(directive) => directive,
             Err(Interruption::Ended(reason)) => return Some((reason, Directive::Stop)),

@@ -80,7 +80,10 @@ impl<'a> Running<'a> {
         vitals.resume(turn.activity.expect("the turn has begun"));
         let running = future.as_mut().expect("polled after its end");
         let outcome = match run_guarded(vitals, || running.as_mut().poll(task).map(|it| it(turn))) {
-            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Pending) => {
+                vitals.end_step();
+                return Poll::Pending;
+            }
             Ok(Poll::Ready(())) => Ok(()),
             Err(failure) => {
                 Watch::fail(watch);
@@ -88,7 +91,7 @@ impl<'a> Running<'a> {
             }
         };
         discard(future.take());
-        Poll::Ready(turn.end(vitals, outcome))
+        Poll::Ready(turn.end_hosted(vitals, outcome))
     }
 }
 

@@ -49,7 +49,7 @@ impl<A: Actor> Life<A> {
                 let turn = A::run_async(state, message, &self.cx, &mut self.turn);
                 let outcome =
                     Guarded::new(turn, &self.cx.vitals, &mut self.desk).for_turn(watch).await;
-                let Err(interruption) = self.turn.end(&self.cx.vitals, outcome) else {
+                let Err(interruption) = self.turn.end_hosted(&self.cx.vitals, outcome) else {
                     continue 'serve;
                 };
                 Next::Judge(interruption)
@@ -196,7 +196,7 @@ impl<A: Actor> Life<A> {
                 let outcome = run_guarded(&self.cx.vitals, turn)
                     .inspect_err(|_| Watch::fail(&watch))
                     .map_err(Into::into);
-                self.turn.end(&self.cx.vitals, outcome).err().map(Next::Judge)
+                self.turn.end_hosted(&self.cx.vitals, outcome).err().map(Next::Judge)
             }
             Mode::Async => Some(Next::Async(message)),
             Mode::Blocking => Some(Next::Blocking(message)),
@@ -294,6 +294,6 @@ impl<A: Actor> Life<A> {
             self.turn = turn;
             Ok(outcome?)
         });
-        self.turn.end(&self.cx.vitals, outcome)
+        self.turn.end_hosted(&self.cx.vitals, outcome)
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use actors_core::{
     __private::{Count, Fault, Pulse, Resident, count, log_limited, start_error},
-    ErrorKind, StartError, StopReason,
+    ErrorKind, Failure, StartError, StopReason,
 };
 use futures::FutureExt;
 use tokio::{task::coop, time::timeout};
@@ -37,7 +37,8 @@ pub(crate) fn launch<G: Grain>(
     let loading = home.kind.site.backlog.add();
     resident.launch(|resident| {
         let (pulse, loading) = (resident.pulse(), Some(loading));
-        let mut life = Life { pulse, resident, home, loading, lease, has_retired: false };
+        let mut life =
+            Life { pulse, resident, home, loading, lease, mail_first: false, has_retired: false };
         async move { life.run().await }
     });
 }
@@ -48,6 +49,8 @@ struct Life<G: Grain> {
     pulse: Pulse,
     loading: Option<Chore>,
     lease: Option<Arc<Lease>>,
+    /// The last state's feeds ended it before any mail had a turn.
+    mail_first: bool,
     has_retired: bool,
 }
 
@@ -81,16 +84,22 @@ impl<G: Grain> Life<G> {
         self.home.began_late.store(self.home.kind.site.is_cut_off(), SeqCst);
         let mark = self.pulse.mark();
         let waiting = self.pulse.queued_before(mark);
+        let handled = self.pulse.stats().handled();
         // Boxed, so that they take no room in an idle task.
         let reason = match Box::pin(self.start()).await {
-            Ok(()) => self.resident.serve(Minder::new(self.home.clone(), self.pulse.clone())).await,
+            Ok(()) => {
+                let minder = Minder::new(self.home.clone(), self.pulse.clone());
+                self.resident.serve(minder, self.mail_first).await
+            }
             Err(ending) => {
-                Box::pin(self.discard(&self.undone(None))).await;
+                Box::pin(self.discard(None)).await;
                 return ending;
             }
         };
         let took_no_mail = waiting > 0 && self.pulse.queued_before(mark) == waiting;
-        Box::pin(self.wind_up(reason, took_no_mail)).await
+        self.mail_first =
+            took_no_mail && !self.mail_first && self.pulse.stats().handled() > handled;
+        Box::pin(self.wind_up(reason, took_no_mail && !self.mail_first)).await
     }
 
     async fn start(&mut self) -> Result<(), Ending> {
@@ -164,7 +173,7 @@ impl<G: Grain> Life<G> {
             true => self.passivate().await,
             false => StopReason::Normal,
         };
-        self.discard(&self.undone(reason.failure().or(hook.failure()))).await;
+        self.discard(reason.failure().or(hook.failure())).await;
 
         let lost = self.home.journal.as_ref().and_then(|journal| journal.failure());
         let site = &self.home.kind.site;
@@ -188,7 +197,7 @@ impl<G: Grain> Life<G> {
         }
     }
 
-    fn undone(&self, failure: Option<&actors_core::Failure>) -> Fault {
+    fn undone(&self, failure: Option<&Failure>) -> Fault {
         let fault = Fault::maybe_run(ErrorKind::Aborted);
         match failure {
             Some(failure) => fault.because(format!("its changes were undone because {failure}")),
@@ -237,10 +246,14 @@ impl<G: Grain> Life<G> {
     }
 
     /// Drops the state, fails the answers that saw unsealed changes, and waits for the sealed ones.
-    async fn discard(&mut self, undone: &Fault) {
+    async fn discard(&mut self, failure: Option<&Failure>) {
         if let Some(journal) = &self.home.journal {
             journal.close();
-            journal.undo(undone);
+            // A turn that fails is reported as that, but nothing else tells of one that is killed.
+            if failure.is_none() {
+                journal.dirt.end_turn();
+            }
+            journal.undo(&self.undone(failure));
         }
         self.resident.end_feeds().await;
         self.resident.drop_state();

@@ -77,7 +77,7 @@ impl<G: Grain> Minder<G> {
             (self.window, self.unconfirmed) = (None, 0);
             return Poll::Ready(true);
         }
-        let unsealed_turns = journal.end_turn();
+        let unsealed_turns = journal.dirt.end_turn();
         let standing = journal.standing();
         if standing.has_failed {
             return Poll::Ready(false);
@@ -198,7 +198,7 @@ impl<G: Grain> Steward<G> for Minder<G> {
     fn after_failure(&mut self, state: &mut G) {
         if let (Some(journal), Some(stored)) = (&self.home.journal, G::__stored(state)) {
             Stored::adopt(stored, journal);
-            if !journal.is_touched() {
+            if !journal.dirt.is_suspect() {
                 Stored::seal(stored, journal);
             }
         }

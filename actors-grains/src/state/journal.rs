@@ -9,7 +9,7 @@ use std::{
     sync::{
         Arc,
         atomic::{
-            AtomicBool, AtomicU8, AtomicU64, AtomicUsize,
+            AtomicU8, AtomicU64, AtomicUsize,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -24,6 +24,7 @@ use actors_core::{
     AskError, ErrorKind,
 };
 
+use super::dirt::Dirt;
 use crate::{
     Grain,
     cluster::{Permit, evicted},
@@ -52,10 +53,7 @@ pub(crate) struct Journal {
     permit: Option<Arc<Permit>>,
     /// Spares a grain that is only read the lock.
     flags: AtomicU8,
-    /// Whether the present turn has made a change that is dirty. Only turns write these three.
-    is_touched: AtomicBool,
-    /// The earlier turns whose changes are dirty.
-    dirty_turns: AtomicU64,
+    pub(crate) dirt: Dirt,
     last_size: AtomicUsize,
     /// Counts the states that have been loaded or ended.
     epoch: AtomicU64,
@@ -97,7 +95,7 @@ impl Journal {
         storage: Arc<Storage>,
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
-        let (flags, is_touched, dirty_turns, last_size, epoch, stages) = Default::default();
+        let (flags, dirt, last_size, epoch, stages) = Default::default();
         let (version, verify) =
             (G::__GRAIN.version, G::__GRAIN.verify.then_some(format::verify::<G::State> as Verify));
         Arc::new(Self {
@@ -107,8 +105,7 @@ impl Journal {
             storage,
             permit,
             flags,
-            is_touched,
-            dirty_turns,
+            dirt,
             last_size,
             epoch,
             stages,
@@ -128,7 +125,7 @@ impl Journal {
         self.epoch.fetch_add(1, SeqCst);
         *self.stages.lock() = Stages { revision, task: Some(task), ..Stages::default() };
         self.flags.store(0, SeqCst);
-        self.is_touched.store(false, Relaxed);
+        self.dirt.clear();
     }
 
     #[inline]
@@ -138,23 +135,10 @@ impl Journal {
 
     #[inline]
     pub(crate) fn touch(&self) {
-        self.is_touched.store(true, Relaxed);
+        self.dirt.touch();
         if !self.is_dirty() {
             self.flags.fetch_or(DIRTY, SeqCst);
         }
-    }
-
-    pub(crate) fn is_touched(&self) -> bool {
-        self.is_touched.load(Relaxed)
-    }
-
-    /// Notes that the state is between turns, and says how many have left it dirty.
-    #[inline]
-    pub(crate) fn end_turn(&self) -> u64 {
-        let turns = self.dirty_turns.load(Relaxed) + u64::from(self.is_touched());
-        self.is_touched.store(false, Relaxed);
-        self.dirty_turns.store(turns, Relaxed);
-        turns
     }
 
     fn is_large(&self) -> bool {
@@ -231,7 +215,7 @@ impl Journal {
 
     /// Takes the dirty state as bytes, or `None` for its deletion.
     pub(crate) fn seal(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
-        self.end_turn();
+        self.dirt.end_turn();
         let checked = |data: Vec<u8>| {
             self.last_size.store(data.len(), Relaxed);
             measure(Measure::StateSize, self.identity.actor, "", data.len() as f64);
@@ -246,7 +230,7 @@ impl Journal {
         if stages.failure.is_some() {
             return;
         }
-        stages.sealed_turns += self.dirty_turns.swap(0, Relaxed);
+        stages.sealed_turns += self.dirt.take_turns();
         stages.has_turn_on_dirty = false;
         let is_first = stages.sealed.is_none() && stages.writing.is_none();
         let mut replies = stages.sealed.take().map(|(_, replies)| replies).unwrap_or_default();
@@ -271,7 +255,7 @@ impl Journal {
 
     /// Fails the answers that saw changes which will never be sealed.
     pub(crate) fn undo(&self, fault: &Fault) {
-        self.count_undone(self.dirty_turns.swap(0, Relaxed), fault);
+        self.count_undone(self.dirt.take_turns(), fault);
         let undone = take(&mut self.stages.lock().on_dirty);
         undone.into_iter().for_each(|reply| reply.fail(fault.clone()));
     }

@@ -1,5 +1,7 @@
 //! What a panic takes with it.
 
+mod crossings;
+
 use actors_grains::prelude::*;
 
 use crate::{account::*, rig::*};
