@@ -1,6 +1,7 @@
 //! Feeds, later replies, cycles, overlapping turns, pools, names and topics.
 
 mod busy;
+mod chaos;
 mod cycles;
 mod feeds;
 mod first_lines;
