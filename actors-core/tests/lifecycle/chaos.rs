@@ -22,7 +22,12 @@ use self::{
 use crate::support::*;
 
 /// In a calm run nothing fails, hangs or is killed, and no mailbox drops a message.
-fn spawn(index: usize, mut dice: Dice, is_calm: bool) -> MemberHandle {
+async fn spawn(
+    index: usize,
+    mut dice: Dice,
+    is_calm: bool,
+    root: Option<&Supervisor>,
+) -> MemberHandle {
     let mut rng = dice.rng.fork();
     let options = Options::new()
         .mailbox([1, 4, 64][rng.usize(..3)])
@@ -32,16 +37,20 @@ fn spawn(index: usize, mut dice: Dice, is_calm: bool) -> MemberHandle {
         .stop_timeout(ms(if is_calm || rng.bool() { 5000 } else { 10 }));
     // A pool whose workers have all stopped themselves gives up its queue.
     let kinds = if is_calm && dice.has(Deed::Stop) { 3 } else { 4 };
-    let may_hang = !is_calm && rng.u8(..8) == 0;
+    let may_hang = !is_calm && root.is_none() && rng.u8(..8) == 0;
     let dice = std::sync::Mutex::new(dice);
     let new = move || Member::new(index, dice.lock().unwrap().fork(), may_hang);
-    let supervised = match rng.u8(..kinds) {
+    let supervised = match rng.u8(u8::from(root.is_some())..kinds) {
         0 => return new().spawn_with(options),
         1 => Member::supervise(new),
         2 => Member::supervise(new).permanent().no_limit(),
         _ => Member::pool(2, new),
     };
-    supervised.options(options).backoff(ms(1), ms(10)).spawn()
+    let supervised = supervised.options(options).backoff(ms(1), ms(10));
+    match root {
+        Some(root) => root.child(supervised).await.unwrap(),
+        None => supervised.spawn(),
+    }
 }
 
 async fn stop(index: usize, member: &MemberHandle) {
@@ -58,8 +67,15 @@ async fn stop(index: usize, member: &MemberHandle) {
 async fn run(seed: u64) {
     let is_calm = seed.is_multiple_of(2);
     let mut dice = Dice::new(seed, !is_calm);
-    let members: Vec<_> = (0..ACTORS).map(|index| spawn(index, dice.fork(), is_calm)).collect();
+    // A sibling's restart cuts turns short.
+    let strategies = [Strategy::OneForOne, Strategy::RestForOne, Strategy::OneForAll];
+    let strategy = strategies[dice.rng.usize(..if is_calm { 1 } else { 3 })];
+    let root = (dice.rng.u8(..3) == 0).then(|| Supervisor::new(strategy));
     GROUP.take();
+    let mut members = Vec::new();
+    for index in 0..ACTORS {
+        members.push(spawn(index, dice.fork(), is_calm, root.as_ref()).await);
+    }
     GROUP.with_borrow_mut(|group| group.handles = members.clone());
 
     let mut callers = JoinSet::new();
@@ -72,6 +88,9 @@ async fn run(seed: u64) {
             2..30 => sleep(dice.millis(10)).await,
             _ => drop(callers.spawn(async move { theirs.send::<Member>(to, &member).await })),
         }
+    }
+    if let Some(root) = root {
+        assert!(within(60_000, root.stop()).await.killed().is_empty(), "a child did not stop");
     }
     // One by one, so that the others go on making work for it.
     for (index, member) in members.iter().enumerate() {

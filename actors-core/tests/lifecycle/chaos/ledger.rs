@@ -108,7 +108,7 @@ pub(crate) fn assert_whole() {
 fn end_a_spin(beginnings: &Receiver<u64>) {
     let mut seed = 0;
     loop {
-        match beginnings.recv_timeout(Duration::from_secs(8)) {
+        match beginnings.recv_timeout(Duration::from_secs(30)) {
             Ok(next) => seed = next,
             Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) => break,

@@ -35,6 +35,10 @@ impl Member {
     }
 
     async fn hook(&mut self, cx: &Context<Self>) -> Outcome {
+        // A supervisor's child starts before the next has a handle.
+        if GROUP.with_borrow(|group| group.handles.is_empty()) {
+            return Ok(());
+        }
         let mut job = self.dice.job(self.index, Origin::Hook);
         job.begin();
         // An order to fail would only pass the failure on to the next hook.
