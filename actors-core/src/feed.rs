@@ -218,9 +218,12 @@ pub(crate) async fn until(due: Option<Instant>) {
 
 /// A feed whose panics, in a poll or in its `Drop`, go no further.
 struct Feed<A: Actor> {
-    messages: Option<BoxStream<'static, Option<(A::Message, Source)>>>,
+    messages: Option<Calls<A::Message>>,
     task: Task,
 }
+
+/// An item is `None` if its call went to another actor.
+type Calls<M> = BoxStream<'static, Option<(M, Source)>>;
 
 /// The kind of feed that made a call. It is kept until the call's turn has ended.
 pub(crate) enum Source {

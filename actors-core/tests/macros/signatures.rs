@@ -196,6 +196,7 @@ async fn a_boxed_reply_is_an_argument_that_the_caller_passes_on() {
             cx.handle().back(Box::new(reply)).try_tell().unwrap();
         }
 
+        #[allow(clippy::boxed_local)]
         fn back(&self, reply: Box<Reply<u8>>) {
             reply.send(7);
         }
