@@ -220,9 +220,10 @@ impl fmt::Display for StartError {
 }
 
 impl Error for StartError {
-    /// The source of the hook's own error, whose text this one has.
+    /// The hook's own error, or the panic.
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.failure.unquoted_source()
+        let is_quoted = matches!(self.failure.0.cause, Cause::Quoted(_));
+        self.failure.source().or((!is_quoted).then_some(&self.failure))
     }
 }
 
@@ -256,7 +257,7 @@ impl StopReason {
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) | Self::StopFailed(failure) => Some(failure),
-            Self::StartFailed(error) => Some(&error.failure),
+            Self::StartFailed(error) => Some(error.failure()),
             _ => None,
         }
     }

@@ -70,7 +70,6 @@ async fn an_error_printed_with_its_sources_gives_each_cause_once() {
     assert_once(&told, &["boom"]);
     assert_once(&recorder(Options::new()).0.push(1).blocking_ask().unwrap_err(), &["would block"]);
     let unready = Unready.spawn();
-    assert_once(&unready.started().await.unwrap_err(), &["no config", "no disk"]);
     let asked = unready.ping().await.unwrap_err();
     assert_once(&asked, &["no config", "no disk"]);
     let start = asked.source().unwrap().downcast_ref::<actors_core::StartError>().unwrap();

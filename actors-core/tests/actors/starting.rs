@@ -96,8 +96,7 @@ in_each_mode! {
             let error = within(1, actor.started()).await.unwrap_err();
             assert_eq!(error.failure().is_panic(), start == Act::Panic);
             assert_eq!(error.failure().message(), "no config");
-            let hooks_own = error.failure().source();
-            assert_eq!(hooks_own.is_some_and(|it| it.is::<std::io::Error>()), start == Act::Fail);
+            assert_eq!(error.source().unwrap().is::<std::io::Error>(), start == Act::Fail);
             assert!(matches!(actor.stopped().await, StopReason::StartFailed(_)));
             let told = actor.work(Act::Succeed).tell().await;
             assert_eq!(fault(told), (ErrorKind::StartFailed, false));
