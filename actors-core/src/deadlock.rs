@@ -9,6 +9,7 @@
 //! back. So if all waits of a cycle hold in a second pass, they all held between the two passes.
 
 mod breaking;
+mod callback;
 #[cfg(all(test, not(actors_loom)))]
 mod growth;
 mod list;
@@ -20,6 +21,7 @@ use std::sync::{
     atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
 };
 
+pub(crate) use self::callback::is_callback;
 use self::{
     list::{Group, List},
     rank::Rank,

@@ -8,12 +8,13 @@
 //!   recent answers found their caller gone, as under a timeout that we cannot see. The first few late
 //!   asks are let in, so that only a stream of them starts the shedding.
 //! - *Shedding.* An ask is refused unless the worst recent pace reaches it in half of its timeout,
-//!   which leaves room for the turn itself and for chance. Asks with a much longer timeout than the
+//!   which leaves room for the turn itself and for chance. Asks with a longer timeout than the
 //!   late ones are still only watched. It ends when the queue has run dry, or after a timeout's
-//!   length without a refusal.
+//!   length without a refusal or without progress. Its pace is [remembered](history) for a while.
 //!
 //! It is a plain state machine that is handed the time, and serves any queue that is taken in order.
 
+mod history;
 mod pace;
 
 use std::time::Duration;
@@ -21,7 +22,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 pub use self::pace::QueueState;
-use self::pace::{Forecast, Pace};
+use self::{
+    history::History,
+    pace::{Forecast, Pace},
+};
 use crate::{
     ErrorKind,
     error::Fault,
@@ -39,6 +43,9 @@ pub struct Shedder {
     pace: Pace,
     late_asks: u32,
     shedding: Option<Shedding>,
+    history: Option<History>,
+    /// Whether only answers that nobody hears may start the shedding.
+    needs_proof: bool,
     /// Until when the queue counts as in danger.
     alert_until: Option<Instant>,
 }
@@ -50,6 +57,8 @@ struct Shedding {
     /// Lowered whenever callers turn out to wait for less than their timeout.
     longest_wait: Duration,
     until: Instant,
+    /// The queue's count when `until` was last put off.
+    served: u64,
 }
 
 /// An ask that wants to join the queue.
@@ -69,6 +78,27 @@ pub struct Overloaded {
     timeout: Duration,
 }
 
+/// The shedders of one mailbox.
+#[derive(Debug)]
+pub(crate) struct Shedders {
+    pub(crate) of_queued: Shedder,
+    /// Overlapping turns may be queueing for something that we cannot see, such as a connection. They
+    /// may as well be waiting for events, and then their number says nothing about a new one's wait.
+    pub(crate) of_unfinished: Shedder,
+}
+
+impl Default for Shedders {
+    fn default() -> Self {
+        let of_unfinished = Shedder { needs_proof: true, ..Shedder::default() };
+        Self { of_queued: Shedder::default(), of_unfinished }
+    }
+}
+
+/// Whether an ask is no more patient than the `late` ones. Deadlines that have travelled differ a little.
+fn is_like(timeout: Duration, late: Duration) -> bool {
+    timeout <= late + late / 8
+}
+
 impl Shedder {
     /// Looks at the queue, and decides about one ask.
     ///
@@ -84,22 +114,32 @@ impl Shedder {
         let Arrival { timeout, is_follow_up } = ask;
         self.shedding.take_if(|shedding| shedding.until <= now);
         self.alert_until.take_if(|until| *until <= now);
+        self.history.take_if(|history| history.is_over(now));
         if !self.pace.observe(now, queue, timeout, self.shedding.is_some()) {
             (self.late_asks, self.shedding, self.alert_until) = (0, None, None);
+            self.history.iter_mut().for_each(|history| history.note_empty(queue));
         }
-        let Some(forecast) = self.pace.forecast(now, timeout) else { return Ok(()) };
-        if forecast.longest > timeout / 4 || forecast.is_wasteful {
+        let overloaded = |wait| Overloaded { waiting: queue.waiting, wait, timeout };
+        let history = self.history.as_mut().filter(|history| is_like(timeout, history.timeout));
+        let Some(forecast) = self.pace.forecast(now, timeout, self.needs_proof) else {
+            let wait = history.and_then(|history| history.refuses(now, queue.waiting, timeout));
+            return wait.map(overloaded).map_or(Ok(()), Err);
+        };
+        let is_back = history.is_some() && forecast.shortest > timeout;
+        if forecast.is_wasteful || (forecast.longest > timeout / 4 && !self.needs_proof) {
             self.alert_until = self.alert_until.max(Some(now + timeout));
         }
-        let is_covered =
-            self.shedding.as_ref().is_some_and(|shedding| timeout <= shedding.timeout * 2);
-        if !is_covered && !self.starts_shedding(&forecast, timeout) {
+        let is_covered = self.shedding.as_ref().is_some_and(|it| is_like(timeout, it.timeout));
+        if !is_covered && !is_back && !self.starts_shedding(&forecast, timeout) {
             return Ok(());
         }
 
-        let longest_wait = Duration::MAX;
-        let shedding =
-            self.shedding.get_or_insert(Shedding { timeout, longest_wait, until: now + timeout });
+        let shedding = self.shedding.get_or_insert(Shedding {
+            timeout,
+            longest_wait: Duration::MAX,
+            until: now + timeout,
+            served: queue.served,
+        });
         if !is_covered {
             shedding.timeout = timeout;
         }
@@ -114,13 +154,18 @@ impl Shedder {
         if queue.waiting == 0 || forecast.longest <= allowed {
             return Ok(());
         }
-        shedding.until = now + shedding.timeout;
-        Err(Overloaded { waiting: queue.waiting, wait: forecast.longest, timeout })
+        if std::mem::replace(&mut shedding.served, queue.served) != queue.served {
+            shedding.until = now + shedding.timeout;
+        }
+        if !self.needs_proof {
+            self.history = Some(History::new(now, queue, shedding.timeout, forecast.one_turn));
+        }
+        Err(overloaded(forecast.longest))
     }
 
     fn starts_shedding(&mut self, forecast: &Forecast, timeout: Duration) -> bool {
-        let is_late = (forecast.is_lasting && forecast.shortest > timeout) || forecast.is_wasteful;
-        if !is_late {
+        let will_be_late = forecast.is_lasting && forecast.shortest > timeout && !self.needs_proof;
+        if !will_be_late && !forecast.is_wasteful {
             return false;
         }
         self.late_asks += 1;
@@ -135,7 +180,7 @@ impl Shedder {
 
     /// How many messages may join the queue unseen. Zero while it is in danger.
     pub fn look_interval(&self) -> u64 {
-        if self.shedding.is_some() || self.alert_until.is_some() {
+        if self.shedding.is_some() || self.alert_until.is_some() || self.history.is_some() {
             0
         } else {
             LOOK_INTERVAL.max(self.pace.waiting() / 4)

@@ -9,14 +9,15 @@ use crate::{
     Actor, ActorId, ErrorKind, StartError, Stats, StopReason,
     answer::ReplyTo,
     call::deadline::Limit,
+    deadlock::is_callback,
     dispatch::Handler,
     error::Fault,
     failure::discard,
     guard::seat,
     mailbox::{Door, Mailbox, Patience, Sent},
-    overload::{Arrival, Overloaded},
+    overload::{Arrival, Overloaded, QueueState, Shedders},
     setback::Setback,
-    vitals::{Flag, Vitals},
+    vitals::Vitals,
 };
 
 /// A message and where its answer goes.
@@ -119,21 +120,32 @@ impl<A: Actor> Local<A> {
         mailbox: &Mailbox<Envelope<A>>,
         limit: &Limit,
     ) -> Result<(), Overloaded> {
-        let is_follow_up = seat::is_taken();
-        // The actor's own overlapping turns may be waiting for it, and then it jumps the queue.
-        let may_be_callback = is_follow_up
-            && self.vitals.flags().has(Flag::WAITS)
-            && A::HANDLERS.iter().any(|handler| handler.mode.overlaps());
-        let timeout = limit.or(|| self.timeout());
-        let Some(timeout) = timeout.filter(|_| !may_be_callback && !mailbox.is_closed()) else {
+        let Some(timeout) = limit.or(|| self.timeout()).filter(|_| !mailbox.is_closed()) else {
             return Ok(());
         };
-        let mut shedder = self.vitals.rare().shedder.lock();
-        let shedder = shedder.get_or_insert_default();
-        let admitted =
-            shedder.admit(Instant::now(), mailbox.state(), Arrival { timeout, is_follow_up });
-        mailbox.look_again_after(shedder.look_interval());
-        admitted
+        let (now, ask) = (Instant::now(), Arrival { timeout, is_follow_up: seat::is_taken() });
+        let mut shedders = self.vitals.rare().shedders.lock();
+        let Shedders { of_queued, of_unfinished } = &mut **shedders.get_or_insert_default();
+        let (queued, overlapping) = mailbox.state();
+        let (mut admitted, mut interval) =
+            (of_queued.admit(now, queued, ask), of_queued.look_interval());
+        if A::HANDLERS.iter().any(|handler| handler.mode.overlaps()) {
+            let unfinished = QueueState {
+                waiting: queued.waiting + overlapping,
+                served: queued.served.wrapping_sub(overlapping),
+                ..queued
+            };
+            admitted = admitted.and(of_unfinished.admit(now, unfinished, ask));
+            interval = interval.min(of_unfinished.look_interval());
+        }
+        mailbox.look_again_after(interval);
+        drop(shedders);
+        // Refusing it would waste the turn that waits for it.
+        let is_callback = || {
+            overlapping > 0
+                && seat::current().is_some_and(|(caller, _)| is_callback(&caller, &self.vitals))
+        };
+        admitted.or_else(|overloaded| if is_callback() { Ok(()) } else { Err(overloaded) })
     }
 
     #[cold]

@@ -37,7 +37,7 @@ use crate::{
     error::Label,
     mailbox::Door,
     options::Settings,
-    overload::Shedder,
+    overload::Shedders,
     reply::OpenReplies,
     resident::Residence,
     snapshot::{Parent, census::Place},
@@ -93,7 +93,7 @@ pub(crate) struct Rare {
     own_waker: OnceLock<Waker>,
     pub(crate) waits: Waits,
     pub(crate) replies: OpenReplies,
-    pub(crate) shedder: Mutex<Option<Box<Shedder>>>,
+    pub(crate) shedders: Mutex<Option<Box<Shedders>>>,
     /// `Feed<A>` values that the actor's task has yet to pick up.
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
     pub(crate) children: Mutex<Option<Supervisor>>,

@@ -30,6 +30,8 @@ pub(crate) trait Door: Send + Sync {
     fn wake_reader(&self);
     /// Notes that an item was served for nothing, as its sender had gone.
     fn count_abandoned(&self);
+    /// Notes that an item's overlapping turn has begun to wait, or has ended after that.
+    fn count_overlapping(&self, change: i32);
 }
 
 impl<T: Send> Door for Mailbox<T> {
@@ -86,6 +88,10 @@ impl<T: Send> Door for Mailbox<T> {
 
     fn count_abandoned(&self) {
         self.queue.count_abandoned();
+    }
+
+    fn count_overlapping(&self, change: i32) {
+        self.queue.count_overlapping(change);
     }
 
     fn wake_in_line(&self, number: Number) {

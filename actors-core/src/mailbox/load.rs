@@ -16,7 +16,8 @@ impl<T> Mailbox<T> {
     /// Puts off the next look if the queue is shallow and not in danger, and says whether it did.
     #[inline]
     pub(crate) fn skip_look(&self) -> bool {
-        let skips = !self.queue.wants_every_look() && self.queue.depth() < SHALLOW;
+        let skips = !self.queue.wants_every_look()
+            && self.queue.depth() + (self.queue.overlapping() as usize) < SHALLOW;
         if skips {
             self.look_again_after(LOOK_INTERVAL);
         }
@@ -27,10 +28,11 @@ impl<T> Mailbox<T> {
         self.queue.look_again_after(items);
     }
 
-    pub(crate) fn state(&self) -> QueueState {
+    /// With the number of served items whose overlapping turns have not ended.
+    pub(crate) fn state(&self) -> (QueueState, u64) {
         let line = self.line.lock();
         let waiting = self.queue.depth() + line.as_ref().map_or(0, |line| line.len());
         let (served, abandoned) = self.queue.totals();
-        QueueState { waiting: waiting as u64, served, abandoned }
+        (QueueState { waiting: waiting as u64, served, abandoned }, self.queue.overlapping().into())
     }
 }

@@ -29,7 +29,7 @@ pub(super) use self::reader::Reader;
 use crate::sync::{
     UnsafeCell,
     atomic::{
-        AtomicBool, AtomicPtr, AtomicU64, AtomicUsize,
+        AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize,
         Ordering::{AcqRel, Acquire, Relaxed, Release},
     },
     yield_now,
@@ -126,7 +126,8 @@ pub(super) struct Queue<T> {
     /// The length of the next segment; only a hint.
     next_len: AtomicUsize,
     waker: OnceLock<Waker>,
-    abandoned: AtomicU64,
+    abandoned: AtomicU32,
+    overlapping: AtomicU32,
     cursor: UnsafeCell<Cursor<T>>,
     /// How many items no longer count against the capacity. Only the reader writes it.
     released: AtomicU64,
@@ -162,7 +163,8 @@ impl<T> Queue<T> {
             first: AtomicPtr::new(ptr::null_mut()),
             next_len: AtomicUsize::new(Segment::<T>::SHORTEST),
             waker: OnceLock::new(),
-            abandoned: AtomicU64::new(0),
+            abandoned: AtomicU32::new(0),
+            overlapping: AtomicU32::new(0),
             cursor: UnsafeCell::new(cursor),
             released: AtomicU64::new(0),
         }

@@ -55,7 +55,7 @@ pub(super) struct Forecast {
     pub(super) one_turn: Duration,
     /// Whether the queue has been long for a while, as opposed to a burst that has only just come.
     pub(super) is_lasting: bool,
-    /// Whether it is lasting and not shrinking, and most answers find their caller gone.
+    /// Whether it has not been empty for a while, is not shrinking, and most answers find their caller gone.
     pub(super) is_wasteful: bool,
 }
 
@@ -98,8 +98,14 @@ impl Pace {
         self.backlog.as_ref().map_or(0, |backlog| backlog.last_look.1.waiting)
     }
 
-    /// `None` until the queue has moved enough to tell.
-    pub(super) fn forecast(&self, now: Instant, timeout: Duration) -> Option<Forecast> {
+    /// `None` until the queue has moved enough to tell. If `is_strict`, it is wasteful only if hardly
+    /// any answer is heard.
+    pub(super) fn forecast(
+        &self,
+        now: Instant,
+        timeout: Duration,
+        is_strict: bool,
+    ) -> Option<Forecast> {
         let Some(Backlog { began, closed: [Some(earlier), Some(later)], .. }) = &self.backlog
         else {
             return None;
@@ -109,15 +115,19 @@ impl Pace {
         // A store that writes in batches is faster the more is waiting, so the pace of a short queue
         // says nothing about a long one.
         let was_long = later.time_for(later.waiting_at_start) >= timeout / 16;
-        let is_lasting = was_long && now - *began >= timeout / 5;
+        let is_old = now - *began >= timeout / 5;
+        let was_busy = later.waiting_at_start >= FEWEST_IN_A_SPAN;
         let is_shrinking = waiting < later.waiting_at_start - later.waiting_at_start / 8;
-        let is_unheard = [earlier, later].iter().all(|span| span.abandoned * 2 > span.served);
+        let most_heard = |span: &Span| span.served / if is_strict { 16 } else { 2 };
+        let is_unheard = [earlier, later]
+            .iter()
+            .all(|it| it.served.saturating_sub(it.abandoned) <= most_heard(it));
         Some(Forecast {
             shortest: one.min(other),
             longest: one.max(other),
             one_turn: later.time_for(1),
-            is_lasting,
-            is_wasteful: is_lasting && !is_shrinking && is_unheard,
+            is_lasting: is_old && was_long,
+            is_wasteful: is_old && was_busy && !is_shrinking && is_unheard,
         })
     }
 

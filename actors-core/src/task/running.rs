@@ -23,7 +23,9 @@ pub(super) struct Running<'a> {
     turn: Turn,
     watch: Option<Box<Watch>>,
     vitals: Arc<Vitals>,
-    _source: Option<Source>,
+    source: Option<Source>,
+    /// Whether its mailbox counts it as overlapping.
+    is_counted: bool,
     /// Until the second poll.
     first_wake: Option<Arc<FirstWake>>,
 }
@@ -54,7 +56,8 @@ impl<'a> Running<'a> {
             watch: turn.watch.take(),
             turn,
             vitals: Arc::clone(vitals),
-            _source: source,
+            source,
+            is_counted: false,
             first_wake: None,
         }
     }
@@ -70,6 +73,10 @@ impl<'a> Running<'a> {
             return outcome.err();
         }
         self.first_wake = Some(first_wake);
+        if self.source.is_none() {
+            self.is_counted = true;
+            self.vitals.door().count_overlapping(1);
+        }
         others.push(self);
         None
     }
@@ -119,5 +126,8 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         discard(self.future.take());
         self.turn.abandon(&self.vitals);
+        if self.is_counted {
+            self.vitals.door().count_overlapping(-1);
+        }
     }
 }

@@ -1,10 +1,17 @@
 //! More asks than an actor can answer: it goes on answering as many as it can.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use actors_core::prelude::*;
-use futures::future::join_all;
-use tokio::time::{sleep, timeout};
+use futures::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, join_all},
+    stream,
+};
+use tokio::{
+    sync::Mutex,
+    time::{sleep, timeout},
+};
 
 use crate::{open_loop::*, support::*};
 
@@ -28,6 +35,32 @@ impl Server {
     }
 
     fn note(&mut self) {}
+
+    #[reentrant]
+    async fn wait(_this: &This<Self>, time: Duration) {
+        sleep(time).await;
+    }
+
+    #[reentrant]
+    async fn work_locked(_this: &This<Self>, lock: Arc<Mutex<()>>, time: Duration) {
+        let _locked = lock.lock().await;
+        sleep(time).await;
+    }
+
+    async fn pass(&mut self, call: BoxFuture<'static, Outcome>) -> Outcome {
+        call.await
+    }
+
+    #[reentrant]
+    async fn pass_reentrantly(_this: &This<Self>, call: BoxFuture<'static, Outcome>) -> Outcome {
+        call.await
+    }
+}
+
+type Outcome = Result<(), AskError>;
+
+fn flat(outcome: Result<Outcome, AskError>) -> Outcome {
+    outcome?
 }
 
 #[tokio::test(start_paused = true)]
@@ -93,12 +126,106 @@ async fn a_turn_that_takes_most_of_the_timeout_gets_a_shorter_queue() {
 
 #[tokio::test(start_paused = true)]
 async fn callers_that_hang_up_before_their_deadline_are_answered_again() {
+    for patience in [200, 1000, 5000] {
+        let server = Server.spawn();
+        let hanging_up = || {
+            let call = timeout(ms(patience), server.work(ms(20)));
+            async { call.await.unwrap_or_else(|_| Err(AskError::new(ErrorKind::Timeout, true))) }
+        };
+        assert_keeps_answering(&offer(100.0, 4, hanging_up).await, 2, 50.0, patience);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn bursts_are_cut_to_what_fits_in_a_timeout() {
+    for (millis, seconds) in [(10, 2), (100, 30)] {
+        let (server, fits) = (Server.spawn(), seconds * 1000 / millis);
+        let burst = |millis| {
+            let calls = (0..2 * fits).map(|_| server.work(ms(millis)).timeout(ms(seconds * 1000)));
+            let calls = join_all(calls.collect::<Vec<_>>());
+            async {
+                let (outcomes, ()) = tokio::join!(calls, sleep(ms(seconds * 1000)));
+                outcomes.iter().filter(|it| it.is_ok()).count() as u64
+            }
+        };
+        let mut answered = Vec::new();
+        for _ in 0..25 {
+            answered.push(burst(millis).await);
+        }
+        assert!(answered[5..].iter().sum::<u64>() > 18 * fits, "{answered:?}");
+        // Once turns are quick, whole bursts get in again.
+        for _ in 0..15 {
+            burst(0).await;
+        }
+        assert_eq!(burst(0).await, 2 * fits);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn reentrant_turns_that_queue_for_a_lock_keep_answering() {
+    for (millis, limit, from_window) in [(50, 30_000, 5), (10, 2000, 1)] {
+        let (server, lock) = (Server.spawn(), Arc::new(Mutex::new(())));
+        let call = || server.work_locked(Arc::clone(&lock), ms(millis)).timeout(ms(limit));
+        let capacity = 1000.0 / millis as f64;
+        let outcomes = offer(2.0 * capacity, from_window + 2, call).await;
+        assert_keeps_answering(&outcomes, from_window, capacity, millis);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn reentrant_turns_that_only_wait_get_nothing_refused() {
     let server = Server.spawn();
-    let hanging_up = || {
-        let call = timeout(ms(2000), server.work(ms(20)));
-        async { call.await.unwrap_or_else(|_| Err(AskError::new(ErrorKind::Timeout, true))) }
+    (0..500).for_each(|_| server.wait(Duration::MAX).try_tell().unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
+    // Long polls, of which two in three time out.
+    let outcomes = offer(10.0, 8, || server.wait(ms(random.u64(..90_000)))).await;
+    assert!(outcomes.refused == 0 && outcomes.timed_out > 1000, "{outcomes:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn service_comes_back_after_reentrant_turns_that_were_too_slow_or_hang() {
+    let server = Server.spawn();
+    (0..300).for_each(|_| server.wait(Duration::MAX).try_tell().unwrap());
+    assert!(offer(10.0, 6, || server.wait(ms(40_000))).await.refused > 0);
+    let outcomes = offer(10.0, 4, || server.wait(ms(100))).await;
+    assert!(outcomes.answered[2..].iter().all(|count| *count >= 299), "{outcomes:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn asks_from_actors_are_shed_unless_they_are_callbacks() {
+    let (front, back) = (Server.spawn(), Server.spawn());
+    let through_a_session = || {
+        let call = Server.spawn().pass(front.pass(back.work(ms(20)).boxed()).map(flat).boxed());
+        call.map(flat)
     };
-    assert_keeps_answering(&offer(100.0, 4, hanging_up).await, 2, 50.0, "hanging up");
+    let (outcomes, callbacks) = tokio::join!(offer(100.0, 4, through_a_session), async {
+        sleep(ms(60_000)).await;
+        let relay = Server.spawn();
+        let callbacks =
+            (0..20).map(|_| Server.spawn().pass(front.note().timeout(ms(25_000)).boxed()));
+        let callbacks = futures::future::try_join_all(callbacks.map(|call| call.map(flat)));
+        let callbacks = relay.pass(callbacks.map(|it| it.map(drop)).boxed()).map(flat).boxed();
+        front.pass_reentrantly(callbacks).no_timeout().await
+    });
+    assert_keeps_answering(&outcomes, 0, 50.0, "sessions");
+    flat(callbacks).unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_impatient_caller_gets_no_other_refused() {
+    let server = Server.spawn();
+    let impatient = async {
+        loop {
+            let _late = server.note().timeout(ms(15_000)).await;
+            sleep(ms(500)).await;
+        }
+    };
+    // Each waits for 20 s.
+    let patient = stream::repeat_with(|| server.work(ms(100))).take(3000).buffer_unordered(200);
+    tokio::select! {
+        () = patient.for_each(|outcome| async { outcome.unwrap() }) => {}
+        () = impatient => {}
+    }
 }
 
 #[tokio::test(start_paused = true)]

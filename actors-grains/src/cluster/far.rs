@@ -137,8 +137,12 @@ impl FarCall {
     /// As [`Self::refuse`], for overload.
     pub fn shed(self, key: &[u8], overloaded: Overloaded) -> Fault {
         let Callee { actor, handler, name_of, .. } = self.callee.as_ref().expect("it is an ask");
-        let fault =
-            overloaded.report("the calls to its silo", actor, name_of(key).as_deref(), handler);
+        let fault = overloaded.report(
+            "the calls on their way to it",
+            actor,
+            name_of(key).as_deref(),
+            handler,
+        );
         self.refuse(fault)
     }
 
