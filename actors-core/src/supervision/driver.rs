@@ -109,7 +109,7 @@ impl Tree {
     }
 
     /// Counts a restart against the limit of all children together, unless it would pass that.
-    pub(super) fn admit_restart(&self) -> bool {
+    fn admit_restart(&self) -> bool {
         self.roster.lock().limit.as_mut().is_none_or(|limit| limit.admit(Instant::now()))
     }
 

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{
     leash::Leash,
-    policy::{Kind, Policy},
+    policy::{Kind, Policy, RateLimit},
     supervised::Factory,
 };
 use crate::{
@@ -23,6 +23,8 @@ pub(super) struct Keeper<A> {
     policy: Policy,
     leash: Option<Arc<Leash>>,
     has_started: bool,
+    /// A copy of the supervisor's limit, so that failed first starts cost no sibling a restart.
+    first_starts: Option<RateLimit>,
 }
 
 impl<A: Actor> Keeper<A> {
@@ -32,7 +34,14 @@ impl<A: Actor> Keeper<A> {
         policy: Policy,
         leash: Option<Arc<Leash>>,
     ) -> Self {
-        Self { factory, kind, policy, leash, has_started: false }
+        Self { factory, kind, policy, leash, has_started: false, first_starts: None }
+    }
+
+    /// Counts a failed first start. False if it passes the supervisor's limit.
+    fn may_retry_first_start(&mut self) -> bool {
+        let limit = self.first_starts.take();
+        self.first_starts = limit.or_else(|| self.leash.as_ref()?.member()?.unused_limit());
+        self.first_starts.as_mut().is_none_or(|limit| limit.admit(Instant::now()))
     }
 
     async fn wait(&mut self, vitals: &Vitals, last: Option<StopReason>) -> Result<(), StopReason> {
@@ -49,10 +58,9 @@ impl<A: Actor> Keeper<A> {
                 Some(leash) => leash.fall(reason),
                 None => delay = self.policy.delay_after(reason).ok_or_else(|| reason.clone())?,
             }
-            if let StopReason::StartFailed(error) = reason
+            if matches!(reason, StopReason::StartFailed(_))
                 && !self.has_started
-                && let Some(member) = self.leash.as_ref().and_then(|leash| leash.member())
-                && !member.may_retry(error)
+                && !self.may_retry_first_start()
             {
                 return Err(reason.clone());
             }

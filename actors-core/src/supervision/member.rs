@@ -15,11 +15,11 @@ use super::{
     KilledChild, StopReport, Supervisor,
     driver::Tree,
     leash::Leash,
-    policy::{Kind, Policy},
+    policy::{Kind, Policy, RateLimit},
 };
 use crate::{
     __private::log_limited,
-    ActorId, ActorRef, StartError,
+    ActorId, ActorRef,
     error::Label,
     sync::Mutex,
     vitals::{EndHook, Order, Vitals, event},
@@ -79,8 +79,6 @@ pub(super) struct Member {
     pub(super) units: Vec<Unit>,
     /// Rises in the order of the children's start.
     pub(super) place: u64,
-    /// Set if failed first starts have passed the supervisor's limit.
-    pub(super) start_error: OnceLock<StartError>,
     tree: Weak<Tree>,
     end_hook: OnceLock<Option<EndHook>>,
 }
@@ -89,8 +87,7 @@ impl Member {
     pub(super) fn new(tree: &Arc<Tree>, child: Child, kind: Kind, units: Vec<Unit>) -> Self {
         static TAKEN: AtomicU64 = AtomicU64::new(0);
         let (place, tree) = (TAKEN.fetch_add(1, Relaxed), Arc::downgrade(tree));
-        let (start_error, end_hook) = Default::default();
-        Self { child, kind, units, place, start_error, tree, end_hook }
+        Self { child, kind, units, place, tree, end_hook: OnceLock::new() }
     }
 
     /// Call once it is enrolled.
@@ -104,20 +101,9 @@ impl Member {
         self.tree.upgrade().inspect(|tree| tree.forget_if_ended(self));
     }
 
-    /// Counts a failed first start against the supervisor's limit. False if it passes that.
-    pub(super) fn may_retry(&self, error: &StartError) -> bool {
-        if self.tree.upgrade().is_none_or(|tree| tree.admit_restart()) {
-            return true;
-        }
-        let is_first = self.start_error.set(error.clone()).is_ok();
-        // Otherwise a pool would go on with whichever workers were in time.
-        if let Child::Actor { actor, .. } = &self.child
-            && self.units.len() > 1
-            && is_first
-        {
-            drop(actor.stop());
-        }
-        false
+    /// Its supervisor's limit, with nothing counted yet.
+    pub(super) fn unused_limit(&self) -> Option<RateLimit> {
+        self.tree.upgrade()?.roster.lock().limit.as_ref().map(RateLimit::unused)
     }
 
     pub(super) fn label(&self) -> String {

@@ -61,6 +61,10 @@ impl RateLimit {
         Self { restarts, window, recent: VecDeque::new() }
     }
 
+    pub(super) fn unused(&self) -> Self {
+        Self::new(self.restarts, self.window)
+    }
+
     /// Counts a restart, unless it would be one too many.
     pub(super) fn admit(&mut self, now: Instant) -> bool {
         while self.recent.front().is_some_and(|then| now.duration_since(*then) >= self.window) {

@@ -131,7 +131,10 @@ impl Supervisor {
     }
 
     /// Allows at most `restarts` of all its children together in any `window`. By default only each
-    /// child's own [limit](Supervised::limit) counts. Retries of a child's first start count too.
+    /// child's own [limit](Supervised::limit) counts.
+    ///
+    /// Retries of a first start use none of that. Each child, and each worker of a pool, may have as
+    /// many of its own. The limit does not reach the children of a supervisor below this one.
     pub fn limit(self, restarts: u32, window: Duration) -> Self {
         self.tree().roster.lock().limit = Some(RateLimit::new(restarts, window));
         self
@@ -176,10 +179,7 @@ impl Supervisor {
         for (life, unit) in lives.into_iter().zip(&member.units) {
             child.launch(life, Some(Arc::clone(&unit.leash)));
         }
-        async move {
-            let started = actor.started().await;
-            member.start_error.get().cloned().map_or(started, Err).map(|()| actor.into())
-        }
+        async move { actor.started().await.map(|()| actor.into()) }
     }
 
     /// Takes over a running actor, to stop it in its order. It is never restarted, and its failure
