@@ -51,8 +51,12 @@ impl Renaming {
             Visibility::Public(_) => quote!(pub(crate)),
             narrower => generated(narrower),
         };
+        // A generated macro may not shadow a different one, so actors share theirs if they can.
+        if self.message.is_none() && self.handle.is_none() {
+            return quote!(#[doc(hidden)] #vis use #crate_path::__private::default_names as #name;);
+        }
         let (message, handle) = (self.message.iter(), self.handle.iter());
-        let declaration = quote! {
+        quote! {
             macro_rules! __actor_names {
                 ($hash:tt $derive:tt $($item:tt)*) => {
                     $hash $derive
@@ -60,21 +64,9 @@ impl Renaming {
                     $($item)*
                 };
             }
-        };
-        let import = quote!(#[doc(hidden)] #vis use __actor_names as #name;);
-        if self.message.is_some() || self.handle.is_some() {
-            return quote!(#declaration #import);
-        }
-        // A generated macro may not shadow a different one, so actors share theirs if they can. But
-        // rustdoc would find a link to the handle ambiguous, unless the macro is this crate's own.
-        quote! {
-            #[cfg(not(doc))]
+
             #[doc(hidden)]
-            #vis use #crate_path::__private::default_names as #name;
-            #[cfg(doc)]
-            #declaration
-            #[cfg(doc)]
-            #import
+            #vis use __actor_names as #name;
         }
     }
 }

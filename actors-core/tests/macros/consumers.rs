@@ -76,3 +76,14 @@ fn generated_code_passes_every_lint_that_the_users_own_does() {
         }
     }
 }
+
+#[test]
+fn an_actor_that_shadows_another_is_documented_with_its_own_handle() {
+    build("rustc", "shadowing", ("actors_core", &LIBRARY), &[]);
+    let private = ["--document-private-items", "--allow=rustdoc::broken_intra_doc_links"];
+    for options in [&[][..], &private] {
+        let docs = build("rustdoc", "shadowing", ("actors_core", &LIBRARY), options);
+        let page = fs::read_to_string(docs.join("shadowing/v2/struct.WorkerHandle.html")).unwrap();
+        assert!(page.contains("method.young") && !page.contains("method.old"));
+    }
+}
