@@ -14,8 +14,8 @@ use crate::{Actor, ActorId, StartError, Stats, StopReason, error::Label, route::
 
 /// A strong reference to an actor. Every typed handle derefs to one.
 ///
-/// Dropping the last one is a [`stop`](Self::stop). If a handler has the name of one of these
-/// methods, write `ActorRef::stop(&handle)`.
+/// Dropping the last one is a [`stop`](Self::stop) that waits out any start while calls are queued.
+/// If a handler has the name of one of these methods, write `ActorRef::stop(&handle)`.
 ///
 /// ```
 /// use actors_core::prelude::*;
@@ -81,13 +81,16 @@ impl<A> ActorRef<A> {
 
     /// Closes the mailbox now. The actor handles what is queued, runs `#[on_stop]` and ends.
     ///
-    /// Calls that still wait for room fail with `Stopped`.
+    /// Calls that still wait for room fail with `Stopped`. A start that is under way has
+    /// [`stop_timeout`](crate::Options::stop_timeout) to finish, or queued calls fail with `StartFailed`.
     ///
     /// # Cancel safety
     ///
     /// The stop goes on if the future is dropped.
     pub fn stop(&self) -> Stopping {
-        Stopping(self.0.stop())
+        let gone = self.0.stop();
+        self.0.vitals().inspect(|vitals| vitals.note_told_to_stop());
+        Stopping(gone)
     }
 
     /// Ends the actor now: the running turn is dropped at its next await, queued calls fail, and

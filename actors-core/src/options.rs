@@ -189,7 +189,7 @@ impl Options {
         Self { max_in_flight: Some(turns), ..self }
     }
 
-    /// Limits how long a stopping actor waits for its open replies. The default is 30 s.
+    /// Limits how long a stopping actor waits for its open replies, or for its start. The default is 30 s.
     pub fn stop_timeout(self, timeout: Duration) -> Self {
         Self { stop_timeout: Some(timeout), ..self }
     }

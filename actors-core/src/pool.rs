@@ -50,6 +50,7 @@ pub(crate) fn assemble<A: Actor>(options: &Options, size: usize) -> (ActorRef<A>
     let pool = ActorRef::new(Arc::new(route));
     let lives = workers.iter().enumerate().map(|(number, vitals)| {
         vitals.raise(Flag::LEAVES_MAILBOX_OPEN);
+        vitals.rare().pool.get_or_init(|| Arc::clone(&front));
         let mut life = Life::new(Context::new(Arc::clone(vitals), pool.downgrade()), inbox.share());
         let (front, idle, roll) = (Arc::clone(&front), Arc::clone(&idle), Arc::clone(&roll));
         life.join_pool(Shift { number, counted: false, front, idle, roll });

@@ -233,6 +233,10 @@ impl Pulse {
         let (vitals, mut id) = (Arc::clone(&self.0), self.0.id());
         Box::pin(async move {
             loop {
+                // A stop may have come by no handle of this state: from afar, or before it began.
+                if !is_enough() {
+                    vitals.note_told_to_stop();
+                }
                 Arc::clone(&vitals).past(id).await;
                 let last = std::mem::replace(&mut id, vitals.id());
                 if id == last || vitals.has_ended() || is_enough() {

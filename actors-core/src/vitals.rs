@@ -98,6 +98,8 @@ pub(crate) struct Rare {
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
     pub(crate) children: Mutex<Option<Supervisor>>,
     pub(crate) parent: OnceLock<Parent>,
+    /// The front of a worker's pool, which is what the pool's handles reach.
+    pub(crate) pool: OnceLock<Arc<Vitals>>,
     pub(crate) residence: OnceLock<Arc<dyn Residence>>,
 }
 

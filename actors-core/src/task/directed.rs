@@ -14,7 +14,7 @@ use crate::{
     failure::contain,
     resident::{Pulse, Steward, Unfinished},
     route::Envelope,
-    vitals::Work,
+    vitals::{Flag, Work},
 };
 
 /// Everything that a hosted actor's task owns. Dropping it ends the actor.
@@ -107,6 +107,9 @@ impl<A: Actor> Resident<A> {
     pub fn renew(&mut self, after_failure: bool) {
         let vitals = &self.0.cx.vitals;
         vitals.clear_orders();
+        if !vitals.residence().is_some_and(|host| host.is_leaving()) {
+            vitals.lower(Flag::TOLD_TO_STOP);
+        }
         if after_failure {
             vitals.count_restart();
         }

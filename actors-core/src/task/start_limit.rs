@@ -1,4 +1,4 @@
-//! Ends a start that hangs although nobody needs the actor any more.
+//! Ends a start that hangs although the actor is to stop.
 
 use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
@@ -9,7 +9,7 @@ use crate::{BoxError, feed, vitals::Vitals};
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Runs a factory or `#[on_start]`. Once the actor is asked to stop, that has `stop_timeout` to
-/// finish. It is not cut off while calls are queued, as they would be lost.
+/// finish. Queued calls would be lost, so only `stop()` on a handle cuts it off in spite of them.
 pub(super) async fn unless_overdue<T>(
     vitals: &Vitals,
     start: impl Future<Output = T>,
@@ -25,10 +25,10 @@ pub(super) async fn unless_overdue<T>(
         }
         let new_timer = || Box::pin(feed::until(feed::later(Instant::now(), limit)));
         std::task::ready!(timer.get_or_insert_with(new_timer).as_mut().poll(task));
-        if vitals.door().depth() == 0 {
+        if vitals.is_told_to_stop() || vitals.door().depth() == 0 {
             return Poll::Ready(Err(format!("it had not returned {limit:?} after a stop").into()));
         }
-        // Other workers of a pool may yet empty the queue, and will not say so.
+        // `stop()` may yet be called, or other workers of a pool may empty the queue.
         let look_again = feed::later(Instant::now(), limit.max(LOOK_AGAIN));
         let _pending = timer.insert(Box::pin(feed::until(look_again))).as_mut().poll(task);
         Poll::Pending

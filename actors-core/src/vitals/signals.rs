@@ -45,6 +45,8 @@ impl Flag {
     /// Reentrant turns are being polled without the state, beside another turn.
     pub(crate) const ASIDE: Self = Self(1 << 15);
     pub(crate) const ENDED: Self = Self(1 << 16);
+    /// `stop()` was called on a handle, so its caller may be waiting for the end.
+    pub(crate) const TOLD_TO_STOP: Self = Self(1 << 17);
 
     /// What the turn loop has to see to between two turns.
     pub(crate) const ATTENTION: Self =
@@ -119,6 +121,16 @@ impl Vitals {
         self.door.close();
         // Closing wakes only an actor that waits for messages, not one that waits to restart.
         self.wake();
+    }
+
+    /// Keeps queued calls from putting off the end of a start that hangs.
+    pub(crate) fn note_told_to_stop(&self) {
+        self.signal(Flag::TOLD_TO_STOP);
+    }
+
+    pub(crate) fn is_told_to_stop(&self) -> bool {
+        let pool = self.rare_if_any().and_then(|rare| rare.pool.get());
+        pool.map_or(self, |front| front).flags().has(Flag::TOLD_TO_STOP)
     }
 
     pub(crate) fn kill(&self) {

@@ -15,6 +15,7 @@ mod model;
 mod open_loop;
 mod overload;
 mod races;
+mod residents;
 mod runtimes;
 mod saturation;
 #[cfg(feature = "tower")]

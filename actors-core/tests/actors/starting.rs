@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use actors_core::prelude::*;
-use futures::future::join_all;
+use futures::{FutureExt, future::join_all};
 use tokio::time::{Instant, sleep};
 
 use crate::support::*;
@@ -135,14 +135,76 @@ async fn a_start_that_hangs_ends_one_stop_timeout_after_a_stop_or_the_last_handl
     assert!(reasons[0].to_string().contains("30s after a stop"), "{reasons:?}");
 }
 
+/// An actor in each shape whose start waits for `gate`.
+fn gated(gate: &Gate) -> [HangingHandle; 4] {
+    let hanging = || {
+        let gate = gate.clone();
+        move || Hanging(gate.clone())
+    };
+    let in_factory = gate.clone();
+    let factory = move || {
+        in_factory.clone().cancelled_owned().map({
+            let gate = in_factory.clone();
+            |()| Hanging(gate)
+        })
+    };
+    [
+        hanging()().spawn(),
+        Hanging::supervise(hanging()).spawn(),
+        Hanging::pool(3, hanging()).spawn(),
+        Hanging::supervise(factory).spawn(),
+    ]
+}
+
 #[tokio::test(start_paused = true)]
-async fn a_start_is_not_cut_off_while_calls_wait_for_it() {
+async fn stop_ends_a_start_that_hangs_whatever_is_queued() {
+    for actor in gated(&Gate::new()) {
+        assert_eq!(fault(actor.work().await).0, ErrorKind::Timeout);
+        actor.work().try_tell().unwrap();
+        let ask = tokio::spawn(actor.work().timeout(ms(600_000)).into_future());
+        settle().await;
+        let began = Instant::now();
+        within(31_000, actor.stop()).await;
+        assert_eq!(began.elapsed(), ms(30_000));
+        assert_eq!(fault(ask.await.unwrap()), (ErrorKind::StartFailed, false));
+        assert!(matches!(actor.stopped().await, StopReason::StartFailed(_)));
+        assert_eq!(counts(&actor), (0, 0, 3));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_holds_although_its_future_and_the_last_handle_are_dropped() {
+    for actor in gated(&Gate::new()) {
+        actor.work().try_tell().unwrap();
+        let end = actor.stopped();
+        drop((actor.stop(), actor));
+        assert!(matches!(within(31_000, end).await, StopReason::StartFailed(_)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn queued_tells_wait_out_a_slow_start_after_the_last_handle() {
     let gate = Gate::new();
-    let actor = Hanging(gate.clone()).spawn();
-    actor.work().try_tell().unwrap();
-    let stopping = actor.stop();
+    let ends = gated(&gate).map(|actor| {
+        actor.work().try_tell().unwrap();
+        actor.stopped()
+    });
     sleep(ms(600_000)).await;
     gate.cancel();
-    within(1, stopping).await;
-    assert_eq!(counts(&actor), (0, 1, 0));
+    assert!(within(1, join_all(ends)).await.iter().all(StopReason::is_normal));
+}
+
+#[tokio::test(start_paused = true)]
+async fn queued_tells_wait_out_a_slow_start_until_the_supervisors_deadline() {
+    let gate = Gate::new();
+    let stops = gated(&gate).map(|actor| {
+        let root = Supervisor::new(Strategy::OneForOne).stop_deadline(ms(90_000));
+        root.adopt(actor).work().try_tell().unwrap();
+        root.stop()
+    });
+    sleep(ms(80_000)).await;
+    gate.cancel();
+    for report in within(1, join_all(stops)).await {
+        assert_eq!((report.killed().len(), report.dead_letters()), (0, 0));
+    }
 }
