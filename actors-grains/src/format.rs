@@ -74,7 +74,7 @@ pub(crate) fn verify<T: DeserializeOwned>(bytes: &[u8]) -> Result<(), BoxError> 
                 Ok(T::deserialize(deserializer).map(drop)?)
             })
         });
-        format!("it would not load again: {}", at(track, cause)).into()
+        format!("the value would not load again: {}", at(track, cause)).into()
     })
 }
 

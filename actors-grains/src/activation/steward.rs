@@ -127,6 +127,12 @@ impl<G: Grain> Minder<G> {
         turns + self.unconfirmed >= most
     }
 
+    #[inline]
+    fn note_running(&mut self, handler: Option<usize>) {
+        self.running = handler;
+        self.home.journal.iter().for_each(|journal| journal.note_running(handler));
+    }
+
     fn may_leave(&self) -> bool {
         self.home.is_leaving() || self.home.kind.site.has_reached(Phase::Closing)
     }
@@ -149,7 +155,7 @@ impl<G: Grain> Steward<G> for Minder<G> {
         unfinished: &dyn Fn() -> Unfinished,
         task: &mut Context<'_>,
     ) -> Poll<bool> {
-        self.running = None;
+        self.note_running(None);
         let is_good = ready!(self.poll_journal(state, task)) && ready!(self.poll_permit(task));
         let leaves = is_good
             && self.may_leave()
@@ -185,9 +191,11 @@ impl<G: Grain> Steward<G> for Minder<G> {
         if handler.is_some_and(|handler| !G::HANDLERS[handler].may_await) {
             return;
         }
-        self.running = handler;
-        let may_suspend = handler.is_none_or(|handler| self.home.kind.suspensions.expect(handler));
-        self.seal_for_replies(state, |journal| !may_suspend && journal.is_worth_putting_off());
+        self.note_running(handler);
+        let quick = handler.filter(|handler| !self.home.kind.suspensions.expect(*handler));
+        self.seal_for_replies(state, |journal| {
+            quick.is_some_and(|it| journal.is_worth_putting_off(it))
+        });
     }
 
     fn after_suspension(&mut self) {

@@ -2,6 +2,7 @@
 //!
 //! A suspended turn keeps the state from being encoded, so earlier turns' changes are sealed before it
 //! starts. For a large state that costs far more than the turn, and is spared if it does not suspend.
+//! That is a guess, so only answers of the same handler are ever left to wait on it.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 

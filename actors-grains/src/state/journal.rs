@@ -55,6 +55,8 @@ pub(crate) struct Journal {
     flags: AtomicU8,
     pub(crate) dirt: Dirt,
     last_size: AtomicUsize,
+    /// One more than the handler of the exclusive async turn that is running, or zero.
+    running: AtomicUsize,
     /// Counts the states that have been loaded or ended.
     epoch: AtomicU64,
     stages: Mutex<Stages>,
@@ -64,7 +66,8 @@ pub(crate) struct Journal {
 struct Stages {
     revision: Option<i64>,
     on_dirty: Vec<ReplyTo>,
-    has_turn_on_dirty: bool,
+    /// The handler that gave all of those, unless an actor's turn waits for one.
+    dirty_handler: Option<usize>,
     sealed: Option<(Encoded, Vec<ReplyTo>)>,
     writing: Option<Vec<ReplyTo>>,
     /// The turns whose changes are sealed, and those whose changes are being written.
@@ -95,7 +98,7 @@ impl Journal {
         storage: Arc<Storage>,
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
-        let (flags, dirt, last_size, epoch, stages) = Default::default();
+        let (flags, dirt, last_size, running, epoch, stages) = Default::default();
         let (version, verify) =
             (G::__GRAIN.version, G::__GRAIN.verify.then_some(format::verify::<G::State> as Verify));
         Arc::new(Self {
@@ -107,6 +110,7 @@ impl Journal {
             flags,
             dirt,
             last_size,
+            running,
             epoch,
             stages,
         })
@@ -145,9 +149,15 @@ impl Journal {
         self.last_size.load(Relaxed) >= LARGE_STATE
     }
 
-    /// Whether sealing costs much, and no actor's turn waits for it.
-    pub(crate) fn is_worth_putting_off(&self) -> bool {
-        self.is_large() && !self.stages.lock().has_turn_on_dirty
+    #[inline]
+    pub(crate) fn note_running(&self, handler: Option<usize>) {
+        self.running.store(handler.map_or(0, |handler| handler + 1), Relaxed);
+    }
+
+    /// Whether sealing costs much, and only callers of `handler` that are not actors wait for it.
+    pub(crate) fn is_worth_putting_off(&self, handler: usize) -> bool {
+        let Stages { on_dirty, dirty_handler, .. } = &*self.stages.lock();
+        self.is_large() && (on_dirty.is_empty() || *dirty_handler == Some(handler))
     }
 
     #[inline]
@@ -193,10 +203,14 @@ impl Journal {
         if self.is_clean() && !is_stale() {
             return Permit::release(self.permit.as_ref(), reply);
         }
-        let is_for_a_turn = self.is_large() && reply.is_from_a_turn();
+        let running = self.running.load(Relaxed).checked_sub(1);
+        let handler = running.filter(|_| self.is_large() && !reply.is_from_a_turn());
         let mut stages = self.stages.lock();
         let saw_dirty = sight != Sight::Earlier && self.is_dirty();
-        stages.has_turn_on_dirty |= saw_dirty && is_for_a_turn;
+        if saw_dirty {
+            let is_alike = stages.on_dirty.is_empty() || stages.dirty_handler == handler;
+            stages.dirty_handler = handler.filter(|_| is_alike);
+        }
         let Stages { on_dirty, sealed, writing, failure, is_closed, .. } = &mut *stages;
         let ended = || Fault::maybe_run(ErrorKind::Aborted).because("the grain's activation ended");
         let failure =
@@ -231,7 +245,6 @@ impl Journal {
             return;
         }
         stages.sealed_turns += self.dirt.take_turns();
-        stages.has_turn_on_dirty = false;
         let is_first = stages.sealed.is_none() && stages.writing.is_none();
         let mut replies = stages.sealed.take().map(|(_, replies)| replies).unwrap_or_default();
         replies.append(&mut stages.on_dirty);
@@ -244,7 +257,7 @@ impl Journal {
 
     /// The dirty state cannot be encoded or read back. What was sealed before it is still written.
     fn refuse(&self, cause: &BoxError) {
-        let cause = format!("nothing was stored, as its state cannot be: {cause}");
+        let cause = format!("nothing was stored of the latest changes to its state: {cause}");
         let fault = self.log(ErrorKind::Codec, cause.into());
         self.undo(&fault);
         let mut stages = self.stages.lock();

@@ -45,6 +45,12 @@ impl Keeper {
         self.shop.carts.entry(owner).or_default();
     }
 
+    async fn save_and_spoil(&mut self) {
+        self.visit();
+        self.shop.save().await.unwrap();
+        self.blank_offer();
+    }
+
     fn blank_offer(&mut self) {
         self.shop.offer = Some(None);
     }
@@ -144,4 +150,29 @@ async fn no_answer_waits_for_a_handler_that_is_known_to_suspend() {
     let (earlier, _) =
         tokio::join!(biased; timeout(secs(1), keeper.visit()), keeper.visit_after(secs(9)));
     assert_eq!(earlier.unwrap().unwrap(), 22);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_answer_waits_for_another_handler_that_suspends_for_the_first_time() {
+    for earlier in [KeeperHandle::visit, KeeperHandle::visit_without_await] {
+        let (_silo, keeper) = open().await;
+        keeper.fill(20_000).await.unwrap();
+        join_all((0..10).map(|_| keeper.visit_after(secs(0)))).await;
+        let (earlier, ..) = tokio::join!(
+            biased;
+            timeout(secs(1), earlier(&keeper)),
+            keeper.visit_after(secs(0)),
+            keeper.visit_after(secs(40)).tell(),
+        );
+        assert_eq!(earlier.unwrap().unwrap(), 11);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_turn_saved_stays_when_its_later_change_cannot_be_stored() {
+    let (_silo, keeper) = open().await;
+    let error = keeper.save_and_spoil().await.unwrap_err();
+    assert_says(&error, "nothing was stored of the latest changes");
+    assert_says(&error, "at `offer`");
+    assert_eq!(keeper.visit().await.unwrap(), 2);
 }
