@@ -80,7 +80,18 @@ impl<'a> From<Call<'a>> for Request<'a> {
         let Call { op, kind, key, handler, arguments, timeout_ms, from_a_turn, trace } = call;
         let left = timeout_ms.filter(|left| *left < LONGEST_TIMEOUT_MS).map(Duration::from_millis);
         let deadline = left.map(|left| Instant::now() + left);
-        Self { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own: false }
+        Self {
+            op,
+            kind,
+            key,
+            handler,
+            arguments,
+            deadline,
+            from_a_turn,
+            trace,
+            is_own: false,
+            cause: None,
+        }
     }
 }
 

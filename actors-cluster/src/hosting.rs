@@ -13,7 +13,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex},
+    __private::{Cause, Fault, Mutex},
     ErrorKind,
 };
 use actors_grains::{
@@ -52,6 +52,7 @@ struct Waiting {
     from_a_turn: bool,
     trace: String,
     is_own: bool,
+    cause: Option<Cause>,
     verdict: oneshot::Sender<Verdict>,
 }
 
@@ -82,8 +83,18 @@ impl Hosting {
         node: &Arc<Node>,
         request: Request<'_>,
     ) -> oneshot::Receiver<Verdict> {
-        let Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own } =
-            request;
+        let Request {
+            op,
+            kind,
+            key,
+            handler,
+            arguments,
+            deadline,
+            from_a_turn,
+            trace,
+            is_own,
+            cause,
+        } = request;
         let ((verdict, outcome), grain) = (oneshot::channel(), GrainId::new(kind, key));
         let (handler, arguments) = (handler.to_owned(), arguments.to_owned());
         let waiting = Waiting {
@@ -94,6 +105,7 @@ impl Hosting {
             from_a_turn,
             trace: trace.to_owned(),
             is_own,
+            cause: cause.cloned(),
             verdict,
         };
         let mut slots = self.slots.lock();
@@ -145,6 +157,7 @@ async fn work_off(node: Arc<Node>, grain: GrainId) {
                 from_a_turn,
                 trace: &waiting.trace,
                 is_own,
+                cause: waiting.cause.as_ref(),
             };
             let verdict = loop {
                 let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());

@@ -1,6 +1,7 @@
 //! Traces and metrics. While nobody is interested, they cost a message one load of [`INTEREST`].
 
 mod caller;
+mod cause;
 mod log_limit;
 mod metrics;
 mod origin;
@@ -14,6 +15,7 @@ use std::sync::{
 use tracing_core::{Callsite, Interest, Level, LevelFilter, Metadata, metadata::Kind};
 
 pub use self::{
+    cause::{Cause, Doing},
     log_limit::LogLimit,
     metrics::{
         Count, Gauge, Gauges, Measure, Observer, add_gauges, add_observer, count, count_many,

@@ -21,6 +21,7 @@ use crate::{
     error::Fault,
     guard::{seat, watchdog},
     mailbox::{Mailbox, Mark, Patience},
+    observe::Cause,
     route::{Envelope, Local, Route},
     setback::Setback,
     task::{Life, Resident},
@@ -51,8 +52,12 @@ pub trait Residence: Any + Send + Sync {
     fn leave(&self);
     /// Whether the state has been asked to end.
     fn is_leaving(&self) -> bool;
-    /// Whether the code that runs now may still ask, or tell, once the host is cutting work off.
-    fn may_call_late(&self, is_ask: bool) -> bool;
+    /// Whether turns have causes, and so messages may carry them.
+    fn follows_causes(&self) -> bool;
+    /// The cause of a turn that starts, while it does follow them.
+    fn cause_of(&self, turn: TurnStart) -> Cause;
+    /// What the host keeps for that, for a callee that does not know the actor's type.
+    fn causes(&self) -> &dyn Any;
     /// The state is in use, though no call has come.
     fn note_activity(&self);
     /// The code that had the state has let go of it, so what it changed is no part of a later failure.
@@ -61,6 +66,18 @@ pub trait Residence: Any + Send + Sync {
     fn blame_step(&self);
     /// The fault of a call whose turn or open reply ends with the state.
     fn abandonment(&self) -> Fault;
+}
+
+/// A turn that starts.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct TurnStart {
+    pub handler: &'static str,
+    /// The cause that came with its message.
+    pub carried: Option<Cause>,
+    /// It comes from a feed, and not from the mailbox.
+    pub is_fed: bool,
+    pub has_more_mail: bool,
 }
 
 /// What a state has begun and not ended.

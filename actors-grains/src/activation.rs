@@ -6,16 +6,19 @@ mod requests;
 mod steward;
 mod suspension;
 
-use std::sync::{
-    Arc,
-    atomic::{
-        AtomicBool, AtomicU64,
-        Ordering::{Relaxed, SeqCst},
+use std::{
+    any::Any,
+    sync::{
+        Arc,
+        atomic::{
+            AtomicBool, AtomicU64,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
 };
 
 use actors_core::{
-    __private::{Address, Fault, Mutex, ReplyTo, Residence, Sight},
+    __private::{Address, Cause, Fault, Mutex, ReplyTo, Residence, Sight, TurnStart},
     ErrorKind, StartError,
 };
 use futures::future::BoxFuture;
@@ -26,6 +29,7 @@ pub(crate) use self::{life::launch, suspension::Suspensions};
 use crate::{
     Grain,
     cluster::{Permit, evicted},
+    drain::{Tracker, Trail},
     grain::Durability,
     identity::Identity,
     kind::Kind,
@@ -47,19 +51,24 @@ pub(crate) struct Home<G: Grain> {
     pub(crate) journal: Option<Arc<Journal>>,
     /// In a cluster, without which it may not start a turn, write or reply.
     pub(crate) permit: Option<Arc<Permit>>,
+    pub(crate) tracker: Tracker,
     /// The kind's clock at the last call.
     last_call: AtomicU64,
     /// Whether `requests` has one to leave.
     is_leaving: AtomicBool,
-    /// Whether `#[on_stop]` is running.
-    is_in_stop_hook: AtomicBool,
-    /// Whether the present state began after the silo's cut-off.
-    began_late: AtomicBool,
     is_asked_by_far_turns: AtomicBool,
     requests: Mutex<Requests>,
 }
 
 impl<G: Grain> Activation<G> {
+    /// Has a message for this activation carry its trail, if it has one.
+    #[inline]
+    pub(crate) fn trace(&self, reply: ReplyTo, trail: Option<Arc<Trail>>) -> ReplyTo {
+        let Some(trail) = trail else { return reply };
+        self.home.tracker.note_arrival(Arc::clone(&trail));
+        reply.caused_by(trail)
+    }
+
     pub(crate) fn suggest_leaving(&self, last_call: u64) {
         self.home.change_requests(|requests| requests.idle_since = Some(last_call));
         self.address.pulse().wake();
@@ -114,8 +123,7 @@ impl<G: Grain> Home<G> {
         let storage = kind.site.storage.clone().filter(|_| G::__GRAIN.has_state);
         let journal = storage.map(|it| Journal::new::<G>(identity.clone(), it, permit.clone()));
         let last_call = AtomicU64::new(kind.clock.fetch_add(1, Relaxed) + 1);
-        let (is_leaving, is_in_stop_hook, began_late, is_asked_by_far_turns, requests) =
-            Default::default();
+        let (is_leaving, tracker, is_asked_by_far_turns, requests) = Default::default();
         Arc::new(Self {
             kind,
             key,
@@ -124,8 +132,7 @@ impl<G: Grain> Home<G> {
             permit,
             last_call,
             is_leaving,
-            is_in_stop_hook,
-            began_late,
+            tracker,
             is_asked_by_far_turns,
             requests,
         })
@@ -205,10 +212,16 @@ impl<G: Grain> Residence for Home<G> {
         self.is_leaving() || self.kind.site.has_reached(Phase::Closing)
     }
 
-    /// An ask ends within the turn that makes it, and each state's `#[on_stop]` runs once. Only tells,
-    /// and hooks that activate each other's grains, could go on for ever.
-    fn may_call_late(&self, is_ask: bool) -> bool {
-        if self.is_in_stop_hook.load(SeqCst) { !self.began_late.load(SeqCst) } else { is_ask }
+    fn follows_causes(&self) -> bool {
+        self.kind.site.has_reached(Phase::Draining)
+    }
+
+    fn cause_of(&self, turn: TurnStart) -> Cause {
+        self.tracker.begin_turn(G::__GRAIN.name, turn)
+    }
+
+    fn causes(&self) -> &dyn Any {
+        &self.tracker
     }
 
     fn note_activity(&self) {

@@ -11,6 +11,7 @@ mod backlog;
 mod batcher;
 mod cluster;
 mod context;
+mod drain;
 mod format;
 #[cfg(fuzzing)]
 #[doc(hidden)]

@@ -19,6 +19,7 @@ use crate::{
     Grain, IntoKey,
     activation::Activation,
     cluster::{Op, Routes, command, send_far},
+    drain::{Tracker, Trail},
     identity::{encode_key, name_of},
     kind::Kind,
     silo::Owner,
@@ -127,13 +128,27 @@ impl<G: Grain> GrainRoute<G> {
             .boxed()
     }
 
-    /// After a shutdown's cut-off, refuses what could keep this silo busy for ever.
+    /// The trail of a call that a grain makes during a shutdown. Refuses one that keeps a loop going.
     #[cold]
-    fn admit_late(&self, handler: &'static str, is_ask: bool) -> Result<(), Fault> {
-        if current_residence().is_none_or(|caller| caller.may_call_late(is_ask))
-            || self.kind.has_other_host()
-        {
-            return Ok(());
+    fn follow(&self, handler: &'static str, is_ask: bool) -> Result<Option<Arc<Trail>>, Fault> {
+        let Some(caller) = current_residence() else { return Ok(None) };
+        let Some(tracker) = caller.causes().downcast_ref::<Tracker>() else { return Ok(None) };
+        let queue = || {
+            let of = |it: &Activation<G>| {
+                it.home.tracker.time_for(it.address.pulse().stats().mailbox_depth())
+            };
+            self.kind.each(&self.key, of).into_iter().min().unwrap_or_default()
+        };
+        // An ask ends within the turn that makes it, but a stop hook's can wake a grain that has stopped.
+        let is_refused = |visits| {
+            (!is_ask || tracker.is_in_stop_hook())
+                && self.kind.site.cut_off.refuses(visits, queue)
+                && !self.kind.has_other_host()
+        };
+        let trail =
+            tracker.extend((G::__GRAIN.name, handler), !caller.follows_causes(), is_refused);
+        if trail.is_some() {
+            return Ok(trail);
         }
         let (grain, key) = (G::__GRAIN.name, name_of::<G>(&self.key));
         log_limited!(
@@ -146,7 +161,7 @@ impl<G: Grain> GrainRoute<G> {
             "a shutdown cut off a call"
         );
         Err(Fault::not_run(ErrorKind::Stopped)
-            .because("the silo is shutting down, and takes no new work"))
+            .because("the silo is shutting down, and this call keeps repeating"))
     }
 
     fn far_timeout(&self) -> Option<Duration> {
@@ -157,15 +172,16 @@ impl<G: Grain> GrainRoute<G> {
 impl<G: Grain> Route<G> for GrainRoute<G> {
     fn send(
         &self,
-        envelope: Envelope<G>,
+        mut envelope: Envelope<G>,
         patience: Patience<'_>,
         limit: &Limit,
     ) -> Result<(), Box<Setback>> {
         let (handler, is_ask) =
             (envelope.handler(), matches!(patience, Patience::UntilAnswered(_)));
-        if self.kind.site.is_cut_off() {
-            self.admit_late(handler.name(), is_ask)?;
-        }
+        let trail = match self.kind.site.has_reached(Phase::Draining) {
+            true => self.follow(handler.name(), is_ask)?,
+            false => None,
+        };
         let ask = || {
             let timeout = limit.or(|| self.timeout())?;
             Some(Arrival { timeout, is_follow_up: current_residence().is_some() })
@@ -176,11 +192,12 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         };
         match self.way(admit)? {
             Way::Here(activation) => {
+                envelope.reply = activation.trace(envelope.reply, trail);
                 activation.address.send(envelope, patience, limit)?;
                 self.kind.site.backlog.pace(patience)
             }
             Way::Far(routes) => {
-                send_far(routes, &self.key, envelope, patience, limit.or(|| self.timeout()))
+                send_far(routes, &self.key, envelope, patience, limit.or(|| self.timeout()), trail)
             }
         }
     }

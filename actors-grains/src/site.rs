@@ -13,7 +13,8 @@ use tokio::{runtime::Handle, sync::Notify};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    backlog::Backlog, cluster::Fabric, kinds::Kinds, reminders::Reminders, storage::Storage,
+    backlog::Backlog, cluster::Fabric, drain::CutOff, kinds::Kinds, reminders::Reminders,
+    storage::Storage,
 };
 
 /// How far a silo's shutdown has come.
@@ -41,11 +42,10 @@ pub(crate) struct Site {
     pub(crate) ended: CancellationToken,
     /// The first commit that failed during the shutdown, and how many did.
     pub(crate) losses: Mutex<Option<(String, usize)>>,
+    pub(crate) cut_off: CutOff,
     phase: AtomicU8,
     /// Grains that can move to another silo take their new mail with them.
     is_handing_over: AtomicBool,
-    /// Grains that cannot may start no new work.
-    is_cut_off: AtomicBool,
     /// Activations of every kind.
     live: AtomicUsize,
     emptied: Notify,
@@ -81,7 +81,7 @@ impl Site {
             losses,
             phase,
             is_handing_over: AtomicBool::new(false),
-            is_cut_off: AtomicBool::new(false),
+            cut_off: CutOff::default(),
             live,
             emptied,
         })
@@ -102,15 +102,6 @@ impl Site {
 
     pub(crate) fn hand_over(&self) {
         self.is_handing_over.store(true, SeqCst);
-    }
-
-    #[inline]
-    pub(crate) fn is_cut_off(&self) -> bool {
-        self.is_cut_off.load(SeqCst)
-    }
-
-    pub(crate) fn cut_off(&self) {
-        self.is_cut_off.store(true, SeqCst);
     }
 
     /// Refuses later calls from outside, and wakes the task that shuts the silo down.

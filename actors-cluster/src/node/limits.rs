@@ -40,7 +40,7 @@ const PING: ToHost<'static> = ToHost::Ping { epoch: 0 };
 fn hang(key: &[u8]) -> Request<'_> {
     let (op, kind, handler, (arguments, deadline, from_a_turn, trace, is_own)) =
         (Op::Ask, "Stuck", "hang", Default::default());
-    Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own }
+    Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own, cause: None }
 }
 
 /// A cluster that also hands its node to the test.

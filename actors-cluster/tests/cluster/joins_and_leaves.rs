@@ -181,3 +181,11 @@ async fn asks_and_tells_that_arrive_late_on_a_leaving_silo_follow_their_grain() 
     until(|| world.log.tags(0).len() == 303).await;
     assert_eq!(staying.grain::<Counter>(0).count().await.unwrap(), 303);
 }
+
+#[tokio::test]
+async fn the_last_silo_cuts_off_a_chain_through_grains_that_it_has_to_activate() {
+    let world = World::patient();
+    let [last] = world.silos().await;
+    last.grain::<Counter>(0).wander().await.unwrap();
+    soon(last.shutdown()).await.unwrap();
+}

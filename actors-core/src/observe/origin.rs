@@ -11,7 +11,7 @@ use std::{
 use tokio::time::Instant;
 use tracing::Span;
 
-use super::{CALLERS, INTEREST, METRICS, SUBSCRIBER, TRACES, caller::Caller, wants};
+use super::{CALLERS, Cause, INTEREST, METRICS, SUBSCRIBER, TRACES, caller::Caller, wants};
 use crate::{
     answer::{AnyChannel, Progress, ReplyTo},
     error::Fault,
@@ -24,12 +24,14 @@ const SAMPLING: u32 = 16;
 /// A longer trace context does not travel.
 const LONGEST_CONTEXT: usize = 1024;
 
+#[derive(Default)]
 pub(crate) struct Origin {
     pub(super) caller: Option<Arc<Caller>>,
     /// Set if `caller` does not give the trace: it is in another process, or a filter hides it.
     pub(super) parent: Option<Box<dyn TraceParent>>,
     /// Set if the message is timed.
     pub(super) sent: Option<Instant>,
+    pub(crate) cause: Option<Cause>,
 }
 
 /// Carries a span's context between processes as text.
@@ -89,7 +91,17 @@ impl ReplyTo {
         } else if sent.is_none() {
             return self;
         }
-        let origin = Box::new(Origin { caller, parent, sent });
+        self.carrying(Box::new(Origin { caller, parent, sent, cause: None }))
+    }
+
+    /// Notes how the message came about, for the host of the actor that gets it.
+    pub fn caused_by(mut self, cause: Cause) -> Self {
+        let mut origin = self.take_origin().unwrap_or_default();
+        origin.cause = Some(cause);
+        self.carrying(origin)
+    }
+
+    fn carrying(self, origin: Box<Origin>) -> Self {
         match self.channel() {
             Some(channel) => channel.replace_origin(Some(origin)),
             None => return Self::over(Told(Mutex::new(Some(origin)))),

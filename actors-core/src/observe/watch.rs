@@ -6,8 +6,9 @@ use tokio::time::Instant;
 use tracing::{Span, debug_span, dispatcher, field::Empty, span};
 
 use super::{
-    METRICS, Measure, Origin, TARGET, TRACES, TraceParent,
+    Cause, METRICS, Measure, Origin, TARGET, TRACES, TraceParent,
     caller::{Caller, InTurn},
+    cause::InCause,
     measure,
     metrics::tally,
     wants,
@@ -22,6 +23,7 @@ pub(crate) struct Watch {
     caller: Option<Arc<Caller>>,
     parent: Option<Box<dyn TraceParent>>,
     began: Option<Instant>,
+    cause: Option<Cause>,
     actor: &'static str,
     handler: &'static str,
 }
@@ -34,6 +36,7 @@ impl Watch {
         index: usize,
         origin: Option<Box<Origin>>,
         is_ask: bool,
+        cause: Option<Cause>,
     ) -> Option<Box<Self>> {
         let kind = vitals.kind();
         let (actor, handler) = (kind.name, kind.handlers[index].name);
@@ -51,8 +54,9 @@ impl Watch {
         let span = wants(TRACES).then(open).flatten().unwrap_or_else(Span::none);
         let (caller, parent) =
             origin.filter(|_| is_ask).map_or((None, None), |it| (it.caller, it.parent));
-        (began.is_some() || !span.is_none() || caller.is_some() || parent.is_some())
-            .then(|| Box::new(Self { span, caller, parent, began, actor, handler }))
+        let is_traced = !span.is_none() || caller.is_some() || parent.is_some();
+        (began.is_some() || is_traced || cause.is_some())
+            .then(|| Box::new(Self { span, caller, parent, began, cause, actor, handler }))
     }
 
     /// Makes the turn's span the current one, or else its caller's, if it has a watch.
@@ -63,7 +67,9 @@ impl Watch {
 
     #[inline(never)]
     fn enter_spans(&self) -> Option<Box<Entered<'_>>> {
-        if self.span.is_none() && self.caller.is_none() && self.parent.is_none() {
+        let _cause = self.cause.as_ref().and_then(InCause::new);
+        if self.span.is_none() && self.caller.is_none() && self.parent.is_none() && _cause.is_none()
+        {
             return None;
         }
         let callers = self.caller.as_ref().map_or([None; 2], |caller| caller.spans());
@@ -71,7 +77,7 @@ impl Watch {
         let _parent = self.parent.as_ref().map(|parent| parent.attach());
         let _in_turn = self.caller.as_ref().and_then(|caller| InTurn::new(&self.span, caller));
         let _turn = self.span.enter();
-        Some(Box::new(Entered { watch: self, _turn, _in_turn, _parent, _caller, _outer }))
+        Some(Box::new(Entered { watch: self, _turn, _in_turn, _parent, _caller, _outer, _cause }))
     }
 
     /// Gives the turn's span the status of an error, if it has a watch.
@@ -94,6 +100,7 @@ pub(crate) struct Entered<'a> {
     _parent: Option<Box<dyn Any>>,
     _caller: Option<span::Entered<'a>>,
     _outer: Option<span::Entered<'a>>,
+    _cause: Option<InCause>,
 }
 
 impl Drop for Entered<'_> {

@@ -1,11 +1,12 @@
 //! Beginning and ending one turn, in whatever mode it runs.
 
-use super::guarded::Interruption;
+use super::{desk::Desk, guarded::Interruption};
 use crate::{
     Actor, ErrorKind, Failure, deadlock,
     dispatch::Mode,
     error::Fault,
     observe::{self, Watch},
+    resident::{Residence, TurnStart},
     route::Envelope,
     turn::Turn,
     vitals::{Flag, Vitals, Work},
@@ -45,13 +46,45 @@ impl Turn {
         &mut self,
         vitals: &Vitals,
         mut envelope: Envelope<A>,
+        desk: &Desk<A>,
     ) -> Option<(Mode, A::Message)> {
+        if let Some(host) = vitals.residence() {
+            return self.begin_hosted(vitals, envelope, desk, host);
+        }
         if !observe::is_on() {
             return self.begin(vitals, envelope);
         }
         let (origin, handler) = (envelope.reply.take_origin(), A::handler_index(&envelope.message));
         let begun = self.begin(vitals, envelope)?;
-        self.watch = Watch::begin(vitals, handler, origin, self.reply.is_ask());
+        self.watch = Watch::begin(vitals, handler, origin, self.reply.is_ask(), None);
+        Some(begun)
+    }
+
+    /// A host may give the turn a cause, whether or not anybody is looking.
+    #[inline(never)]
+    fn begin_hosted<A: Actor>(
+        &mut self,
+        vitals: &Vitals,
+        mut envelope: Envelope<A>,
+        desk: &Desk<A>,
+        host: &dyn Residence,
+    ) -> Option<(Mode, A::Message)> {
+        let (follows, handler) = (host.follows_causes(), A::handler_index(&envelope.message));
+        let is_watched = follows || observe::is_on();
+        let mut origin = is_watched.then(|| envelope.reply.take_origin()).flatten();
+        let begun = self.begin(vitals, envelope)?;
+        vitals.count_begun();
+        if is_watched {
+            let cause = follows.then(|| {
+                host.cause_of(TurnStart {
+                    handler: A::HANDLERS[handler].name,
+                    carried: origin.as_mut().and_then(|origin| origin.cause.take()),
+                    is_fed: desk.extras.as_ref().is_some_and(|extras| extras.source.is_some()),
+                    has_more_mail: vitals.door().depth() > 0,
+                })
+            });
+            self.watch = Watch::begin(vitals, handler, origin, self.reply.is_ask(), cause);
+        }
         Some(begun)
     }
 

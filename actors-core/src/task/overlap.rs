@@ -136,8 +136,7 @@ impl<A: Actor> Readers<'_, A> {
 
     fn begin(&mut self, desk: &mut Desk<A>, envelope: Envelope<A>) {
         let mut turn = Turn::default();
-        if let Some((_, message)) = turn.begin_observed(&self.cx.vitals, envelope) {
-            self.cx.vitals.count_begun();
+        if let Some((_, message)) = turn.begin_observed(&self.cx.vitals, envelope, desk) {
             self.start(desk, turn, message);
         }
     }

@@ -177,11 +177,8 @@ impl<A: Actor> Life<A> {
         };
         let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
         spend(budget);
-        let begun = self.turn.begin_observed(&self.cx.vitals, envelope);
-        Poll::Ready(begun.and_then(|(mode, message)| {
-            self.cx.vitals.count_begun();
-            self.run_turn(mode, message)
-        }))
+        let begun = self.turn.begin_observed(&self.cx.vitals, envelope, &self.desk);
+        Poll::Ready(begun.and_then(|(mode, message)| self.run_turn(mode, message)))
     }
 
     /// Runs a turn that has begun, as far as that takes no await.

@@ -43,7 +43,7 @@ impl Activity {
         self.0.get()
     }
 
-    fn work(self) -> Work {
+    pub(crate) fn work(self) -> Work {
         Work(self.bits() as u32 >> 1)
     }
 

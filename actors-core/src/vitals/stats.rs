@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Activity, Flag, Vitals, event};
+use super::{Activity, Vitals, event};
 use crate::{
     ErrorKind, TellError,
     answer::ReplyTo,
@@ -98,10 +98,8 @@ impl Vitals {
 
     #[inline]
     pub(crate) fn count_begun(&self) {
-        if self.flags().has(Flag::RESIDENT) {
-            let begun = &self.rare().counters.begun;
-            begun.store(begun.load(Relaxed) + 1, Relaxed);
-        }
+        let begun = &self.rare().counters.begun;
+        begun.store(begun.load(Relaxed) + 1, Relaxed);
     }
 
     /// The messages of a hosted actor that are queued or in a turn.

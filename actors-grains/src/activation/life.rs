@@ -1,12 +1,6 @@
 //! An activation's task: load, start, serve, save, and again if there is more mail.
 
-use std::{
-    future::poll_fn,
-    pin::pin,
-    sync::{Arc, atomic::Ordering::SeqCst},
-    task::Poll,
-    time::Duration,
-};
+use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use actors_core::{
     __private::{Count, Fault, Pulse, Resident, count, log_limited, start_error},
@@ -81,7 +75,6 @@ impl<G: Grain> Life<G> {
     }
 
     async fn one_state(&mut self) -> Ending {
-        self.home.began_late.store(self.home.kind.site.is_cut_off(), SeqCst);
         let mark = self.pulse.mark();
         let waiting = self.pulse.queued_before(mark);
         let handled = self.pulse.stats().handled();
@@ -109,6 +102,7 @@ impl<G: Grain> Life<G> {
             self.unable(error, fault)
         })?;
         let home = &*self.home;
+        home.tracker.begin_state();
         let factory = home.kind.factory.as_ref().expect("only a hosted type is activated");
         let started = self.resident.start(|cx| {
             let mut grain = factory(G::__wrap(stored), cx);
@@ -209,7 +203,9 @@ impl<G: Grain> Life<G> {
     async fn passivate(&mut self) -> StopReason {
         self.seal();
         let limit = G::__GRAIN.on_stop_timeout;
-        self.home.is_in_stop_hook.store(true, SeqCst);
+        if self.home.kind.site.has_reached(Phase::Draining) {
+            self.home.tracker.begin_stop_hook();
+        }
         let reason = {
             let mut hook = pin!(self.resident.run_on_stop());
             match timeout(limit, &mut hook).await {
@@ -230,7 +226,6 @@ impl<G: Grain> Life<G> {
                 }
             }
         };
-        self.home.is_in_stop_hook.store(false, SeqCst);
         if reason.is_normal() || reason.failure().is_some_and(|failure| !failure.is_panic()) {
             self.seal();
         }

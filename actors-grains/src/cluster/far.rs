@@ -11,14 +11,14 @@ use std::{
 
 use actors_core::{
     __private::{
-        Arrival, BoxError, Count, Envelope, Fault, Overloaded, Patience, ReplyTo, Setback, Ticket,
-        channel, count, current_residence, log_limited,
+        Arrival, BoxError, Cause, Count, Envelope, Fault, Overloaded, Patience, ReplyTo, Setback,
+        Ticket, channel, count, current_residence, log_limited,
     },
     ErrorKind,
 };
 
 use super::{Op, Request, Routes};
-use crate::{Grain, format, identity::name_of};
+use crate::{Grain, drain::Trail, format, identity::name_of};
 
 /// A call on its way. Dropping it fails it.
 pub struct FarCall {
@@ -28,6 +28,7 @@ pub struct FarCall {
     deadline: Option<Instant>,
     from_a_turn: bool,
     trace: String,
+    cause: Option<Cause>,
     /// `None` if the caller cannot take it back.
     ticket: Option<Ticket>,
     /// Whether a silo may have started it.
@@ -59,6 +60,7 @@ impl FarCall {
             deadline: timeout.map(|timeout| Instant::now() + timeout),
             from_a_turn: current_residence().is_some(),
             trace: String::new(),
+            cause: None,
             ticket: None,
             is_out: false,
             reply,
@@ -104,6 +106,7 @@ impl FarCall {
             from_a_turn: self.from_a_turn,
             trace: &self.trace,
             is_own: false,
+            cause: self.cause.as_ref(),
         }
     }
 
@@ -232,6 +235,7 @@ pub(crate) fn send_far<G: Grain>(
     Envelope { message, mut reply }: Envelope<G>,
     patience: Patience<'_>,
     timeout: Option<Duration>,
+    trail: Option<Arc<Trail>>,
 ) -> Result<(), Box<Setback>> {
     let (index, arguments) = (G::handler_index(&message), encode::<G>(&message)?);
     let trace = reply.take_trace().unwrap_or_default();
@@ -251,6 +255,7 @@ pub(crate) fn send_far<G: Grain>(
     };
     let mut call = FarCall::carrying::<G>(op, key, index, arguments, timeout, reply);
     (call.trace, call.ticket) = (trace, setback.is_some().then_some(ticket));
+    call.cause = trail.map(|trail| trail as Cause);
     Arc::clone(routes).send(key, call)?;
     setback.map_or(Ok(()), Err)
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Arrival, Envelope, Fault, Limit, Patience, ReplyTo, Setback},
+    __private::{Arrival, Cause, Envelope, Fault, Limit, Patience, ReplyTo, Setback},
     ErrorKind,
 };
 use futures::future::{FutureExt, join_all, ready};
@@ -18,6 +18,7 @@ use super::{Lease, Op, Permit};
 use crate::{
     Grain,
     activation::Activation,
+    drain::Trail,
     identity::decode_key,
     kind::Kind,
     kinds::Kinds,
@@ -47,6 +48,8 @@ pub struct Request<'a> {
     pub trace: &'a str,
     /// It was made in this silo, which has admitted it already.
     pub is_own: bool,
+    /// What led to it, if this silo made it while shutting down.
+    pub cause: Option<&'a Cause>,
 }
 
 /// What a silo did with a request.
@@ -194,7 +197,9 @@ impl<G: Grain> Kind<G> {
         if request.op == Op::Ask && request.from_a_turn {
             activation.note_ask_of_far_turn();
         }
-        let envelope = Envelope { message, reply: reply.observed(Some(request.trace)) };
+        let trail = request.cause.cloned().and_then(Trail::of);
+        let reply = activation.trace(reply.observed(Some(request.trace)), trail);
+        let envelope = Envelope { message, reply };
         let sent = activation.address.send(
             envelope,
             patience,

@@ -2,7 +2,7 @@
 //!
 //! While the silo drains, its grains may call each other, and so could keep it busy for ever. After a
 //! while, those that can move to another silo therefore leave and have their new mail sent after them.
-//! The others are cut off: their tells are refused.
+//! The others have their loops [cut off](crate::drain).
 
 use std::{
     sync::{Arc, OnceLock},
@@ -25,9 +25,6 @@ use crate::{
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
 const HAND_OVER_AFTER: Duration = Duration::from_secs(1);
-/// The cut-off comes after this time, and then [`ROUNDS`] in which all that was queued has run.
-const CUT_OFF_AFTER: Duration = Duration::from_secs(3);
-const ROUNDS: usize = 8;
 /// The store has this long to close, even if the grains have used up the deadline.
 const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 
@@ -160,30 +157,18 @@ impl Work {
     }
 }
 
-/// Rounds spare work that is merely long, as opposed to work that keeps making more.
 async fn cut_off(site: Arc<Site>, kinds: Arc<Kinds>, limit: Duration) {
-    let began = Instant::now();
+    site.cut_off.begin(limit);
     sleep(HAND_OVER_AFTER.min(limit / 8)).await;
     site.hand_over();
     pulses(&kinds).iter().for_each(Pulse::wake);
-    sleep(CUT_OFF_AFTER.min(limit / 4).saturating_sub(began.elapsed())).await;
-    let mut last_round = Duration::ZERO;
-    for _ in 0..ROUNDS {
-        let round = Instant::now();
-        for work in pulses(&kinds).into_iter().map(Work::of).collect::<Vec<_>>() {
-            // Its steps may be on their way to an answer.
-            while !work.is_done()
-                || (work.pulse.owes_replies() && !site.has_reached(Phase::Hurrying))
-            {
-                sleep(LOOK_AGAIN).await;
-            }
-        }
-        let usual_round = std::mem::replace(&mut last_round, round.elapsed()).min(last_round);
-        if began.elapsed() + usual_round * 3 > limit {
-            break;
+    // A loop's steps may be on their way to an answer.
+    for work in pulses(&kinds).into_iter().map(Work::of).collect::<Vec<_>>() {
+        while !work.is_done() || (work.pulse.owes_replies() && !site.has_reached(Phase::Hurrying)) {
+            sleep(LOOK_AGAIN).await;
         }
     }
-    site.cut_off();
+    site.cut_off.end_loops();
 }
 
 /// Also reached when the runtime shuts down under a silo.

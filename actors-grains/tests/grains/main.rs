@@ -4,6 +4,7 @@ mod account;
 mod activation;
 mod capture;
 mod checkpoints;
+mod draining;
 mod durability;
 mod encoding;
 mod handles;

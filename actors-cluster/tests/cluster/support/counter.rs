@@ -121,6 +121,12 @@ impl Counter {
         }
     }
 
+    /// Tells the grain with the next key to do the same.
+    pub(crate) async fn wander(&mut self, cx: &Context<Self>) {
+        tokio::time::sleep(ms(10)).await;
+        let _cut_off = cx.grain::<Self>(cx.key() + 1).wander().tell().await;
+    }
+
     /// Says whether every call succeeded.
     pub(crate) async fn keep_asking(&mut self, other: u32, times: u32, cx: &Context<Self>) -> bool {
         self.note(0);

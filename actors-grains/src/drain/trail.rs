@@ -1,0 +1,68 @@
+//! The handlers that a chain of calls has been through.
+
+use std::{sync::Arc, time::Duration};
+
+use actors_core::__private::Cause;
+use tokio::time::Instant;
+
+/// A type and one of its handlers. The key is left out, as a chain may never run out of new ones.
+pub(crate) type Step = (&'static str, &'static str);
+
+#[derive(Clone, Default)]
+pub(crate) struct Trail {
+    steps: Vec<(Step, Visits)>,
+    /// It is that of a turn which a timer or a stream has started.
+    pub(super) is_fed: bool,
+}
+
+/// A chain's calls of one handler.
+#[derive(Clone, Copy)]
+pub(crate) struct Visits {
+    pub(super) repeats: u32,
+    /// The time between the last two repeats.
+    pub(super) lap: Duration,
+    first_repeat: Instant,
+    last: Instant,
+}
+
+impl Visits {
+    pub(super) fn repeating_for(self) -> Duration {
+        self.last - self.first_repeat
+    }
+}
+
+impl Trail {
+    pub(crate) fn of(cause: Cause) -> Option<Arc<Self>> {
+        cause.downcast().ok()
+    }
+
+    /// What the visits of `step` come to with a call now.
+    pub(crate) fn visit(&self, step: Step) -> Visits {
+        let now = Instant::now();
+        let first = Visits { repeats: 0, lap: Duration::ZERO, first_repeat: now, last: now };
+        match self.steps.iter().find(|it| it.0 == step).map(|it| it.1) {
+            None => first,
+            Some(Visits { repeats: 0, .. }) => Visits { repeats: 1, ..first },
+            Some(it) => Visits {
+                repeats: it.repeats.saturating_add(1),
+                lap: now - it.last,
+                last: now,
+                ..it
+            },
+        }
+    }
+
+    /// The trail of a call that is made from this one.
+    pub(super) fn with(&self, step: Step, visits: Visits) -> Self {
+        let others = self.steps.iter().copied().filter(|it| it.0 != step);
+        Self { steps: others.chain([(step, visits)]).collect(), is_fed: false }
+    }
+
+    pub(super) fn fed(&self) -> Self {
+        Self { steps: self.steps.clone(), is_fed: true }
+    }
+
+    pub(super) fn forget_repeats(&mut self) {
+        self.steps.iter_mut().for_each(|(_, visits)| visits.repeats = 0);
+    }
+}
