@@ -6,7 +6,9 @@ use std::sync::{
 };
 
 use actors_core::{
-    __private::{self, Envelope, Fault, Limit, Patience, ReplyTo, Residence, Sight},
+    __private::{
+        self, Cause, Envelope, Fault, Limit, Patience, ReplyTo, Residence, Sight, TurnStart,
+    },
     prelude::*,
 };
 use tokio::{runtime::Handle, time::timeout};
@@ -45,8 +47,16 @@ impl Residence for Host {
         self.is_leaving.load(Relaxed)
     }
 
-    fn may_call_late(&self, _: bool) -> bool {
-        true
+    fn follows_causes(&self) -> bool {
+        false
+    }
+
+    fn cause_of(&self, _: TurnStart) -> Cause {
+        unreachable!("it follows none")
+    }
+
+    fn causes(&self) -> &dyn std::any::Any {
+        self
     }
 
     fn abandonment(&self) -> Fault {

@@ -261,7 +261,7 @@ async fn a_loop_goes_on_while_a_caller_waits_for_a_reply() {
 
 #[tokio::test(start_paused = true)]
 async fn every_kind_of_loop_is_cut_off() {
-    let loops: [fn(&WorkerHandle) -> Call<Worker, ()>; 8] = [
+    let loops: [fn(&WorkerHandle) -> _; 8] = [
         |it| it.step(FOR_EVER, 1, millis(10)),
         |it| it.step(FOR_EVER, 3, millis(10)),
         |it| it.step(FOR_EVER, FOR_EVER, millis(10)),
