@@ -83,7 +83,7 @@ struct Own {
     settings: Settings,
 }
 
-/// What a healthy, unobserved actor never allocates.
+/// What a healthy, unobserved actor allocates only once asks queue up for it.
 #[derive(Default)]
 pub(crate) struct Rare {
     ending: Ending,

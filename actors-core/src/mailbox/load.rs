@@ -14,18 +14,22 @@ impl<T> Mailbox<T> {
     }
 
     /// Puts off the next look if the queue is shallow and not in danger, and says whether it did.
+    ///
+    /// The first look at a deep one is put off too. Watching takes memory, which one ask after many
+    /// tells should not cost.
     #[inline]
     pub(crate) fn skip_look(&self) -> bool {
-        let skips = !self.queue.wants_every_look()
-            && self.queue.depth() + (self.queue.overlapping() as usize) < SHALLOW;
+        let is_deep = self.queue.wants_every_look()
+            || self.queue.depth() + (self.queue.overlapping() as usize) >= SHALLOW;
+        let skips = !is_deep || !self.queue.was_deep();
         if skips {
-            self.look_again_after(LOOK_INTERVAL);
+            self.queue.look_again_after(if is_deep { 1 } else { LOOK_INTERVAL }, is_deep);
         }
         skips
     }
 
     pub(crate) fn look_again_after(&self, items: u64) {
-        self.queue.look_again_after(items);
+        self.queue.look_again_after(items, true);
     }
 
     /// With the number of served items whose overlapping turns have not ended.

@@ -122,8 +122,15 @@ impl Pace {
         let is_unheard = [earlier, later]
             .iter()
             .all(|it| it.served.saturating_sub(it.abandoned) <= most_heard(it));
+        // A short span can be off by a turn at either end. Two that nearly agree are better as one.
+        let both = Span {
+            time: earlier.time + later.time,
+            served: earlier.served.saturating_add(later.served),
+            ..Span::default()
+        };
+        let agree = one.abs_diff(other) <= one.min(other) / 4;
         Some(Forecast {
-            shortest: one.min(other),
+            shortest: if agree { both.time_for(waiting + 1) } else { one.min(other) },
             longest: one.max(other),
             one_turn: later.time_for(1),
             is_lasting: is_old && was_long,

@@ -1,12 +1,14 @@
 //! The words by which a queue's load is watched. They guard no memory, so all is `Relaxed`.
 //!
-//! `next_look` is the position from which on an ask is to look at the load, with one flag below it.
+//! `next_look` is the position from which on an ask is to look at the load, with two flags below it.
 
 use super::{LINE, ONE_SLOT, Queue, distance, position};
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// Asks look even if the queue is shallow.
 const EVERY_LOOK: u64 = 1;
+/// The last look did not find it shallow.
+const WAS_DEEP: u64 = 1 << 1;
 
 impl<T> Queue<T> {
     #[inline]
@@ -20,9 +22,14 @@ impl<T> Queue<T> {
         self.next_look.load(Relaxed) & EVERY_LOOK != 0 || self.tail.load(Relaxed) & LINE != 0
     }
 
+    pub(in crate::mailbox) fn was_deep(&self) -> bool {
+        self.next_look.load(Relaxed) & WAS_DEEP != 0
+    }
+
     #[inline]
-    pub(in crate::mailbox) fn look_again_after(&self, items: u64) {
+    pub(in crate::mailbox) fn look_again_after(&self, items: u64, is_deep: bool) {
         let ahead = if items == 0 { EVERY_LOOK } else { items * ONE_SLOT };
+        let ahead = if is_deep { ahead | WAS_DEEP } else { ahead };
         self.next_look.store(position(self.tail.load(Relaxed)).wrapping_add(ahead), Relaxed);
     }
 
