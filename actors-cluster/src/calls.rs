@@ -6,6 +6,6 @@ mod routes;
 
 pub(crate) use self::{
     lane::Target,
-    link::{Link, MOST_CALLS},
+    link::{Link, LinkStatus, MOST_CALLS},
     routes::{KindRoutes, Traffic},
 };

@@ -20,11 +20,13 @@ use crate::Cluster;
 pub struct Client(pub(crate) Silo);
 
 impl Client {
-    /// Reads who the members are. If there are none yet, calls wait for one until their deadline.
+    /// Reads who the members are, and waits up to 5 s for a first connection. If there is none, calls
+    /// wait for one until their deadline.
     ///
     /// # Errors
     ///
-    /// If a setting is wrong, or the membership backend cannot be read within 30 s.
+    /// If a setting is wrong, if the membership backend cannot be read within 30 s, or if it is a copy
+    /// of the one that the silos use.
     ///
     /// # Panics
     ///

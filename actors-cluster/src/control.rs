@@ -3,7 +3,10 @@
 use std::{
     hash::{BuildHasher, RandomState},
     panic::AssertUnwindSafe,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
     time::Duration,
 };
 
@@ -17,23 +20,39 @@ use tokio::{
 pub(crate) use crate::protocol::Event;
 use crate::{
     Membership, Timings, control_thread,
-    protocol::{Agent, Profile, Reply, Request, SiloId, Step},
+    protocol::{Admission, Agent, Profile, Reply, Request, SiloId, Step},
 };
 
 /// Keeps one silo in its cluster, or one client informed. Dropping it is like a crash.
 pub(crate) struct Control {
     shared: Arc<Shared>,
-    /// Whether the silo has left. It closes when the task ends.
-    has_left: watch::Receiver<bool>,
+    /// It closes when the task ends.
+    progress: watch::Receiver<Progress>,
     task: JoinHandle<()>,
 }
 
 struct Shared {
     agent: Mutex<Agent>,
     wake: Notify,
+    /// How many calls to the backend have begun.
+    calls: AtomicU64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    has_left: bool,
+    /// The numbers of the last calls of each kind that succeeded.
+    last_read: u64,
+    last_beat: u64,
+    /// What that last one wrote.
+    beat: i64,
 }
 
 impl Shared {
+    fn new(agent: Agent) -> Arc<Self> {
+        Arc::new(Self { agent: Mutex::new(agent), wake: Notify::new(), calls: AtomicU64::new(0) })
+    }
+
     fn agent(&self) -> MutexGuard<'_, Agent> {
         self.agent.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -51,10 +70,9 @@ impl Control {
     ) -> Self {
         // The system's entropy, since silos that start in step must still draw different ids.
         let agent = Agent::new(timings, profile, RandomState::new().hash_one(()));
-        let shared = Arc::new(Shared { agent: Mutex::new(agent), wake: Notify::new() });
-        let (left, has_left) = watch::channel(false);
-        let task = drive(shared.clone(), cluster, backend, left, on_event);
-        Self { shared, has_left, task: control_thread::runtime().spawn(task) }
+        let (shared, (report, progress)) = (Shared::new(agent), watch::channel(<_>::default()));
+        let task = drive(shared.clone(), cluster, backend, report, on_event);
+        Self { shared, progress, task: control_thread::runtime().spawn(task) }
     }
 
     fn tell(&self, input: impl FnOnce(&mut Agent)) {
@@ -67,6 +85,40 @@ impl Control {
         self.tell(Agent::refresh);
     }
 
+    /// Writes a heartbeat soon, and gives it: a higher one than any before. `None` if the silo has quit.
+    pub(crate) async fn beat_now(&self) -> Option<i64> {
+        let (earlier, mut progress) = (self.shared.calls.load(SeqCst), self.progress.clone());
+        self.tell(Agent::beat_soon);
+        let progress =
+            progress.wait_for(|progress| progress.last_beat > earlier && progress.beat > 0).await;
+        progress.ok().map(|progress| progress.beat)
+    }
+
+    /// A member's heartbeat, from a read that begins after this call. `None` if it is no member.
+    pub(crate) async fn read_beat(&self, member: SiloId) -> Option<Option<i64>> {
+        let (earlier, mut progress) = (self.shared.calls.load(SeqCst), self.progress.clone());
+        self.refresh();
+        progress.wait_for(|progress| progress.last_read > earlier).await.map(drop).ok()?;
+        self.shared.agent().beat_of(member)
+    }
+
+    pub(crate) fn set_admission(&self, admission: Admission) {
+        self.tell(|agent| agent.set_admission(admission));
+    }
+
+    pub(crate) fn set_unreached(&self, is_unreached: bool) {
+        self.tell(|agent| agent.set_unreached(is_unreached));
+    }
+
+    pub(crate) fn may_join(&self) -> bool {
+        self.shared.agent().may_join()
+    }
+
+    /// The members that have missed a heartbeat.
+    pub(crate) fn silent(&self) -> Vec<SiloId> {
+        self.shared.agent().silent()
+    }
+
     /// Replaces the list of peers that this silo cannot reach.
     pub(crate) fn set_unreachable(&self, peers: Vec<SiloId>) {
         self.tell(|agent| agent.set_unreachable(peers));
@@ -75,13 +127,13 @@ impl Control {
     /// Hands the silo's partitions on. It returns after the event for that view.
     pub(crate) async fn leave(&self) {
         self.tell(Agent::leave);
-        _ = self.has_left.clone().wait_for(|has_left| *has_left).await;
+        _ = self.progress.clone().wait_for(|progress| progress.has_left).await;
     }
 
     /// Removes the silo from the view. Peers take over at once, so it must have stopped serving.
     pub(crate) async fn quit(&self) {
         self.tell(Agent::quit);
-        _ = self.has_left.clone().wait_for(|_| false).await;
+        _ = self.progress.clone().wait_for(|_| false).await;
     }
 
     /// Why the backend last failed, unless it has worked since.
@@ -100,13 +152,14 @@ async fn drive(
     shared: Arc<Shared>,
     cluster: Arc<str>,
     backend: Arc<dyn Membership>,
-    left: watch::Sender<bool>,
+    report: watch::Sender<Progress>,
     mut on_event: Box<dyn FnMut(Event) + Send>,
 ) {
     let (start, limit) = (Instant::now(), shared.agent().call_limit());
-    let mut events = Vec::new();
+    let (mut events, mut progress) = (Vec::new(), Progress::default());
     loop {
-        left.send_replace(shared.agent().has_left());
+        progress.has_left = shared.agent().has_left();
+        report.send_replace(progress);
         let step = shared.agent().poll(start.elapsed());
         match step {
             Step::Done => return,
@@ -115,7 +168,15 @@ async fn drive(
                 () = shared.wake.notified() => {}
             },
             Step::Call(request) => {
-                let reply = call(&*backend, &cluster, request, limit).await;
+                let number = shared.calls.fetch_add(1, SeqCst) + 1;
+                let reply = call(&*backend, &cluster, &request, limit).await;
+                match (request, &reply) {
+                    (Request::Read, Ok(_)) => progress.last_read = number,
+                    (Request::Beat { beat, .. }, Ok(Reply::Written(true))) => {
+                        (progress.last_beat, progress.beat) = (number, beat);
+                    }
+                    _ => {}
+                }
                 shared.agent().on_reply(start.elapsed(), reply, &mut events);
                 for event in events.drain(..) {
                     on_event(match event {
@@ -137,16 +198,16 @@ async fn drive(
 async fn call(
     backend: &dyn Membership,
     cluster: &str,
-    request: Request,
+    request: &Request,
     limit: Duration,
 ) -> Result<Reply, String> {
     let call = async {
         match request {
             Request::Read => backend.read(cluster).await.map(Reply::Read),
             Request::Beat { tag, member, beat } => {
-                backend.beat(cluster, tag, member, beat).await.map(Reply::Written)
+                backend.beat(cluster, *tag, *member, *beat).await.map(Reply::Written)
             }
-            Request::Change(change) => backend.change(cluster, &change).await.map(Reply::Written),
+            Request::Change(change) => backend.change(cluster, change).await.map(Reply::Written),
         }
     };
     match timeout(limit, AssertUnwindSafe(call).catch_unwind()).await {
@@ -185,10 +246,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_backend_has_4_seconds_for_a_call() {
         for (millis, fails) in [(3999, false), (4001, true)] {
-            let agent = Mutex::new(Agent::new(Timings::default(), None, 1));
-            let shared = Arc::new(Shared { agent, wake: Notify::new() });
-            let (backend, left) = (Slow(Duration::from_millis(millis)), watch::Sender::new(false));
-            let run = drive(shared.clone(), "shop".into(), Arc::new(backend), left, Box::new(drop));
+            let shared = Shared::new(Agent::new(Timings::default(), None, 1));
+            let (backend, report) = (Arc::new(Slow(Duration::from_millis(millis))), <_>::default());
+            let run = drive(shared.clone(), "shop".into(), backend, report, Box::new(drop));
             timeout(Duration::from_millis(4002), run).await.unwrap_err();
             assert_eq!(shared.agent().last_error().is_some(), fails);
         }

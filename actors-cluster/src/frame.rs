@@ -19,6 +19,9 @@ const DEEPEST: usize = 8;
 const LONGEST_CAUSE: usize = 4096;
 /// A longer timeout is none, which keeps sums of instants in range.
 const LONGEST_TIMEOUT_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
+/// Set in the id of a call that [`ToHost::Abandon`] may follow, so that hosts watch no other. It is
+/// part of the id because calls are encoded before the protocol's version is known.
+pub(crate) const ABANDONABLE: u64 = 1 << 63;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToHost<'a> {
@@ -28,6 +31,16 @@ pub(crate) enum ToHost<'a> {
     Reminder,
     Ping {
         epoch: u64,
+    },
+    /// The caller of this ask has gone. Since protocol 2.
+    Abandon(u64),
+    /// Asks for [`ToCaller::Checked`]. Since protocol 2.
+    Check {
+        /// What the dialler has just written to its store.
+        marker: Option<i64>,
+        /// The address that the dialler advertises, and the id under which it answers there.
+        #[serde(borrow)]
+        dial_back: Option<(&'a str, SiloId)>,
     },
 }
 
@@ -63,6 +76,22 @@ pub(crate) enum ToCaller<'a> {
     },
     /// The last frame: no call that is still unanswered has started, or ever will.
     Bye,
+    Checked(#[serde(borrow)] Checked<'a>),
+}
+
+/// A host's proof of which databases it uses.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Checked<'a> {
+    /// A heartbeat that it has written since it was asked.
+    pub(crate) beat: i64,
+    /// Whether the marker is in its store. `None` if either side has no store.
+    #[serde(borrow)]
+    pub(crate) has_marker: Option<Result<bool, &'a str>>,
+    /// Why it could not dial back.
+    #[serde(borrow)]
+    pub(crate) unreachable: Option<&'a str>,
+    /// The members that it has yet to check itself.
+    pub(crate) unchecked: Vec<SiloId>,
 }
 
 impl<'a> From<Request<'a>> for Call<'a> {
@@ -91,12 +120,17 @@ impl<'a> From<Call<'a>> for Request<'a> {
             trace,
             is_own: false,
             cause: None,
+            abandoned: None,
         }
     }
 }
 
 pub(crate) fn cause_of(fault: &Fault) -> Option<String> {
-    Some(fault.cause()?.to_string().chars().take(LONGEST_CAUSE).collect())
+    fault.cause().map(cut_short)
+}
+
+pub(crate) fn cut_short(cause: impl ToString) -> String {
+    cause.to_string().chars().take(LONGEST_CAUSE).collect()
 }
 
 pub(crate) fn fault(kind: ErrorKind, may_have_run: bool, cause: Option<&str>) -> Fault {

@@ -1,5 +1,6 @@
 //! The host's side: taking requests in order, and activating a grain only if the directory agrees.
 
+mod check;
 mod connection;
 mod tenure;
 
@@ -22,6 +23,7 @@ use actors_grains::{
 };
 use futures::future::{Either, FutureExt, ready};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{connection::serve, tenure::Tenure};
 use crate::{node::Node, protocol::SiloId};
@@ -53,6 +55,7 @@ struct Waiting {
     trace: String,
     is_own: bool,
     cause: Option<Cause>,
+    abandoned: Option<CancellationToken>,
     verdict: oneshot::Sender<Verdict>,
 }
 
@@ -94,6 +97,7 @@ impl Hosting {
             trace,
             is_own,
             cause,
+            abandoned,
         } = request;
         let ((verdict, outcome), grain) = (oneshot::channel(), GrainId::new(kind, key));
         let (handler, arguments) = (handler.to_owned(), arguments.to_owned());
@@ -106,6 +110,7 @@ impl Hosting {
             trace: trace.to_owned(),
             is_own,
             cause: cause.cloned(),
+            abandoned: abandoned.cloned(),
             verdict,
         };
         let mut slots = self.slots.lock();
@@ -158,6 +163,7 @@ async fn work_off(node: Arc<Node>, grain: GrainId) {
                 trace: &waiting.trace,
                 is_own,
                 cause: waiting.cause.as_ref(),
+                abandoned: waiting.abandoned.as_ref(),
             };
             let verdict = loop {
                 let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());

@@ -7,6 +7,7 @@
 //! Start with [`Cluster`], [`Identity`] and [`Client`].
 
 mod calls;
+mod check;
 mod client;
 mod cluster;
 mod control;
@@ -30,10 +31,10 @@ mod status;
 mod timings;
 mod transport;
 
-#[cfg(feature = "etcd")]
+#[cfg(feature = "etcd-no-provider")]
 pub use crate::membership::etcd::EtcdMembership;
-#[cfg(feature = "postgres")]
-pub use crate::membership::postgres::PostgresMembership;
+#[cfg(feature = "postgres-no-provider")]
+pub use crate::membership::postgres::{PostgresMembership, builder::PostgresMembershipBuilder};
 pub use crate::{
     client::Client,
     cluster::Cluster,
@@ -48,9 +49,9 @@ pub use crate::{
 pub mod prelude {
     pub use actors_grains::prelude::*;
 
-    #[cfg(feature = "etcd")]
+    #[cfg(feature = "etcd-no-provider")]
     pub use crate::EtcdMembership;
-    #[cfg(feature = "postgres")]
+    #[cfg(feature = "postgres-no-provider")]
     pub use crate::PostgresMembership;
     pub use crate::{Client, Cluster, ClusterStatus, Identity, MemoryMembership, Timings};
 }

@@ -5,18 +5,18 @@
 
 pub mod conformance;
 mod error;
-#[cfg(feature = "etcd")]
+#[cfg(feature = "etcd-no-provider")]
 pub(crate) mod etcd;
 pub(crate) mod memory;
-#[cfg(any(feature = "etcd", feature = "postgres"))]
+#[cfg(any(feature = "etcd-no-provider", feature = "postgres-no-provider"))]
 mod on_control_thread;
-#[cfg(feature = "postgres")]
+#[cfg(feature = "postgres-no-provider")]
 pub(crate) mod postgres;
 mod records;
 
 use async_trait::async_trait;
 
-#[cfg(feature = "etcd")]
+#[cfg(feature = "etcd-no-provider")]
 pub use self::etcd::builder::EtcdBuilder;
 pub use self::{
     error::MembershipError,

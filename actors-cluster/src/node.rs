@@ -1,30 +1,38 @@
 //! One silo's or client's part in a cluster: what its tasks share.
 
+mod admission;
+mod certificate;
 mod events;
 mod fabric;
 #[cfg(test)]
 mod limits;
+mod readiness;
 
 use std::{
     collections::HashMap,
+    hash::{BuildHasher, RandomState},
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
 };
 
 use actors_core::__private::Mutex;
 use actors_grains::__private::Host;
-use tokio::{runtime::Handle, sync::watch};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, mpsc, watch},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::{admission::JoinState, events::Notice};
 use crate::{
     Cluster, Timings,
     calls::{KindRoutes, Link, Target, Traffic},
     control::Control,
     frame::ToHost,
     hosting::{Hosting, Tenure},
-    protocol::{SiloId, View},
+    protocol::{Profile, SiloId, View},
     transport::Security,
 };
 
@@ -41,7 +49,15 @@ pub(crate) struct Node {
     /// Its grains have gone, and it says goodbye to its callers.
     pub(crate) quitting: CancellationToken,
     pub(crate) closed: CancellationToken,
+    /// A link has come up or gone down.
+    pub(crate) links_changed: Notify,
     settings: Cluster,
+    /// The id under which it answers a dial back. Unlike a member's, it lasts.
+    probe_id: SiloId,
+    join_state: watch::Sender<JoinState>,
+    store_error: Mutex<Option<String>>,
+    /// What each of its controls is started with. A client has no profile.
+    control_inputs: OnceLock<(Option<Profile>, mpsc::UnboundedSender<Notice>)>,
     /// These three say what the tokens do, without their locks.
     is_leaving: AtomicBool,
     is_quitting: AtomicBool,
@@ -60,6 +76,7 @@ impl Node {
         let (hosting, traffic, placed_here, quitting, closed, sessions) = Default::default();
         let (is_leaving, is_quitting, is_closed, control, tenure, links, routes) =
             Default::default();
+        let (links_changed, join_state, store_error, control_inputs) = Default::default();
         Arc::new(Self {
             name: Arc::clone(&settings.name),
             security,
@@ -71,7 +88,12 @@ impl Node {
             placed_here,
             quitting,
             closed,
+            links_changed,
             settings,
+            probe_id: RandomState::new().hash_one(()),
+            join_state,
+            store_error,
+            control_inputs,
             is_leaving,
             is_quitting,
             is_closed,
@@ -86,6 +108,10 @@ impl Node {
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.runtime.spawn(task);
+    }
+
+    fn spawn_until_closed(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(self.closed.clone().run_until_cancelled_owned(task));
     }
 
     pub(crate) fn view(&self) -> Arc<View> {
@@ -120,7 +146,7 @@ impl Node {
         self.is_closed.load(SeqCst)
     }
 
-    fn control(&self) -> Option<Arc<Control>> {
+    pub(crate) fn control(&self) -> Option<Arc<Control>> {
         self.control.lock().clone()
     }
 

@@ -19,7 +19,7 @@ mod view_format;
 mod watch;
 
 pub(crate) use self::{
-    agent::{Agent, Event, Reply, Request, Step},
+    agent::{Admission, Agent, Event, Reply, Request, Step},
     directory::{Directory, Output},
     message::Message,
     view::{Member, Profile, SiloId, Status, View},

@@ -13,13 +13,14 @@ use crate::{Client, node::Node, protocol::Status};
 /// use actors_cluster::prelude::*;
 ///
 /// fn is_ready(silo: &Silo) -> bool {
-///     ClusterStatus::of(silo).is_some_and(|status| status.has_permit())
+///     ClusterStatus::of(silo).is_some_and(|status| status.is_ready())
 /// }
 /// ```
 #[derive(Clone, Debug)]
 pub struct ClusterStatus {
     id: Option<u64>,
     has_permit: bool,
+    readiness: Result<(), String>,
     members: Vec<MemberStatus>,
 }
 
@@ -29,6 +30,7 @@ pub struct MemberStatus {
     id: u64,
     address: String,
     is_leaving: bool,
+    is_suspect: bool,
 }
 
 impl ClusterStatus {
@@ -36,13 +38,31 @@ impl ClusterStatus {
     pub fn of(silo: &Silo) -> Option<Self> {
         let node: &Node = (fabric_of(silo)? as &dyn Any).downcast_ref()?;
         let (view, tenure) = (node.view(), node.tenure());
+        let suspects = node.suspects(&view);
         let members = view.members().iter().map(|member| MemberStatus {
             id: member.id,
             address: member.profile.address.clone(),
             is_leaving: member.status != Status::Active,
+            is_suspect: suspects.contains(&member.id),
         });
         let has_permit = tenure.as_ref().is_some_and(|tenure| tenure.permit.holds());
-        Some(Self { id: tenure.map(|tenure| tenure.id), has_permit, members: members.collect() })
+        let (id, readiness) = (tenure.map(|tenure| tenure.id), node.readiness());
+        Some(Self { id, has_permit, readiness, members: members.collect() })
+    }
+
+    /// Whether calls through this silo or client will be answered. Use it for a readiness check.
+    ///
+    /// A silo is ready while it is an active member with a permit and a valid certificate, others can
+    /// reach it, and its store answers. A client is ready while it can read the membership backend and
+    /// has a valid certificate and a connection to an active silo. One peer's crash makes nobody
+    /// else unready, although calls to its grains wait for its eviction.
+    pub fn is_ready(&self) -> bool {
+        self.readiness.is_ok()
+    }
+
+    /// Why it is not ready, in words for an operator. `None` if it is.
+    pub fn not_ready_reason(&self) -> Option<&str> {
+        self.readiness.as_ref().err().map(String::as_str)
     }
 
     /// This silo's id while it is a member. It is new each time that it joins.
@@ -50,7 +70,8 @@ impl ClusterStatus {
         self.id
     }
 
-    /// Whether this silo may serve. Without a permit its grains are suspended.
+    /// Whether this silo may serve. Without a permit its grains are suspended. It is only one part of
+    /// [`is_ready`](Self::is_ready).
     pub fn has_permit(&self) -> bool {
         self.has_permit
     }
@@ -66,9 +87,12 @@ impl Gauges for Node {
         let has_permit = self.tenure().is_some_and(|tenure| tenure.permit.holds());
         let members = (Gauge::Members, self.view().members().len() as u64);
         let permit = (!self.is_client()).then_some((Gauge::Permit, u64::from(has_permit)));
+        let ready = (Gauge::Ready, u64::from(self.readiness().is_ok()));
+        let certificate = self.certificate_remaining();
         let gauges = permit
             .into_iter()
-            .chain([members])
+            .chain([members, ready])
+            .chain(certificate.map(|left| (Gauge::CertificateRemaining, left.as_secs())))
             .filter(|_| !self.is_quitting() && !self.is_closed());
         gauges.map(|(gauge, value)| (gauge, Arc::clone(&self.name), value)).collect()
     }
@@ -88,6 +112,11 @@ impl MemberStatus {
     /// Whether it is shutting down, or is about to be evicted because peers cannot reach it.
     pub fn is_leaving(&self) -> bool {
         self.is_leaving
+    }
+
+    /// Whether it has missed a heartbeat or cannot be reached. It is evicted unless it recovers.
+    pub fn is_suspect(&self) -> bool {
+        self.is_suspect
     }
 }
 

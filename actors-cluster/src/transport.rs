@@ -6,13 +6,13 @@ mod dial;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod handshake;
-pub(crate) mod identity;
+mod identity;
 #[cfg(test)]
 mod samples;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use tokio::{
     io::{ReadHalf, WriteHalf},
@@ -53,13 +53,25 @@ pub(crate) struct Connection {
     pub frames: FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>,
     /// Takes a 4-byte big-endian length and then the bytes. TLS may hold some back until a flush.
     pub writer: WriteHalf<Stream>,
+    version: u16,
 }
 
 impl Connection {
-    fn new(stream: Stream) -> Self {
+    fn new(stream: Stream, version: u16) -> Self {
         let (reader, writer) = tokio::io::split(stream);
         let frames =
             LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_read(reader);
-        Self { frames, writer }
+        Self { frames, writer, version }
     }
+
+    /// Whether the peer speaks only protocol 1, which has neither `Check` nor `Abandon`.
+    pub(crate) fn is_version_1(&self) -> bool {
+        self.version == 1
+    }
+}
+
+/// Whether a read failed only because the peer has gone. Frames have lengths, so TLS's `close_notify`
+/// adds nothing.
+pub(crate) fn is_hang_up(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)
 }

@@ -178,6 +178,11 @@ impl ReplyTo {
         self.channel().is_some_and(AnyChannel::is_abandoned)
     }
 
+    /// Wakes `waker`, in place of any earlier one, if the caller goes from now on.
+    pub fn wake_on_abandon(&self, waker: &Waker) {
+        self.channel().inspect(|channel| channel.wake_on_abandon(waker));
+    }
+
     /// Stores the handler's value, or gives it back if nobody waits for it.
     #[inline(never)]
     pub fn put<R: Send + 'static>(&self, value: R) -> Option<R> {

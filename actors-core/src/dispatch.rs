@@ -85,6 +85,11 @@ impl Handler {
         self.mode.overlaps() || self.opens_reply
     }
 
+    /// Whether it acts differently once its caller has gone.
+    pub fn sees_abandonment(&self) -> bool {
+        self.skip_abandoned || self.opens_reply
+    }
+
     /// Marks it `#[skip_abandoned]`.
     pub const fn skip_abandoned(mut self) -> Self {
         self.skip_abandoned = true;

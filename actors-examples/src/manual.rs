@@ -9,11 +9,18 @@ mod blocking {}
 #[doc = include_str!("../../docs/calls.md")]
 mod calls {}
 
+#[doc = include_str!("../../docs/certificates.md")]
+mod certificates {}
+
 #[doc = include_str!("../../docs/cluster.md")]
 mod cluster {}
 
 #[doc = include_str!("../../docs/cycles.md")]
 mod cycles {}
+
+#[cfg(feature = "visits")]
+#[doc = include_str!("../../docs/deploying.md")]
+mod deploying {}
 
 #[doc = include_str!("../../docs/feeds.md")]
 mod feeds {}
@@ -35,6 +42,9 @@ mod overload {}
 
 #[doc = include_str!("../../docs/pools.md")]
 mod pools {}
+
+#[doc = include_str!("../../docs/postgres.md")]
+mod postgres {}
 
 #[doc = include_str!("../../docs/reminders.md")]
 mod reminders {}

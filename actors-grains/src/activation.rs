@@ -209,7 +209,7 @@ impl<G: Grain> Residence for Home<G> {
     }
 
     fn is_leaving(&self) -> bool {
-        self.is_leaving() || self.kind.site.has_reached(Phase::Closing)
+        self.is_leaving() || self.kind.is_closing()
     }
 
     fn follows_causes(&self) -> bool {

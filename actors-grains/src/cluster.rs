@@ -5,7 +5,9 @@
 
 mod far;
 mod host;
+mod marker;
 mod permit;
+mod step_down;
 
 use std::{any::Any, sync::Arc};
 
@@ -18,6 +20,7 @@ pub(crate) use self::permit::evicted;
 pub use self::{
     far::FarCall,
     host::{Host, Request, Served},
+    marker::Marker,
     permit::{Lease, Permit},
 };
 

@@ -150,7 +150,10 @@ fn explain(error: rmp_serde::encode::Error, too_large: &'static str) -> BoxError
     }
 }
 
-fn catching<T>(what: &str, run: impl FnOnce() -> Result<T, BoxError>) -> Result<T, BoxError> {
+pub(crate) fn catching<T>(
+    what: &str,
+    run: impl FnOnce() -> Result<T, BoxError>,
+) -> Result<T, BoxError> {
     catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
         let formatted = payload.downcast_ref::<String>().map(String::as_str);
         let text = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");

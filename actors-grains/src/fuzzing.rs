@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::format::{decode, decode_key, encode, encode_key};
-#[cfg(feature = "postgres")]
+#[cfg(feature = "postgres-no-provider")]
 pub use crate::store::postgres::connect::fuzzing::connection_string;
 
 /// A state. Written out it may pass a limit, but whatever is written can be read.

@@ -5,7 +5,7 @@ use std::{fmt::Debug, time::Duration};
 use actors_core::{__private::BoxError, Actor};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{OldRecord, Stored, wire::WireTable};
+use crate::{OldRecord, Stored, state::Downgrade, wire::WireTable};
 
 /// An actor that is addressed by key and activated on demand. Derive it beside [`Actor`], and
 /// register the type with [`SiloBuilder::grain`](crate::SiloBuilder::grain).
@@ -41,6 +41,8 @@ pub trait Grain: Actor {
     const __GRAIN: GrainSettings;
     #[doc(hidden)]
     const __WIRE: Option<WireTable<Self>>;
+    #[doc(hidden)]
+    const __DOWNGRADE: Option<Downgrade> = None;
 
     #[doc(hidden)]
     fn __wrap(stored: Stored<Self::State>) -> Self::Stored;

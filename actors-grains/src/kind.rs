@@ -28,7 +28,7 @@ use crate::{
     grain::{Durability, Workers},
     identity::{Identity, decode_key, name_of},
     route,
-    site::Site,
+    site::{Phase, Site},
     store::GrainId,
 };
 
@@ -127,9 +127,21 @@ impl<G: Grain> Kind<G> {
         Some(self.routes.get_or_init(|| Arc::clone(fabric).routes(&self.name)))
     }
 
-    /// Whether the silo is leaving, and has begun to pass this type's new mail to others.
+    /// Whether its grains are to passivate as soon as they can.
+    #[inline]
+    pub(crate) fn is_closing(&self) -> bool {
+        self.site.has_reached(Phase::Closing) || self.steps_down()
+    }
+
+    #[inline]
+    pub(crate) fn steps_down(&self) -> bool {
+        self.site.step_down_has_reached(Phase::Closing) && self.needs_lease()
+    }
+
+    /// Whether the silo is leaving, and has begun to pass this type's new mail to others. A silo that
+    /// only steps down lives on, so that mail can wait for any host, or for its own return.
     pub(crate) fn hands_over(&self) -> bool {
-        self.site.is_handing_over() && self.has_other_host()
+        (self.site.is_handing_over() && self.has_other_host()) || self.steps_down()
     }
 
     pub(crate) fn has_other_host(&self) -> bool {

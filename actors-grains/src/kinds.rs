@@ -3,7 +3,7 @@
 use std::{
     any::{Any, TypeId},
     pin::Pin,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
 };
 
 use actors_core::{
@@ -99,6 +99,8 @@ pub(crate) trait AnyKind: Any + Send + Sync {
     fn serve(self: Arc<Self>, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served;
     /// Ends the activations whose permit is revoked.
     fn evict(&self);
+    /// How many activations are under a lease.
+    fn leased(&self) -> usize;
     fn pulses(&self) -> Vec<Pulse>;
     /// Ends every activation, and gives up what is not committed. Names one of them.
     fn abort_all(&self) -> Option<String>;
@@ -145,6 +147,10 @@ impl<G: Grain> AnyKind for Kind<G> {
             // Its turn may be stuck on a thread, and must not keep a successor out.
             self.remove_if(&home, |_| true);
         }
+    }
+
+    fn leased(&self) -> usize {
+        if self.needs_lease() { self.active.load(Relaxed) } else { 0 }
     }
 
     fn pulses(&self) -> Vec<Pulse> {

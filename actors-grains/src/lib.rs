@@ -30,17 +30,19 @@ mod storage;
 pub mod store;
 mod sweeper;
 mod threads;
+#[cfg(feature = "_tls")]
+mod tls;
 mod wire;
 
 #[doc(inline)]
 pub use actors_core::__private::Reminder;
 pub use actors_core_macros::Grain;
 
-#[cfg(feature = "postgres")]
-pub use crate::store::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use crate::store::SqliteStore;
 pub use crate::store::{MemoryStore, Store, StoreError};
+#[cfg(feature = "postgres-no-provider")]
+pub use crate::store::{PostgresStore, postgres::builder::PostgresStoreBuilder};
 pub use crate::{
     cluster::ClusterConfig,
     context::GrainContext,
@@ -54,7 +56,7 @@ pub use crate::{
 pub mod prelude {
     pub use actors_core::prelude::*;
 
-    #[cfg(feature = "postgres")]
+    #[cfg(feature = "postgres-no-provider")]
     pub use crate::PostgresStore;
     #[cfg(feature = "sqlite")]
     pub use crate::SqliteStore;
@@ -68,16 +70,26 @@ pub mod prelude {
 pub mod __private {
     pub use actors_core::__private::BoxError;
 
-    #[cfg(feature = "postgres")]
-    pub use crate::store::postgres::connect::Pool as PostgresPool;
+    #[cfg(feature = "postgres-no-provider")]
+    pub use crate::store::postgres::connect::{
+        Database as PostgresDatabase, Layout as PostgresLayout, Settings as PostgresSettings,
+        Value as PostgresValue,
+    };
     pub use crate::{
-        cluster::{Fabric, FarCall, Host, Lease, Op, Permit, Request, Routes, Served, read_key},
+        cluster::{
+            Fabric, FarCall, Host, Lease, Marker, Op, Permit, Request, Routes, Served, read_key,
+        },
         grain::{Durability, GrainSettings, IsStored, Workers},
         kind::shard_of,
         silo::fabric_of,
         stagger::first_to_succeed,
-        state::Stored,
-        threads::lookup_address,
+        state::{Comparable, Downgrade, Downgraded, Stored, downgrade},
+        threads::{lookup_address, run_blocking},
         wire::{AnswerCodec, EncodedAnswer, MessagePack, WireTable},
     };
+
+    #[cfg(feature = "_tls")]
+    pub mod tls {
+        pub use crate::tls::*;
+    }
 }

@@ -46,6 +46,8 @@ pub(crate) struct Site {
     phase: AtomicU8,
     /// Grains that can move to another silo take their new mail with them.
     is_handing_over: AtomicBool,
+    /// As `phase`, for leaving a cluster that the silo may return to.
+    step_down: AtomicU8,
     /// Activations of every kind.
     live: AtomicUsize,
     emptied: Notify,
@@ -81,6 +83,7 @@ impl Site {
             losses,
             phase,
             is_handing_over: AtomicBool::new(false),
+            step_down: AtomicU8::new(0),
             cut_off: CutOff::default(),
             live,
             emptied,
@@ -98,6 +101,16 @@ impl Site {
 
     pub(crate) fn is_handing_over(&self) -> bool {
         self.is_handing_over.load(SeqCst)
+    }
+
+    /// A shutdown takes over from a step down.
+    #[inline]
+    pub(crate) fn step_down_has_reached(&self, phase: Phase) -> bool {
+        self.step_down.load(SeqCst) >= phase as u8 && !self.has_reached(Phase::Draining)
+    }
+
+    pub(crate) fn set_step_down(&self, phase: Option<Phase>) {
+        self.step_down.store(phase.map_or(0, |phase| phase as u8), SeqCst);
     }
 
     pub(crate) fn hand_over(&self) {

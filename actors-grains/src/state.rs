@@ -3,7 +3,11 @@
 mod dirt;
 mod journal;
 mod stored;
+mod versions;
 
 pub(crate) use self::journal::{Journal, Standing};
-pub(crate) use self::stored::restore;
-pub use self::stored::{OldRecord, Stored};
+pub(crate) use self::versions::restore;
+pub use self::{
+    stored::Stored,
+    versions::{Comparable, Downgrade, Downgraded, OldRecord, downgrade},
+};

@@ -3,7 +3,10 @@
 use std::{
     hash::{BuildHasher, RandomState},
     panic::AssertUnwindSafe,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -39,6 +42,8 @@ pub(crate) struct Storage {
     commits: Queue<(Arc<Journal>, Chore)>,
     backlog: Arc<Backlog>,
     pub(crate) admission: Admission,
+    /// A commit has failed, and no probe has written since.
+    pub(crate) has_failed_write: AtomicBool,
 }
 
 /// Unlike a seedable generator's, these numbers cannot repeat in another process.
@@ -62,6 +67,7 @@ impl Storage {
             commits,
             backlog,
             admission: Admission::default(),
+            has_failed_write: AtomicBool::new(false),
         });
         let this = Arc::clone(&storage);
         let work = async move {
@@ -171,6 +177,9 @@ impl Storage {
             let write = |store: Arc<dyn Store>| async move { store.write(writes).await };
             let began = Instant::now();
             let made = self.call_for_each(writes.len(), write).await;
+            if made.first().is_some_and(Result::is_err) {
+                self.has_failed_write.store(true, Relaxed);
+            }
             measure(Measure::CommitTime, "", "", began.elapsed().as_secs_f64());
             measure(Measure::BatchSize, "", "", writes.len() as f64);
             for ((journal, write), made) in journals.into_iter().zip(writes).zip(made) {

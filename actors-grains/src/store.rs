@@ -6,7 +6,7 @@
 pub mod conformance;
 mod error;
 mod memory;
-#[cfg(feature = "postgres")]
+#[cfg(feature = "postgres-no-provider")]
 pub(crate) mod postgres;
 mod records;
 #[cfg(feature = "sqlite")]
@@ -14,7 +14,7 @@ mod sqlite;
 
 use async_trait::async_trait;
 
-#[cfg(feature = "postgres")]
+#[cfg(feature = "postgres-no-provider")]
 pub use self::postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::SqliteStore;

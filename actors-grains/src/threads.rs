@@ -27,8 +27,12 @@ static POOL: LazyLock<Runtime> = LazyLock::new(|| {
     builder.thread_name("actors-io").build().expect("a runtime without drivers needs no resource")
 });
 
-/// Runs `job` on one of the threads, to its end even if the future is dropped. It fails if that panics.
-pub(crate) async fn run_blocking<T: Send + 'static>(
+/// Runs `job` on one of the threads, to its end even if the future is dropped.
+///
+/// # Errors
+///
+/// If it panics.
+pub async fn run_blocking<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     let ((done, outcome), hold) = (oneshot::channel(), hold_paused_clock());
@@ -74,7 +78,7 @@ pub async fn lookup_address(address: &str) -> io::Result<Vec<SocketAddr>> {
     }
 }
 
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+#[cfg_attr(not(feature = "postgres-no-provider"), allow(dead_code))]
 pub(crate) async fn lookup_host(host: &str) -> io::Result<Vec<IpAddr>> {
     match host.parse() {
         Ok(address) => Ok(vec![address]),

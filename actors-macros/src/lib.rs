@@ -73,6 +73,10 @@ pub fn derive_actor(input: TokenStream) -> TokenStream {
 /// `#[state(version = 2, migrate = upgrade)]`, where `upgrade` takes an `OldRecord` and returns a
 /// `Result<T, E>`.
 ///
+/// While silos that know only version 1 may run, add `write_version = 1, downgrade = to_v1`, where
+/// `to_v1` takes a `&T` and returns an `Option` of the older type. `T` must then be `PartialEq`. A state
+/// that version 1 cannot hold without loss is still written as version 2.
+///
 /// Each encoded state is decoded once before it is stored, so that what cannot be loaded is never
 /// written. `#[state(verify = false)]` skips that, for large states. The manual's `state.md` has more.
 #[proc_macro_derive(Grain, attributes(grain, state))]

@@ -53,6 +53,18 @@ pub(crate) fn register(meter: &Meter) {
         .with_description("1 while this silo may serve, and otherwise 0")
         .with_callback(by_cluster(Gauge::Permit))
         .build();
+    meter
+        .u64_observable_gauge("actors.cluster.ready")
+        .with_unit("{ready}")
+        .with_description("1 while this silo or client is ready for calls, and otherwise 0")
+        .with_callback(by_cluster(Gauge::Ready))
+        .build();
+    meter
+        .u64_observable_gauge("actors.cluster.certificate.remaining")
+        .with_unit("s")
+        .with_description("The time until this silo's or client's certificate expires")
+        .with_callback(by_cluster(Gauge::CertificateRemaining))
+        .build();
 }
 
 /// One look at every actor, which three instruments share because it is slow when there are many.

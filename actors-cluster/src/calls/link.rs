@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc,
-        atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -23,11 +23,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::lane::{Flight, Return};
 use crate::{
-    frame::{self, ToCaller, ToHost},
+    check::{Check, Refusal},
+    frame::{self, ABANDONABLE, ToCaller, ToHost},
     node::Node,
     outbox::Outbox,
     protocol::{Member, SiloId},
-    transport::{self, Connection, Hello},
+    transport::{self, Connection, Hello, is_hang_up},
 };
 
 /// The most unanswered calls on one connection. More wait in their lanes.
@@ -35,6 +36,8 @@ pub(crate) const MOST_CALLS: usize = 131_072;
 const REDIAL: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(500)];
 /// How long a closed link is still read, if it has calls out.
 const LAST_READ: Duration = Duration::from_millis(100);
+const SILENT: &str = "it has stopped answering";
+const CLOSED: &str = "it closed the connection";
 const DEPARTED: &str = "it, or this silo, is no longer a member";
 
 pub(crate) struct Link {
@@ -44,6 +47,8 @@ pub(crate) struct Link {
     pub(crate) activations: AtomicU64,
     /// The node's ticks since the last frame. A count, so that our own pause blames no peer.
     silence: AtomicU32,
+    /// Whether the peer is known to understand `Abandon`.
+    takes_abandon: AtomicBool,
     outbox: Outbox,
     state: Mutex<State>,
     reset: Notify,
@@ -57,16 +62,34 @@ struct State {
     next_id: u64,
     /// Why the last connection ended, until the next is open.
     trouble: Option<Arc<str>>,
+    has_connected: bool,
+    /// The trouble is that the peer uses other databases.
+    is_copy: bool,
+}
+
+pub(crate) enum LinkStatus {
+    /// Its first attempt is under way.
+    Opening,
+    Up,
+    Down(Refusal),
 }
 
 impl Link {
     /// Dials the peer, again and again, until the link is closed.
     pub(crate) fn open(node: &Arc<Node>, peer: &Member, me: Option<SiloId>) -> Arc<Self> {
-        let (activations, silence, outbox, state, reset) = Default::default();
+        let (activations, silence, takes_abandon, outbox, state, reset) = Default::default();
         let (address, closed) = (peer.profile.address.clone(), node.closed.child_token());
-        let link =
-            Self { peer: peer.id, address, activations, silence, outbox, state, reset, closed };
-        let link = Arc::new(link);
+        let link = Arc::new(Self {
+            peer: peer.id,
+            address,
+            activations,
+            silence,
+            takes_abandon,
+            outbox,
+            state,
+            reset,
+            closed,
+        });
         let (node, dialler) = (Arc::clone(node), Dialler(Arc::clone(&link)));
         node.runtime.clone().spawn(async move {
             tokio::select! {
@@ -103,9 +126,21 @@ impl Link {
         self.state.lock().trouble.is_some()
     }
 
+    /// A peer that has been silent for `limit` ticks counts as down.
+    pub(crate) fn status(&self, limit: u32) -> LinkStatus {
+        let state = self.state.lock();
+        match &state.trouble {
+            Some(trouble) if state.is_copy => LinkStatus::Down(Refusal::Copy(trouble.to_string())),
+            Some(trouble) => LinkStatus::Down(Refusal::Inconclusive(trouble.to_string())),
+            None if !state.has_connected => LinkStatus::Opening,
+            None if self.silence.load(Relaxed) < limit => LinkStatus::Up,
+            None => LinkStatus::Down(Refusal::Inconclusive(self.describe(SILENT).to_string())),
+        }
+    }
+
     /// Gives the call back, with the reason, if it cannot go now.
     #[allow(clippy::result_large_err, reason = "the call is only handed back")]
-    pub(super) fn send(&self, flight: Flight) -> Result<(), (Flight, Arc<str>)> {
+    pub(super) fn send(self: &Arc<Self>, flight: Flight) -> Result<(), (Flight, Arc<str>)> {
         let mut state = self.state.lock();
         if let Some(trouble) = &state.trouble {
             return Err((flight, Arc::clone(trouble)));
@@ -113,11 +148,31 @@ impl Link {
         if state.flights.len() >= MOST_CALLS || self.outbox.is_full() {
             return Err((flight, format!("the connection to {} is full", self.address).into()));
         }
-        let id = state.next_id;
+        let is_abandonable = flight.call().sees_abandonment();
+        let id = state.next_id | if is_abandonable { ABANDONABLE } else { 0 };
         state.next_id += 1;
         let position = self.outbox.push(&ToHost::Call(id, flight.request().into()));
+        if is_abandonable && self.takes_abandon.load(Relaxed) {
+            self.report_abandonment(id, &flight);
+        }
         state.flights.insert(id, (position, flight));
         Ok(())
+    }
+
+    fn report_abandonment(self: &Arc<Self>, id: u64, flight: &Flight) {
+        let link = Arc::downgrade(self);
+        flight.call().on_abandon(move || {
+            link.upgrade().inspect(|link| _ = link.outbox.push(&ToHost::Abandon(id)));
+        });
+    }
+
+    /// Also for the calls that were sent while the peer's version was unknown.
+    fn start_reporting_abandonment(self: &Arc<Self>) {
+        let state = self.state.lock();
+        self.takes_abandon.store(true, Relaxed);
+        for (id, (_, flight)) in state.flights.iter().filter(|(id, _)| *id & ABANDONABLE != 0) {
+            self.report_abandonment(*id, flight);
+        }
     }
 
     /// Sends a frame that may be lost.
@@ -136,22 +191,26 @@ impl Link {
         silence >= limit
     }
 
-    async fn keep_up(&self, node: &Node, me: Option<SiloId>) {
-        let mut pause = REDIAL[0];
+    async fn keep_up(self: &Arc<Self>, node: &Node, me: Option<SiloId>) {
+        let (mut pause, mut is_checked, address) = (REDIAL[0], false, &*self.address);
         while !self.is_closed() {
-            let hello = Hello { from: me, to: self.peer, epoch: node.view().epoch() };
-            let ended =
-                match transport::dial(&self.address, &node.security, &node.name, hello).await {
-                    Ok(connection) => {
-                        pause = REDIAL[0];
-                        self.talk(node, connection).await
-                    }
-                    Err(reason) => Err(reason),
-                };
-            let reason = ended.as_ref().err().map_or("it is leaving", String::as_str);
-            let earlier = self.recall(reason, ended.is_ok());
-            if ended.is_err() && (earlier.is_none() || pause == REDIAL[1] / 2) {
-                let address = &*self.address;
+            let ended = match self.connect(node, me, &mut is_checked).await {
+                Ok(connection) => {
+                    pause = REDIAL[0];
+                    self.talk(node, connection).await.map_err(Refusal::Inconclusive)
+                }
+                Err(refusal) => Err(refusal),
+            };
+            let is_copy = matches!(ended, Err(Refusal::Copy(_)));
+            let reason = ended.as_ref().err().map_or("it is leaving".into(), Refusal::to_string);
+            self.state.lock().is_copy = is_copy;
+            let earlier = self.recall(&reason, ended.is_ok());
+            node.links_changed.notify_waiters();
+            if is_copy {
+                log_limited!(error, "actors_cluster", "", reason, "refused to call a silo");
+                // Each check costs the other cluster a write.
+                sleep(node.timings.eviction).await;
+            } else if ended.is_err() && (earlier.is_none() || pause == REDIAL[1] / 2) {
                 log_limited!(
                     info,
                     "actors_cluster",
@@ -167,22 +226,47 @@ impl Link {
         }
     }
 
+    /// An id belongs to one process, so a peer is checked at most once.
+    async fn connect(
+        self: &Arc<Self>,
+        node: &Node,
+        me: Option<SiloId>,
+        is_checked: &mut bool,
+    ) -> Result<Connection, Refusal> {
+        let (peer, address) = (self.peer, &*self.address);
+        let hello = Hello { from: me, to: peer, epoch: node.view().epoch() };
+        let connection = transport::dial(address, &node.security, &node.name, hello).await;
+        let mut connection = connection.map_err(Refusal::Inconclusive)?;
+        if !*is_checked && node.must_check_peers() {
+            Check { node, peer, address, dial_back: None }.run(&mut connection).await?;
+            node.note_checked(peer);
+        }
+        *is_checked = true;
+        if !connection.is_version_1() {
+            self.start_reporting_abandonment();
+        }
+        Ok(connection)
+    }
+
     /// `Ok` if the peer said that it has started no unanswered call.
     async fn talk(&self, node: &Node, connection: Connection) -> Result<(), String> {
-        let Connection { mut frames, mut writer } = connection;
+        let Connection { mut frames, mut writer, .. } = connection;
         let (mut ping, (heard, has_heard)) = (Vec::new(), oneshot::channel());
         frame::encode(&ToHost::Ping { epoch: node.view().epoch() }, &mut ping);
         let mut heard = Some(heard);
         let read = async {
             while let Some(bytes) = frames.next().await {
-                let bytes = bytes.map_err(|error| error.to_string())?;
+                let bytes = match bytes {
+                    Err(error) if is_hang_up(&error) => break,
+                    bytes => bytes.map_err(|error| error.to_string())?,
+                };
                 self.silence.store(0, Relaxed);
                 heard.take().map(|heard| heard.send(()));
                 if !self.receive(node, frame::decode(&bytes)?) {
                     return Ok(());
                 }
             }
-            Err("it closed the connection".to_owned())
+            Err(CLOSED.to_owned())
         };
         let write = async {
             let write = async {
@@ -190,7 +274,8 @@ impl Link {
                 writer.flush().await?;
                 // A silo that quits just after the handshake says no `Bye`, so calls wait for a frame.
                 let _heard = has_heard.await;
-                self.state.lock().trouble = None;
+                self.note_connection();
+                node.links_changed.notify_waiters();
                 self.outbox.write_to(writer, || self.state.lock().flights.len() > 1).await
             };
             // What the peer has sent is still worth reading, and the reader sees the end too.
@@ -201,8 +286,13 @@ impl Link {
             biased;
             ended = read => ended,
             never = write => never,
-            () = self.reset.notified() => Err("it has stopped answering".to_owned()),
+            () = self.reset.notified() => Err(SILENT.to_owned()),
         }
+    }
+
+    fn note_connection(&self) {
+        let mut state = self.state.lock();
+        (state.trouble, state.has_connected) = (None, true);
     }
 
     /// False for the last frame.
@@ -222,6 +312,7 @@ impl Link {
                 node.hear_of(epoch);
             }
             ToCaller::Bye => return false,
+            ToCaller::Checked(_) => {}
         }
         true
     }

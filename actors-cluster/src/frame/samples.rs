@@ -6,7 +6,7 @@ use actors_core::ErrorKind::*;
 use actors_grains::__private::Op;
 use serde::Serialize;
 
-use super::{Call, ToCaller, ToHost, decode, encode};
+use super::{ABANDONABLE, Call, Checked, ToCaller, ToHost, decode, encode};
 use crate::samples;
 
 const TRACE: &str = "00-000102030405060708090a0b0c0d0e0f-00000000000000a1-01 shop=1,bank=x y";
@@ -57,6 +57,9 @@ fn each_frame_to_a_host_matches_its_samples() {
     to_host("directory", &ToHost::Directory(b"\x83\xa5epoch\x09\xa2to\x02\xa4body\xa8Outdated"));
     to_host("reminder", &ToHost::Reminder);
     to_host("ping", &ToHost::Ping { epoch: 300 });
+    to_host("abandon", &ToHost::Abandon(ABANDONABLE | 7));
+    to_host("check", &ToHost::Check { marker: Some(-5), dial_back: Some(("silo-1:7000", 9)) });
+    to_host("check-from-client", &ToHost::Check { marker: None, dial_back: None });
 }
 
 #[test]
@@ -67,6 +70,13 @@ fn each_frame_to_a_caller_matches_its_samples() {
     to_caller("elsewhere-unknown", &ToCaller::Elsewhere(4, None));
     to_caller("pong", &ToCaller::Pong { epoch: 300, activations: 70_000 });
     to_caller("bye", &ToCaller::Bye);
+    for (name, has_marker, unreachable) in
+        [("checked", Ok(true), None), ("checked-in-vain", Err("no disk"), Some("no route"))]
+    {
+        let (has_marker, unchecked) = (Some(has_marker), vec![2, u64::MAX]);
+        let checked = Checked { beat: 41, has_marker, unreachable, unchecked };
+        to_caller(name, &ToCaller::Checked(checked));
+    }
     let not_run = [Full, Dropped, Stopped, StartFailed, Deadlock, WouldBlock, Unsupported];
     for kind in not_run.into_iter().chain([Timeout, Panicked, Aborted, Storage, Unreachable, Codec])
     {

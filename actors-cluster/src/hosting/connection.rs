@@ -1,28 +1,34 @@
 //! A connection that a peer or a client has dialled to this silo.
 
 use std::{
+    collections::HashMap,
     io,
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use actors_core::{__private::Fault, ErrorKind};
+use actors_core::{
+    __private::{Fault, Mutex, log_limited},
+    ErrorKind,
+};
+use actors_grains::__private::Request;
 use bytes::BytesMut;
-use futures::{Stream, StreamExt, stream::FuturesUnordered};
+use futures::{Stream, StreamExt, future::Either, stream::FuturesUnordered};
 use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio_util::sync::CancellationToken;
 
-use super::{Tenure, Verdict};
+use super::{Tenure, Verdict, check};
 use crate::{
     calls::MOST_CALLS,
-    frame::{self, ToCaller, ToHost},
+    frame::{self, ABANDONABLE, ToCaller, ToHost},
     node::Node,
     outbox::Outbox,
     protocol::{Message, SiloId},
-    transport::{Connection, Hello},
+    transport::{Connection, Hello, is_hang_up},
 };
 
 /// How long a leaving silo waits for its last answers, and then for its caller to hang up.
@@ -35,13 +41,25 @@ struct Session {
     outbox: Outbox,
     /// The calls that are unanswered.
     running: AtomicUsize,
+    /// Those of them whose callers will say when they go.
+    abandonable: Mutex<HashMap<u64, CancellationToken>>,
+    is_checking: AtomicBool,
 }
 
 pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection) {
     let Some(tenure) = node.tenure().filter(|tenure| tenure.id == hello.to) else { return };
-    let (outbox, running) = Default::default();
-    let session = Session { node, tenure, caller: hello.from, outbox, running };
-    let Connection { mut frames, writer } = connection;
+    if connection.is_version_1() {
+        log_limited!(
+            warn,
+            "actors_cluster",
+            "",
+            silo = hello.from,
+            "a caller of an older release cannot tell whether its database is a copy of this cluster's"
+        );
+    }
+    let (caller, (outbox, running, abandonable, is_checking)) = (hello.from, Default::default());
+    let session = Session { node, tenure, caller, outbox, running, abandonable, is_checking };
+    let Connection { mut frames, writer, .. } = connection;
     let write = async {
         // A peer that cannot be written to is found out by the reader.
         let _failed = session.outbox.write_to(writer, || session.running.load(Relaxed) > 0).await;
@@ -54,14 +72,7 @@ pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection)
         () = session.outlived(hello.epoch) => Ok(()),
     };
     if let Err(reason) = ended {
-        actors_core::__private::log_limited!(
-            info,
-            "actors_cluster",
-            "",
-            silo = hello.from,
-            reason,
-            "connection dropped"
-        );
+        log_limited!(info, "actors_cluster", "", silo = hello.from, reason, "connection dropped");
     }
 }
 
@@ -92,6 +103,7 @@ impl Session {
                 biased;
                 Some(()) = running.next() => {}
                 bytes = next => {
+                    let bytes = bytes.filter(|bytes| !bytes.as_ref().is_err_and(is_hang_up));
                     let Some(bytes) = bytes else { return Ok(()) };
                     let bytes = bytes.map_err(|error| error.to_string())?;
                     running.extend(self.receive(frame::decode(&bytes)?, running.len())?);
@@ -119,7 +131,7 @@ impl Session {
         Ok(())
     }
 
-    /// Gives the future that answers, if the frame is a call.
+    /// Gives the future that answers, if the frame is a call or a check.
     fn receive<'a>(
         &'a self,
         frame: ToHost<'_>,
@@ -132,7 +144,25 @@ impl Session {
                 self.fail(id, &Fault::not_run(ErrorKind::Full).because(cause));
             }
             ToHost::Call(id, call) => {
-                return Ok(Some(self.answer(id, node.hosting.take(node, call.into()))));
+                let abandoned = (id & ABANDONABLE != 0)
+                    .then(|| self.abandonable.lock().entry(id).or_default().clone());
+                let request = Request { abandoned: abandoned.as_ref(), ..call.into() };
+                return Ok(Some(Either::Left(self.answer(id, node.hosting.take(node, request)))));
+            }
+            ToHost::Abandon(id) => {
+                let abandoned = self.abandonable.lock().remove(&id);
+                abandoned.inspect(|abandoned| abandoned.cancel());
+            }
+            ToHost::Check { marker, dial_back } => {
+                if self.is_checking.swap(true, Relaxed) {
+                    return Err("it asked for two checks at once".to_owned());
+                }
+                let dial_back = dial_back.map(|(address, id)| (address.to_owned(), id));
+                return Ok(Some(Either::Right(Box::pin(async move {
+                    let answer = check::answer(&self.node, marker, dial_back, &self.outbox);
+                    self.node.quitting.run_until_cancelled(answer).await;
+                    self.is_checking.store(false, Relaxed);
+                }))));
             }
             ToHost::Directory(bytes) => {
                 let from = self.caller.ok_or("a client has no part in the directory")?;
@@ -156,6 +186,9 @@ impl Session {
                 Err(fault) => self.fail(id, &fault),
             },
             Verdict::Elsewhere(host) => _ = self.outbox.push(&ToCaller::Elsewhere(id, host)),
+        }
+        if id & ABANDONABLE != 0 {
+            self.abandonable.lock().remove(&id);
         }
     }
 

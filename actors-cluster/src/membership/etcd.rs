@@ -1,6 +1,8 @@
 //! Membership in etcd: the keys, and the transactions on them.
 
 pub(super) mod builder;
+mod connect;
+mod credentials;
 mod endpoints;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
@@ -11,7 +13,7 @@ use etcd_client::{Compare, CompareOp::Equal, GetOptions, Txn, TxnOp};
 use self::{builder::EtcdBuilder, endpoints::Endpoints};
 use super::{Change, Membership, MembershipError, Snapshot};
 
-/// Keeps membership in etcd 3.4 or later.
+/// Keeps membership in etcd 3.4 or later. 3.4 and 3.5 are tested.
 ///
 /// Each heartbeat adds to etcd's history, and etcd stops taking writes when that fills its quota. So
 /// it must compact: start it with `--auto-compaction-mode=periodic --auto-compaction-retention=1h`.

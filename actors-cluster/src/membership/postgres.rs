@@ -4,36 +4,37 @@
 //! for the row tests its conditions again on the winner's version, even at READ COMMITTED; and a silo
 //! that freezes between two round trips holds no lock that would stop the others' heartbeats.
 
-mod layout;
+pub(crate) mod builder;
 
 use std::sync::Arc;
 
-use actors_grains::__private::{BoxError, PostgresPool};
+use actors_grains::__private::{BoxError, PostgresDatabase, PostgresValue};
 use async_trait::async_trait;
 
+use self::builder::PostgresMembershipBuilder;
 use super::{Change, Membership, MembershipError, Snapshot, on_control_thread::on_control_thread};
 
-const CONNECTIONS: usize = 2;
-
 const READ: &str = "
-SELECT tag, view, coalesce(b.members, '{}'), coalesce(b.counts, '{}') FROM actors_clusters,
+SELECT tag, view, coalesce(b.members, '{}'), coalesce(b.counts, '{}') FROM {schema}.actors_clusters,
     LATERAL (SELECT array_agg(key) AS members, array_agg(value) AS counts FROM jsonb_each_text(beats)) b
 WHERE name = $1";
 
 const BEAT: &str = "
-UPDATE actors_clusters SET beats = beats || jsonb_build_object($3::text, $4::text)
-WHERE name = $1 AND tag = $2";
+UPDATE {schema}.actors_clusters SET beats = beats || jsonb_build_object($3::text, $4::text)
+WHERE name = $1 AND tag = $2 RETURNING true";
 
-const CREATE: &str =
-    "INSERT INTO actors_clusters VALUES ($1, $2, $3, '{}') ON CONFLICT (name) DO NOTHING";
+const CREATE: &str = "
+INSERT INTO {schema}.actors_clusters VALUES ($1, $2, $3, '{}')
+ON CONFLICT (name) DO NOTHING RETURNING true";
 
 const REPLACE: &str = "
-UPDATE actors_clusters SET tag = $2, view = $3, beats = beats - $5::text[]
-WHERE name = $1 AND tag = $4 AND beats @> jsonb_object($5::text[], $6::text[]) AND NOT beats ?| $7::text[]";
+UPDATE {schema}.actors_clusters SET tag = $2, view = $3, beats = beats - $5::text[]
+WHERE name = $1 AND tag = $4 AND beats @> jsonb_object($5::text[], $6::text[]) AND NOT beats ?| $7::text[]
+RETURNING true";
 
 /// Keeps membership in a PostgreSQL database, which may be the one that holds the grains' state.
 ///
-/// It opens up to two connections of its own. Every silo must reach the same primary server, and a
+/// It opens connections of its own. Every silo must reach the same primary server, and a
 /// standby that may be promoted must be synchronous: a lost write could let two silos serve one grain.
 ///
 /// ```no_run
@@ -42,9 +43,16 @@ WHERE name = $1 AND tag = $4 AND beats @> jsonb_object($5::text[], $6::text[]) A
 /// let membership = actors_cluster::PostgresMembership::connect(url).await?;
 /// # Ok(()) }
 /// ```
+///
+/// # Tables
+///
+/// For a role that may not create tables, run this first. Then grant it `SELECT` on
+/// `actors_cluster_layout`, and `SELECT, INSERT, UPDATE` on `actors_clusters`.
+///
+#[doc = concat!("```sql\n", include_str!("../../postgres.sql"), "```")]
 #[derive(Clone, Debug)]
 pub struct PostgresMembership {
-    pool: Arc<PostgresPool>,
+    database: Arc<PostgresDatabase>,
 }
 
 impl PostgresMembership {
@@ -53,36 +61,34 @@ impl PostgresMembership {
     /// # Errors
     ///
     /// If the string is invalid; if the server is out of reach, is not trusted or refuses the user; or
-    /// if the tables are another program's or a later release's. No error holds the password.
+    /// if the tables are another program's, a later release's, or in a schema that is not the first of
+    /// the search path. No error holds the password.
     ///
     /// # Cancel safety
     ///
     /// Either all of the tables are created or none is.
     pub async fn connect(connection: &str) -> Result<Self, MembershipError> {
-        let connection = connection.to_owned();
-        on_control_thread(async move {
-            let pool = PostgresPool::new(&connection, CONNECTIONS, "").await?;
-            layout::prepare(&pool).await?;
-            Ok(Self { pool: pool.into() })
-        })
-        .await
+        Self::builder(connection).connect().await
+    }
+
+    /// Like [`connect`](Self::connect), with a choice of the pool's size and the password's source.
+    pub fn builder(connection: &str) -> PostgresMembershipBuilder {
+        PostgresMembershipBuilder::new(connection)
     }
 }
 
 #[async_trait]
 impl Membership for PostgresMembership {
     async fn read(&self, cluster: &str) -> Result<Snapshot, MembershipError> {
-        let (pool, name) = (self.pool.clone(), cluster.as_bytes().to_vec());
+        let (database, name) = (self.database.clone(), cluster.as_bytes().to_vec());
         on_control_thread(async move {
-            pool.run(async move |client| {
-                let statement = client.prepare_cached(READ).await?;
-                let Some(row) = client.query_opt(&statement, &[&name]).await? else {
-                    return Ok(Snapshot::default());
-                };
-                let beats = parse_beats(row.try_get(2)?, row.try_get(3)?)?;
-                Ok(Snapshot::new(Some((row.try_get(0)?, row.try_get(1)?)), beats))
-            })
-            .await
+            let mut snapshots = database
+                .query(READ, &[&name], |row| {
+                    let beats = parse_beats(row.try_get(2)?, row.try_get(3)?)?;
+                    Ok(Snapshot::new(Some((row.try_get(0)?, row.try_get(1)?)), beats))
+                })
+                .await?;
+            Ok(snapshots.pop().unwrap_or_default())
         })
         .await
     }
@@ -94,20 +100,16 @@ impl Membership for PostgresMembership {
         member: u64,
         beat: i64,
     ) -> Result<bool, MembershipError> {
-        let (pool, name) = (self.pool.clone(), cluster.as_bytes().to_vec());
+        let (database, name) = (self.database.clone(), cluster.as_bytes().to_vec());
         let (member, beat) = (member.to_string(), beat.to_string());
         on_control_thread(async move {
-            pool.run(async move |client| {
-                let statement = client.prepare_cached(BEAT).await?;
-                Ok(client.execute(&statement, &[&name, &tag, &member, &beat]).await? == 1)
-            })
-            .await
+            Ok(database.query(BEAT, &[&name, &tag, &member, &beat], |_| Ok(())).await?.len() == 1)
         })
         .await
     }
 
     async fn change(&self, cluster: &str, change: &Change) -> Result<bool, MembershipError> {
-        let (pool, name) = (self.pool.clone(), cluster.as_bytes().to_vec());
+        let (database, name) = (self.database.clone(), cluster.as_bytes().to_vec());
         let (expected, tag, view) = (change.expected(), change.tag(), change.view().to_vec());
         let (mut present, mut beats, mut absent) = (Vec::new(), Vec::new(), Vec::new());
         for (member, beat) in change.removed() {
@@ -119,24 +121,17 @@ impl Membership for PostgresMembership {
             }
         }
         on_control_thread(async move {
-            pool.run(async move |client| {
-                let rows = if let Some(expected) = expected {
-                    let statement = client.prepare_cached(REPLACE).await?;
-                    client
-                        .execute(
-                            &statement,
-                            &[&name, &tag, &view, &expected, &present, &beats, &absent],
-                        )
-                        .await?
-                } else if present.is_empty() {
-                    client.execute(CREATE, &[&name, &tag, &view]).await?
-                } else {
-                    // A cluster without a view has no heartbeats.
-                    0
-                };
-                Ok(rows == 1)
-            })
-            .await
+            let rows = if let Some(expected) = expected {
+                let values: [&dyn PostgresValue; 7] =
+                    [&name, &tag, &view, &expected, &present, &beats, &absent];
+                database.query(REPLACE, &values, |_| Ok(())).await?
+            } else if present.is_empty() {
+                database.query(CREATE, &[&name, &tag, &view], |_| Ok(())).await?
+            } else {
+                // A cluster without a view has no heartbeats.
+                Vec::new()
+            };
+            Ok(rows.len() == 1)
         })
         .await
     }

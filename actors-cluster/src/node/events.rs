@@ -1,30 +1,35 @@
 //! Following the membership: links, the directory and the permit as the view changes.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use actors_grains::__private::Permit;
 use tokio::{
     sync::{mpsc, oneshot},
-    time::{MissedTickBehavior, interval},
+    time::{MissedTickBehavior, interval, timeout},
 };
 
 use super::Node;
 use crate::{
     calls::Link,
-    control::Event,
+    control::{Control, Event},
     frame::ToHost,
     hosting::Tenure,
     protocol::{Directory, SiloId, View},
 };
 
-const TICKS_PER_HEARTBEAT: u32 = 4;
+pub(super) const TICKS_PER_HEARTBEAT: u32 = 4;
+/// If the backend takes longer, the silo just ends, and is evicted.
+const QUIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// An event, with the permit that it is about.
 pub(super) type Notice = (Event, Arc<Permit>);
 
 /// Runs on the control thread. It moves the permit there, so that a busy runtime can neither let it
 /// lapse nor keep it, and leaves all else to [`Node::follow`].
-pub(super) fn relay(notices: mpsc::UnboundedSender<Notice>) -> Box<dyn FnMut(Event) + Send> {
+fn relay(notices: mpsc::UnboundedSender<Notice>) -> Box<dyn FnMut(Event) + Send> {
     let mut permit = Permit::new();
     Box::new(move |event| {
         match &event {
@@ -38,6 +43,33 @@ pub(super) fn relay(notices: mpsc::UnboundedSender<Notice>) -> Box<dyn FnMut(Eve
 }
 
 impl Node {
+    pub(super) fn start_control(&self) {
+        let (profile, notices) = self.control_inputs.get().cloned().expect("it has begun to join");
+        let (name, backend) = (Arc::clone(&self.name), Arc::clone(&self.settings.membership));
+        let mut control = self.control.lock();
+        if !self.is_closed() {
+            let started = Control::start(name, backend, self.timings, profile, relay(notices));
+            *control = Some(Arc::new(started));
+        }
+    }
+
+    /// The tenure ends after the events that are still on their way.
+    pub(super) fn stop_control(&self) {
+        let _control = self.control.lock().take();
+        if let Some((_, notices)) = self.control_inputs.get() {
+            let _closed = notices.send((Event::Evicted, Permit::new()));
+        }
+    }
+
+    /// No activation may be serving.
+    pub(super) async fn quit_view(&self) {
+        if let Some(control) = self.control().filter(|_| !self.settings.is_client)
+            && timeout(QUIT_TIMEOUT, control.quit()).await.is_err()
+        {
+            tracing::warn!(target: "actors_cluster", "could not leave the view; peers will evict this silo");
+        }
+    }
+
     /// Sends `ready` once a silo has its first permit, or a client its first view.
     pub(super) async fn follow(
         self: Arc<Self>,
@@ -68,6 +100,7 @@ impl Node {
         match event {
             Event::View(view) => self.adopt(view),
             Event::Joined { id, view } => {
+                self.note_joined(id, &view);
                 *self.tenure.lock() = Some(Tenure::new(self, id, Arc::clone(&view), permit));
                 self.adopt(view);
             }
@@ -89,10 +122,12 @@ impl Node {
 
     fn adopt(self: &Arc<Self>, view: Arc<View>) {
         let tenure = self.tenure();
+        self.forget_departed(&view);
         if tenure.is_some() || self.settings.is_client {
             self.link_to_members(&view, tenure.as_ref().map(|tenure| tenure.id));
         }
         self.view.send_replace(Arc::clone(&view));
+        self.links_changed.notify_waiters();
         if let Some(tenure) = tenure {
             tenure.step(self, |directory, out| directory.on_view(view, out));
             // It may have been given partitions.

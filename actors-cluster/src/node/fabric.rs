@@ -11,17 +11,17 @@ use actors_grains::{
     __private::{BoxError, Fabric, Routes},
     store::PARTITIONS,
 };
-use futures::future::{BoxFuture, FutureExt};
+use futures::future::BoxFuture;
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot},
-    time::timeout,
+    time::{Instant, sleep_until},
 };
 
-use super::{Node, events::relay};
+use super::Node;
 use crate::{
     calls::KindRoutes,
-    control::Control,
+    check::Refusal,
     frame::ToHost,
     hosting,
     protocol::{Profile, SiloId, Status, View},
@@ -29,8 +29,8 @@ use crate::{
 };
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
-/// If the backend takes longer, the silo just ends, and is evicted.
-const QUIT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a new client waits to learn whether its backend is a copy. No call is sent until it has.
+const FIRST_LINK_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Node {
     /// Opens the port, and gives what others need to know of this silo.
@@ -62,12 +62,48 @@ impl Node {
 
     fn admit(&self, hello: &Hello) -> Result<(), String> {
         self.hear_of(hello.epoch);
-        if self.id() != Some(hello.to) {
+        if self.id() != Some(hello.to) && hello.to != self.probe_id {
             Err("the silo at this address has another id".to_owned())
         } else if self.view().has_lost(hello.from, hello.epoch) {
             Err("it does not know the caller as a member".to_owned())
         } else {
+            self.note_reached(Ok(()));
             Ok(())
+        }
+    }
+
+    /// Waits for a silo's first permit, or a client's first view.
+    async fn await_joining(&self, joined: oneshot::Receiver<()>) -> Result<(), String> {
+        let (began, mut join_states) = (Instant::now(), self.join_state.subscribe());
+        let is_copy = join_states.wait_for(|it| matches!(it.refusal, Some(Refusal::Copy(_))));
+        let out_of_time = async {
+            sleep_until(began + JOIN_TIMEOUT).await;
+            // It takes a few of their heartbeats to see that the members have all stopped.
+            let slowest = self.view().slowest_heartbeat().max(self.timings.heartbeat);
+            let limit = JOIN_TIMEOUT.max(slowest * 5);
+            sleep_until(began + limit).await;
+            limit
+        };
+        let name = &self.name;
+        tokio::select! {
+            biased;
+            Ok(()) = joined => Ok(()),
+            Some(refusal) = async { is_copy.await.ok()?.refusal.clone() } => {
+                Err(format!("will not join the cluster {name:?}: {refusal}"))
+            }
+            limit = out_of_time => {
+                let cause = self.why_no_permit();
+                Err(format!("could not join the cluster {name:?} within {limit:?}: {cause}"))
+            }
+        }
+    }
+
+    /// So that readiness is known, and logged, by the time that `start` returns.
+    async fn await_first_dial(&self) {
+        let mut join_states = self.join_state.subscribe();
+        let tried = join_states.wait_for(|join_state| join_state.reached.is_some()).await;
+        if let Some(Err(reason)) = tried.ok().and_then(|join_state| join_state.reached.clone()) {
+            tracing::warn!(target: "actors_cluster", reason, "this silo is not ready");
         }
     }
 }
@@ -84,21 +120,23 @@ impl Fabric for Node {
         Box::pin(async move {
             let profile = self.listen().await?;
             add_gauges(Arc::downgrade(&self) as Weak<dyn Gauges>);
-            let ((relayed, notices), (ready, is_ready)) =
+            let address = profile.as_ref().map(|profile| profile.address.clone());
+            let ((relayed, notices), (joined, has_joined)) =
                 (mpsc::unbounded_channel(), oneshot::channel());
-            let (name, backend) = (Arc::clone(&self.name), Arc::clone(&self.settings.membership));
-            let control = Control::start(name, backend, self.timings, profile, relay(relayed));
-            *self.control.lock() = Some(Arc::new(control));
-            let follow = Arc::clone(&self).follow(notices, ready);
-            self.spawn(self.closed.clone().run_until_cancelled_owned(follow).map(drop));
-            if let Ok(Ok(())) = timeout(JOIN_TIMEOUT, is_ready).await {
-                return Ok(());
-            }
-            let cause = self.control().and_then(|control| control.last_error());
-            let (name, cause) =
-                (&self.name, cause.as_deref().unwrap_or("the backend did not answer"));
-            Err(format!("could not join the cluster {name:?} within {JOIN_TIMEOUT:?}: {cause}")
-                .into())
+            self.control_inputs.get_or_init(|| (profile, relayed));
+            self.start_control();
+            self.spawn_until_closed(Arc::clone(&self).follow(notices, joined));
+            self.spawn_until_closed(Arc::clone(&self).watch_certificate(address.clone()));
+            let Some(address) = address else {
+                self.await_joining(has_joined).await?;
+                return Ok(self.await_first_link(FIRST_LINK_TIMEOUT).await?);
+            };
+            self.spawn_until_closed(Arc::clone(&self).await_being_reached(address.clone()));
+            self.spawn_until_closed(Arc::clone(&self).seek_admission(address));
+            self.spawn_until_closed(Arc::clone(&self).watch_store());
+            self.await_joining(has_joined).await?;
+            self.await_first_dial().await;
+            Ok(())
         })
     }
 
@@ -151,11 +189,7 @@ impl Fabric for Node {
             self.quitting.cancel();
             self.sessions.close();
             self.sessions.wait().await;
-            if let Some(control) = self.control().filter(|_| !self.settings.is_client)
-                && timeout(QUIT_TIMEOUT, control.quit()).await.is_err()
-            {
-                tracing::warn!(target: "actors_cluster", "could not leave the view; peers will evict this silo");
-            }
+            self.quit_view().await;
         })
     }
 

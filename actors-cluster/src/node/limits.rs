@@ -40,7 +40,20 @@ const PING: ToHost<'static> = ToHost::Ping { epoch: 0 };
 fn hang(key: &[u8]) -> Request<'_> {
     let (op, kind, handler, (arguments, deadline, from_a_turn, trace, is_own)) =
         (Op::Ask, "Stuck", "hang", Default::default());
-    Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, is_own, cause: None }
+    let (cause, abandoned) = (None, None);
+    Request {
+        op,
+        kind,
+        key,
+        handler,
+        arguments,
+        deadline,
+        from_a_turn,
+        trace,
+        is_own,
+        cause,
+        abandoned,
+    }
 }
 
 /// A cluster that also hands its node to the test.

@@ -56,6 +56,20 @@ pub(crate) enum Step {
     Done,
 }
 
+/// What a silo that is no member has found out from those who are. It may always join an empty view.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Admission {
+    Pending,
+    /// It may join for as long as this member is in the view.
+    Sponsored(SiloId),
+    /// It may join once each member has stopped beating, or says that nobody can reach it.
+    Unanswered,
+}
+
+/// Heartbeats on request come at most this many times a usual one, after a burst of a few.
+const EARLY_BEATS: u32 = 8;
+const BURST: u32 = 4;
+
 /// The call in progress.
 enum Call {
     Read,
@@ -79,6 +93,9 @@ pub(crate) struct Agent {
     /// The id that it has, or is trying to join under.
     id: SiloId,
     is_member: bool,
+    admission: Admission,
+    /// It has failed to reach its own address, and nobody else has reached it. Its heartbeats say so.
+    is_unreached: bool,
     view: Arc<View>,
     highest_epoch: u64,
     unreachable: Vec<SiloId>,
@@ -91,6 +108,8 @@ pub(crate) struct Agent {
     has_just_beaten: bool,
     must_read: bool,
     is_hinted: bool,
+    wants_early_beat: bool,
+    early_beat_at: Duration,
     read_at: Option<Duration>,
     view_since: Duration,
     beat_at: Duration,
@@ -109,6 +128,8 @@ impl Agent {
             random,
             goal: Goal::Serve,
             is_member: false,
+            admission: Admission::Pending,
+            is_unreached: false,
             view: Arc::new(View::empty()),
             highest_epoch: 0,
             unreachable: Vec::new(),
@@ -120,6 +141,8 @@ impl Agent {
             has_just_beaten: false,
             must_read: true,
             is_hinted: false,
+            wants_early_beat: false,
+            early_beat_at: Duration::ZERO,
             read_at: None,
             view_since: Duration::ZERO,
             beat_at: Duration::ZERO,
@@ -136,6 +159,18 @@ impl Agent {
 
     pub(crate) fn refresh(&mut self) {
         self.is_hinted = true;
+    }
+
+    pub(crate) fn beat_soon(&mut self) {
+        self.wants_early_beat = true;
+    }
+
+    pub(crate) fn set_admission(&mut self, admission: Admission) {
+        self.admission = admission;
+    }
+
+    pub(crate) fn set_unreached(&mut self, is_unreached: bool) {
+        self.is_unreached = is_unreached;
     }
 
     pub(crate) fn set_unreachable(&mut self, peers: Vec<SiloId>) {
@@ -160,6 +195,18 @@ impl Agent {
         self.error.as_deref()
     }
 
+    /// A member's heartbeat as last read. `None` if it is no member, or the backend has failed since.
+    pub(crate) fn beat_of(&self, member: SiloId) -> Option<Option<i64>> {
+        self.watch.beat(member)
+    }
+
+    /// The members that have missed a heartbeat.
+    pub(crate) fn silent(&self) -> Vec<SiloId> {
+        let read_at = self.read_at.unwrap_or_default();
+        let silent = self.view.members.iter().filter(|it| self.watch.is_silent(it, read_at));
+        silent.map(|member| member.id).collect()
+    }
+
     fn status(&self) -> Option<Status> {
         self.view.member(self.id).map(|member| member.status)
     }
@@ -182,6 +229,9 @@ impl Agent {
             return Step::Sleep(self.call_at);
         }
         let heartbeat = self.timings.heartbeat;
+        if std::mem::take(&mut self.wants_early_beat) {
+            self.bring_beat_forward(now);
+        }
         let is_beat_due = self.may_beat() && now >= self.beat_at;
         let read_at = self.read_at.unwrap_or_default();
         let hint_at = self.is_hinted.then_some(read_at + heartbeat / 40);
@@ -201,12 +251,22 @@ impl Agent {
         if let Some(tag) = self.view.tag.filter(|_| is_beat_due) {
             self.beat += 1;
             self.call = Call::Beat { sent: now };
-            return Step::Call(Request::Beat { tag, member: self.id, beat: self.beat });
+            let beat = if self.is_unreached { -self.beat } else { self.beat };
+            return Step::Call(Request::Beat { tag, member: self.id, beat });
         }
         if next_read.is_some_and(|at| at <= now) {
             return self.read();
         }
         Step::Sleep(if self.may_beat() { wake.min(self.beat_at) } else { wake })
+    }
+
+    fn bring_beat_forward(&mut self, now: Duration) {
+        let (at, gap) = (now.max(self.early_beat_at), self.timings.heartbeat / EARLY_BEATS);
+        if at < self.beat_at {
+            self.beat_at = at;
+            self.early_beat_at =
+                self.early_beat_at.max(now.saturating_sub(gap * (BURST - 1))) + gap;
+        }
     }
 
     fn read(&mut self) -> Step {
@@ -257,9 +317,8 @@ impl Agent {
             // Whatever stalled this silo may have stalled the others.
             self.watch = Watch::default();
         }
-        if self.profile.is_some() {
-            self.watch.observe(now, &self.view, snapshot.beats());
-        } else {
+        self.watch.observe(now, &self.view, snapshot.beats());
+        if self.profile.is_none() {
             self.error = None;
         }
         Ok(())
@@ -324,6 +383,7 @@ impl Agent {
         if !self.is_member && self.status().is_some() {
             info!(target: "actors_cluster", silo = self.id, epoch = view.epoch, "joined the cluster");
             (self.is_member, self.beat_at, self.has_just_beaten) = (true, now, false);
+            self.admission = Admission::Pending;
             out.push(Event::Joined { id: self.id, view });
         } else {
             out.push(Event::View(view));

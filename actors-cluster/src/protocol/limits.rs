@@ -27,6 +27,7 @@ impl Newcomer {
     fn after(time: Duration, others: u64, profile: Profile) -> Self {
         let mut view = View::empty().successor(members(1..=others), 1, 0);
         let mut agent = Agent::new(Timings::default(), Some(profile), 1);
+        agent.set_admission(Admission::Sponsored(1));
         let (mut now, mut events) = (Duration::ZERO, Vec::new());
         while now <= time {
             let reply = match agent.poll(now) {
@@ -78,6 +79,30 @@ fn a_heartbeat_gives_a_permit_of_8_seconds_and_10_of_silence_evict() {
         });
         assert_eq!((view.members.len(), last_permit), (members, Some(ms(permit))));
     }
+}
+
+#[test]
+fn heartbeats_on_request_come_4_at_once_and_then_8_a_heartbeat() {
+    let Newcomer { mut agent, view, .. } = Newcomer::after(ms(999), 0, profile());
+    let (mut now, mut beats) = (ms(1000), Vec::new());
+    while now < ms(2000) {
+        agent.beat_soon();
+        let reply = match agent.poll(now) {
+            Step::Call(Request::Beat { .. }) => {
+                beats.push(now.as_millis());
+                Reply::Written(true)
+            }
+            Step::Call(_) => {
+                Reply::Read(Snapshot::new(view.tag.zip(view.encode().ok()), <_>::default()))
+            }
+            _ => {
+                now += ms(1);
+                continue;
+            }
+        };
+        agent.on_reply(now, Ok(reply), &mut Vec::new());
+    }
+    assert_eq!(beats, [1000, 1000, 1000, 1000, 1250, 1500, 1750]);
 }
 
 #[test]

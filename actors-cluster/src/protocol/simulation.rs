@@ -127,6 +127,7 @@ fn an_isolated_silo_is_condemned_and_condemns_nobody() {
             Some(Status::Active)
         );
         world.run_for(seconds(60)).unwrap();
+        assert_eq!(world.stored_view().members().len(), 2, "it does not come back");
         for (silo, id) in ids.into_iter().enumerate() {
             assert_eq!(world.stored_view().member(id).is_some(), silo != isolated);
         }

@@ -1,6 +1,6 @@
 //! The record on which a cluster agrees: who its members are, and who owns each partition.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
 use actors_grains::store::PARTITIONS;
 
@@ -70,6 +70,22 @@ impl View {
 
     pub(crate) fn member(&self, id: SiloId) -> Option<&Member> {
         self.members.iter().find(|member| member.id == id)
+    }
+
+    /// The members that can vouch for a newcomer. One with a store needs one that can look into it.
+    pub(crate) fn sponsors(&self, has_store: bool) -> impl Iterator<Item = &Member> {
+        let needs_store = has_store && self.members.iter().any(|member| member.profile.has_store);
+        self.members.iter().filter(move |member| member.profile.has_store || !needs_store)
+    }
+
+    /// Whether more than half of the others say that they cannot reach this member.
+    pub(crate) fn is_cut_off(&self, id: SiloId) -> bool {
+        let complaints = self.members.iter().filter(|member| member.complaints.contains(&id));
+        complaints.count() * 2 > self.members.len().saturating_sub(1)
+    }
+
+    pub(crate) fn slowest_heartbeat(&self) -> Duration {
+        self.members.iter().map(|member| member.timings.heartbeat).max().unwrap_or_default()
     }
 
     /// Whether a silo that was a member at `epoch` is none now. An older view cannot tell.

@@ -23,9 +23,7 @@ impl Watch {
         self.beats = view.members.iter().map(sighting).collect();
 
         // A silent member is left to eviction: its accuser must not be condemned in its place.
-        let is_beating = |id| {
-            view.member(id).is_some_and(|it| now <= self.beats[&id].1 + 2 * it.timings.heartbeat)
-        };
+        let is_beating = |id| view.member(id).is_some_and(|member| !self.is_silent(member, now));
         let pairs = view.members.iter().flat_map(|by| by.complaints.iter().map(|of| (by.id, *of)));
         self.complaints = pairs
             .filter(|(by, of)| is_beating(*by) && is_beating(*of))
@@ -38,13 +36,24 @@ impl Watch {
         self.beats.get(&id).map(|(beat, _)| *beat)
     }
 
+    /// Whether a member had missed a heartbeat when it was last looked for, at `read_at`.
+    pub(super) fn is_silent(&self, member: &Member, read_at: Duration) -> bool {
+        let since = self.beats.get(&member.id).map(|(_, since)| *since);
+        since.is_some_and(|since| read_at > since + 2 * member.timings.heartbeat)
+    }
+
+    /// Whether a member says, by a negative heartbeat, that nobody has reached it.
+    pub(super) fn is_unreached(&self, id: SiloId) -> bool {
+        self.beat(id).flatten().is_some_and(i64::is_negative)
+    }
+
     /// When a member may be evicted, if its heartbeat stays as it is.
     pub(super) fn deadline(&self, member: &Member) -> Option<Duration> {
         self.beats.get(&member.id).map(|(_, since)| *since + member.timings.eviction)
     }
 
-    /// Of the sides of complaints that have outlasted their grace, the one that is in the most
-    /// complaints, and the youngest of those.
+    /// Of the sides of complaints that have outlasted their grace, one that nobody has ever reached.
+    /// Otherwise the one that is in the most complaints, and the youngest of those.
     pub(super) fn culprit(&self, view: &View) -> Option<SiloId> {
         let mut tally = BTreeMap::<SiloId, (bool, usize)>::new();
         for (&(by, of), &since) in &self.complaints {
@@ -64,6 +73,6 @@ impl Watch {
         }
         let sides = view.members.iter().filter_map(|it| Some((it.id, *tally.get(&it.id)?)));
         let due = sides.filter(|(_, (is_due, _))| *is_due);
-        due.max_by_key(|(_, (_, count))| *count).map(|(id, _)| id)
+        due.max_by_key(|(id, (_, count))| (self.is_unreached(*id), *count)).map(|(id, _)| id)
     }
 }

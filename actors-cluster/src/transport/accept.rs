@@ -86,7 +86,7 @@ impl<Admit: Fn(&Hello) -> Result<(), String>> Door<Admit> {
         let mut stream = match &self.security {
             Security::Plaintext => Stream::Left(tcp),
             Security::Tls(identity) => {
-                let accept = TlsAcceptor::from(identity.server.clone()).accept(tcp);
+                let accept = TlsAcceptor::from(identity.server_config()).accept(tcp);
                 match timeout_at(deadline, accept.into_fallible()).await.map_err(late)? {
                     Ok(tls) => Stream::Right(Box::new(tls.into())),
                     Err((error, tcp)) => {
@@ -97,7 +97,7 @@ impl<Admit: Fn(&Hello) -> Result<(), String>> Door<Admit> {
             }
         };
         match timeout_at(deadline, self.greet(&mut stream)).await.map_err(late)? {
-            Ok(hello) => Ok((hello, Connection::new(stream))),
+            Ok((version, hello)) => Ok((hello, Connection::new(stream, version))),
             Err(reason) => {
                 let refuse = async {
                     let _ = handshake::send(&mut stream, &handshake::refusal(&reason)).await;
@@ -109,12 +109,12 @@ impl<Admit: Fn(&Hello) -> Result<(), String>> Door<Admit> {
         }
     }
 
-    async fn greet(&self, stream: &mut Stream) -> Result<Hello, String> {
+    async fn greet(&self, stream: &mut Stream) -> Result<(u16, Hello), String> {
         let greeting = handshake::receive(stream).await?;
         let (version, hello) = handshake::read_greeting(&greeting, &self.cluster)?;
         (self.admit)(&hello)?;
         handshake::send(stream, &handshake::welcome(version)).await?;
-        Ok(hello)
+        Ok((version, hello))
     }
 }
 

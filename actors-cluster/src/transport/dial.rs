@@ -21,8 +21,8 @@ pub(crate) async fn dial(
     let attempt = async {
         let mut stream = open(address, security).await?;
         handshake::send(&mut stream, &handshake::greeting(cluster, hello)).await?;
-        handshake::read_answer(&handshake::receive(&mut stream).await?)?;
-        Ok(Connection::new(stream))
+        let version = handshake::read_answer(&handshake::receive(&mut stream).await?)?;
+        Ok(Connection::new(stream, version))
     };
     timeout(HANDSHAKE_LIMIT, attempt)
         .await
@@ -34,7 +34,7 @@ async fn open(address: &str, security: &Security) -> Result<Stream, String> {
     let tcp = connect_to_any(lookup_address(address).await.map_err(explain)?).await?;
     tcp.set_nodelay(true).map_err(explain)?;
     let Security::Tls(identity) = security else { return Ok(Stream::Left(tcp)) };
-    let connector = TlsConnector::from(identity.client.clone());
+    let connector = TlsConnector::from(identity.client_config());
     let tls = connector.connect(identity.name_at(address)?, tcp).await.map_err(explain)?;
     Ok(Stream::Right(Box::new(tls.into())))
 }

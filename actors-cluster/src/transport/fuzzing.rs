@@ -7,7 +7,7 @@ pub fn handshake(body: &[u8]) {
     match read_greeting(body, "shöp") {
         Ok((version, hello)) => {
             assert_eq!(read_greeting(&greeting("shöp", hello), "shöp").unwrap().1, hello);
-            assert_eq!(read_answer(&welcome(version)), Ok(()));
+            assert_eq!(read_answer(&welcome(version)), Ok(version));
         }
         Err(reason) => {
             let answer = refusal(&reason);

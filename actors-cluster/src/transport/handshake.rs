@@ -9,13 +9,14 @@
 
 use std::{io, ops::RangeInclusive};
 
+use actors_grains::__private::tls;
 use bytes::{Buf, BufMut, TryGetError};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Hello, Stream};
 
 const MAGIC: &[u8; 6] = b"ACTORS";
-const VERSIONS: RangeInclusive<u16> = 1..=1;
+const VERSIONS: RangeInclusive<u16> = 1..=2;
 const LARGEST_BODY: usize = 1024;
 const LONGEST_TEXT: usize = 512;
 
@@ -60,13 +61,14 @@ pub(super) fn refusal(reason: &str) -> Vec<u8> {
     body
 }
 
-pub(super) fn read_answer(mut body: &[u8]) -> Result<(), String> {
+/// The version to speak, or why there is none.
+pub(super) fn read_answer(mut body: &[u8]) -> Result<u16, String> {
     match body.try_get_u16().map_err(short)? {
         0 => {
             let reason = String::from_utf8_lossy(get_text(&mut body).map_err(short)?);
             Err(format!("it refused: {}", reason.replace(char::is_control, " ")))
         }
-        version if VERSIONS.contains(&version) => Ok(()),
+        version if VERSIONS.contains(&version) => Ok(version),
         version => Err(format!("it chose protocol version {version}, which was not offered")),
     }
 }
@@ -103,10 +105,7 @@ pub(super) fn explain(error: io::Error) -> String {
         Some(Error::InvalidMessage(InvalidContentType)) => {
             "the peer uses plain text, and this side TLS".into()
         }
-        Some(Error::AlertReceived(alert)) => {
-            format!("the peer refused this side's certificate or TLS settings: {alert:?}")
-        }
-        Some(other) => format!("TLS failed: {other}"),
+        Some(other) => format!("TLS failed: {}", tls::explain(other)),
         None if error.kind() == io::ErrorKind::UnexpectedEof => {
             "the peer closed the connection during the handshake".into()
         }

@@ -1,22 +1,29 @@
 //! The certificates with which silos and clients know each other.
 
-use std::{error::Error, fmt, fs, path::Path, sync::Arc};
+mod credentials;
+mod error;
+mod files;
+mod spiffe;
+mod validity;
 
-use rustls::{
-    CertificateError, ClientConfig, RootCertStore, ServerConfig,
-    client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name},
-    crypto::{CryptoProvider, ring},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
-    server::{ParsedCertificate, WebPkiClientVerifier},
-    version::TLS13,
+use std::{fmt, path::Path, sync::Arc, time::SystemTime};
+
+use actors_core::__private::Mutex;
+use rustls::{ClientConfig, ServerConfig, pki_types::ServerName};
+
+pub use self::error::IdentityError;
+use self::{
+    credentials::{Credentials, Name},
+    files::Files,
 };
-
 use super::address;
 
 /// A certificate with its key, and the authorities whose certificates are let in.
 ///
 /// Whoever holds a certificate from one of the authorities can call any grain, so give each cluster
-/// an authority of its own. Connections use TLS 1.3.
+/// an authority of its own, or use a [SPIFFE ID](Self::server_name). Connections use TLS 1.3.
+///
+/// Clones share their certificates: when those of one are renewed, so are those of all.
 ///
 /// ```no_run
 /// let identity = actors_cluster::Identity::from_files("ca.crt", "silo.crt", "silo.key")?;
@@ -24,10 +31,17 @@ use super::address;
 /// ```
 #[derive(Clone)]
 pub struct Identity {
-    pub(super) client: Arc<ClientConfig>,
-    pub(super) server: Arc<ServerConfig>,
-    certificate: CertificateDer<'static>,
+    shared: Arc<Shared>,
     server_name: Option<String>,
+    allowed_clients: Vec<String>,
+}
+
+struct Shared {
+    current: Mutex<Arc<Credentials>>,
+    /// Held for the whole of a renewal, which may wait for a disk. Connections never take it.
+    files: Mutex<Option<Files>>,
+    /// What a silo is known by to its peers, and so what a replacement must hold.
+    name_in_use: Mutex<Option<Name>>,
 }
 
 impl Identity {
@@ -37,24 +51,19 @@ impl Identity {
     /// # Errors
     ///
     /// If one of the three is not PEM, or the key is not the certificate's. If the certificate is not
-    /// signed by an authority, is not valid now, or cannot serve both a client and a server.
+    /// signed by an authority, is not valid now, or cannot serve both a client and a server. If rustls
+    /// has no `CryptoProvider`, or that lacks one of the certificates' algorithms.
     pub fn from_pem(
         authority: impl AsRef<[u8]>,
         certificate: impl AsRef<[u8]>,
         key: impl AsRef<[u8]>,
     ) -> Result<Self, IdentityError> {
-        let mut roots = RootCertStore::empty();
-        for root in certificates("authority", authority.as_ref())? {
-            roots.add(root).map_err(|e| IdentityError(format!("the authority is invalid: {e}")))?;
-        }
-        let chain = certificates("certificate", certificate.as_ref())?;
-        let key = PrivateKeyDer::from_pem_slice(key.as_ref()).map_err(|_| {
-            IdentityError("the key is not an unencrypted private key in PEM".into())
-        })?;
-        Self::new(Arc::new(roots), chain, key).map_err(explain)
+        let credentials = Credentials::new(authority.as_ref(), certificate.as_ref(), key.as_ref())?;
+        Ok(Self::new(credentials, None))
     }
 
-    /// Reads three PEM files, once, and blocks while it does.
+    /// Reads three PEM files, and blocks while it does. A silo or client reads them again once a
+    /// heartbeat, so renewing them needs no restart.
     ///
     /// # Errors
     ///
@@ -64,73 +73,153 @@ impl Identity {
         certificate: impl AsRef<Path>,
         key: impl AsRef<Path>,
     ) -> Result<Self, IdentityError> {
-        Self::from_pem(
-            read("authority", authority.as_ref())?,
-            read("certificate", certificate.as_ref())?,
-            read("key", key.as_ref())?,
-        )
+        let (files, credentials) =
+            Files::open([authority.as_ref(), certificate.as_ref(), key.as_ref()])?;
+        Ok(Self::new(credentials, files))
     }
 
     /// Expects `name` in every silo's certificate, instead of the host that the silo advertises.
     /// Silos whose addresses are not known ahead can then share a certificate.
+    ///
+    /// It is a DNS name, an IP address, or a SPIFFE ID such as `spiffe://example.org/shop`. Since a
+    /// SPIFFE authority signs for every workload, a silo then lets in only those who hold this ID or
+    /// one given to [`allow_client`](Self::allow_client).
     #[must_use]
     pub fn server_name(mut self, name: impl Into<String>) -> Self {
         self.server_name = Some(name.into());
         self
     }
 
+    /// Also lets in those who hold this SPIFFE ID. Call it once for each.
+    ///
+    /// A silo refuses to start with it unless [`server_name`](Self::server_name) is a SPIFFE ID too.
+    #[must_use]
+    pub fn allow_client(mut self, spiffe_id: impl Into<String>) -> Self {
+        self.allowed_clients.push(spiffe_id.into());
+        self
+    }
+
+    /// Renews this identity and its clones from PEM text, as [`from_pem`](Self::from_pem) takes it.
+    /// New connections use it, and open ones go on. Files that it was made from are no longer read.
+    ///
+    /// ```no_run
+    /// # fn issue() -> [String; 3] { Default::default() }
+    /// let [authority, certificate, key] = issue();
+    /// let identity = actors_cluster::Identity::from_pem(authority, certificate, key)?;
+    /// // Give the cluster a clone, and before the certificate expires:
+    /// let [authority, certificate, key] = issue();
+    /// identity.replace(authority, certificate, key)?;
+    /// # Ok::<(), actors_cluster::IdentityError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As `from_pem`, or if a silo uses this identity and the new certificate does not name it. The old
+    /// certificates then stay in use.
+    pub fn replace(
+        &self,
+        authority: impl AsRef<[u8]>,
+        certificate: impl AsRef<[u8]>,
+        key: impl AsRef<[u8]>,
+    ) -> Result<(), IdentityError> {
+        let credentials = Credentials::new(authority.as_ref(), certificate.as_ref(), key.as_ref())?;
+        if let Some(name) = &*self.shared.name_in_use.lock() {
+            credentials.check_name(name)?;
+        }
+        let mut files = self.shared.files.lock();
+        *files = None;
+        *self.shared.current.lock() = credentials.into();
+        Ok(())
+    }
+
+    /// Takes the files' contents if they have changed, and says whether it did. It blocks.
+    ///
+    /// If they cannot be used, or would not do for a silo at `address`, the old certificates stay,
+    /// and each call says why.
+    pub(crate) fn reload(&self, address: Option<&str>) -> Result<bool, IdentityError> {
+        let mut files = self.shared.files.lock();
+        let Some(files) = &mut *files else { return Ok(false) };
+        let name = address.map(|it| self.expected_name(it)).transpose().map_err(IdentityError)?;
+        let renewed = files.renewed(name.as_ref())?;
+        Ok(renewed.map(|credentials| *self.shared.current.lock() = credentials.into()).is_some())
+    }
+
+    /// The certificate in use, as DER.
+    pub(crate) fn certificate(&self) -> Vec<u8> {
+        self.current().certificate.to_vec()
+    }
+
+    /// The earliest end among the certificate and the intermediate ones that it needs.
+    pub(crate) fn expires_at(&self) -> SystemTime {
+        self.current().validity.expires_at
+    }
+
+    /// The start of the certificate that ends at [`expires_at`](Self::expires_at).
+    pub(crate) fn valid_from(&self) -> SystemTime {
+        self.current().validity.valid_from
+    }
+
+    /// The end of the authority that signed the chain. TLS itself does not check it.
+    pub(crate) fn authority_expires_at(&self) -> SystemTime {
+        self.current().validity.authority_expires_at
+    }
+
+    pub(crate) fn client_config(&self) -> Arc<ClientConfig> {
+        self.current().client_config(self.spiffe_id())
+    }
+
+    pub(crate) fn server_config(&self) -> Arc<ServerConfig> {
+        let Some(own) = self.spiffe_id() else { return self.current().server_config() };
+        self.current().server_config_for([&self.allowed_clients[..], &[own.into()]].concat())
+    }
+
     /// Whether peers that are set up alike would accept this certificate from a silo at `address`.
+    /// If so, [`replace`](Self::replace) asks the same of later ones.
     pub(crate) fn check_name(&self, address: &str) -> Result<(), String> {
-        let name = self.name_at(address)?;
-        ParsedCertificate::try_from(&self.certificate)
-            .and_then(|certificate| verify_server_name(&certificate, &name))
-            .map_err(|error| {
-                format!(
-                    "peers would refuse this silo ({error}): advertise a host that its certificate \
-                     names, or set `Identity::server_name`"
-                )
-            })
+        if !self.allowed_clients.is_empty() && self.spiffe_id().is_none() {
+            return Err(
+                "`Identity::allow_client` needs a SPIFFE ID as `server_name`: without one, \
+                        every certificate from the authority is let in"
+                    .into(),
+            );
+        }
+        if let Some(other) = self.allowed_clients.iter().find(|id| !spiffe::is_id(id)) {
+            return Err(format!("the allowed client {other:?} does not begin with spiffe://"));
+        }
+        let name = self.expected_name(address)?;
+        self.current().check_name(&name).map_err(|error| error.to_string())?;
+        *self.shared.name_in_use.lock() = Some(name);
+        Ok(())
     }
 
-    /// The name that the certificate of a silo at `address` must hold.
+    /// The name under which to dial a silo at `address`.
     pub(super) fn name_at(&self, address: &str) -> Result<ServerName<'static>, String> {
-        let name = self.server_name.clone().map_or_else(|| address::host(address), Ok)?;
-        ServerName::try_from(name.clone())
-            .map_err(|_| format!("the server name {name:?} is not a DNS name or an IP address"))
+        let given = self.server_name.clone().filter(|name| !spiffe::is_id(name));
+        let name = given.map_or_else(|| address::host(address), Ok)?;
+        ServerName::try_from(name.clone()).map_err(|_| {
+            format!("the server name {name:?} is not a DNS name, an IP address or a SPIFFE ID")
+        })
     }
 
-    fn new(
-        roots: Arc<RootCertStore>,
-        chain: Vec<CertificateDer<'static>>,
-        key: PrivateKeyDer<'static>,
-    ) -> Result<Self, rustls::Error> {
-        // Left to choose for itself, rustls panics in a program that links two providers.
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-        let provider = CryptoProvider::get_default()
-            .cloned()
-            .unwrap_or_else(|| ring::default_provider().into());
-        let clients = WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone())
-            .build()
-            .map_err(|error| rustls::Error::General(error.to_string()))?;
+    fn new(credentials: Credentials, files: Option<Files>) -> Self {
+        let current = Mutex::new(credentials.into());
+        let shared = Shared { current, files: Mutex::new(files), name_in_use: Mutex::default() };
+        Self { shared: shared.into(), server_name: None, allowed_clients: Vec::new() }
+    }
 
-        let (certificate, intermediates, now) = (chain[0].clone(), &chain[1..], UnixTime::now());
-        let parsed = ParsedCertificate::try_from(&certificate)?;
-        let algorithms = provider.signature_verification_algorithms.all;
-        verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, algorithms)?;
-        clients.verify_client_cert(&certificate, intermediates, now)?;
+    fn current(&self) -> Arc<Credentials> {
+        self.shared.current.lock().clone()
+    }
 
-        let mut server = ServerConfig::builder_with_provider(provider.clone())
-            .with_protocol_versions(&[&TLS13])?
-            .with_client_cert_verifier(clients)
-            .with_single_cert(chain.clone(), key.clone_key())?;
-        let mut client = ClientConfig::builder_with_provider(provider)
-            .with_protocol_versions(&[&TLS13])?
-            .with_root_certificates(roots)
-            .with_client_auth_cert(chain, key)?;
-        // A resumed session would skip the check of a certificate that has since expired.
-        server.send_tls13_tickets = 0;
-        client.resumption = Resumption::disabled();
-        Ok(Self { client: client.into(), server: server.into(), certificate, server_name: None })
+    fn spiffe_id(&self) -> Option<&str> {
+        self.server_name.as_deref().filter(|name| spiffe::is_id(name))
+    }
+
+    fn expected_name(&self, address: &str) -> Result<Name, String> {
+        match self.spiffe_id() {
+            Some(id) => Ok(Name::Spiffe(id.into())),
+            None => self.name_at(address).map(Name::Host),
+        }
     }
 }
 
@@ -138,54 +227,4 @@ impl fmt::Debug for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Identity").field("server_name", &self.server_name).finish_non_exhaustive()
     }
-}
-
-/// Certificates or a key cannot be used. Its text names the cause, and never holds the key.
-#[derive(Clone, Debug)]
-pub struct IdentityError(String);
-
-impl fmt::Display for IdentityError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl Error for IdentityError {}
-
-fn read(role: &str, path: &Path) -> Result<Vec<u8>, IdentityError> {
-    if path.to_string_lossy().contains("-----BEGIN") {
-        return Err(IdentityError(format!("the {role} is PEM text, not a path: use `from_pem`")));
-    }
-    fs::read(path).map_err(|e| IdentityError(format!("cannot read the {role} at {path:?}: {e}")))
-}
-
-/// At least one. The parser's own errors are left out, since they can quote a misplaced key.
-pub(crate) fn certificates(
-    role: &str,
-    pem: &[u8],
-) -> Result<Vec<CertificateDer<'static>>, IdentityError> {
-    match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
-        Ok(found) if !found.is_empty() => Ok(found),
-        Ok(_) => Err(IdentityError(format!("the {role} holds no PEM certificate"))),
-        Err(_) => Err(IdentityError(format!("the {role} holds damaged PEM"))),
-    }
-}
-
-fn explain(error: rustls::Error) -> IdentityError {
-    use CertificateError::*;
-    let cause = match &error {
-        rustls::Error::InconsistentKeys(_) => "the key does not match the certificate",
-        rustls::Error::InvalidCertificate(fault) => match fault {
-            UnknownIssuer | BadSignature => "the certificate is not signed by the authority",
-            Expired | ExpiredContext { .. } => "the certificate has expired",
-            NotValidYet | NotValidYetContext { .. } => "the certificate is not valid yet",
-            InvalidPurpose | InvalidPurposeContext { .. } => {
-                "the certificate must be usable for both client and server: give it the extended \
-                 key usages clientAuth and serverAuth"
-            }
-            _ => "the certificate must be of X.509 version 3, and not itself an authority",
-        },
-        _ => "the certificate or key cannot be used",
-    };
-    IdentityError(format!("{cause} ({error})"))
 }

@@ -43,8 +43,8 @@ async fn each_greeting_matches_its_samples() {
 
 #[tokio::test]
 async fn each_answer_matches_its_samples() {
-    for body in bodies("welcome", &welcome(1)).await {
-        assert_eq!(read_answer(&body), Ok(()));
+    for (body, version) in bodies("welcome", &welcome(2)).await.into_iter().zip([1, 2]) {
+        assert_eq!(read_answer(&body), Ok(version));
     }
     for body in bodies("refusal", &refusal("not a mëmber")).await {
         assert!(read_answer(&body).unwrap_err().ends_with(": not a mëmber"));

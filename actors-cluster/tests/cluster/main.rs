@@ -1,12 +1,16 @@
 //! Silos of one cluster in one process, over loopback.
 
+mod abandonment;
 mod bad_input;
 mod calls;
+mod certificates;
+mod copies;
 mod crashes;
 mod joins_and_leaves;
 mod limits;
 mod network;
 mod outages;
 mod placement;
+mod readiness;
 mod support;
 mod versions;

@@ -2,6 +2,7 @@
 
 mod backends;
 mod counter;
+mod logs;
 mod relay;
 
 use std::{
@@ -22,6 +23,7 @@ use tokio::{
 pub(crate) use self::{
     backends::{Backend, SharedStore, Switch},
     counter::{Counter, Fussy, Log},
+    logs::Logs,
     relay::{Relay, free_address},
 };
 
@@ -69,6 +71,18 @@ pub(crate) async fn all_know(silos: &[&Host]) {
     until(|| silos.iter().all(|silo| agrees(silo) && silo.status().has_permit())).await;
 }
 
+#[track_caller]
+pub(crate) fn says(text: &str, part: &str) {
+    assert!(text.contains(part), "{text:?} lacks {part:?}");
+}
+
+/// Waits until the silo is not ready, for a reason that holds `part`.
+#[track_caller]
+pub(crate) fn unready(silo: &Silo, part: &str) -> impl Future<Output = ()> {
+    let status = || ClusterStatus::of(silo).unwrap();
+    until(move || status().not_ready_reason().is_some_and(|reason| reason.contains(part)))
+}
+
 pub(crate) struct World {
     pub(crate) backend: Backend,
     pub(crate) store: SharedStore,
@@ -105,17 +119,22 @@ impl World {
         self.silo_with(number, |it| it, |it| it).await
     }
 
+    pub(crate) fn builder(&self, number: usize, cluster: Cluster) -> SiloBuilder {
+        let log = Arc::clone(&self.log);
+        Silo::builder()
+            .store(self.store.clone())
+            .cluster(cluster)
+            .grain::<Counter>(move |count, cx| Counter::new(count, *cx.key(), number, &log))
+    }
+
     pub(crate) async fn silo_with(
         &self,
         number: usize,
         cluster: impl FnOnce(Cluster) -> Cluster,
         silo: impl FnOnce(SiloBuilder) -> SiloBuilder,
     ) -> Host {
-        let (switch, log) = (Switch::default(), Arc::clone(&self.log));
-        let builder = Silo::builder()
-            .store(self.store.clone())
-            .cluster(cluster(self.cluster(&switch)))
-            .grain::<Counter>(move |count, cx| Counter::new(count, *cx.key(), number, &log));
+        let switch = Switch::default();
+        let builder = self.builder(number, cluster(self.cluster(&switch)));
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let runtime = OwnRuntime(Some(runtime));
         let silo = runtime.get().spawn(silo(builder).start()).await.unwrap().unwrap();

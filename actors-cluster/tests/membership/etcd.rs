@@ -28,7 +28,7 @@ pub(crate) fn new_prefix() -> String {
 }
 
 /// Adds the user "shop", who may use only the default prefix.
-async fn require_users(etcd: &Etcd) {
+pub(crate) async fn require_users(etcd: &Etcd) {
     let mut admin = Client::connect([&etcd.address], None).await.unwrap();
     for name in ["root", "shop"] {
         admin.user_add(name, "secret", None).await.unwrap();
@@ -38,6 +38,20 @@ async fn require_users(etcd: &Etcd) {
     let permission = Permission::read_write("actors/").with_prefix();
     admin.role_grant_permission("shop", permission).await.unwrap();
     admin.auth_enable().await.unwrap();
+}
+
+pub(crate) fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, name);
+    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
+}
+
+/// A certificate and its key.
+pub(crate) fn issue(authority: &CertifiedIssuer<'_, KeyPair>) -> (String, String) {
+    let key = KeyPair::generate().unwrap();
+    let params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    (params.signed_by(&key, authority).unwrap().pem(), key.serialize_pem())
 }
 
 async fn leader_last(flags: &[&str]) -> Vec<Etcd> {
@@ -132,15 +146,8 @@ async fn an_expired_token_fails_no_call() {
 #[tokio::test]
 #[ignore = "needs etcd: run scripts/test"]
 async fn tls_is_checked_in_both_directions() {
-    let authority = |name: &str| {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, name);
-        CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-    };
-    let (ours, key) = (authority("ours"), KeyPair::generate().unwrap());
-    let params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
-    let (certificate, key) = (params.signed_by(&key, &ours).unwrap().pem(), key.serialize_pem());
+    let ours = authority("ours");
+    let (certificate, key) = issue(&ours);
     let files =
         [("cert-file", &*certificate), ("key-file", &key), ("trusted-ca-file", &ours.pem())];
     let etcd = Etcd::one(&["--client-cert-auth"], &files).await;
@@ -151,11 +158,17 @@ async fn tls_is_checked_in_both_directions() {
     create(&backend).await;
     beats(&backend, 1).await;
 
-    refused(known().authority(authority("theirs").pem()).connect().await, "UnknownIssuer");
+    refused(
+        known().authority(authority("theirs").pem()).connect().await,
+        "not signed by the authority",
+    );
     refused(known().authority("ca.crt").connect().await, "authority holds no PEM");
     refused(plain().connect().await, &etcd.address);
     let trusting = || plain().authority(ours.pem());
-    refused(trusting().connect().await, &etcd.address);
+    refused(trusting().connect().await, "certificate");
+    let (foreign, its_key) = issue(&authority("theirs"));
+    let stranger = trusting().client_certificate(foreign, its_key);
+    refused(stranger.connect().await, "refused this side's certificate");
     let damaged = trusting().client_certificate(&certificate, key.replace('\n', " "));
     refused(damaged.connect().await, "private key");
 }

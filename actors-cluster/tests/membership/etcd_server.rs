@@ -92,8 +92,17 @@ impl Etcd {
         self.ready().await;
     }
 
+    /// Changes the file that `flag` names.
+    pub(crate) fn write(&self, flag: &str, text: &str) {
+        fs::write(self.folder.path().join(flag), text).unwrap();
+    }
+
+    /// Returns once every thread has stopped. Until then one might still answer a read.
     pub(crate) fn freeze(&self) {
-        let kill = format!("kill -STOP {}", self.process.as_ref().unwrap().id());
+        let id = self.process.as_ref().unwrap().id();
+        let kill = format!(
+            "kill -STOP {id} && while grep -h ^State /proc/{id}/task/*/status | grep -qv stopped; do :; done"
+        );
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 }

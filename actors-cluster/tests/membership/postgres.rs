@@ -1,5 +1,12 @@
 //! Membership against a real PostgreSQL server. Each test has a schema of its own.
 
+use std::{
+    fs,
+    future::ready,
+    io,
+    sync::{Mutex, mpsc},
+};
+
 use actors_cluster::{
     Membership, PostgresMembership,
     membership::{Change, conformance},
@@ -34,6 +41,21 @@ impl Schema {
 
     pub(crate) async fn run(&self, sql: &str) {
         self.admin.batch_execute(sql).await.unwrap();
+    }
+
+    /// Creates a role of the schema's name with the password "first", and gives its URL.
+    async fn role(&self) -> String {
+        let name = &self.name;
+        self.run(&format!("CREATE ROLE {name} LOGIN PASSWORD 'first'")).await;
+        self.run(&format!("GRANT USAGE ON SCHEMA {name} TO {name}")).await;
+        format!("postgres://{name}:first@{}", self.url.split_once('@').unwrap().1)
+    }
+
+    async fn end_sessions(&self) {
+        let end =
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1";
+        assert_ne!(self.admin.execute(end, &[&self.name]).await.unwrap(), 0);
+        while self.admin.execute(end, &[&self.name]).await.unwrap() > 0 {}
     }
 
     async fn waiting_for_locks(&self) -> i64 {
@@ -86,17 +108,21 @@ async fn a_beat_and_an_eviction_that_began_on_one_snapshot_exclude_each_other() 
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/test"]
-async fn a_third_call_waits_for_one_of_two_connections() {
-    let schema = Schema::new().await;
-    let backend = schema.connect().await;
-    schema.run("BEGIN; LOCK actors_clusters").await;
-    let unlock = async {
-        while schema.waiting_for_locks().await < 2 {}
-        schema.run("COMMIT").await;
-    };
-    tokio::join!(try_join_all((0..3).map(|_| backend.read("shop"))), unlock).0.unwrap();
-    let sessions = "SELECT FROM pg_stat_activity WHERE application_name = $1";
-    assert_eq!(schema.admin.execute(sessions, &[&schema.name]).await.unwrap(), 2);
+async fn a_third_call_waits_for_one_of_two_connections_unless_there_are_more() {
+    for size in [2, 3] {
+        let schema = Schema::new().await;
+        let builder = PostgresMembership::builder(&schema.url);
+        let builder = if size == 2 { builder } else { builder.max_connections(size) };
+        let backend = builder.connect().await.unwrap();
+        schema.run("BEGIN; LOCK actors_clusters").await;
+        let unlock = async {
+            while schema.waiting_for_locks().await < size as i64 {}
+            schema.run("COMMIT").await;
+        };
+        tokio::join!(try_join_all((0..3).map(|_| backend.read("shop"))), unlock).0.unwrap();
+        let sessions = "SELECT FROM pg_stat_activity WHERE application_name = $1";
+        assert_eq!(schema.admin.execute(sessions, &[&schema.name]).await.unwrap(), size as u64);
+    }
 }
 
 #[tokio::test]
@@ -115,9 +141,7 @@ async fn lost_connections_are_replaced() {
     let schema = Schema::new().await;
     let backend = schema.connect().await;
     create(&backend).await;
-    let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1";
-    assert_ne!(schema.admin.execute(end, &[&schema.name]).await.unwrap(), 0);
-    while schema.admin.execute(end, &[&schema.name]).await.unwrap() > 0 {}
+    schema.end_sessions().await;
     beats(&backend, 1).await;
 }
 
@@ -130,4 +154,79 @@ async fn passwords_stay_out_of_errors_and_debug() {
     assert!(!format!("{:?}", schema.connect().await).contains(password));
     let wrong = PostgresMembership::connect(&format!("{user}:secret@{server}")).await;
     refused(wrong, "authentication failed");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn tables_in_a_later_schema_are_refused() {
+    let (live, staging) = (Schema::new().await, Schema::new().await);
+    live.connect().await;
+    let outcome = PostgresMembership::connect(&format!("{},{}", staging.url, live.name)).await;
+    let (first, later) = (&staging.name, &live.name);
+    refused(outcome, &format!(r#""{first}", but the table actors_cluster_layout is in "{later}""#));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn the_published_sql_is_enough_for_a_role_that_may_not_create_tables() {
+    let schema = Schema::new().await;
+    let url = schema.role().await;
+    refused(PostgresMembership::connect(&url).await, "docs/postgres.md");
+    schema.run(include_str!("../../postgres.sql")).await;
+    let manual = fs::read_to_string("../docs/postgres.md").unwrap();
+    for grant in manual.lines().filter(|it| it.starts_with("GRANT") && it.contains("cluster")) {
+        schema.run(&grant.replace("bank", &schema.name)).await;
+    }
+    conformance::check(&PostgresMembership::connect(&url).await.unwrap()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_password_callback_that_blocks_stops_no_heartbeat() {
+    let schema = Schema::new().await;
+    let url = schema.role().await.replace("first", "secret");
+    schema.run(&format!("ALTER SCHEMA {0} OWNER TO {0}", schema.name)).await;
+    let (give, passwords) = mpsc::channel();
+    let passwords = Mutex::new(passwords);
+    let builder = PostgresMembership::builder(&url)
+        .password(move || ready(passwords.lock().unwrap().recv().map_err(io::Error::other)));
+    assert!(!format!("{builder:?}").contains("secret"));
+    give.send("first".to_owned()).unwrap();
+    let backend = builder.connect().await.unwrap();
+    create(&backend).await;
+
+    schema.end_sessions().await;
+    beats(&backend, 1).await;
+
+    // The call that began above is still blocked, and its answer is not lost.
+    schema.run(&format!("ALTER ROLE {} PASSWORD 'second'", schema.name)).await;
+    schema.end_sessions().await;
+    give.send("second".to_owned()).unwrap();
+    beats(&backend, 2).await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer: run scripts/test"]
+async fn behind_pgbouncer_it_conforms_leaves_nothing_set_and_commits_durably() {
+    use crate::pgbouncer::{PgBouncer, session_state};
+
+    let schema = Schema::new().await;
+    let pooler = PgBouncer::start(&schema.url, "default_pool_size = 1");
+    let other = pooler.client("postgres").await;
+    other.batch_execute("SET synchronous_commit = off").await.unwrap();
+    let before = session_state(&other).await;
+    let backend = PostgresMembership::connect(&pooler.url).await.unwrap();
+    conformance::check(&backend).await;
+    assert_eq!(session_state(&other).await, before);
+
+    create(&backend).await;
+    let tell = "CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE 'flushing is %, idling is %', current_setting('synchronous_commit'),
+                current_setting('idle_in_transaction_session_timeout');
+        END $$;
+        CREATE CONSTRAINT TRIGGER tell AFTER UPDATE ON actors_clusters INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION tell()";
+    schema.run(tell).await;
+    refused(backend.beat("shop", 1, 7, 1).await, "flushing is on, idling is 2s");
 }

@@ -57,6 +57,10 @@ pub enum Gauge {
     Members,
     /// 1 or 0.
     Permit,
+    /// 1 or 0.
+    Ready,
+    /// In seconds.
+    CertificateRemaining,
 }
 
 /// Is told of events as they happen, on any thread. `actor` is a type's name, and `handler` is empty

@@ -77,7 +77,9 @@ impl Leaving {
             return self.leaves_idle(home, pulse, unfinished, task);
         }
         let Unfinished { turns, replies } = unfinished();
-        let waits_for_replies = replies && !site.has_reached(Phase::Hurrying);
+        let hurries =
+            site.has_reached(Phase::Hurrying) || site.step_down_has_reached(Phase::Hurrying);
+        let waits_for_replies = replies && !hurries;
         if !turns && (!replies || (!waits_for_replies && !pulse.has_mail())) {
             return true;
         }

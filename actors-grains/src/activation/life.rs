@@ -293,7 +293,12 @@ impl<G: Grain> Life<G> {
         let Some(routes) = self.home.kind.routes() else { return };
         while self.pulse.has_mail() {
             let Some(envelope) = self.resident.take_mail() else { continue };
-            if let Err((envelope, fault)) = forward(routes, self.home.identity.id.key(), envelope) {
+            // A turn here that waits for it keeps the silo from stepping down.
+            let from_a_turn = self.home.kind.steps_down()
+                && envelope.reply.is_ask()
+                && (envelope.reply.is_from_a_turn() || self.home.is_asked_by_far_turns());
+            let key = self.home.identity.id.key();
+            if let Err((envelope, fault)) = forward(routes, key, envelope, from_a_turn) {
                 self.resident.refuse(envelope, fault);
             }
         }

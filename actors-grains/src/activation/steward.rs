@@ -16,7 +16,6 @@ use super::{
 use crate::{
     Grain, Stored,
     grain::Durability,
-    site::Phase,
     state::{Journal, Standing},
 };
 
@@ -117,8 +116,7 @@ impl<G: Grain> Minder<G> {
         });
         let mut turns = handled - *before;
         // A shutdown's deadline may come before this grain's passivation does.
-        let is_wanted =
-            standing.held_on_dirty > 0 || self.home.kind.site.has_reached(Phase::Closing);
+        let is_wanted = standing.held_on_dirty > 0 || self.home.kind.is_closing();
         if turns >= most || timer.is_elapsed() || is_wanted {
             Stored::seal(stored, journal);
             self.window = None;
@@ -134,7 +132,7 @@ impl<G: Grain> Minder<G> {
     }
 
     fn may_leave(&self) -> bool {
-        self.home.is_leaving() || self.home.kind.site.has_reached(Phase::Closing)
+        self.home.is_leaving() || self.home.kind.is_closing()
     }
 
     fn seal_for_replies(&self, state: &mut G, unless: impl FnOnce(&Journal) -> bool) {

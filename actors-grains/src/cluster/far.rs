@@ -5,7 +5,7 @@ use std::{
     fmt,
     future::poll_fn,
     sync::Arc,
-    task::Waker,
+    task::{Wake, Waker},
     time::{Duration, Instant},
 };
 
@@ -39,6 +39,15 @@ pub struct FarCall {
     callee: Option<Callee>,
     /// A mailbox had accepted it, so no limit may refuse it.
     is_forwarded: bool,
+    sees_abandonment: bool,
+}
+
+struct OnAbandon<F>(F);
+
+impl<F: Fn()> Wake for OnAbandon<F> {
+    fn wake(self: Arc<Self>) {
+        self.0();
+    }
 }
 
 /// What logs and metrics say of a call.
@@ -70,6 +79,7 @@ impl FarCall {
             },
             callee: None,
             is_forwarded: false,
+            sees_abandonment: false,
         }
     }
 
@@ -88,6 +98,7 @@ impl FarCall {
         if op == Op::Ask {
             let answer = G::__WIRE.and_then(|wire| (wire.answer_of)(index));
             call.put = answer.expect("its arguments could travel").put;
+            call.sees_abandonment = G::HANDLERS[index].sees_abandonment();
         }
         call.callee = Some(Callee { actor, grain, handler, key, name_of: name_of::<G> });
         call.arguments = arguments;
@@ -107,6 +118,7 @@ impl FarCall {
             trace: &self.trace,
             is_own: false,
             cause: self.cause.as_ref(),
+            abandoned: None,
         }
     }
 
@@ -123,6 +135,20 @@ impl FarCall {
     /// Whether its caller waits for the outcome.
     pub fn is_awaited(&self) -> bool {
         self.reply.is_ask()
+    }
+
+    /// Whether its host should be told when its caller has gone.
+    pub fn sees_abandonment(&self) -> bool {
+        self.sees_abandonment
+    }
+
+    /// Runs `then`, perhaps twice, once its caller has gone. That may be now.
+    pub fn on_abandon(&self, then: impl Fn() + Send + Sync + 'static) {
+        let waker = Waker::from(Arc::new(OnAbandon(then)));
+        self.reply.wake_on_abandon(&waker);
+        if self.reply.is_abandoned() {
+            waker.wake();
+        }
     }
 
     /// Whether it is refused if too many calls are on their way.
@@ -265,6 +291,7 @@ pub(crate) fn forward<G: Grain>(
     routes: &Arc<dyn Routes>,
     key: &[u8],
     mut envelope: Envelope<G>,
+    from_a_turn: bool,
 ) -> Result<(), (Envelope<G>, Fault)> {
     if envelope.handler().is_reminder {
         // The tick stays due, for the silo that has the grain next.
@@ -284,7 +311,7 @@ pub(crate) fn forward<G: Grain>(
     let (index, reply) = (G::handler_index(&envelope.message), envelope.reply);
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
     let mut call = FarCall::carrying::<G>(op, key, index, arguments, None, reply);
-    (call.trace, call.is_forwarded) = (trace, true);
+    (call.trace, call.is_forwarded, call.from_a_turn) = (trace, true, from_a_turn);
     let _never_refused = Arc::clone(routes).send(key, call);
     Ok(())
 }

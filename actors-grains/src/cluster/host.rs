@@ -5,7 +5,7 @@ use std::{
     future::poll_fn,
     sync::{Arc, Weak},
     task::Waker,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use actors_core::{
@@ -13,8 +13,9 @@ use actors_core::{
     ErrorKind,
 };
 use futures::future::{FutureExt, join_all, ready};
+use tokio_util::sync::CancellationToken;
 
-use super::{Lease, Op, Permit};
+use super::{Lease, Op, Permit, step_down::may_activate};
 use crate::{
     Grain,
     activation::Activation,
@@ -26,11 +27,15 @@ use crate::{
     wire::EncodedAnswer,
 };
 
+const CAPACITY_POLL_INTERVAL: Duration = Duration::from_millis(100);
+
 /// A silo, as its cluster sees it. It keeps nothing alive.
 #[derive(Clone)]
 pub struct Host {
     pub(crate) site: Weak<Site>,
     pub(crate) kinds: Weak<Kinds>,
+    /// The builder's.
+    pub shutdown_timeout: Duration,
 }
 
 /// What a caller wants of a grain.
@@ -50,6 +55,8 @@ pub struct Request<'a> {
     pub is_own: bool,
     /// What led to it, if this silo made it while shutting down.
     pub cause: Option<&'a Cause>,
+    /// Cancelled once the caller of an ask has gone.
+    pub abandoned: Option<&'a CancellationToken>,
 }
 
 /// What a silo did with a request.
@@ -98,6 +105,11 @@ impl Host {
         self.kinds.upgrade().inspect(|kinds| kinds.iter().for_each(|kind| kind.evict()));
     }
 
+    /// Whether it has been asked to shut down.
+    pub fn is_shutting_down(&self) -> bool {
+        self.site.upgrade().is_none_or(|site| site.has_reached(Phase::Draining))
+    }
+
     /// Acts on a request before it returns, so that requests keep their order.
     pub fn serve(&self, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served {
         let Some(kinds) = self.kinds.upgrade() else { return Served::Declined };
@@ -124,6 +136,9 @@ impl<G: Grain> Kind<G> {
     ) -> Served {
         let found = self.find(request.key);
         if self.site.has_reached(Phase::Draining) && !self.admits_late(request, found.is_some()) {
+            return Served::Declined;
+        }
+        if found.is_none() && self.needs_lease() && !may_activate(&self.site, request) {
             return Served::Declined;
         }
         if found.is_none() && self.needs_lease() && lease.is_none() {
@@ -189,6 +204,10 @@ impl<G: Grain> Kind<G> {
                 let ask = || Some(Arrival { timeout: timeout?, is_follow_up: request.from_a_turn });
                 self.admit_ask(request.key, found, &G::HANDLERS[index], ask)?;
                 let (reply, answer) = (codec.open)();
+                let answer = match request.abandoned {
+                    Some(abandoned) => until_abandoned(answer, abandoned),
+                    None => answer,
+                };
                 (reply, Some(answer), Patience::UntilAnswered(Waker::noop()))
             }
             _ => (ReplyTo::default(), None, Patience::UntilQueued(Waker::noop())),
@@ -209,25 +228,52 @@ impl<G: Grain> Kind<G> {
         Ok(match (setback, answer, request.deadline) {
             (None, Some(answer), None) => answer,
             (None, None, _) => done(ready(Ok(()))),
-            (setback, answer, deadline) => outcome(setback, answer, deadline).boxed(),
+            (setback, answer, deadline) => {
+                outcome(setback, answer, deadline, request.abandoned.cloned()).boxed()
+            }
         })
     }
 }
 
-/// Waits for room and, for an ask, the answer. The deadline abandons both.
+fn caller_has_gone() -> Fault {
+    Fault::maybe_run(ErrorKind::Timeout).because("its caller has gone")
+}
+
+/// Drops `answer` when its caller goes, which is how the handler learns of that.
+fn until_abandoned(answer: EncodedAnswer, abandoned: &CancellationToken) -> EncodedAnswer {
+    if abandoned.is_cancelled() {
+        return ready(Err(caller_has_gone())).boxed();
+    }
+    let answer = abandoned.clone().run_until_cancelled_owned(answer);
+    answer.map(|answer| answer.unwrap_or_else(|| Err(caller_has_gone()))).boxed()
+}
+
+/// Waits for room and, for an ask, the answer. The deadline abandons both. A call whose caller has
+/// gone goes on waiting for room, since a call that has been sent runs.
 async fn outcome(
     mut setback: Option<Box<Setback>>,
     mut answer: Option<EncodedAnswer>,
     deadline: Option<Instant>,
+    abandoned: Option<CancellationToken>,
 ) -> Result<Vec<u8>, Fault> {
     let is_tell = answer.is_none();
-    let ended = poll_fn(|task| {
-        let accepted = setback.as_mut().map_or(Ok(()).into(), |it| it.poll(task.waker()))?;
-        match &mut answer {
-            Some(answer) => answer.as_mut().poll(task),
-            None => accepted.map(|()| Ok(Vec::new())),
+    let ended = async {
+        let outcome = poll_fn(|task| {
+            let accepted = setback.as_mut().map_or(Ok(()).into(), |it| it.poll(task.waker()))?;
+            match &mut answer {
+                Some(answer) => answer.as_mut().poll(task),
+                None => accepted.map(|()| Ok(Vec::new())),
+            }
+        })
+        .await;
+        if abandoned.is_some_and(|abandoned| abandoned.is_cancelled()) {
+            // A mailbox wakes no asker when it admits the message.
+            while setback.as_mut().is_some_and(|it| it.poll(Waker::noop()).is_pending()) {
+                Box::pin(tokio::time::sleep(CAPACITY_POLL_INTERVAL)).await;
+            }
         }
-    });
+        outcome
+    };
     let Some(deadline) = deadline else { return ended.await };
     tokio::time::timeout_at(deadline.into(), ended).await.unwrap_or_else(|_| {
         match setback.is_some_and(|mut setback| setback.withdraw()) {

@@ -117,7 +117,8 @@ impl SiloBuilder {
     /// # Errors
     ///
     /// If two types have one name, a type needs a store and there is none, or a limit is zero. In a
-    /// cluster also if a setting of that is wrong, or it cannot be joined within 30 s.
+    /// cluster also if a setting of that is wrong, if its database is a copy of the cluster's, or if it
+    /// cannot be joined within 30 s, as when the members cannot reach this silo.
     ///
     /// # Panics
     ///
@@ -154,7 +155,11 @@ impl SiloBuilder {
         kinds.iter().for_each(|kind| drop(services.spawn(Arc::clone(kind).sweep())));
 
         if let Some(cluster) = self.cluster {
-            let host = Host { site: Arc::downgrade(&site), kinds: Arc::downgrade(&kinds) };
+            let host = Host {
+                site: Arc::downgrade(&site),
+                kinds: Arc::downgrade(&kinds),
+                shutdown_timeout: self.shutdown_timeout,
+            };
             let fabric = cluster.__prepare(host).map_err(SiloError::new)?;
             site.reminders.as_ref().map(|it| it.fabric.get_or_init(|| Arc::downgrade(&fabric)));
             site.fabric.get_or_init(|| fabric);

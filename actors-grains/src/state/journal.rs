@@ -24,7 +24,7 @@ use actors_core::{
     AskError, ErrorKind,
 };
 
-use super::dirt::Dirt;
+use super::{Downgrade, dirt::Dirt};
 use crate::{
     Grain,
     cluster::{Permit, evicted},
@@ -40,8 +40,8 @@ const UNSETTLED: u8 = 2;
 /// Below this many bytes, a state is cheap to seal.
 const LARGE_STATE: usize = 16 << 10;
 
-/// A state as bytes, or `None` for its deletion.
-type Encoded = Option<Arc<[u8]>>;
+/// A state's version and bytes, or `None` for its deletion.
+type Encoded = Option<(u32, Arc<[u8]>)>;
 
 type Verify = fn(&[u8]) -> Result<(), BoxError>;
 
@@ -49,6 +49,7 @@ pub(crate) struct Journal {
     identity: Identity,
     version: u32,
     verify: Option<Verify>,
+    downgrade: Option<Downgrade>,
     storage: Arc<Storage>,
     permit: Option<Arc<Permit>>,
     /// Spares a grain that is only read the lock.
@@ -105,6 +106,7 @@ impl Journal {
             identity,
             version,
             verify,
+            downgrade: G::__DOWNGRADE,
             storage,
             permit,
             flags,
@@ -230,12 +232,7 @@ impl Journal {
     /// Takes the dirty state as bytes, or `None` for its deletion.
     pub(crate) fn seal(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
         self.dirt.end_turn();
-        let checked = |data: Vec<u8>| {
-            self.last_size.store(data.len(), Relaxed);
-            measure(Measure::StateSize, self.identity.actor, "", data.len() as f64);
-            self.verify.map_or(Ok(()), |verify| verify(&data)).map(|()| data.into())
-        };
-        let data = match data.and_then(|data| data.map(checked).transpose()) {
+        let data = match data.and_then(|data| data.map(|data| self.to_store(data)).transpose()) {
             Ok(data) => data,
             Err(cause) => return self.refuse(&cause),
         };
@@ -253,6 +250,32 @@ impl Journal {
         if is_first {
             self.storage.commit(Arc::clone(self));
         }
+    }
+
+    /// The version and bytes to write for an encoded state.
+    fn to_store(&self, data: Vec<u8>) -> Result<(u32, Arc<[u8]>), BoxError> {
+        self.last_size.store(data.len(), Relaxed);
+        measure(Measure::StateSize, self.identity.actor, "", data.len() as f64);
+        let downgrade_error = match self.downgrade.map(|downgrade| downgrade(&data)).transpose() {
+            Ok(Some(older)) => return Ok(older),
+            other => other.err(),
+        };
+        self.verify.map_or(Ok(()), |verify| verify(&data))?;
+        if let Some(why) = downgrade_error {
+            let Identity { id, name, .. } = &self.identity;
+            let (grain, key, version, why) = (id.kind(), &**name, self.version, why.to_string());
+            log_limited!(
+                warn,
+                "actors_grains",
+                grain,
+                grain,
+                key,
+                version,
+                why,
+                "state not downgraded"
+            );
+        }
+        Ok((self.version, data.into()))
     }
 
     /// The dirty state cannot be encoded or read back. What was sealed before it is still written.
@@ -307,7 +330,7 @@ impl Journal {
         let mut stages = self.stages.lock();
         let (data, replies) = stages.sealed.take()?;
         (stages.writing, stages.writing_turns) = (Some(replies), take(&mut stages.sealed_turns));
-        let record = data.map(|data| Record::new(new_revision(), self.version, data));
+        let record = data.map(|(version, data)| Record::new(new_revision(), version, data));
         Some(Write::new(self.identity.id.clone(), stages.revision, record))
     }
 

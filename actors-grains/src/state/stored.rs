@@ -1,12 +1,9 @@
 //! The field that holds a grain's state.
 
 use std::{
-    cmp::Ordering,
-    error::Error,
     fmt,
     future::poll_fn,
     ops::{Deref, DerefMut},
-    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     task::Waker,
 };
@@ -15,10 +12,10 @@ use actors_core::{
     __private::{Fault, Sight, channel, current_residence},
     AskError, ErrorKind,
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 
 use super::Journal;
-use crate::{Grain, format, store::Record};
+use crate::format;
 
 /// A grain's stored state. It derefs to the `T`, and any mutable use counts as a change.
 ///
@@ -170,61 +167,4 @@ impl<T: fmt::Debug> fmt::Debug for Stored<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Stored").field(&self.value).finish()
     }
-}
-
-/// A record of an earlier `#[state(version = ..)]`, for the `migrate` function to turn into today's.
-///
-/// ```
-/// use actors_grains::prelude::*;
-/// use serde::{Deserialize, Serialize};
-///
-/// #[derive(Deserialize)]
-/// struct InEuros { euros: i64 }
-///
-/// #[derive(Default, Serialize, Deserialize)]
-/// struct Ledger { cents: i64 }
-///
-/// fn upgrade(old: OldRecord<'_>) -> Result<Ledger, Box<dyn std::error::Error + Send + Sync>> {
-///     Ok(Ledger { cents: old.decode::<InEuros>()?.euros * 100 })
-/// }
-///
-/// #[derive(Actor, Grain)]
-/// struct Account {
-///     #[state(version = 2, migrate = upgrade)]
-///     ledger: Stored<Ledger>,
-/// }
-/// # #[handlers] impl Account { fn cents(&self) -> i64 { self.ledger.cents } }
-/// ```
-#[derive(Clone, Copy, Debug)]
-pub struct OldRecord<'a>(&'a Record);
-
-impl OldRecord<'_> {
-    /// The version that wrote it.
-    pub fn version(&self) -> u32 {
-        self.0.version()
-    }
-
-    /// Reads it as a `T`.
-    ///
-    /// # Errors
-    ///
-    /// If it is not one.
-    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Box<dyn Error + Send + Sync>> {
-        format::decode(self.0.data())
-    }
-}
-
-/// The state that a record holds.
-pub(crate) fn restore<G: Grain>(record: &Record) -> Result<G::State, Fault> {
-    let (stored, known) = (record.version(), G::__GRAIN.version);
-    let migrate = || catch_unwind(AssertUnwindSafe(|| G::__migrate(OldRecord(record))));
-    let state = match stored.cmp(&known) {
-        Ordering::Equal => format::decode(record.data()),
-        Ordering::Less => migrate().unwrap_or_else(|_| Err("its migration panicked".into())),
-        Ordering::Greater => Err(format!("this program knows only up to version {known}").into()),
-    };
-    state.map_err(|cause| {
-        Fault::not_run(ErrorKind::Codec)
-            .because(format!("its record, of version {stored}, cannot be read: {cause}"))
-    })
 }

@@ -1,21 +1,23 @@
 //! The shared store: turns batches into arrays, and rows into records.
 
+pub(crate) mod builder;
 pub(crate) mod connect;
-mod layout;
 mod sql;
 
 use std::{collections::HashSet, fmt};
 
 use actors_core::__private::BoxError;
 use async_trait::async_trait;
-use tokio_postgres::{Row, types::ToSql};
+use tokio_postgres::Row;
 
-use self::connect::Pool;
+use self::{
+    builder::PostgresStoreBuilder,
+    connect::{Database, Value},
+};
 use super::{
     GrainId, PARTITIONS, Record, ReminderChange, ReminderRecord, Store, StoreError, Write,
 };
 
-const CONNECTIONS: usize = 8;
 /// The most bytes of state in one statement. The server refuses a message of 1 GiB.
 const LARGEST_STATEMENT: usize = 64 << 20;
 
@@ -27,8 +29,15 @@ const LARGEST_STATEMENT: usize = 64 << 20;
 /// let store = actors_grains::PostgresStore::connect(url).await?;
 /// # Ok(()) }
 /// ```
+///
+/// # Tables
+///
+/// For a role that may not create tables, run this first. Then grant it `SELECT` on `actors_layout`,
+/// and `SELECT, INSERT, UPDATE, DELETE` on the other two.
+///
+#[doc = concat!("```sql\n", include_str!("../../postgres.sql"), "```")]
 pub struct PostgresStore {
-    pool: Pool,
+    database: Database,
 }
 
 impl PostgresStore {
@@ -37,8 +46,8 @@ impl PostgresStore {
     /// # Errors
     ///
     /// If the string is invalid; if the server is out of reach, is not trusted, is read-only or refuses
-    /// the user; or if the tables are another program's or a later release's. No error holds the
-    /// password.
+    /// the user; or if the tables are another program's, a later release's, or in a schema that is not
+    /// the first of the search path. No error holds the password.
     ///
     /// # Panics
     ///
@@ -48,28 +57,25 @@ impl PostgresStore {
     ///
     /// Either all of the tables are created or none is.
     pub async fn connect(connection: &str) -> Result<Self, StoreError> {
-        let pool =
-            Pool::new(connection, CONNECTIONS, sql::SESSION).await.map_err(StoreError::new)?;
-        pool.run(layout::prepare).await.map_err(StoreError::new)?;
-        Ok(Self { pool })
+        Self::builder(connection).connect().await
     }
 
-    /// Runs one statement as a transaction of its own. Its rows are read only once it has committed.
+    /// Like [`connect`](Self::connect), with a choice of the pool's size and the password's source.
+    pub fn builder(connection: &str) -> PostgresStoreBuilder {
+        PostgresStoreBuilder::new(connection)
+    }
+
     async fn query<T>(
         &self,
         sql: &str,
-        values: &[&(dyn ToSql + Sync)],
+        values: &[&dyn Value],
         read: fn(&Row) -> Result<T, BoxError>,
     ) -> Result<Vec<T>, StoreError> {
-        let rows = self.pool.run(async |client| {
-            let statement = client.prepare_cached(sql).await?;
-            client.query(&statement, values).await?.iter().map(read).collect()
-        });
-        rows.await.map_err(StoreError::new)
+        self.database.query(sql, values, read).await.map_err(StoreError::new)
     }
 
     async fn write_at_once(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError> {
-        let values: [&(dyn ToSql + Sync); 6] = [
+        let values: [&dyn Value; 6] = [
             &column(writes, |write| write.grain().kind()),
             &column(writes, |write| write.grain().key()),
             &column(writes, Write::expected),
@@ -91,7 +97,7 @@ impl PostgresStore {
         if changes.is_empty() {
             return Ok(Vec::new());
         }
-        let values: [&(dyn ToSql + Sync); 8] = [
+        let values: [&dyn Value; 8] = [
             &column(changes, |(_, change)| change.grain().kind()),
             &column(changes, |(_, change)| change.grain().key()),
             &column(changes, |(_, change)| change.name().as_bytes()),
@@ -134,7 +140,9 @@ fn reminder(row: &Row) -> Result<ReminderRecord, BoxError> {
 
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PostgresStore").field("server", &self.pool.server()).finish_non_exhaustive()
+        f.debug_struct("PostgresStore")
+            .field("server", &self.database.server())
+            .finish_non_exhaustive()
     }
 }
 
@@ -227,7 +235,7 @@ impl Store for PostgresStore {
     }
 
     async fn close(&self) -> Result<(), StoreError> {
-        self.pool.close();
+        self.database.close();
         Ok(())
     }
 }

@@ -1,6 +1,10 @@
 //! The embedded store: one connection that writes and one that reads, both used on threads of our own.
 
 mod cause;
+mod in_use;
+mod layout;
+mod lock;
+mod ofd;
 mod open;
 mod queries;
 #[cfg(test)]

@@ -24,4 +24,5 @@ mod shutdown;
 mod store_faults;
 mod storm;
 mod turns;
+mod versions;
 mod workers;

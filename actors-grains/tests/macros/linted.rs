@@ -8,12 +8,18 @@ use std::error::Error;
 #[derive(Actor, Grain)]
 #[actor(message = ChatCall, handle = ChatClient)]
 #[grain(key = u8, idle_timeout = "1m")]
-struct Chat(#[state(version = 2, migrate = upgrade)] Stored<String>);
+struct Chat(
+    #[state(version = 2, migrate = upgrade, write_version = 1, downgrade = to_v1)] Stored<String>,
+);
 
 type ChatMessage = String;
 
 fn upgrade(old: OldRecord<'_>) -> Result<String, Box<dyn Error + Send + Sync>> {
     old.decode()
+}
+
+fn to_v1(text: &str) -> Option<&str> {
+    Some(text)
 }
 
 #[handlers]

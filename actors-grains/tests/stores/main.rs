@@ -1,18 +1,32 @@
 //! The stores, each against the conformance suite and its own faults.
 
 mod conformance;
-#[cfg(all(feature = "postgres", feature = "sqlite"))]
+#[cfg(feature = "sqlite")]
 mod limits;
+#[cfg(all(feature = "postgres", unix))]
+mod pgbouncer;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "postgres")]
 mod postgres_connecting;
 #[cfg(feature = "postgres")]
 mod postgres_failover;
+#[cfg(feature = "postgres")]
+mod postgres_limits;
+#[cfg(feature = "postgres")]
+mod postgres_logins;
+#[cfg(all(feature = "postgres", unix))]
+mod postgres_pooler;
+#[cfg(feature = "postgres")]
+mod postgres_schemas;
+#[cfg(all(feature = "postgres", unix))]
+mod postgres_strings;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod samples;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "sqlite")]
+mod sqlite_backups;
 #[cfg(feature = "sqlite")]
 mod threads;
 

@@ -1,13 +1,13 @@
 //! The PostgreSQL store against a real server. Each test has a schema of its own.
 
-use std::{env, sync::Arc};
+use std::{env, path::PathBuf, process::Command, sync::Arc};
 
 use actors_grains::{
     PostgresStore, Store,
     store::{Record, ReminderChange, ReminderRecord, Write, conformance},
 };
 use futures::future::{join_all, try_join_all};
-use tokio_postgres::{Client, NoTls};
+use tokio_postgres::{Client, Config, NoTls};
 
 use crate::{grain, put, record, refused};
 
@@ -40,6 +40,37 @@ impl Schema {
         self.admin.batch_execute(sql).await.unwrap();
     }
 
+    pub(crate) fn port(&self) -> u16 {
+        self.url.parse::<Config>().unwrap().get_ports()[0]
+    }
+
+    /// Runs `body` before each insert of a record.
+    pub(crate) async fn at_insert(&self, body: &str) {
+        self.run(&format!(
+            "CREATE FUNCTION hook() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN NEW; END $$;
+             CREATE TRIGGER hook BEFORE INSERT ON actors_records FOR EACH ROW EXECUTE FUNCTION hook()"
+        ))
+        .await;
+    }
+
+    /// Creates a role of the schema's name with the password "first", and gives its URL.
+    pub(crate) async fn role(&self, attributes: &str) -> String {
+        let name = &self.name;
+        self.run(&format!("CREATE ROLE {name} LOGIN PASSWORD 'first' {attributes}")).await;
+        format!("postgres://{name}:first@{}", self.url.split_once('@').unwrap().1)
+    }
+
+    /// As [`Self::role`], for a role that may create tables.
+    pub(crate) async fn owner(&self, attributes: &str) -> String {
+        let url = self.role(attributes).await;
+        self.run(&format!("ALTER SCHEMA {0} OWNER TO {0}", self.name)).await;
+        url
+    }
+
+    pub(crate) async fn end_sessions(&self) {
+        while self.sessions("pg_terminate_backend(pid)").await > 0 {}
+    }
+
     /// How many of this schema's connections meet `condition`.
     pub(crate) async fn sessions(&self, condition: &str) -> i64 {
         self.run("SELECT pg_stat_clear_snapshot()").await;
@@ -49,6 +80,19 @@ impl Schema {
         );
         self.admin.query_one(&sql, &[&self.name]).await.unwrap().get(0)
     }
+}
+
+/// Holds the server's socket, and its authority's `ca.crt` and `ca.key`.
+pub(crate) fn server_folder() -> PathBuf {
+    let authority =
+        env::var("ACTORS_TEST_POSTGRES_CA").expect("ACTORS_TEST_POSTGRES_CA must be set");
+    PathBuf::from(authority).parent().unwrap().into()
+}
+
+/// Runs a line of shell in a folder.
+pub(crate) fn shell(folder: &tempfile::TempDir, line: &str) {
+    let output = Command::new("sh").args(["-ec", line]).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 #[tokio::test]

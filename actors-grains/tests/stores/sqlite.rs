@@ -13,25 +13,25 @@ use tempfile::TempDir;
 
 use crate::{grain, put, record, refused};
 
-fn place() -> (TempDir, PathBuf) {
+pub(crate) fn place() -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("bank.db");
     (folder, path)
 }
 
-async fn with_a_record(path: &Path) -> SqliteStore {
+pub(crate) async fn with_a_record(path: &Path) -> SqliteStore {
     let store = SqliteStore::open(path).await.unwrap();
     assert_eq!(store.write(&[put(1, None, 1)]).await.unwrap(), [true]);
     store
 }
 
-fn edit(path: &Path, sql: &str) -> Connection {
+pub(crate) fn edit(path: &Path, sql: &str) -> Connection {
     let connection = Connection::open(path).unwrap();
     connection.execute_batch(sql).unwrap();
     connection
 }
 
-async fn refused_untouched(path: &Path, cause: &str) {
+pub(crate) async fn refused_untouched(path: &Path, cause: &str) {
     let snapshot = || {
         let files = fs::read_dir(path.parent().unwrap()).unwrap().count();
         (files, fs::read(path).unwrap())

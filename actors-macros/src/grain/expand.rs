@@ -1,10 +1,13 @@
 //! Writes the `Grain` impl.
 
-use super::{parse::Grain, state::State};
+use super::{
+    parse::Grain,
+    state::{Downgrade, State},
+};
 use crate::lints::generated_name;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Member, Path, spanned::Spanned};
+use syn::{Member, Path, Type, spanned::Spanned};
 
 pub(super) fn grain_impl(grain: &Grain<'_>) -> TokenStream {
     let Grain { ident, allowed, crate_path, name, key, is_local, settings, state } = grain;
@@ -49,7 +52,8 @@ pub(super) fn grain_impl(grain: &Grain<'_>) -> TokenStream {
     }
 }
 
-fn state_items(State { member, ty, migrate, .. }: &State<'_>, crate_path: &Path) -> TokenStream {
+fn state_items(state: &State<'_>, crate_path: &Path) -> TokenStream {
+    let State { member, ty, migrate, downgrade, .. } = state;
     let private = private_at(crate_path, ty.span());
     let value = quote_spanned!(ty.span()=> <#ty as #private::IsStored>::Value);
     // Each use fails in the same way and at the same place, so the compiler reports only one.
@@ -71,6 +75,7 @@ fn state_items(State { member, ty, migrate, .. }: &State<'_>, crate_path: &Path)
             }
         }
     });
+    let downgrade = downgrade.as_ref().map(|it| downgrade_item(it, ty, crate_path));
     quote! {
         type State = #value;
         type Stored = #stored;
@@ -84,6 +89,24 @@ fn state_items(State { member, ty, migrate, .. }: &State<'_>, crate_path: &Path)
         }
 
         #migrate
+        #downgrade
+    }
+}
+
+fn downgrade_item(downgrade: &Downgrade, ty: &Type, crate_path: &Path) -> TokenStream {
+    let Downgrade { version, function } = downgrade;
+    let [at_function, at_type] =
+        [function.span(), ty.span()].map(|span| Span::call_site().located_at(span));
+    let private = private_at(crate_path, at_function);
+    let encode =
+        quote_spanned!(at_function=> |__state| #private::Downgraded::encode(#function(__state)));
+    let private = private_at(crate_path, at_type);
+    let is_equal = quote_spanned!(at_type=> #private::Comparable::is_equal);
+    quote! {
+        const __DOWNGRADE: ::core::option::Option<#crate_path::__private::Downgrade> =
+            ::core::option::Option::Some(|__data| {
+                #crate_path::__private::downgrade::<Self>(__data, #version, #encode, #is_equal)
+            });
     }
 }
 

@@ -9,14 +9,21 @@ use crate::{
 use proc_macro2::TokenStream;
 use syn::{Attribute, Data, DeriveInput, ExprPath, Member, Meta, Path, Type, visit::Visit};
 
-const OPTIONS: [&str; 3] = ["version", "migrate", "verify"];
+const OPTIONS: [&str; 5] = ["version", "migrate", "write_version", "downgrade", "verify"];
 
 pub(super) struct State<'a> {
     pub(super) member: Member,
     pub(super) ty: &'a Type,
-    pub(super) version: Option<TokenStream>,
+    pub(super) version: Option<u32>,
     pub(super) migrate: Option<ExprPath>,
+    pub(super) downgrade: Option<Downgrade>,
     pub(super) verify: Option<TokenStream>,
+}
+
+/// The older version to write, and the function that makes it.
+pub(super) struct Downgrade {
+    pub(super) version: u32,
+    pub(super) function: ExprPath,
 }
 
 pub(super) fn find<'a>(
@@ -42,16 +49,14 @@ pub(super) fn find<'a>(
 
     let entries = entries(attribute, errors);
     let written_version = options::find(&entries, "version");
-    let version = written_version.and_then(|entry| {
-        errors.check(Kind::Count { max: u32::MAX }.expression(entry, crate_path))
-    });
-    let is_first_version =
-        written_version.is_none() || version.as_ref().is_some_and(|it| it.to_string() == "1");
-    let migrate = options::find(&entries, "migrate")
-        .and_then(|entry| errors.check(migrate(entry, is_first_version)));
+    // `None` after a mistake, so that no other option is blamed for it.
+    let version = written_version.map_or(Some(1), |entry| number(entry, crate_path, errors));
+    let migrate =
+        options::find(&entries, "migrate").and_then(|entry| errors.check(migrate(entry, version)));
+    let downgrade = downgrade(&entries, version, crate_path, errors);
     let verify = options::find(&entries, "verify")
         .and_then(|entry| errors.check(Kind::Bool.expression(entry, crate_path)));
-    Some(State { member, ty: &field.ty, version, migrate, verify })
+    Some(State { member, ty: &field.ty, version, migrate, downgrade, verify })
 }
 
 fn is_state(attribute: &&Attribute) -> bool {
@@ -83,14 +88,57 @@ fn entries(attribute: &Attribute, errors: &mut Errors) -> Vec<Entry> {
     options::parse(own, &OPTIONS, errors)
 }
 
-fn migrate(Entry { name, value }: &Entry, is_first_version: bool) -> syn::Result<ExprPath> {
-    if is_first_version {
+fn number(entry: &Entry, crate_path: &Path, errors: &mut Errors) -> Option<u32> {
+    let number = errors.check(Kind::Count { max: u32::MAX }.expression(entry, crate_path))?;
+    number.to_string().parse().ok()
+}
+
+fn migrate(entry: &Entry, version: Option<u32>) -> syn::Result<ExprPath> {
+    if version == Some(1) {
         let message = "no record is older than version 1; write `version = 2` beside `migrate`";
-        return Err(syn::Error::new_spanned(name, message));
+        return Err(syn::Error::new_spanned(&entry.name, message));
     }
+    function(entry, "upgrade")
+}
+
+fn downgrade(
+    entries: &[Entry],
+    version: Option<u32>,
+    crate_path: &Path,
+    errors: &mut Errors,
+) -> Option<Downgrade> {
+    match ["write_version", "downgrade"].map(|name| options::find(entries, name)) {
+        [None, None] => {}
+        [Some(alone), None] => errors.at(
+            &alone.name,
+            "`write_version` needs `downgrade = ..`, a function from the state to an `Option` of the older type",
+        ),
+        [None, Some(alone)] => errors.at(
+            &alone.name,
+            "`downgrade` needs the version that it makes, as in `version = 2, write_version = 1`",
+        ),
+        [Some(written), Some(path)] => {
+            let older = number(written, crate_path, errors);
+            let function = errors.check(function(path, "to_v1"));
+            let (older, version) = older.zip(version)?;
+            if older < version {
+                return Some(Downgrade { version: older, function: function? });
+            }
+            let message = format!(
+                "`write_version` must be below `version`, which is {version} and names the field's own type; \
+                 to read version 2 and write 1, use `version = 2, write_version = 1`"
+            );
+            errors.at(&written.value, message);
+        }
+    }
+    None
+}
+
+fn function(Entry { name, value }: &Entry, example: &str) -> syn::Result<ExprPath> {
     syn::parse2(value.clone()).map_err(|_| {
-        let message =
-            "`migrate` takes the path of a function without quotes, as in `migrate = upgrade`";
+        let message = format!(
+            "`{name}` takes the path of a function without quotes, as in `{name} = {example}`"
+        );
         syn::Error::new_spanned(value, message)
     })
 }

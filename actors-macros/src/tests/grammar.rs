@@ -69,8 +69,10 @@ const RULES: &[(&str, &str, &str)] = &[
         | max_active = $count | on_stop_timeout = $time | durability = checkpoint, checkpoint_interval = $time | stateless_worker",
         "name = $junk | key = $junk | local = $junk | checkpoint_turns = $count | stateless_worker = $count | crate = $junk"),
     ("state", "| #[state] | #[state(version = $count)] | #[state(verify = false)]
-        | #[state(version = 2, migrate = Self::upgrade::<u8, u8>)]",
-        "#[state(migrate = $junk, version = 2)] | #[state = 1] | #[state($junk)] | #[state(migrate = a)] | #[state(verify = $junk)]"),
+        | #[state(version = 2, migrate = Self::upgrade::<u8, u8>)]
+        | #[state(version = 3, write_version = 1, downgrade = Self::to_v1)]",
+        "#[state(migrate = $junk, version = 2)] | #[state = 1] | #[state($junk)] | #[state(migrate = a)] | #[state(verify = $junk)]
+        | #[state(version = 2, write_version = $junk, downgrade = $junk)] | #[state(downgrade = a)] | #[state(write_version = $count)]"),
     ("count", "1 | 64 | 1_000 | 0x10 | 7usize", "0 | -1 | 4294967296 | 340282366920938463463374607431768211456 | $junk"),
     ("time", "\"5s\" | \"1m 30s\" | \"1.5s\" | r\"2000µs\" | \"18446744073709551615s\"",
         "\"0s\" | \"5\" | \"0.0000000001s\" | \"999999999999999y\" | \"18446744073709551615s 1000ms\" | $junk"),

@@ -34,7 +34,11 @@ fn names(text: &str) -> BTreeSet<&str> {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_metric_and_label_in_the_rules_is_exported() {
     install();
-    let silo = Silo::builder().cluster(cluster("alarming", MemoryMembership::new()));
+    let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let identity =
+        Identity::from_pem(own.cert.pem(), own.cert.pem(), own.signing_key.serialize_pem());
+    let cluster = cluster("alarming", MemoryMembership::new()).tls(identity.unwrap());
+    let silo = Silo::builder().cluster(cluster);
     let _silo = silo.start().await.unwrap();
     let actor = Alarming::supervise(|| Alarming).spawn();
     actor.crash().await.unwrap_err();

@@ -128,7 +128,7 @@ impl Membership for Flaky {
 }
 
 #[tokio::test]
-async fn the_permit_reads_zero_while_heartbeats_fail() {
+async fn the_permit_and_readiness_read_zero_while_heartbeats_fail() {
     install();
     let flaky = Flaky::default();
     let cluster =
@@ -137,6 +137,7 @@ async fn the_permit_reads_zero_while_heartbeats_fail() {
     for (is_down, permit) in [(false, 1.0), (true, 0.0), (false, 1.0)] {
         flaky.is_down.store(is_down, SeqCst);
         until("the permit", || read("actors_cluster_permit", &["flaky"]) == Some(permit)).await;
+        until("readiness", || read("actors_cluster_ready", &["flaky"]) == Some(permit)).await;
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use actors_core::{__private::Fault, ErrorKind};
-use actors_grains::__private::Request;
+use actors_grains::__private::{FarCall, Request};
+use tokio_util::sync::CancellationToken;
 
 use super::{Lane, Numbered, Target};
 use crate::{hosting::Verdict, protocol::SiloId};
@@ -22,6 +23,10 @@ pub(in crate::calls) enum Return {
 }
 
 impl Flight {
+    pub(in crate::calls) fn call(&self) -> &FarCall {
+        &self.call.call
+    }
+
     pub(in crate::calls) fn request(&self) -> Request<'_> {
         self.call.call.request(&self.lane.routes.kind, &self.lane.key)
     }
@@ -73,7 +78,12 @@ impl Flight {
     /// calls can go there directly.
     pub(super) fn stay(self) {
         let node = Arc::clone(&self.lane.routes.node);
-        let verdict = node.hosting.queue(&node, Request { is_own: true, ..self.request() });
+        let abandoned = self.call().sees_abandonment().then(CancellationToken::new);
+        if let Some(abandoned) = abandoned.clone() {
+            self.call().on_abandon(move || abandoned.cancel());
+        }
+        let request = Request { is_own: true, abandoned: abandoned.as_ref(), ..self.request() };
+        let verdict = node.hosting.queue(&node, request);
         node.spawn(async move {
             match verdict.await {
                 Ok(Verdict::Taken(answer)) => {

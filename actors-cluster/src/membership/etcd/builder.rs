@@ -1,26 +1,27 @@
 //! From what a person types to the settings of each endpoint.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, path::Path, sync::Arc};
 
-use etcd_client::{Certificate, ConnectOptions, GetOptions, TlsOptions};
+use etcd_client::GetOptions;
 
-use super::{EtcdMembership, endpoints::Endpoints};
-use crate::{
-    MembershipError,
-    transport::{address, identity::certificates},
+use super::{
+    EtcdMembership,
+    credentials::{Credentials, Source, Sources},
+    endpoints::Endpoints,
 };
-
-/// The driver shares it among a name's addresses. With none, a dead first one would hide the others.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+use crate::{MembershipError, control_thread, transport::address};
 
 /// How to reach etcd. Made by [`EtcdMembership::builder`].
 ///
 /// TLS is used for every endpoint if one of them begins with `https://` or a certificate is given.
 ///
+/// Files are read again for each new connection, so renewing them needs no restart. If one cannot be
+/// used then, a warning is logged, and what it last held stands in.
+///
 /// ```no_run
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 /// let membership = actors_cluster::EtcdMembership::builder(["etcd-1:2379, etcd-2:2379"])
-///     .authority(std::fs::read("etcd-ca.crt")?)
+///     .authority_file("etcd-ca.crt")
 ///     .user("shop", std::env::var("ETCD_PASSWORD")?)
 ///     .connect()
 ///     .await?;
@@ -30,21 +31,24 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 #[must_use]
 pub struct EtcdBuilder {
     endpoints: Vec<String>,
-    authority: Option<Vec<u8>>,
-    certificate_and_key: Option<(Vec<u8>, Vec<u8>)>,
-    user: Option<(String, String)>,
+    sources: Sources,
     prefix: String,
 }
 
 impl EtcdBuilder {
     pub(super) fn new(endpoints: Vec<String>) -> Self {
-        let prefix = "actors/".into();
-        Self { endpoints, authority: None, certificate_and_key: None, user: None, prefix }
+        Self { endpoints, sources: Sources::default(), prefix: "actors/".into() }
     }
 
     /// Trusts these PEM certificates to sign etcd's, instead of the system's authorities.
     pub fn authority(mut self, pem: impl AsRef<[u8]>) -> Self {
-        self.authority = Some(pem.as_ref().into());
+        self.sources.authority = Some(Source::Text(pem.as_ref().into()));
+        self
+    }
+
+    /// As [`authority`](Self::authority), from a file that may be renewed.
+    pub fn authority_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.sources.authority = Some(Source::file(path.as_ref()));
         self
     }
 
@@ -54,13 +58,36 @@ impl EtcdBuilder {
         certificate: impl AsRef<[u8]>,
         key: impl AsRef<[u8]>,
     ) -> Self {
-        self.certificate_and_key = Some((certificate.as_ref().into(), key.as_ref().into()));
+        let text = |pem: &[u8]| Source::Text(pem.into());
+        self.sources.certificate_and_key = Some((text(certificate.as_ref()), text(key.as_ref())));
+        self
+    }
+
+    /// As [`client_certificate`](Self::client_certificate), from files that may be renewed.
+    pub fn client_certificate_files(
+        mut self,
+        certificate: impl AsRef<Path>,
+        key: impl AsRef<Path>,
+    ) -> Self {
+        self.sources.certificate_and_key =
+            Some((Source::file(certificate.as_ref()), Source::file(key.as_ref())));
         self
     }
 
     /// Signs in as a user who may read and write the keys under the prefix.
     pub fn user(mut self, name: impl Into<String>, password: impl Into<String>) -> Self {
-        self.user = Some((name.into(), password.into()));
+        self.sources.user_and_password = Some((name.into(), Source::Text(password.into().into())));
+        self
+    }
+
+    /// As [`user`](Self::user), with the password in a file that may be renewed. Line breaks at the
+    /// file's end are not part of the password.
+    pub fn user_with_password_file(
+        mut self,
+        name: impl Into<String>,
+        path: impl AsRef<Path>,
+    ) -> Self {
+        self.sources.user_and_password = Some((name.into(), Source::file(path.as_ref())));
         self
     }
 
@@ -77,22 +104,26 @@ impl EtcdBuilder {
     ///
     /// # Errors
     ///
-    /// If an endpoint or certificate is invalid, or if every endpoint is silent for 5 s, is not trusted
-    /// or refuses the user. No error holds the password or the key.
+    /// If an endpoint, a file or a certificate is invalid, or if every endpoint is silent for 5 s, is not
+    /// trusted or refuses the user. No error holds the password or the key.
     ///
     /// # Cancel safety
     ///
     /// It writes nothing.
     pub async fn connect(self) -> Result<EtcdMembership, MembershipError> {
-        let settings = self
-            .settings()
-            .map_err(|cause| MembershipError::new(format!("invalid settings for etcd: {cause}")))?;
-        let endpoints = Arc::new(Endpoints::new(settings));
+        let invalid = |cause| MembershipError::new(format!("invalid settings for etcd: {cause}"));
+        let urls = self.urls().map_err(invalid)?;
+        let is_secure = urls[0].starts_with("https://");
+        let read = control_thread::runtime()
+            .spawn_blocking(move || Credentials::new(self.sources, is_secure));
+        let credentials = read.await.map_err(MembershipError::new)?.map_err(invalid)?;
+        let endpoints = Arc::new(Endpoints::new(urls, &credentials));
         endpoints.get(self.prefix.clone(), GetOptions::new()).await?;
         Ok(EtcdMembership { endpoints, prefix: self.prefix })
     }
 
-    fn settings(&self) -> Result<Vec<(String, ConnectOptions)>, String> {
+    /// At least one, and all of one scheme.
+    fn urls(&self) -> Result<Vec<String>, String> {
         let all = self.endpoints.join(" ").to_ascii_lowercase();
         if all.contains(['@', '?']) {
             return Err("an endpoint may hold only a scheme, host and port: give a name and \
@@ -100,43 +131,19 @@ impl EtcdBuilder {
                 .into());
         }
         let secure = all.contains("https://")
-            || self.authority.is_some()
-            || self.certificate_and_key.is_some();
-        let tls = secure.then(|| self.tls()).transpose()?;
-        let mut options =
-            ConnectOptions::new().with_require_leader(true).with_connect_timeout(CONNECT_TIMEOUT);
-        if let Some((name, password)) = &self.user {
-            options = options.with_user(name, password);
-        }
-
-        let mut settings = Vec::new();
+            || self.sources.authority.is_some()
+            || self.sources.certificate_and_key.is_some();
+        let scheme = if secure { "https" } else { "http" };
+        let mut urls = Vec::new();
         for text in all.split(',').flat_map(str::split_whitespace) {
             let address = host_and_port(text, secure)?;
-            let host = address::host(&address)?;
-            settings.push(match tls.clone() {
-                Some(tls) => {
-                    (format!("https://{address}"), options.clone().with_tls(tls.domain_name(host)))
-                }
-                None => (format!("http://{address}"), options.clone()),
-            });
+            address::check_address(&address)?;
+            urls.push(format!("{scheme}://{address}"));
         }
-        if settings.is_empty() {
+        if urls.is_empty() {
             return Err("there is no endpoint: give at least one host:port".into());
         }
-        Ok(settings)
-    }
-
-    /// The driver would take text without a certificate for an empty list.
-    fn tls(&self) -> Result<TlsOptions, String> {
-        let check = |role, pem| certificates(role, pem).map_err(|error| error.to_string());
-        let mut tls = TlsOptions::new();
-        if let Some((certificate, key)) = &self.certificate_and_key {
-            check("client certificate", certificate)?;
-            tls = tls.identity(etcd_client::Identity::from_pem(certificate, key));
-        }
-        let Some(authority) = &self.authority else { return Ok(tls.with_native_roots()) };
-        check("authority", authority)?;
-        Ok(tls.ca_certificate(Certificate::from_pem(authority)))
+        Ok(urls)
     }
 }
 
@@ -168,8 +175,7 @@ mod tests {
     use super::*;
 
     fn urls(endpoints: &[&str]) -> Result<Vec<String>, String> {
-        let settings = EtcdMembership::builder(endpoints).settings()?;
-        Ok(settings.into_iter().map(|(url, _)| url).collect())
+        EtcdMembership::builder(endpoints).urls()
     }
 
     #[test]

@@ -10,9 +10,10 @@ use std::{
 };
 
 use actors_grains::__private::first_to_succeed;
-use etcd_client::{Client, ConnectOptions, GetOptions, GetResponse, KvClient, Txn};
+use etcd_client::{GetOptions, GetResponse, KvClient, Txn};
 use tokio::{sync::Mutex, time::timeout};
 
+use super::{connect::connect, credentials::Credentials};
 use crate::{
     control_thread,
     membership::{MembershipError, on_control_thread::on_control_thread},
@@ -29,14 +30,15 @@ pub(super) struct Endpoints {
 
 struct Endpoint {
     url: String,
-    options: ConnectOptions,
+    credentials: Arc<Credentials>,
     client: Mutex<Option<KvClient>>,
 }
 
 impl Endpoints {
-    pub(super) fn new(all: Vec<(String, ConnectOptions)>) -> Self {
-        let endpoint = |(url, options)| Endpoint { url, options, client: Mutex::default() };
-        Self { all: all.into_iter().map(endpoint).collect(), last_to_answer: AtomicUsize::new(0) }
+    pub(super) fn new(urls: Vec<String>, credentials: &Arc<Credentials>) -> Self {
+        let endpoint =
+            |url| Endpoint { url, credentials: credentials.clone(), client: Mutex::default() };
+        Self { all: urls.into_iter().map(endpoint).collect(), last_to_answer: AtomicUsize::new(0) }
     }
 
     pub(super) fn urls(&self) -> Vec<&str> {
@@ -100,7 +102,7 @@ impl Endpoints {
 }
 
 impl Endpoint {
-    /// A failure is tried again on a new connection, which also replaces a token that has expired.
+    /// A failure is tried again on a new connection, which has the latest certificates and password.
     async fn get(
         &self,
         key: &str,
@@ -128,8 +130,8 @@ impl Endpoint {
         if let Some(client) = &*slot {
             return Ok(client.clone());
         }
-        let client = Client::connect([&self.url], Some(self.options.clone())).await?;
-        Ok(slot.insert(client.kv_client()).clone())
+        let client = connect(&self.url, self.credentials.current().await).await?;
+        Ok(slot.insert(client).clone())
     }
 }
 
@@ -162,9 +164,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn silent_endpoints_are_asked_250_ms_apart_and_each_is_given_5_seconds() {
         let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let endpoint = (format!("http://{}", silent.local_addr().unwrap()), ConnectOptions::new());
+        let url = format!("http://{}", silent.local_addr().unwrap());
+        let credentials = Credentials::new(Default::default(), false).unwrap();
         for (count, is_old, millis) in [(1, false, 5000), (2, false, 5250), (1, true, 7000)] {
-            let endpoints = Endpoints::new(vec![endpoint.clone(); count]);
+            let endpoints = Endpoints::new(vec![url.clone(); count], &credentials);
             if is_old {
                 endpoints.all[0].connected().await.unwrap();
             }

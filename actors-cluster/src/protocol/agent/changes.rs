@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Agent, Call, Goal};
+use super::{Admission, Agent, Call, Goal};
 use crate::{
     membership::Change,
     protocol::{Member, SiloId, Status, view_format::MAX_COMPLAINTS},
@@ -42,9 +42,23 @@ impl Agent {
         self.propose(now, members, Vec::new(), condemned)
     }
 
+    /// The change names the view's tag, so this still holds when it is made.
+    pub(crate) fn may_join(&self) -> bool {
+        let has_store = self.profile.as_ref().is_some_and(|profile| profile.has_store);
+        match self.admission {
+            _ if self.view.members.is_empty() => true,
+            Admission::Pending => false,
+            Admission::Sponsored(by) => self.view.sponsors(has_store).any(|member| member.id == by),
+            Admission::Unanswered => {
+                let silent = self.silent();
+                let gives_way = |id| !self.is_unreached && self.watch.is_unreached(id);
+                self.view.members.iter().all(|it| silent.contains(&it.id) || gives_way(it.id))
+            }
+        }
+    }
+
     fn rested_at(&self) -> Duration {
-        let slowest = self.view.members.iter().map(|member| member.timings.heartbeat).max();
-        self.view_since + slowest.unwrap_or_default() / 2
+        self.view_since + self.view.slowest_heartbeat() / 2
     }
 
     fn members_without(&self, ids: &[SiloId]) -> Vec<Member> {
@@ -57,6 +71,9 @@ impl Agent {
         condemned: Option<SiloId>,
     ) -> Result<Vec<Member>, Duration> {
         let Some(me) = self.view.member(self.id) else {
+            if !self.may_join() {
+                return Err(NEVER);
+            }
             if now < self.join_at {
                 return Err(self.join_at);
             }

@@ -11,7 +11,8 @@ use super::{
 use crate::{
     Timings,
     protocol::{
-        Agent, Directory, Event, Message, Output, Profile, Reply, SiloId, Step, View, message::Body,
+        Admission, Agent, Directory, Event, Message, Output, Profile, Reply, SiloId, Step, View,
+        message::Body,
     },
 };
 
@@ -138,6 +139,9 @@ impl World {
         if self.has_pings {
             self.ping(silo);
         }
+        if self.silos[silo].id.is_none() {
+            self.seek_sponsor(silo);
+        }
         let me = &mut self.silos[silo];
         if me.is_leaving {
             me.agent.leave();
@@ -148,6 +152,20 @@ impl World {
             grains.iter().for_each(|grain| self.advance(silo, grain));
         }
         self.poll(silo);
+    }
+
+    fn seek_sponsor(&mut self, silo: usize) {
+        let answers = |id: &SiloId| {
+            self.route(silo, *id).is_some_and(|peer| {
+                let dials_back =
+                    self.cuts.get(&(peer, silo)).is_none_or(|until| *until <= self.now);
+                dials_back && self.has_permit(peer)
+            })
+        };
+        let sponsor = self.silos[silo].view.sponsors(true).map(|member| member.id).find(answers);
+        self.silos[silo]
+            .agent
+            .set_admission(sponsor.map_or(Admission::Unanswered, Admission::Sponsored));
     }
 
     fn ping(&mut self, silo: usize) {

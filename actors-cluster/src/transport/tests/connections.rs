@@ -8,7 +8,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{super::accept::MOST_HANDSHAKES, *};
 
-async fn send_raw(server: &Server, body: &[u8]) -> Result<(), String> {
+async fn send_raw(server: &Server, body: &[u8]) -> Result<u16, String> {
     let mut stream = Stream::Left(TcpStream::connect(&server.address).await.unwrap());
     handshake::send(&mut stream, body).await?;
     handshake::read_answer(&handshake::receive(&mut stream).await?)
@@ -47,7 +47,7 @@ async fn frames_pass_both_ways_up_to_the_limit() {
 #[test]
 fn the_greeting_keeps_its_bytes() {
     let numbers = [1, 2, u64::MAX].map(u64::to_be_bytes).concat();
-    let expected = [b"\0\x01\0\x01\0\x04shop\x01", &numbers[..]].concat();
+    let expected = [b"\0\x01\0\x02\0\x04shop\x01", &numbers[..]].concat();
     assert_eq!(handshake::greeting("shop", HELLO), expected);
     for length in 0..expected.len() {
         says(&handshake::read_greeting(&expected[..length], "shop").unwrap_err(), "cut short");
@@ -69,16 +69,16 @@ async fn both_sides_learn_why_a_greeting_is_refused() {
 #[tokio::test]
 async fn a_later_release_is_let_in_only_if_it_shares_a_version() {
     let mut server = Server::start(Security::Plaintext).await;
-    says(&send_raw(&server, &[0, 2, 0, 3]).await.unwrap_err(), "versions 2..=3");
-    server.refused("versions 2..=3").await;
+    says(&send_raw(&server, &[0, 3, 0, 4]).await.unwrap_err(), "versions 3..=4");
+    server.refused("versions 3..=4").await;
     says(&send_raw(&server, &[0; 1025]).await.unwrap_err(), "over the limit");
     server.refused("over the limit").await;
     let mut later = handshake::greeting("shop", HELLO);
     later[3] = 9;
     later.extend(b"more fields");
-    send_raw(&server, &later).await.unwrap();
+    assert_eq!(send_raw(&server, &later).await, Ok(2));
     assert_eq!(server.served.recv().await.unwrap().0, HELLO);
-    says(&handshake::read_answer(&[0, 2]).unwrap_err(), "not offered");
+    says(&handshake::read_answer(&[0, 3]).unwrap_err(), "not offered");
 }
 
 #[tokio::test]
@@ -96,21 +96,24 @@ async fn plain_text_and_tls_refuse_each_other() {
 async fn a_missing_or_foreign_certificate_is_refused() {
     let (ours, theirs) = (Authority::new(), Authority::new());
     let mut server = Server::start(ours.security()).await;
-    says(&server.dial(&theirs.security()).await.unwrap_err(), "UnknownIssuer");
+    says(&server.dial(&theirs.security()).await.unwrap_err(), "not signed by the authority");
     server.refused("refused this side's certificate").await;
 
     let (certificate, key) = theirs.issue("127.0.0.1", |_| {});
     let trusting = Identity::from_pem(ours.0.pem() + &theirs.0.pem(), certificate, key).unwrap();
     says(&server.dial(&Security::Tls(trusting)).await.unwrap_err(), "this side's certificate");
-    server.refused("UnknownIssuer").await;
+    server.refused("not signed by the authority").await;
 
-    let mut nameless = ours.identity("127.0.0.1");
     let mut roots = RootCertStore::empty();
     roots.add(ours.0.der().clone()).unwrap();
-    let builder = ClientConfig::builder_with_provider(nameless.client.crypto_provider().clone());
+    let builder =
+        ClientConfig::builder_with_provider(actors_grains::__private::tls::provider().unwrap());
     let builder = builder.with_safe_default_protocol_versions().unwrap();
-    nameless.client = Arc::new(builder.with_root_certificates(roots).with_no_client_auth());
-    says(&server.dial(&Security::Tls(nameless)).await.unwrap_err(), "CertificateRequired");
+    let nameless = Arc::new(builder.with_root_certificates(roots).with_no_client_auth());
+    let tcp = TcpStream::connect(&server.address).await.unwrap();
+    let tls =
+        tokio_rustls::TlsConnector::from(nameless).connect("127.0.0.1".try_into().unwrap(), tcp);
+    says(&tls.await.unwrap().read_u8().await.unwrap_err().to_string(), "CertificateRequired");
     server.refused("no certificates").await;
 }
 

@@ -1,5 +1,9 @@
 //! Which certificates make an identity.
 
+mod formats;
+mod renewal;
+mod spiffe;
+
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 
 use super::*;
@@ -71,12 +75,14 @@ async fn a_server_name_stands_in_for_the_host() {
 
 #[test]
 fn the_programs_own_cryptography_is_used() {
-    let provider = Authority::new().identity("silo").client.crypto_provider().clone();
+    let provider = Authority::new().identity("silo").client_config().crypto_provider().clone();
     // The other tests would pick one just like it.
     (*provider).clone().install_default().unwrap();
     let installed = rustls::crypto::CryptoProvider::get_default().unwrap();
     let identity = Authority::new().identity("silo");
-    for used in [identity.client.crypto_provider(), identity.server.crypto_provider()] {
+    for used in
+        [identity.client_config().crypto_provider(), identity.server_config().crypto_provider()]
+    {
         assert!(std::sync::Arc::ptr_eq(used, installed));
     }
 }

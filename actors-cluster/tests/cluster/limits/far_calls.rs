@@ -78,8 +78,9 @@ async fn run(silo: &Silo, from_a_turn: bool, job: BoxFuture<'static, usize>) -> 
 async fn caller_of_a_stalled_host() -> (Silo, impl Sized) {
     let world = World::patient();
     let host = frozen(world.silo(0)).await;
+    let caller = frozen(caller(&world)).await;
     let stalled = frozen(host.stall()).await;
-    (frozen(caller(&world)).await, (host, stalled))
+    (caller, (host, stalled))
 }
 
 /// How many of the calls go out at once. Only those may have run when their time is up.

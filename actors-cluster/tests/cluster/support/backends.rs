@@ -45,6 +45,22 @@ impl Backend {
         *self.data.lock().unwrap() = MemoryMembership::new();
     }
 
+    /// What a dump holds.
+    pub(crate) async fn dump(&self) -> MemoryMembership {
+        let (snapshot, dump) = (self.reach().unwrap().read("test").await.unwrap(), <_>::default());
+        let (tag, view) = snapshot.view().unwrap();
+        let view = Change::new(None, tag, view.to_vec(), Vec::new());
+        assert!(MemoryMembership::change(&dump, "test", &view).await.unwrap());
+        for (member, beat) in snapshot.beats() {
+            assert!(dump.beat("test", tag, *member, *beat).await.unwrap());
+        }
+        dump
+    }
+
+    pub(crate) fn restore(&self, dump: MemoryMembership) {
+        *self.data.lock().unwrap() = dump;
+    }
+
     /// Waits until this many more heartbeats have been tried.
     pub(crate) async fn beats(&self, more: usize) {
         let goal = self.beats.load(SeqCst) + more;
@@ -82,7 +98,14 @@ impl Membership for Backend {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct SharedStore(MemoryStore);
+pub(crate) struct SharedStore(MemoryStore, Switch, Switch);
+
+impl SharedStore {
+    /// The same data, which cannot be read or written while that switch is cut.
+    pub(crate) fn behind(&self, reads: &Switch, writes: &Switch) -> Self {
+        Self(self.0.clone(), reads.clone(), writes.clone())
+    }
+}
 
 #[async_trait]
 impl Store for SharedStore {
@@ -99,10 +122,16 @@ impl Store for SharedStore {
     }
 
     async fn read(&self, grain: &GrainId) -> Result<Option<Record>, StoreError> {
+        if self.1.0.load(SeqCst) {
+            return Err(StoreError::new("cut off"));
+        }
         self.0.read(grain).await
     }
 
     async fn write(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError> {
+        if self.2.0.load(SeqCst) {
+            return Err(StoreError::new("no room"));
+        }
         self.0.write(writes).await
     }
 

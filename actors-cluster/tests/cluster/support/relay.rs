@@ -9,7 +9,7 @@ use std::{
 };
 
 use tokio::{
-    io::copy_bidirectional,
+    io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
     net::{TcpListener, TcpSocket, TcpStream},
     sync::watch,
 };
@@ -31,6 +31,15 @@ pub(crate) struct Relay {
 
 impl Relay {
     pub(crate) async fn new() -> Self {
+        Self::start(false).await
+    }
+
+    /// Each side then takes the other for a release that speaks only that.
+    pub(crate) async fn to_protocol_1() -> Self {
+        Self::start(true).await
+    }
+
+    async fn start(is_old: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (front, back) = (listener.local_addr().unwrap(), free_address());
         let relay = Self { front, back, is_cut: watch::Sender::new(false), open: Arc::default() };
@@ -46,7 +55,7 @@ impl Relay {
                     tokio::select! {
                         biased;
                         _ = is_cut.changed() => {}
-                        _ = forward(caller, back) => {}
+                        _ = forward(caller, back, is_old) => {}
                     }
                     open.fetch_sub(1, SeqCst);
                 });
@@ -69,9 +78,20 @@ impl Relay {
     }
 }
 
-async fn forward(mut caller: TcpStream, to: SocketAddr) -> std::io::Result<(u64, u64)> {
+async fn forward(
+    mut caller: TcpStream,
+    to: SocketAddr,
+    is_old: bool,
+) -> std::io::Result<(u64, u64)> {
     let mut host = TcpStream::connect(to).await?;
     caller.set_nodelay(true)?;
     host.set_nodelay(true)?;
+    if is_old {
+        // Up to the newest version that the greeting offers.
+        let mut start = [0; 12];
+        caller.read_exact(&mut start).await?;
+        start[11] = 1;
+        host.write_all(&start).await?;
+    }
     copy_bidirectional(&mut caller, &mut host).await
 }

@@ -1,136 +1,95 @@
-//! From a connection string to a pool of live connections. It knows nothing of grains.
+//! From a connection string to statements on a database's tables. It knows nothing of grains.
 
+mod error;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
+mod layout;
 mod options;
+mod password;
+mod pool;
 mod primary;
+mod settings;
+mod slots;
 mod tls;
+mod transaction;
+mod value;
 
-use std::{error::Error, fmt, time::Duration};
+use std::fmt;
 
 use actors_core::__private::BoxError;
-use deadpool::{
-    Runtime,
-    managed::{self, Object, PoolError},
-};
-use deadpool_postgres::ClientWrapper;
-use tokio_postgres::Config;
+use futures::future::join;
+use tokio_postgres::{Row, types::ToSql};
 
-use self::{options::Options, primary::Primary};
-use crate::threads::run_blocking;
+pub use self::{layout::Layout, settings::Settings, value::Value};
+use self::{options::Options, pool::Pool, primary::Primary, tls::Connector};
 
-const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
-const CALL_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Set for the session even where the server agrees, so that reloading its settings changes nothing.
-/// A commit that is `local` would not wait for a synchronous standby, and only a warning says that such a
-/// wait was cancelled. One timeout ends statements whose caller has gone, and the other frees a layout's
-/// lock if its holder freezes.
-const SESSION: &str = "
-SET client_min_messages = warning;
-SET default_transaction_isolation = 'read committed';
-SET idle_in_transaction_session_timeout = '10s';
-SELECT set_config('synchronous_commit',
-           coalesce(nullif(nullif(current_setting('synchronous_commit'), 'off'), 'local'), 'on'), false),
-       set_config('statement_timeout',
-           coalesce(nullif(current_setting('statement_timeout'), '0'), '30s'), false);
-";
-
-/// Connections to one database, opened as they are needed.
-pub struct Pool {
-    connections: managed::Pool<Primary>,
-    server: String,
+/// One layout's tables, and the connections to their server.
+pub struct Database {
+    pool: Pool,
+    /// Quoted.
+    schema: String,
 }
 
-impl Pool {
-    /// Reads `text` and the certificates that it calls for. Each new connection first runs `setup`.
-    pub async fn new(text: &str, size: usize, setup: &'static str) -> Result<Self, BoxError> {
-        let Options { servers, mut config, trust } = Options::parse(text)
+impl Database {
+    /// Connects, and creates the tables if they are missing. Each transaction begins with `setup`,
+    /// which may set only what is local to it.
+    pub async fn connect(
+        settings: Settings,
+        layout: &Layout,
+        setup: &str,
+    ) -> Result<Self, BoxError> {
+        let size = settings.size()?;
+        let Options { servers, config, tls, locals } = Options::parse(&settings.connection)
             .map_err(|cause| format!("invalid PostgreSQL connection string: {cause}"))?;
-        let tls = run_blocking(move || tls::connector(trust)).await??;
-        fill_defaults(&mut config);
-        let hosts: Vec<_> = servers.iter().map(ToString::to_string).collect();
-        let server = format!("{}/{}", hosts.join(","), config.get_dbname().unwrap_or_default());
-        let primary = Primary { servers, config, tls, setup: format!("{SESSION}{setup}") };
-        let connections = managed::Pool::builder(primary)
-            .max_size(size)
-            .runtime(Runtime::Tokio1)
-            .recycle_timeout(Some(CHECK_TIMEOUT))
-            .build()?;
-        Ok(Self { connections, server })
+        let primary = Primary {
+            servers,
+            config,
+            tls: Connector::new(tls).await?,
+            password: settings.password.map(password::Password::new),
+            begin: transaction::Begin::new(&locals, setup),
+        };
+        let pool = Pool::new(primary, size)?;
+        let schema = pool.run(async |client| layout.prepare(client).await).await?;
+        Ok(Self { pool, schema })
     }
 
     /// The hosts, ports and database, and never the password.
     pub fn server(&self) -> &str {
-        &self.server
+        self.pool.server()
     }
 
-    /// Lends a connection to `call`. The error's text names the server and every cause.
-    pub async fn run<T>(
+    /// Runs one statement as a transaction of its own, and gives its rows once that has committed.
+    ///
+    /// `sql` writes `{schema}.` before each table, so that no later change of the search path, or
+    /// of what is on it, can lead to another's tables.
+    pub async fn query<T>(
         &self,
-        call: impl AsyncFnOnce(&mut ClientWrapper) -> Result<T, BoxError>,
-    ) -> Result<T, BoxError> {
-        let attempt = async {
-            let mut loan = Loan(Some(self.connections.get().await.map_err(unavailable)?));
-            let outcome = call(loan.0.as_mut().expect("it was just lent")).await;
-            drop(loan.0.take());
-            outcome
-        };
-        let outcome = tokio::time::timeout(CALL_TIMEOUT, attempt).await;
-        let outcome =
-            outcome.unwrap_or_else(|_| Err(format!("no answer in {CALL_TIMEOUT:?}").into()));
-        outcome
-            .map_err(|error| format!("PostgreSQL at {}: {}", self.server, causes(&*error)).into())
+        sql: &str,
+        values: &[&dyn Value],
+        read: fn(&Row) -> Result<T, BoxError>,
+    ) -> Result<Vec<T>, BoxError> {
+        let sql = sql.replace("{schema}", &self.schema);
+        let values: Vec<_> =
+            values.iter().map(|&it| (it as &(dyn ToSql + Sync), it.sql_type())).collect();
+        let transaction = self.pool.run(async |client| {
+            // Sent together and in this order, so that no lock is held for a round trip. The statement
+            // has no name, since a pooler may give the next transaction another session.
+            let (rows, committed) =
+                join(client.query_typed(&sql, &values), client.batch_execute("COMMIT")).await;
+            let rows = rows?;
+            committed?;
+            rows.iter().map(read).collect()
+        });
+        transaction.await
     }
 
     pub(crate) fn close(&self) {
-        self.connections.close();
+        self.pool.close();
     }
 }
 
-impl fmt::Debug for Pool {
+impl fmt::Debug for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool").field("server", &self.server).finish_non_exhaustive()
+        f.debug_struct("Database").field("server", &self.server()).finish_non_exhaustive()
     }
-}
-
-/// Closes a connection whose call was dropped, since a statement may still be running on it.
-struct Loan(Option<Object<Primary>>);
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        drop(self.0.take().map(Object::take));
-    }
-}
-
-fn fill_defaults(config: &mut Config) {
-    if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
-        config.keepalives_idle(Duration::from_secs(15));
-    }
-    if config.get_keepalives_interval().is_none() {
-        config.keepalives_interval(Duration::from_secs(5));
-    }
-    if config.get_tcp_user_timeout().is_none() {
-        config.tcp_user_timeout(Duration::from_secs(30));
-    }
-    if config.get_application_name().is_none() {
-        config.application_name("actors");
-    }
-}
-
-fn unavailable(error: PoolError<BoxError>) -> BoxError {
-    match error {
-        PoolError::Backend(error) => error,
-        PoolError::Closed => "it has been closed by this program".into(),
-        other => other.to_string().into(),
-    }
-}
-
-/// The driver's own text is as short as "db error". The server's detail can quote rows, so it goes.
-fn causes(error: &(dyn Error + 'static)) -> String {
-    if let Some(refusal) = error.downcast_ref().and_then(tokio_postgres::Error::as_db_error) {
-        return format!("{} (SQLSTATE {})", refusal.message(), refusal.code().code());
-    }
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

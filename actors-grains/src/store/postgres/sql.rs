@@ -3,27 +3,29 @@
 //! No two can deadlock: each takes its locks in the order of the primary key, and changes only rows
 //! that it has locked.
 
-/// A plan kept from when a table was tiny would go through all of it for each item of a batch, so
-/// each statement is planned afresh, and steered to the index whatever the statistics say.
+/// Statistics from when a table was tiny would have a plan go through all of it for each item of a
+/// batch, so each is steered to the index.
 ///
 /// A statement keeps its locks until its rows are sent, and no statement timeout ends that wait. So the
 /// server must hang up on a silo that is frozen or cut off, or its successors could not load its grains.
-pub(super) const SESSION: &str = "
-SET plan_cache_mode = force_custom_plan; SET jit = off;
-SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-SET tcp_user_timeout = '10s'; SET tcp_keepalives_idle = '5s'; SET tcp_keepalives_interval = '1s'";
+/// Only Linux has that timeout, and any other server would say so in its log at each transaction.
+pub(super) const SETUP: &str = "
+SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off;
+SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
+SET LOCAL tcp_keepalives_idle = '5s'; SET LOCAL tcp_keepalives_interval = '1s';
+SELECT set_config('tcp_user_timeout', '10s', true) WHERE version() LIKE '%linux%'";
 
 pub(super) const READ: &str =
-    "SELECT revision, version, data FROM actors_records WHERE kind = $1 AND key = $2";
+    "SELECT revision, version, data FROM {schema}.actors_records WHERE kind = $1 AND key = $2";
 
 /// The count makes it lock every row before it changes any, as [`WRITE`] needs.
 pub(super) const CLAIM: &str = "
 WITH locked AS MATERIALIZED (
     SELECT b.* FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY AS b (kind, key, n)
-    JOIN actors_records r ON r.kind = b.kind AND r.key = b.key
+    JOIN {schema}.actors_records r ON r.kind = b.kind AND r.key = b.key
     ORDER BY r.kind, r.key FOR UPDATE OF r
 )
-UPDATE actors_records r SET revision = $3 FROM locked l
+UPDATE {schema}.actors_records r SET revision = $3 FROM locked l
 WHERE r.kind = l.kind AND r.key = l.key AND (SELECT count(*) FROM locked) >= 0
 RETURNING r.revision, r.version, r.data, l.n";
 
@@ -36,23 +38,23 @@ WITH batch AS (
         AS b (kind, key, expected, revision, version, data)
 ), locked AS MATERIALIZED (
     SELECT b.* FROM batch b
-    JOIN actors_records r ON r.kind = b.kind AND r.key = b.key AND r.revision = b.expected
+    JOIN {schema}.actors_records r ON r.kind = b.kind AND r.key = b.key AND r.revision = b.expected
     WHERE b.expected IS NOT NULL
     ORDER BY r.kind, r.key FOR UPDATE OF r
 ), inserted AS (
-    INSERT INTO actors_records (kind, key, revision, version, data)
+    INSERT INTO {schema}.actors_records (kind, key, revision, version, data)
     SELECT kind, key, revision, version, data FROM batch
     WHERE expected IS NULL AND data IS NOT NULL AND (SELECT count(*) FROM locked) >= 0
     ORDER BY kind COLLATE "C", key
     ON CONFLICT DO NOTHING RETURNING kind, key
 ), updated AS (
-    UPDATE actors_records r SET revision = l.revision, version = l.version, data = l.data
+    UPDATE {schema}.actors_records r SET revision = l.revision, version = l.version, data = l.data
     FROM locked l
     WHERE r.kind = l.kind AND r.key = l.key AND l.data IS NOT NULL
         AND (SELECT count(*) FROM inserted) >= 0
     RETURNING r.kind, r.key
 ), deleted AS (
-    DELETE FROM actors_records r USING locked l
+    DELETE FROM {schema}.actors_records r USING locked l
     WHERE r.kind = l.kind AND r.key = l.key AND l.data IS NULL
         AND (SELECT count(*) FROM inserted) >= 0
     RETURNING r.kind, r.key
@@ -60,30 +62,30 @@ WITH batch AS (
 TABLE inserted UNION ALL TABLE updated UNION ALL TABLE deleted UNION ALL
 SELECT kind, key FROM batch b
 WHERE expected IS NULL AND data IS NULL
-    AND NOT EXISTS (SELECT FROM actors_records r WHERE r.kind = b.kind AND r.key = b.key)"#;
+    AND NOT EXISTS (SELECT FROM {schema}.actors_records r WHERE r.kind = b.kind AND r.key = b.key)"#;
 
 pub(super) const KEYS: &str =
-    "SELECT key FROM actors_records WHERE kind = $1 AND key > $2 ORDER BY key LIMIT $3";
+    "SELECT key FROM {schema}.actors_records WHERE kind = $1 AND key > $2 ORDER BY key LIMIT $3";
 
 pub(super) const REMINDERS: &str = "
-SELECT kind, key, name, revision, due, wake, period FROM actors_reminders
+SELECT kind, key, name, revision, due, wake, period FROM {schema}.actors_reminders
 WHERE kind = $1 AND key = $2 ORDER BY name";
 
 pub(super) const REMINDER: &str = "
-SELECT kind, key, name, revision, due, wake, period FROM actors_reminders
+SELECT kind, key, name, revision, due, wake, period FROM {schema}.actors_reminders
 WHERE kind = $1 AND key = $2 AND name = $3";
 
 /// `$2` has a flag for each partition.
 pub(super) const NEXT_REMINDERS: &str = "
 SELECT r.* FROM (SELECT DISTINCT unnest($1::text[])) AS wanted (kind), LATERAL (
-    SELECT kind, key, name, revision, due, wake, period FROM actors_reminders
+    SELECT kind, key, name, revision, due, wake, period FROM {schema}.actors_reminders
     WHERE kind = wanted.kind AND ($2::bool[])[partition + 1] ORDER BY wake LIMIT $3
 ) r ORDER BY wake LIMIT $3";
 
 /// Puts with no condition, which are always made. They wait for locked rows and for new ones alike,
 /// so they cannot keep the order in one transaction with [`CHANGE_REMINDERS`].
 pub(super) const PUT_REMINDERS: &str = r#"
-INSERT INTO actors_reminders (kind, key, name, partition, revision, due, wake, period)
+INSERT INTO {schema}.actors_reminders (kind, key, name, partition, revision, due, wake, period)
 SELECT * FROM unnest(
     $1::text[], $2::bytea[], $3::bytea[], $4::int8[], $5::int8[], $6::int8[], $7::int8[], $8::int8[]
 ) AS b (kind, key, name)
@@ -96,16 +98,16 @@ WITH locked AS MATERIALIZED (
     SELECT b.* FROM unnest(
         $1::text[], $2::bytea[], $3::bytea[], $4::int8[], $5::int8[], $6::int8[], $7::int8[], $8::int8[]
     ) WITH ORDINALITY AS b (kind, key, name, expected, revision, due, wake, period, n)
-    JOIN actors_reminders r ON r.kind = b.kind AND r.key = b.key AND r.name = b.name
+    JOIN {schema}.actors_reminders r ON r.kind = b.kind AND r.key = b.key AND r.name = b.name
     WHERE b.expected IS NULL OR r.revision = b.expected
     ORDER BY r.kind, r.key, r.name FOR UPDATE OF r
 ), updated AS (
-    UPDATE actors_reminders r SET revision = l.revision, due = l.due, wake = l.wake, period = l.period
+    UPDATE {schema}.actors_reminders r SET revision = l.revision, due = l.due, wake = l.wake, period = l.period
     FROM locked l
     WHERE r.kind = l.kind AND r.key = l.key AND r.name = l.name AND l.revision IS NOT NULL
     RETURNING l.n
 ), deleted AS (
-    DELETE FROM actors_reminders r USING locked l
+    DELETE FROM {schema}.actors_reminders r USING locked l
     WHERE r.kind = l.kind AND r.key = l.key AND r.name = l.name AND l.revision IS NULL
     RETURNING l.n
 )

@@ -3,56 +3,49 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use actors_core::__private::BoxError;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior, config::DbConfig};
+use rusqlite::{Connection, TransactionBehavior, config::DbConfig};
+
+use super::{
+    in_use::{self, InUseLocks},
+    layout,
+    lock::Lock,
+};
 
 /// The size in bytes past which the write-ahead log is emptied before the next commit.
 pub(super) const LONGEST_WAL: u64 = 16 << 20;
-const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Grns");
-const LAYOUT: i32 = 1;
 /// How long to wait for another program's lock.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// For the reader too: whichever connection closes last moves the log into the file and deletes it.
 const FLUSHING: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 
-// With row ids, because SQLite reads a whole row, however large, to compare its key without them.
-const TABLES: &str = "
-CREATE TABLE actors_records (
-    kind TEXT NOT NULL,
-    key BLOB NOT NULL,
-    revision INTEGER NOT NULL,
-    version INTEGER NOT NULL,
-    data BLOB NOT NULL,
-    PRIMARY KEY (kind, key)
-);
-CREATE TABLE actors_reminders (
-    kind TEXT NOT NULL,
-    key BLOB NOT NULL,
-    name BLOB NOT NULL,
-    partition INTEGER NOT NULL,
-    revision INTEGER NOT NULL,
-    due INTEGER NOT NULL,
-    wake INTEGER NOT NULL,
-    period INTEGER,
-    PRIMARY KEY (kind, key, name)
-);
-CREATE INDEX actors_reminders_by_wake ON actors_reminders (kind, wake);
-";
-
-/// A connection, and a share in the lock that must outlast it.
+/// A connection, and its shares in the locks. The fields are in the order in which they must be dropped.
 pub(super) struct Session {
+    in_use: Arc<InUseLocks>,
     pub(super) connection: Connection,
     pub(super) wal: PathBuf,
     pub(super) wal_is_long: bool,
-    _lock: Arc<Mutex<Connection>>,
+    _store_lock: Arc<StoreLock>,
+}
+
+/// Outlasts both connections.
+struct StoreLock {
+    _lock: Lock,
+}
+
+impl Drop for StoreLock {
+    fn drop(&mut self) {
+        in_use::close_retired();
+    }
 }
 
 impl Session {
     pub(super) fn close(self) -> Result<(), BoxError> {
+        drop(self.in_use);
         self.connection.close().map_err(|(_, error)| error.into())
     }
 }
@@ -71,19 +64,21 @@ pub(super) fn sessions(path: &Path) -> Result<[Session; 2], BoxError> {
 
     // Closing would otherwise move the log of a file that is refused into that file.
     writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, wal.exists())?;
-    has_tables(&writer)?;
-    let lock = Arc::new(Mutex::new(lock(&path)?));
+    layout::check(&writer)?;
+    let store_lock = Arc::new(StoreLock { _lock: Lock::take(&beside(&path, "-lock"))? });
     writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     prepare(&mut writer)?;
+    let in_use = Arc::new(InUseLocks::take(&path)?);
 
     let reader = connect(&path)?;
     reader.execute_batch(FLUSHING)?;
     reader.pragma_update(None, "query_only", true)?;
     Ok([writer, reader].map(|connection| Session {
+        in_use: in_use.clone(),
         connection,
         wal: wal.clone(),
         wal_is_long: false,
-        _lock: lock.clone(),
+        _store_lock: store_lock.clone(),
     }))
 }
 
@@ -112,49 +107,10 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
-}
-
-/// Whether the tables are there already. Anything but them or an empty database is an error.
-fn has_tables(connection: &Connection) -> Result<bool, BoxError> {
-    let found: (i32, i32, i64) = connection.query_row(
-        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-         FROM pragma_application_id, pragma_user_version",
-        [],
-        |row| row.try_into(),
-    )?;
-    match found {
-        (0, 0, 0) => Ok(false),
-        (APPLICATION_ID, LAYOUT, _) => Ok(true),
-        (APPLICATION_ID, layout, _) if layout > LAYOUT => {
-            Err(format!("its layout {layout} is newer than this release's, {LAYOUT}").into())
-        }
-        (id, ..) => Err(format!("it is another program's database (application_id {id})").into()),
-    }
-}
-
-/// Holds a transaction open on an empty file beside the database.
-///
-/// Locking the database itself would shut out readers, or need a descriptor of our own; and closing
-/// any descriptor drops all of the process's POSIX locks on that file, SQLite's included.
-fn lock(path: &Path) -> Result<Connection, BoxError> {
-    let path = beside(path, "-lock");
-    let attempt = || -> rusqlite::Result<Connection> {
-        let lock = Connection::open(&path)?;
-        // Without a short wait, two that start together could both lose.
-        lock.busy_timeout(Duration::from_millis(250))?;
-        lock.execute_batch("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE")?;
-        Ok(lock)
-    };
-    attempt().map_err(|error| match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy) => {
-            "it is already open in another store, in this process or another".into()
-        }
-        _ => format!("cannot lock {path:?}: {error}").into(),
-    })
 }
 
 fn prepare(writer: &mut Connection) -> Result<(), BoxError> {
@@ -165,12 +121,8 @@ fn prepare(writer: &mut Connection) -> Result<(), BoxError> {
         return Err("its file system does not support a write-ahead log".into());
     }
     let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    // Asked again, now that nobody else can be creating them.
-    if !has_tables(&transaction)? {
-        transaction.execute_batch(TABLES)?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", LAYOUT)?;
-    }
+    // This checks again, now that nobody else can be creating the tables.
+    layout::complete(&transaction)?;
     Ok(transaction.commit()?)
 }
 

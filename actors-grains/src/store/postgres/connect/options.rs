@@ -1,179 +1,244 @@
-//! Takes the servers and the TLS options out of a connection string, and leaves the driver the rest.
+//! What each of libpq's options means here: it works, changes nothing, or is refused by name.
 
-use std::{error::Error, fmt, net::IpAddr, path::PathBuf};
+mod servers;
+mod startup;
+mod syntax;
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use actors_core::__private::BoxError;
-use percent_encoding::percent_decode_str;
 use tokio_postgres::{
     Config,
-    config::{Host, SslMode},
+    config::{ChannelBinding, SslMode, SslNegotiation},
 };
 
-use super::tls::Trust;
+pub(super) use self::servers::Server;
+use self::{servers::Lists, syntax::Pair};
+use super::tls::{Identity, Tls, Trust};
 
-const DEFAULT_PORT: u16 = 5432;
-const SERVER_KEYS: [&str; 3] = ["host", "hostaddr", "port"];
+/// These tune what is never used, or what has one right answer: text is UTF-8, and one host writes.
+const IGNORED: &[&str] = &[
+    "client_encoding",
+    "gssdelegation",
+    "gsslib",
+    "krbsrvname",
+    "load_balance_hosts",
+    "max_protocol_version",
+    "sslcompression",
+    "sslkeylogfile",
+    // A key that needs it is refused when it is read.
+    "sslpassword",
+];
+
+const USE_PASSWORD: &str = "give the password in the string, or with the builder's `password`";
+const NO_SERVICES: &str = "write the service's options in the string";
+const NO_OAUTH: &str = "use a password or a client certificate";
+const NO_LISTS: &str = "revocation lists are not checked";
+
+/// To ignore these would skip a check or reach another server: the key, the values that are
+/// harmless, and advice.
+const REFUSED: &[(&str, &[&str], &str)] = &[
+    ("gssencmode", &["disable", "prefer"], "encrypt with `sslmode`"),
+    ("min_protocol_version", &["3.0"], "the protocol is 3.0"),
+    ("oauth_client_id", &[], NO_OAUTH),
+    ("oauth_client_secret", &[], NO_OAUTH),
+    ("oauth_issuer", &[], NO_OAUTH),
+    ("oauth_scope", &[], NO_OAUTH),
+    ("passfile", &[], USE_PASSWORD),
+    ("replication", &["0", "false", "no", "off"], "an ordinary connection is needed"),
+    ("require_auth", &[], "`channel_binding=require` demands SCRAM"),
+    ("requirepeer", &[], "protect the socket's folder instead"),
+    ("scram_client_key", &[], USE_PASSWORD),
+    ("scram_server_key", &[], USE_PASSWORD),
+    ("service", &[], NO_SERVICES),
+    ("servicefile", &[], NO_SERVICES),
+    ("sslcrl", &[], NO_LISTS),
+    ("sslcrldir", &[], NO_LISTS),
+    (
+        "target_session_attrs",
+        &["any", "prefer-standby", "primary", "read-write"],
+        "only a server that takes writes will do",
+    ),
+];
 
 pub(super) struct Options {
     pub(super) servers: Vec<Server>,
     /// Names no host.
     pub(super) config: Config,
-    pub(super) trust: Trust,
+    pub(super) tls: Tls,
+    /// Settings of the server, to make in each transaction.
+    pub(super) locals: Vec<(&'static str, String)>,
 }
 
-pub(super) struct Server {
-    pub(super) host: Host,
-    pub(super) address: Option<IpAddr>,
-    pub(super) port: u16,
-}
-
-#[derive(Default)]
-struct TlsOptions {
-    mode: Option<String>,
-    roots: Option<String>,
-}
+/// The last value of each key that has not been taken yet.
+struct Values<'a>(BTreeMap<&'a str, &'a str>);
 
 impl Options {
-    /// No error quotes `text`: after a slip in quoting, any part of it may be the password.
+    /// No error quotes a value: after a slip in quoting, any of them may be part of the password.
     pub(super) fn parse(text: &str) -> Result<Self, BoxError> {
-        let text = text.trim();
-        let mut tls = TlsOptions::default();
-        let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
-        let mut read = |with_servers| -> Result<Config, BoxError> {
-            let take = if is_url { TlsOptions::take_from_url } else { TlsOptions::take_from_pairs };
-            take(&mut tls, text, with_servers)?.parse().map_err(|error: tokio_postgres::Error| {
-                let cause = error.source().unwrap_or(&error).to_string();
-                if cause.starts_with("unknown option") && text.contains("password") {
-                    return "an option is unknown, or the password needs quoting".into();
+        let pairs = syntax::pairs(text)?;
+        let (mut config, mut lists) = (Config::new(), Lists::default());
+        let mut values = Values(BTreeMap::new());
+        for (key, bytes) in &pairs {
+            if key == "password" {
+                if !bytes.is_empty() {
+                    config.password(bytes);
                 }
-                cause.into()
-            })
-        };
-        // Twice, since a `Config` cannot forget a host.
-        let (servers, mut config) = (servers(&read(true)?)?, read(false)?);
-        let (mode, trust) = tls.resolve()?;
-        config.ssl_mode(mode);
-        Ok(Self { servers, config, trust })
-    }
-}
-
-fn servers(config: &Config) -> Result<Vec<Server>, BoxError> {
-    let (addresses, ports) = (config.get_hostaddrs(), config.get_ports());
-    let hosts = match config.get_hosts() {
-        // The driver starts TLS only with a name.
-        [] => addresses.iter().map(|address| Host::Tcp(address.to_string())).collect(),
-        hosts => hosts.to_vec(),
-    };
-    if hosts.is_empty() {
-        return Err("it names no host".into());
-    }
-    if ![0, hosts.len()].contains(&addresses.len()) || ![0, 1, hosts.len()].contains(&ports.len()) {
-        return Err("its lists of hosts, addresses and ports differ in length".into());
-    }
-    let server = |(index, host)| {
-        let port = *ports.get(index).or(ports.first()).unwrap_or(&DEFAULT_PORT);
-        Server { host, address: addresses.get(index).copied(), port }
-    };
-    Ok(hosts.into_iter().enumerate().map(server).collect())
-}
-
-impl fmt::Display for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.host {
-            Host::Tcp(name) => write!(f, "{name}:{}", self.port),
-            #[cfg(unix)]
-            Host::Unix(folder) => write!(f, "{}:{}", folder.display(), self.port),
-        }
-    }
-}
-
-impl TlsOptions {
-    fn slot(&mut self, key: &str) -> Result<Option<&mut Option<String>>, BoxError> {
-        match key {
-            "sslmode" => Ok(Some(&mut self.mode)),
-            "sslrootcert" => Ok(Some(&mut self.roots)),
-            "sslcert" | "sslkey" => Err("client certificates are not supported".into()),
-            _ => Ok(None),
-        }
-    }
-
-    fn take_from_url(&mut self, url: &str, with_servers: bool) -> Result<String, BoxError> {
-        let (address, query) = url.split_once('?').unwrap_or((url, ""));
-        if address.matches('@').count() > 1 || query.contains('@') {
-            return Err("it is unclear where the password ends: write @ as %40 and ? as %3F".into());
-        }
-        let mut kept = Vec::new();
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (key, value) = pair.split_once('=').ok_or("a parameter has no `=`")?;
-            match self.slot(key)? {
-                Some(slot) => *slot = Some(percent_decode_str(value).decode_utf8()?.into()),
-                None if !with_servers
-                    && SERVER_KEYS.contains(&&*percent_decode_str(key).decode_utf8()?) => {}
-                None => kept.push(pair),
+                continue;
+            }
+            let value = str::from_utf8(bytes).ok().filter(|value| !value.contains('\0'));
+            match (key.as_str(), value.ok_or("a value is not UTF-8, or holds a zero byte")?) {
+                ("host", value) => lists.hosts.push(value),
+                ("hostaddr", value) => lists.addresses.push(value),
+                ("port", value) => lists.ports.push(value),
+                ("requiressl", "1") => drop(values.0.insert("sslmode", "require")),
+                ("requiressl", "0") => {}
+                (key, value) => drop(values.0.insert(key, value)),
             }
         }
-        let (scheme, rest) = address.split_once("://").expect("it begins with a scheme");
-        let (user, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
-        let (servers, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let servers = if with_servers { servers } else { "" };
-        Ok(format!("{scheme}://{user}{servers}{path}?{}", kept.join("&")))
-    }
 
-    fn take_from_pairs(&mut self, mut text: &str, with_servers: bool) -> Result<String, BoxError> {
-        let is_key = |key: &str| {
-            !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
-        };
-        let mut kept = Vec::new();
-        while !text.is_empty() {
-            let (key, rest) = text.split_once('=').filter(|(key, _)| is_key(key.trim_end())).ok_or(
-                "expected postgres://... or key=value pairs, with values that hold spaces in 'quotes'",
-            )?;
-            let (value, rest) = split_value(rest.trim_start())?;
-            match self.slot(key.trim_end())? {
-                Some(slot) => *slot = Some(value),
-                None if !with_servers && SERVER_KEYS.contains(&key.trim_end()) => {}
-                None => kept.push(&text[..text.len() - rest.len()]),
-            }
-            text = rest.trim_start();
+        values.screen()?;
+        values.session(&mut config)?;
+        values.tcp(&mut config)?;
+        let mut tls = values.tls(&mut config)?;
+        let (locals, switches) = startup::split(values.text("options").unwrap_or_default());
+        if !switches.is_empty() {
+            config.options(switches);
         }
-        Ok(kept.join(" "))
+        if let Some(index) = pairs.iter().position(|(key, _)| values.0.contains_key(&**key)) {
+            return Err(unknown(&pairs[..index], &pairs[index]).into());
+        }
+        let servers = lists.servers()?;
+        if config.get_ssl_mode() == SslMode::Disable || !servers.iter().any(Server::is_tcp) {
+            (tls.trust, tls.identity) = (Trust::Anyone, None);
+        }
+        Ok(Self { servers, config, tls, locals })
+    }
+}
+
+/// Names the key, unless it may be the rest of a password.
+fn unknown(before: &[Pair], (key, value): &Pair) -> String {
+    match before.last().is_some_and(|(key, _)| key.ends_with("password")) || value.contains(&b'@') {
+        true => "an option is unknown, or the password needs quoting".into(),
+        false => format!("unknown option `{key}`"),
+    }
+}
+
+impl<'a> Values<'a> {
+    /// An empty value is as good as none.
+    fn text(&mut self, key: &str) -> Option<&'a str> {
+        self.0.remove(key).filter(|value| !value.is_empty())
     }
 
-    fn resolve(self) -> Result<(SslMode, Trust), BoxError> {
-        let system = self.roots.as_deref() == Some("system");
-        let file = self.roots.filter(|path| !system && !path.is_empty()).map(PathBuf::from);
-        let name = self.mode.as_deref().unwrap_or(if system { "verify-full" } else { "prefer" });
-        let mode = match name {
-            "disable" => return Ok((SslMode::Disable, Trust::Anyone)),
+    fn number(&mut self, key: &str) -> Result<Option<i64>, String> {
+        let number = self.text(key).map(|text| text.trim().parse()).transpose();
+        number.map_err(|_| format!("`{key}` must be a whole number"))
+    }
+
+    /// Zero or less stands for the default.
+    fn positive(&mut self, key: &str) -> Result<Option<u32>, String> {
+        let number = self.number(key)?.filter(|&number| number > 0);
+        Ok(number.map(|number| number.min(i32::MAX.into()) as u32))
+    }
+
+    fn one_of(&mut self, key: &str, choices: &[&'a str]) -> Result<Option<&'a str>, String> {
+        let Some(value) = self.0.remove(key) else { return Ok(None) };
+        let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(value));
+        Ok(Some(choice.ok_or_else(|| format!("`{key}` must be one of {}", choices.join(", ")))?))
+    }
+
+    fn screen(&mut self) -> Result<(), String> {
+        self.0.retain(|key, _| !IGNORED.contains(key));
+        for &(key, harmless, advice) in REFUSED {
+            if self.text(key).is_some_and(|value| !harmless.contains(&value)) {
+                return Err(match harmless {
+                    [] => format!("`{key}` is not supported: {advice}"),
+                    _ => format!("`{key}` may only be {}: {advice}", harmless.join(", ")),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn session(&mut self, config: &mut Config) -> Result<(), String> {
+        if let Some(user) = self.text("user") {
+            config.user(user);
+        }
+        if let Some(database) = self.text("dbname") {
+            config.dbname(database);
+        }
+        let fallback = self.text("fallback_application_name").unwrap_or("actors");
+        config.application_name(self.0.remove("application_name").unwrap_or(fallback));
+        let binding = self.one_of("channel_binding", &["disable", "prefer", "require"])?;
+        config.channel_binding(match binding {
+            Some("disable") => ChannelBinding::Disable,
+            Some("require") => ChannelBinding::Require,
+            _ => ChannelBinding::Prefer,
+        });
+        Ok(())
+    }
+
+    fn tcp(&mut self, config: &mut Config) -> Result<(), String> {
+        let seconds = |number: u32| Duration::from_secs(number.into());
+        if let Some(limit) = self.positive("connect_timeout")? {
+            config.connect_timeout(seconds(limit));
+        }
+        let unacknowledged = self.positive("tcp_user_timeout")?.unwrap_or(30_000);
+        config
+            .tcp_user_timeout(Duration::from_millis(unacknowledged.into()))
+            .keepalives(self.number("keepalives")? != Some(0))
+            .keepalives_idle(seconds(self.positive("keepalives_idle")?.unwrap_or(15)))
+            .keepalives_interval(seconds(self.positive("keepalives_interval")?.unwrap_or(5)));
+        // The second is the name that tokio-postgres gives it.
+        if let Some(count) =
+            self.positive("keepalives_count")?.or(self.positive("keepalives_retries")?)
+        {
+            config.keepalives_retries(count);
+        }
+        Ok(())
+    }
+
+    fn tls(&mut self, config: &mut Config) -> Result<Tls, String> {
+        let roots = self.text("sslrootcert");
+        let is_system = roots == Some("system");
+        let modes = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
+        let default = if is_system { "verify-full" } else { "prefer" };
+        let mode = self.one_of("sslmode", &modes)?.unwrap_or(default);
+        config.ssl_mode(match mode {
+            "disable" => SslMode::Disable,
             "allow" | "prefer" => SslMode::Prefer,
-            "require" | "verify-ca" | "verify-full" => SslMode::Require,
-            _ => {
-                let modes = "disable, allow, prefer, require, verify-ca or verify-full";
-                return Err(format!("sslmode must be {modes}").into());
-            }
-        };
-        let trust = match file {
-            Some(roots) => Trust::File { roots, check_name: name == "verify-full" },
-            None if system || name.starts_with("verify") => Trust::System,
+            _ => SslMode::Require,
+        });
+        if self.one_of("sslnegotiation", &["postgres", "direct"])? == Some("direct") {
+            config.ssl_negotiation(SslNegotiation::Direct);
+        }
+        let trust = match roots.filter(|_| !is_system).map(PathBuf::from) {
+            Some(roots) => Trust::File { roots, check_name: mode == "verify-full" },
+            None if is_system || mode.starts_with("verify") => Trust::System,
             None => Trust::Anyone,
         };
-        Ok((mode, trust))
-    }
-}
 
-/// The value at the start of `text`, without quotes or escapes, and what follows it.
-fn split_value(text: &str) -> Result<(String, &str), BoxError> {
-    let quoted = text.strip_prefix('\'');
-    let mut rest = quoted.unwrap_or(text).chars();
-    let mut value = String::new();
-    loop {
-        match (rest.next(), quoted.is_some()) {
-            (Some('\\'), _) => value.extend(rest.next()),
-            (Some('\''), true) | (None, false) => break,
-            (Some(space), false) if space.is_whitespace() => break,
-            (Some(other), _) => value.push(other),
-            (None, true) => return Err("a quote is not closed".into()),
+        let is_wanted = self.one_of("sslcertmode", &["allow", "disable"])? != Some("disable");
+        let identity = match (self.text("sslcert"), self.text("sslkey")) {
+            (Some(certificate), Some(key)) if is_wanted => {
+                Some(Identity { certificate: certificate.into(), key: key.into() })
+            }
+            (Some(_), None) | (None, Some(_)) if is_wanted && mode != "disable" => {
+                return Err("`sslcert` and `sslkey` must be given together".into());
+            }
+            _ => None,
+        };
+
+        let versions = ["", "TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+        let oldest = self.one_of("ssl_min_protocol_version", &versions)?;
+        let newest =
+            self.one_of("ssl_max_protocol_version", &versions)?.filter(|it| !it.is_empty());
+        let is_allowed = |it| oldest <= Some(it) && newest.is_none_or(|newest| it <= newest);
+        let (tls12, tls13) = (is_allowed("TLSv1.2"), is_allowed("TLSv1.3"));
+        if !tls12 && !tls13 {
+            return Err("`ssl_max_protocol_version` leaves neither TLSv1.2 nor TLSv1.3".into());
         }
+        let sends_name = self.number("sslsni")? != Some(0);
+        Ok(Tls { trust, identity, tls12, tls13, sends_name })
     }
-    Ok((value, rest.as_str()))
 }

@@ -1,22 +1,34 @@
-//! Which servers' certificates are accepted.
+//! The TLS of each new connection, from the certificates as they are then.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use actors_core::__private::BoxError;
+use actors_core::__private::{BoxError, Mutex, log_limited};
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-    client::{
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor,
-    },
-    crypto::{
-        CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature,
-        verify_tls13_signature,
-    },
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    ClientConfig, RootCertStore,
+    crypto::CryptoProvider,
     server::ParsedCertificate,
+    sign::{CertifiedKey, SingleCertAndKey},
+    version::{TLS12, TLS13},
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::{
+    threads::run_blocking,
+    tls::{
+        any_name, certificates, certified_key, explain, private_key, provider, read_file, roots,
+    },
+};
+
+pub(super) struct Tls {
+    pub(super) trust: Trust,
+    pub(super) identity: Option<Identity>,
+    pub(super) tls12: bool,
+    pub(super) tls13: bool,
+    pub(super) sends_name: bool,
+}
 
 pub(super) enum Trust {
     /// Encryption alone, which is what `prefer` and `require` mean to PostgreSQL.
@@ -29,30 +41,91 @@ pub(super) enum Trust {
     },
 }
 
-/// Reads files, so it blocks.
-pub(super) fn connector(trust: Trust) -> Result<MakeRustlsConnect, BoxError> {
-    // Left to choose for itself, rustls panics in a program that links two providers.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-    let provider =
-        CryptoProvider::get_default().cloned().unwrap_or_else(|| ring::default_provider().into());
-    let algorithms = provider.signature_verification_algorithms;
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let any_name = |roots| Arc::new(AnyName { roots, algorithms });
-    let builder = match trust {
-        Trust::System => builder.with_root_certificates(system_roots()?),
-        Trust::File { roots, check_name: true } => {
-            builder.with_root_certificates(file_roots(roots)?)
+/// The files of a client certificate.
+pub(super) struct Identity {
+    pub(super) certificate: PathBuf,
+    pub(super) key: PathBuf,
+}
+
+pub(super) struct Connector {
+    tls: Arc<Tls>,
+    last: Mutex<MakeRustlsConnect>,
+}
+
+impl Connector {
+    pub(super) async fn new(tls: Tls) -> Result<Self, BoxError> {
+        let tls = Arc::new(tls);
+        Ok(Self { last: Mutex::new(load(tls.clone()).await?), tls })
+    }
+
+    /// Files are not all replaced at once, so while they make no sense the last that did are used.
+    pub(super) async fn current(&self) -> MakeRustlsConnect {
+        let has_files = self.tls.identity.is_some() || matches!(self.tls.trust, Trust::File { .. });
+        let loaded = if has_files { Some(load(self.tls.clone()).await) } else { None };
+        let mut last = self.last.lock();
+        match loaded {
+            Some(Ok(loaded)) => *last = loaded,
+            Some(Err(reason)) => {
+                log_limited!(warn, "actors_grains", "", %reason, "the last certificates for PostgreSQL stay in use");
+            }
+            None => {}
         }
-        Trust::File { roots, check_name: false } => {
-            builder.dangerous().with_custom_certificate_verifier(any_name(Some(file_roots(roots)?)))
-        }
-        Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(any_name(None)),
-    };
-    let mut config = builder.with_no_client_auth();
-    // Servers demand it with `sslnegotiation=direct`.
-    config.alpn_protocols = vec![b"postgresql".to_vec()];
-    Ok(MakeRustlsConnect::new(config))
+        last.clone()
+    }
+}
+
+async fn load(tls: Arc<Tls>) -> Result<MakeRustlsConnect, BoxError> {
+    Ok(MakeRustlsConnect::new(run_blocking(move || tls.config()).await??))
+}
+
+impl Tls {
+    /// Reads files, so it blocks.
+    fn config(&self) -> Result<ClientConfig, BoxError> {
+        let provider = provider()?;
+        let algorithms = provider.signature_verification_algorithms;
+        let versions = [self.tls13.then_some(&TLS13), self.tls12.then_some(&TLS12)];
+        let builder = ClientConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&Vec::from_iter(versions.into_iter().flatten()))?;
+        let any_name = |roots| any_name(roots, algorithms, |_| Ok(()));
+        let builder = match &self.trust {
+            Trust::System => builder.with_root_certificates(system_roots()?),
+            Trust::File { roots, check_name: true } => {
+                builder.with_root_certificates(file_roots(roots)?)
+            }
+            Trust::File { roots, check_name: false } => builder
+                .dangerous()
+                .with_custom_certificate_verifier(any_name(Some(file_roots(roots)?.into()))),
+            Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(any_name(None)),
+        };
+        let mut config = match &self.identity {
+            Some(identity) => {
+                let resolver = SingleCertAndKey::from(identity.read(&provider)?);
+                builder.with_client_cert_resolver(Arc::new(resolver))
+            }
+            None => builder.with_no_client_auth(),
+        };
+        config.enable_sni = self.sends_name;
+        // Servers demand it with `sslnegotiation=direct`.
+        config.alpn_protocols = vec![b"postgresql".to_vec()];
+        Ok(config)
+    }
+}
+
+impl Identity {
+    fn read(&self, provider: &CryptoProvider) -> Result<CertifiedKey, String> {
+        let chain =
+            certificates("`sslcert` file", &read_file("`sslcert` file", &self.certificate)?)?;
+        let key = private_key("`sslkey` file", &read_file("`sslkey` file", &self.key)?)?;
+        // The server is the judge of this certificate. It accepts some that rustls cannot read, such
+        // as those of X.509 version 1.
+        let paired = if ParsedCertificate::try_from(&chain[0]).is_ok() {
+            certified_key(chain, key, provider)
+        } else {
+            let key = provider.key_provider.load_private_key(key);
+            key.map(|key| CertifiedKey::new(chain, key)).map_err(|error| explain(&error))
+        };
+        paired.map_err(|cause| format!("cannot use `sslcert` and `sslkey`: {cause}"))
+    }
 }
 
 fn system_roots() -> Result<RootCertStore, BoxError> {
@@ -64,65 +137,6 @@ fn system_roots() -> Result<RootCertStore, BoxError> {
     Ok(roots)
 }
 
-fn file_roots(path: PathBuf) -> Result<RootCertStore, BoxError> {
-    let read = || -> Result<_, BoxError> {
-        let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_file_iter(&path)? {
-            roots.add(certificate?)?;
-        }
-        if roots.is_empty() { Err("it holds no PEM certificate".into()) } else { Ok(roots) }
-    };
-    read().map_err(|cause| format!("cannot use sslrootcert {path:?}: {cause}").into())
-}
-
-/// Accepts a certificate for any name: from one of `roots` if there are any, or else from anyone.
-#[derive(Debug)]
-struct AnyName {
-    roots: Option<RootCertStore>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for AnyName {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        if let Some(roots) = &self.roots {
-            let parsed = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(
-                &parsed,
-                roots,
-                chain,
-                now,
-                self.algorithms.all,
-            )?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
+fn file_roots(path: &Path) -> Result<RootCertStore, String> {
+    roots("`sslrootcert` file", &read_file("`sslrootcert` file", path)?)
 }

@@ -1,0 +1,153 @@
+//! Finds out whether a member uses the same databases as this silo or client.
+//!
+//! A dump copies the view and every stored id, so only what is written now is proof:
+//!
+//! 1. A silo writes a marker to its store, and sends `Check`.
+//! 2. The member looks for the marker in its own store, writes a heartbeat, and answers `Checked`.
+//! 3. The asker reads its membership backend, which must hold that heartbeat or a later one.
+//!
+//! A restore or a failover between two of these steps looks like a copy, so a mismatch counts only
+//! if a second check finds it too. A silo that wants to join also has the member dial it back.
+
+use std::{fmt, time::Duration};
+
+use actors_core::__private::log_limited;
+use futures::StreamExt;
+use tokio::{io::AsyncWriteExt, time::timeout};
+
+use crate::{
+    frame::{self, Checked, ToCaller, ToHost},
+    node::Node,
+    protocol::SiloId,
+    transport::{Connection, is_hang_up},
+};
+
+/// Enough for the member's dial back to time out. The marker's writes have the store's own limit.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) enum Outcome {
+    /// With the members that it has yet to check itself.
+    Passed { unchecked: Vec<SiloId> },
+    /// It is of a release that has no checks.
+    Unsupported,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Refusal {
+    /// It uses another store or membership backend. Trying again will not help.
+    Copy(String),
+    Inconclusive(String),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Copy(text) | Self::Inconclusive(text)) = self;
+        f.write_str(text)
+    }
+}
+
+pub(crate) struct Check<'a> {
+    pub(crate) node: &'a Node,
+    pub(crate) peer: SiloId,
+    pub(crate) address: &'a str,
+    /// This silo's own address, and the id under which it answers there.
+    pub(crate) dial_back: Option<(&'a str, SiloId)>,
+}
+
+impl Check<'_> {
+    /// Nothing else may have been sent on the connection.
+    pub(crate) async fn run(&self, connection: &mut Connection) -> Result<Outcome, Refusal> {
+        if connection.is_version_1() {
+            log_limited!(
+                warn,
+                "actors_cluster",
+                "",
+                address = self.address,
+                "a silo of an older release cannot prove that this database is not a copy of its own"
+            );
+            return Ok(Outcome::Unsupported);
+        }
+        match self.once(connection).await {
+            Err(Refusal::Copy(_)) => self.once(connection).await,
+            outcome => outcome,
+        }
+    }
+
+    async fn once(&self, connection: &mut Connection) -> Result<Outcome, Refusal> {
+        if !self.node.host.has_store() {
+            return self.ask_in_time(connection, None).await;
+        }
+        let marker = self.node.host.write_marker().await;
+        let marker = marker
+            .map_err(|error| self.inconclusive(format!("this silo's store failed: {error}")))?;
+        let outcome = self.ask_in_time(connection, Some(marker.id())).await;
+        marker.remove().await;
+        outcome
+    }
+
+    async fn ask_in_time(
+        &self,
+        connection: &mut Connection,
+        marker: Option<i64>,
+    ) -> Result<Outcome, Refusal> {
+        timeout(CHECK_TIMEOUT, self.ask(connection, marker)).await.unwrap_or_else(|_| {
+            Err(self.inconclusive(format!(
+                "that took over {CHECK_TIMEOUT:?}, so the store, the membership backend or that \
+                 silo's runtime is down or overloaded"
+            )))
+        })
+    }
+
+    async fn ask(
+        &self,
+        connection: &mut Connection,
+        marker: Option<i64>,
+    ) -> Result<Outcome, Refusal> {
+        let mut question = Vec::new();
+        frame::encode(&ToHost::Check { marker, dial_back: self.dial_back }, &mut question);
+        let exchange = async {
+            connection.writer.write_all(&question).await?;
+            connection.writer.flush().await?;
+            connection.frames.next().await.transpose()
+        };
+        let answer = match exchange.await {
+            Ok(Some(answer)) => answer,
+            Err(error) if !is_hang_up(&error) => return Err(self.inconclusive(error)),
+            _ => return Err(self.inconclusive("it closed the connection")),
+        };
+        match frame::decode(&answer).map_err(|error| self.inconclusive(error))? {
+            ToCaller::Checked(checked) => self.verify(checked).await,
+            _ => Err(self.inconclusive("it is leaving")),
+        }
+    }
+
+    async fn verify(&self, checked: Checked<'_>) -> Result<Outcome, Refusal> {
+        let Checked { beat, has_marker, unreachable, unchecked } = checked;
+        let (address, name) = (self.address, &self.node.name);
+        let stored = async { self.node.control()?.read_beat(self.peer).await }.await;
+        let stored = stored.ok_or_else(|| self.inconclusive("it is no longer a member"))?;
+        if stored.is_none_or(|stored| stored < beat) {
+            return Err(Refusal::Copy(format!(
+                "this membership database is a copy: it lists the silo at {address}, which writes its \
+                 heartbeats to another one. To run on the copy, use a cluster name other than {name:?}. \
+                 To join that silo's cluster, use its database"
+            )));
+        }
+        match (has_marker, unreachable) {
+            (Some(Ok(false)), _) => Err(Refusal::Copy(format!(
+                "this silo's store is a copy of the cluster's, or another database: the silo at \
+                 {address} does not see what is written to it. To run on the copy, use a cluster name \
+                 other than {name:?}. To join that silo's cluster, use its store"
+            ))),
+            (Some(Err(error)), _) => Err(self.inconclusive(format!("its store failed: {error}"))),
+            (_, Some(error)) => Err(Refusal::Inconclusive(format!(
+                "the silo at {address} cannot reach this one at its advertised address: {error}"
+            ))),
+            _ => Ok(Outcome::Passed { unchecked }),
+        }
+    }
+
+    fn inconclusive(&self, cause: impl fmt::Display) -> Refusal {
+        Refusal::Inconclusive(format!("could not check the silo at {}: {cause}", self.address))
+    }
+}

@@ -1,0 +1,104 @@
+//! Finds the schema of a set of tables, and creates them or checks their version.
+
+use actors_core::__private::BoxError;
+use postgres_protocol::escape::escape_identifier;
+use tokio_postgres::{Client, types::Type};
+
+/// Each name on the search path, in order: whether it stands for the user, whether the role can use
+/// such a schema, and whether that has the table `$1`. The server's own functions leave out the
+/// names that it passes over.
+const SEARCH_PATH: &str = r#"
+SELECT name::text, word LIKE '%$user', name = ANY (current_schemas(false)), EXISTS (
+    SELECT FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace s ON s.oid = c.relnamespace
+    WHERE s.nspname = name AND c.relname = $1::name
+)
+FROM regexp_matches(current_setting('search_path'), '"((?:[^"]|"")*)"|([^,\s]+)', 'g')
+        WITH ORDINALITY AS found (parts, place),
+    coalesce(replace(parts[1], '""', '"'), lower(parts[2] COLLATE "C")) AS word,
+    CAST(CASE word WHEN '$user' THEN current_user::text ELSE word END AS name) AS name
+WHERE word <> '' AND word NOT LIKE 'pg\_%' ORDER BY place"#;
+
+/// A set of tables, one of which holds the version of them all.
+#[derive(Debug)]
+pub struct Layout {
+    /// What errors call it.
+    pub name: &'static str,
+    /// The version that this release reads and writes.
+    pub version: i32,
+    /// The table that holds the version.
+    pub table: &'static str,
+    /// The key of the advisory lock that is held while looking for the tables and creating them.
+    pub lock: [u8; 8],
+    /// Creates the tables and stores the version.
+    pub sql: &'static str,
+}
+
+struct Schema {
+    name: String,
+    is_optional: bool,
+    is_usable: bool,
+    has_tables: bool,
+}
+
+impl Layout {
+    /// Commits the transaction that `client` is in, and gives the quoted name of the schema.
+    pub(super) async fn prepare(&self, client: &Client) -> Result<String, BoxError> {
+        let Self { name, version, table, .. } = *self;
+        // `IF NOT EXISTS` fails when two run at once, and would adopt another program's table.
+        let lock = format!(
+            "SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock({})",
+            i64::from_be_bytes(self.lock)
+        );
+        client.batch_execute(&lock).await?;
+        let mut path = Vec::new();
+        for row in client.query_typed(SEARCH_PATH, &[(&table, Type::TEXT)]).await? {
+            path.push(Schema {
+                name: escape_identifier(row.try_get(0)?),
+                is_optional: row.try_get(1)?,
+                is_usable: row.try_get(2)?,
+                has_tables: row.try_get(3)?,
+            });
+        }
+        let Schema { name: schema, has_tables, .. } = self.choose(path)?;
+        if !has_tables {
+            client
+                .batch_execute(&format!("SET LOCAL search_path = {schema}; {}", self.sql))
+                .await?;
+        }
+        let stored = format!("SELECT max(version) FROM {schema}.{table}");
+        match client.query_typed_one(&stored, &[]).await?.try_get::<_, Option<i32>>(0)? {
+            Some(stored) if stored == version => client.batch_execute("COMMIT").await?,
+            Some(stored) if stored > version => {
+                let text = format!("its {name} {stored} is newer than this release's, {version}");
+                return Err(text.into());
+            }
+            _ => return Err(format!("the table {table} holds no valid version").into()),
+        }
+        Ok(schema)
+    }
+
+    /// The first schema, unless the path leaves a doubt. Using a later one's tables could write to
+    /// another environment, and creating new ones in front of them would hide every grain's state.
+    fn choose(&self, path: Vec<Schema>) -> Result<Schema, String> {
+        const SETTING: &str = "options=-csearch_path%3DNAME in a URL";
+        let mut path = path.into_iter().filter(|it| it.is_usable || !it.is_optional);
+        let Some(first) = path.next() else {
+            return Err(format!("search_path has no schema: name one, with {SETTING}"));
+        };
+        let (name, table) = (&first.name, self.table);
+        let later = path.find(|it| it.has_tables).map(|it| it.name);
+        match later {
+            _ if !first.is_usable => Err(format!(
+                "search_path begins with the schema {name}, which does not exist or which this role \
+                 has no USAGE of{}: create it and grant that, or name another with {SETTING}",
+                later.map(|it| format!(", and the table {table} is in {it}")).unwrap_or_default()
+            )),
+            Some(later) if !first.has_tables => Err(format!(
+                "search_path begins with the schema {name}, but the table {table} is in {later}: set \
+                 search_path to {later} alone to use its data, or to {name} alone to start empty, \
+                 with {SETTING}"
+            )),
+            _ => Ok(first),
+        }
+    }
+}
