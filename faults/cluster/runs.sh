@@ -2,6 +2,7 @@
 # The runs on several silos, for scripts/faults.
 
 need nft:nftables ip:iproute2
+source scripts/last-release
 
 # simulate SEEDS SILOS SECONDS
 simulate() {
@@ -15,6 +16,23 @@ in_sandbox() {
     "${@:2}" faults/cluster/sandbox "$programs/faults-cluster" "$1" "$(size full quick)"
 }
 
+# Builds this tree's program against the last release's libraries, and names it in FAULTS_LAST_RELEASE.
+build_last_release() {
+    local copy=$target/last-release/$last_release
+    if [[ ! -d $copy ]]; then
+        extract_release "$last_release" "$copy.draft"
+        # With a version of their own, its crates can share a target folder, and so dependencies, with ours.
+        sed -i -E "s/^(version = \"[^\"]+)/\1+$last_release/" "$copy.draft/Cargo.toml"
+        mv "$copy.draft" "$copy"
+    fi
+    rm -rf "$copy/faults/cluster"
+    cp -r faults/cluster "$copy/faults"
+    sed -i 's/^name = "faults-cluster"/name = "faults-cluster-released"/' "$copy/faults/cluster/Cargo.toml"
+    # The release's own Cargo.lock holds, but for the new version and what the program has gained.
+    (cd "$copy" && cargo build --profile faults -p actors-faults-cluster --no-default-features --target-dir "$target")
+    export FAULTS_LAST_RELEASE=$target/faults/faults-cluster-released
+}
+
 runs() {
     simulate "$(size 3000 20)" 5 "$(size 1800 180)"
     simulate "$(size 10 1)" 100 "$(size 1800 300)"
@@ -26,7 +44,14 @@ runs() {
 
     build actors-faults-cluster
     in_sandbox partitions run "5 silos cut off and frozen, etcd's leader killed" "$(size 2400 600)"
-    in_sandbox upgrade run "a rolling upgrade under load" "$(size 900 300)"
+    in_sandbox upgrade run "a rolling upgrade and schema change, and back" "$(size 1200 600)"
+
+    build_last_release
+    local membership
+    for membership in etcd postgres; do
+        FAULTS_MEMBERSHIP=$membership in_sandbox mixed run \
+            "beside release ${last_release:0:7}, members in $membership" "$(size 900 300)"
+    done
 }
 
 broken_runs() {

@@ -1,16 +1,16 @@
-//! The load: on each silo, one caller for each key in a window that the run moves.
+//! The load: on each silo or client, one caller for each key in a window that the run moves.
 
 use std::{fs, ops::Range, path::Path, sync::Arc, time::Duration};
 
-use actors_cluster::prelude::*;
 use serde::{Deserialize, Serialize};
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    builds::Build,
     history::{self, Failure, Recorder, now},
-    register::Host,
-    setup::{SILOS, Setup},
+    register::{Origin, Release},
+    setup::{CLIENTS, SILOS, Setup},
     verdict::Result,
 };
 
@@ -45,9 +45,14 @@ pub(crate) struct Callers {
 }
 
 impl Callers {
-    pub(crate) fn start(setup: &Setup, silo: &Silo, host: Host) -> Result<Self> {
+    pub(crate) fn start(
+        setup: &Setup,
+        origin: Origin,
+        number: usize,
+        release: Release,
+    ) -> Result<Self> {
         let (recorder, stop) = (Recorder::open(&setup.folder)?, CancellationToken::new());
-        let caller = Arc::new(Caller { setup: setup.clone(), silo: silo.clone(), host, recorder });
+        let caller = Arc::new(Caller { setup: setup.clone(), origin, number, release, recorder });
         let tasks = (0..KEYS).map(|slot| Arc::clone(&caller).run(slot, stop.clone())).collect();
         Ok(Self { stop, tasks })
     }
@@ -61,8 +66,9 @@ impl Callers {
 
 struct Caller {
     setup: Setup,
-    silo: Silo,
-    host: Host,
+    origin: Origin,
+    number: usize,
+    release: Release,
     recorder: Recorder,
 }
 
@@ -79,12 +85,21 @@ impl Caller {
     }
 
     async fn call(&self, key: u32, limit: Duration) -> Result {
-        let (Host { silo: caller, release }, began) = (self.host, now());
-        let unique = began.as_micros() as u64 * SILOS as u64 + caller as u64;
+        let (caller, build, began) = (self.number, Build::own(), now());
+        let unique = began.as_micros() as u64 * (SILOS + CLIENTS) as u64 + caller as u64;
         // Mostly reads, since only the permit keeps them fresh: the store would refuse a stale write.
         let write = (fastrand::u8(..3) == 0).then_some(unique);
-        let outcome = release.call(&self.silo, key, write, limit).await.map_err(Failure::from);
-        self.recorder.record(&history::Call { caller, key, write, began, ended: now(), outcome })
+        let outcome =
+            self.release.call(&self.origin, key, write, limit).await.map_err(Failure::from);
+        self.recorder.record(&history::Call {
+            caller,
+            build,
+            key,
+            write,
+            began,
+            ended: now(),
+            outcome,
+        })
     }
 }
 

@@ -8,21 +8,23 @@ use std::{
 };
 
 use actors_cluster::prelude::*;
-use rustix::time::{ClockId, clock_gettime};
+use nix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
-use crate::{register::Answer, verdict::Result};
+use crate::{builds::Build, register::Answer, verdict::Result};
 
 const FILE: &str = "history";
 
 /// Unlike an `Instant`, this means the same in every process.
 pub(crate) fn now() -> Duration {
-    clock_gettime(ClockId::Monotonic).try_into().expect("the clock starts at zero")
+    clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has this clock").into()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Call {
     pub(crate) caller: usize,
+    /// The caller's.
+    pub(crate) build: Build,
     pub(crate) key: u32,
     /// No two writes to a key have the same value.
     pub(crate) write: Option<u64>,

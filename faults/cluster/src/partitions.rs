@@ -6,6 +6,7 @@ use tokio::time::sleep;
 
 use crate::{
     archive,
+    builds::Build,
     fault::{Fault, Kind},
     history::Moment,
     linearizability,
@@ -24,7 +25,7 @@ pub(crate) async fn run(setup: Setup) -> Result<String> {
     lingerings.extend((!setup.is_quick).then_some(4 * setup.eviction));
 
     let kinds = Kind::all(setup.is_quick);
-    let mut rig = Rig::start(setup, true).await?;
+    let mut rig = Rig::start(setup, true, Build::ThisTree).await?;
     let (mut failover, mut healing) = (Duration::ZERO, Duration::ZERO);
     for lingering in &lingerings {
         for kind in &kinds {

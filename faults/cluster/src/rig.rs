@@ -1,14 +1,16 @@
 //! Five silos under load with their etcd, and ways to wait for what they should do.
 
-use std::{collections::HashSet, env, time::Duration};
+use std::{collections::HashSet, time::Duration};
 
 use actors_cluster::prelude::*;
 use actors_examples::silo_process::SiloProcess;
 use tokio::time::sleep;
 
 use crate::{
+    builds::Build,
     callers::{KEYS, Orders},
     certificates,
+    client::ClientProcess,
     etcd::Etcd,
     history::{Call, History, Moment, now},
     network::command_on,
@@ -25,6 +27,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub(crate) struct Rig {
     pub(crate) setup: Setup,
     pub(crate) silos: Vec<SiloProcess>,
+    clients: Vec<ClientProcess>,
     pub(crate) etcd: Etcd,
     /// On the hub, which is never cut off.
     pub(crate) client: Client,
@@ -35,7 +38,7 @@ pub(crate) struct Rig {
 }
 
 impl Rig {
-    pub(crate) async fn start(setup: Setup, is_impatient: bool) -> Result<Self> {
+    pub(crate) async fn start(setup: Setup, is_impatient: bool, build: Build) -> Result<Self> {
         let (folder, hosts) = (&setup.folder, ALL.map(silo_host));
         certificates::generate(folder, hosts.iter().map(String::as_str).chain(["hub"]))?;
         let (etcd, history) = (Etcd::start(folder).await?, History::create(folder)?);
@@ -43,20 +46,37 @@ impl Rig {
         orders.publish(folder)?;
         let client = Client::connect(setup.cluster("hub").await?).await?;
         let stage = "the start".to_owned();
-        let mut rig = Self { setup, silos: Vec::new(), etcd, client, history, orders, stage };
+        let (silos, clients) = Default::default();
+        let mut rig = Self { setup, silos, clients, etcd, client, history, orders, stage };
         for silo in ALL {
-            rig.start_silo(silo, Release::Old).await?;
+            rig.start_silo(silo, Release::Old, build).await?;
         }
         rig.await_full_strength(rig.history.moment()).await?;
         Ok(rig)
     }
 
-    pub(crate) async fn start_silo(&mut self, silo: usize, release: Release) -> Result {
-        let mut command = command_on(&silo_host(silo), env::current_exe()?);
-        command.args(["silo", if self.setup.is_quick { "quick" } else { "full" }]);
+    pub(crate) async fn start_silo(
+        &mut self,
+        silo: usize,
+        release: Release,
+        build: Build,
+    ) -> Result {
+        let mut command = command_on(&silo_host(silo), build.program()?);
+        command.args(["silo", self.setup.form()]);
         command.args([silo.to_string(), serde_json::to_string(&release)?]);
         self.silos.insert(silo, SiloProcess::start(command).await?);
         Ok(())
+    }
+
+    pub(crate) fn start_client(&mut self, build: Build) -> Result {
+        let number = SILOS + self.clients.len();
+        self.clients.push(ClientProcess::start(&self.setup, number, build)?);
+        Ok(())
+    }
+
+    /// Every silo and client that makes load.
+    pub(crate) fn callers(&self) -> Vec<usize> {
+        (0..SILOS + self.clients.len()).collect()
     }
 
     pub(crate) fn begin(&mut self, stage: String) {
@@ -143,6 +163,9 @@ impl Rig {
     /// Gives every call that was made.
     pub(crate) async fn shut_down(mut self) -> Result<Vec<Call>> {
         self.begin("the shutdown".to_owned());
+        for client in self.clients.drain(..) {
+            client.finish().await?;
+        }
         while !self.silos.is_empty() {
             self.stop_silo(0).await?;
         }
@@ -158,7 +181,7 @@ impl Rig {
     async fn call_from(&mut self, first_key: u32) -> Result<HashSet<usize>> {
         self.orders.first_key = first_key;
         self.orders.publish(&self.setup.folder)?;
-        self.await_answers(&ALL, self.history.moment()).await
+        self.await_answers(&self.callers(), self.history.moment()).await
     }
 }
 
@@ -166,7 +189,7 @@ fn lack_of_service(key: u32, callers: &[usize], calls: &[&Call]) -> Option<Strin
     let calls = Vec::from_iter(calls.iter().filter(|call| call.key == key));
     let answered = || calls.iter().filter(|call| call.outcome.is_ok());
     let lack = match callers.iter().find(|caller| answered().all(|it| it.caller != **caller)) {
-        Some(caller) => format!("has not answered silo {caller}"),
+        Some(caller) => format!("has not answered caller {caller}"),
         None if answered().all(|call| call.write.is_none()) => "has taken no write".to_owned(),
         None => return None,
     };

@@ -7,6 +7,8 @@ use actors_cluster::{placement::Random, prelude::*};
 use crate::{certificates, etcd, verdict::Result};
 
 pub(crate) const SILOS: usize = 5;
+/// As callers, the clients are numbered after the silos.
+pub(crate) const CLIENTS: usize = 2;
 pub(crate) const SILO_PORT: u16 = 7000;
 
 #[derive(Clone)]
@@ -30,12 +32,25 @@ impl Setup {
         Ok(Self { is_quick, permit, eviction, folder, store, timings })
     }
 
+    pub(crate) fn form(&self) -> &'static str {
+        if self.is_quick { "quick" } else { "full" }
+    }
+
     /// The cluster as `host` enters it.
     pub(crate) async fn cluster(&self, host: &str) -> Result<Cluster> {
         // The one name that is in every certificate.
         let identity = certificates::identity(&self.folder, host)?.server_name("127.0.0.1");
-        let membership = EtcdMembership::connect((0..etcd::MEMBERS).map(etcd::endpoint)).await?;
-        Ok(Cluster::new("faults", membership).tls(identity).timings(self.timings).placement(Random))
+        let cluster = match env::var("FAULTS_MEMBERSHIP").as_deref().unwrap_or("etcd") {
+            "etcd" => {
+                let endpoints = (0..etcd::MEMBERS).map(etcd::endpoint);
+                Cluster::new("faults", EtcdMembership::connect(endpoints).await?)
+            }
+            "postgres" => Cluster::new("faults", PostgresMembership::connect(&self.store).await?),
+            other => {
+                return Err(format!("FAULTS_MEMBERSHIP is {other:?}, not etcd or postgres").into());
+            }
+        };
+        Ok(cluster.tls(identity).timings(self.timings).placement(Random))
     }
 }
 

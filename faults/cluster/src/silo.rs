@@ -11,32 +11,26 @@ use tracing_subscriber::fmt::{format::Writer, time::FormatTime};
 
 use crate::{
     archive::Archive,
+    builds::Build,
     callers::Callers,
     history::now,
-    register::{Host, Release, new, old},
+    register::{Host, Origin, Release, in_release},
     setup::{SILO_PORT, Setup, silo_address, silo_host},
     verdict::Result,
 };
 
 pub(crate) async fn run(setup: Setup, number: usize, release: Release) -> Result {
     tracing_subscriber::fmt().with_timer(Stamp(number)).with_writer(io::stderr).init();
-    let host = Host { silo: number, release };
+    let host = Host { silo: number, release, build: Build::own() };
     let cluster = (setup.cluster(&silo_host(number)).await?)
         .listen(([0, 0, 0, 0], SILO_PORT))
         .advertise(silo_address(number))
         .placement(HalfInTurn);
     let silo = Silo::builder().store(PostgresStore::connect(&setup.store).await?).cluster(cluster);
     let silo = silo.grain::<Archive>(move |text, _cx| Archive { text, silo: number });
-    let silo = match release {
-        Release::Old => {
-            silo.grain::<old::Register>(move |state, _cx| old::Register { state, host })
-        }
-        Release::New => {
-            silo.grain::<new::Register>(move |state, _cx| new::Register { state, host })
-        }
-    };
+    let silo = in_release!(release, module => silo.grain(move |state, _cx| module::Register { state, host }));
     let silo = silo.start().await?;
-    let callers = Callers::start(&setup, &silo, host)?;
+    let callers = Callers::start(&setup, Origin::Silo(silo.clone()), number, release)?;
     let left = silo_process::serve(silo).await;
     callers.finish().await.and(left)
 }

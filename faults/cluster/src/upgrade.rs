@@ -1,104 +1,132 @@
-//! Replaces the silos one by one, under load, with a release that has one more handler and field.
+//! Replaces the silos one by one, under load: with a release that has one more handler and field, then
+//! with the two that change the state's shape, and back, by the steps of the manual.
 
-use std::{collections::HashMap, ops::Range, time::Duration};
+use std::collections::BTreeSet;
 
 use actors_cluster::prelude::*;
+use actors_grains::{Store, store::GrainId};
 
 use crate::{
-    history::{Call, now},
-    linearizability,
+    builds::Build::ThisTree,
     register::{
-        Release::{self, New, Old},
-        new,
+        Release::{self, Bridge, New, Old, Reshaped},
+        new, reshaped,
     },
     rig::{ALL, Rig},
+    rolling::{Restarts, handovers},
     setup::Setup,
-    verdict::{Result, violation},
+    verdict::Result,
 };
 
-/// From when to when a silo was shutting down, and so refused its own callers.
-type Closed = (usize, Range<Duration>);
-
 pub(crate) async fn run(setup: Setup) -> Result<String> {
-    let false_starts = if setup.is_quick { 1 } else { 10 };
-    let mut rig = Rig::start(setup, false).await?;
-    let probe = rig.client.grain::<new::Register>(rig.orders.first_key);
-    match probe.relabel("too early".to_owned()).await {
-        Err(error) if error.kind() == ErrorKind::Unsupported && !error.may_have_run() => {}
-        other => return rig.violation(&format!("an old silo met the new handler with {other:?}")),
-    }
+    let false_starts = if setup.is_quick { 1 } else { 5 };
+    let rig = Rig::start(setup, false, ThisTree).await?;
+    let mut upgrade = Upgrade { rig, restarts: Restarts::default(), false_starts };
+    upgrade.add_a_field().await?;
+    upgrade.reshape_and_go_back().await?;
 
-    // Going back makes the old release load what the new one has written.
-    let mut closed = Vec::new();
-    for silo in ALL.into_iter().cycle().take(false_starts) {
-        closed.push(replace(&mut rig, silo, New).await?);
-        rig.await_full_strength(rig.history.moment()).await?;
-        closed.push(replace(&mut rig, silo, Old).await?);
+    let (calls, mut figures) = upgrade.restarts.judge(upgrade.rig).await?;
+    for neighbours in [[Old, New], [New, Bridge], [Bridge, Reshaped]] {
+        figures = format!("{figures}; {}", handovers(&calls, |host| host.release, neighbours)?);
     }
-    for silo in ALL {
-        closed.push(replace(&mut rig, silo, New).await?);
-    }
-    relabel_all(&rig, "", "first").await?;
-    // After this, a label can only have come from the store.
-    for silo in ALL {
-        closed.push(replace(&mut rig, silo, New).await?);
-    }
-    relabel_all(&rig, "first", "second").await?;
-
-    rig.revisit_every_key().await?;
-    // Only later calls can meet the shutdown of the whole cluster.
-    let (restarts, end) = (closed.len(), now());
-    rig.await_answers(&ALL, rig.history.moment()).await?;
-    let calls = rig.shut_down().await?;
-    if let Some(call) = calls.iter().find(|call| call.began < end && has_failed(call, &closed)) {
-        return violation(format!("a call to an old handler failed: {call:?}"));
-    }
-    let figures = linearizability::check(&calls)?;
-    let [up, down] = [(Old, New), (New, Old)].map(|step| handovers(&calls, step));
-    if up == 0 || down == 0 {
-        return Err("no state passed between the releases in one of the directions".into());
-    }
-    Ok(format!(
-        "{restarts} restarts, no failed call, {figures}; \
-         {up} states passed from old to new, {down} back"
-    ))
+    Ok(figures)
 }
 
-async fn replace(rig: &mut Rig, silo: usize, release: Release) -> Result<Closed> {
-    rig.begin(format!("silo {silo} restarts as {release:?}"));
-    let began = now();
-    rig.stop_silo(silo).await?;
-    let closed = (silo, began..now());
-    rig.start_silo(silo, release).await?;
-    rig.await_answers(&ALL, rig.history.moment()).await?;
-    Ok(closed)
+struct Upgrade {
+    rig: Rig,
+    restarts: Restarts,
+    false_starts: usize,
 }
 
-async fn relabel_all(rig: &Rig, expected: &str, label: &str) -> Result {
-    for key in 0..rig.orders.keys().end {
-        let outcome = rig.client.grain::<new::Register>(key).relabel(label.to_owned()).await;
-        if outcome.as_deref().ok() != Some(expected) {
-            return rig
-                .violation(&format!("key {key} gave {outcome:?}, not the label {expected:?}"));
+impl Upgrade {
+    async fn add_a_field(&mut self) -> Result {
+        let probe = self.rig.client.grain::<new::Register>(self.rig.orders.first_key);
+        match probe.relabel("too early".to_owned()).await {
+            Err(error) if error.kind() == ErrorKind::Unsupported && !error.may_have_run() => {}
+            other => {
+                return self
+                    .rig
+                    .violation(&format!("an old silo met the new handler with {other:?}"));
+            }
         }
+        self.roll_out(Old, New).await?;
+        self.relabel_all("", "first").await
     }
-    Ok(())
-}
 
-fn has_failed(call: &Call, closed: &[Closed]) -> bool {
-    let Err(failure) = &call.outcome else { return false };
-    let met_closed_door =
-        |(silo, time): &Closed| *silo == call.caller && time.contains(&call.ended);
-    !failure.is_stopped || failure.may_have_run || !closed.iter().any(met_closed_door)
-}
+    async fn reshape_and_go_back(&mut self) -> Result {
+        // Every silo restarts between two looks at the labels, so they can only come from the store.
+        let labelled = self.rig.orders.keys().end;
+        self.roll_out(New, Bridge).await?;
+        self.expect_only_version(1).await?;
+        self.roll_out(Bridge, Reshaped).await?;
+        self.set_labels(labelled, &["first"], &["first", "second"]).await?;
+        self.expect_only_version(2).await?;
 
-/// How many values were written by one release and then replaced by the other.
-fn handovers(calls: &[Call], (from, to): (Release, Release)) -> usize {
-    let writes = || calls.iter().filter_map(|call| Some((call.key, call.write?, call.answer()?)));
-    let writers: HashMap<_, _> =
-        writes().map(|(key, value, answer)| ((key, value), answer.host.release)).collect();
-    let by_successor = writes().filter(|(_, _, answer)| answer.host.release == to);
-    by_successor
-        .filter(|(key, _, answer)| writers.get(&(*key, answer.found)) == Some(&from))
-        .count()
+        // The load goes on writing to states that version 1 cannot hold.
+        self.replace_all(Bridge).await?;
+        self.replace_all(Bridge).await?;
+        self.set_labels(u32::MAX, &["first", "second"], &["third"]).await?;
+        self.expect_only_version(1).await?;
+        self.replace_all(New).await?;
+        self.relabel_all("third", "fourth").await
+    }
+
+    /// Going back on the first silos makes the older release load what the newer one has written.
+    async fn roll_out(&mut self, from: Release, to: Release) -> Result {
+        for silo in ALL.into_iter().cycle().take(self.false_starts) {
+            self.restarts.replace(&mut self.rig, silo, to, ThisTree).await?;
+            self.rig.await_full_strength(self.rig.history.moment()).await?;
+            self.restarts.replace(&mut self.rig, silo, from, ThisTree).await?;
+        }
+        self.replace_all(to).await
+    }
+
+    async fn replace_all(&mut self, release: Release) -> Result {
+        for silo in ALL {
+            self.restarts.replace(&mut self.rig, silo, release, ThisTree).await?;
+        }
+        Ok(())
+    }
+
+    async fn relabel_all(&self, expected: &str, label: &str) -> Result {
+        let rig = &self.rig;
+        for key in 0..rig.orders.keys().end {
+            let outcome = rig.client.grain::<new::Register>(key).relabel(label.to_owned()).await;
+            if outcome.as_deref().ok() != Some(expected) {
+                return rig
+                    .violation(&format!("key {key} gave {outcome:?}, not the label {expected:?}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes every key. Those below `labelled` must have had the `expected` labels, and the rest none.
+    async fn set_labels(&self, labelled: u32, expected: &[&str], labels: &[&str]) -> Result {
+        let rig = &self.rig;
+        for key in 0..rig.orders.keys().end {
+            let labels = labels.iter().map(|&label| label.to_owned()).collect();
+            let outcome = rig.client.grain::<reshaped::Register>(key).set_labels(labels).await;
+            let expected = if key < labelled { expected } else { &[] };
+            if !outcome.as_ref().is_ok_and(|found| found == expected) {
+                return rig.violation(&format!(
+                    "key {key} gave {outcome:?}, not the labels {expected:?}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    async fn expect_only_version(&self, version: u32) -> Result {
+        let store = PostgresStore::connect(&self.rig.setup.store).await?;
+        let mut found = BTreeSet::new();
+        for key in store.keys("register", None, 100_000).await? {
+            found.extend(store.read(&GrainId::new("register", key)).await?.map(|it| it.version()));
+        }
+        if found != BTreeSet::from([version]) {
+            return self
+                .rig
+                .violation(&format!("the store has the versions {found:?}, not only {version}"));
+        }
+        Ok(())
+    }
 }
