@@ -208,7 +208,17 @@ async fn a_password_callback_that_blocks_stops_no_heartbeat() {
 #[cfg(unix)]
 #[tokio::test]
 #[ignore = "needs PostgreSQL and PgBouncer: run scripts/test"]
-async fn behind_pgbouncer_it_conforms_leaves_nothing_set_and_commits_durably() {
+async fn behind_pgbouncer_it_conforms() {
+    let schema = Schema::new().await;
+    let pooler = crate::pgbouncer::PgBouncer::start(&schema.url, "default_pool_size = 1");
+    conformance::check(&PostgresMembership::connect(&pooler.url).await.unwrap()).await;
+}
+
+/// Not part of the test above, whose dropped writes make the pooler replace its session.
+#[cfg(unix)]
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer: run scripts/test"]
+async fn behind_pgbouncer_it_leaves_nothing_set_and_commits_durably() {
     use crate::pgbouncer::{PgBouncer, session_state};
 
     let schema = Schema::new().await;
@@ -217,10 +227,11 @@ async fn behind_pgbouncer_it_conforms_leaves_nothing_set_and_commits_durably() {
     other.batch_execute("SET synchronous_commit = off").await.unwrap();
     let before = session_state(&other).await;
     let backend = PostgresMembership::connect(&pooler.url).await.unwrap();
-    conformance::check(&backend).await;
+    create(&backend).await;
+    assert!(backend.beat("shop", 1, 7, 0).await.unwrap());
+    backend.read("shop").await.unwrap();
     assert_eq!(session_state(&other).await, before);
 
-    create(&backend).await;
     let tell = "CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             RAISE 'flushing is %, idling is %', current_setting('synchronous_commit'),
                 current_setting('idle_in_transaction_session_timeout');
