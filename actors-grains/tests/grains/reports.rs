@@ -70,3 +70,15 @@ async fn the_size_of_each_state_that_is_written() {
     }
     assert_eq!(capture.state_sizes(), [1.0, 9.0]);
 }
+
+#[cfg(all(feature = "postgres", unix))]
+#[tokio::test]
+async fn a_repeated_postgres_host_is_reported_and_a_list_of_hosts_is_not() {
+    let (capture, folder) = (Capture::start(), tempfile::tempdir().unwrap());
+    let folder = folder.path().display();
+    for (separator, warnings) in [(",", 0), (" host=", 1)] {
+        let text = format!("user=u host={folder}/live{separator}{folder}/staging");
+        actors_grains::PostgresStore::connect(&text).await.unwrap_err();
+        capture.assert_logged("more than once", warnings, &["/live"][..warnings]);
+    }
+}

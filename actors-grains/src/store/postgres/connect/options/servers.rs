@@ -2,7 +2,7 @@
 
 use std::{fmt, net::IpAddr};
 
-use actors_core::__private::BoxError;
+use actors_core::__private::{BoxError, log_limited};
 use tokio_postgres::config::Host;
 
 const DEFAULT_PORT: u16 = 5432;
@@ -26,8 +26,21 @@ impl Lists<'_> {
     /// last value counts, as libpq has it.
     pub(super) fn servers(&self) -> Result<Vec<Server>, BoxError> {
         let lists = [&self.hosts, &self.addresses, &self.ports];
-        pair_up(lists.map(|values| values.join(",")))
-            .or_else(|_| pair_up(lists.map(|values| values.last().unwrap_or(&"").to_string())))
+        let Ok(servers) = pair_up(lists.map(|values| values.join(","))) else {
+            return pair_up(lists.map(|values| values.last().unwrap_or(&"").to_string()));
+        };
+        if servers.len() > 1 && (self.hosts.len() > 1 || self.addresses.len() > 1) {
+            let first = servers[0].to_string();
+            log_limited!(
+                warn,
+                "actors_grains",
+                "",
+                first,
+                "the PostgreSQL connection string gives `host` or `hostaddr` more than once; psql \
+                 would use only the last, but each is tried in order"
+            );
+        }
+        Ok(servers)
     }
 }
 
