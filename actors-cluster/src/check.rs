@@ -28,6 +28,8 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) enum Outcome {
     /// With the members that it has yet to check itself.
     Passed { unchecked: Vec<SiloId> },
+    /// It could not dial this silo back, for this reason.
+    NotReached(String),
     /// It is of a release that has no checks.
     Unsupported,
 }
@@ -140,7 +142,7 @@ impl Check<'_> {
                  other than {name:?}. To join that silo's cluster, use its store"
             ))),
             (Some(Err(error)), _) => Err(self.inconclusive(format!("its store failed: {error}"))),
-            (_, Some(error)) => Err(Refusal::Inconclusive(format!(
+            (_, Some(error)) => Ok(Outcome::NotReached(format!(
                 "the silo at {address} cannot reach this one at its advertised address: {error}"
             ))),
             _ => Ok(Outcome::Passed { unchecked }),

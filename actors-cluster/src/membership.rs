@@ -26,7 +26,8 @@ pub use self::{
 /// A linearizable store with conditional writes. Implement it with `#[async_trait]`.
 ///
 /// Each method is one atomic step. After an `Err`, or if the future is dropped, a write may or may
-/// not have been made. Tags and beats are arbitrary numbers, to be compared only for equality.
+/// not have been made. Tags and beats are arbitrary numbers, negative ones too. Store them exactly
+/// as given, and compare tags only for equality.
 ///
 /// The methods are called on a thread that runs no user code. An implementation should not rely on
 /// tasks of the program's own runtime, or a blocked handler could starve the heartbeat.

@@ -41,6 +41,7 @@ pub(super) struct JoinState {
 /// Why a member is no sponsor.
 enum SponsorError {
     HasNoChecks(SiloId),
+    NotReached(String),
     Failed(String),
 }
 
@@ -139,17 +140,20 @@ impl Node {
             Ok(verdict) => return verdict.map(|(id, unchecked)| (id, Some(unchecked))),
             Err(errors) => errors,
         };
-        let mut causes = Vec::new();
+        let (mut causes, mut without_checks) = (Vec::new(), None);
         for error in errors {
             match error {
+                // This outranks a member without checks, which has not tried to dial.
+                SponsorError::NotReached(cause) => return Err(Refusal::Inconclusive(cause)),
+                SponsorError::HasNoChecks(id) => without_checks = Some(id),
                 SponsorError::Failed(cause) => causes.push(cause),
-                SponsorError::HasNoChecks(id) => {
-                    return match self.dial_self(address).await {
-                        Some(Err(cause)) => Err(Refusal::Inconclusive(unreachable(&cause))),
-                        Some(Ok(())) | None => Ok((id, None)),
-                    };
-                }
             }
+        }
+        if let Some(id) = without_checks {
+            return match self.dial_self(address).await {
+                Some(Err(cause)) => Err(Refusal::Inconclusive(unreachable(&cause))),
+                Some(Ok(())) | None => Ok((id, None)),
+            };
         }
         // Last come those of members that answered, which say the most.
         causes.sort();
@@ -174,6 +178,7 @@ impl Node {
             Check { node: self, peer, address, dial_back: Some((own_address, self.probe_id)) };
         match check.run(&mut connection).await {
             Ok(Outcome::Passed { unchecked }) => Ok(Ok((peer, unchecked))),
+            Ok(Outcome::NotReached(cause)) => Err(SponsorError::NotReached(cause)),
             Ok(Outcome::Unsupported) => Err(SponsorError::HasNoChecks(peer)),
             Err(Refusal::Inconclusive(cause)) => Err(SponsorError::Failed(cause)),
             Err(copy) => Ok(Err(copy)),

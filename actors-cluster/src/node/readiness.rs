@@ -50,6 +50,10 @@ impl Node {
         if status == Some(Status::Condemned) || view.is_cut_off(tenure.id) {
             return Err("other silos cannot reach it".to_owned());
         }
+        let silent = self.control().map(|control| control.silent()).unwrap_or_default();
+        if view.cannot_dial_out(tenure.id, &silent) {
+            return Err("it cannot reach most other silos".to_owned());
+        }
         if !tenure.permit.holds() {
             return Err(format!("it has no permit: {}", self.why_no_permit()));
         }

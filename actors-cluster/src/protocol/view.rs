@@ -84,6 +84,14 @@ impl View {
         complaints.count() * 2 > self.members.len().saturating_sub(1)
     }
 
+    /// Whether this member cannot reach most of the others, although they are not `silent`. One peer
+    /// is too few to tell, since the fault may as well be that peer's.
+    pub(crate) fn cannot_dial_out(&self, id: SiloId, silent: &[SiloId]) -> bool {
+        let complaints = self.member(id).map_or(&[][..], |member| &member.complaints);
+        let unreachable = complaints.iter().filter(|peer| !silent.contains(peer)).count();
+        unreachable > 1 && unreachable * 2 > self.members.len() - 1
+    }
+
     pub(crate) fn slowest_heartbeat(&self) -> Duration {
         self.members.iter().map(|member| member.timings.heartbeat).max().unwrap_or_default()
     }

@@ -178,3 +178,39 @@ async fn members_of_protocol_1_are_accepted_with_a_warning_but_not_by_a_silo_wit
     until(|| ClusterStatus::of(&silo).unwrap().is_ready()).await;
     assert_eq!(old.status().members().len(), 2);
 }
+
+#[tokio::test]
+async fn a_failed_dial_back_keeps_a_silo_out_beside_a_member_of_protocol_1() {
+    let (world, relay, logs) = (World::patient(), Relay::to_protocol_1().await, Logs::capture());
+    let _old = world.silo_with(0, |it| relay.before(it), |it| it).await;
+    let new = world.silo(1).await;
+    let (closed, _reserved) = free_address();
+    let wrong = world.builder(2, world.cluster(&Switch::default()).advertise(closed));
+    let _never_joins = tokio::spawn(wrong.start());
+    logs.await_line(&format!("the silo at {} cannot reach this one", new.address())).await;
+    assert_eq!(new.status().members().len(), 2);
+}
+
+#[tokio::test]
+async fn a_silo_that_reaches_none_of_its_running_peers_is_not_ready() {
+    let (world, relays) = (World::hasty(), [Relay::new().await, Relay::new().await]);
+    let [silo] = world.silos().await;
+    let _one = world.silo_with(1, |it| relays[0].before(it), |it| it).await;
+    let _other = world.silo_with(2, |it| relays[1].before(it), |it| it).await;
+    relays.iter().for_each(|relay| relay.set_cut(true));
+    unready(&silo, "it cannot reach most other silos").await;
+}
+
+#[tokio::test]
+async fn a_silo_stays_ready_while_all_its_peers_have_crashed() {
+    let world = World::hasty();
+    let [survivor, one, other] = world.silos().await;
+    one.crash().await;
+    other.crash().await;
+    until(|| {
+        let status = survivor.status();
+        assert_ne!(status.not_ready_reason(), Some("it cannot reach most other silos"));
+        status.members().len() == 1
+    })
+    .await;
+}
