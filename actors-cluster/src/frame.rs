@@ -7,7 +7,7 @@ mod samples;
 
 use std::time::{Duration, Instant};
 
-use actors_core::{__private::Fault, ErrorKind};
+use actors_core::{__private::CallError, ErrorKind};
 use actors_grains::__private::{Op, Request};
 use serde::{Deserialize, Serialize};
 
@@ -125,7 +125,7 @@ impl<'a> From<Call<'a>> for Request<'a> {
     }
 }
 
-pub(crate) fn cause_of(fault: &Fault) -> Option<String> {
+pub(crate) fn call_chain_of(fault: &CallError) -> Option<String> {
     fault.cause().map(cut_short)
 }
 
@@ -133,9 +133,9 @@ pub(crate) fn cut_short(cause: impl ToString) -> String {
     cause.to_string().chars().take(LONGEST_CAUSE).collect()
 }
 
-pub(crate) fn fault(kind: ErrorKind, may_have_run: bool, cause: Option<&str>) -> Fault {
-    let fault = if may_have_run { Fault::maybe_run(kind) } else { Fault::not_run(kind) };
-    cause.into_iter().fold(fault, Fault::because)
+pub(crate) fn fault(kind: ErrorKind, may_have_run: bool, cause: Option<&str>) -> CallError {
+    let fault = if may_have_run { CallError::maybe_run(kind) } else { CallError::not_run(kind) };
+    cause.into_iter().fold(fault, CallError::because)
 }
 
 /// Appends a frame with its length.

@@ -14,7 +14,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Cause, Fault, Mutex},
+    __private::{CallChain, CallError, Mutex},
     ErrorKind,
 };
 use actors_grains::{
@@ -54,7 +54,7 @@ struct Waiting {
     from_a_turn: bool,
     trace: String,
     is_own: bool,
-    cause: Option<Cause>,
+    cause: Option<CallChain>,
     abandoned: Option<CancellationToken>,
     verdict: oneshot::Sender<Verdict>,
 }
@@ -118,7 +118,7 @@ impl Hosting {
             slot.push(waiting);
         } else if slots.len() >= MOST_SLOTS {
             let cause = format!("{MOST_SLOTS} grains on its silo wait for the directory");
-            let refusal = ready(Err(Fault::not_run(ErrorKind::Full).because(cause)));
+            let refusal = ready(Err(CallError::not_run(ErrorKind::Full).because(cause)));
             let _still_held = waiting.verdict.send(Verdict::Taken(refusal.boxed()));
         } else {
             self.open_slots.fetch_add(1, SeqCst);
@@ -170,7 +170,7 @@ async fn work_off(node: Arc<Node>, grain: GrainId) {
                 let served = match &grant {
                     Some(Err(winner)) => break Verdict::Elsewhere(*winner),
                     _ if is_late || waiting.verdict.is_closed() => Served::from(
-                        Fault::not_run(ErrorKind::Timeout)
+                        CallError::not_run(ErrorKind::Timeout)
                             .because("the directory did not answer in time"),
                     ),
                     Some(Ok(lease)) => node.host.serve(&request, Some(lease)),

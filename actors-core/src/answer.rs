@@ -11,14 +11,14 @@ use std::{
 };
 
 use crate::{
-    ErrorKind, error::Fault, failure::discard, guard::seat, observe::Origin, sync::Mutex,
-    vitals::Activity,
+    ErrorKind, error::CallError, failure::discard, guard::seat, observe::CallMetadata, sync::Mutex,
+    vitals::TurnId,
 };
 
 struct Channel<R>(Mutex<State<R>>);
 
 struct State<R> {
-    outcome: Option<Result<R, Fault>>,
+    outcome: Option<Result<R, CallError>>,
     /// `None` once the answer is released or the asker has gone.
     asker: Option<Waker>,
     progress: Progress,
@@ -26,7 +26,7 @@ struct State<R> {
     from_a_turn: bool,
     /// A stopping actor that waits for this answer only as long as the asker does.
     on_abandon: Option<Waker>,
-    origin: Option<Box<Origin>>,
+    metadata: Option<Box<CallMetadata>>,
 }
 
 /// How far an ask has come.
@@ -37,29 +37,29 @@ pub(crate) enum Progress {
     Urgent,
     /// Failed while queued, with the promise that it never runs.
     Refused,
-    Started(Activity),
+    Started(TurnId),
     /// Handed on to another process, where the deadlock detector cannot follow.
-    Away,
+    Remote,
 }
 
 /// Both ends of a new ask. `asker` is woken when the answer is released.
-pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, Answer<R>) {
+pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, ReplyReceiver<R>) {
     let asker = Some(asker.clone());
-    let (progress, from_a_turn) = (Progress::Queued, seat::is_taken());
+    let (progress, from_a_turn) = (Progress::Queued, seat::is_in_actor());
     let state =
-        State { outcome: None, asker, progress, from_a_turn, on_abandon: None, origin: None };
+        State { outcome: None, asker, progress, from_a_turn, on_abandon: None, metadata: None };
     let channel = Arc::new(Channel(Mutex::new(state)));
-    (ReplyTo(Some(channel.clone())), Answer(Some(channel)))
+    (ReplyTo(Some(channel.clone())), ReplyReceiver(Some(channel)))
 }
 
 /// An ask, for code that does not know the type of its answer.
 pub(crate) trait AnyChannel: Any + Send + Sync {
-    fn begin(&self, turn: Activity, skip_abandoned: bool) -> bool;
-    fn release(&self, fault: Option<Fault>);
+    fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool;
+    fn release(&self, error: Option<CallError>);
     /// `None` once the ask is answered, even if the answer is still held, or abandoned.
     fn unanswered(&self) -> Option<Progress>;
     /// Moves a queued ask on. False if its turn has started.
-    fn mark(&self, progress: Progress) -> bool;
+    fn advance(&self, progress: Progress) -> bool;
     fn wake_on_abandon(&self, waker: &Waker);
     fn is_from_a_turn(&self) -> bool;
     fn is_abandoned(&self) -> bool {
@@ -67,11 +67,11 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     }
     /// False for the stand-in that carries a tell's origin.
     fn has_asker(&self) -> bool;
-    fn replace_origin(&self, origin: Option<Box<Origin>>) -> Option<Box<Origin>>;
+    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>>;
 }
 
 impl<R: Send + 'static> AnyChannel for Channel<R> {
-    fn begin(&self, turn: Activity, skip_abandoned: bool) -> bool {
+    fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool {
         let mut state = self.0.lock();
         let runs =
             state.progress != Progress::Refused && (state.asker.is_some() || !skip_abandoned);
@@ -81,12 +81,12 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
         runs
     }
 
-    fn release(&self, fault: Option<Fault>) {
+    fn release(&self, error: Option<CallError>) {
         let mut state = self.0.lock();
         let Some(asker) = state.asker.take() else { return };
-        let undone = fault.and_then(|fault| {
+        let undone = error.and_then(|error| {
             let started = matches!(state.progress, Progress::Started(_));
-            state.outcome.replace(Err(if started { fault.after_start() } else { fault }))
+            state.outcome.replace(Err(if started { error.after_start() } else { error }))
         });
         drop(state);
         asker.wake();
@@ -98,10 +98,10 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
     fn unanswered(&self) -> Option<Progress> {
         let state = self.0.lock();
         let is_open = state.asker.is_some() && state.outcome.is_none();
-        (is_open && state.progress != Progress::Away).then_some(state.progress)
+        (is_open && state.progress != Progress::Remote).then_some(state.progress)
     }
 
-    fn mark(&self, progress: Progress) -> bool {
+    fn advance(&self, progress: Progress) -> bool {
         let mut state = self.0.lock();
         let queued = matches!(state.progress, Progress::Queued | Progress::Urgent);
         if queued {
@@ -126,8 +126,8 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
         true
     }
 
-    fn replace_origin(&self, origin: Option<Box<Origin>>) -> Option<Box<Origin>> {
-        std::mem::replace(&mut self.0.lock().origin, origin)
+    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>> {
+        std::mem::replace(&mut self.0.lock().metadata, metadata)
     }
 }
 
@@ -150,13 +150,13 @@ impl ReplyTo {
 
     /// Notes that the turn starts. False if it must not.
     #[inline]
-    pub(crate) fn begin(&self, turn: Activity, skip_abandoned: bool) -> bool {
+    pub(crate) fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool {
         self.0.as_ref().is_none_or(|channel| channel.begin(turn, skip_abandoned))
     }
 
     /// Notes that the message leaves this process. False if it must not.
-    pub fn depart(&self) -> bool {
-        self.0.as_ref().is_none_or(|channel| channel.mark(Progress::Away))
+    pub fn mark_remote(&self) -> bool {
+        self.0.as_ref().is_none_or(|channel| channel.advance(Progress::Remote))
     }
 
     /// Whether an actor's turn in this process made the ask.
@@ -213,9 +213,9 @@ impl ReplyTo {
     }
 
     /// Fails the ask, whatever was stored.
-    pub fn fail(mut self, fault: Fault) {
+    pub fn fail(mut self, error: CallError) {
         if let Some(channel) = self.0.take() {
-            channel.release(Some(fault));
+            channel.release(Some(error));
         }
     }
 }
@@ -224,7 +224,7 @@ impl ReplyTo {
 #[cold]
 fn count_abandoned() {
     if let Some((actor, _)) = seat::current() {
-        actor.door().count_abandoned();
+        actor.mailbox().count_abandoned();
     }
 }
 
@@ -232,7 +232,7 @@ impl Drop for ReplyTo {
     #[inline]
     fn drop(&mut self) {
         if let Some(channel) = &self.0 {
-            channel.release(Some(Fault::not_run(ErrorKind::Stopped)));
+            channel.release(Some(CallError::not_run(ErrorKind::Stopped)));
         }
     }
 }
@@ -244,22 +244,22 @@ impl fmt::Debug for ReplyTo {
 }
 
 /// The asker's end. Dropping it abandons the ask.
-pub struct Answer<R>(Option<Arc<Channel<R>>>);
+pub struct ReplyReceiver<R>(Option<Arc<Channel<R>>>);
 
-impl<R: Send + 'static> Answer<R> {
+impl<R: Send + 'static> ReplyReceiver<R> {
     pub(crate) fn channel(&self) -> Option<Arc<dyn AnyChannel>> {
         Some(self.0.clone()?)
     }
 }
 
-impl<R> Answer<R> {
+impl<R> ReplyReceiver<R> {
     pub(crate) fn has_started(&self) -> bool {
         self.0.as_ref().is_some_and(|it| matches!(it.0.lock().progress, Progress::Started(_)))
     }
 
     /// The outcome, once it is released.
     #[inline]
-    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<R, CallError>> {
         let mut state = self.0.as_ref().expect("a call was polled after it ended").0.lock();
         if let Some(asker) = &mut state.asker {
             asker.clone_from(waker);
@@ -272,13 +272,13 @@ impl<R> Answer<R> {
     }
 }
 
-impl<R> fmt::Debug for Answer<R> {
+impl<R> fmt::Debug for ReplyReceiver<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Answer").finish_non_exhaustive()
+        f.debug_struct("ReplyReceiver").finish_non_exhaustive()
     }
 }
 
-impl<R> Drop for Answer<R> {
+impl<R> Drop for ReplyReceiver<R> {
     #[inline]
     fn drop(&mut self) {
         #[inline(never)]

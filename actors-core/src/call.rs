@@ -21,8 +21,8 @@ use std::{
 use tokio::task::coop;
 
 use self::{
-    deadline::Limit,
-    delivery::{Delivery, Vigil},
+    deadline::CallTimeout,
+    delivery::{Delivery, WaitState},
 };
 pub use self::{
     erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
@@ -31,11 +31,11 @@ pub use self::{
 };
 use crate::{
     Actor, ActorRef, AskError,
-    answer::{self, Answer, AnyChannel, ReplyTo},
+    answer::{self, AnyChannel, ReplyReceiver, ReplyTo},
     deadlock::Awaited,
     dispatch::Mode,
-    error::Fault,
-    mailbox::Patience,
+    error::CallError,
+    mailbox::SendMode,
 };
 
 pin_project_lite::pin_project! {
@@ -90,16 +90,16 @@ pin_project_lite::pin_project! {
 
 struct Asking<A, R, S: Sender<A>> {
     delivery: Delivery<A, S>,
-    answer: Option<Answer<R>>,
-    vigil: Vigil,
+    receiver: Option<ReplyReceiver<R>>,
+    wait: WaitState,
     // These two need `R: 'static`, which a poll cannot ask for. `sender.rs` says why.
-    open: fn(&Waker) -> (ReplyTo, Answer<R>),
-    channel_of: fn(&Answer<R>) -> Option<Arc<dyn AnyChannel>>,
+    open: fn(&Waker) -> (ReplyTo, ReplyReceiver<R>),
+    channel_of: fn(&ReplyReceiver<R>) -> Option<Arc<dyn AnyChannel>>,
 }
 
 /// Whether the turn of an ask that is still awaited has begun.
 pub fn has_started<A: Actor, R: Send + 'static>(call: &Call<A, R>) -> bool {
-    call.ask.answer.as_ref().is_some_and(Answer::has_started)
+    call.ask.receiver.as_ref().is_some_and(ReplyReceiver::has_started)
 }
 
 /// The body of every handle method.
@@ -107,10 +107,10 @@ pub fn has_started<A: Actor, R: Send + 'static>(call: &Call<A, R>) -> bool {
 pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Message) -> Call<A, R> {
     let ask = Asking {
         delivery: Delivery::new(actor.clone(), message),
-        answer: None,
-        vigil: Vigil::default(),
+        receiver: None,
+        wait: WaitState::default(),
         open: answer::channel,
-        channel_of: Answer::channel,
+        channel_of: ReplyReceiver::channel,
     };
     Call { ask, pinned: PhantomPinned }
 }
@@ -122,14 +122,14 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     /// late by at most 1 ms plus 1%.
     #[inline]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.ask.delivery.limit = Limit::After(timeout);
+        self.ask.delivery.limit = CallTimeout::After(timeout);
         self
     }
 
     /// Waits as long as it takes.
     #[inline]
     pub fn no_timeout(mut self) -> Self {
-        self.ask.delivery.limit = Limit::Never;
+        self.ask.delivery.limit = CallTimeout::Never;
         self
     }
 
@@ -149,45 +149,45 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
 impl<A, R, S: Sender<A>> Asking<A, R, S> {
     #[inline]
     fn send(&mut self, waker: &Waker) {
-        let (reply, answer) = (self.open)(waker);
-        self.answer = Some(answer);
-        self.watch_for_deadlock();
-        self.delivery.send(reply, Patience::UntilAnswered(waker));
-        if self.vigil.waiting.is_unlisted() {
+        let (reply, receiver) = (self.open)(waker);
+        self.receiver = Some(receiver);
+        self.register_wait();
+        self.delivery.send(reply, SendMode::Ask(waker));
+        if self.wait.waiting.is_unlisted() {
             // A grain may have had no activation to wait on until the message was sent.
-            self.watch_for_deadlock();
+            self.register_wait();
         }
-        self.vigil.waiting.sent(|| self.delivery.setback.as_ref()?.number());
+        self.wait.waiting.sent(|| self.delivery.pending_send.as_ref()?.waiter_id());
     }
 
     /// Shows the detector that the polling turn, if any, waits for this ask. If that closes a cycle,
     /// an ask that is already queued fails through its channel.
     #[inline]
-    fn watch_for_deadlock(&mut self) {
-        let Self { delivery, answer, vigil, channel_of, .. } = self;
-        let fault = vigil.waiting.watch(|| {
+    fn register_wait(&mut self) {
+        let Self { delivery, receiver, wait, channel_of, .. } = self;
+        let error = wait.waiting.register(|| {
             // A closed mailbox is about to refuse the call, so there is no wait.
             let is_unsent = delivery.message.is_some();
-            let target = delivery.actor.route().vitals();
-            let target = target.filter(|it| !(is_unsent && it.door().is_closed()))?;
+            let target = delivery.actor.route().cell();
+            let target = target.filter(|it| !(is_unsent && it.mailbox().is_closed()))?;
             let interleaved = delivery.handler().mode == Mode::Interleaved;
-            Some((target, Awaited::Answer { channel: channel_of(answer.as_ref()?)?, interleaved }))
+            Some((target, Awaited::Reply { channel: channel_of(receiver.as_ref()?)?, interleaved }))
         });
-        if let Some(fault) = fault {
-            delivery.refuse(fault);
+        if let Some(error) = error {
+            delivery.refuse(error);
         }
     }
 
     #[inline]
-    fn poll_answer(&mut self, waker: &Waker) -> Poll<Result<R, Fault>> {
-        if let Poll::Ready(Err(fault)) = self.delivery.poll_accepted(waker) {
-            return Poll::Ready(Err(fault));
+    fn poll_reply(&mut self, waker: &Waker) -> Poll<Result<R, CallError>> {
+        if let Poll::Ready(Err(error)) = self.delivery.poll_accepted(waker) {
+            return Poll::Ready(Err(error));
         }
         // Polled even while in line: admission wakes no asker, so the answer needs the right waker.
-        let outcome = self.answer.as_mut().expect("the ask was sent").poll(waker);
+        let outcome = self.receiver.as_mut().expect("the ask was sent").poll(waker);
         if outcome.is_pending() {
             // The call may have been moved to another turn since its last poll.
-            self.watch_for_deadlock();
+            self.register_wait();
         } else {
             // A call that was refused while in line has yet to leave it.
             self.delivery.withdraw();
@@ -196,21 +196,26 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
     }
 
     #[inline]
-    fn poll(&mut self, task: &mut Context<'_>) -> Poll<Result<R, Fault>> {
+    fn poll(&mut self, task: &mut Context<'_>) -> Poll<Result<R, CallError>> {
         if self.delivery.message.is_some() {
             self.send(task.waker());
             // The answer has the waker already, and hardly ever comes this soon.
-            if !self.delivery.setback.as_ref().is_some_and(|setback| setback.is_refusal()) {
-                return self.delivery.poll_deadline(&mut self.vigil, task.waker()).map(Err);
+            if !self
+                .delivery
+                .pending_send
+                .as_ref()
+                .is_some_and(|pending_send| pending_send.is_refusal())
+            {
+                return self.delivery.poll_deadline(&mut self.wait, task.waker()).map(Err);
             }
         }
         let budget = ready!(crate::budget::poll_proceed(task));
-        let outcome = match self.poll_answer(task.waker()) {
+        let outcome = match self.poll_reply(task.waker()) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => {
-                let fault = ready!(self.delivery.poll_deadline(&mut self.vigil, task.waker()));
-                self.answer = None;
-                Err(fault)
+                let error = ready!(self.delivery.poll_deadline(&mut self.wait, task.waker()));
+                self.receiver = None;
+                Err(error)
             }
         };
         spend(budget);
@@ -230,7 +235,7 @@ impl<A, R, S: Sender<A>> Future for Call<A, R, S> {
     #[inline]
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
         let ask = self.project().ask;
-        ask.poll(task).map_err(|fault| AskError(ask.delivery.failed(fault)))
+        ask.poll(task).map_err(|error| AskError(ask.delivery.failed(error)))
     }
 }
 

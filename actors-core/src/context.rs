@@ -7,7 +7,7 @@ use crate::{
     Supervisor, WeakHandle,
     mailbox::Mailbox,
     route::Local,
-    vitals::{Flag, Order, Vitals},
+    vitals::{ActorCell, ExitRequest, Flags},
 };
 
 /// The running actor, for handlers and hooks that take `cx: &Context<Self>`.
@@ -39,13 +39,13 @@ use crate::{
 /// # }
 /// ```
 pub struct Context<A> {
-    pub(crate) vitals: Arc<Vitals>,
+    pub(crate) cell: Arc<ActorCell>,
     me: WeakHandle<A>,
 }
 
 impl<A: Actor> Context<A> {
-    pub(crate) fn new(vitals: Arc<Vitals>, me: WeakHandle<A>) -> Self {
-        Self { vitals, me }
+    pub(crate) fn new(cell: Arc<ActorCell>, me: WeakHandle<A>) -> Self {
+        Self { cell, me }
     }
 
     /// A context without an actor, for calling handlers on the bare struct in a unit test. It needs
@@ -61,9 +61,9 @@ impl<A: Actor> Context<A> {
     /// ```
     pub fn detached() -> Self {
         let (mailbox, _) = Mailbox::<()>::new(None, Overflow::Wait);
-        let vitals = Vitals::new::<A>(&Options::new(), mailbox, None);
-        vitals.announce_end(StopReason::Normal);
-        Self::new(vitals, WeakHandle::dangling())
+        let cell = ActorCell::new::<A>(&Options::new(), mailbox, None);
+        cell.announce_end(StopReason::Normal);
+        Self::new(cell, WeakHandle::dangling())
     }
 
     /// A strong handle to this actor. Once the mailbox is closed, its calls fail with `Stopped`.
@@ -71,14 +71,14 @@ impl<A: Actor> Context<A> {
     /// An actor that stores it in its own state lives until it is stopped.
     pub fn handle(&self) -> A::Handle {
         self.me.upgrade().unwrap_or_else(|| {
-            let closed = Local::<A> { mailbox: None, vitals: Arc::clone(&self.vitals) };
+            let closed = Local::<A> { mailbox: None, cell: Arc::clone(&self.cell) };
             ActorRef::new(Arc::new(closed)).into()
         })
     }
 
     /// This actor's id.
     pub fn id(&self) -> ActorId {
-        self.vitals.id()
+        self.cell.id()
     }
 
     /// Closes the mailbox. The actor finishes this turn and what is queued, then stops.
@@ -87,19 +87,22 @@ impl<A: Actor> Context<A> {
     /// and end after this turn: the worker for good, the child to be restarted. A grain is passivated
     /// after this turn, and what is queued activates it again.
     pub fn stop(&self) {
-        if let Some(residence) = self.vitals.residence() {
-            return residence.leave();
+        if let Some(host) = self.cell.host() {
+            return host.request_stop();
         }
-        match self.vitals.flags().has(Flag::LEAVES_MAILBOX_OPEN) {
-            true => self.vitals.order(Order::Leave),
-            false => self.vitals.stop(),
+        match self.cell.flags().has(Flags::LEAVES_MAILBOX_OPEN) {
+            true => self.cell.request_exit(ExitRequest::Stop),
+            false => self.cell.stop(),
         }
     }
 
     /// Fails the actor after this turn, as a panic would. The turn's own caller still gets its value.
     pub fn fail(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
-        self.vitals.blame_step();
-        self.vitals.order(Order::Fail(Failure::error(self.vitals.doing(), error.into())));
+        self.cell.fail_step();
+        self.cell.request_exit(ExitRequest::Fail(Failure::error(
+            self.cell.current_handler(),
+            error.into(),
+        )));
     }
 
     /// Starts a supervised actor that belongs to this one, and waits for its start.
@@ -118,19 +121,19 @@ impl<A: Actor> Context<A> {
         &self,
         child: Supervised<B>,
     ) -> impl Future<Output = Result<B::Handle, StartError>> + Send + 'static + use<A, B> {
-        let mut children = self.vitals.rare().children.lock();
+        let mut children = self.cell.cold().children.lock();
         children.take_if(|children| children.is_ending());
-        children.get_or_insert_with(|| Supervisor::of_actor(&self.vitals)).child(child)
+        children.get_or_insert_with(|| Supervisor::of_actor(&self.cell)).child(child)
     }
 
     /// The same context, for code that runs off the actor's task.
     pub(crate) fn share(&self) -> Self {
-        Self::new(Arc::clone(&self.vitals), self.me.clone())
+        Self::new(Arc::clone(&self.cell), self.me.clone())
     }
 }
 
 impl<A> fmt::Debug for Context<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Context").field(&self.vitals).finish()
+        f.debug_tuple("Context").field(&self.cell).finish()
     }
 }

@@ -31,11 +31,11 @@ use crate::{
     ActorId,
     answer::{AnyChannel, Progress},
     dispatch::Mode,
-    error::Fault,
+    error::CallError,
     guard::seat,
-    mailbox::{Number, Standing},
+    mailbox::{WaitStatus, WaiterId},
     sync::Mutex,
-    vitals::{Activity, Flag, Vitals},
+    vitals::{ActorCell, Flags, TurnId},
 };
 
 /// Advances when a cycle is given time, which tells the waits that were there from later ones.
@@ -43,7 +43,7 @@ static EPOCH: AtomicU64 = AtomicU64::new(0);
 
 /// Counts waits that are read, for the tests of how that grows.
 #[inline]
-fn tally(_waits: usize) {
+fn count_reads(_waits: usize) {
     #[cfg(all(test, not(actors_loom)))]
     growth::READ.set(growth::READ.get() + _waits);
 }
@@ -51,11 +51,11 @@ fn tally(_waits: usize) {
 /// What a turn waits for, of another actor.
 #[derive(Clone)]
 pub(crate) enum Awaited {
-    Answer {
+    Reply {
         channel: Arc<dyn AnyChannel>,
         interleaved: bool,
     },
-    Room(Number),
+    Room(WaiterId),
     Start,
     /// The future of `stop()`, which may resolve early.
     Stop(ActorId),
@@ -64,42 +64,43 @@ pub(crate) enum Awaited {
 }
 
 struct Wait {
-    waiter: Arc<Vitals>,
-    turn: Activity,
+    waiter: Arc<ActorCell>,
+    turn: TurnId,
     mode: Mode,
-    target: Arc<Vitals>,
+    target: Arc<ActorCell>,
     awaited: Awaited,
     epoch: u64,
     /// An ask's place in the target's line, if it had to wait for room.
-    in_line: OnceLock<Number>,
+    waiting_for_room: OnceLock<WaiterId>,
     /// Written under the lock of the waiter's list.
     unlisted: AtomicBool,
     /// Set if this wait was broken to end a cycle.
-    verdict: OnceLock<Fault>,
+    broken_by: OnceLock<CallError>,
 }
 
 impl Wait {
     fn holds(&self) -> bool {
         if self.unlisted.load(Relaxed)
-            || self.verdict.get().is_some()
+            || self.broken_by.get().is_some()
             || self.waiter.is_interrupted()
         {
             return false;
         }
         let target = &self.target;
         match &self.awaited {
-            Awaited::Answer { channel, .. } => {
-                let refused =
-                    |number: &_| target.door().standing(*number, None) == Standing::Closed;
-                channel.unanswered().is_some() && !self.in_line.get().is_some_and(refused)
+            Awaited::Reply { channel, .. } => {
+                let refused = |waiter_id: &_| {
+                    target.mailbox().wait_status(*waiter_id, None) == WaitStatus::Closed
+                };
+                channel.unanswered().is_some() && !self.waiting_for_room.get().is_some_and(refused)
             }
-            Awaited::Room(number) => {
+            Awaited::Room(waiter_id) => {
                 // Room that the target has not given back yet is no reason to fail a call.
-                target.door().admit();
-                target.door().standing(*number, None) == Standing::Waiting
+                target.mailbox().admit();
+                target.mailbox().wait_status(*waiter_id, None) == WaitStatus::Waiting
             }
-            Awaited::Start => !target.flags().has(Flag::STARTED) && !target.has_ended(),
-            Awaited::Stop(id) => !target.is_past(*id),
+            Awaited::Start => !target.flags().has(Flags::STARTED) && !target.has_ended(),
+            Awaited::Stop(id) => !target.has_ended_as(*id),
             Awaited::End => !target.has_ended(),
         }
     }
@@ -113,57 +114,57 @@ pub(crate) struct Waits {
 }
 
 impl Waits {
-    pub(crate) fn targets(&self) -> Vec<Arc<Vitals>> {
+    pub(crate) fn targets(&self) -> Vec<Arc<ActorCell>> {
         let waits = self.list.lock().all();
         waits.iter().filter(|wait| wait.holds()).map(|wait| Arc::clone(&wait.target)).collect()
     }
 
-    fn change(vitals: &Vitals, remove: impl FnOnce(&mut List)) {
-        let mut list = vitals.rare().waits.list.lock();
+    fn change(cell: &ActorCell, remove: impl FnOnce(&mut List)) {
+        let mut list = cell.cold().waits.list.lock();
         remove(&mut list);
         if list.is_empty() {
-            vitals.lower(Flag::WAITS);
+            cell.lower(Flags::WAITS);
         }
     }
 }
 
 /// A turn that has ended waits for nothing, even if a call that it polled lives on.
 #[inline]
-pub(crate) fn end_turn(vitals: &Vitals, turn: Activity) {
+pub(crate) fn end_turn(cell: &ActorCell, turn: TurnId) {
     #[cold]
-    fn unlist(vitals: &Vitals, turn: Activity) {
-        Waits::change(vitals, |waits| {
+    fn unlist(cell: &ActorCell, turn: TurnId) {
+        Waits::change(cell, |waits| {
             let ended = waits.remove_all(Group::OfTurn(turn));
             ended.iter().for_each(|wait| wait.unlisted.store(true, Relaxed));
         });
     }
 
-    if vitals.flags().has(Flag::WAITS) {
-        unlist(vitals, turn);
+    if cell.flags().has(Flags::WAITS) {
+        unlist(cell, turn);
     }
 }
 
 /// A future's entry in the list of the turn that polls it, if a turn does.
 #[derive(Default)]
-pub(crate) struct Waiting(Option<(Arc<Wait>, usize)>);
+pub(crate) struct WaitGuard(Option<(Arc<Wait>, usize)>);
 
-impl Waiting {
+impl WaitGuard {
     /// Call at each poll that has to wait. Gives a fault if the wait was broken to end a cycle.
     #[inline]
-    pub(crate) fn watch(
+    pub(crate) fn register(
         &mut self,
-        awaited: impl FnOnce() -> Option<(Arc<Vitals>, Awaited)>,
-    ) -> Option<Fault> {
-        if self.0.is_none() && !seat::is_taken() { None } else { self.watch_in_a_turn(awaited) }
+        awaited: impl FnOnce() -> Option<(Arc<ActorCell>, Awaited)>,
+    ) -> Option<CallError> {
+        if self.0.is_none() && !seat::is_in_actor() { None } else { self.register_in_turn(awaited) }
     }
 
     #[inline(never)]
-    fn watch_in_a_turn(
+    fn register_in_turn(
         &mut self,
-        awaited: impl FnOnce() -> Option<(Arc<Vitals>, Awaited)>,
-    ) -> Option<Fault> {
-        if let Some(verdict) = self.verdict() {
-            return Some(verdict);
+        awaited: impl FnOnce() -> Option<(Arc<ActorCell>, Awaited)>,
+    ) -> Option<CallError> {
+        if let Some(broken_by) = self.broken_by() {
+            return Some(broken_by);
         }
         let current = seat::current();
         let listed = self.0.as_ref().map(|(wait, _)| (wait.waiter.id(), wait.turn));
@@ -172,7 +173,7 @@ impl Waiting {
             let (waiter, turn) = current?;
             let mode = waiter.mode_of(turn)?;
             let (target, awaited) = awaited()?;
-            let (in_line, unlisted, verdict) = Default::default();
+            let (waiting_for_room, unlisted, broken_by) = Default::default();
             let epoch = EPOCH.load(Relaxed);
             self.list(Wait {
                 waiter,
@@ -181,23 +182,23 @@ impl Waiting {
                 target,
                 awaited,
                 epoch,
-                in_line,
+                waiting_for_room,
                 unlisted,
-                verdict,
+                broken_by,
             });
         }
-        self.verdict()
+        self.broken_by()
     }
 
     fn list(&mut self, wait: Wait) {
         let wait = Arc::new(wait);
-        let waits = &wait.waiter.rare().waits;
+        let waits = &wait.waiter.cold().waits;
         let mut list = waits.list.lock();
         let key = list.insert(Arc::clone(&wait));
-        wait.waiter.raise(Flag::WAITS);
+        wait.waiter.raise(Flags::WAITS);
         drop(list);
         rank::pass_on(&waits.rank, &wait);
-        if wait.target.flags().has(Flag::WAITS) {
+        if wait.target.flags().has(Flags::WAITS) {
             breaking::break_cycles_through(&wait, Scope::All);
         }
         self.0 = Some((wait, key));
@@ -205,30 +206,30 @@ impl Waiting {
 
     #[inline]
     pub(crate) fn is_unlisted(&self) -> bool {
-        self.0.is_none() && seat::is_taken()
+        self.0.is_none() && seat::is_in_actor()
     }
 
-    fn verdict(&self) -> Option<Fault> {
-        self.0.as_ref()?.0.verdict.get().cloned()
+    fn broken_by(&self) -> Option<CallError> {
+        self.0.as_ref()?.0.broken_by.get().cloned()
     }
 
     /// Call once an ask is sent, with its place in line if it has one.
     #[inline]
-    pub(crate) fn sent(&self, in_line: impl FnOnce() -> Option<Number>) {
+    pub(crate) fn sent(&self, waiting_for_room: impl FnOnce() -> Option<WaiterId>) {
         let Some((wait, _)) = &self.0 else { return };
-        if let Some(number) = in_line() {
-            wait.in_line.get_or_init(|| number);
+        if let Some(waiter_id) = waiting_for_room() {
+            wait.waiting_for_room.get_or_init(|| waiter_id);
         }
         // A call to go first may have come before the message was there to be found.
-        let is_urgent = matches!(&wait.awaited, Awaited::Answer { channel, interleaved: true }
+        let is_urgent = matches!(&wait.awaited, Awaited::Reply { channel, interleaved: true }
             if channel.unanswered() == Some(Progress::Urgent));
-        if is_urgent || wait.target.flags().has(Flag::SATURATED) {
-            wait.target.signal(Flag::URGENT);
+        if is_urgent || wait.target.flags().has(Flags::SATURATED) {
+            wait.target.signal(Flags::URGENT);
         }
     }
 }
 
-impl Drop for Waiting {
+impl Drop for WaitGuard {
     #[inline]
     fn drop(&mut self) {
         #[inline(never)]

@@ -84,13 +84,13 @@ impl fmt::Display for ErrorKind {
 
 /// What went wrong with a call, before the caller adds whom it called.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct CallError {
     kind: ErrorKind,
     may_have_run: bool,
     cause: Option<Arc<dyn Error + Send + Sync>>,
 }
 
-impl Fault {
+impl CallError {
     /// The handler never started and never will.
     pub fn not_run(kind: ErrorKind) -> Self {
         Self { kind, may_have_run: false, cause: None }
@@ -138,13 +138,13 @@ impl Fault {
     }
 }
 
-impl From<AskError> for Fault {
+impl From<AskError> for CallError {
     fn from(error: AskError) -> Self {
-        error.0.fault
+        error.0.error
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for CallError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kind)?;
         self.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
@@ -169,23 +169,23 @@ impl fmt::Display for Label {
 pub(crate) struct FailedCall {
     pub(crate) label: Label,
     pub(crate) handler: Cow<'static, str>,
-    pub(crate) fault: Fault,
+    pub(crate) error: CallError,
     quoted: OnceLock<Option<Arc<dyn Error + Send + Sync>>>,
 }
 
 impl FailedCall {
-    pub(crate) fn new(label: Label, handler: Cow<'static, str>, fault: Fault) -> Box<Self> {
-        Box::new(Self { label, handler, fault, quoted: OnceLock::new() })
+    pub(crate) fn new(label: Label, handler: Cow<'static, str>, error: CallError) -> Box<Self> {
+        Box::new(Self { label, handler, error, quoted: OnceLock::new() })
     }
 
-    pub(crate) fn unnamed(fault: Fault) -> Box<Self> {
-        Self::new(Label::default(), "".into(), fault)
+    pub(crate) fn unnamed(error: CallError) -> Box<Self> {
+        Self::new(Label::default(), "".into(), error)
     }
 
     /// Our text has the cause's, so the chain of sources must not repeat it. A cause that callers can
     /// downcast stays in the chain, without its message.
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        let cause = self.fault.cause()?;
+        let cause = self.error.cause()?;
         let quoted = self.quoted.get_or_init(|| match cause.downcast_ref::<Failure>() {
             Some(failure) => Some(Arc::new(failure.quoted())),
             None => Some(Arc::new(cause.downcast_ref::<StartError>()?.quoted())),
@@ -196,12 +196,12 @@ impl FailedCall {
 
 impl fmt::Display for FailedCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { label, handler, fault, .. } = self;
+        let Self { label, handler, error, .. } = self;
         if !label.actor.is_empty() {
             write!(f, "call to `{handler}` on {label}: ")?;
         }
-        write!(f, "{fault}")?;
-        f.write_str(match fault.may_have_run {
+        write!(f, "{error}")?;
+        f.write_str(match error.may_have_run {
             true => " (the handler may have run)",
             false => " (the handler did not run)",
         })
@@ -218,17 +218,17 @@ macro_rules! call_error {
         impl $name {
             /// Makes an error that names no actor, for a mock to return.
             pub fn new(kind: ErrorKind, may_have_run: bool) -> Self {
-                Self(FailedCall::unnamed(Fault { kind, may_have_run, cause: None }))
+                Self(FailedCall::unnamed(CallError { kind, may_have_run, cause: None }))
             }
 
             /// What went wrong.
             pub fn kind(&self) -> ErrorKind {
-                self.0.fault.kind
+                self.0.error.kind
             }
 
             /// False only if the handler never started and never will, so that a retry is safe.
             pub fn may_have_run(&self) -> bool {
-                self.0.fault.may_have_run
+                self.0.error.may_have_run
             }
 
             /// The HTTP status to answer with: 500 for `Panicked`, `Codec`, `WouldBlock` and

@@ -21,9 +21,9 @@ use tokio::time::{Instant, sleep_until};
 use crate::{
     Actor, ActorRef, Call, Context, ErrorKind, Failure, StopReason,
     answer::ReplyTo,
-    call::deadline::Limit,
+    call::deadline::CallTimeout,
     failure::{contain, discard},
-    vitals::{Flag, Vitals, Work},
+    vitals::{ActorCell, Flags, Work},
 };
 
 /// A timer, stream or watcher of an actor. Dropping it cancels nothing.
@@ -118,7 +118,7 @@ impl<A: Actor> Context<A> {
             let late = now.duration_since(due?).as_nanos() % period.as_nanos();
             let (running, ended) = oneshot::channel();
             let next = later(now - Duration::from_nanos(late as u64), period);
-            Some((((), Source::Interval { _running: running }), (next, Some(ended))))
+            Some((((), FeedSource::Interval { _running: running }), (next, Some(ended))))
         });
         self.feed(ticks, move |me, ()| call(me))
     }
@@ -145,8 +145,8 @@ impl<A: Actor> Context<A> {
         call: impl FnMut(&A::Handle, Option<S::Item>) -> Call<A, R> + Send + 'static,
     ) -> Task {
         let items = stream.map(Some).chain(stream::once(async { None }));
-        let vitals = Arc::clone(&self.vitals);
-        self.feed(items.map(move |item| (item, Source::Stream(Arc::clone(&vitals)))), call)
+        let cell = Arc::clone(&self.cell);
+        self.feed(items.map(move |item| (item, FeedSource::Stream(Arc::clone(&cell)))), call)
     }
 
     /// Makes one call when `other` has stopped, even if it already had. Keeps neither actor alive.
@@ -177,28 +177,28 @@ impl<A: Actor> Context<A> {
         call: impl FnOnce(&A::Handle, T) -> Call<A, R> + Send + 'static,
     ) -> Task {
         let mut call = Some(call);
-        let item = stream::once(event).map(|item| (item, Source::Once));
+        let item = stream::once(event).map(|item| (item, FeedSource::Once));
         self.feed(item, move |me, item| call.take().expect("one item")(me, item))
     }
 
     fn feed<T, R: Send + 'static>(
         &self,
-        items: impl Stream<Item = (T, Source)> + Send + 'static,
+        items: impl Stream<Item = (T, FeedSource)> + Send + 'static,
         mut call: impl FnMut(&A::Handle, T) -> Call<A, R> + Send + 'static,
     ) -> Task {
         let cx = self.share();
         let (messages, abort) = stream::abortable(items.map(move |(item, source)| {
             let me = cx.handle();
             let message = call(&me, item).into_own_message(&me);
-            Some((message.inspect_err(|error| cx.vitals.count_lost_tell(error)).ok()??, source))
+            Some((message.inspect_err(|error| cx.cell.count_lost_tell(error)).ok()??, source))
         }));
         let task = Task(abort);
         // A detached context has no task to pick the feed up.
-        if !self.vitals.has_ended() {
+        if !self.cell.has_ended() {
             let feed = Feed::<A> { messages: Some(messages.boxed()), task: task.clone() };
-            self.vitals.rare().new_feeds.lock().push(Box::new(feed));
+            self.cell.cold().new_feeds.lock().push(Box::new(feed));
             // Only a turn has the context, and the loop looks at the flags after each.
-            self.vitals.raise(Flag::FED);
+            self.cell.raise(Flags::FEED_READY);
         }
         task
     }
@@ -206,7 +206,7 @@ impl<A: Actor> Context<A> {
 
 /// `None` is never.
 pub(crate) fn later(now: Instant, delay: Duration) -> Option<Instant> {
-    Limit::After(delay).or(|| None).map(|delay| now + delay)
+    CallTimeout::After(delay).or(|| None).map(|delay| now + delay)
 }
 
 pub(crate) async fn until(due: Option<Instant>) {
@@ -223,48 +223,48 @@ struct Feed<A: Actor> {
 }
 
 /// An item is `None` if its call went to another actor.
-type Calls<M> = BoxStream<'static, Option<(M, Source)>>;
+type Calls<M> = BoxStream<'static, Option<(M, FeedSource)>>;
 
 /// The kind of feed that made a call. It is kept until the call's turn has ended.
-pub(crate) enum Source {
+pub(crate) enum FeedSource {
     Once,
     /// Dropping it allows the next tick.
     Interval {
         _running: oneshot::Sender<()>,
     },
-    Stream(Arc<Vitals>),
+    Stream(Arc<ActorCell>),
 }
 
-impl Source {
+impl FeedSource {
     /// A stream's item keeps a host from being idle, when its turn starts and when it ends.
     pub(crate) fn note_activity(&self) {
-        if let Self::Stream(vitals) = self {
-            vitals.residence().inspect(|host| host.note_activity());
+        if let Self::Stream(cell) = self {
+            cell.host().inspect(|host| host.note_activity());
         }
     }
 }
 
-impl Drop for Source {
+impl Drop for FeedSource {
     fn drop(&mut self) {
         self.note_activity();
     }
 }
 
 /// A call that a feed has made.
-pub(crate) struct Due<A: Actor> {
+pub(crate) struct FeedCall<A: Actor> {
     pub(crate) message: A::Message,
-    pub(crate) source: Source,
+    pub(crate) source: FeedSource,
     task: Task,
 }
 
-impl<A: Actor> Due<A> {
+impl<A: Actor> FeedCall<A> {
     pub(crate) fn is_cancelled(&self) -> bool {
         self.task.0.is_aborted()
     }
 
     /// Whether it came from a stream.
     pub(crate) fn is_item(&self) -> bool {
-        matches!(self.source, Source::Stream(_))
+        matches!(self.source, FeedSource::Stream(_))
     }
 
     pub(crate) fn cancel_feed(&self) {
@@ -272,17 +272,17 @@ impl<A: Actor> Due<A> {
     }
 
     /// Drops it. An item that has left its stream is lost by that, and so is a dead letter.
-    pub(crate) fn give_up(self, vitals: &Vitals) {
+    pub(crate) fn discard(self, cell: &ActorCell) {
         if self.is_item() {
             let handler = A::HANDLERS[A::handler_index(&self.message)].name;
-            vitals.count_dead_letter(handler, &ReplyTo::default(), ErrorKind::Stopped);
+            cell.count_dead_letter(handler, &ReplyTo::default(), ErrorKind::Stopped);
         }
         discard(self);
     }
 }
 
 impl<A: Actor> Stream for Feed<A> {
-    type Item = Result<Option<Due<A>>, Failure>;
+    type Item = Result<Option<FeedCall<A>>, Failure>;
 
     fn poll_next(
         mut self: Pin<&mut Self>,
@@ -291,7 +291,7 @@ impl<A: Actor> Stream for Feed<A> {
         let Some(messages) = &mut self.messages else { return Poll::Ready(None) };
         match contain("feed", || messages.poll_next_unpin(task)) {
             Ok(polled) => {
-                let due = |(message, source)| Due { message, source, task: self.task.clone() };
+                let due = |(message, source)| FeedCall { message, source, task: self.task.clone() };
                 polled.map(|item| item.map(|message| Ok(message.map(due))))
             }
             Err(failure) => {
@@ -311,34 +311,34 @@ impl<A: Actor> Drop for Feed<A> {
 /// The feeds of one state. They have a waker of their own, so quiet ones cost a message nothing.
 pub(crate) struct Feeds<A: Actor> {
     all: SelectAll<Feed<A>>,
-    bell: Waker,
+    waker: Waker,
 }
 
-struct Bell(Arc<Vitals>);
+struct FeedWaker(Arc<ActorCell>);
 
-impl Wake for Bell {
+impl Wake for FeedWaker {
     fn wake(self: Arc<Self>) {
-        self.0.signal(Flag::FED);
+        self.0.signal(Flags::FEED_READY);
     }
 }
 
 impl<A: Actor> Feeds<A> {
-    pub(crate) fn new(vitals: &Arc<Vitals>) -> Self {
-        Self { all: SelectAll::new(), bell: Arc::new(Bell(Arc::clone(vitals))).into() }
+    pub(crate) fn new(cell: &Arc<ActorCell>) -> Self {
+        Self { all: SelectAll::new(), waker: Arc::new(FeedWaker(Arc::clone(cell))).into() }
     }
 
-    /// The next call, if one is ready. Otherwise `FED` is raised when one may be.
-    pub(crate) fn next(&mut self, vitals: &Vitals) -> Result<Option<Due<A>>, Failure> {
-        vitals.lower(Flag::FED);
-        vitals.begin(Work::FEED);
-        let new = std::mem::take(&mut *vitals.rare().new_feeds.lock());
+    /// The next call, if one is ready. Otherwise `FEED_READY` is raised when one may be.
+    pub(crate) fn next(&mut self, cell: &ActorCell) -> Result<Option<FeedCall<A>>, Failure> {
+        cell.lower(Flags::FEED_READY);
+        cell.begin(Work::FEED);
+        let new = std::mem::take(&mut *cell.cold().new_feeds.lock());
         self.all.extend(new.into_iter().map(|it| *it.downcast().expect("a feed of this actor")));
         let Poll::Ready(Some(due)) =
-            self.all.poll_next_unpin(&mut task::Context::from_waker(&self.bell))
+            self.all.poll_next_unpin(&mut task::Context::from_waker(&self.waker))
         else {
             return Ok(None);
         };
-        vitals.raise(Flag::FED);
+        cell.raise(Flags::FEED_READY);
         due
     }
 }

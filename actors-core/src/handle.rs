@@ -88,9 +88,9 @@ impl<A> ActorRef<A> {
     ///
     /// The stop goes on if the future is dropped.
     pub fn stop(&self) -> Stopping {
-        let gone = self.0.stop();
-        self.0.vitals().inspect(|vitals| vitals.note_told_to_stop());
-        Stopping(gone)
+        let wait_for_stop = self.0.stop();
+        self.0.cell().inspect(|cell| cell.note_told_to_stop());
+        Stopping(wait_for_stop)
     }
 
     /// Ends the actor now: the running turn is dropped at its next await, queued calls fail, and

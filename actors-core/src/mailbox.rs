@@ -13,17 +13,17 @@ use std::{
     task::Waker,
 };
 
-pub use self::queue::Mark;
+pub use self::queue::Position;
 pub(crate) use self::{
-    door::{Door, Standing},
+    door::{MailboxControl, WaitStatus},
     inbox::{Inbox, Popped},
-    line::Number,
+    line::WaiterId,
     queue::Park,
 };
 use self::{
     inbox::Ahead,
-    line::{Line, Waiter},
-    queue::{Claim, Entry, Queue, Refusal},
+    line::{WaitList, Waiter},
+    queue::{Claim, Queue, Refusal, SenderKind},
 };
 use crate::{
     Overflow,
@@ -35,25 +35,25 @@ pub(crate) struct Mailbox<T> {
     overflow: Overflow,
     /// Items that were taken out of their order, while an older one still waits. Only readers write it.
     gaps: AtomicU32,
-    line: Mutex<Option<Box<Line<T>>>>,
+    wait_list: Mutex<Option<Box<WaitList<T>>>>,
     /// Present when there can be several readers: a pool's workers, or senders that evict.
     shared_reading: Option<Box<Mutex<Ahead<T>>>>,
 }
 
 /// What a sender does about a full mailbox whose policy is to wait.
 #[derive(Clone, Copy, Debug)]
-pub enum Patience<'a> {
+pub enum SendMode<'a> {
     /// It gives up.
-    None,
+    Try,
     /// It waits, and is woken when its item is in.
-    UntilQueued(&'a Waker),
+    Tell(&'a Waker),
     /// It waits, and is woken only if the mailbox closes first.
-    UntilAnswered(&'a Waker),
+    Ask(&'a Waker),
 }
 
 pub(crate) enum Sent<T> {
     Accepted,
-    InLine(Number),
+    WaitingForRoom(WaiterId),
     Full(T),
     Closed(T),
 }
@@ -73,24 +73,24 @@ impl<T: Send> Mailbox<T> {
             queue: Queue::new(capacity),
             overflow,
             gaps: AtomicU32::new(0),
-            line: Mutex::new(None),
+            wait_list: Mutex::new(None),
             shared_reading: shared.then(|| Box::new(Mutex::new(None))),
         });
         (Arc::clone(&mailbox), Inbox::new(mailbox))
     }
 
     /// Takes the first waiting item that is `wanted` out of the line, as if it had been admitted.
-    fn take_from_line(&self, wanted: impl Fn(&T) -> bool) -> Option<T> {
-        let mut line = self.line.lock();
-        let line = line.as_deref_mut().filter(|_| !self.queue.is_closed())?;
-        let (number, _) = line.iter().find(|(_, waiter)| wanted(&waiter.item))?;
-        self.leave(line, number).map(|waiter| waiter.item)
+    fn take_waiting(&self, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        let mut wait_list = self.wait_list.lock();
+        let wait_list = wait_list.as_deref_mut().filter(|_| !self.queue.is_closed())?;
+        let (waiter_id, _) = wait_list.iter().find(|(_, waiter)| wanted(&waiter.item))?;
+        self.leave(wait_list, waiter_id).map(|waiter| waiter.item)
     }
 
-    fn leave(&self, line: &mut Line<T>, number: Number) -> Option<Waiter<T>> {
-        let waiter = line.leave(number)?;
-        if line.len() == 0 {
-            self.queue.end_line();
+    fn leave(&self, wait_list: &mut WaitList<T>, waiter_id: WaiterId) -> Option<Waiter<T>> {
+        let waiter = wait_list.leave(waiter_id)?;
+        if wait_list.len() == 0 {
+            self.queue.clear_waiters();
         }
         Some(waiter)
     }
@@ -106,16 +106,16 @@ impl<T: Send> Mailbox<T> {
     pub(crate) fn send(
         self: &Arc<Self>,
         item: T,
-        patience: Patience<'_>,
+        send_mode: SendMode<'_>,
         discard: impl FnMut(T),
     ) -> Sent<T> {
-        match self.queue.claim(Entry::Newcomer) {
+        match self.queue.claim(SenderKind::New) {
             Ok(claim) => {
                 claim.fill(item);
                 Sent::Accepted
             }
             Err(Refusal::Closed) => Sent::Closed(item),
-            Err(Refusal::Full) => self.overflow(item, patience, discard),
+            Err(Refusal::Full) => self.overflow(item, send_mode, discard),
         }
     }
 
@@ -123,13 +123,13 @@ impl<T: Send> Mailbox<T> {
     fn overflow(
         self: &Arc<Self>,
         item: T,
-        patience: Patience<'_>,
+        send_mode: SendMode<'_>,
         mut discard: impl FnMut(T),
     ) -> Sent<T> {
-        match (self.overflow, patience) {
-            (Overflow::Reject, _) | (Overflow::Wait, Patience::None) => Sent::Full(item),
-            (Overflow::Wait, Patience::UntilQueued(waker)) => self.join_line(item, waker, true),
-            (Overflow::Wait, Patience::UntilAnswered(waker)) => self.join_line(item, waker, false),
+        match (self.overflow, send_mode) {
+            (Overflow::Reject, _) | (Overflow::Wait, SendMode::Try) => Sent::Full(item),
+            (Overflow::Wait, SendMode::Tell(waker)) => self.wait_for_room(item, waker, true),
+            (Overflow::Wait, SendMode::Ask(waker)) => self.wait_for_room(item, waker, false),
             (Overflow::DropNewest, _) => {
                 discard(item);
                 Sent::Accepted
@@ -142,7 +142,7 @@ impl<T: Send> Mailbox<T> {
         let mut inbox = Inbox::new(Arc::clone(self));
         loop {
             let oldest = inbox.evict();
-            let sent = match self.queue.claim(Entry::Newcomer) {
+            let sent = match self.queue.claim(SenderKind::New) {
                 Ok(claim) => claim,
                 Err(Refusal::Closed) => {
                     oldest.into_iter().for_each(discard);
@@ -159,47 +159,49 @@ impl<T: Send> Mailbox<T> {
         }
     }
 
-    fn join_line(&self, item: T, waker: &Waker, wake_on_admission: bool) -> Sent<T> {
+    fn wait_for_room(&self, item: T, waker: &Waker, wake_on_admission: bool) -> Sent<T> {
         let waiter = Waiter { item, waker: waker.clone(), wake_on_admission };
-        let mut line = self.line.lock();
-        let line = line.get_or_insert_default();
-        let number = line.join(waiter);
+        let mut wait_list = self.wait_list.lock();
+        let wait_list = wait_list.get_or_insert_default();
+        let waiter_id = wait_list.join(waiter);
         // Once there is a line, the reader is bound to see it before it next suspends.
-        if line.len() == 1 {
-            self.queue.form_line();
-            self.move_in(line, |_own_waker| ());
+        if wait_list.len() == 1 {
+            self.queue.set_waiters();
+            self.move_in(wait_list, |_own_waker| ());
         }
-        if line.len() == 0 {
+        if wait_list.len() == 0 {
             Sent::Accepted
         } else if self.queue.is_closed()
-            && let Some(waiter) = line.leave(number)
+            && let Some(waiter) = wait_list.leave(waiter_id)
         {
             Sent::Closed(waiter.item)
         } else {
-            Sent::InLine(number)
+            Sent::WaitingForRoom(waiter_id)
         }
     }
 
     /// Moves waiters into the queue while there is room.
-    fn move_in(&self, line: &mut Line<T>, mut wake: impl FnMut(Waker)) {
-        while line.len() > 0 {
-            let Ok(claim) = self.queue.claim(Entry::Admitted) else { return };
-            let waiter = line.pop_first().expect("the line is not empty");
+    fn move_in(&self, wait_list: &mut WaitList<T>, mut wake: impl FnMut(Waker)) {
+        while wait_list.len() > 0 {
+            let Ok(claim) = self.queue.claim(SenderKind::Admitted) else { return };
+            let waiter = wait_list.pop_first().expect("the line is not empty");
             claim.fill(waiter.item);
             if waiter.wake_on_admission {
                 wake(waiter.waker);
             }
         }
-        self.queue.end_line();
+        self.queue.clear_waiters();
     }
 
-    fn admit_if(&self, worthwhile: impl FnOnce(&Line<T>) -> bool) {
-        if self.overflow != Overflow::Wait || !self.queue.has_line() {
+    fn admit_if(&self, worthwhile: impl FnOnce(&WaitList<T>) -> bool) {
+        if self.overflow != Overflow::Wait || !self.queue.has_waiters() {
             return;
         }
         let mut wakers = Vec::new();
-        if let Some(line) = self.line.lock().as_deref_mut().filter(|line| worthwhile(line)) {
-            self.move_in(line, |waker| wakers.push(waker));
+        if let Some(wait_list) =
+            self.wait_list.lock().as_deref_mut().filter(|wait_list| worthwhile(wait_list))
+        {
+            self.move_in(wait_list, |waker| wakers.push(waker));
         }
         wakers.into_iter().for_each(Waker::wake);
     }
@@ -207,10 +209,10 @@ impl<T: Send> Mailbox<T> {
     /// Admits waiters only if room is left over for them to go on sending. Otherwise each would
     /// wake up, send one item and rejoin the line, for ever.
     fn admit_a_batch(&self) {
-        self.admit_if(|line| {
+        self.admit_if(|wait_list| {
             let capacity = self.queue.capacity();
             let (quarter, sixteenth) = (capacity / 4, capacity / 16);
-            let wanted = (line.len() * 8).clamp(quarter, 3 * (quarter + sixteenth));
+            let wanted = (wait_list.len() * 8).clamp(quarter, 3 * (quarter + sixteenth));
             capacity.saturating_sub(self.queue.depth()) >= wanted
         });
     }

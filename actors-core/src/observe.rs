@@ -15,15 +15,15 @@ use std::sync::{
 use tracing_core::{Callsite, Interest, Level, LevelFilter, Metadata, metadata::Kind};
 
 pub use self::{
-    cause::{Cause, Doing},
+    cause::{CallChain, CurrentWork},
     log_limit::LogLimit,
     metrics::{
         Count, Gauge, Gauges, Measure, Observer, add_gauges, add_observer, count, count_many,
-        gauges, measure, tallies,
+        gauges, measure, turn_counts,
     },
     origin::{Propagator, TraceParent, set_propagator},
 };
-pub(crate) use self::{origin::Origin, watch::Watch};
+pub(crate) use self::{origin::CallMetadata, watch::TurnSpan};
 
 /// The target of turns' spans.
 const TARGET: &str = "actors_core::turn";

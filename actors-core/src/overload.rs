@@ -24,23 +24,23 @@ use tokio::time::Instant;
 pub use self::pace::QueueState;
 use self::{
     history::History,
-    pace::{Forecast, Pace},
+    pace::{Forecast, ServiceRate},
 };
 use crate::{
     ErrorKind,
-    error::Fault,
+    error::CallError,
     observe::{Count, count},
 };
 
 /// At most this many late asks are let in before the shedding starts.
 const TOLERATED: u32 = 8;
 /// A queue that is in no danger is looked at once in this many messages, or more seldom.
-pub(crate) const LOOK_INTERVAL: u64 = 8;
+pub(crate) const CHECK_INTERVAL: u64 = 8;
 
 /// Decides which asks may join one queue.
 #[derive(Debug, Default)]
 pub struct Shedder {
-    pace: Pace,
+    pace: ServiceRate,
     late_asks: u32,
     shedding: Option<Shedding>,
     history: Option<History>,
@@ -63,7 +63,7 @@ struct Shedding {
 
 /// An ask that wants to join the queue.
 #[derive(Clone, Copy, Debug)]
-pub struct Arrival {
+pub struct IncomingAsk {
     /// How long its caller waits.
     pub timeout: Duration,
     /// Whether it is a step of work that was let in earlier, which a refusal would waste.
@@ -109,9 +109,9 @@ impl Shedder {
         &mut self,
         now: Instant,
         queue: QueueState,
-        ask: Arrival,
+        ask: IncomingAsk,
     ) -> Result<(), Overloaded> {
-        let Arrival { timeout, is_follow_up } = ask;
+        let IncomingAsk { timeout, is_follow_up } = ask;
         self.shedding.take_if(|shedding| shedding.until <= now);
         self.alert_until.take_if(|until| *until <= now);
         self.history.take_if(|history| history.is_over(now));
@@ -179,11 +179,11 @@ impl Shedder {
     }
 
     /// How many messages may join the queue unseen. Zero while it is in danger.
-    pub fn look_interval(&self) -> u64 {
+    pub fn check_interval(&self) -> u64 {
         if self.shedding.is_some() || self.alert_until.is_some() || self.history.is_some() {
             0
         } else {
-            LOOK_INTERVAL.max(self.pace.waiting() / 4)
+            CHECK_INTERVAL.max(self.pace.waiting() / 4)
         }
     }
 }
@@ -197,7 +197,7 @@ impl Overloaded {
         actor: &'static str,
         name: Option<&str>,
         handler: &'static str,
-    ) -> Fault {
+    ) -> CallError {
         let Self { waiting, wait, timeout } = self;
         count(Count::Shed, actor, handler);
         crate::__log_limited!(
@@ -211,7 +211,7 @@ impl Overloaded {
             waiting,
             "overloaded; refusing asks"
         );
-        Fault::not_run(ErrorKind::Full).because(format!(
+        CallError::not_run(ErrorKind::Full).because(format!(
             "overloaded: {waiting} are waiting in {queue}, about {wait:.1?} of work, \
              and the call's timeout is {timeout:.1?}"
         ))

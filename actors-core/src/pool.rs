@@ -14,129 +14,131 @@ use std::{
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 
-use self::idle::Idle;
+use self::idle::IdleWorkers;
 use crate::{
     Actor, ActorId, ActorRef, Context, Options, StartError, Stats, StopReason,
-    call::deadline::Limit,
+    call::deadline::CallTimeout,
     guard::{seat, watchdog},
-    mailbox::{Inbox, Mailbox, Park, Patience},
+    mailbox::{Inbox, Mailbox, Park, SendMode},
     route::{Envelope, Local, Route},
-    setback::Setback,
+    setback::PendingSend,
     spawn::runtime_for,
     sync::Mutex,
-    task::{Life, give_up},
-    vitals::{Flag, Vitals},
+    task::{Runner, drain_to_dead_letters},
+    vitals::{ActorCell, Flags},
 };
 
 /// A pool's handle, and its workers, which have neither state nor a task yet.
 #[track_caller]
-pub(crate) fn assemble<A: Actor>(options: &Options, size: usize) -> (ActorRef<A>, Vec<Life<A>>) {
+pub(crate) fn assemble<A: Actor>(options: &Options, size: usize) -> (ActorRef<A>, Vec<Runner<A>>) {
     let runtime = runtime_for(A::__NAME, options);
     let settings = options.applied_to(&A::__SETTINGS);
     watchdog::keep_up_with(&settings);
     let (mailbox, inbox) = Mailbox::shared(settings.mailbox, settings.overflow);
-    let new_vitals = || Vitals::new::<A>(options, mailbox.clone(), Some(runtime.clone()));
-    let front = new_vitals();
-    let workers: Arc<[_]> = (0..size).map(|_| new_vitals()).collect();
-    let idle = Arc::new(Idle::new(size));
+    let new_cell = || ActorCell::new::<A>(options, mailbox.clone(), Some(runtime.clone()));
+    let pool_cell = new_cell();
+    let workers: Arc<[_]> = (0..size).map(|_| new_cell()).collect();
+    let idle = Arc::new(IdleWorkers::new(size));
     inbox.set_waker(&Arc::clone(&idle).into());
-    let roll =
-        Arc::new(Mutex::new(Roll { starting: size, alive: size, worst: StopReason::Normal }));
+    let pool_state =
+        Arc::new(Mutex::new(PoolState { starting: size, alive: size, worst: StopReason::Normal }));
     let route = Pool {
-        front: Local { mailbox: Some(Arc::clone(&mailbox)), vitals: Arc::clone(&front) },
+        route: Local { mailbox: Some(Arc::clone(&mailbox)), cell: Arc::clone(&pool_cell) },
         workers: Arc::clone(&workers),
         inbox: Mutex::new(inbox.share()),
     };
     let pool = ActorRef::new(Arc::new(route));
-    let lives = workers.iter().enumerate().map(|(number, vitals)| {
-        vitals.raise(Flag::LEAVES_MAILBOX_OPEN);
-        vitals.rare().pool.get_or_init(|| Arc::clone(&front));
-        let mut life = Life::new(Context::new(Arc::clone(vitals), pool.downgrade()), inbox.share());
-        let (front, idle, roll) = (Arc::clone(&front), Arc::clone(&idle), Arc::clone(&roll));
-        life.join_pool(Shift { number, counted: false, front, idle, roll });
-        life
+    let runners = workers.iter().enumerate().map(|(number, cell)| {
+        cell.raise(Flags::LEAVES_MAILBOX_OPEN);
+        cell.cold().pool.get_or_init(|| Arc::clone(&pool_cell));
+        let mut runner =
+            Runner::new(Context::new(Arc::clone(cell), pool.downgrade()), inbox.share());
+        let (pool_cell, idle, pool_state) =
+            (Arc::clone(&pool_cell), Arc::clone(&idle), Arc::clone(&pool_state));
+        runner.join_pool(PoolWorker { number, counted: false, pool_cell, idle, pool_state });
+        runner
     });
-    let lives = lives.collect();
-    (pool, lives)
+    let runners = runners.collect();
+    (pool, runners)
 }
 
 /// How the workers are doing, together.
-struct Roll {
+struct PoolState {
     starting: usize,
     alive: usize,
     worst: StopReason,
 }
 
 /// One worker's part in its pool.
-pub(crate) struct Shift {
+pub(crate) struct PoolWorker {
     number: usize,
     /// Whether its first start, or its end without one, is in the roll.
     counted: bool,
-    front: Arc<Vitals>,
-    idle: Arc<Idle>,
-    roll: Arc<Mutex<Roll>>,
+    pool_cell: Arc<ActorCell>,
+    idle: Arc<IdleWorkers>,
+    pool_state: Arc<Mutex<PoolState>>,
 }
 
-impl Shift {
+impl PoolWorker {
     /// Call before parking.
-    pub(crate) fn stand_by(&mut self, waker: &Waker) {
+    pub(crate) fn mark_idle(&mut self, waker: &Waker) {
         self.idle.add(self.number, waker);
     }
 
     /// Call before doing anything but wait for a message.
-    pub(crate) fn step_away<T: Send>(&mut self, inbox: &mut Inbox<T>) {
+    pub(crate) fn mark_busy<T: Send>(&mut self, inbox: &mut Inbox<T>) {
         let others = self.idle.remove(self.number);
         if others && inbox.park() != Park::Asleep {
             self.idle.wake_by_ref();
             // Tokio keeps the task that was woken last for this thread, where it would wait for our
             // turn. A newer task takes that place, and the worker can go to another thread.
-            self.front.runtime().map(|runtime| runtime.spawn(async {}));
+            self.pool_cell.runtime().map(|runtime| runtime.spawn(async {}));
         }
     }
 
     /// The pool has started once no worker is still starting, and one is running.
     pub(crate) fn count_start(&mut self) {
-        let mut roll = self.roll.lock();
+        let mut pool_state = self.pool_state.lock();
         if !std::mem::replace(&mut self.counted, true) {
-            roll.starting -= 1;
-            if roll.starting == 0 && roll.alive > 0 {
-                self.front.announce_start();
+            pool_state.starting -= 1;
+            if pool_state.starting == 0 && pool_state.alive > 0 {
+                self.pool_cell.announce_start();
             }
         }
     }
 
     /// The last worker ends the pool.
     pub(crate) fn end<A: Actor>(mut self, inbox: &mut Inbox<Envelope<A>>, reason: StopReason) {
-        self.step_away(inbox);
-        let mut roll = self.roll.lock();
-        roll.alive -= 1;
+        self.mark_busy(inbox);
+        let mut pool_state = self.pool_state.lock();
+        pool_state.alive -= 1;
         if !reason.is_normal() {
-            roll.worst = reason;
+            pool_state.worst = reason;
         }
-        let last = (roll.alive == 0).then(|| roll.worst.clone());
-        drop(roll);
+        let last = (pool_state.alive == 0).then(|| pool_state.worst.clone());
+        drop(pool_state);
         self.count_start();
         if let Some(reason) = last {
-            give_up(inbox, &self.front, &reason);
-            self.front.announce_end(reason);
+            drain_to_dead_letters(inbox, &self.pool_cell, &reason);
+            self.pool_cell.announce_end(reason);
         }
     }
 }
 
 struct Pool<A: Actor> {
     /// Has the pool's id, dead letters and end, but no task.
-    front: Local<A>,
-    workers: Arc<[Arc<Vitals>]>,
+    route: Local<A>,
+    workers: Arc<[Arc<ActorCell>]>,
     inbox: Mutex<Inbox<Envelope<A>>>,
 }
 
 impl<A: Actor> Pool<A> {
     /// Ready at once in a worker's own turn.
-    fn gone(&self) -> BoxFuture<'static, ()> {
-        let (front, workers) = (Arc::clone(&self.front.vitals), Arc::clone(&self.workers));
+    fn wait_for_stop(&self) -> BoxFuture<'static, ()> {
+        let (pool_cell, workers) = (Arc::clone(&self.route.cell), Arc::clone(&self.workers));
         Box::pin(async move {
-            if !workers.iter().any(|worker| seat::is_taken_by(worker)) {
-                front.gone().await;
+            if !workers.iter().any(|worker| seat::is_running(worker)) {
+                pool_cell.wait_for_stop().await;
             }
         })
     }
@@ -146,22 +148,22 @@ impl<A: Actor> Route<A> for Pool<A> {
     fn send(
         &self,
         envelope: Envelope<A>,
-        patience: Patience<'_>,
-        limit: &Limit,
-    ) -> Result<(), Box<Setback>> {
-        self.front.send(envelope, patience, limit)
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
+        self.route.send(envelope, send_mode, limit)
     }
 
     fn timeout(&self) -> Option<Duration> {
-        self.front.timeout()
+        self.route.timeout()
     }
 
     fn runtime(&self) -> Option<&Handle> {
-        self.front.runtime()
+        self.route.runtime()
     }
 
     fn id(&self) -> ActorId {
-        self.front.id()
+        self.route.id()
     }
 
     fn type_name(&self) -> &'static str {
@@ -169,36 +171,36 @@ impl<A: Actor> Route<A> for Pool<A> {
     }
 
     fn name(&self) -> Option<Arc<str>> {
-        self.front.name()
+        self.route.name()
     }
 
     fn stats(&self) -> Option<Stats> {
-        Some(self.workers.iter().map(|it| it.stats()).fold(self.front.stats()?, Stats::with_worker))
+        Some(self.workers.iter().map(|it| it.stats()).fold(self.route.stats()?, Stats::with_worker))
     }
 
-    fn vitals(&self) -> Option<Arc<Vitals>> {
-        self.front.vitals()
+    fn cell(&self) -> Option<Arc<ActorCell>> {
+        self.route.cell()
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
-        self.front.started()
+        self.route.started()
     }
 
     fn stop(&self) -> BoxFuture<'static, ()> {
         self.workers.iter().for_each(|worker| worker.stop());
-        self.gone()
+        self.wait_for_stop()
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {
         // No worker may take the close for a normal stop.
-        self.workers.iter().for_each(|worker| worker.signal(Flag::KILLED));
+        self.workers.iter().for_each(|worker| worker.signal(Flags::KILLED));
         let mut inbox = self.inbox.lock().share();
-        give_up(&mut inbox, &self.front.vitals, &StopReason::Killed);
-        self.gone()
+        drain_to_dead_letters(&mut inbox, &self.route.cell, &StopReason::Killed);
+        self.wait_for_stop()
     }
 
     fn stopped(&self) -> BoxFuture<'static, StopReason> {
-        self.front.stopped()
+        self.route.stopped()
     }
 }
 

@@ -34,25 +34,25 @@ use crate::{Actor, ActorRef, WeakHandle, sync::Mutex};
 /// # }
 /// ```
 #[derive(Clone, Default)]
-pub struct Registry(Arc<Mutex<Slots>>);
+pub struct Registry(Arc<Mutex<Names>>);
 
-type Slots = HashMap<(TypeId, String), Arc<dyn AnySlot>>;
+type Names = HashMap<(TypeId, String), Arc<dyn AnyEntry>>;
 
 /// One name. It has its own lock, so that spawning one actor holds up no other name.
-struct Slot<A>(Mutex<Option<WeakHandle<A>>>);
+struct NameEntry<A>(Mutex<Option<WeakHandle<A>>>);
 
-trait AnySlot: Any + Send + Sync {
+trait AnyEntry: Any + Send + Sync {
     fn is_free(&self) -> bool;
 }
 
-impl<A: Actor> AnySlot for Slot<A> {
+impl<A: Actor> AnyEntry for NameEntry<A> {
     fn is_free(&self) -> bool {
         holder(&self.0.lock()).is_none()
     }
 }
 
-fn holder<A: Actor>(slot: &Option<WeakHandle<A>>) -> Option<A::Handle> {
-    slot.as_ref()?.upgrade().filter(|handle| handle.route().is_open())
+fn holder<A: Actor>(entry: &Option<WeakHandle<A>>) -> Option<A::Handle> {
+    entry.as_ref()?.upgrade().filter(|handle| handle.route().is_open())
 }
 
 impl Registry {
@@ -69,8 +69,8 @@ impl Registry {
 
     /// The running `A` that has this name.
     pub fn get<A: Actor>(&self, name: &str) -> Option<A::Handle> {
-        let slot = self.0.lock().get(&(TypeId::of::<A>(), name.to_owned())).cloned()?;
-        holder(&typed::<A>(&*slot).0.lock())
+        let entry = self.0.lock().get(&(TypeId::of::<A>(), name.to_owned())).cloned()?;
+        holder(&typed::<A>(&*entry).0.lock())
     }
 
     /// Gives `actor` a name. An actor may have several.
@@ -99,34 +99,34 @@ impl Registry {
 
     /// Frees a name, and gives the running actor that had it.
     pub fn unregister<A: Actor>(&self, name: &str) -> Option<A::Handle> {
-        let slot = self.0.lock().get(&(TypeId::of::<A>(), name.to_owned())).cloned()?;
-        holder(&typed::<A>(&*slot).0.lock().take())
+        let entry = self.0.lock().get(&(TypeId::of::<A>(), name.to_owned())).cloned()?;
+        holder(&typed::<A>(&*entry).0.lock().take())
     }
 
     fn get_or_insert<A: Actor>(&self, name: &str, make: impl FnOnce() -> A::Handle) -> A::Handle {
-        let mut slots = self.0.lock();
+        let mut names = self.0.lock();
         // Free names are forgotten whenever the map would have to grow. A slot that only the map
         // holds is locked by nobody.
-        if slots.len() == slots.capacity() {
-            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || !slot.is_free());
-            let room = slots.len();
-            slots.shrink_to(2 * room);
-            slots.reserve(room);
+        if names.len() == names.capacity() {
+            names.retain(|_, entry| Arc::strong_count(entry) > 1 || !entry.is_free());
+            let room = names.len();
+            names.shrink_to(2 * room);
+            names.reserve(room);
         }
-        let slot = slots.entry((TypeId::of::<A>(), name.to_owned()));
-        let slot = Arc::clone(slot.or_insert_with(|| Arc::new(Slot::<A>(Mutex::new(None)))));
-        drop(slots);
-        let mut slot = typed::<A>(&*slot).0.lock();
-        holder(&slot).unwrap_or_else(|| {
+        let entry = names.entry((TypeId::of::<A>(), name.to_owned()));
+        let entry = Arc::clone(entry.or_insert_with(|| Arc::new(NameEntry::<A>(Mutex::new(None)))));
+        drop(names);
+        let mut entry = typed::<A>(&*entry).0.lock();
+        holder(&entry).unwrap_or_else(|| {
             let handle = make();
-            *slot = Some(ActorRef::downgrade(&handle));
+            *entry = Some(ActorRef::downgrade(&handle));
             handle
         })
     }
 }
 
-fn typed<A: Actor>(slot: &dyn AnySlot) -> &Slot<A> {
-    (slot as &dyn Any).downcast_ref().expect("the type is part of the key")
+fn typed<A: Actor>(entry: &dyn AnyEntry) -> &NameEntry<A> {
+    (entry as &dyn Any).downcast_ref().expect("the type is part of the key")
 }
 
 impl fmt::Debug for Registry {

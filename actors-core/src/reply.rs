@@ -12,12 +12,12 @@ use std::{
 use crate::{
     Actor, AskError, Context, ErrorKind,
     answer::{self, ReplyTo},
-    error::{FailedCall, Fault},
+    error::{CallError, FailedCall},
     guard::seat,
-    resident::Sight,
+    resident::StateSeen,
     sync::Mutex,
     turn::Turn,
-    vitals::{Flag, Vitals},
+    vitals::{ActorCell, Flags},
 };
 
 /// The answer that a caller waits for. A handler takes one in place of returning a value.
@@ -56,7 +56,7 @@ pub struct Reply<R> {
 
 enum Owner {
     /// The actor holds the channel, so that it can fail the ask when it ends.
-    Actor(Arc<Vitals>, u64),
+    Actor(Arc<ActorCell>, u64),
     Detached(ReplyTo),
 }
 
@@ -66,18 +66,18 @@ pub fn open_reply<A: Actor, R>(cx: &Context<A>, turn: &mut Turn) -> Reply<R> {
     if reply.unanswered().is_none() {
         return Reply { owner: None, value: PhantomData };
     }
-    let mut table = cx.vitals.rare().replies.0.lock();
+    let mut table = cx.cell.cold().replies.0.lock();
     let serial = table.opened;
     table.opened += 1;
     table.open.insert(serial, reply);
-    Reply { owner: Some(Owner::Actor(Arc::clone(&cx.vitals), serial)), value: PhantomData }
+    Reply { owner: Some(Owner::Actor(Arc::clone(&cx.cell), serial)), value: PhantomData }
 }
 
-impl Vitals {
+impl ActorCell {
     /// Whether `max_in_flight` forbids opening a `Reply` for this message.
     pub(crate) fn has_no_room_for(&self, reply: &ReplyTo) -> bool {
         reply.unanswered().is_some()
-            && self.rare().replies.0.lock().open.len() >= self.settings().max_in_flight
+            && self.cold().replies.0.lock().open.len() >= self.settings().max_in_flight
     }
 }
 
@@ -85,7 +85,7 @@ impl<R: Send + 'static> Reply<R> {
     /// A reply without an actor, and what its caller would get, for unit tests of a handler.
     pub fn detached() -> (Self, impl Future<Output = Result<R, AskError>> + Send + 'static) {
         let (reply, mut answer) = answer::channel(Waker::noop());
-        let unnamed = |fault| AskError(FailedCall::unnamed(fault));
+        let unnamed = |error| AskError(FailedCall::unnamed(error));
         let outcome = poll_fn(move |task| answer.poll(task.waker()).map_err(unnamed));
         (Self { owner: Some(Owner::Detached(reply)), value: PhantomData }, outcome)
     }
@@ -93,18 +93,18 @@ impl<R: Send + 'static> Reply<R> {
     /// Answers the caller. If nobody waits, the value is dropped.
     pub fn send(mut self, value: R) {
         let host = match &self.owner {
-            Some(Owner::Actor(vitals, _)) => {
-                vitals.rare().residence.get().map(|host| (Arc::clone(host), Arc::clone(vitals)))
+            Some(Owner::Actor(cell, _)) => {
+                cell.cold().host.get().map(|host| (Arc::clone(host), Arc::clone(cell)))
             }
             _ => None,
         };
-        let _sending = host.as_ref().map(|(_, vitals)| vitals.rare().replies.begin_sending());
+        let _sending = host.as_ref().map(|(_, cell)| cell.cold().replies.begin_sending());
         // Read first: if the reply is still open afterwards, its state had not been replaced.
-        let host = host.as_ref().map(|(host, _)| (Sight::Of(host.epoch()), host));
+        let host = host.as_ref().map(|(host, _)| (StateSeen::Epoch(host.epoch()), host));
         let Some(reply) = self.take() else { return };
         let _unwanted = reply.put(value);
         match host {
-            Some((sight, host)) if reply.is_ask() => host.release(reply, sight),
+            Some((seen, host)) if reply.is_ask() => host.release(reply, seen),
             _ => reply.release(),
         }
     }
@@ -112,8 +112,8 @@ impl<R: Send + 'static> Reply<R> {
     /// Whether nobody waits: the call was a tell, timed out or was dropped.
     pub fn is_abandoned(&self) -> bool {
         match &self.owner {
-            Some(Owner::Actor(vitals, serial)) => {
-                let table = vitals.rare().replies.0.lock();
+            Some(Owner::Actor(cell, serial)) => {
+                let table = cell.cold().replies.0.lock();
                 table.open.get(serial).and_then(ReplyTo::unanswered).is_none()
             }
             Some(Owner::Detached(reply)) => reply.unanswered().is_none(),
@@ -126,8 +126,8 @@ impl<R> Reply<R> {
     fn take(&mut self) -> Option<ReplyTo> {
         match self.owner.take()? {
             Owner::Detached(reply) => Some(reply),
-            Owner::Actor(vitals, serial) => {
-                let mut table = vitals.rare().replies.0.lock();
+            Owner::Actor(cell, serial) => {
+                let mut table = cell.cold().replies.0.lock();
                 let (reply, stopping) = (table.open.remove(&serial), table.stopping.take());
                 drop(table);
                 stopping.into_iter().for_each(Waker::wake);
@@ -140,19 +140,17 @@ impl<R> Reply<R> {
 impl<R> Drop for Reply<R> {
     fn drop(&mut self) {
         let unwinding_turn = match &self.owner {
-            Some(Owner::Actor(vitals, _))
-                if std::thread::panicking() && seat::is_taken_by(vitals) =>
-            {
-                Some(Arc::clone(vitals))
+            Some(Owner::Actor(cell, _)) if std::thread::panicking() && seat::is_running(cell) => {
+                Some(Arc::clone(cell))
             }
             _ => None,
         };
         let Some(reply) = self.take() else { return };
         match unwinding_turn {
             // The turn loop is about to learn the text of the panic.
-            Some(vitals) => {
-                vitals.rare().replies.0.lock().orphans.push(reply);
-                vitals.signal(Flag::ORPHANS);
+            Some(cell) => {
+                cell.cold().replies.0.lock().orphans.push(reply);
+                cell.signal(Flags::ORPHANS);
             }
             None => reply.fail(dropped()),
         }
@@ -165,8 +163,8 @@ impl<R> fmt::Debug for Reply<R> {
     }
 }
 
-pub(crate) fn dropped() -> Fault {
-    Fault::maybe_run(ErrorKind::Dropped).because("the actor dropped its `Reply`")
+pub(crate) fn dropped() -> CallError {
+    CallError::maybe_run(ErrorKind::Dropped).because("the actor dropped its `Reply`")
 }
 
 /// The asks that an actor has yet to answer through a [`Reply`].
@@ -207,7 +205,7 @@ impl OpenReplies {
     }
 
     /// Ready when no caller waits for any of them.
-    pub(crate) fn poll_settled(&self, waker: &Waker) -> Poll<()> {
+    pub(crate) fn poll_drained(&self, waker: &Waker) -> Poll<()> {
         let mut table = self.0.lock();
         // One that is still awaited is enough to watch.
         let awaited = table.sending > 0
@@ -219,16 +217,16 @@ impl OpenReplies {
         if awaited { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    pub(crate) fn fail_orphans(&self, fault: &Fault) {
+    pub(crate) fn fail_orphans(&self, error: &CallError) {
         let orphans = std::mem::take(&mut self.0.lock().orphans);
-        orphans.into_iter().for_each(|reply| reply.fail(fault.clone()));
+        orphans.into_iter().for_each(|reply| reply.fail(error.clone()));
     }
 
-    pub(crate) fn fail_all(&self, fault: impl Fn() -> Fault) {
+    pub(crate) fn fail_all(&self, error: impl Fn() -> CallError) {
         let mut table = self.0.lock();
         let (open, orphans) = (std::mem::take(&mut table.open), std::mem::take(&mut table.orphans));
         drop(table);
-        open.into_values().chain(orphans).for_each(|reply| reply.fail(fault()));
+        open.into_values().chain(orphans).for_each(|reply| reply.fail(error()));
     }
 }
 
@@ -240,9 +238,9 @@ mod tests {
     fn a_reply_on_its_way_to_the_host_is_still_owed() {
         let replies = OpenReplies::default();
         let sending = replies.begin_sending();
-        assert!(replies.poll_settled(Waker::noop()).is_pending());
+        assert!(replies.poll_drained(Waker::noop()).is_pending());
         drop(sending);
         assert!(replies.0.lock().stopping.is_none(), "the stopping actor was not woken");
-        assert!(replies.poll_settled(Waker::noop()).is_ready());
+        assert!(replies.poll_drained(Waker::noop()).is_ready());
     }
 }

@@ -1,7 +1,7 @@
 //! An actor whose life another crate directs: one state after another, behind one mailbox.
 //!
-//! This is all that a grain needs of the turn loop. The loop asks a [`Steward`] between turns, and
-//! gives each answer to a [`Residence`], which may hold it back.
+//! This is all that a grain needs of the turn loop. The loop asks a [`TurnHooks`] between turns, and
+//! gives each answer to a [`ActorHost`], which may hold it back.
 
 use std::{
     any::Any,
@@ -17,55 +17,55 @@ use tokio::runtime::Handle;
 use crate::{
     Actor, ActorRef, Context, Options, Stats,
     answer::ReplyTo,
-    call::deadline::Limit,
-    error::Fault,
+    call::deadline::CallTimeout,
+    error::CallError,
     guard::{seat, watchdog},
-    mailbox::{Mailbox, Mark, Patience},
-    observe::Cause,
+    mailbox::{Mailbox, Position, SendMode},
+    observe::CallChain,
     route::{Envelope, Local, Route},
-    setback::Setback,
-    task::{Life, Resident},
-    vitals::{Flag, Vitals},
+    setback::PendingSend,
+    task::{HostedActor, Runner},
+    vitals::{ActorCell, Flags},
 };
 
 /// How much of the state an answer may reflect.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sight {
+pub enum StateSeen {
     /// The state as it was before the exclusive turn that is now suspended.
-    Earlier,
+    BeforeTurn,
     /// The state as it is.
     Latest,
     /// The state as it is, in the answer to a reminder.
     Reminder,
     /// The state of this [epoch](Residence::epoch), from a thread that may have been overtaken by
     /// its end.
-    Of(u64),
+    Epoch(u64),
 }
 
 /// The part of a host that any thread can reach.
-pub trait Residence: Any + Send + Sync {
+pub trait ActorHost: Any + Send + Sync {
     /// Releases or fails an answer, now or later.
-    fn release(&self, reply: ReplyTo, sight: Sight);
+    fn release(&self, reply: ReplyTo, seen: StateSeen);
     /// A number that changes when a state is loaded or ended.
     fn epoch(&self) -> u64;
     /// `cx.stop()`.
-    fn leave(&self);
+    fn request_stop(&self);
     /// Whether the state has been asked to end.
-    fn is_leaving(&self) -> bool;
+    fn is_stopping(&self) -> bool;
     /// Whether turns have causes, and so messages may carry them.
-    fn follows_causes(&self) -> bool;
+    fn tracks_call_chains(&self) -> bool;
     /// The cause of a turn that starts, while it does follow them.
-    fn cause_of(&self, turn: TurnStart) -> Cause;
+    fn call_chain_of(&self, turn: TurnStart) -> CallChain;
     /// What the host keeps for that, for a callee that does not know the actor's type.
-    fn causes(&self) -> &dyn Any;
+    fn call_chains(&self) -> &dyn Any;
     /// The state is in use, though no call has come.
     fn note_activity(&self);
     /// The code that had the state has let go of it, so what it changed is no part of a later failure.
-    fn end_step(&self);
+    fn complete_step(&self);
     /// The code that has the state has called `cx.fail()`.
-    fn blame_step(&self);
+    fn fail_step(&self);
     /// The fault of a call whose turn or open reply ends with the state.
-    fn abandonment(&self) -> Fault;
+    fn in_flight_error(&self) -> CallError;
 }
 
 /// A turn that starts.
@@ -74,15 +74,15 @@ pub trait Residence: Any + Send + Sync {
 pub struct TurnStart {
     pub handler: &'static str,
     /// The cause that came with its message.
-    pub carried: Option<Cause>,
+    pub carried: Option<CallChain>,
     /// It comes from a feed, and not from the mailbox.
-    pub is_fed: bool,
-    pub has_more_mail: bool,
+    pub is_from_feed: bool,
+    pub has_more_messages: bool,
 }
 
 /// What a state has begun and not ended.
 #[derive(Clone, Copy, Debug)]
-pub struct Unfinished {
+pub struct InFlight {
     /// Reentrant turns.
     pub turns: bool,
     /// Open replies that a caller waits for.
@@ -92,7 +92,7 @@ pub struct Unfinished {
 /// Which overlapping turns may start. A state that is to end must see the last of them, so each step
 /// lets fewer start than the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub enum Intake {
+pub enum OverlapLimit {
     /// All.
     #[default]
     Open,
@@ -101,22 +101,22 @@ pub enum Intake {
     /// A feed that makes such a call ends.
     EndFeeds,
     /// And such calls stay in the mailbox, unless a turn has asked them.
-    HoldMail,
+    HoldMessages,
 }
 
 /// The part of a host that sees one state between its turns.
-pub trait Steward<A>: Send {
-    /// Ready with whether the state goes on. `unfinished` wakes the task when its answer changes.
+pub trait TurnHooks<A>: Send {
+    /// Ready with whether the state goes on. `in_flight` wakes the task when its answer changes.
     fn poll_turn(
         &mut self,
         state: &mut A,
-        unfinished: &dyn Fn() -> Unfinished,
+        in_flight: &dyn Fn() -> InFlight,
         task: &mut task::Context<'_>,
     ) -> Poll<bool>;
     /// Whether more interleaved turns may start, which puts off [`Self::poll_turn`].
     fn can_wait(&self) -> bool;
     /// As of the last [`Self::poll_turn`].
-    fn intake(&self) -> Intake;
+    fn overlap_limit(&self) -> OverlapLimit;
     /// A turn is about to keep the state across its awaits. An exclusive async one names its handler.
     fn before_long_turn(&mut self, state: &mut A, handler: Option<usize>);
     /// An exclusive turn or a hook waits.
@@ -127,37 +127,37 @@ pub trait Steward<A>: Send {
     fn before_pause(&mut self, state: &mut A);
 }
 
-/// The sending end of a [`Resident`]. Dropping it closes the mailbox.
+/// The sending end of a [`HostedActor`]. Dropping it closes the mailbox.
 pub struct Address<A: Actor>(Local<A>);
 
-/// Signals to a [`Resident`], and what can be seen of it from outside.
+/// Signals to a [`HostedActor`], and what can be seen of it from outside.
 #[derive(Clone, Debug)]
-pub struct Pulse(Arc<Vitals>);
+pub struct CellRef(Arc<ActorCell>);
 
 /// A resident with no state yet. `me` is what its `cx.handle()` gives.
-pub fn settle<A: Actor>(
+pub fn new_hosted<A: Actor>(
     name: String,
     runtime: Handle,
     me: &ActorRef<A>,
-    residence: Arc<dyn Residence>,
-) -> (Address<A>, Resident<A>) {
+    host: Arc<dyn ActorHost>,
+) -> (Address<A>, HostedActor<A>) {
     watchdog::keep_up_with(&A::__SETTINGS);
     let (mailbox, inbox) = Mailbox::new(A::__SETTINGS.mailbox, A::__SETTINGS.overflow);
-    let vitals = Vitals::new::<A>(&Options::new().name(name), mailbox.clone(), Some(runtime));
-    vitals.rare().residence.get_or_init(|| residence);
-    vitals.raise(Flag::RESIDENT);
-    let address = Address(Local { mailbox: Some(mailbox), vitals: Arc::clone(&vitals) });
-    (address, Resident(Life::new(Context::new(vitals, me.downgrade()), inbox)))
+    let cell = ActorCell::new::<A>(&Options::new().name(name), mailbox.clone(), Some(runtime));
+    cell.cold().host.get_or_init(|| host);
+    cell.raise(Flags::HOSTED);
+    let address = Address(Local { mailbox: Some(mailbox), cell: Arc::clone(&cell) });
+    (address, HostedActor(Runner::new(Context::new(cell, me.downgrade()), inbox)))
 }
 
 /// The host of the actor that `cx` belongs to, if it has one.
-pub fn residence_of<A>(cx: &Context<A>) -> Option<&dyn Residence> {
-    cx.vitals.residence()
+pub fn host_of<A>(cx: &Context<A>) -> Option<&dyn ActorHost> {
+    cx.cell.host()
 }
 
 /// The host of the actor whose turn this thread is running, if it has one.
-pub fn current_residence() -> Option<Arc<dyn Residence>> {
-    seat::current()?.0.rare_if_any()?.residence.get().cloned()
+pub fn current_host() -> Option<Arc<dyn ActorHost>> {
+    seat::current()?.0.cold_if_any()?.host.get().cloned()
 }
 
 impl<A: Actor> Address<A> {
@@ -166,30 +166,30 @@ impl<A: Actor> Address<A> {
     pub fn send(
         &self,
         envelope: Envelope<A>,
-        patience: Patience<'_>,
-        limit: &Limit,
-    ) -> Result<(), Box<Setback>> {
-        self.0.send(envelope, patience, limit)
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
+        self.0.send(envelope, send_mode, limit)
     }
 
     /// Its signals.
-    pub fn pulse(&self) -> Pulse {
-        Pulse(Arc::clone(&self.0.vitals))
+    pub fn cell_ref(&self) -> CellRef {
+        CellRef(Arc::clone(&self.0.cell))
     }
 
-    /// As [`Pulse::load`].
+    /// As [`CellRef::load`].
     pub fn load(&self) -> usize {
-        self.0.vitals.load()
+        self.0.cell.load()
     }
 }
 
 #[allow(missing_docs)]
-impl Pulse {
-    pub(crate) fn of(vitals: &Arc<Vitals>) -> Self {
-        Self(Arc::clone(vitals))
+impl CellRef {
+    pub(crate) fn of(cell: &Arc<ActorCell>) -> Self {
+        Self(Arc::clone(cell))
     }
 
-    pub fn into_vitals(self) -> Arc<Vitals> {
+    pub fn into_cell(self) -> Arc<ActorCell> {
         self.0
     }
 
@@ -202,24 +202,24 @@ impl Pulse {
         self.0.load()
     }
 
-    pub fn has_mail(&self) -> bool {
-        self.0.door().admit();
-        self.0.door().depth() > 0
+    pub fn has_messages(&self) -> bool {
+        self.0.mailbox().admit();
+        self.0.mailbox().depth() > 0
     }
 
     /// The end of what is queued now.
-    pub fn mark(&self) -> Mark {
-        self.0.door().mark()
+    pub fn end_position(&self) -> Position {
+        self.0.mailbox().end_position()
     }
 
-    /// The places from the oldest queued message up to `mark`. Above zero while one before it waits.
-    pub fn queued_before(&self, mark: Mark) -> i64 {
-        self.0.door().queued_before(mark)
+    /// The places from the oldest queued message up to `end`. Above zero while one before it waits.
+    pub fn queued_before(&self, end: Position) -> i64 {
+        self.0.mailbox().queued_before(end)
     }
 
     /// Whether a caller waits for an open reply.
     pub fn owes_replies(&self) -> bool {
-        self.0.rare().replies.is_any_awaited()
+        self.0.cold().replies.is_any_awaited()
     }
 
     pub fn stop_timeout(&self) -> Duration {
@@ -236,27 +236,27 @@ impl Pulse {
     }
 
     /// Resolves once the state of this moment has gone, or at once in its own turn.
-    pub fn state_gone(&self) -> BoxFuture<'static, ()> {
-        Box::pin(Arc::clone(&self.0).gone())
+    pub fn incarnation_ended(&self) -> BoxFuture<'static, ()> {
+        Box::pin(Arc::clone(&self.0).wait_for_stop())
     }
 
-    /// As [`Self::state_gone`], but waits for later states too until `is_enough`.
+    /// As [`Self::incarnation_ended`], but waits for later states too until `is_enough`.
     ///
     /// It has to be made before that can hold, which must be before the state's end is announced.
-    pub fn states_gone(
+    pub fn incarnations_ended(
         &self,
         is_enough: impl Fn() -> bool + Send + 'static,
     ) -> BoxFuture<'static, ()> {
-        let (vitals, mut id) = (Arc::clone(&self.0), self.0.id());
+        let (cell, mut id) = (Arc::clone(&self.0), self.0.id());
         Box::pin(async move {
             loop {
                 // A stop may have come by no handle of this state: from afar, or before it began.
                 if !is_enough() {
-                    vitals.note_told_to_stop();
+                    cell.note_told_to_stop();
                 }
-                Arc::clone(&vitals).past(id).await;
-                let last = std::mem::replace(&mut id, vitals.id());
-                if id == last || vitals.has_ended() || is_enough() {
+                Arc::clone(&cell).wait_for_end_of(id).await;
+                let last = std::mem::replace(&mut id, cell.id());
+                if id == last || cell.has_ended() || is_enough() {
                     return;
                 }
             }
@@ -266,46 +266,46 @@ impl Pulse {
 
 impl<A: Actor> fmt::Debug for Address<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Address").field(&self.0.vitals).finish()
+        f.debug_tuple("Address").field(&self.0.cell).finish()
     }
 }
 
-impl Vitals {
+impl ActorCell {
     #[inline]
-    pub(crate) fn residence(&self) -> Option<&dyn Residence> {
-        self.flags().has(Flag::RESIDENT).then(|| self.rare().residence.get().map(|it| &**it))?
+    pub(crate) fn host(&self) -> Option<&dyn ActorHost> {
+        self.flags().has(Flags::HOSTED).then(|| self.cold().host.get().map(|it| &**it))?
     }
 
     /// A turn has ended well, or a reentrant one waits. Beside an exclusive turn, it had no state.
     #[inline]
-    pub(crate) fn end_step(&self) {
-        if let Some(host) = self.residence().filter(|_| !self.flags().has(Flag::ASIDE)) {
-            host.end_step();
+    pub(crate) fn complete_step(&self) {
+        if let Some(host) = self.host().filter(|_| !self.flags().has(Flags::WITHOUT_STATE)) {
+            host.complete_step();
         }
     }
 
     /// `cx.fail()`. A blocking turn has the state whatever the actor's task is doing meanwhile.
-    pub(crate) fn blame_step(&self) {
-        let has_state = !self.flags().has(Flag::ASIDE) || seat::is_blocking();
-        self.residence().filter(|_| has_state).inspect(|host| host.blame_step());
+    pub(crate) fn fail_step(&self) {
+        let has_state = !self.flags().has(Flags::WITHOUT_STATE) || seat::is_blocking();
+        self.host().filter(|_| has_state).inspect(|host| host.fail_step());
     }
 
     /// Lets the asker of the turn that has just ended have its value, unless a host holds it back.
     #[inline(always)]
     pub(crate) fn release(&self, reply: ReplyTo) {
-        if self.flags().has(Flag::RESIDENT) { self.release_to_host(reply) } else { reply.release() }
+        if self.flags().has(Flags::HOSTED) { self.release_to_host(reply) } else { reply.release() }
     }
 
     #[inline(never)]
     fn release_to_host(&self, reply: ReplyTo) {
-        let Some(residence) = self.residence() else { return reply.release() };
-        let sight = if self.flags().has(Flag::ASIDE) {
-            Sight::Earlier
-        } else if self.is_reminder(self.activity()) {
-            Sight::Reminder
+        let Some(host) = self.host() else { return reply.release() };
+        let seen = if self.flags().has(Flags::WITHOUT_STATE) {
+            StateSeen::BeforeTurn
+        } else if self.is_reminder(self.turn_id()) {
+            StateSeen::Reminder
         } else {
-            Sight::Latest
+            StateSeen::Latest
         };
-        residence.release(reply, sight);
+        host.release(reply, seen);
     }
 }

@@ -8,16 +8,16 @@ use tokio::{runtime::Handle, time::Instant};
 use crate::{
     Actor, ActorId, ErrorKind, StartError, Stats, StopReason,
     answer::ReplyTo,
-    call::deadline::Limit,
+    call::deadline::CallTimeout,
     deadlock::is_callback,
     dispatch::Handler,
-    error::Fault,
+    error::CallError,
     failure::discard,
     guard::seat,
-    mailbox::{Door, Mailbox, Patience, Sent},
-    overload::{Arrival, Overloaded, QueueState, Shedders},
-    setback::Setback,
-    vitals::Vitals,
+    mailbox::{Mailbox, MailboxControl, SendMode, Sent},
+    overload::{IncomingAsk, Overloaded, QueueState, Shedders},
+    setback::PendingSend,
+    vitals::ActorCell,
 };
 
 /// A message and where its answer goes.
@@ -37,10 +37,10 @@ impl<A: Actor> Envelope<A> {
 
     /// Ends an accepted message that will not be handled.
     #[cold]
-    pub(crate) fn into_dead_letter(self, vitals: &Vitals, fault: Fault) {
-        vitals.count_dead_letter(self.handler().name, &self.reply, fault.kind());
+    pub(crate) fn into_dead_letter(self, cell: &ActorCell, error: CallError) {
+        cell.count_dead_letter(self.handler().name, &self.reply, error.kind());
         discard(self.message);
-        self.reply.fail(fault);
+        self.reply.fail(error);
     }
 }
 
@@ -56,9 +56,9 @@ pub trait Route<A>: Send + Sync {
     fn send(
         &self,
         envelope: Envelope<A>,
-        patience: Patience<'_>,
-        limit: &Limit,
-    ) -> Result<(), Box<Setback>>
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>>
     where
         A: Actor;
     /// The deadline of calls that name none.
@@ -70,10 +70,10 @@ pub trait Route<A>: Send + Sync {
     fn name(&self) -> Option<Arc<str>>;
     fn stats(&self) -> Option<Stats>;
     /// The actor that a call would reach now, if it is in this process.
-    fn vitals(&self) -> Option<Arc<Vitals>>;
+    fn cell(&self) -> Option<Arc<ActorCell>>;
     /// Whether calls can still be accepted.
     fn is_open(&self) -> bool {
-        self.vitals().is_some_and(|vitals| !vitals.door().is_closed())
+        self.cell().is_some_and(|cell| !cell.mailbox().is_closed())
     }
     /// What tells two routes apart if their ids are hashes.
     fn key(&self) -> &[u8] {
@@ -93,7 +93,7 @@ pub trait Route<A>: Send + Sync {
 pub(crate) struct Local<A: Actor> {
     /// `None` in a handle made after the last one had gone.
     pub(crate) mailbox: Option<Arc<Mailbox<Envelope<A>>>>,
-    pub(crate) vitals: Arc<Vitals>,
+    pub(crate) cell: Arc<ActorCell>,
 }
 
 impl<A: Actor> Local<A> {
@@ -102,33 +102,34 @@ impl<A: Actor> Local<A> {
     fn send_unless_overloaded(
         &self,
         envelope: Envelope<A>,
-        patience: Patience<'_>,
-        limit: &Limit,
-    ) -> Result<(), Box<Setback>> {
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
         if let Some(mailbox) = &self.mailbox
-            && !mailbox.skip_look()
-            && let Err(overloaded) = self.look_at_load(mailbox, limit)
+            && !mailbox.skip_load_check()
+            && let Err(overloaded) = self.check_load(mailbox, limit)
         {
-            let (name, handler) = (self.vitals.name(), envelope.handler().name);
+            let (name, handler) = (self.cell.name(), envelope.handler().name);
             return Err(overloaded.report("its mailbox", A::__NAME, name, handler).into());
         }
-        self.send_slowly(envelope, patience)
+        self.send_slowly(envelope, send_mode)
     }
 
-    fn look_at_load(
+    fn check_load(
         &self,
         mailbox: &Mailbox<Envelope<A>>,
-        limit: &Limit,
+        limit: &CallTimeout,
     ) -> Result<(), Overloaded> {
         let Some(timeout) = limit.or(|| self.timeout()).filter(|_| !mailbox.is_closed()) else {
             return Ok(());
         };
-        let (now, ask) = (Instant::now(), Arrival { timeout, is_follow_up: seat::is_taken() });
-        let mut shedders = self.vitals.rare().shedders.lock();
+        let (now, ask) =
+            (Instant::now(), IncomingAsk { timeout, is_follow_up: seat::is_in_actor() });
+        let mut shedders = self.cell.cold().shedders.lock();
         let Shedders { of_queued, of_unfinished } = &mut **shedders.get_or_insert_default();
         let (queued, overlapping) = mailbox.state();
         let (mut admitted, mut interval) =
-            (of_queued.admit(now, queued, ask), of_queued.look_interval());
+            (of_queued.admit(now, queued, ask), of_queued.check_interval());
         if A::HANDLERS.iter().any(|handler| handler.mode.overlaps()) {
             let unfinished = QueueState {
                 waiting: queued.waiting + overlapping,
@@ -136,14 +137,14 @@ impl<A: Actor> Local<A> {
                 ..queued
             };
             admitted = admitted.and(of_unfinished.admit(now, unfinished, ask));
-            interval = interval.min(of_unfinished.look_interval());
+            interval = interval.min(of_unfinished.check_interval());
         }
-        mailbox.look_again_after(interval);
+        mailbox.check_load_after(interval);
         drop(shedders);
         // Refusing it would waste the turn that waits for it.
         let is_callback = || {
             overlapping > 0
-                && seat::current().is_some_and(|(caller, _)| is_callback(&caller, &self.vitals))
+                && seat::current().is_some_and(|(caller, _)| is_callback(&caller, &self.cell))
         };
         admitted.or_else(|overloaded| if is_callback() { Ok(()) } else { Err(overloaded) })
     }
@@ -153,19 +154,21 @@ impl<A: Actor> Local<A> {
     fn send_slowly(
         &self,
         envelope: Envelope<A>,
-        patience: Patience<'_>,
-    ) -> Result<(), Box<Setback>> {
-        let vitals = &self.vitals;
-        let Some(mailbox) = &self.mailbox else { return Err(vitals.refusal().into()) };
+        send_mode: SendMode<'_>,
+    ) -> Result<(), Box<PendingSend>> {
+        let cell = &self.cell;
+        let Some(mailbox) = &self.mailbox else { return Err(cell.closed_error().into()) };
         let dropped = |envelope: Envelope<A>| {
-            let fault = Fault::not_run(ErrorKind::Dropped).because("the mailbox overflowed");
-            envelope.into_dead_letter(vitals, fault);
+            let error = CallError::not_run(ErrorKind::Dropped).because("the mailbox overflowed");
+            envelope.into_dead_letter(cell, error);
         };
-        match mailbox.send(envelope, patience, dropped) {
+        match mailbox.send(envelope, send_mode, dropped) {
             Sent::Accepted => Ok(()),
-            Sent::InLine(number) => Err(Setback::in_line(Arc::clone(vitals), number)),
-            Sent::Full(_envelope) => Err(Fault::not_run(ErrorKind::Full).into()),
-            Sent::Closed(_envelope) => Err(vitals.refusal().into()),
+            Sent::WaitingForRoom(waiter_id) => {
+                Err(PendingSend::waiting_for_room(Arc::clone(cell), waiter_id))
+            }
+            Sent::Full(_envelope) => Err(CallError::not_run(ErrorKind::Full).into()),
+            Sent::Closed(_envelope) => Err(cell.closed_error().into()),
         }
     }
 }
@@ -174,33 +177,33 @@ impl<A: Actor> Route<A> for Local<A> {
     fn send(
         &self,
         envelope: Envelope<A>,
-        patience: Patience<'_>,
-        limit: &Limit,
-    ) -> Result<(), Box<Setback>> {
-        let is_ask = matches!(patience, Patience::UntilAnswered(_));
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
+        let is_ask = matches!(send_mode, SendMode::Ask(_));
         let mailbox = self.mailbox.as_ref();
-        if is_ask && mailbox.is_some_and(|mailbox| mailbox.is_due_for_a_look()) {
-            return self.send_unless_overloaded(envelope, patience, limit);
+        if is_ask && mailbox.is_some_and(|mailbox| mailbox.is_load_check_due()) {
+            return self.send_unless_overloaded(envelope, send_mode, limit);
         }
         match mailbox.and_then(|mailbox| mailbox.try_claim()) {
             Some(claim) => {
                 claim.fill(envelope);
                 Ok(())
             }
-            None => self.send_slowly(envelope, patience),
+            None => self.send_slowly(envelope, send_mode),
         }
     }
 
     fn timeout(&self) -> Option<Duration> {
-        self.vitals.settings().ask_timeout
+        self.cell.settings().ask_timeout
     }
 
     fn runtime(&self) -> Option<&Handle> {
-        self.vitals.runtime()
+        self.cell.runtime()
     }
 
     fn id(&self) -> ActorId {
-        self.vitals.id()
+        self.cell.id()
     }
 
     fn type_name(&self) -> &'static str {
@@ -208,38 +211,38 @@ impl<A: Actor> Route<A> for Local<A> {
     }
 
     fn name(&self) -> Option<Arc<str>> {
-        self.vitals.label().name
+        self.cell.label().name
     }
 
     fn stats(&self) -> Option<Stats> {
-        Some(self.vitals.stats())
+        Some(self.cell.stats())
     }
 
-    fn vitals(&self) -> Option<Arc<Vitals>> {
-        Some(Arc::clone(&self.vitals))
+    fn cell(&self) -> Option<Arc<ActorCell>> {
+        Some(Arc::clone(&self.cell))
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
-        Box::pin(Arc::clone(&self.vitals).started())
+        Box::pin(Arc::clone(&self.cell).started())
     }
 
     fn stop(&self) -> BoxFuture<'static, ()> {
-        self.vitals.stop();
-        Box::pin(Arc::clone(&self.vitals).gone())
+        self.cell.stop();
+        Box::pin(Arc::clone(&self.cell).wait_for_stop())
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {
-        self.vitals.kill();
-        Box::pin(Arc::clone(&self.vitals).gone())
+        self.cell.kill();
+        Box::pin(Arc::clone(&self.cell).wait_for_stop())
     }
 
     fn stopped(&self) -> BoxFuture<'static, StopReason> {
-        Box::pin(Arc::clone(&self.vitals).stopped())
+        Box::pin(Arc::clone(&self.cell).stopped())
     }
 }
 
 impl<A: Actor> Drop for Local<A> {
     fn drop(&mut self) {
-        self.vitals.stop();
+        self.cell.stop();
     }
 }

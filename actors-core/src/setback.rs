@@ -9,117 +9,119 @@ use std::{
 use futures::future::BoxFuture;
 
 use crate::{
-    answer::Answer,
+    answer::ReplyReceiver,
     deadlock::Awaited,
-    error::Fault,
-    mailbox::{Number, Standing},
+    error::CallError,
+    mailbox::{WaitStatus, WaiterId},
     sync::Mutex,
-    ticket::Ticket,
-    vitals::Vitals,
+    ticket::SendClaim,
+    vitals::ActorCell,
 };
 
 /// Why a message did not go straight into a mailbox. Dropping it takes a waiting message back.
-pub struct Setback(Hindrance);
+pub struct PendingSend(SendState);
 
-enum Hindrance {
-    Refused(Fault),
-    InLine(Arc<Vitals>, Number),
+enum SendState {
+    Refused(CallError),
+    WaitingForRoom(Arc<ActorCell>, WaiterId),
     /// The message is in, but its sender is to slow down.
-    Paced(Mutex<BoxFuture<'static, ()>>),
+    Throttled(Mutex<BoxFuture<'static, ()>>),
     /// It is on its way to another process. A tell learns here that it was queued.
-    Away(Ticket, Option<Answer<()>>),
+    Remote(SendClaim, Option<ReplyReceiver<()>>),
     Admitted,
 }
 
-impl From<Fault> for Box<Setback> {
+impl From<CallError> for Box<PendingSend> {
     #[cold]
-    fn from(fault: Fault) -> Self {
-        Self::new(Setback(Hindrance::Refused(fault)))
+    fn from(error: CallError) -> Self {
+        Self::new(PendingSend(SendState::Refused(error)))
     }
 }
 
-impl Setback {
-    /// Makes the sender of an accepted message wait for `pace`, at most until its deadline.
-    pub fn paced(pace: BoxFuture<'static, ()>) -> Box<Self> {
-        Box::new(Self(Hindrance::Paced(Mutex::new(pace))))
+impl PendingSend {
+    /// Makes the sender of an accepted message wait for `throttle`, at most until its deadline.
+    pub fn throttled(throttle: BoxFuture<'static, ()>) -> Box<Self> {
+        Box::new(Self(SendState::Throttled(Mutex::new(throttle))))
     }
 
-    /// For a message that is handed on, under `ticket`. An ask learns its fate from its answer.
-    pub fn away(ticket: Ticket, queued: Option<Answer<()>>) -> Box<Self> {
-        Box::new(Self(Hindrance::Away(ticket, queued)))
+    /// For a message that is handed on, under `claim`. An ask learns its fate from its answer.
+    pub fn remote(claim: SendClaim, queued: Option<ReplyReceiver<()>>) -> Box<Self> {
+        Box::new(Self(SendState::Remote(claim, queued)))
     }
 
-    pub(crate) fn in_line(actor: Arc<Vitals>, number: Number) -> Box<Self> {
-        Box::new(Self(Hindrance::InLine(actor, number)))
+    pub(crate) fn waiting_for_room(actor: Arc<ActorCell>, waiter_id: WaiterId) -> Box<Self> {
+        Box::new(Self(SendState::WaitingForRoom(actor, waiter_id)))
     }
 
-    pub(crate) fn is_away(&self) -> bool {
-        matches!(self.0, Hindrance::Away(..))
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.0, SendState::Remote(..))
     }
 
     pub(crate) fn is_refusal(&self) -> bool {
-        matches!(self.0, Hindrance::Refused(_))
+        matches!(self.0, SendState::Refused(_))
     }
 
     /// Whether the mailbox has accepted or refused the message.
-    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<(), CallError>> {
         match &mut self.0 {
-            Hindrance::Away(_, None) => return Poll::Pending,
-            Hindrance::Away(_, Some(queued)) => {
+            SendState::Remote(_, None) => return Poll::Pending,
+            SendState::Remote(_, Some(queued)) => {
                 let queued = ready!(queued.poll(waker));
-                self.0 = queued.clone().map_or_else(Hindrance::Refused, |()| Hindrance::Admitted);
+                self.0 = queued.clone().map_or_else(SendState::Refused, |()| SendState::Admitted);
                 return Poll::Ready(queued);
             }
-            Hindrance::Refused(fault) => return Poll::Ready(Err(fault.clone())),
-            Hindrance::InLine(actor, number) => match actor.door().standing(*number, Some(waker)) {
-                Standing::Waiting => return Poll::Pending,
-                Standing::Closed => return Poll::Ready(Err(actor.refusal())),
-                Standing::Admitted => self.0 = Hindrance::Admitted,
-            },
-            Hindrance::Paced(pace) => {
-                ready!(pace.lock().as_mut().poll(&mut Context::from_waker(waker)));
-                self.0 = Hindrance::Admitted;
+            SendState::Refused(error) => return Poll::Ready(Err(error.clone())),
+            SendState::WaitingForRoom(actor, waiter_id) => {
+                match actor.mailbox().wait_status(*waiter_id, Some(waker)) {
+                    WaitStatus::Waiting => return Poll::Pending,
+                    WaitStatus::Closed => return Poll::Ready(Err(actor.closed_error())),
+                    WaitStatus::Admitted => self.0 = SendState::Admitted,
+                }
             }
-            Hindrance::Admitted => {}
+            SendState::Throttled(throttle) => {
+                ready!(throttle.lock().as_mut().poll(&mut Context::from_waker(waker)));
+                self.0 = SendState::Admitted;
+            }
+            SendState::Admitted => {}
         }
         Poll::Ready(Ok(()))
     }
 
-    pub(crate) fn number(&self) -> Option<Number> {
-        let Hindrance::InLine(_, number) = &self.0 else { return None };
-        Some(*number)
+    pub(crate) fn waiter_id(&self) -> Option<WaiterId> {
+        let SendState::WaitingForRoom(_, waiter_id) = &self.0 else { return None };
+        Some(*waiter_id)
     }
 
     /// Hands out the room that the actor is saving up for a batch.
     pub(crate) fn claim_free_room(&self) {
-        if let Hindrance::InLine(actor, _) = &self.0 {
-            actor.door().admit();
+        if let SendState::WaitingForRoom(actor, _) = &self.0 {
+            actor.mailbox().admit();
         }
     }
 
-    pub(crate) fn awaited(&self) -> Option<(Arc<Vitals>, Awaited)> {
-        let Hindrance::InLine(actor, number) = &self.0 else { return None };
-        Some((Arc::clone(actor), Awaited::Room(*number)))
+    pub(crate) fn awaited(&self) -> Option<(Arc<ActorCell>, Awaited)> {
+        let SendState::WaitingForRoom(actor, waiter_id) = &self.0 else { return None };
+        Some((Arc::clone(actor), Awaited::Room(*waiter_id)))
     }
 
     /// False if the message was admitted first.
     pub fn withdraw(&mut self) -> bool {
-        match std::mem::replace(&mut self.0, Hindrance::Admitted) {
-            Hindrance::Refused(_) => true,
-            Hindrance::InLine(actor, number) => actor.door().leave_line(number),
-            Hindrance::Away(ticket, _) => ticket.withdraw(),
-            Hindrance::Paced(_) | Hindrance::Admitted => false,
+        match std::mem::replace(&mut self.0, SendState::Admitted) {
+            SendState::Refused(_) => true,
+            SendState::WaitingForRoom(actor, waiter_id) => actor.mailbox().cancel_wait(waiter_id),
+            SendState::Remote(claim, _) => claim.withdraw(),
+            SendState::Throttled(_) | SendState::Admitted => false,
         }
     }
 }
 
-impl fmt::Debug for Setback {
+impl fmt::Debug for PendingSend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Setback").finish_non_exhaustive()
+        f.debug_struct("PendingSend").finish_non_exhaustive()
     }
 }
 
-impl Drop for Setback {
+impl Drop for PendingSend {
     fn drop(&mut self) {
         self.withdraw();
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::{
     ActorId, Strategy,
     error::Label,
-    vitals::{Flag, Vitals},
+    vitals::{ActorCell, Flags},
 };
 
 /// The actors and grains of this process at about one moment. It prints as a tree.
@@ -60,12 +60,12 @@ pub struct ActorSnapshot {
 #[derive(Clone, Debug)]
 pub(crate) enum Parent {
     Actor(ActorId),
-    Supervisor(Arc<Lineage>),
+    Supervisor(Arc<SupervisorInfo>),
 }
 
 /// What a snapshot shows of a supervisor.
 #[derive(Debug)]
-pub(crate) struct Lineage {
+pub(crate) struct SupervisorInfo {
     id: ActorId,
     strategy: Strategy,
     parent: Option<Parent>,
@@ -73,7 +73,7 @@ pub(crate) struct Lineage {
 
 impl Parent {
     pub(crate) fn supervisor(strategy: Strategy, parent: Option<Self>) -> Self {
-        Self::Supervisor(Arc::new(Lineage { id: ActorId::new(), strategy, parent }))
+        Self::Supervisor(Arc::new(SupervisorInfo { id: ActorId::new(), strategy, parent }))
     }
 
     fn id(&self) -> ActorId {
@@ -87,7 +87,7 @@ impl Parent {
 impl Snapshot {
     /// Looks at each actor in turn.
     pub fn take() -> Self {
-        let mut actors: Vec<_> = census::all().map(|vitals| ActorSnapshot::of(&vitals)).collect();
+        let mut actors: Vec<_> = census::all().map(|cell| ActorSnapshot::of(&cell)).collect();
         actors.sort_unstable_by_key(|actor| actor.id);
         Self { actors }
     }
@@ -104,18 +104,18 @@ impl Snapshot {
 }
 
 impl ActorSnapshot {
-    fn of(vitals: &Vitals) -> Self {
-        let rare = vitals.rare_if_any();
-        let mut targets = rare.map(|rare| rare.waits.targets()).unwrap_or_default();
+    fn of(cell: &ActorCell) -> Self {
+        let cold = cell.cold_if_any();
+        let mut targets = cold.map(|cold| cold.waits.targets()).unwrap_or_default();
         targets.sort_unstable_by_key(|target| target.id());
         targets.dedup_by_key(|target| target.id());
         Self {
-            id: vitals.id(),
-            label: vitals.label(),
-            parent: rare.and_then(|rare| rare.parent.get().cloned()),
-            mailbox_depth: vitals.door().depth(),
-            running: vitals.running(),
-            is_restarting: vitals.flags().has(Flag::RESTARTING),
+            id: cell.id(),
+            label: cell.label(),
+            parent: cold.and_then(|cold| cold.parent.get().cloned()),
+            mailbox_depth: cell.mailbox().depth(),
+            running: cell.running(),
+            is_restarting: cell.flags().has(Flags::RESTARTING),
             waits: targets.iter().map(|target| (target.label(), target.id())).collect(),
         }
     }

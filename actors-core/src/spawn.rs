@@ -9,8 +9,8 @@ use crate::{
     guard::watchdog,
     mailbox::Mailbox,
     route::Local,
-    task::{Lean, Life, launch},
-    vitals::Vitals,
+    task::{Runner, SyncTask, launch},
+    vitals::ActorCell,
 };
 
 #[track_caller]
@@ -18,16 +18,16 @@ pub(crate) fn plain<A: Actor>(
     options: &Options,
     build: impl FnOnce(&WeakHandle<A>) -> A,
 ) -> A::Handle {
-    let (actor, mut life) = assemble(options);
-    life.state = Some(build(&actor.downgrade()));
-    let vitals = Arc::clone(&life.cx.vitals);
-    if Lean::<A>::SUITS {
-        launch(vitals, Lean::Turning(life));
+    let (actor, mut runner) = assemble(options);
+    runner.state = Some(build(&actor.downgrade()));
+    let cell = Arc::clone(&runner.cx.cell);
+    if SyncTask::<A>::SUITS {
+        launch(cell, SyncTask::Turning(runner));
     } else {
         // A block, because an `async fn` would hold its argument twice.
-        launch(vitals, async move {
-            let reason = life.live().await;
-            life.end(reason);
+        launch(cell, async move {
+            let reason = runner.live().await;
+            runner.end(reason);
         });
     }
     actor.into()
@@ -37,15 +37,15 @@ pub(crate) fn plain<A: Actor>(
 pub(crate) fn joinable<A: Actor>(
     state: A,
 ) -> (A::Handle, impl Future<Output = Result<A, StopReason>> + Send + 'static) {
-    let (actor, mut life) = assemble(&Options::new());
-    life.state = Some(state);
+    let (actor, mut runner) = assemble(&Options::new());
+    runner.state = Some(state);
     let (hand_over, final_state) = oneshot::channel();
-    launch(Arc::clone(&life.cx.vitals), async move {
-        let reason = life.live().await;
-        if let Some(state) = life.state.take_if(|_| reason.is_normal()) {
-            life.state = hand_over.send(state).err();
+    launch(Arc::clone(&runner.cx.cell), async move {
+        let reason = runner.live().await;
+        if let Some(state) = runner.state.take_if(|_| reason.is_normal()) {
+            runner.state = hand_over.send(state).err();
         }
-        life.end(reason);
+        runner.end(reason);
     });
     let stopped = actor.stopped();
     let joined = async move {
@@ -58,16 +58,16 @@ pub(crate) fn joinable<A: Actor>(
 /// An actor that has neither state nor a task yet.
 #[track_caller]
 #[inline]
-pub(crate) fn assemble<A: Actor>(options: &Options) -> (ActorRef<A>, Life<A>) {
+pub(crate) fn assemble<A: Actor>(options: &Options) -> (ActorRef<A>, Runner<A>) {
     let runtime = runtime_for(A::__NAME, options);
     let settings = options.applied_to(&A::__SETTINGS);
     watchdog::keep_up_with(&settings);
     let (mailbox, inbox) = Mailbox::new(settings.mailbox, settings.overflow);
-    let vitals = Vitals::new::<A>(options, mailbox.clone(), Some(runtime));
-    let route = Local { mailbox: Some(mailbox), vitals: Arc::clone(&vitals) };
+    let cell = ActorCell::new::<A>(options, mailbox.clone(), Some(runtime));
+    let route = Local { mailbox: Some(mailbox), cell: Arc::clone(&cell) };
     let actor = ActorRef::new(Arc::new(route));
-    let life = Life::new(Context::new(vitals, actor.downgrade()), inbox);
-    (actor, life)
+    let runner = Runner::new(Context::new(cell, actor.downgrade()), inbox);
+    (actor, runner)
 }
 
 #[track_caller]

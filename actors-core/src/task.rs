@@ -20,73 +20,73 @@ use std::{
     task::{Poll, Waker},
 };
 
-pub use self::directed::Resident;
+pub use self::directed::HostedActor;
 use self::{
-    desk::Desk,
+    desk::Scheduler,
     guarded::{Guarded, Interruption},
 };
-pub(crate) use self::{hosted::Host, lean::Lean};
+pub(crate) use self::{hosted::Host, lean::SyncTask};
 use crate::{
     Actor, Context, StartError, StopReason,
     failure::{contain, discard},
-    guard::seat::{self, Occupant},
+    guard::seat::{self, CurrentActor},
     mailbox::Inbox,
-    pool::Shift,
+    pool::PoolWorker,
     route::Envelope,
     snapshot::census,
     turn::Turn,
-    vitals::{Flag, Vitals, Work},
+    vitals::{ActorCell, Flags, Work},
 };
 
 /// Spawns an actor's task on its runtime.
 #[inline]
-pub(crate) fn launch(vitals: Arc<Vitals>, future: impl Future<Output = ()> + Send + 'static) {
-    let runtime = vitals.runtime().expect("only a detached context has no runtime").clone();
-    census::add(Arc::clone(&vitals));
-    runtime.spawn(Seated { occupant: Some(Occupant { vitals, blocking: None }), future });
+pub(crate) fn launch(cell: Arc<ActorCell>, future: impl Future<Output = ()> + Send + 'static) {
+    let runtime = cell.runtime().expect("only a detached context has no runtime").clone();
+    census::add(Arc::clone(&cell));
+    runtime.spawn(RunAsActor { actor: Some(CurrentActor { cell, blocking: None }), future });
 }
 
 pin_project_lite::pin_project! {
     /// Shows the watchdog and the deadlock detector, during each poll, which actor has the thread.
-    struct Seated<F> {
-        occupant: Option<Occupant>,
+    struct RunAsActor<F> {
+        actor: Option<CurrentActor>,
         #[pin]
         future: F,
     }
 }
 
-impl<F: Future> Future for Seated<F> {
+impl<F: Future> Future for RunAsActor<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, task: &mut std::task::Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        seat::occupy(this.occupant, || this.future.poll(task))
+        seat::run_as(this.actor, || this.future.poll(task))
     }
 }
 
 /// Everything that an actor's task owns.
-pub(crate) struct Life<A: Actor> {
+pub(crate) struct Runner<A: Actor> {
     /// `None` between two states, and while the blocking pool or reentrant turns have it.
     pub(crate) state: Option<A>,
     pub(crate) cx: Context<A>,
     /// The exclusive turn.
     turn: Turn,
-    desk: Desk<A>,
+    scheduler: Scheduler<A>,
 }
 
-impl<A: Actor> Life<A> {
+impl<A: Actor> Runner<A> {
     pub(crate) fn new(cx: Context<A>, inbox: Inbox<Envelope<A>>) -> Self {
-        Self { state: None, cx, turn: Turn::default(), desk: Desk::new(inbox) }
+        Self { state: None, cx, turn: Turn::default(), scheduler: Scheduler::new(inbox) }
     }
 
     /// Makes this one of the workers of a pool.
-    pub(crate) fn join_pool(&mut self, shift: Shift) {
-        self.desk.extras().shift = Some(shift);
+    pub(crate) fn join_pool(&mut self, worker: PoolWorker) {
+        self.scheduler.extras().worker = Some(worker);
     }
 
     fn set_waker(&mut self, waker: &Waker) {
-        self.desk.inbox.set_waker(waker);
-        self.cx.vitals.announce_task(self.desk.shift().map(|_| waker));
+        self.scheduler.inbox.set_waker(waker);
+        self.cx.cell.announce_task(self.scheduler.worker().map(|_| waker));
     }
 
     async fn set_wakers(&mut self) {
@@ -106,8 +106,8 @@ impl<A: Actor> Life<A> {
         {
             return reason;
         }
-        self.cx.vitals.announce_start();
-        let (reason, _) = self.serve().await;
+        self.cx.cell.announce_start();
+        let (reason, _) = self.run_turns().await;
         Box::pin(self.close(reason, true)).await
     }
 
@@ -118,26 +118,23 @@ impl<A: Actor> Life<A> {
 
     /// Fails the queue before it winds up, so that no caller waits for a slow hook.
     async fn close(&mut self, reason: StopReason, started: bool) -> StopReason {
-        self.give_up_queue(&reason);
-        self.wind_up(reason, started).await
+        self.drain_mailbox(&reason);
+        self.shut_down(reason, started).await
     }
 
     fn failed_start(&self, interruption: Interruption) -> StopReason {
         match interruption {
-            Interruption::Failed(failure) | Interruption::Unheard(failure) => {
-                hooks::log_failure(&self.cx.vitals, &failure);
-                StopReason::StartFailed(StartError {
-                    label: self.cx.vitals.label().into(),
-                    failure,
-                })
+            Interruption::Failed(failure) | Interruption::Unhandled(failure) => {
+                hooks::log_failure(&self.cx.cell, &failure);
+                StopReason::StartFailed(StartError { label: self.cx.cell.label().into(), failure })
             }
             Interruption::Ended(reason) => reason,
         }
     }
 
     /// Ends what a state has set going, and then runs its stop hook.
-    async fn wind_up(&mut self, mut reason: StopReason, started: bool) -> StopReason {
-        self.desk.clear(&self.cx.vitals);
+    async fn shut_down(&mut self, mut reason: StopReason, started: bool) -> StopReason {
+        self.scheduler.clear(&self.cx.cell);
         self.stop_children().await;
         if A::ON_STOP.is_some() && started && self.state.is_some() {
             reason = self.run_on_stop(reason).await;
@@ -147,74 +144,77 @@ impl<A: Actor> Life<A> {
     }
 
     async fn stop_children(&mut self) {
-        let vitals = &self.cx.vitals;
-        let Some(children) = vitals.rare_if_any().and_then(|rare| rare.children.lock().take())
-        else {
+        let cell = &self.cx.cell;
+        let Some(children) = cell.cold_if_any().and_then(|cold| cold.children.lock().take()) else {
             return;
         };
-        vitals.begin(Work::CHILDREN);
-        if vitals.is_interrupted()
-            || Guarded::new(children.stop(), vitals, &mut self.desk).await.is_err()
+        cell.begin(Work::CHILDREN);
+        if cell.is_interrupted()
+            || Guarded::new(children.stop(), cell, &mut self.scheduler).await.is_err()
         {
             children.kill().await;
         }
     }
 
     /// Closes the mailbox, and makes dead letters of what is in it. A worker leaves that to its pool.
-    fn give_up_queue(&mut self, reason: &StopReason) {
-        self.cx.vitals.lower(Flag::RESTARTING);
-        if self.desk.shift().is_none() {
-            self.cx.vitals.begin(Work::DROP);
-            give_up(&mut self.desk.inbox, &self.cx.vitals, reason);
+    fn drain_mailbox(&mut self, reason: &StopReason) {
+        self.cx.cell.lower(Flags::RESTARTING);
+        if self.scheduler.worker().is_none() {
+            self.cx.cell.begin(Work::DROP);
+            drain_to_dead_letters(&mut self.scheduler.inbox, &self.cx.cell, reason);
         }
     }
 
     fn drop_state(&mut self, reason: StopReason) -> StopReason {
-        let vitals = &self.cx.vitals;
-        self.turn.abandon(vitals);
-        self.desk.clear(vitals);
-        if let Some(rare) = vitals.rare_if_any() {
-            rare.replies.fail_all(|| vitals.abandonment());
+        let cell = &self.cx.cell;
+        self.turn.abandon(cell);
+        self.scheduler.clear(cell);
+        if let Some(cold) = cell.cold_if_any() {
+            cold.replies.fail_all(|| cell.in_flight_error());
             // Only a runtime that shuts down leaves any.
-            let children = rare.children.lock().take();
+            let children = cold.children.lock().take();
             discard(children);
         }
         match contain("drop", || self.state = None) {
             Ok(()) => reason,
             Err(failure) => {
-                hooks::log_failure(vitals, &failure);
+                hooks::log_failure(cell, &failure);
                 reason.and_then(failure)
             }
         }
     }
 
     pub(crate) fn end(&mut self, reason: StopReason) {
-        self.give_up_queue(&reason);
+        self.drain_mailbox(&reason);
         let reason = self.drop_state(reason);
-        census::remove(&self.cx.vitals);
-        if !self.cx.vitals.lower(Flag::LENT) {
-            self.cx.vitals.announce_end(reason.clone());
+        census::remove(&self.cx.cell);
+        if !self.cx.cell.lower(Flags::LENT) {
+            self.cx.cell.announce_end(reason.clone());
         }
-        if let Some(shift) = self.desk.take_shift() {
-            shift.end(&mut self.desk.inbox, reason);
+        if let Some(worker) = self.scheduler.take_worker() {
+            worker.end(&mut self.scheduler.inbox, reason);
         }
     }
 }
 
 /// Closes a mailbox, and makes dead letters of what is in it.
-pub(crate) fn give_up<A: Actor>(inbox: &mut Inbox<Envelope<A>>, vitals: &Vitals, why: &StopReason) {
-    vitals.close_because(why);
-    let mut fault = None;
+pub(crate) fn drain_to_dead_letters<A: Actor>(
+    inbox: &mut Inbox<Envelope<A>>,
+    cell: &ActorCell,
+    why: &StopReason,
+) {
+    cell.close_because(why);
+    let mut error = None;
     inbox.drain(|envelope| {
-        envelope.into_dead_letter(vitals, fault.get_or_insert_with(|| vitals.refusal()).clone());
+        envelope.into_dead_letter(cell, error.get_or_insert_with(|| cell.closed_error()).clone());
     });
 }
 
-impl<A: Actor> Drop for Life<A> {
+impl<A: Actor> Drop for Runner<A> {
     /// Tokio drops an unfinished task only when its runtime shuts down. A life that has no task yet
     /// is dropped by a panic in `spawn_cyclic`.
     fn drop(&mut self) {
-        if !self.cx.vitals.has_ended() {
+        if !self.cx.cell.has_ended() {
             let unborn = std::thread::panicking() && self.state.is_none();
             self.end(if unborn { StopReason::Killed } else { StopReason::RuntimeShutdown });
         }

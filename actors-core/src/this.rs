@@ -36,7 +36,7 @@ use crate::{Context, sync::Mutex};
 /// # Ok(()) }
 /// ```
 pub struct This<A> {
-    pub(crate) counter: Arc<Counter<A>>,
+    pub(crate) slot: Arc<StateSlot<A>>,
     pub(crate) cx: Context<A>,
 }
 
@@ -56,10 +56,10 @@ impl<A> This<A> {
         let mut change = Some(change);
         poll_fn(|task| {
             let budget = ready!(coop::poll_proceed(task));
-            let mut counter = self.counter.0.lock();
-            let Some(state) = &mut counter.state else {
-                if !counter.waiting.last().is_some_and(|last| last.will_wake(task.waker())) {
-                    counter.waiting.push(task.waker().clone());
+            let mut slot = self.slot.0.lock();
+            let Some(state) = &mut slot.state else {
+                if !slot.waiting.last().is_some_and(|last| last.will_wake(task.waker())) {
+                    slot.waiting.push(task.waker().clone());
                 }
                 return Poll::Pending;
             };
@@ -72,21 +72,21 @@ impl<A> This<A> {
 
 impl<A> fmt::Debug for This<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("This").field(&self.cx.vitals).finish()
+        f.debug_tuple("This").field(&self.cx.cell).finish()
     }
 }
 
 /// Where the turn loop lays the state out while it polls reentrant turns between other turns.
-pub(crate) struct Counter<A>(Mutex<OnCounter<A>>);
+pub(crate) struct StateSlot<A>(Mutex<SlotContents<A>>);
 
-struct OnCounter<A> {
+struct SlotContents<A> {
     state: Option<A>,
     waiting: Vec<Waker>,
 }
 
-impl<A> Counter<A> {
+impl<A> StateSlot<A> {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(OnCounter { state: None, waiting: Vec::new() }))
+        Self(Mutex::new(SlotContents { state: None, waiting: Vec::new() }))
     }
 
     pub(crate) fn is_awaited(&self) -> bool {
@@ -95,10 +95,10 @@ impl<A> Counter<A> {
 
     /// Lends the state for the length of `poll`, which must not unwind.
     pub(crate) fn lend(&self, state: &mut Option<A>, poll: impl FnOnce()) {
-        let mut counter = self.0.lock();
-        counter.state = state.take();
-        let waiting = std::mem::take(&mut counter.waiting);
-        drop(counter);
+        let mut slot = self.0.lock();
+        slot.state = state.take();
+        let waiting = std::mem::take(&mut slot.waiting);
+        drop(slot);
         waiting.into_iter().for_each(Waker::wake);
         poll();
         *state = self.0.lock().state.take();

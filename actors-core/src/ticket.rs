@@ -11,9 +11,9 @@ const WITHDRAWN: u8 = 2;
 
 /// Shared by a call that leaves its process and by that call's caller.
 #[derive(Clone, Debug, Default)]
-pub struct Ticket(Arc<AtomicU8>);
+pub struct SendClaim(Arc<AtomicU8>);
 
-impl Ticket {
+impl SendClaim {
     fn change(&self, from: u8, to: u8) -> bool {
         self.0.compare_exchange(from, to, SeqCst, SeqCst).is_ok()
     }

@@ -2,21 +2,21 @@
 
 use std::any::Any;
 
-use crate::{answer::ReplyTo, observe::Watch, vitals::Activity};
+use crate::{answer::ReplyTo, observe::TurnSpan, vitals::TurnId};
 
 /// The turn that is running.
 #[derive(Debug, Default)]
 pub struct Turn {
     /// `None` between turns.
-    pub(crate) activity: Option<Activity>,
+    pub(crate) turn_id: Option<TurnId>,
     pub(crate) reply: ReplyTo,
-    pub(crate) unheard: Option<Box<UnheardError>>,
-    pub(crate) watch: Option<Box<Watch>>,
+    pub(crate) unhandled: Option<Box<UnhandledError>>,
+    pub(crate) span: Option<Box<TurnSpan>>,
 }
 
 /// An `Err` that no asker took.
 #[derive(Debug)]
-pub(crate) struct UnheardError {
+pub(crate) struct UnhandledError {
     pub(crate) text: String,
     pub(crate) value: Option<Box<dyn Any + Send + Sync>>,
 }
@@ -31,7 +31,7 @@ impl Turn {
     /// Reports an `Err` that [`Self::answer`] gave back.
     #[cold]
     pub fn report(&mut self, text: String, value: Option<Box<dyn Any + Send + Sync>>) {
-        self.unheard = Some(Box::new(UnheardError { text, value }));
+        self.unhandled = Some(Box::new(UnhandledError { text, value }));
     }
 }
 

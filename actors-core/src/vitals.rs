@@ -25,9 +25,9 @@ use tokio::runtime::Handle;
 
 pub use self::stats::{Stats, sum_stats};
 pub(crate) use self::{
-    activity::{Activity, Work},
+    activity::{TurnId, Work},
     end_hooks::EndHook,
-    signals::{Flag, Order},
+    signals::{ExitRequest, Flags},
 };
 use self::{ending::Ending, stats::Counters};
 use crate::{
@@ -35,12 +35,12 @@ use crate::{
     deadlock::Waits,
     dispatch::Handler,
     error::Label,
-    mailbox::Door,
+    mailbox::MailboxControl,
     options::Settings,
     overload::Shedders,
     reply::OpenReplies,
-    resident::Residence,
-    snapshot::{Parent, census::Place},
+    resident::ActorHost,
+    snapshot::{Parent, census::ListIndex},
     sync::Mutex,
 };
 
@@ -71,25 +71,25 @@ impl fmt::Display for ActorId {
 }
 
 /// What all actors of one type share.
-pub(crate) struct Kind {
+pub(crate) struct ActorType {
     pub(crate) name: &'static str,
     pub(crate) handlers: &'static [Handler],
     settings: Settings,
 }
 
 /// What an instance has of its own, if it was spawned with options.
-struct Own {
+struct Overrides {
     name: Option<Arc<str>>,
     settings: Settings,
 }
 
 /// What a healthy, unobserved actor allocates only once asks queue up for it.
 #[derive(Default)]
-pub(crate) struct Rare {
+pub(crate) struct ColdState {
     ending: Ending,
     end_hooks: end_hooks::EndHooks,
     counters: Counters,
-    order: Mutex<Option<Order>>,
+    exit_request: Mutex<Option<ExitRequest>>,
     own_waker: OnceLock<Waker>,
     pub(crate) waits: Waits,
     pub(crate) replies: OpenReplies,
@@ -99,50 +99,51 @@ pub(crate) struct Rare {
     pub(crate) children: Mutex<Option<Supervisor>>,
     pub(crate) parent: OnceLock<Parent>,
     /// The front of a worker's pool, which is what the pool's handles reach.
-    pub(crate) pool: OnceLock<Arc<Vitals>>,
-    pub(crate) residence: OnceLock<Arc<dyn Residence>>,
+    pub(crate) pool: OnceLock<Arc<ActorCell>>,
+    pub(crate) host: OnceLock<Arc<dyn ActorHost>>,
 }
 
 /// An actor's identity, settings, signals and counters.
-pub struct Vitals {
+pub struct ActorCell {
     /// One below the id.
     id: AtomicU64,
-    kind: &'static Kind,
-    own: Option<Box<Own>>,
-    door: Arc<dyn Door>,
+    actor_type: &'static ActorType,
+    own: Option<Box<Overrides>>,
+    mailbox: Arc<dyn MailboxControl>,
     runtime: Option<Handle>,
     flags: AtomicU32,
-    rare: OnceLock<Box<Rare>>,
-    pub(crate) place: Place,
+    cold: OnceLock<Box<ColdState>>,
+    pub(crate) list_index: ListIndex,
     /// Only the actor's task writes these three.
     serial: AtomicU32,
-    activity: AtomicU64,
+    turn_id: AtomicU64,
     handled: AtomicU64,
 }
 
-impl Vitals {
+impl ActorCell {
     pub(crate) fn new<A: Actor>(
         options: &Options,
-        door: Arc<dyn Door>,
+        mailbox: Arc<dyn MailboxControl>,
         runtime: Option<Handle>,
     ) -> Arc<Self> {
         crate::observe::prepare();
-        let kind =
-            const { &Kind { name: A::__NAME, handlers: A::HANDLERS, settings: A::__SETTINGS } };
-        let settings = options.applied_to(&kind.settings);
-        let own = (options.name.is_some() || settings != kind.settings)
-            .then(|| Box::new(Own { name: options.name.clone(), settings }));
+        let actor_type = const {
+            &ActorType { name: A::__NAME, handlers: A::HANDLERS, settings: A::__SETTINGS }
+        };
+        let settings = options.applied_to(&actor_type.settings);
+        let own = (options.name.is_some() || settings != actor_type.settings)
+            .then(|| Box::new(Overrides { name: options.name.clone(), settings }));
         Arc::new(Self {
             id: AtomicU64::new(ActorId::next()),
-            kind,
+            actor_type,
             own,
-            door,
+            mailbox,
             runtime,
             flags: AtomicU32::new(0),
-            rare: OnceLock::new(),
-            place: Place::default(),
+            cold: OnceLock::new(),
+            list_index: ListIndex::default(),
             serial: AtomicU32::new(0),
-            activity: AtomicU64::new(0),
+            turn_id: AtomicU64::new(0),
             handled: AtomicU64::new(0),
         })
     }
@@ -157,12 +158,12 @@ impl Vitals {
         self.wake_awaiters();
     }
 
-    pub(crate) fn kind(&self) -> &'static Kind {
-        self.kind
+    pub(crate) fn actor_type(&self) -> &'static ActorType {
+        self.actor_type
     }
 
     pub(crate) fn type_name(&self) -> &'static str {
-        self.kind.name
+        self.actor_type.name
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
@@ -171,34 +172,34 @@ impl Vitals {
 
     pub(crate) fn label(&self) -> Label {
         let name = self.own.as_ref().and_then(|own| own.name.clone());
-        Label { actor: self.kind.name.into(), name }
+        Label { actor: self.actor_type.name.into(), name }
     }
 
     #[inline]
     pub(crate) fn settings(&self) -> &Settings {
-        self.own.as_ref().map_or(&self.kind.settings, |own| &own.settings)
+        self.own.as_ref().map_or(&self.actor_type.settings, |own| &own.settings)
     }
 
     pub(crate) fn runtime(&self) -> Option<&Handle> {
         self.runtime.as_ref()
     }
 
-    pub(crate) fn door(&self) -> &dyn Door {
-        &*self.door
+    pub(crate) fn mailbox(&self) -> &dyn MailboxControl {
+        &*self.mailbox
     }
 
-    pub(crate) fn rare(&self) -> &Rare {
-        self.rare.get_or_init(Box::default)
+    pub(crate) fn cold(&self) -> &ColdState {
+        self.cold.get_or_init(Box::default)
     }
 
     /// The part that most actors never need, if this one has.
     #[inline]
-    pub(crate) fn rare_if_any(&self) -> Option<&Rare> {
-        self.rare.get().map(|rare| &**rare)
+    pub(crate) fn cold_if_any(&self) -> Option<&ColdState> {
+        self.cold.get().map(|cold| &**cold)
     }
 }
 
-impl fmt::Debug for Vitals {
+impl fmt::Debug for ActorCell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.label(), self.id())
     }
@@ -208,23 +209,23 @@ impl fmt::Debug for Vitals {
 ///
 /// Above the debug level, its rate is limited for each type of actor.
 macro_rules! event {
-    (debug, $vitals:expr, $($rest:tt)*) => {
+    (debug, $cell:expr, $($rest:tt)*) => {
         tracing::debug!(
             target: "actors_core",
-            actor = $vitals.type_name(),
-            name = $vitals.name(),
-            id = %$vitals.id(),
+            actor = $cell.type_name(),
+            name = $cell.name(),
+            id = %$cell.id(),
             $($rest)*
         )
     };
-    ($level:ident, $vitals:expr, $($rest:tt)*) => {
+    ($level:ident, $cell:expr, $($rest:tt)*) => {
         $crate::__log_limited!(
             $level,
             "actors_core",
-            $vitals.type_name(),
-            actor = $vitals.type_name(),
-            name = $vitals.name(),
-            id = %$vitals.id(),
+            $cell.type_name(),
+            actor = $cell.type_name(),
+            name = $cell.name(),
+            id = %$cell.id(),
             $($rest)*
         )
     };

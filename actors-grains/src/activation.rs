@@ -18,7 +18,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Address, Cause, Fault, Mutex, ReplyTo, Residence, Sight, TurnStart},
+    __private::{ActorHost, Address, CallChain, CallError, Mutex, ReplyTo, StateSeen, TurnStart},
     ErrorKind, StartError,
 };
 use futures::future::BoxFuture;
@@ -55,7 +55,7 @@ pub(crate) struct Home<G: Grain> {
     /// The kind's clock at the last call.
     last_call: AtomicU64,
     /// Whether `requests` has one to leave.
-    is_leaving: AtomicBool,
+    is_stopping: AtomicBool,
     is_asked_by_far_turns: AtomicBool,
     requests: Mutex<Requests>,
 }
@@ -66,24 +66,24 @@ impl<G: Grain> Activation<G> {
     pub(crate) fn trace(&self, reply: ReplyTo, trail: Option<Arc<Trail>>) -> ReplyTo {
         let Some(trail) = trail else { return reply };
         self.home.tracker.note_arrival(Arc::clone(&trail));
-        reply.caused_by(trail)
+        reply.with_call_chain(trail)
     }
 
     pub(crate) fn suggest_leaving(&self, last_call: u64) {
         self.home.change_requests(|requests| requests.idle_since = Some(last_call));
-        self.address.pulse().wake();
+        self.address.cell_ref().wake();
     }
 
     /// Passivates it after what is queued now.
     pub(crate) fn stop(&self) -> BoxFuture<'static, ()> {
-        let (pulse, home) = (self.address.pulse(), Arc::downgrade(&self.home));
+        let (cell_ref, home) = (self.address.cell_ref(), Arc::downgrade(&self.home));
         let gone = self.home.change_requests(|requests| {
-            let stop = requests.add_stop(&pulse);
-            pulse.states_gone(move || {
+            let stop = requests.add_stop(&cell_ref);
+            cell_ref.incarnations_ended(move || {
                 home.upgrade().is_none_or(|it| it.requests.lock().is_done(stop))
             })
         });
-        pulse.wake();
+        cell_ref.wake();
         gone
     }
 
@@ -91,14 +91,14 @@ impl<G: Grain> Activation<G> {
     pub(crate) fn note_ask_of_far_turn(&self) {
         if !self.home.is_asked_by_far_turns() {
             self.home.is_asked_by_far_turns.store(true, SeqCst);
-            self.address.pulse().wake();
+            self.address.cell_ref().wake();
         }
     }
 
     pub(crate) fn kill(&self) -> BoxFuture<'static, ()> {
-        let pulse = self.address.pulse();
-        let gone = pulse.state_gone();
-        pulse.abort();
+        let cell_ref = self.address.cell_ref();
+        let gone = cell_ref.incarnation_ended();
+        cell_ref.abort();
         gone
     }
 
@@ -123,7 +123,7 @@ impl<G: Grain> Home<G> {
         let storage = kind.site.storage.clone().filter(|_| G::__GRAIN.has_state);
         let journal = storage.map(|it| Journal::new::<G>(identity.clone(), it, permit.clone()));
         let last_call = AtomicU64::new(kind.clock.fetch_add(1, Relaxed) + 1);
-        let (is_leaving, tracker, is_asked_by_far_turns, requests) = Default::default();
+        let (is_stopping, tracker, is_asked_by_far_turns, requests) = Default::default();
         Arc::new(Self {
             kind,
             key,
@@ -131,7 +131,7 @@ impl<G: Grain> Home<G> {
             journal,
             permit,
             last_call,
-            is_leaving,
+            is_stopping,
             tracker,
             is_asked_by_far_turns,
             requests,
@@ -160,8 +160,8 @@ impl<G: Grain> Home<G> {
     }
 
     #[inline]
-    pub(crate) fn is_leaving(&self) -> bool {
-        self.is_leaving.load(SeqCst)
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.is_stopping.load(SeqCst)
     }
 
     fn is_asked_by_far_turns(&self) -> bool {
@@ -171,12 +171,12 @@ impl<G: Grain> Home<G> {
     fn change_requests<T>(&self, change: impl FnOnce(&mut Requests) -> T) -> T {
         let mut requests = self.requests.lock();
         let outcome = change(&mut requests);
-        self.is_leaving.store(requests.leave().is_some(), SeqCst);
+        self.is_stopping.store(requests.leave().is_some(), SeqCst);
         outcome
     }
 
     fn request(&self) -> Option<Leave> {
-        self.is_leaving().then(|| self.requests.lock().leave())?
+        self.is_stopping().then(|| self.requests.lock().leave())?
     }
 
     fn announce_start(&self, outcome: &Result<(), StartError>) {
@@ -188,11 +188,11 @@ impl<G: Grain> Home<G> {
     }
 }
 
-impl<G: Grain> Residence for Home<G> {
-    fn release(&self, reply: ReplyTo, sight: Sight) {
+impl<G: Grain> ActorHost for Home<G> {
+    fn release(&self, reply: ReplyTo, sight: StateSeen) {
         match &self.journal {
             Some(journal)
-                if G::__GRAIN.durability == Durability::Reply || sight == Sight::Reminder =>
+                if G::__GRAIN.durability == Durability::Reply || sight == StateSeen::Reminder =>
             {
                 journal.release(reply, sight);
             }
@@ -204,23 +204,23 @@ impl<G: Grain> Residence for Home<G> {
         self.journal.as_ref().map_or(0, |journal| journal.epoch())
     }
 
-    fn leave(&self) {
+    fn request_stop(&self) {
         self.change_requests(|requests| requests.leave_now = true);
     }
 
-    fn is_leaving(&self) -> bool {
-        self.is_leaving() || self.kind.is_closing()
+    fn is_stopping(&self) -> bool {
+        self.is_stopping() || self.kind.is_closing()
     }
 
-    fn follows_causes(&self) -> bool {
+    fn tracks_call_chains(&self) -> bool {
         self.kind.site.has_reached(Phase::Draining)
     }
 
-    fn cause_of(&self, turn: TurnStart) -> Cause {
+    fn call_chain_of(&self, turn: TurnStart) -> CallChain {
         self.tracker.begin_turn(G::__GRAIN.name, turn)
     }
 
-    fn causes(&self) -> &dyn Any {
+    fn call_chains(&self) -> &dyn Any {
         &self.tracker
     }
 
@@ -228,22 +228,22 @@ impl<G: Grain> Residence for Home<G> {
         self.note_call();
     }
 
-    fn end_step(&self) {
-        self.journal.iter().for_each(|journal| journal.dirt.end_step());
+    fn complete_step(&self) {
+        self.journal.iter().for_each(|journal| journal.dirt.complete_step());
     }
 
-    fn blame_step(&self) {
-        self.journal.iter().for_each(|journal| journal.dirt.blame_step());
+    fn fail_step(&self) {
+        self.journal.iter().for_each(|journal| journal.dirt.fail_step());
     }
 
-    fn abandonment(&self) -> Fault {
+    fn in_flight_error(&self) -> CallError {
         if self.kind.site.has_reached(Phase::Gone) {
             return gone();
         } else if self.is_evicted() {
             return evicted();
         }
         self.journal.as_ref().and_then(|journal| journal.failure()).unwrap_or_else(|| {
-            Fault::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")
+            CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")
         })
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use actors_core::__private::{Arrival, Mutex, Overloaded, QueueState, Shedder};
+use actors_core::__private::{IncomingAsk, Mutex, Overloaded, QueueState, Shedder};
 use tokio::time::Instant;
 
 /// The share of loads that lead to a commit is taken from at least this many, once there are as many.
@@ -61,7 +61,7 @@ impl Watch {
     fn admit(
         &self,
         joined: &Rows,
-        ask: impl Fn() -> Option<Arrival>,
+        ask: impl Fn() -> Option<IncomingAsk>,
         state: impl Fn() -> QueueState,
     ) -> Result<(), Overloaded> {
         let queued = joined.queued.load(Relaxed);
@@ -69,7 +69,7 @@ impl Watch {
         let Some(ask) = is_due.then(ask).flatten() else { return Ok(()) };
         let mut shedder = self.shedder.lock();
         let admitted = shedder.admit(Instant::now(), state(), ask);
-        self.next_look.store(queued + shedder.look_interval(), Relaxed);
+        self.next_look.store(queued + shedder.check_interval(), Relaxed);
         admitted
     }
 }
@@ -86,7 +86,7 @@ impl Admission {
         &self,
         loads: bool,
         commits: bool,
-        ask: impl Fn() -> Option<Arrival>,
+        ask: impl Fn() -> Option<IncomingAsk>,
     ) -> Result<(), (Overloaded, &'static str)> {
         let of_writes = match (loads, commits) {
             (true, true) => self.of_both.admit(&self.loads, &ask, || self.state_of_both()),

@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use actors_core::__private::{Patience, Setback};
+use actors_core::__private::{PendingSend, SendMode};
 use tokio::sync::Notify;
 
 /// From this many on, a tell waits until the store has caught up.
@@ -36,9 +36,9 @@ impl Backlog {
 
     /// Holds back the sender of a tell that has been queued. An asker waits for the store anyway.
     #[inline]
-    pub(crate) fn pace(self: &Arc<Self>, patience: Patience<'_>) -> Result<(), Box<Setback>> {
-        match matches!(patience, Patience::UntilQueued(_)) && self.is_long() {
-            true => Err(Setback::paced(Box::pin(Arc::clone(self).relief()))),
+    pub(crate) fn pace(self: &Arc<Self>, send_mode: SendMode<'_>) -> Result<(), Box<PendingSend>> {
+        match matches!(send_mode, SendMode::Tell(_)) && self.is_long() {
+            true => Err(PendingSend::throttled(Box::pin(Arc::clone(self).relief()))),
             false => Ok(()),
         }
     }

@@ -11,7 +11,7 @@ mod step_down;
 
 use std::{any::Any, sync::Arc};
 
-use actors_core::__private::{BoxError, Fault};
+use actors_core::__private::{BoxError, CallError};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
@@ -68,7 +68,7 @@ pub trait Routes: Send + Sync {
     /// # Errors
     ///
     /// If it refuses the call at once.
-    fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), Fault>;
+    fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), CallError>;
 }
 
 /// What is asked of a grain.

@@ -3,7 +3,7 @@
 use std::{any::Any, sync::Arc};
 
 use actors_core::{
-    __private::{Fault, Reminder, residence_of},
+    __private::{CallError, Reminder, host_of},
     AskError, Context, ErrorKind,
 };
 
@@ -104,13 +104,15 @@ mod sealed {
     impl<G> IsContext for actors_core::Context<G> {}
 }
 
-fn home<G: Grain>(cx: &Context<G>) -> Result<&Home<G>, Fault> {
-    let home = residence_of(cx).and_then(|residence| (residence as &dyn Any).downcast_ref());
-    home.ok_or_else(|| Fault::not_run(ErrorKind::Unsupported).because("no silo runs this grain"))
+fn home<G: Grain>(cx: &Context<G>) -> Result<&Home<G>, CallError> {
+    let home = host_of(cx).and_then(|residence| (residence as &dyn Any).downcast_ref());
+    home.ok_or_else(|| {
+        CallError::not_run(ErrorKind::Unsupported).because("no silo runs this grain")
+    })
 }
 
 /// Does something with the silo's reminders, and names the grain in any error.
-async fn with_reminders<'a, G: Grain, T, F: Future<Output = Result<T, Fault>>>(
+async fn with_reminders<'a, G: Grain, T, F: Future<Output = Result<T, CallError>>>(
     cx: &'a Context<G>,
     action: &'static str,
     act: impl FnOnce(&'a Arc<Reminders>, &'a Identity) -> F,
@@ -119,7 +121,7 @@ async fn with_reminders<'a, G: Grain, T, F: Future<Output = Result<T, Fault>>>(
         home(cx).map_err(|it| it.into_error(G::__NAME, None, action))?;
     let outcome = match kind.site.reminders.as_ref().filter(|_| G::ON_REMINDER.is_some()) {
         Some(reminders) => act(reminders, identity).await,
-        None => Err(Fault::not_run(ErrorKind::Unsupported)
+        None => Err(CallError::not_run(ErrorKind::Unsupported)
             .because("this grain has no method marked `#[on_reminder]`")),
     };
     outcome.map_err(|fault| identity.error(action, fault))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actors_core::{__private::Fault, AskError, ErrorKind};
+use actors_core::{__private::CallError, AskError, ErrorKind};
 
 use crate::{Grain, format, store::GrainId};
 
@@ -19,7 +19,7 @@ impl Identity {
         Self { name: key_text::<G>(id.key(), key).into(), id, actor: G::__NAME }
     }
 
-    pub(crate) fn error(&self, action: &'static str, fault: Fault) -> AskError {
+    pub(crate) fn error(&self, action: &'static str, fault: CallError) -> AskError {
         fault.into_error(self.actor, Some(&self.name), action)
     }
 }
@@ -35,15 +35,15 @@ pub(crate) fn name_of<G: Grain>(encoded: &[u8]) -> Option<String> {
     Some(key_text::<G>(encoded, &format::decode_key(encoded).ok()?))
 }
 
-pub(crate) fn encode_key(key: &impl serde::Serialize) -> Result<Box<[u8]>, Fault> {
+pub(crate) fn encode_key(key: &impl serde::Serialize) -> Result<Box<[u8]>, CallError> {
     format::encode_key(key).map_err(|cause| bad_key(&cause))
 }
 
-pub(crate) fn decode_key<G: Grain>(encoded: &[u8]) -> Result<G::Key, Fault> {
+pub(crate) fn decode_key<G: Grain>(encoded: &[u8]) -> Result<G::Key, CallError> {
     format::decode_key(encoded).map_err(|cause| bad_key(&cause))
 }
 
 #[cold]
-fn bad_key(cause: &dyn std::fmt::Display) -> Fault {
-    Fault::not_run(ErrorKind::Codec).because(format!("bad key: {cause}"))
+fn bad_key(cause: &dyn std::fmt::Display) -> CallError {
+    CallError::not_run(ErrorKind::Codec).because(format!("bad key: {cause}"))
 }

@@ -15,7 +15,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Arrival, Fault, Handler, Mutex, settle},
+    __private::{CallError, Handler, IncomingAsk, Mutex, new_hosted},
     Context, ErrorKind,
 };
 use tokio::sync::Notify;
@@ -155,8 +155,8 @@ impl<G: Grain> Kind<G> {
         key: &[u8],
         found: Option<&Activation<G>>,
         handler: &'static Handler,
-        ask: impl Fn() -> Option<Arrival>,
-    ) -> Result<(), Fault> {
+        ask: impl Fn() -> Option<IncomingAsk>,
+    ) -> Result<(), CallError> {
         let Some(storage) = self.site.storage.as_ref().filter(|_| G::__GRAIN.has_state) else {
             return Ok(());
         };
@@ -205,10 +205,10 @@ impl<G: Grain> Kind<G> {
         encoded: &[u8],
         lease: Option<&Arc<Lease>>,
         is_admitted: bool,
-    ) -> Result<Arc<Activation<G>>, Fault> {
+    ) -> Result<Arc<Activation<G>>, CallError> {
         if self.site.backlog.is_full() {
             let cause = format!("{} loads and writes wait for the store", backlog::FULL);
-            return Err(Fault::not_run(ErrorKind::Full).because(cause));
+            return Err(CallError::not_run(ErrorKind::Full).because(cause));
         }
         // A user's code runs here, and so before the lock.
         let key = decode_key::<G>(encoded)?;
@@ -227,7 +227,7 @@ impl<G: Grain> Kind<G> {
         self.site.enter(is_admitted)?;
         let name = identity.name.to_string();
         let home = Home::new(Arc::clone(self), key, identity, permit);
-        let (address, resident) = settle(name, self.site.runtime.clone(), &me, home.clone());
+        let (address, hosted) = new_hosted(name, self.site.runtime.clone(), &me, home.clone());
         let activation = Arc::new(Activation { address, home: Arc::clone(&home) });
         let workers = shard.entry(encoded.into()).or_insert_with(|| Vec::with_capacity(1));
         workers.push(Arc::clone(&activation));
@@ -237,7 +237,7 @@ impl<G: Grain> Kind<G> {
         if earlier == 0 || earlier >= self.limits.max_active {
             self.sweep.notify_one();
         }
-        activation::launch(resident, home, lease.cloned());
+        activation::launch(hosted, home, lease.cloned());
         Ok(activation)
     }
 

@@ -8,7 +8,7 @@ use std::{
 
 use actors_core::{
     __private::{
-        BoxError, Count, Fault, Mutex, Pulse, Reminder, call, count, has_started, log_limited,
+        BoxError, CallError, CellRef, Count, Mutex, Reminder, call, count, has_started, log_limited,
     },
     AskError, Call, ErrorKind,
 };
@@ -45,13 +45,13 @@ impl Kinds {
     }
 
     #[inline]
-    pub(crate) fn get<G: Grain>(&self) -> Result<Arc<Kind<G>>, Fault> {
+    pub(crate) fn get<G: Grain>(&self) -> Result<Arc<Kind<G>>, CallError> {
         find(&self.hosted).map_or_else(|| self.foreign(), Ok)
     }
 
-    fn foreign<G: Grain>(&self) -> Result<Arc<Kind<G>>, Fault> {
+    fn foreign<G: Grain>(&self) -> Result<Arc<Kind<G>>, CallError> {
         if self.site.fabric.get().is_none() || G::__WIRE.is_none() {
-            return Err(Fault::not_run(ErrorKind::Unsupported).because(format!(
+            return Err(CallError::not_run(ErrorKind::Unsupported).because(format!(
                 "this grain type is not registered; add `.grain::<{}>(..)` to the silo's builder",
                 G::__NAME
             )));
@@ -101,7 +101,7 @@ pub(crate) trait AnyKind: Any + Send + Sync {
     fn evict(&self);
     /// How many activations are under a lease.
     fn leased(&self) -> usize;
-    fn pulses(&self) -> Vec<Pulse>;
+    fn pulses(&self) -> Vec<CellRef>;
     /// Ends every activation, and gives up what is not committed. Names one of them.
     fn abort_all(&self) -> Option<String>;
     fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()>;
@@ -140,10 +140,10 @@ impl<G: Grain> AnyKind for Kind<G> {
     }
 
     fn evict(&self) {
-        let all = self.all(|it| (it.address.pulse(), Arc::clone(&it.home)));
-        for (pulse, home) in all.into_iter().filter(|(_, home)| home.is_evicted()) {
+        let all = self.all(|it| (it.address.cell_ref(), Arc::clone(&it.home)));
+        for (cell_ref, home) in all.into_iter().filter(|(_, home)| home.is_evicted()) {
             home.journal.iter().for_each(|journal| journal.fail(evicted().after_start()));
-            pulse.abort();
+            cell_ref.abort();
             // Its turn may be stuck on a thread, and must not keep a successor out.
             self.remove_if(&home, |_| true);
         }
@@ -153,18 +153,18 @@ impl<G: Grain> AnyKind for Kind<G> {
         if self.needs_lease() { self.active.load(Relaxed) } else { 0 }
     }
 
-    fn pulses(&self) -> Vec<Pulse> {
-        self.all(|it| it.address.pulse())
+    fn pulses(&self) -> Vec<CellRef> {
+        self.all(|it| it.address.cell_ref())
     }
 
     fn abort_all(&self) -> Option<String> {
-        let all = self.all(|it| (it.address.pulse(), Arc::clone(&it.home)));
-        for (pulse, home) in &all {
-            let (grain, key, calls) = (G::__GRAIN.name, &*home.identity.name, pulse.load());
+        let all = self.all(|it| (it.address.cell_ref(), Arc::clone(&it.home)));
+        for (cell_ref, home) in &all {
+            let (grain, key, calls) = (G::__GRAIN.name, &*home.identity.name, cell_ref.load());
             count(Count::ShutdownKill, G::__NAME, "");
             log_limited!(error, "actors_grains", grain, grain, key, calls, "killed at shutdown");
             home.journal.iter().for_each(|journal| journal.fail(cut_off()));
-            pulse.abort();
+            cell_ref.abort();
         }
         all.first().map(|(_, home)| format!("{} {:?}", G::__NAME, home.identity.name))
     }

@@ -15,7 +15,7 @@ mod wakes;
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use actors_core::__private::{Fault, Reminder};
+use actors_core::__private::{CallError, Reminder};
 
 pub use self::schedule::Schedule;
 pub(crate) use self::scheduler::run as run_scheduler;
@@ -81,18 +81,18 @@ impl Reminders {
         name: String,
         schedule: Schedule,
         is_from_hook: bool,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), CallError> {
         let (due, period) = schedule.starting_now();
         let record = ReminderRecord::new(grain.clone(), name, new_revision(), due);
         let put = ReminderChange::put(record.with_period(period));
         self.request(put, is_from_hook && schedule.is_delay()).await.map(drop)
     }
 
-    pub(crate) async fn cancel(&self, grain: &GrainId, name: String) -> Result<bool, Fault> {
+    pub(crate) async fn cancel(&self, grain: &GrainId, name: String) -> Result<bool, CallError> {
         self.change(ReminderChange::remove(grain.clone(), name)).await
     }
 
-    pub(crate) async fn list(&self, grain: &GrainId) -> Result<Vec<Reminder>, Fault> {
+    pub(crate) async fn list(&self, grain: &GrainId) -> Result<Vec<Reminder>, CallError> {
         Ok(self.read(grain, None).await.map_err(failed)?.iter().map(as_reminder).collect())
     }
 

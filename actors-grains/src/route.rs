@@ -6,8 +6,8 @@ use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::{
-        Arrival, Envelope, Fault, Limit, Patience, Route, Setback, Vitals, actor_ref,
-        current_residence, hashed_id, log_limited, start_error,
+        ActorCell, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, Route, SendMode,
+        actor_ref, current_host, hashed_id, log_limited, start_error,
     },
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
@@ -57,7 +57,7 @@ pub(crate) fn pinned<G: Grain>(kind: Arc<Kind<G>>, key: Box<[u8]>) -> ActorRef<G
 /// A handle in any case. If the type or the key is no good, its calls say so.
 #[inline]
 pub(crate) fn resolve<G: Grain>(
-    kind: Result<Arc<Kind<G>>, Fault>,
+    kind: Result<Arc<Kind<G>>, CallError>,
     key: &impl IntoKey<G::Key>,
     owner: Option<Arc<Owner>>,
 ) -> G::Handle {
@@ -67,7 +67,7 @@ pub(crate) fn resolve<G: Grain>(
     }
 }
 
-fn not_started<G: Grain>(name: Option<&str>, fault: &Fault) -> StartError {
+fn not_started<G: Grain>(name: Option<&str>, fault: &CallError) -> StartError {
     start_error(G::__NAME, name, fault.to_string().into())
 }
 
@@ -76,8 +76,8 @@ impl<G: Grain> GrainRoute<G> {
     #[inline]
     fn way(
         &self,
-        admit: impl FnOnce(Option<&Activation<G>>) -> Result<(), Fault>,
-    ) -> Result<Way<'_, G>, Fault> {
+        admit: impl FnOnce(Option<&Activation<G>>) -> Result<(), CallError>,
+    ) -> Result<Way<'_, G>, CallError> {
         let Self { kind, key, .. } = self;
         kind.site.admit()?;
         let Some(routes) = kind.routes() else {
@@ -89,7 +89,8 @@ impl<G: Grain> GrainRoute<G> {
         match kind.find(key).filter(|_| self.is_pinned || routes.is_quiet(key)) {
             Some(activation) => admit(Some(&activation)).map(|()| Way::Here(activation)),
             None if self.is_pinned => {
-                Err(Fault::not_run(ErrorKind::Unreachable).because("the grain has left this silo"))
+                Err(CallError::not_run(ErrorKind::Unreachable)
+                    .because("the grain has left this silo"))
             }
             None => Ok(Way::Far(routes)),
         }
@@ -104,7 +105,7 @@ impl<G: Grain> GrainRoute<G> {
         let routes = self.kind.routes().filter(|_| self.kind.site.admit().is_ok());
         // A stop follows the calls on their way, except from a turn, which might then wait for itself.
         let follows = op == Op::Stop
-            && current_residence().is_none()
+            && current_host().is_none()
             && routes.is_some_and(|routes| !routes.is_quiet(&self.key));
         let ends = if follows { Vec::new() } else { self.kind.each(&self.key, here) };
         let Some(routes) = routes.filter(|_| ends.is_empty()) else {
@@ -130,12 +131,12 @@ impl<G: Grain> GrainRoute<G> {
 
     /// The trail of a call that a grain makes during a shutdown. Refuses one that keeps a loop going.
     #[cold]
-    fn follow(&self, handler: &'static str, is_ask: bool) -> Result<Option<Arc<Trail>>, Fault> {
-        let Some(caller) = current_residence() else { return Ok(None) };
-        let Some(tracker) = caller.causes().downcast_ref::<Tracker>() else { return Ok(None) };
+    fn follow(&self, handler: &'static str, is_ask: bool) -> Result<Option<Arc<Trail>>, CallError> {
+        let Some(caller) = current_host() else { return Ok(None) };
+        let Some(tracker) = caller.call_chains().downcast_ref::<Tracker>() else { return Ok(None) };
         let queue = || {
             let of = |it: &Activation<G>| {
-                it.home.tracker.time_for(it.address.pulse().stats().mailbox_depth())
+                it.home.tracker.time_for(it.address.cell_ref().stats().mailbox_depth())
             };
             self.kind.each(&self.key, of).into_iter().min().unwrap_or_default()
         };
@@ -146,7 +147,7 @@ impl<G: Grain> GrainRoute<G> {
                 && !self.kind.has_other_host()
         };
         let trail =
-            tracker.extend((G::__GRAIN.name, handler), !caller.follows_causes(), is_refused);
+            tracker.extend((G::__GRAIN.name, handler), !caller.tracks_call_chains(), is_refused);
         if trail.is_some() {
             return Ok(trail);
         }
@@ -160,12 +161,12 @@ impl<G: Grain> GrainRoute<G> {
             handler,
             "a shutdown cut off a call"
         );
-        Err(Fault::not_run(ErrorKind::Stopped)
+        Err(CallError::not_run(ErrorKind::Stopped)
             .because("the silo is shutting down, and this call keeps repeating"))
     }
 
     fn far_timeout(&self) -> Option<Duration> {
-        Limit::OfTheActor.or(|| G::__SETTINGS.ask_timeout)
+        CallTimeout::Default.or(|| G::__SETTINGS.ask_timeout)
     }
 }
 
@@ -173,18 +174,17 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     fn send(
         &self,
         mut envelope: Envelope<G>,
-        patience: Patience<'_>,
-        limit: &Limit,
-    ) -> Result<(), Box<Setback>> {
-        let (handler, is_ask) =
-            (envelope.handler(), matches!(patience, Patience::UntilAnswered(_)));
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
+        let (handler, is_ask) = (envelope.handler(), matches!(send_mode, SendMode::Ask(_)));
         let trail = match self.kind.site.has_reached(Phase::Draining) {
             true => self.follow(handler.name(), is_ask)?,
             false => None,
         };
         let ask = || {
             let timeout = limit.or(|| self.timeout())?;
-            Some(Arrival { timeout, is_follow_up: current_residence().is_some() })
+            Some(IncomingAsk { timeout, is_follow_up: current_host().is_some() })
         };
         let admit = |found: Option<&_>| match is_ask {
             true => self.kind.admit_ask(&self.key, found, handler, ask),
@@ -193,11 +193,11 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         match self.way(admit)? {
             Way::Here(activation) => {
                 envelope.reply = activation.trace(envelope.reply, trail);
-                activation.address.send(envelope, patience, limit)?;
-                self.kind.site.backlog.pace(patience)
+                activation.address.send(envelope, send_mode, limit)?;
+                self.kind.site.backlog.pace(send_mode)
             }
             Way::Far(routes) => {
-                send_far(routes, &self.key, envelope, patience, limit.or(|| self.timeout()), trail)
+                send_far(routes, &self.key, envelope, send_mode, limit.or(|| self.timeout()), trail)
             }
         }
     }
@@ -227,14 +227,14 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn stats(&self) -> Option<Stats> {
-        let workers = self.kind.each(&self.key, |it| it.address.pulse().stats());
+        let workers = self.kind.each(&self.key, |it| it.address.cell_ref().stats());
         workers.into_iter().reduce(actors_core::__private::sum_stats)
     }
 
     /// A call to a stateless worker may go to any of several.
-    fn vitals(&self) -> Option<Arc<Vitals>> {
-        let mut pulses = self.kind.each(&self.key, |it| it.address.pulse());
-        pulses.pop().filter(|_| self.kind.has_one_worker()).map(|pulse| pulse.into_vitals())
+    fn cell(&self) -> Option<Arc<ActorCell>> {
+        let mut pulses = self.kind.each(&self.key, |it| it.address.cell_ref());
+        pulses.pop().filter(|_| self.kind.has_one_worker()).map(|cell_ref| cell_ref.into_cell())
     }
 
     fn is_open(&self) -> bool {

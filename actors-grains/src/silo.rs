@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use actors_core::{__private::Fault, AskError};
+use actors_core::{__private::CallError, AskError};
 
 pub use self::{builder::SiloBuilder, error::SiloError, keys::Keys};
 use crate::{
@@ -122,7 +122,7 @@ impl Silo {
                 let record = site.storage()?.call(|store| async move { store.read(grain).await });
                 record.await.map_err(failed)?.as_ref().map(restore::<G>).transpose()
             };
-            peek.await.map_err(|fault: Fault| {
+            peek.await.map_err(|fault: CallError| {
                 let name = key.ok().and_then(|key| name_of::<G>(&key));
                 fault.into_error(G::__NAME, name.as_deref(), "peek")
             })

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex, current_residence},
+    __private::{CallError, Mutex, current_host},
     ErrorKind,
 };
 use tokio::{runtime::Handle, sync::Notify};
@@ -54,13 +54,13 @@ pub(crate) struct Site {
 }
 
 /// The fault of a call to a silo that has shut down or is doing so.
-pub(crate) fn gone() -> Fault {
-    Fault::not_run(ErrorKind::Stopped).because("the silo has shut down")
+pub(crate) fn gone() -> CallError {
+    CallError::not_run(ErrorKind::Stopped).because("the silo has shut down")
 }
 
 /// The fault of a change that was on its way to the store when the silo ended.
-pub(crate) fn cut_off() -> Fault {
-    Fault::maybe_run(ErrorKind::Stopped).because("the silo shut down before the store answered")
+pub(crate) fn cut_off() -> CallError {
+    CallError::maybe_run(ErrorKind::Stopped).because("the silo shut down before the store answered")
 }
 
 impl Site {
@@ -125,14 +125,14 @@ impl Site {
 
     /// Whether the code that runs now may call a grain.
     #[inline]
-    pub(crate) fn admit(&self) -> Result<(), Fault> {
+    pub(crate) fn admit(&self) -> Result<(), CallError> {
         let is_admitted = !self.has_reached(Phase::Draining)
-            || (!self.has_reached(Phase::Gone) && current_residence().is_some());
+            || (!self.has_reached(Phase::Gone) && current_host().is_some());
         if is_admitted { Ok(()) } else { Err(gone()) }
     }
 
     /// Counts a new activation. It is counted first, so that a shutdown sees it or refuses it.
-    pub(crate) fn enter(&self, is_admitted: bool) -> Result<(), Fault> {
+    pub(crate) fn enter(&self, is_admitted: bool) -> Result<(), CallError> {
         self.live.fetch_add(1, SeqCst);
         let is_admitted = is_admitted && !self.has_reached(Phase::Gone);
         if is_admitted { Ok(()) } else { self.admit().inspect_err(|_| self.leave()) }
@@ -158,8 +158,8 @@ impl Site {
         }
     }
 
-    pub(crate) fn storage(&self) -> Result<&Arc<Storage>, Fault> {
-        let none = || Fault::not_run(ErrorKind::Unsupported).because("the silo has no store");
+    pub(crate) fn storage(&self) -> Result<&Arc<Storage>, CallError> {
+        let none = || CallError::not_run(ErrorKind::Unsupported).because("the silo has no store");
         if self.has_reached(Phase::Gone) {
             Err(gone())
         } else {

@@ -11,7 +11,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Measure, Mutex, measure},
+    __private::{CallError, Measure, Mutex, measure},
     ErrorKind,
 };
 use futures::FutureExt;
@@ -32,7 +32,7 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(20);
 /// A batch is cut once its records have this many bytes.
 const LARGEST_TRANSACTION: usize = 32 << 20;
 
-type Load = (GrainId, oneshot::Sender<Result<Option<Record>, Fault>>);
+type Load = (GrainId, oneshot::Sender<Result<Option<Record>, CallError>>);
 
 pub(crate) struct Storage {
     /// `None` once the silo is gone, so that handles keep no file or connection.
@@ -128,7 +128,7 @@ impl Storage {
     }
 
     /// Reads a grain's record for a new activation.
-    pub(crate) async fn load(&self, grain: GrainId) -> Result<Option<Record>, Fault> {
+    pub(crate) async fn load(&self, grain: GrainId) -> Result<Option<Record>, CallError> {
         let (loaded, record) = oneshot::channel();
         self.admission.loads.count_queued();
         self.loads.send((grain, loaded)).map_err(|_| gone())?;
@@ -198,6 +198,6 @@ impl Storage {
 }
 
 /// The fault of a call that changed nothing, or that was not a handler's.
-pub(crate) fn failed(error: StoreError) -> Fault {
-    Fault::not_run(ErrorKind::Storage).because(error)
+pub(crate) fn failed(error: StoreError) -> CallError {
+    CallError::not_run(ErrorKind::Storage).because(error)
 }

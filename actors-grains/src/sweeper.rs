@@ -60,7 +60,7 @@ pub(crate) async fn run<G: Grain>(kind: Arc<Kind<G>>) {
 async fn make_room<G: Grain>(kind: &Kind<G>) {
     let (mut staying, mut idle) = (0_usize, Vec::new());
     scan(kind, |it| {
-        if !it.home.is_leaving() {
+        if !it.home.is_stopping() {
             staying += 1;
             idle.extend((it.address.load() == 0).then(|| it.home.last_call()));
         }

@@ -6,7 +6,7 @@
 use std::{fmt, future::poll_fn, task::Waker};
 
 use actors_core::{
-    __private::{BoxError, Carries, Codec, Fault, Handlers, ReplyTo, Wire, channel},
+    __private::{BoxError, CallError, Carries, Codec, Handlers, ReplyTo, Wire, channel},
     ErrorKind,
 };
 use futures::future::BoxFuture;
@@ -30,7 +30,7 @@ pub struct AnswerCodec {
 }
 
 /// An ask's outcome.
-pub type EncodedAnswer = BoxFuture<'static, Result<Vec<u8>, Fault>>;
+pub type EncodedAnswer = BoxFuture<'static, Result<Vec<u8>, CallError>>;
 
 impl Codec for MessagePack {
     type Writer = Vec<u8>;
@@ -62,7 +62,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
                 let encoded = async move {
                     let value = poll_fn(|task| answer.poll(task.waker())).await?;
                     format::encode(&value)
-                        .map_err(|it| Fault::maybe_run(ErrorKind::Codec).because(it))
+                        .map_err(|it| CallError::maybe_run(ErrorKind::Codec).because(it))
                 };
                 (reply, Box::pin(encoded))
             },

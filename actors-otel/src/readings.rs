@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use actors_core::__private::{Gauge, Mutex, Population, gauges, populations, tallies};
+use actors_core::__private::{Gauge, Mutex, TypeStats, gauges, stats_by_type, turn_counts};
 use opentelemetry::{
     KeyValue,
     metrics::{AsyncInstrument, Meter},
@@ -35,7 +35,7 @@ pub(crate) fn register(meter: &Meter) {
         .with_unit("{message}")
         .with_description("Messages whose turn has started")
         .with_callback(|instrument| {
-            for ((actor, handler), turns) in tallies() {
+            for ((actor, handler), turns) in turn_counts() {
                 let attributes = [KeyValue::new(HANDLER, handler), KeyValue::new(TYPE, actor)];
                 instrument.observe(turns, &attributes);
             }
@@ -71,16 +71,16 @@ pub(crate) fn register(meter: &Meter) {
 #[derive(Default)]
 struct Census {
     /// Keeps a type whose actors have all gone, so that it reads zero.
-    types: BTreeMap<&'static str, Population>,
+    types: BTreeMap<&'static str, TypeStats>,
     is_new_to: [bool; 3],
 }
 
 impl Census {
     /// A collection begins with the first instrument, or if that is dropped, with one that comes again.
-    fn read(&mut self, instrument: usize) -> &BTreeMap<&'static str, Population> {
+    fn read(&mut self, instrument: usize) -> &BTreeMap<&'static str, TypeStats> {
         if instrument == 0 || !self.is_new_to[instrument] {
-            self.types.values_mut().for_each(|population| *population = Population::default());
-            self.types.extend(populations());
+            self.types.values_mut().for_each(|population| *population = TypeStats::default());
+            self.types.extend(stats_by_type());
             self.is_new_to.fill(true);
         }
         self.is_new_to[instrument] = false;
@@ -91,7 +91,7 @@ impl Census {
 fn by_type(
     census: &Arc<Mutex<Census>>,
     index: usize,
-    value: fn(&Population) -> u64,
+    value: fn(&TypeStats) -> u64,
 ) -> impl Fn(&dyn AsyncInstrument<i64>) + use<> {
     let census = Arc::clone(census);
     move |instrument| {
@@ -117,7 +117,7 @@ fn by_cluster(wanted: Gauge) -> impl Fn(&dyn AsyncInstrument<u64>) {
 
 #[cfg(test)]
 mod tests {
-    use super::{Census, Population};
+    use super::{Census, TypeStats};
 
     #[test]
     fn a_collection_is_fresh_after_two_that_overlapped() {
@@ -125,7 +125,7 @@ mod tests {
         for instrument in [0, 0, 1, 1, 2, 2] {
             census.read(instrument);
         }
-        census.types.insert("Gone", Population { actors: 1, queued: 1, deepest: 1 });
+        census.types.insert("Gone", TypeStats { actors: 1, queued: 1, deepest: 1 });
         assert_eq!(census.read(0)["Gone"].actors, 0);
     }
 }

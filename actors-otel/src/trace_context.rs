@@ -24,7 +24,7 @@ impl Propagator for TraceContext {
         Some(Box::new(Parent(Context::new().with_remote_span_context(parse(context)?))))
     }
 
-    fn beyond(&self, span: &Span) -> Option<Box<dyn TraceParent>> {
+    fn outer_context(&self, span: &Span) -> Option<Box<dyn TraceParent>> {
         // The layer makes the context of each span that it sees the current one.
         let is_hidden = Context::map_current(is_valid) && !is_valid(&span.context());
         is_hidden.then(|| Box::new(Parent(Context::current())) as _)
@@ -43,7 +43,7 @@ impl TraceParent for Parent {
         write(self.0.span().span_context())
     }
 
-    fn adopt(&self, span: &Span, as_child: bool) {
+    fn set_as_parent(&self, span: &Span, as_child: bool) {
         if as_child {
             // It fails if the span does not go to OpenTelemetry, and then needs no parent.
             let _ = span.set_parent(self.0.clone());

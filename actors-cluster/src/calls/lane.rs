@@ -8,7 +8,7 @@ mod flight;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{Fault, Mutex, Overloaded, QueueState, Shedder},
+    __private::{CallError, Mutex, Overloaded, QueueState, Shedder},
     ErrorKind,
 };
 use actors_grains::__private::FarCall;
@@ -69,7 +69,7 @@ struct Numbered {
 }
 
 /// Calls to fail once the lane's lock is let go.
-type Failed = Vec<(FarCall, Fault)>;
+type Failed = Vec<(FarCall, CallError)>;
 
 impl State {
     fn has_room(&self, call: &FarCall) -> bool {
@@ -113,7 +113,7 @@ impl State {
 
     fn purge(&mut self, failed: &mut Failed) {
         let cause = self.pause.as_deref().unwrap_or("earlier calls to this grain were unanswered");
-        let fault = Fault::not_run(ErrorKind::Timeout).because(cause);
+        let fault = CallError::not_run(ErrorKind::Timeout).because(cause);
         let (stale, fresh) = self.waiting.drain(..).partition(|it| it.call.is_stale());
         self.waiting = fresh;
         failed.extend(VecDeque::into_iter(stale).map(|it: Numbered| (it.call, fault.clone())));
@@ -139,11 +139,15 @@ impl Lane {
         outcome
     }
 
-    pub(super) fn submit(self: &Arc<Self>, call: FarCall, _counted: Counted) -> Result<(), Fault> {
+    pub(super) fn submit(
+        self: &Arc<Self>,
+        call: FarCall,
+        _counted: Counted,
+    ) -> Result<(), CallError> {
         self.change(|state, failed| {
             if call.needs_room() && state.out + state.waiting.len() >= WINDOW {
                 let cause = format!("{WINDOW} calls to this grain are on their way");
-                return Err(call.refuse(Fault::not_run(ErrorKind::Full).because(cause)));
+                return Err(call.refuse(CallError::not_run(ErrorKind::Full).because(cause)));
             }
             if let Err(overloaded) = state.admit(&call) {
                 return Err(call.shed(&self.key, overloaded));
@@ -233,7 +237,7 @@ impl Lane {
             }
             Err(fault) => return failed.push((call.call, fault)),
         };
-        if !call.call.depart() {
+        if !call.call.mark_remote() {
             return;
         }
         let (size, flight) = (call.call.size(), Flight { lane: Arc::clone(self), call });

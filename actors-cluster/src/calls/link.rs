@@ -10,7 +10,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex, log_limited},
+    __private::{CallError, Mutex, log_limited},
     ErrorKind,
 };
 use futures::StreamExt;
@@ -331,7 +331,7 @@ impl Link {
             flight.come_back(Return::Unsent(Arc::clone(&trouble)));
         }
         for (_, flight) in lost {
-            flight.fail(Fault::maybe_run(ErrorKind::Unreachable).because(&*trouble));
+            flight.fail(CallError::maybe_run(ErrorKind::Unreachable).because(&*trouble));
         }
         earlier
     }

@@ -12,7 +12,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Count, Fault, Mutex, count},
+    __private::{CallError, Count, Mutex, count},
     ErrorKind,
 };
 use actors_grains::__private::{FarCall, Routes, shard_of};
@@ -115,7 +115,7 @@ impl KindRoutes {
     }
 
     /// Where to try a grain that is not known to be anywhere. `Unreachable` is worth waiting out.
-    pub(super) fn place(&self, key: &[u8]) -> Result<Target, Fault> {
+    pub(super) fn place(&self, key: &[u8]) -> Result<Target, CallError> {
         let (node, view) = (&self.node, self.node.view());
         let hosts = || self.hosts(&view);
         let mut open: Vec<_> = self.open(&view).collect();
@@ -130,7 +130,7 @@ impl KindRoutes {
                 }
                 false => (ErrorKind::Unsupported, "no silo of the cluster hosts this grain type"),
             };
-            return Err(Fault::not_run(kind).because(cause));
+            return Err(CallError::not_run(kind).because(cause));
         }
         let candidates = open.iter().map(|(member, target)| {
             let activations = match target {
@@ -172,12 +172,12 @@ impl Routes for KindRoutes {
         self.open(&self.node.view()).any(|(_, target)| matches!(target, Target::Peer(_)))
     }
 
-    fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), Fault> {
+    fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), CallError> {
         let traffic = &self.node.traffic;
         let (earlier, counted) = (traffic.calls.fetch_add(1, SeqCst), Counted(Arc::clone(traffic)));
         if earlier >= MOST_UNAWAITED && call.needs_room() {
             let cause = format!("{MOST_UNAWAITED} calls from this silo are on their way");
-            return Err(call.refuse(Fault::not_run(ErrorKind::Full).because(cause)));
+            return Err(call.refuse(CallError::not_run(ErrorKind::Full).because(cause)));
         }
         let submitted = self.lane(key).submit(call, counted);
         // A call that raced the end would otherwise wait for a retry that never comes.

@@ -12,7 +12,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex, log_limited},
+    __private::{CallError, Mutex, log_limited},
     ErrorKind,
 };
 use actors_grains::__private::Request;
@@ -141,7 +141,7 @@ impl Session {
         match frame {
             ToHost::Call(id, _) if running >= MOST_CALLS => {
                 let cause = format!("{MOST_CALLS} calls on this connection are unanswered");
-                self.fail(id, &Fault::not_run(ErrorKind::Full).because(cause));
+                self.fail(id, &CallError::not_run(ErrorKind::Full).because(cause));
             }
             ToHost::Call(id, call) => {
                 let abandoned = (id & ABANDONABLE != 0)
@@ -192,9 +192,9 @@ impl Session {
         }
     }
 
-    fn fail(&self, id: u64, fault: &Fault) {
+    fn fail(&self, id: u64, fault: &CallError) {
         let (kind, may_have_run, cause) =
-            (fault.kind(), fault.may_have_run(), frame::cause_of(fault));
+            (fault.kind(), fault.may_have_run(), frame::call_chain_of(fault));
         self.outbox.push(&ToCaller::Failed { id, kind, may_have_run, cause: cause.as_deref() });
     }
 }

@@ -9,9 +9,9 @@ use std::{
 
 use tokio::task::coop;
 
-use super::{Call, delivery::Vigil, tell::unless_admitted};
+use super::{Call, delivery::WaitState, tell::unless_admitted};
 use crate::{
-    Actor, AskError, ErrorKind, TellError, answer::ReplyTo, error::Fault, mailbox::Patience,
+    Actor, AskError, ErrorKind, TellError, answer::ReplyTo, error::CallError, mailbox::SendMode,
 };
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
@@ -42,11 +42,11 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
                 if ask.delivery.message.is_some() {
                     ask.send(waker);
                 }
-                ask.poll_answer(waker)
+                ask.poll_reply(waker)
             });
-            outcome.unwrap_or_else(|| Err(ask.delivery.give_up(ErrorKind::Timeout)))
+            outcome.unwrap_or_else(|| Err(ask.delivery.stop_waiting(ErrorKind::Timeout)))
         });
-        outcome.map_err(|fault| AskError(ask.delivery.failed(fault)))
+        outcome.map_err(|error| AskError(ask.delivery.failed(error)))
     }
 
     /// Tells from the same places as [`blocking_ask`](Self::blocking_ask), and blocks until the
@@ -56,23 +56,23 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     ///
     /// `WouldBlock` from async code, without sending anything; otherwise as for an awaited tell.
     pub fn blocking_tell(self) -> Result<(), TellError> {
-        let (mut delivery, mut vigil) = (self.into_delivery(), Vigil::default());
+        let (mut delivery, mut wait) = (self.into_delivery(), WaitState::default());
         let outcome = refuse_async_code().and_then(|()| {
             let outcome = block_on(delivery.timeout(), |waker| {
-                delivery.send(ReplyTo::default(), Patience::UntilQueued(waker));
-                delivery.poll_room(&mut vigil, waker)
+                delivery.send(ReplyTo::default(), SendMode::Tell(waker));
+                delivery.poll_room(&mut wait, waker)
             });
             outcome.unwrap_or_else(|| {
-                unless_admitted(delivery.is_away(), delivery.give_up(ErrorKind::Timeout))
+                unless_admitted(delivery.is_remote(), delivery.stop_waiting(ErrorKind::Timeout))
             })
         });
-        outcome.map_err(|fault| TellError(delivery.failed(fault)))
+        outcome.map_err(|error| TellError(delivery.failed(error)))
     }
 }
 
 /// Tokio gives tasks and `block_on` a finite cooperative budget, and blocking threads an endless
 /// one. Nothing else in its API tells a worker from a thread of the blocking pool.
-fn refuse_async_code() -> Result<(), Fault> {
+fn refuse_async_code() -> Result<(), CallError> {
     /// Twice the budget that Tokio gives a task.
     const MORE_THAN_ANY_BUDGET: usize = 256;
 
@@ -83,7 +83,7 @@ fn refuse_async_code() -> Result<(), Fault> {
         .all(|_| coop::poll_proceed(&mut task).map(|unit| unit.made_progress()).is_ready());
     match endless {
         true => Ok(()),
-        false => Err(Fault::not_run(ErrorKind::WouldBlock)
+        false => Err(CallError::not_run(ErrorKind::WouldBlock)
             .because("this is async code, so `.await` the call or use `try_tell()`")),
     }
 }

@@ -30,30 +30,30 @@ const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 /// An alarm rings late by at most the timeout divided by this.
 const SLACK_DIVISOR: u32 = 128;
 /// How many different timeouts a thread can mix and still share alarms.
-const RECENT_ALARMS: usize = 4;
+const RECENT_TIMERS: usize = 4;
 
 thread_local! {
     /// The newest alarm for each timeout.
-    static RECENT: RefCell<VecDeque<Arc<Alarm>>> = const { RefCell::new(VecDeque::new()) };
+    static RECENT: RefCell<VecDeque<Arc<SharedTimer>>> = const { RefCell::new(VecDeque::new()) };
     /// The place of the call that ended last. If nobody takes it, its task is woken for nothing.
-    static SPARE: Cell<Option<Place>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<TimerEntry>> = const { Cell::new(None) };
 }
 
 /// The timeout that a caller asked for.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
-pub enum Limit {
-    OfTheActor,
+pub enum CallTimeout {
+    Default,
     After(Duration),
     Never,
 }
 
-impl Limit {
+impl CallTimeout {
     /// The timeout that holds, given the actor's own.
     #[inline]
     pub fn or(self, default: impl FnOnce() -> Option<Duration>) -> Option<Duration> {
         let timeout = match self {
-            Self::OfTheActor => default(),
+            Self::Default => default(),
             Self::After(timeout) => Some(timeout),
             Self::Never => None,
         };
@@ -63,11 +63,11 @@ impl Limit {
 
 /// A call's deadline, which runs once it has been started.
 #[derive(Default)]
-pub(crate) struct Deadline(Option<Place>);
+pub(crate) struct Deadline(Option<TimerEntry>);
 
 /// An entry in an alarm's list.
-struct Place {
-    alarm: Arc<Alarm>,
+struct TimerEntry {
+    timer: Arc<SharedTimer>,
     key: usize,
     /// The listed waker, which nothing else can have the address of until the alarm rings.
     waker: (usize, usize),
@@ -110,35 +110,36 @@ impl Deadline {
     fn start_on(&mut self, runtime: runtime::Id, timeout: Duration, waker: &Waker) {
         let now = Instant::now();
         let suits =
-            |it: &Place| it.waker == address(waker) && it.alarm.suits(runtime, timeout, now);
+            |it: &TimerEntry| it.waker == address(waker) && it.timer.suits(runtime, timeout, now);
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(suits);
-        self.0 = Some(spare.unwrap_or_else(|| Alarm::shared(runtime, timeout, now).join(waker)));
+        self.0 =
+            Some(spare.unwrap_or_else(|| SharedTimer::shared(runtime, timeout, now).join(waker)));
     }
 
     /// `Stopped` if the only clock that there is has gone with its runtime, and otherwise `Timeout`.
     pub(crate) fn poll(&mut self, waker: &Waker, fallback: Option<&Handle>) -> Poll<ErrorKind> {
-        let place = self.0.as_mut().expect("it is running");
-        if let Some(waiting) = &mut *place.alarm.waiting.lock() {
-            waiting.wakers[place.key].clone_from(waker);
-            place.waker = address(&waiting.wakers[place.key]);
+        let entry = self.0.as_mut().expect("it is running");
+        if let Some(sleepers) = &mut *entry.timer.sleepers.lock() {
+            sleepers.wakers[entry.key].clone_from(waker);
+            entry.waker = address(&sleepers.wakers[entry.key]);
             return Poll::Pending;
         }
         let Some(runtime) = Handle::try_current().ok().or(fallback.cloned()) else {
             return Poll::Ready(ErrorKind::Timeout);
         };
         let _entered = runtime.enter();
-        let Alarm { at, timeout, opened, .. } = *place.alarm;
+        let SharedTimer { at, timeout, opened, .. } = *entry.timer;
         if Instant::now() >= at {
             return Poll::Ready(ErrorKind::Timeout);
         }
         // A runtime that shuts down rings its timers early.
-        if runtime.id() == place.alarm.runtime {
+        if runtime.id() == entry.timer.runtime {
             return Poll::Ready(ErrorKind::Stopped);
         }
-        let Ok(alarm) = contain("timer", || Alarm::new(runtime.id(), timeout, opened)) else {
+        let Ok(timer) = contain("timer", || SharedTimer::new(runtime.id(), timeout, opened)) else {
             return Poll::Ready(ErrorKind::Stopped);
         };
-        *place = alarm.join(waker);
+        *entry = timer.join(waker);
         Poll::Pending
     }
 }
@@ -146,43 +147,43 @@ impl Deadline {
 impl Drop for Deadline {
     #[inline]
     fn drop(&mut self) {
-        if let Some(place) = self.0.take() {
-            let _older = SPARE.try_with(|spare| spare.replace(Some(place)));
+        if let Some(entry) = self.0.take() {
+            let _older = SPARE.try_with(|spare| spare.replace(Some(entry)));
         }
     }
 }
 
-impl Drop for Place {
+impl Drop for TimerEntry {
     #[inline(never)]
     fn drop(&mut self) {
-        let _waker = self.alarm.waiting.lock().as_mut().map(|it| it.wakers.remove(self.key));
+        let _waker = self.timer.sleepers.lock().as_mut().map(|it| it.wakers.remove(self.key));
     }
 }
 
-struct Alarm {
+struct SharedTimer {
     runtime: runtime::Id,
     timeout: Duration,
     /// It serves the calls that start from `opened` to `closes`, and rings `timeout` after that.
     opened: Instant,
     closes: Instant,
     at: Instant,
-    has_rung: AtomicBool,
+    has_fired: AtomicBool,
     /// `None` once it has rung, so that a remembered alarm keeps no runtime's resources alive.
-    waiting: Mutex<Option<Waiting>>,
+    sleepers: Mutex<Option<Sleepers>>,
 }
 
 #[derive(Default)]
-struct Waiting {
+struct Sleepers {
     wakers: Slab<Waker>,
-    timer: Option<Pin<Box<Sleep>>>,
+    sleep: Option<Pin<Box<Sleep>>>,
 }
 
-impl Alarm {
+impl SharedTimer {
     #[inline]
     fn suits(&self, runtime: runtime::Id, timeout: Duration, now: Instant) -> bool {
         (self.runtime, self.timeout) == (runtime, timeout)
             && (self.opened..=self.closes).contains(&now)
-            && !self.has_rung.load(SeqCst)
+            && !self.has_fired.load(SeqCst)
     }
 
     #[inline(never)]
@@ -192,57 +193,57 @@ impl Alarm {
         let fits = |it: &&Arc<Self>| it.runtime == runtime && due.contains(&it.at);
         let recent = RECENT.try_with(|recent| recent.borrow().iter().find(fits).cloned());
         recent.ok().flatten().unwrap_or_else(|| {
-            let alarm = Self::new(runtime, timeout, now);
+            let timer = Self::new(runtime, timeout, now);
             // This fails only while the thread exits, and the alarm works without being shared.
             let _ = RECENT.try_with(|recent| {
                 let mut recent = recent.borrow_mut();
                 recent.retain(|other| other.timeout != timeout);
-                recent.truncate(RECENT_ALARMS - 1);
-                recent.push_front(Arc::clone(&alarm));
+                recent.truncate(RECENT_TIMERS - 1);
+                recent.push_front(Arc::clone(&timer));
             });
-            alarm
+            timer
         })
     }
 
     #[cold]
     fn new(runtime: runtime::Id, timeout: Duration, opened: Instant) -> Arc<Self> {
         let closes = opened + timeout / SLACK_DIVISOR;
-        let (at, has_rung) = (closes + timeout, AtomicBool::new(false));
-        let waiting = Mutex::new(Some(Waiting::default()));
-        let alarm = Arc::new(Self { runtime, timeout, opened, closes, at, has_rung, waiting });
-        let bell = Waker::from(Arc::new(Bell(Arc::downgrade(&alarm))));
-        let mut timer = Box::pin(sleep_until(at));
+        let (at, has_fired) = (closes + timeout, AtomicBool::new(false));
+        let sleepers = Mutex::new(Some(Sleepers::default()));
+        let timer = Arc::new(Self { runtime, timeout, opened, closes, at, has_fired, sleepers });
+        let timer_waker = Waker::from(Arc::new(TimerWaker(Arc::downgrade(&timer))));
+        let mut sleep = Box::pin(sleep_until(at));
         // One poll registers it; no task is needed. The caller's budget must not prevent that poll.
-        match pin!(unconstrained(timer.as_mut())).poll(&mut Context::from_waker(&bell)) {
-            Poll::Ready(()) => bell.wake(),
+        match pin!(unconstrained(sleep.as_mut())).poll(&mut Context::from_waker(&timer_waker)) {
+            Poll::Ready(()) => timer_waker.wake(),
             Poll::Pending => {
-                if let Some(waiting) = &mut *alarm.waiting.lock() {
-                    waiting.timer = Some(timer);
+                if let Some(sleepers) = &mut *timer.sleepers.lock() {
+                    sleepers.sleep = Some(sleep);
                 }
             }
         }
-        alarm
+        timer
     }
 
-    fn join(self: Arc<Self>, waker: &Waker) -> Place {
+    fn join(self: Arc<Self>, waker: &Waker) -> TimerEntry {
         let listed = waker.clone();
         let address = address(&listed);
-        let key = self.waiting.lock().as_mut().map(|it| it.wakers.insert(listed));
+        let key = self.sleepers.lock().as_mut().map(|it| it.wakers.insert(listed));
         let key = key.unwrap_or_else(|| {
             waker.wake_by_ref();
             0
         });
-        Place { alarm: self, key, waker: address }
+        TimerEntry { timer: self, key, waker: address }
     }
 }
 
-struct Bell(Weak<Alarm>);
+struct TimerWaker(Weak<SharedTimer>);
 
-impl Wake for Bell {
+impl Wake for TimerWaker {
     fn wake(self: Arc<Self>) {
         // Tokio calls wakers after it has released its timer lock, so the timer can be dropped here.
-        let alarm = self.0.upgrade().inspect(|alarm| alarm.has_rung.store(true, SeqCst));
-        let waiting = alarm.and_then(|alarm| alarm.waiting.lock().take());
-        waiting.into_iter().flat_map(|it| it.wakers).for_each(|(_, waker)| waker.wake());
+        let timer = self.0.upgrade().inspect(|timer| timer.has_fired.store(true, SeqCst));
+        let sleepers = timer.and_then(|timer| timer.sleepers.lock().take());
+        sleepers.into_iter().flat_map(|it| it.wakers).for_each(|(_, waker)| waker.wake());
     }
 }

@@ -6,18 +6,18 @@ use std::{
 };
 
 use super::{
-    deadline::{Deadline, Limit},
+    deadline::{CallTimeout, Deadline},
     sender::{self, Sender},
 };
 use crate::{
     Actor, ActorRef, ErrorKind, StopReason,
     answer::ReplyTo,
-    deadlock::Waiting,
+    deadlock::WaitGuard,
     dispatch::Handler,
-    error::{FailedCall, Fault},
-    mailbox::Patience,
+    error::{CallError, FailedCall},
+    mailbox::SendMode,
     observe::{self, Count},
-    setback::Setback,
+    setback::PendingSend,
 };
 
 pub(crate) struct Delivery<A, S: Sender<A>> {
@@ -27,15 +27,15 @@ pub(crate) struct Delivery<A, S: Sender<A>> {
     /// `None` once it is sent.
     pub(super) message: Option<S::Message>,
     /// `None` unless the message was refused or is still outside the mailbox.
-    pub(super) setback: Option<Box<Setback>>,
-    pub(super) limit: Limit,
+    pub(super) pending_send: Option<Box<PendingSend>>,
+    pub(super) limit: CallTimeout,
 }
 
 /// What a call needs only once it has to wait.
 #[derive(Default)]
-pub(super) struct Vigil {
+pub(super) struct WaitState {
     deadline: Deadline,
-    pub(super) waiting: Waiting,
+    pub(super) waiting: WaitGuard,
 }
 
 impl<A: Actor> Delivery<A, A::__Sender> {
@@ -48,8 +48,8 @@ impl<A: Actor> Delivery<A, A::__Sender> {
             handler,
             function,
             message: Some(message),
-            setback: None,
-            limit: Limit::OfTheActor,
+            pending_send: None,
+            limit: CallTimeout::Default,
         }
     }
 }
@@ -57,27 +57,27 @@ impl<A: Actor> Delivery<A, A::__Sender> {
 impl<A, S: Sender<A>> Delivery<A, S> {
     /// Takes a place in the mailbox or in its line. Does nothing the second time.
     #[inline(always)]
-    pub(super) fn send(&mut self, reply: ReplyTo, patience: Patience<'_>) {
+    pub(super) fn send(&mut self, reply: ReplyTo, send_mode: SendMode<'_>) {
         if let Some(message) = self.message.take()
-            && let Err(setback) = S::send(
+            && let Err(pending_send) = S::send(
                 self.function,
                 &self.actor,
                 message,
                 reply.observed(None),
-                patience,
+                send_mode,
                 &self.limit,
             )
         {
-            self.setback = Some(setback);
+            self.pending_send = Some(pending_send);
         }
     }
 
     /// Whether the mailbox has accepted or refused the message that was sent.
     #[inline]
-    pub(super) fn poll_accepted(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
-        match &mut self.setback {
+    pub(super) fn poll_accepted(&mut self, waker: &Waker) -> Poll<Result<(), CallError>> {
+        match &mut self.pending_send {
             None => Poll::Ready(Ok(())),
-            Some(setback) => setback.poll(waker),
+            Some(pending_send) => pending_send.poll(waker),
         }
     }
 
@@ -88,52 +88,53 @@ impl<A, S: Sender<A>> Delivery<A, S> {
 
     /// Starts the deadline at the first wait, so a call that never waits reads no clock.
     #[inline]
-    pub(super) fn poll_deadline(&mut self, vigil: &mut Vigil, waker: &Waker) -> Poll<Fault> {
+    pub(super) fn poll_deadline(&mut self, wait: &mut WaitState, waker: &Waker) -> Poll<CallError> {
         let route = self.actor.route();
-        if vigil.deadline.is_running() {
-            return vigil.deadline.poll(waker, route.runtime()).map(|kind| self.give_up(kind));
+        if wait.deadline.is_running() {
+            return wait.deadline.poll(waker, route.runtime()).map(|kind| self.stop_waiting(kind));
         }
         if let Some(timeout) = self.timeout() {
-            vigil.deadline.start(timeout, waker, || route.runtime());
+            wait.deadline.start(timeout, waker, || route.runtime());
         }
         Poll::Pending
     }
 
     /// Whether the message is on its way to another process, where its fate cannot be seen.
-    pub(super) fn is_away(&self) -> bool {
-        self.setback.as_ref().is_some_and(|setback| setback.is_away())
+    pub(super) fn is_remote(&self) -> bool {
+        self.pending_send.as_ref().is_some_and(|pending_send| pending_send.is_remote())
     }
 
     /// Stops waiting. The fault says whether the message got in first.
     #[cold]
-    pub(super) fn give_up(&mut self, kind: ErrorKind) -> Fault {
+    pub(super) fn stop_waiting(&mut self, kind: ErrorKind) -> CallError {
         let timeout = self.timeout().unwrap_or(Duration::MAX);
-        self.setback.iter().for_each(|setback| setback.claim_free_room());
-        let is_away = self.is_away();
-        let (fault, cause) = match self.withdraw() {
-            true if is_away => {
-                (Fault::not_run(kind), format!("it could not be sent for {timeout:?}"))
+        self.pending_send.iter().for_each(|pending_send| pending_send.claim_free_room());
+        let is_remote = self.is_remote();
+        let (error, cause) = match self.withdraw() {
+            true if is_remote => {
+                (CallError::not_run(kind), format!("it could not be sent for {timeout:?}"))
             }
-            true => (Fault::not_run(kind), format!("the mailbox had no room for {timeout:?}")),
-            false => (Fault::maybe_run(kind), format!("no reply within {timeout:?}")),
+            true => (CallError::not_run(kind), format!("the mailbox had no room for {timeout:?}")),
+            false => (CallError::maybe_run(kind), format!("no reply within {timeout:?}")),
         };
         match kind {
-            ErrorKind::Timeout => fault.because(cause),
-            _ => fault.because(StopReason::RuntimeShutdown.to_string()),
+            ErrorKind::Timeout => error.because(cause),
+            _ => error.because(StopReason::RuntimeShutdown.to_string()),
         }
     }
 
     /// Makes sure that the message never runs, unless the mailbox has accepted it.
     #[inline]
     pub(super) fn withdraw(&mut self) -> bool {
-        self.message.take().is_some() || self.setback.take().is_some_and(|mut it| it.withdraw())
+        self.message.take().is_some()
+            || self.pending_send.take().is_some_and(|mut it| it.withdraw())
     }
 
     /// Withdraws the message and fails the call, unless the mailbox has accepted it.
     #[cold]
-    pub(super) fn refuse(&mut self, fault: Fault) {
+    pub(super) fn refuse(&mut self, error: CallError) {
         if self.withdraw() {
-            self.setback = Some(fault.into());
+            self.pending_send = Some(error.into());
         }
     }
 
@@ -142,11 +143,11 @@ impl<A, S: Sender<A>> Delivery<A, S> {
     }
 
     #[cold]
-    pub(super) fn failed(&self, fault: Fault) -> Box<FailedCall> {
-        if fault.kind() == ErrorKind::Timeout {
+    pub(super) fn failed(&self, error: CallError) -> Box<FailedCall> {
+        if error.kind() == ErrorKind::Timeout {
             observe::count(Count::Timeout, self.actor.route().type_name(), self.handler().name);
         }
         let (label, handler) = (self.actor.label(), self.handler().name.into());
-        FailedCall::new(label, handler, fault)
+        FailedCall::new(label, handler, error)
     }
 }

@@ -15,7 +15,7 @@ use futures::FutureExt;
 
 pub use self::mock::{AskMock, TellMock};
 use self::mock::{Mock, MockTell};
-use super::{Call, TellCall, deadline::Limit};
+use super::{Call, TellCall, deadline::CallTimeout};
 use crate::{Actor, AskError, ErrorKind, TellError};
 
 /// Asks one handler of some actor, taking a `T` and giving an `R`.
@@ -164,13 +164,13 @@ impl<R, E> ErasedCall<R, E> {
 
     /// Limits all waiting, as [`Call::timeout`] does.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.call.as_mut().set_limit(Limit::After(timeout));
+        self.call.as_mut().set_limit(CallTimeout::After(timeout));
         self
     }
 
     /// Waits as long as it takes.
     pub fn no_timeout(mut self) -> Self {
-        self.call.as_mut().set_limit(Limit::Never);
+        self.call.as_mut().set_limit(CallTimeout::Never);
         self
     }
 }
@@ -191,17 +191,17 @@ impl<R, E> fmt::Debug for ErasedCall<R, E> {
 
 /// A call whose timeout can be set before its first poll.
 trait Limited: Future + Send {
-    fn set_limit(self: Pin<&mut Self>, limit: Limit);
+    fn set_limit(self: Pin<&mut Self>, limit: CallTimeout);
 }
 
 impl<A: Actor, R: Send + 'static> Limited for Call<A, R> {
-    fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+    fn set_limit(self: Pin<&mut Self>, limit: CallTimeout) {
         self.project().ask.delivery.limit = limit;
     }
 }
 
 impl<A: Actor> Limited for TellCall<A> {
-    fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+    fn set_limit(self: Pin<&mut Self>, limit: CallTimeout) {
         TellCall::set_limit(self, limit);
     }
 }

@@ -6,23 +6,23 @@
 
 use std::marker::PhantomData;
 
-use super::deadline::Limit;
+use super::deadline::CallTimeout;
 use crate::{
-    Actor, ActorRef, answer::ReplyTo, mailbox::Patience, route::Envelope, setback::Setback,
+    Actor, ActorRef, answer::ReplyTo, mailbox::SendMode, route::Envelope, setback::PendingSend,
 };
 
-type Outcome = Result<(), Box<Setback>>;
-type Function<A, M> = fn(&ActorRef<A>, M, ReplyTo, Patience<'_>, &Limit) -> Outcome;
+type Outcome = Result<(), Box<PendingSend>>;
+type Function<A, M> = fn(&ActorRef<A>, M, ReplyTo, SendMode<'_>, &CallTimeout) -> Outcome;
 
 #[inline(always)]
 pub(super) fn send<A: Actor>(
     actor: &ActorRef<A>,
     message: A::Message,
     reply: ReplyTo,
-    patience: Patience<'_>,
-    limit: &Limit,
+    send_mode: SendMode<'_>,
+    limit: &CallTimeout,
 ) -> Outcome {
-    actor.route().send(Envelope { message, reply }, patience, limit)
+    actor.route().send(Envelope { message, reply }, send_mode, limit)
 }
 
 /// The last parameter of a call's type, which `#[derive(Actor)]` picks.
@@ -41,8 +41,8 @@ pub trait Sender<A> {
         actor: &ActorRef<A>,
         message: Self::Message,
         reply: ReplyTo,
-        patience: Patience<'_>,
-        limit: &Limit,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
     ) -> Outcome;
 }
 
@@ -63,10 +63,10 @@ impl<A: Actor> Sender<A> for Direct {
         actor: &ActorRef<A>,
         message: A::Message,
         reply: ReplyTo,
-        patience: Patience<'_>,
-        limit: &Limit,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
     ) -> Outcome {
-        send(actor, message, reply, patience, limit)
+        send(actor, message, reply, send_mode, limit)
     }
 }
 
@@ -89,9 +89,9 @@ impl<A, M> Sender<A> for Indirect<M> {
         actor: &ActorRef<A>,
         message: M,
         reply: ReplyTo,
-        patience: Patience<'_>,
-        limit: &Limit,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
     ) -> Outcome {
-        function(actor, message, reply, patience, limit)
+        function(actor, message, reply, send_mode, limit)
     }
 }

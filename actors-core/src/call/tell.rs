@@ -12,18 +12,18 @@ use tokio::task::coop;
 
 use super::{
     Asking, Call, Sender,
-    deadline::Limit,
-    delivery::{Delivery, Vigil},
+    deadline::CallTimeout,
+    delivery::{Delivery, WaitState},
     spend,
 };
-use crate::{Actor, TellError, answer::ReplyTo, error::Fault, mailbox::Patience};
+use crate::{Actor, TellError, answer::ReplyTo, error::CallError, mailbox::SendMode};
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
     /// Sends the message and waits only until it is queued. The handler's value is dropped, and an
     /// `Err` is logged and goes to `#[on_error]`.
     #[inline]
     pub fn tell(self) -> TellCall<A> {
-        TellCall { delivery: self.into_delivery(), vigil: None, pinned: PhantomPinned }
+        TellCall { delivery: self.into_delivery(), wait: None, pinned: PhantomPinned }
     }
 
     /// Tells without waiting, from any code, with or without a runtime.
@@ -34,18 +34,18 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     #[inline]
     pub fn try_tell(self) -> Result<(), TellError> {
         let mut delivery = self.into_delivery();
-        delivery.send(ReplyTo::default(), Patience::None);
+        delivery.send(ReplyTo::default(), SendMode::Try);
         match delivery.poll_accepted(Waker::noop()) {
-            Poll::Ready(outcome) => outcome.map_err(|fault| TellError(delivery.failed(fault))),
+            Poll::Ready(outcome) => outcome.map_err(|error| TellError(delivery.failed(error))),
             Poll::Pending => unreachable!("a sender without patience joins no line"),
         }
     }
 
     #[inline]
     pub(super) fn into_delivery(self) -> Delivery<A, A::__Sender> {
-        let Asking { delivery, answer, vigil, .. } = self.ask;
+        let Asking { delivery, receiver, wait, .. } = self.ask;
         // Both are empty before the first poll, so this only spares the code that would drop them.
-        std::mem::forget((answer, vigil));
+        std::mem::forget((receiver, wait));
         delivery
     }
 }
@@ -75,7 +75,7 @@ pin_project_lite::pin_project! {
     #[must_use = "a tell sends nothing until it is awaited"]
     pub struct TellCall<A, S: Sender<A> = <A as Actor>::__Sender> {
         delivery: Delivery<A, S>,
-        vigil: Option<Box<Vigil>>,
+        wait: Option<Box<WaitState>>,
         #[pin]
         pinned: PhantomPinned,
     }
@@ -84,17 +84,17 @@ pin_project_lite::pin_project! {
 impl<A: Actor> TellCall<A> {
     /// Limits the wait for room, as [`Call::timeout`] does.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.delivery.limit = Limit::After(timeout);
+        self.delivery.limit = CallTimeout::After(timeout);
         self
     }
 
     /// Waits for room as long as it takes.
     pub fn no_timeout(mut self) -> Self {
-        self.delivery.limit = Limit::Never;
+        self.delivery.limit = CallTimeout::Never;
         self
     }
 
-    pub(super) fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+    pub(super) fn set_limit(self: Pin<&mut Self>, limit: CallTimeout) {
         self.project().delivery.limit = limit;
     }
 }
@@ -102,38 +102,42 @@ impl<A: Actor> TellCall<A> {
 impl<A, S: Sender<A>> Delivery<A, S> {
     pub(super) fn poll_room(
         &mut self,
-        vigil: &mut Vigil,
+        wait: &mut WaitState,
         waker: &Waker,
-    ) -> Poll<Result<(), Fault>> {
+    ) -> Poll<Result<(), CallError>> {
         match self.poll_accepted(waker) {
-            Poll::Pending => self.wait_for_room(vigil, waker),
+            Poll::Pending => self.wait_for_room(wait, waker),
             accepted => accepted,
         }
     }
 
     /// Shows the deadlock detector that the polling turn, if any, waits for room.
-    fn wait_for_room(&mut self, vigil: &mut Vigil, waker: &Waker) -> Poll<Result<(), Fault>> {
-        let Some(fault) = vigil.waiting.watch(|| self.setback.as_ref()?.awaited()) else {
+    fn wait_for_room(
+        &mut self,
+        wait: &mut WaitState,
+        waker: &Waker,
+    ) -> Poll<Result<(), CallError>> {
+        let Some(error) = wait.waiting.register(|| self.pending_send.as_ref()?.awaited()) else {
             return Poll::Pending;
         };
-        self.refuse(fault);
+        self.refuse(error);
         self.poll_accepted(waker)
     }
 
     #[inline(never)]
-    fn poll_after_setback(
+    fn poll_pending_send(
         &mut self,
-        vigil: &mut Option<Box<Vigil>>,
+        wait: &mut Option<Box<WaitState>>,
         task: &mut Context<'_>,
     ) -> Poll<Result<(), TellError>> {
         // A line that was joined in this very poll has the waker already.
         let has_just_joined =
-            vigil.is_none() && self.setback.as_ref().is_some_and(|it| it.number().is_some());
-        let is_first_poll = vigil.is_none();
-        let vigil = vigil.get_or_insert_default();
+            wait.is_none() && self.pending_send.as_ref().is_some_and(|it| it.waiter_id().is_some());
+        let is_first_poll = wait.is_none();
+        let wait = wait.get_or_insert_default();
         let room = match has_just_joined {
-            true => self.wait_for_room(vigil, task.waker()),
-            false => self.poll_room(vigil, task.waker()),
+            true => self.wait_for_room(wait, task.waker()),
+            false => self.poll_room(wait, task.waker()),
         };
         let outcome = match room {
             Poll::Ready(outcome) => {
@@ -141,11 +145,11 @@ impl<A, S: Sender<A>> Delivery<A, S> {
                 outcome
             }
             Poll::Pending => {
-                let is_away = self.is_away();
-                unless_admitted(is_away, ready!(self.poll_deadline(vigil, task.waker())))
+                let is_remote = self.is_remote();
+                unless_admitted(is_remote, ready!(self.poll_deadline(wait, task.waker())))
             }
         };
-        Poll::Ready(outcome.map_err(|fault| TellError(self.failed(fault))))
+        Poll::Ready(outcome.map_err(|error| TellError(self.failed(error))))
     }
 }
 
@@ -160,8 +164,8 @@ fn poll_budget(is_first_poll: bool, task: &mut Context<'_>) -> Poll<coop::Restor
 }
 
 /// A tell that was admitted just before it gave up has succeeded.
-pub(super) fn unless_admitted(is_away: bool, fault: Fault) -> Result<(), Fault> {
-    if fault.may_have_run() && !is_away { Ok(()) } else { Err(fault) }
+pub(super) fn unless_admitted(is_remote: bool, error: CallError) -> Result<(), CallError> {
+    if error.may_have_run() && !is_remote { Ok(()) } else { Err(error) }
 }
 
 impl<A, S: Sender<A>> Future for TellCall<A, S> {
@@ -171,9 +175,9 @@ impl<A, S: Sender<A>> Future for TellCall<A, S> {
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let is_first_poll = this.delivery.message.is_some();
-        this.delivery.send(ReplyTo::default(), Patience::UntilQueued(task.waker()));
-        if this.delivery.setback.is_some() {
-            return this.delivery.poll_after_setback(this.vigil, task);
+        this.delivery.send(ReplyTo::default(), SendMode::Tell(task.waker()));
+        if this.delivery.pending_send.is_some() {
+            return this.delivery.poll_pending_send(this.wait, task);
         }
         spend(ready!(poll_budget(is_first_poll, task)));
         Poll::Ready(Ok(()))

@@ -16,10 +16,10 @@ use crate::{
     ErrorKind,
     answer::Progress,
     dispatch::Mode,
-    error::Fault,
+    error::CallError,
     observe::{Count, count},
     sync::Mutex,
-    vitals::{Flag, event},
+    vitals::{Flags, event},
 };
 
 const GRACE: Duration = Duration::from_secs(1);
@@ -57,10 +57,10 @@ fn search_after_grace(closing: &Arc<Wait>) {
 /// A queued interleaved call that only interleaved turns hold up can run beside them.
 fn let_a_call_go_first(cycle: &[Arc<Wait>]) -> bool {
     links(cycle).any(|(wait, next)| {
-        let Awaited::Answer { channel, interleaved: true } = &wait.awaited else { return false };
-        let hurried = next.mode == Mode::Interleaved && channel.mark(Progress::Urgent);
+        let Awaited::Reply { channel, interleaved: true } = &wait.awaited else { return false };
+        let hurried = next.mode == Mode::Interleaved && channel.advance(Progress::Urgent);
         if hurried {
-            wait.target.signal(Flag::URGENT);
+            wait.target.signal(Flags::URGENT);
         }
         hurried
     })
@@ -69,9 +69,9 @@ fn let_a_call_go_first(cycle: &[Arc<Wait>]) -> bool {
 /// Fails a call that has not started, or else resolves a `stop()` or `started()` early.
 fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
     let description = describe(cycle);
-    let fault = Fault::not_run(ErrorKind::Deadlock).because(description.clone());
+    let error = CallError::not_run(ErrorKind::Deadlock).because(description.clone());
     let unstarted_call = cycle.iter().find(|wait| match &wait.awaited {
-        Awaited::Answer { channel, .. } => channel.mark(Progress::Refused),
+        Awaited::Reply { channel, .. } => channel.advance(Progress::Refused),
         awaited => matches!(awaited, Awaited::Room(_)),
     });
     let breakable = |wait: &&Arc<Wait>| matches!(wait.awaited, Awaited::Stop(_) | Awaited::Start);
@@ -79,10 +79,10 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
     count(Count::Deadlock, cycle[0].waiter.type_name(), cycle[0].waiter.name_of(cycle[0].turn));
     event!(warn, cycle[0].waiter, cycle = description, broken = victim.is_some(), "deadlock");
     let Some(victim) = victim else { return false };
-    victim.verdict.get_or_init(|| fault.clone());
+    victim.broken_by.get_or_init(|| error.clone());
     match &victim.awaited {
-        Awaited::Answer { channel, .. } => channel.release(Some(fault)),
-        Awaited::Room(number) => victim.target.door().wake_in_line(*number),
+        Awaited::Reply { channel, .. } => channel.release(Some(error)),
+        Awaited::Room(waiter_id) => victim.target.mailbox().wake_waiter(*waiter_id),
         Awaited::Start | Awaited::Stop(_) | Awaited::End => victim.target.wake_awaiters(),
     }
     true

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use super::list::Group;
-use crate::vitals::Vitals;
+use crate::vitals::ActorCell;
 
 /// The search gives up after this many actors, since it is made under overload.
 const MOST_ACTORS: usize = 32;
 
 /// Whether an overlapping turn of `callee` waits for `caller`, itself or through other actors.
-pub(crate) fn is_callback(caller: &Vitals, callee: &Arc<Vitals>) -> bool {
+pub(crate) fn is_callback(caller: &ActorCell, callee: &Arc<ActorCell>) -> bool {
     let groups = [Group::OfReentrantTurns, Group::OfInterleavedTurns, Group::OfExclusiveTurn];
     let mut reached = vec![Arc::clone(callee)];
     for index in 0..MOST_ACTORS {
         let Some(actor) = reached.get(index).cloned() else { break };
-        let mut list = actor.rare().waits.list.lock();
+        let mut list = actor.cold().waits.list.lock();
         if !list.select(Group::for_target(caller), 1).is_empty() {
             return true;
         }

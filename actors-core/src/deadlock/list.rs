@@ -7,7 +7,7 @@ use slab::Slab;
 use super::Wait;
 use crate::{
     dispatch::Mode,
-    vitals::{Activity, Vitals},
+    vitals::{ActorCell, TurnId},
 };
 
 /// A list with more room than this is indexed when it is first searched.
@@ -21,13 +21,13 @@ pub(super) enum Group {
     OfExclusiveTurn,
     OfInterleavedTurns,
     OfReentrantTurns,
-    OfTurn(Activity),
+    OfTurn(TurnId),
     /// Those for the actor at this address. A grain's id changes.
     For(usize),
 }
 
 impl Group {
-    pub(super) fn for_target(target: &Vitals) -> Self {
+    pub(super) fn for_target(target: &ActorCell) -> Self {
         Self::For(std::ptr::from_ref(target).addr())
     }
 
@@ -83,7 +83,7 @@ impl List {
     }
 
     pub(super) fn all(&self) -> Vec<Arc<Wait>> {
-        super::tally(self.waits.len());
+        super::count_reads(self.waits.len());
         self.waits.iter().map(|(_, wait)| Arc::clone(wait)).collect()
     }
 
@@ -98,11 +98,11 @@ impl List {
         }
         let index = self.index.get_or_insert_with(|| Box::new(all.collect()));
         let range = index.range((group, 0)..=(group, usize::MAX));
-        range.map(|(_, key)| *key).take(most).inspect(|_| super::tally(1)).collect()
+        range.map(|(_, key)| *key).take(most).inspect(|_| super::count_reads(1)).collect()
     }
 }
 
 fn entries(key: usize, wait: &Wait) -> impl Iterator<Item = (Group, usize)> + use<> {
-    super::tally(1);
+    super::count_reads(1);
     Group::all_of(wait).into_iter().map(move |group| (group, key))
 }

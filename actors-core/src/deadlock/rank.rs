@@ -19,7 +19,7 @@ use std::{
 };
 
 use super::Wait;
-use crate::vitals::{Flag, Vitals};
+use crate::vitals::{ActorCell, Flags};
 
 /// A search that reads fewer waits is cheap enough to repeat.
 const LONG_SEARCH: usize = 32;
@@ -30,8 +30,8 @@ pub(super) struct Rank {
     proven: AtomicU64,
 }
 
-fn rank(actor: &Vitals) -> &Rank {
-    &actor.rare().waits.rank
+fn rank(actor: &ActorCell) -> &Rank {
+    &actor.cold().waits.rank
 }
 
 /// Call once `wait` is listed by the actor that has the rank `own`, and before it searches.
@@ -44,7 +44,7 @@ pub(super) fn pass_on(own: &Rank, wait: &Wait) {
 }
 
 /// Whether it is known that no path of waits leads from `from` to `to`.
-pub(super) fn cannot_reach(from: &Vitals, to: &Vitals) -> bool {
+pub(super) fn cannot_reach(from: &ActorCell, to: &ActorCell) -> bool {
     rank(from).proven.load(SeqCst) > rank(to).claimed.load(SeqCst)
 }
 
@@ -59,8 +59,8 @@ pub(super) fn remember(wait: &Wait, read: usize) {
 }
 
 #[inline(never)]
-fn raise(first: &Arc<Vitals>, to: u64) {
-    let is_lower = |actor: &Vitals| rank(actor).proven.load(SeqCst) < to;
+fn raise(first: &Arc<ActorCell>, to: u64) {
+    let is_lower = |actor: &ActorCell| rank(actor).proven.load(SeqCst) < to;
     if !is_lower(first) {
         return;
     }
@@ -68,8 +68,8 @@ fn raise(first: &Arc<Vitals>, to: u64) {
     let mut index = 0;
     while let Some(actor) = ahead.get(index) {
         rank(actor).claimed.fetch_max(to, SeqCst);
-        if actor.flags().has(Flag::WAITS) {
-            let waits = actor.rare().waits.list.lock().all();
+        if actor.flags().has(Flags::WAITS) {
+            let waits = actor.cold().waits.list.lock().all();
             let targets = waits.iter().map(|wait| &wait.target);
             ahead
                 .extend(targets.filter(|it| is_lower(it) && seen.insert(Arc::as_ptr(it))).cloned());

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{Awaited, Wait, list::Group, rank};
-use crate::{answer::Progress, dispatch::Mode, vitals::Flag};
+use crate::{answer::Progress, dispatch::Mode, vitals::Flags};
 
 /// How many of an actor's waits for one other are tried before its whole list is read.
 const SHORTCUTS: usize = 8;
@@ -37,7 +37,7 @@ impl Scope {
 /// The waits of an actor that hold up a wait on it. Those of its exclusive turn always do.
 fn blockers(wait: &Wait) -> impl Iterator<Item = Group> + use<> {
     let overlapping = match &wait.awaited {
-        Awaited::Answer { channel, .. } => match channel.unanswered() {
+        Awaited::Reply { channel, .. } => match channel.unanswered() {
             Some(Progress::Started(turn)) => [Some(Group::OfTurn(turn)), None],
             // Interleaved turns keep a queued call from starting.
             Some(Progress::Queued) => [Some(Group::OfInterleavedTurns), None],
@@ -54,7 +54,7 @@ fn blockers(wait: &Wait) -> impl Iterator<Item = Group> + use<> {
 /// False if `wait` may be answered while `next` goes on: any task can send a `Reply`, and a reentrant
 /// turn runs beside the others until it needs the state.
 pub(super) fn is_certain(wait: &Wait, next: &Wait) -> bool {
-    let Awaited::Answer { channel, .. } = &wait.awaited else { return true };
+    let Awaited::Reply { channel, .. } = &wait.awaited else { return true };
     let Some(Progress::Started(turn)) = channel.unanswered() else { return true };
     let runs_beside = turn != next.turn && wait.target.mode_of(turn) == Some(Mode::Reentrant);
     !runs_beside && !wait.target.opens_reply(turn)
@@ -76,7 +76,7 @@ pub(super) fn find_cycle(closing: &Arc<Wait>, scope: Scope) -> Option<Vec<Arc<Wa
     for index in 0.. {
         let Some(wait) = reached.get(index).map(|(wait, _)| Arc::clone(wait)) else { break };
         let target = &wait.target;
-        if !target.flags().has(Flag::WAITS) || rank::cannot_reach(target, &closing.waiter) {
+        if !target.flags().has(Flags::WAITS) || rank::cannot_reach(target, &closing.waiter) {
             continue;
         }
         if closes(&wait, closing, scope) {
@@ -90,7 +90,7 @@ pub(super) fn find_cycle(closing: &Arc<Wait>, scope: Scope) -> Option<Vec<Arc<Wa
             if expanded.contains(&key) {
                 continue;
             }
-            let mut next = target.rare().waits.list.lock().select(group, usize::MAX);
+            let mut next = target.cold().waits.list.lock().select(group, usize::MAX);
             let listed = next.len();
             read += listed;
             next.retain(|next| scope.admits(&wait, next));
@@ -111,7 +111,7 @@ fn closes(wait: &Wait, closing: &Wait, scope: Scope) -> bool {
 
 /// A wait between `wait` and `closing`. It spares many calls back to one actor its whole list each.
 fn shortcut(wait: &Wait, closing: &Wait, scope: Scope) -> Option<Arc<Wait>> {
-    let mut list = Some(wait.target.rare().waits.list.lock()).filter(|list| list.is_long())?;
+    let mut list = Some(wait.target.cold().waits.list.lock()).filter(|list| list.is_long())?;
     let back = list.select(Group::for_target(&closing.waiter), SHORTCUTS);
     drop(list);
     back.into_iter().find(|it| scope.links(wait, it) && it.holds() && closes(it, closing, scope))

@@ -4,7 +4,7 @@ use std::{borrow::Cow, error::Error};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{ErrorKind, FailedCall, Fault, Label};
+use super::{CallError, ErrorKind, FailedCall, Label};
 use crate::{Failure, StartError};
 
 #[derive(Serialize, Deserialize)]
@@ -20,12 +20,12 @@ struct CallRecord {
 impl Serialize for FailedCall {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let record = CallRecord {
-            kind: self.fault.kind,
-            may_have_run: self.fault.may_have_run,
+            kind: self.error.kind,
+            may_have_run: self.error.may_have_run,
             actor: self.label.actor.clone(),
             name: self.label.name.as_deref().map(str::to_owned),
             handler: self.handler.clone(),
-            cause: self.fault.cause.as_ref().map(ToString::to_string),
+            cause: self.error.cause.as_ref().map(ToString::to_string),
         };
         record.serialize(serializer)
     }
@@ -37,7 +37,7 @@ impl<'de> Deserialize<'de> for FailedCall {
             CallRecord::deserialize(deserializer)?;
         let cause = cause.map(|text| Box::<dyn Error + Send + Sync>::from(text).into());
         let label = Label { actor, name: name.map(Into::into) };
-        Ok(*Self::new(label, handler, Fault { kind, may_have_run, cause }))
+        Ok(*Self::new(label, handler, CallError { kind, may_have_run, cause }))
     }
 }
 

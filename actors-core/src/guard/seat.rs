@@ -5,36 +5,36 @@ use std::{cell::Cell, sync::Arc};
 use super::watchdog::{self, Streak};
 use crate::{
     sync::Mutex,
-    vitals::{Activity, Vitals},
+    vitals::{ActorCell, TurnId},
 };
 
 thread_local! {
-    static SEAT: Arc<Seat> = watchdog::new_seat();
+    static SLOT: Arc<ThreadSlot> = watchdog::new_slot();
     /// Spares callers that are not actors the seat and its lock.
     static TAKEN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// One for each thread that has run an actor. Only the watchdog ever contends for the lock.
-pub(super) type Seat = Mutex<Occupancy>;
+pub(super) type ThreadSlot = Mutex<SlotState>;
 
 #[derive(Default)]
-pub(super) struct Occupancy {
-    pub(super) occupant: Option<Occupant>,
+pub(super) struct SlotState {
+    pub(super) actor: Option<CurrentActor>,
     /// How often the occupant changed, so that two polls of one turn differ.
     pub(super) changes: u64,
     pub(super) streak: Streak,
 }
 
-pub(crate) struct Occupant {
-    pub(crate) vitals: Arc<Vitals>,
+pub(crate) struct CurrentActor {
+    pub(crate) cell: Arc<ActorCell>,
     /// On the blocking pool, the turn that runs there. The actor's task may be running others.
-    pub(crate) blocking: Option<Activity>,
+    pub(crate) blocking: Option<TurnId>,
 }
 
-/// Runs `code` as `occupant`, which is moved in and out again to spare the reference count.
+/// Runs `code` as `actor`, which is moved in and out again to spare the reference count.
 #[inline]
-pub(crate) fn occupy<T>(occupant: &mut Option<Occupant>, code: impl FnOnce() -> T) -> T {
-    struct Leave<'a>(&'a mut Option<Occupant>);
+pub(crate) fn run_as<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() -> T) -> T {
+    struct Leave<'a>(&'a mut Option<CurrentActor>);
 
     impl Drop for Leave<'_> {
         fn drop(&mut self) {
@@ -42,46 +42,46 @@ pub(crate) fn occupy<T>(occupant: &mut Option<Occupant>, code: impl FnOnce() -> 
         }
     }
 
-    swap(occupant);
-    watchdog::rouse();
-    let _leave = Leave(occupant);
+    swap(actor);
+    watchdog::wake();
+    let _leave = Leave(actor);
     code()
 }
 
 #[inline]
-fn swap(occupant: &mut Option<Occupant>) {
-    TAKEN.set(occupant.is_some());
+fn swap(actor: &mut Option<CurrentActor>) {
+    TAKEN.set(actor.is_some());
     // A runtime driven from a thread-local's destructor goes unwatched.
-    let _ = SEAT.try_with(|seat| {
-        let mut seat = seat.lock();
-        std::mem::swap(&mut seat.occupant, occupant);
-        seat.changes += 1;
+    let _ = SLOT.try_with(|slot| {
+        let mut slot = slot.lock();
+        std::mem::swap(&mut slot.actor, actor);
+        slot.changes += 1;
     });
 }
 
 #[inline]
-pub(crate) fn is_taken() -> bool {
+pub(crate) fn is_in_actor() -> bool {
     TAKEN.get()
 }
 
 /// The actor that this thread is running, and which of its turns.
-pub(crate) fn current() -> Option<(Arc<Vitals>, Activity)> {
-    let read = |seat: &Arc<Seat>| {
-        let seat = seat.lock();
-        let Occupant { vitals, blocking } = seat.occupant.as_ref()?;
-        Some((Arc::clone(vitals), blocking.unwrap_or_else(|| vitals.activity())))
+pub(crate) fn current() -> Option<(Arc<ActorCell>, TurnId)> {
+    let read = |slot: &Arc<ThreadSlot>| {
+        let slot = slot.lock();
+        let CurrentActor { cell, blocking } = slot.actor.as_ref()?;
+        Some((Arc::clone(cell), blocking.unwrap_or_else(|| cell.turn_id())))
     };
-    is_taken().then(|| SEAT.try_with(read).ok())??
+    is_in_actor().then(|| SLOT.try_with(read).ok())??
 }
 
 /// Whether this thread is running a blocking turn.
 pub(crate) fn is_blocking() -> bool {
     let read =
-        |seat: &Arc<Seat>| seat.lock().occupant.as_ref().is_some_and(|it| it.blocking.is_some());
-    SEAT.try_with(read).unwrap_or(false)
+        |slot: &Arc<ThreadSlot>| slot.lock().actor.as_ref().is_some_and(|it| it.blocking.is_some());
+    SLOT.try_with(read).unwrap_or(false)
 }
 
 /// Whether this thread is running that actor.
-pub(crate) fn is_taken_by(vitals: &Vitals) -> bool {
-    current().is_some_and(|(occupant, _)| occupant.id() == vitals.id())
+pub(crate) fn is_running(cell: &ActorCell) -> bool {
+    current().is_some_and(|(actor, _)| actor.id() == cell.id())
 }

@@ -12,17 +12,17 @@ use std::{
     time::Duration,
 };
 
-use super::seat::{Occupancy, Seat};
+use super::seat::{SlotState, ThreadSlot};
 use crate::{
     OnBlock,
     options::Settings,
     sync::Mutex,
-    vitals::{Activity, Vitals, event},
+    vitals::{ActorCell, TurnId, event},
 };
 
 const SAMPLES_PER_THRESHOLD: u32 = 8;
 
-static SEATS: LazyLock<Mutex<Vec<Weak<Seat>>>> = LazyLock::new(Mutex::default);
+static SLOTS: LazyLock<Mutex<Vec<Weak<ThreadSlot>>>> = LazyLock::new(Mutex::default);
 static PAUSE_MICROS: AtomicU64 = AtomicU64::new(pause_for(Settings::DEFAULT.block_threshold));
 /// `Relaxed` is enough. The watchdog sets it and then locks each seat; a thread locks its seat and
 /// then reads it. So either the watchdog sees the thread, or the thread sees this.
@@ -46,16 +46,16 @@ pub(crate) fn keep_up_with(settings: &Settings) {
     }
 }
 
-pub(super) fn new_seat() -> Arc<Seat> {
-    let seat = Arc::default();
-    let mut seats = SEATS.lock();
-    seats.retain(|seat| seat.strong_count() > 0);
-    seats.push(Arc::downgrade(&seat));
-    seat
+pub(super) fn new_slot() -> Arc<ThreadSlot> {
+    let slot = Arc::default();
+    let mut slots = SLOTS.lock();
+    slots.retain(|slot| slot.strong_count() > 0);
+    slots.push(Arc::downgrade(&slot));
+    slot
 }
 
 #[inline]
-pub(super) fn rouse() {
+pub(super) fn wake() {
     if ASLEEP.load(Relaxed) && ASLEEP.swap(false, Relaxed) {
         THREAD.iter().for_each(Thread::unpark);
     }
@@ -81,14 +81,14 @@ fn watch() {
 
 /// Returns whether any thread runs a turn, or did since the last sample.
 fn sample_all(paused: Duration) -> bool {
-    let seats: Vec<_> = SEATS.lock().iter().filter_map(Weak::upgrade).collect();
+    let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
     let mut busy = false;
-    for seat in seats {
+    for slot in slots {
         let block = {
-            let mut seat = seat.lock();
-            busy |= seat.changes != seat.streak.changes
-                || seat.occupant.as_ref().is_some_and(|occupant| occupant.blocking.is_none());
-            sample(&mut seat, paused)
+            let mut slot = slot.lock();
+            busy |= slot.changes != slot.streak.changes
+                || slot.actor.as_ref().is_some_and(|actor| actor.blocking.is_none());
+            sample(&mut slot, paused)
         };
         if let Some(block) = block {
             // A subscriber that panics must not end the watch.
@@ -102,21 +102,21 @@ fn sample_all(paused: Duration) -> bool {
 #[derive(Default)]
 pub(super) struct Streak {
     changes: u64,
-    activity: Option<Activity>,
+    turn_id: Option<TurnId>,
     lasted: Duration,
     reported: bool,
 }
 
-fn sample(seat: &mut Occupancy, paused: Duration) -> Option<Block> {
-    let vitals = seat.occupant.as_ref().filter(|it| it.blocking.is_none()).map(|it| &it.vitals);
-    let activity = vitals.map(|vitals| vitals.activity());
-    let streak = &mut seat.streak;
-    if (streak.changes, streak.activity) != (seat.changes, activity) {
-        *streak = Streak { changes: seat.changes, activity, ..Streak::default() };
+fn sample(slot: &mut SlotState, paused: Duration) -> Option<Block> {
+    let cell = slot.actor.as_ref().filter(|it| it.blocking.is_none()).map(|it| &it.cell);
+    let turn_id = cell.map(|cell| cell.turn_id());
+    let streak = &mut slot.streak;
+    if (streak.changes, streak.turn_id) != (slot.changes, turn_id) {
+        *streak = Streak { changes: slot.changes, turn_id, ..Streak::default() };
         return None;
     }
-    let (vitals, activity) = (vitals?, activity?);
-    let settings = vitals.settings();
+    let (cell, turn_id) = (cell?, turn_id?);
+    let settings = cell.settings();
     streak.lasted += paused;
     if streak.reported
         || streak.lasted < settings.block_threshold
@@ -125,13 +125,13 @@ fn sample(seat: &mut Occupancy, paused: Duration) -> Option<Block> {
         return None;
     }
     streak.reported = true;
-    vitals.count_block(activity);
-    Some(Block { vitals: Arc::clone(vitals), activity, lasted: streak.lasted })
+    cell.count_block(turn_id);
+    Some(Block { cell: Arc::clone(cell), turn_id, lasted: streak.lasted })
 }
 
 struct Block {
-    vitals: Arc<Vitals>,
-    activity: Activity,
+    cell: Arc<ActorCell>,
+    turn_id: TurnId,
     lasted: Duration,
 }
 
@@ -139,8 +139,8 @@ impl Block {
     fn report(&self) {
         event!(
             warn,
-            self.vitals,
-            handler = self.vitals.name_of(self.activity),
+            self.cell,
+            handler = self.cell.name_of(self.turn_id),
             duration = ?self.lasted,
             "a turn is blocking its thread; await instead, or mark the handler #[blocking]"
         );
@@ -149,7 +149,7 @@ impl Block {
 
 #[cfg(all(test, not(actors_loom)))]
 mod tests {
-    use super::{super::seat::Occupant, Duration, Occupancy, sample};
+    use super::{super::seat::CurrentActor, Duration, SlotState, sample};
     use crate::{Actor, handlers};
 
     #[derive(Actor)]
@@ -161,10 +161,10 @@ mod tests {
 
     #[tokio::test]
     async fn a_poll_is_reported_once_it_has_lasted_100_ms() {
-        let vitals = Plain.spawn().route().vitals().unwrap();
-        let occupant = Some(Occupant { vitals, blocking: None });
-        let mut seat = Occupancy { occupant, ..Occupancy::default() };
-        let mut reported = |micros| sample(&mut seat, Duration::from_micros(micros)).is_some();
+        let cell = Plain.spawn().route().cell().unwrap();
+        let actor = Some(CurrentActor { cell, blocking: None });
+        let mut slot = SlotState { actor, ..SlotState::default() };
+        let mut reported = |micros| sample(&mut slot, Duration::from_micros(micros)).is_some();
         assert_eq!([0, 99_999, 1, 100_000].map(&mut reported), [false, false, true, false]);
     }
 }

@@ -2,31 +2,31 @@
 
 use std::{sync::atomic::Ordering::Relaxed, task::Waker};
 
-use super::{Line, Mailbox, Mark, Number};
+use super::{Mailbox, Position, WaitList, WaiterId};
 
 /// How a sender in line is doing.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum WaitStatus {
     Waiting,
     Admitted,
     Closed,
 }
 
 /// A mailbox as seen by code that does not know the type of its items.
-pub(crate) trait Door: Send + Sync {
+pub(crate) trait MailboxControl: Send + Sync {
     /// Refuses later items, and the ones in line.
     fn close(&self);
     fn is_closed(&self) -> bool;
     fn depth(&self) -> usize;
-    fn mark(&self) -> Mark;
-    /// The places from the oldest item up to `mark`. Above zero as long as one before `mark` waits.
-    fn queued_before(&self, mark: Mark) -> i64;
+    fn end_position(&self) -> Position;
+    /// The places from the oldest item up to `end`. Above zero as long as one before `end` waits.
+    fn queued_before(&self, end: Position) -> i64;
     /// Gives all free room to senders in line.
     fn admit(&self);
-    fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing;
+    fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus;
     /// Takes an item out of the line and drops it. False if it was admitted first.
-    fn leave_line(&self, number: Number) -> bool;
-    fn wake_in_line(&self, number: Number);
+    fn cancel_wait(&self, waiter_id: WaiterId) -> bool;
+    fn wake_waiter(&self, waiter_id: WaiterId);
     fn wake_reader(&self);
     /// Notes that an item was served for nothing, as its sender had gone.
     fn count_abandoned(&self);
@@ -34,11 +34,13 @@ pub(crate) trait Door: Send + Sync {
     fn count_overlapping(&self, change: i32);
 }
 
-impl<T: Send> Door for Mailbox<T> {
+impl<T: Send> MailboxControl for Mailbox<T> {
     fn close(&self) {
         if self.queue.close() {
-            let wakers = |line: &Line<T>| line.iter().map(|(_, it)| it.waker.clone()).collect();
-            let wakers: Vec<_> = self.line.lock().as_deref().map(wakers).unwrap_or_default();
+            let wakers = |wait_list: &WaitList<T>| {
+                wait_list.iter().map(|(_, it)| it.waker.clone()).collect()
+            };
+            let wakers: Vec<_> = self.wait_list.lock().as_deref().map(wakers).unwrap_or_default();
             wakers.into_iter().for_each(Waker::wake);
         }
     }
@@ -51,34 +53,35 @@ impl<T: Send> Door for Mailbox<T> {
         self.queue.depth()
     }
 
-    fn mark(&self) -> Mark {
-        self.queue.mark()
+    fn end_position(&self) -> Position {
+        self.queue.end_position()
     }
 
-    fn queued_before(&self, mark: Mark) -> i64 {
-        self.queue.queued_before(mark) + i64::from(self.gaps.load(Relaxed))
+    fn queued_before(&self, end: Position) -> i64 {
+        self.queue.queued_before(end) + i64::from(self.gaps.load(Relaxed))
     }
 
     fn admit(&self) {
         self.admit_if(|_| true);
     }
 
-    fn standing(&self, number: Number, waker: Option<&Waker>) -> Standing {
-        match self.line.lock().as_mut().and_then(|line| line.get_mut(number)) {
-            None => Standing::Admitted,
-            Some(_) if self.queue.is_closed() => Standing::Closed,
+    fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus {
+        match self.wait_list.lock().as_mut().and_then(|wait_list| wait_list.get_mut(waiter_id)) {
+            None => WaitStatus::Admitted,
+            Some(_) if self.queue.is_closed() => WaitStatus::Closed,
             Some(waiter) => {
                 if let Some(waker) = waker {
                     waiter.waker.clone_from(waker);
                 }
-                Standing::Waiting
+                WaitStatus::Waiting
             }
         }
     }
 
-    fn leave_line(&self, number: Number) -> bool {
+    fn cancel_wait(&self, waiter_id: WaiterId) -> bool {
         // Bound first, so that the item is dropped after the lock is.
-        let waiter = self.line.lock().as_mut().and_then(|line| self.leave(line, number));
+        let waiter =
+            self.wait_list.lock().as_mut().and_then(|wait_list| self.leave(wait_list, waiter_id));
         waiter.is_some()
     }
 
@@ -94,9 +97,12 @@ impl<T: Send> Door for Mailbox<T> {
         self.queue.count_overlapping(change);
     }
 
-    fn wake_in_line(&self, number: Number) {
-        let waker =
-            self.line.lock().as_mut().and_then(|it| Some(it.get_mut(number)?.waker.clone()));
+    fn wake_waiter(&self, waiter_id: WaiterId) {
+        let waker = self
+            .wait_list
+            .lock()
+            .as_mut()
+            .and_then(|it| Some(it.get_mut(waiter_id)?.waker.clone()));
         waker.into_iter().for_each(Waker::wake);
     }
 }

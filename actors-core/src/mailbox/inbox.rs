@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{
-    Door, Mailbox,
+    Mailbox, MailboxControl,
     queue::{Park, Reader},
 };
 use crate::sync::{Mutex, yield_now};
@@ -28,7 +28,7 @@ pub(crate) struct Inbox<T> {
     mailbox: Arc<Mailbox<T>>,
     /// Unused if reading is shared.
     ahead: Ahead<T>,
-    until_next_look: usize,
+    until_admission: usize,
 }
 
 pub(crate) enum Popped<T> {
@@ -100,7 +100,7 @@ impl<T> Items<'_, T> {
 impl<T: Send> Inbox<T> {
     /// A mailbox whose reading is not shared gets exactly one, from its constructor.
     pub(super) fn new(mailbox: Arc<Mailbox<T>>) -> Self {
-        Self { mailbox, ahead: None, until_next_look: 1 }
+        Self { mailbox, ahead: None, until_admission: 1 }
     }
 
     /// Another inbox of a [shared](Mailbox::shared) mailbox.
@@ -161,22 +161,22 @@ impl<T: Send> Inbox<T> {
 
     #[inline]
     fn count_room(&mut self) {
-        self.until_next_look -= 1;
-        if self.until_next_look == 0 {
-            self.look_at_line();
+        self.until_admission -= 1;
+        if self.until_admission == 0 {
+            self.admit_waiters();
         }
     }
 
     #[inline(never)]
-    fn look_at_line(&mut self) {
-        self.until_next_look = (self.mailbox.queue.capacity() / 2).clamp(1, ROOM_BATCH);
+    fn admit_waiters(&mut self) {
+        self.until_admission = (self.mailbox.queue.capacity() / 2).clamp(1, ROOM_BATCH);
         self.mailbox.admit_a_batch();
     }
 
     /// Takes a `wanted` item out of its order, wherever it waits.
     pub(crate) fn extract(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
         // The line first, because items move from there to the queue.
-        self.mailbox.take_from_line(&wanted).or_else(|| {
+        self.mailbox.take_waiting(&wanted).or_else(|| {
             self.read(|items, mailbox| {
                 let depth = mailbox.queue.depth();
                 while items.ahead.as_ref().map_or(0, |ahead| ahead.len()) < depth {
@@ -199,11 +199,11 @@ impl<T: Send> Inbox<T> {
 
     /// Sleeps until the next item or the close, unless there is more to do.
     pub(crate) fn park(&mut self) -> Park {
-        let (park, line) = self.read(|items, _| match items.ahead {
+        let (park, wait_list) = self.read(|items, _| match items.ahead {
             None => items.reader.park(),
             Some(_) => (Park::Busy, false),
         });
-        if line {
+        if wait_list {
             // An admitted item wakes the reader like any other.
             self.mailbox.admit();
         }

@@ -6,7 +6,7 @@
 use std::{collections::VecDeque, task::Waker};
 
 /// A waiter's number. Numbers rise, so the line is sorted by them.
-pub(crate) type Number = u64;
+pub(crate) type WaiterId = u64;
 
 pub(super) struct Waiter<T> {
     pub(super) item: T,
@@ -15,38 +15,38 @@ pub(super) struct Waiter<T> {
     pub(super) wake_on_admission: bool,
 }
 
-pub(super) struct Line<T> {
+pub(super) struct WaitList<T> {
     /// `None` is a waiter that left. Closing each gap at once would make leaving cost O(n).
-    places: VecDeque<(Number, Option<Waiter<T>>)>,
+    places: VecDeque<(WaiterId, Option<Waiter<T>>)>,
     waiting: usize,
-    next: Number,
+    next: WaiterId,
 }
 
-impl<T> Default for Line<T> {
+impl<T> Default for WaitList<T> {
     fn default() -> Self {
         Self { places: VecDeque::new(), waiting: 0, next: 0 }
     }
 }
 
-impl<T> Line<T> {
+impl<T> WaitList<T> {
     pub(super) fn len(&self) -> usize {
         self.waiting
     }
 
-    pub(super) fn join(&mut self, waiter: Waiter<T>) -> Number {
-        let number = self.next;
-        self.places.push_back((number, Some(waiter)));
+    pub(super) fn join(&mut self, waiter: Waiter<T>) -> WaiterId {
+        let waiter_id = self.next;
+        self.places.push_back((waiter_id, Some(waiter)));
         self.next += 1;
         self.waiting += 1;
-        number
+        waiter_id
     }
 
-    pub(super) fn get_mut(&mut self, number: Number) -> Option<&mut Waiter<T>> {
-        self.place(number)?.as_mut()
+    pub(super) fn get_mut(&mut self, waiter_id: WaiterId) -> Option<&mut Waiter<T>> {
+        self.place(waiter_id)?.as_mut()
     }
 
-    pub(super) fn leave(&mut self, number: Number) -> Option<Waiter<T>> {
-        let waiter = self.place(number)?.take()?;
+    pub(super) fn leave(&mut self, waiter_id: WaiterId) -> Option<Waiter<T>> {
+        let waiter = self.place(waiter_id)?.take()?;
         self.left();
         Some(waiter)
     }
@@ -57,16 +57,16 @@ impl<T> Line<T> {
         Some(waiter)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (Number, &Waiter<T>)> {
-        self.places.iter().filter_map(|(number, place)| Some((*number, place.as_ref()?)))
+    pub(super) fn iter(&self) -> impl Iterator<Item = (WaiterId, &Waiter<T>)> {
+        self.places.iter().filter_map(|(waiter_id, place)| Some((*waiter_id, place.as_ref()?)))
     }
 
-    fn place(&mut self, number: Number) -> Option<&mut Option<Waiter<T>>> {
+    fn place(&mut self, waiter_id: WaiterId) -> Option<&mut Option<Waiter<T>>> {
         // Unless gaps were closed, the numbers are consecutive and no search is needed.
-        let guess = usize::try_from(number.checked_sub(self.places.front()?.0)?).ok()?;
+        let guess = usize::try_from(waiter_id.checked_sub(self.places.front()?.0)?).ok()?;
         let index = match self.places.get(guess) {
-            Some((found, _)) if *found == number => guess,
-            _ => self.places.binary_search_by_key(&number, |(number, _)| *number).ok()?,
+            Some((found, _)) if *found == waiter_id => guess,
+            _ => self.places.binary_search_by_key(&waiter_id, |(waiter_id, _)| *waiter_id).ok()?,
         };
         Some(&mut self.places[index].1)
     }

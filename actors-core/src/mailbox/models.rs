@@ -9,7 +9,7 @@ use std::{
 
 use loom::{future::block_on, sync::Notify, thread};
 
-use super::{Door, Inbox, Mailbox, Number, Park, Patience, Sent, Standing};
+use super::{Inbox, Mailbox, MailboxControl, Park, SendMode, Sent, WaitStatus, WaiterId};
 use crate::Overflow;
 
 fn model(scenario: impl Fn() + Send + Sync + 'static) {
@@ -22,14 +22,14 @@ fn model(scenario: impl Fn() + Send + Sync + 'static) {
 /// A reader whose waker is set before any other thread starts, as an actor's is before it parks.
 struct Reader {
     inbox: Inbox<u8>,
-    bell: Arc<Bell>,
+    notify: Arc<NotifyWaker>,
     /// As the turn loop would. Trying both ways each time multiplies the schedules.
     pop: fn(&mut Inbox<u8>) -> Option<u8>,
 }
 
-struct Bell(Notify);
+struct NotifyWaker(Notify);
 
-impl Wake for Bell {
+impl Wake for NotifyWaker {
     fn wake(self: Arc<Self>) {
         self.0.notify();
     }
@@ -37,10 +37,10 @@ impl Wake for Bell {
 
 fn mailbox(capacity: Option<usize>, overflow: Overflow) -> (Arc<Mailbox<u8>>, Reader) {
     let (mailbox, inbox) = Mailbox::new(capacity, overflow);
-    let bell = Arc::new(Bell(Notify::new()));
-    inbox.set_waker(&Waker::from(Arc::clone(&bell)));
+    let notify = Arc::new(NotifyWaker(Notify::new()));
+    inbox.set_waker(&Waker::from(Arc::clone(&notify)));
     let pop = if overflow == Overflow::DropOldest { Inbox::pop } else { Inbox::try_pop };
-    (mailbox, Reader { inbox, bell, pop })
+    (mailbox, Reader { inbox, notify, pop })
 }
 
 impl Reader {
@@ -50,7 +50,7 @@ impl Reader {
                 return Some(item);
             }
             match self.inbox.park() {
-                Park::Asleep => self.bell.0.wait(),
+                Park::Asleep => self.notify.0.wait(),
                 Park::Busy => thread::yield_now(),
                 Park::Drained => return None,
             }
@@ -71,12 +71,12 @@ fn try_send(mailbox: &Arc<Mailbox<u8>>, item: u8) -> bool {
         claim.fill(item);
         return true;
     }
-    matches!(mailbox.send(item, Patience::None, |_| panic!("nothing is dropped")), Sent::Accepted)
+    matches!(mailbox.send(item, SendMode::Try, |_| panic!("nothing is dropped")), Sent::Accepted)
 }
 
-fn join_line(mailbox: &Arc<Mailbox<u8>>, item: u8) -> Number {
-    match mailbox.send(item, Patience::UntilQueued(Waker::noop()), |_| ()) {
-        Sent::InLine(number) => number,
+fn wait_for_room(mailbox: &Arc<Mailbox<u8>>, item: u8) -> WaiterId {
+    match mailbox.send(item, SendMode::Tell(Waker::noop()), |_| ()) {
+        Sent::WaitingForRoom(waiter_id) => waiter_id,
         _ => panic!("the mailbox is full"),
     }
 }
@@ -85,16 +85,16 @@ fn join_line(mailbox: &Arc<Mailbox<u8>>, item: u8) -> Number {
 fn send(mailbox: &Arc<Mailbox<u8>>, item: u8) -> bool {
     let mut place = None;
     block_on(poll_fn(|task| {
-        let number = match place {
-            Some(number) => number,
-            None => match mailbox.send(item, Patience::UntilQueued(task.waker()), |_| ()) {
-                Sent::InLine(number) => *place.insert(number),
+        let waiter_id = match place {
+            Some(waiter_id) => waiter_id,
+            None => match mailbox.send(item, SendMode::Tell(task.waker()), |_| ()) {
+                Sent::WaitingForRoom(waiter_id) => *place.insert(waiter_id),
                 sent => return Poll::Ready(matches!(sent, Sent::Accepted)),
             },
         };
-        match mailbox.standing(number, Some(task.waker())) {
-            Standing::Waiting => Poll::Pending,
-            standing => Poll::Ready(standing == Standing::Admitted),
+        match mailbox.wait_status(waiter_id, Some(task.waker())) {
+            WaitStatus::Waiting => Poll::Pending,
+            wait_status => Poll::Ready(wait_status == WaitStatus::Admitted),
         }
     }))
 }
@@ -191,9 +191,9 @@ fn a_cancelled_wait_never_runs_and_holds_up_nobody() {
     model(|| {
         let (mailbox, mut reader) = mailbox(Some(1), Overflow::Wait);
         assert!(try_send(&mailbox, 1));
-        let cancelled = join_line(&mailbox, 2);
+        let cancelled = wait_for_room(&mailbox, 2);
         let sender = spawn(&mailbox, move |it| {
-            let left = it.leave_line(cancelled);
+            let left = it.cancel_wait(cancelled);
             assert!(send(it, 3));
             it.close();
             left
@@ -210,7 +210,7 @@ fn each_item_is_read_or_evicted_once() {
         let sender = spawn(&mailbox, |it| {
             let mut evicted = Vec::new();
             for item in 1..=3 {
-                let sent = it.send(item, Patience::None, |oldest| evicted.push(oldest));
+                let sent = it.send(item, SendMode::Try, |oldest| evicted.push(oldest));
                 assert!(matches!(sent, Sent::Accepted));
             }
             it.close();

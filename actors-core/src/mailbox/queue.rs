@@ -40,7 +40,7 @@ const CLOSED: u64 = 1;
 /// The reader sleeps. Whoever clears this wakes it.
 const PARKED: u64 = 1 << 1;
 /// Senders wait for room, and newcomers may not pass them.
-const LINE: u64 = 1 << 2;
+const WAITERS: u64 = 1 << 2;
 /// A sender is adding a segment.
 const LINKING: u64 = 1 << 3;
 /// There is no segment, so the next one is linked from `first`.
@@ -65,7 +65,7 @@ fn distance(from: u64, to: u64) -> i64 {
 
 /// The end of a queue at one moment.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Mark(u64);
+pub struct Position(u64);
 
 struct Slot<T> {
     ready: AtomicBool,
@@ -120,7 +120,7 @@ pub(super) struct Queue<T> {
     /// like `released`: the bound guards no memory, and an old value only errs towards "full".
     released_seen: AtomicU64,
     /// See [`load`].
-    next_look: AtomicU64,
+    next_check: AtomicU64,
     capacity: i64,
     first: AtomicPtr<Segment<T>>,
     /// The length of the next segment; only a hint.
@@ -140,8 +140,8 @@ unsafe impl<T: Send> Sync for Queue<T> {}
 
 /// Whether a sender comes from the head of the line.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Entry {
-    Newcomer,
+pub(super) enum SenderKind {
+    New,
     Admitted,
 }
 
@@ -158,7 +158,7 @@ impl<T> Queue<T> {
             tail: AtomicU64::new(DETACHED),
             segment: AtomicPtr::new(ptr::null_mut()),
             released_seen: AtomicU64::new(0),
-            next_look: AtomicU64::new(0),
+            next_check: AtomicU64::new(0),
             capacity: capacity.map_or(i64::MAX, |capacity| capacity as i64),
             first: AtomicPtr::new(ptr::null_mut()),
             next_len: AtomicUsize::new(Segment::<T>::SHORTEST),
@@ -175,7 +175,7 @@ impl<T> Queue<T> {
     pub(super) fn try_claim(&self) -> Option<Claim<'_, T>> {
         let tail = self.tail.load(Acquire);
         // While a sender links a segment, no slot is left.
-        if tail & (CLOSED | LINE) != 0 || slots_left(tail) == 0 || !self.has_room(tail) {
+        if tail & (CLOSED | WAITERS) != 0 || slots_left(tail) == 0 || !self.has_room(tail) {
             return None;
         }
         let slot = self.claim_in_last_segment(tail, slots_left(tail))?;
@@ -183,13 +183,13 @@ impl<T> Queue<T> {
     }
 
     /// Takes the next place. The reader gets no further until the claim is filled.
-    pub(super) fn claim(&self, entry: Entry) -> Result<Claim<'_, T>, Refusal> {
+    pub(super) fn claim(&self, sender: SenderKind) -> Result<Claim<'_, T>, Refusal> {
         loop {
             let tail = self.tail.load(Acquire);
-            if tail & (CLOSED | LINE | LINKING) != 0 {
+            if tail & (CLOSED | WAITERS | LINKING) != 0 {
                 if tail & CLOSED != 0 {
                     return Err(Refusal::Closed);
-                } else if tail & LINE != 0 && entry == Entry::Newcomer {
+                } else if tail & WAITERS != 0 && sender == SenderKind::New {
                     return Err(Refusal::Full);
                 } else if tail & LINKING != 0 {
                     yield_now();
@@ -259,7 +259,7 @@ impl<T> Queue<T> {
         if tail & PARKED != 0 {
             self.wake();
         }
-        tail & LINE != 0
+        tail & WAITERS != 0
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -267,17 +267,17 @@ impl<T> Queue<T> {
     }
 
     /// After this, either the caller sees the room released so far or the reader sees the line.
-    pub(super) fn form_line(&self) {
-        self.tail.fetch_or(LINE, AcqRel);
+    pub(super) fn set_waiters(&self) {
+        self.tail.fetch_or(WAITERS, AcqRel);
     }
 
-    pub(super) fn end_line(&self) {
-        self.tail.fetch_and(!LINE, AcqRel);
+    pub(super) fn clear_waiters(&self) {
+        self.tail.fetch_and(!WAITERS, AcqRel);
     }
 
-    /// The reader's half of [`Self::form_line`]; a plain load could miss it.
-    pub(super) fn has_line(&self) -> bool {
-        self.tail.fetch_add(0, AcqRel) & LINE != 0
+    /// The reader's half of [`Self::set_waiters`]; a plain load could miss it.
+    pub(super) fn has_waiters(&self) -> bool {
+        self.tail.fetch_add(0, AcqRel) & WAITERS != 0
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -289,13 +289,13 @@ impl<T> Queue<T> {
         distance(self.released.load(Relaxed), tail).max(0) as usize
     }
 
-    pub(super) fn mark(&self) -> Mark {
-        Mark(self.tail.load(Acquire))
+    pub(super) fn end_position(&self) -> Position {
+        Position(self.tail.load(Acquire))
     }
 
     /// Negative once later items have been taken too.
-    pub(super) fn queued_before(&self, mark: Mark) -> i64 {
-        distance(self.released.load(Relaxed), mark.0)
+    pub(super) fn queued_before(&self, end: Position) -> i64 {
+        distance(self.released.load(Relaxed), end.0)
     }
 
     /// Names whom to wake, once, before the reader first parks.

@@ -5,17 +5,17 @@ use std::{any::Any, cell::RefCell, sync::Arc};
 use crate::{guard::seat, vitals::Work};
 
 /// Only the host can read it.
-pub type Cause = Arc<dyn Any + Send + Sync>;
+pub type CallChain = Arc<dyn Any + Send + Sync>;
 
 thread_local! {
-    static CURRENT: RefCell<Option<Cause>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<CallChain>> = const { RefCell::new(None) };
 }
 
 /// What a thread is running.
 #[derive(Debug)]
-pub enum Doing {
+pub enum CurrentWork {
     /// A turn that its host gave a cause.
-    Turn(Cause),
+    Turn(CallChain),
     /// A feed's own code, which is no turn.
     Feed,
     /// `#[on_error]`.
@@ -24,30 +24,30 @@ pub enum Doing {
     Other,
 }
 
-impl Doing {
+impl CurrentWork {
     /// That of this thread.
     pub fn now() -> Self {
-        match seat::current().map(|(_, activity)| activity.work()) {
+        match seat::current().map(|(_, turn_id)| turn_id.work()) {
             Some(Work::FEED) => Self::Feed,
             Some(Work::ON_ERROR) => Self::ErrorHook,
             _ => {
-                let cause = CURRENT.try_with(|current| current.borrow().clone());
-                cause.ok().flatten().map_or(Self::Other, Self::Turn)
+                let call_chain = CURRENT.try_with(|current| current.borrow().clone());
+                call_chain.ok().flatten().map_or(Self::Other, Self::Turn)
             }
         }
     }
 }
 
 /// While it lives, a cause is the current one.
-pub(super) struct InCause(Option<Cause>);
+pub(super) struct InCallChain(Option<CallChain>);
 
-impl InCause {
-    pub(super) fn new(cause: &Cause) -> Option<Self> {
-        CURRENT.try_with(|current| Self(current.replace(Some(Arc::clone(cause))))).ok()
+impl InCallChain {
+    pub(super) fn new(call_chain: &CallChain) -> Option<Self> {
+        CURRENT.try_with(|current| Self(current.replace(Some(Arc::clone(call_chain))))).ok()
     }
 }
 
-impl Drop for InCause {
+impl Drop for InCallChain {
     fn drop(&mut self) {
         let _ended = CURRENT.try_with(|current| current.replace(self.0.take()));
     }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{INTEREST, METRICS};
-use crate::{failure::contain, sync::Mutex, vitals::Kind};
+use crate::{failure::contain, sync::Mutex, vitals::ActorType};
 
 /// Something that happened once.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,10 +83,10 @@ struct Observers(Box<dyn Observer>, OnceLock<Box<Observers>>);
 static OBSERVERS: OnceLock<Box<Observers>> = OnceLock::new();
 static GAUGES: LazyLock<Mutex<Vec<Weak<dyn Gauges>>>> = LazyLock::new(Mutex::default);
 
-type Tally = (&'static Kind, &'static [AtomicU64]);
+type TurnCounts = (&'static ActorType, &'static [AtomicU64]);
 
 /// The turns of each handler of each type.
-static TALLIES: LazyLock<Mutex<Vec<Tally>>> = LazyLock::new(Mutex::default);
+static TURN_COUNTS: LazyLock<Mutex<Vec<TurnCounts>>> = LazyLock::new(Mutex::default);
 
 /// Adds an observer for the rest of the process's life.
 pub fn add_observer(observer: impl Observer) {
@@ -136,34 +136,35 @@ pub fn gauges() -> Vec<(Gauge, Arc<str>, u64)> {
 }
 
 /// Counts a turn. There are too many to tell an observer of each.
-pub(super) fn tally(kind: &'static Kind, handler: usize) {
+pub(super) fn count_turn(actor_type: &'static ActorType, handler: usize) {
     thread_local! {
-        static RECENT: [Cell<Option<Tally>>; 32] = const { [const { Cell::new(None) }; 32] };
+        static RECENT: [Cell<Option<TurnCounts>>; 32] = const { [const { Cell::new(None) }; 32] };
     }
 
-    let is_it = |(other, _): &Tally| std::ptr::eq(*other, kind);
+    let is_it = |(other, _): &TurnCounts| std::ptr::eq(*other, actor_type);
     let (_, turns) = RECENT.with(|recent| {
-        let recent = &recent[std::ptr::from_ref(kind).addr() / size_of::<Kind>() % recent.len()];
+        let recent =
+            &recent[std::ptr::from_ref(actor_type).addr() / size_of::<ActorType>() % recent.len()];
         recent.get().filter(is_it).unwrap_or_else(|| {
-            let mut tallies = TALLIES.lock();
-            let tally = tallies.iter().copied().find(is_it).unwrap_or_else(|| {
-                let turns = kind.handlers.iter().map(|_| AtomicU64::new(0)).collect();
-                tallies.push((kind, Vec::leak(turns)));
-                tallies[tallies.len() - 1]
+            let mut turn_counts = TURN_COUNTS.lock();
+            let count_turn = turn_counts.iter().copied().find(is_it).unwrap_or_else(|| {
+                let turns = actor_type.handlers.iter().map(|_| AtomicU64::new(0)).collect();
+                turn_counts.push((actor_type, Vec::leak(turns)));
+                turn_counts[turn_counts.len() - 1]
             });
-            recent.set(Some(tally));
-            tally
+            recent.set(Some(count_turn));
+            count_turn
         })
     });
     turns[handler].fetch_add(1, Relaxed);
 }
 
 /// The turns begun since the first observer was added, by type and handler.
-pub fn tallies() -> BTreeMap<(&'static str, &'static str), u64> {
+pub fn turn_counts() -> BTreeMap<(&'static str, &'static str), u64> {
     let mut sums = BTreeMap::new();
-    for (kind, turns) in TALLIES.lock().iter() {
-        for (handler, turns) in kind.handlers.iter().zip(*turns) {
-            *sums.entry((kind.name, handler.name)).or_default() += turns.load(Relaxed);
+    for (actor_type, turns) in TURN_COUNTS.lock().iter() {
+        for (handler, turns) in actor_type.handlers.iter().zip(*turns) {
+            *sums.entry((actor_type.name, handler.name)).or_default() += turns.load(Relaxed);
         }
     }
     sums

@@ -11,12 +11,12 @@ use std::{
 use tokio::time::Instant;
 use tracing::Span;
 
-use super::{CALLERS, Cause, INTEREST, METRICS, SUBSCRIBER, TRACES, caller::Caller, wants};
+use super::{CALLERS, CallChain, INTEREST, METRICS, SUBSCRIBER, TRACES, caller::Caller, wants};
 use crate::{
     answer::{AnyChannel, Progress, ReplyTo},
-    error::Fault,
+    error::CallError,
     sync::Mutex,
-    vitals::Activity,
+    vitals::TurnId,
 };
 
 /// One message in this many is timed.
@@ -25,13 +25,13 @@ const SAMPLING: u32 = 16;
 const LONGEST_CONTEXT: usize = 1024;
 
 #[derive(Default)]
-pub(crate) struct Origin {
+pub(crate) struct CallMetadata {
     pub(super) caller: Option<Arc<Caller>>,
     /// Set if `caller` does not give the trace: it is in another process, or a filter hides it.
     pub(super) parent: Option<Box<dyn TraceParent>>,
     /// Set if the message is timed.
     pub(super) sent: Option<Instant>,
-    pub(crate) cause: Option<Cause>,
+    pub(crate) call_chain: Option<CallChain>,
 }
 
 /// Carries a span's context between processes as text.
@@ -41,7 +41,7 @@ pub trait Propagator: Send + Sync + 'static {
     /// The reverse of that.
     fn parse(&self, context: &str) -> Option<Box<dyn TraceParent>>;
     /// This thread's context, unless `span`, the current one, has its own.
-    fn beyond(&self, span: &Span) -> Option<Box<dyn TraceParent>>;
+    fn outer_context(&self, span: &Span) -> Option<Box<dyn TraceParent>>;
 }
 
 /// A place in a trace.
@@ -49,7 +49,7 @@ pub trait TraceParent: Debug + Send + Sync {
     /// As [`Propagator::describe`].
     fn describe(&self) -> String;
     /// Makes `span`, which is new, a child of this or links it to this.
-    fn adopt(&self, span: &Span, as_child: bool);
+    fn set_as_parent(&self, span: &Span, as_child: bool);
     /// Makes it this thread's context until the guard is dropped.
     fn attach(&self) -> Box<dyn Any>;
 }
@@ -79,7 +79,7 @@ impl ReplyTo {
             }
             None => {
                 let span = Span::current();
-                let parent = PROPAGATOR.get().and_then(|it| it.beyond(&span));
+                let parent = PROPAGATOR.get().and_then(|it| it.outer_context(&span));
                 (Caller::of(span), parent)
             }
         };
@@ -91,32 +91,32 @@ impl ReplyTo {
         } else if sent.is_none() {
             return self;
         }
-        self.carrying(Box::new(Origin { caller, parent, sent, cause: None }))
+        self.carrying(Box::new(CallMetadata { caller, parent, sent, call_chain: None }))
     }
 
     /// Notes how the message came about, for the host of the actor that gets it.
-    pub fn caused_by(mut self, cause: Cause) -> Self {
-        let mut origin = self.take_origin().unwrap_or_default();
-        origin.cause = Some(cause);
-        self.carrying(origin)
+    pub fn with_call_chain(mut self, call_chain: CallChain) -> Self {
+        let mut metadata = self.take_origin().unwrap_or_default();
+        metadata.call_chain = Some(call_chain);
+        self.carrying(metadata)
     }
 
-    fn carrying(self, origin: Box<Origin>) -> Self {
+    fn carrying(self, metadata: Box<CallMetadata>) -> Self {
         match self.channel() {
-            Some(channel) => channel.replace_origin(Some(origin)),
-            None => return Self::over(Told(Mutex::new(Some(origin)))),
+            Some(channel) => channel.replace_origin(Some(metadata)),
+            None => return Self::over(Told(Mutex::new(Some(metadata)))),
         };
         self
     }
 
     /// Takes the origin out, and leaves a tell with no channel.
-    pub(crate) fn take_origin(&mut self) -> Option<Box<Origin>> {
+    pub(crate) fn take_origin(&mut self) -> Option<Box<CallMetadata>> {
         let channel = self.channel()?;
-        let origin = channel.replace_origin(None);
+        let metadata = channel.replace_origin(None);
         if !channel.has_asker() {
             *self = Self::default();
         }
-        origin
+        metadata
     }
 
     /// The caller's trace context, for a message that leaves this process.
@@ -124,38 +124,38 @@ impl ReplyTo {
         if !super::is_on() && self.channel().is_none_or(AnyChannel::has_asker) {
             return None;
         }
-        let origin = self.take_origin()?;
-        let context = match origin.parent {
+        let metadata = self.take_origin()?;
+        let context = match metadata.parent {
             Some(parent) => parent.describe(),
-            None => PROPAGATOR.get()?.describe(&origin.caller?.span)?,
+            None => PROPAGATOR.get()?.describe(&metadata.caller?.span)?,
         };
         Some(context).filter(|it| it.len() <= LONGEST_CONTEXT)
     }
 }
 
 /// The channel of a tell that has an origin.
-struct Told(Mutex<Option<Box<Origin>>>);
+struct Told(Mutex<Option<Box<CallMetadata>>>);
 
 impl AnyChannel for Told {
     fn has_asker(&self) -> bool {
         false
     }
 
-    fn replace_origin(&self, origin: Option<Box<Origin>>) -> Option<Box<Origin>> {
-        std::mem::replace(&mut self.0.lock(), origin)
+    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>> {
+        std::mem::replace(&mut self.0.lock(), metadata)
     }
 
-    fn begin(&self, _: Activity, _: bool) -> bool {
+    fn begin(&self, _: TurnId, _: bool) -> bool {
         true
     }
 
-    fn release(&self, _: Option<Fault>) {}
+    fn release(&self, _: Option<CallError>) {}
 
     fn unanswered(&self) -> Option<Progress> {
         None
     }
 
-    fn mark(&self, _: Progress) -> bool {
+    fn advance(&self, _: Progress) -> bool {
         true
     }
 
@@ -187,7 +187,7 @@ mod tests {
             Some(Box::new(Self))
         }
 
-        fn beyond(&self, _: &Span) -> Option<Box<dyn TraceParent>> {
+        fn outer_context(&self, _: &Span) -> Option<Box<dyn TraceParent>> {
             None
         }
     }
@@ -197,7 +197,7 @@ mod tests {
             "x".repeat(LENGTH.get())
         }
 
-        fn adopt(&self, _: &Span, _: bool) {}
+        fn set_as_parent(&self, _: &Span, _: bool) {}
 
         fn attach(&self) -> Box<dyn Any> {
             Box::new(())
@@ -213,8 +213,8 @@ mod tests {
             LENGTH.set(length);
             let mut arrived = ReplyTo::default().observed(Some(&"x".repeat(length)));
             assert_eq!(arrived.take_origin().is_some(), travels);
-            let mut leaving = ReplyTo::default().observed(Some("x"));
-            assert_eq!(leaving.take_trace().is_some(), travels);
+            let mut stopping = ReplyTo::default().observed(Some("x"));
+            assert_eq!(stopping.take_trace().is_some(), travels);
         }
     }
 }

@@ -22,7 +22,7 @@ pub struct QueueState {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Pace {
+pub(super) struct ServiceRate {
     backlog: Option<Backlog>,
 }
 
@@ -30,12 +30,12 @@ pub(super) struct Pace {
 #[derive(Debug)]
 struct Backlog {
     began: Instant,
-    last_look: (Instant, QueueState),
+    last_sample: (Instant, QueueState),
     open: Span,
     /// The earlier one first.
     closed: [Option<Span>; 2],
     /// How many of the next messages joined before the queue was last cut back.
-    forgiven: u64,
+    ignored: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,7 +66,7 @@ impl Span {
     }
 }
 
-impl Pace {
+impl ServiceRate {
     /// False if the queue may have run dry since the last look, and so all is forgotten.
     ///
     /// A queue that `is_kept_short` may be empty for a moment while its server is still busy.
@@ -85,17 +85,17 @@ impl Pace {
             let open = Span { waiting_at_start: queue.waiting, ..Span::default() };
             self.backlog = Some(Backlog {
                 began: now,
-                last_look: (now, queue),
+                last_sample: (now, queue),
                 open,
                 closed: [None; 2],
-                forgiven: 0,
+                ignored: 0,
             });
         }
         goes_on
     }
 
     pub(super) fn waiting(&self) -> u64 {
-        self.backlog.as_ref().map_or(0, |backlog| backlog.last_look.1.waiting)
+        self.backlog.as_ref().map_or(0, |backlog| backlog.last_sample.1.waiting)
     }
 
     /// `None` until the queue has moved enough to tell. If `is_strict`, it is wasteful only if hardly
@@ -118,10 +118,10 @@ impl Pace {
         let is_old = now - *began >= timeout / 5;
         let was_busy = later.waiting_at_start >= FEWEST_IN_A_SPAN;
         let is_shrinking = waiting < later.waiting_at_start - later.waiting_at_start / 8;
-        let most_heard = |span: &Span| span.served / if is_strict { 16 } else { 2 };
-        let is_unheard = [earlier, later]
+        let most_received = |span: &Span| span.served / if is_strict { 16 } else { 2 };
+        let is_abandoned = [earlier, later]
             .iter()
-            .all(|it| it.served.saturating_sub(it.abandoned) <= most_heard(it));
+            .all(|it| it.served.saturating_sub(it.abandoned) <= most_received(it));
         // A short span can be off by a turn at either end. Two that nearly agree are better as one.
         let both = Span {
             time: earlier.time + later.time,
@@ -134,17 +134,17 @@ impl Pace {
             longest: one.max(other),
             one_turn: later.time_for(1),
             is_lasting: is_old && was_long,
-            is_wasteful: is_old && was_busy && !is_shrinking && is_unheard,
+            is_wasteful: is_old && was_busy && !is_shrinking && is_abandoned,
         })
     }
 
     /// The queue is being cut back, so what becomes of the messages that it has now is no news.
     pub(super) fn forget_abandoned(&mut self) {
-        let Some(Backlog { last_look, open, closed, forgiven, .. }) = &mut self.backlog else {
+        let Some(Backlog { last_sample, open, closed, ignored, .. }) = &mut self.backlog else {
             return;
         };
         closed.iter_mut().flatten().chain([open]).for_each(|span| span.abandoned = 0);
-        *forgiven = last_look.1.waiting;
+        *ignored = last_sample.1.waiting;
     }
 }
 
@@ -156,7 +156,7 @@ impl Backlog {
         timeout: Duration,
         is_kept_short: bool,
     ) -> bool {
-        let (then, before) = std::mem::replace(&mut self.last_look, (now, queue));
+        let (then, before) = std::mem::replace(&mut self.last_sample, (now, queue));
         let (mut time, served) = (now - then, queue.served.wrapping_sub(before.served));
         if served >= before.waiting {
             let time_for =
@@ -169,10 +169,10 @@ impl Backlog {
         }
         self.open.time += time;
         self.open.served = self.open.served.saturating_add(served);
-        if self.forgiven == 0 {
+        if self.ignored == 0 {
             self.open.abandoned += queue.abandoned.saturating_sub(before.abandoned);
         }
-        self.forgiven = self.forgiven.saturating_sub(served);
+        self.ignored = self.ignored.saturating_sub(served);
         // Spans double in length, so that there is an early forecast and later a steady one.
         let length = (timeout / 8).min((now - self.began) / 2);
         // It ends only as the queue moves, or it would count half a turn or batch.

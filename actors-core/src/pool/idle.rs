@@ -8,7 +8,7 @@ use std::{
 
 use crate::sync::Mutex;
 
-pub(super) struct Idle(Mutex<Queue>);
+pub(super) struct IdleWorkers(Mutex<Queue>);
 
 struct Queue {
     /// A worker that leaves keeps its entry until that is popped, so leaving needs no search.
@@ -24,7 +24,7 @@ struct Worker {
     is_in_order: bool,
 }
 
-impl Idle {
+impl IdleWorkers {
     pub(super) fn new(workers: usize) -> Self {
         let workers = vec![Worker::default(); workers].into();
         Self(Mutex::new(Queue { order: VecDeque::new(), workers, idle: 0 }))
@@ -66,7 +66,7 @@ impl Queue {
     }
 }
 
-impl Wake for Idle {
+impl Wake for IdleWorkers {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -79,11 +79,11 @@ impl Wake for Idle {
 
 #[cfg(all(test, not(actors_loom)))]
 mod tests {
-    use super::{Idle, Waker};
+    use super::{IdleWorkers, Waker};
 
     #[test]
     fn a_worker_has_one_entry_however_often_it_leaves_and_is_passed_over_while_away() {
-        let idle = Idle::new(3);
+        let idle = IdleWorkers::new(3);
         for _ in 0..100 {
             (0..3).for_each(|worker| idle.add(worker, Waker::noop()));
             assert_eq!([0, 1, 2].map(|worker| idle.remove(worker)), [true, true, false]);

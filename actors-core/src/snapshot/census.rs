@@ -9,42 +9,42 @@ use std::{
     },
 };
 
-use crate::{sync::Mutex, vitals::Vitals};
+use crate::{sync::Mutex, vitals::ActorCell};
 
 const SHARDS: u32 = 16;
 
 /// Each on a cache line of its own.
 #[derive(Default)]
 #[repr(align(128))]
-struct Shard(Mutex<Vec<Arc<Vitals>>>);
+struct Shard(Mutex<Vec<Arc<ActorCell>>>);
 
-static CENSUS: LazyLock<[Shard; SHARDS as usize]> = LazyLock::new(Default::default);
+static LIVE_ACTORS: LazyLock<[Shard; SHARDS as usize]> = LazyLock::new(Default::default);
 
 /// Where an actor is listed: its index times the number of shards, plus its shard. It changes only
 /// under that shard's lock, and the shard never does.
 #[derive(Default)]
-pub(crate) struct Place(AtomicU32);
+pub(crate) struct ListIndex(AtomicU32);
 
-pub(crate) fn add(vitals: Arc<Vitals>) {
+pub(crate) fn add(cell: Arc<ActorCell>) {
     static THREADS: AtomicU32 = AtomicU32::new(0);
     thread_local! {
         static SHARD: Cell<u32> = Cell::new(THREADS.fetch_add(1, Relaxed) % SHARDS);
     }
 
     let shard = SHARD.get();
-    let mut actors = CENSUS[shard as usize].0.lock();
-    vitals.place.0.store(actors.len() as u32 * SHARDS + shard, Relaxed);
-    actors.push(vitals);
+    let mut actors = LIVE_ACTORS[shard as usize].0.lock();
+    cell.list_index.0.store(actors.len() as u32 * SHARDS + shard, Relaxed);
+    actors.push(cell);
 }
 
-pub(crate) fn remove(vitals: &Vitals) {
-    let mut actors = CENSUS[(vitals.place.0.load(Relaxed) % SHARDS) as usize].0.lock();
-    let place = vitals.place.0.load(Relaxed);
-    let index = (place / SHARDS) as usize;
+pub(crate) fn remove(cell: &ActorCell) {
+    let mut actors = LIVE_ACTORS[(cell.list_index.0.load(Relaxed) % SHARDS) as usize].0.lock();
+    let list_index = cell.list_index.0.load(Relaxed);
+    let index = (list_index / SHARDS) as usize;
     // An actor that never had a task was never listed.
-    if actors.get(index).is_some_and(|listed| std::ptr::eq(&**listed, vitals)) {
+    if actors.get(index).is_some_and(|listed| std::ptr::eq(&**listed, cell)) {
         actors.swap_remove(index);
-        actors.get(index).inspect(|moved| moved.place.0.store(place, Relaxed));
+        actors.get(index).inspect(|moved| moved.list_index.0.store(list_index, Relaxed));
         let left = actors.len();
         if left * 4 < actors.capacity() {
             actors.shrink_to((left * 2).max(16));
@@ -52,28 +52,28 @@ pub(crate) fn remove(vitals: &Vitals) {
     }
 }
 
-pub(super) fn all() -> impl Iterator<Item = Arc<Vitals>> {
-    CENSUS.iter().flat_map(|shard| shard.0.lock().clone())
+pub(super) fn all() -> impl Iterator<Item = Arc<ActorCell>> {
+    LIVE_ACTORS.iter().flat_map(|shard| shard.0.lock().clone())
 }
 
 /// The live actors of one type.
 #[derive(Clone, Copy, Debug, Default)]
 #[allow(missing_docs)]
-pub struct Population {
+pub struct TypeStats {
     pub actors: u64,
     pub queued: u64,
     pub deepest: u64,
 }
 
 /// Looks at every live actor, and sums them up by type.
-pub fn populations() -> BTreeMap<&'static str, Population> {
-    let (mut sums, mut counted) = (BTreeMap::<_, Population>::new(), HashSet::new());
-    for vitals in all() {
+pub fn stats_by_type() -> BTreeMap<&'static str, TypeStats> {
+    let (mut sums, mut counted) = (BTreeMap::<_, TypeStats>::new(), HashSet::new());
+    for cell in all() {
         let (sum, depth) =
-            (sums.entry(vitals.type_name()).or_default(), vitals.door().depth() as u64);
+            (sums.entry(cell.type_name()).or_default(), cell.mailbox().depth() as u64);
         sum.actors += 1;
         // The workers of a pool share one mailbox.
-        if depth > 0 && counted.insert(std::ptr::from_ref(vitals.door()).addr()) {
+        if depth > 0 && counted.insert(std::ptr::from_ref(cell.mailbox()).addr()) {
             sum.queued += depth;
             sum.deepest = sum.deepest.max(depth);
         }

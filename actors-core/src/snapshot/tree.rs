@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use super::{ActorSnapshot, Parent, Snapshot};
 use crate::{ActorId, Strategy};
 
-enum Line<'a> {
+enum Row<'a> {
     Supervisor(Strategy),
     Actor(&'a ActorSnapshot),
 }
@@ -13,29 +13,29 @@ enum Line<'a> {
 /// One line for each actor and supervisor, indented under what it belongs to.
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut children = BTreeMap::<Option<ActorId>, BTreeMap<ActorId, Line<'_>>>::new();
+        let mut children = BTreeMap::<Option<ActorId>, BTreeMap<ActorId, Row<'_>>>::new();
         for actor in &self.actors {
-            let (mut id, mut line, mut parent) =
-                (actor.id, Line::Actor(actor), actor.parent.as_ref());
+            let (mut id, mut row, mut parent) =
+                (actor.id, Row::Actor(actor), actor.parent.as_ref());
             while let Some(Parent::Supervisor(supervisor)) = parent {
-                children.entry(Some(supervisor.id)).or_default().insert(id, line);
-                (id, line) = (supervisor.id, Line::Supervisor(supervisor.strategy));
+                children.entry(Some(supervisor.id)).or_default().insert(id, row);
+                (id, row) = (supervisor.id, Row::Supervisor(supervisor.strategy));
                 parent = supervisor.parent.as_ref();
             }
             // A parent may have ended while the snapshot was taken.
             let parent = parent.map(Parent::id).filter(|id| self.get(*id).is_some());
-            children.entry(parent).or_default().insert(id, line);
+            children.entry(parent).or_default().insert(id, row);
         }
         let under = |parent, depth| {
-            let lines = children.get(&parent).into_iter().flatten().rev();
-            lines.map(move |(id, line)| (depth, *id, line))
+            let rows = children.get(&parent).into_iter().flatten().rev();
+            rows.map(move |(id, row)| (depth, *id, row))
         };
         let mut rest: Vec<_> = under(None, 0).collect();
-        while let Some((depth, id, line)) = rest.pop() {
+        while let Some((depth, id, row)) = rest.pop() {
             write!(f, "{:1$}", "", 2 * usize::min(depth, 64))?;
-            match line {
-                Line::Supervisor(strategy) => writeln!(f, "Supervisor {id} ({strategy:?})")?,
-                Line::Actor(actor) => writeln!(f, "{actor}")?,
+            match row {
+                Row::Supervisor(strategy) => writeln!(f, "Supervisor {id} ({strategy:?})")?,
+                Row::Actor(actor) => writeln!(f, "{actor}")?,
             }
             rest.extend(under(Some(id), depth + 1));
         }

@@ -6,56 +6,56 @@ use futures::future::BoxFuture;
 use tokio::time::Instant;
 
 use super::{
-    leash::Leash,
-    policy::{Kind, Policy, RateLimit},
+    leash::ChildLink,
+    policy::{Policy, RateLimit, RestartMode},
     supervised::Factory,
 };
 use crate::{
     Actor, Failure, StopReason, feed,
     task::Host,
-    vitals::{Vitals, event},
+    vitals::{ActorCell, event},
 };
 
-pub(super) struct Keeper<A> {
+pub(super) struct Restarter<A> {
     factory: Factory<A>,
-    kind: Kind,
+    mode: RestartMode,
     /// Decides if there is no supervisor, until the first start has succeeded, and while stopping.
     policy: Policy,
-    leash: Option<Arc<Leash>>,
+    link: Option<Arc<ChildLink>>,
     has_started: bool,
     /// A copy of the supervisor's limit, so that failed first starts cost no sibling a restart.
     first_starts: Option<RateLimit>,
 }
 
-impl<A: Actor> Keeper<A> {
+impl<A: Actor> Restarter<A> {
     pub(super) fn new(
         factory: Factory<A>,
-        kind: Kind,
+        mode: RestartMode,
         policy: Policy,
-        leash: Option<Arc<Leash>>,
+        link: Option<Arc<ChildLink>>,
     ) -> Self {
-        Self { factory, kind, policy, leash, has_started: false, first_starts: None }
+        Self { factory, mode, policy, link, has_started: false, first_starts: None }
     }
 
     /// Counts a failed first start. False if it passes the supervisor's limit.
     fn may_retry_first_start(&mut self) -> bool {
         let limit = self.first_starts.take();
-        self.first_starts = limit.or_else(|| self.leash.as_ref()?.member()?.unused_limit());
+        self.first_starts = limit.or_else(|| self.link.as_ref()?.member()?.unused_limit());
         self.first_starts.as_mut().is_none_or(|limit| limit.admit(Instant::now()))
     }
 
-    async fn wait(&mut self, vitals: &Vitals, last: Option<StopReason>) -> Result<(), StopReason> {
-        let door = vitals.door();
+    async fn wait(&mut self, cell: &ActorCell, last: Option<StopReason>) -> Result<(), StopReason> {
+        let mailbox = cell.mailbox();
         let mut delay = Duration::ZERO;
         if let Some(reason) = &last {
             // A stopping actor restarts only for the sake of its queue, and not if that just failed.
-            let pointless = door.is_closed()
-                && (door.depth() == 0 || matches!(reason, StopReason::StartFailed(_)));
-            if pointless || !self.kind.restarts_after(reason) {
+            let pointless = mailbox.is_closed()
+                && (mailbox.depth() == 0 || matches!(reason, StopReason::StartFailed(_)));
+            if pointless || !self.mode.restarts_after(reason) {
                 return Err(final_reason(reason));
             }
-            match self.leash.as_ref().filter(|_| self.has_started && !door.is_closed()) {
-                Some(leash) => leash.fall(reason),
+            match self.link.as_ref().filter(|_| self.has_started && !mailbox.is_closed()) {
+                Some(link) => link.report_exit(reason),
                 None => delay = self.policy.delay_after(reason).ok_or_else(|| reason.clone())?,
             }
             if matches!(reason, StopReason::StartFailed(_))
@@ -64,24 +64,24 @@ impl<A: Actor> Keeper<A> {
             {
                 return Err(reason.clone());
             }
-            event!(info, vitals, reason = reason.to_string(), "actor restarting");
+            event!(info, cell, reason = reason.to_string(), "actor restarting");
         }
         let mut released = pin!(async {
             pause(delay).await;
-            match &self.leash {
-                Some(leash) => leash.released(|| vitals.clear_orders()).await,
+            match &self.link {
+                Some(link) => link.released(|| cell.clear_requests()).await,
                 None => Ok(()),
             }
         });
-        // A stop cuts the wait short. `Vitals::stop` wakes the task for that.
+        // A stop cuts the wait short. `ActorCell::stop` wakes the task for that.
         let outcome = poll_fn(|task| match released.as_mut().poll(task) {
-            Poll::Pending if door.is_closed() => Poll::Ready(None),
+            Poll::Pending if mailbox.is_closed() => Poll::Ready(None),
             polled => polled.map(Some),
         });
         match outcome.await {
-            Some(released) if self.leash.is_some() => return released,
-            None if door.depth() == 0 => return Err(StopReason::Normal),
-            _ => vitals.clear_orders(),
+            Some(released) if self.link.is_some() => return released,
+            None if mailbox.depth() == 0 => return Err(StopReason::Normal),
+            _ => cell.clear_requests(),
         }
         Ok(())
     }
@@ -103,13 +103,13 @@ pub(super) async fn pause(delay: Duration) {
     }
 }
 
-impl<A: Actor> Host<A> for Keeper<A> {
+impl<A: Actor> Host<A> for Restarter<A> {
     fn rest<'a>(
         &'a mut self,
-        vitals: &'a Vitals,
+        cell: &'a ActorCell,
         last: Option<StopReason>,
     ) -> BoxFuture<'a, Result<(), StopReason>> {
-        Box::pin(self.wait(vitals, last))
+        Box::pin(self.wait(cell, last))
     }
 
     fn build(&mut self) -> BoxFuture<'_, Result<A, Failure>> {
@@ -119,12 +119,12 @@ impl<A: Actor> Host<A> for Keeper<A> {
 
     fn started(&mut self) {
         self.has_started = true;
-        self.leash.iter().for_each(|leash| leash.rise());
+        self.link.iter().for_each(|link| link.report_started());
     }
 }
 
-impl<A> Drop for Keeper<A> {
+impl<A> Drop for Restarter<A> {
     fn drop(&mut self) {
-        self.leash.iter().for_each(|leash| leash.cut());
+        self.link.iter().for_each(|link| link.report_ended());
     }
 }

@@ -9,12 +9,12 @@ use std::{
 use futures::future::{Either, select};
 use tokio::sync::{mpsc, watch};
 
-use super::{keeper::pause, member::Member};
+use super::{keeper::pause, member::ChildEntry};
 use crate::StopReason;
 
 /// A child's state has ended by itself, and it waits for its supervisor.
-pub(super) struct Fall {
-    pub(super) member: Weak<Member>,
+pub(super) struct ChildExit {
+    pub(super) member: Weak<ChildEntry>,
     pub(super) unit: usize,
     pub(super) reason: StopReason,
     round: u64,
@@ -33,8 +33,8 @@ enum Command {
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Starting,
-    Up,
-    Down,
+    Running,
+    Stopped,
     Ended,
 }
 
@@ -45,48 +45,52 @@ struct State {
     round: u64,
 }
 
-pub(super) struct Leash {
+pub(super) struct ChildLink {
     state: watch::Sender<State>,
-    falls: mpsc::UnboundedSender<Fall>,
-    member: Weak<Member>,
+    exits: mpsc::UnboundedSender<ChildExit>,
+    member: Weak<ChildEntry>,
     unit: usize,
 }
 
 /// The child's end.
-impl Leash {
+impl ChildLink {
     pub(super) fn new(
-        falls: mpsc::UnboundedSender<Fall>,
-        member: Weak<Member>,
+        exits: mpsc::UnboundedSender<ChildExit>,
+        member: Weak<ChildEntry>,
         unit: usize,
     ) -> Arc<Self> {
         let state =
             State { command: Command::Run(Duration::ZERO), phase: Phase::Starting, round: 0 };
-        Arc::new(Self { state: watch::Sender::new(state), falls, member, unit })
+        Arc::new(Self { state: watch::Sender::new(state), exits, member, unit })
     }
 
-    pub(super) fn member(&self) -> Option<Arc<Member>> {
+    pub(super) fn member(&self) -> Option<Arc<ChildEntry>> {
         self.member.upgrade()
     }
 
-    pub(super) fn rise(&self) {
-        self.state.send_modify(|state| state.phase = Phase::Up);
+    pub(super) fn report_started(&self) {
+        self.state.send_modify(|state| state.phase = Phase::Running);
     }
 
     /// Reports the end of a state, unless the supervisor asked for it.
-    pub(super) fn fall(&self, reason: &StopReason) {
+    pub(super) fn report_exit(&self, reason: &StopReason) {
         self.state.send_modify(|state| {
             if let Command::Run(_) = state.command {
                 state.command = Command::Hold;
                 let (member, reason) = (self.member.clone(), reason.clone());
                 // The supervisor listens until it has stopped every child.
-                let _ =
-                    self.falls.send(Fall { member, unit: self.unit, reason, round: state.round });
+                let _ = self.exits.send(ChildExit {
+                    member,
+                    unit: self.unit,
+                    reason,
+                    round: state.round,
+                });
             }
-            state.phase = Phase::Down;
+            state.phase = Phase::Stopped;
         });
     }
 
-    pub(super) fn cut(&self) {
+    pub(super) fn report_ended(&self) {
         self.state.send_modify(|state| state.phase = Phase::Ended);
     }
 
@@ -101,10 +105,10 @@ impl Leash {
                 Command::Hold => {
                     self.state.send_if_modified(|state| {
                         matches!(state.command, Command::Hold)
-                            && std::mem::replace(&mut state.phase, Phase::Down) != Phase::Down
+                            && std::mem::replace(&mut state.phase, Phase::Stopped) != Phase::Stopped
                     });
                     self.until(|state| {
-                        !matches!(state.command, Command::Hold) || state.phase != Phase::Down
+                        !matches!(state.command, Command::Hold) || state.phase != Phase::Stopped
                     })
                     .await;
                 }
@@ -140,10 +144,10 @@ impl Leash {
 }
 
 /// The supervisor's end.
-impl Leash {
+impl ChildLink {
     /// A fall counts even if the child has ended since, because its siblings may be waiting for it.
-    pub(super) fn is_current(&self, fall: &Fall) -> bool {
-        self.state.borrow().round == fall.round
+    pub(super) fn is_current(&self, exit: &ChildExit) -> bool {
+        self.state.borrow().round == exit.round
     }
 
     pub(super) fn is_held(&self) -> bool {
@@ -170,7 +174,7 @@ impl Leash {
         self.state.send_modify(|state| {
             state.command = Command::Run(delay);
             state.round += 1;
-            if state.phase == Phase::Down {
+            if state.phase == Phase::Stopped {
                 state.phase = Phase::Starting;
             }
         });
@@ -180,13 +184,13 @@ impl Leash {
         self.state.send_modify(|state| state.command = Command::End(reason));
     }
 
-    pub(super) async fn down(&self) {
-        self.until(|state| matches!(state.phase, Phase::Down | Phase::Ended)).await;
+    pub(super) async fn wait_stopped(&self) {
+        self.until(|state| matches!(state.phase, Phase::Stopped | Phase::Ended)).await;
     }
 
     /// Waits for the outcome of a release. False if the child has fallen again.
-    pub(super) async fn came_up(&self) -> bool {
+    pub(super) async fn wait_started(&self) -> bool {
         self.until(|state| state.phase != Phase::Starting).await;
-        self.state.borrow().phase != Phase::Down
+        self.state.borrow().phase != Phase::Stopped
     }
 }

@@ -13,16 +13,16 @@ use tokio::time::timeout;
 
 use super::{
     KilledChild, StopReport, Supervisor,
-    driver::Tree,
-    leash::Leash,
-    policy::{Kind, Policy, RateLimit},
+    driver::SupervisorShared,
+    leash::ChildLink,
+    policy::{Policy, RateLimit, RestartMode},
 };
 use crate::{
     __private::log_limited,
     ActorId, ActorRef,
     error::Label,
     sync::Mutex,
-    vitals::{EndHook, Order, Vitals, event},
+    vitals::{ActorCell, EndHook, ExitRequest, event},
 };
 
 /// How long a supervisor waits for a killed child. Only blocking code outlasts a kill.
@@ -31,7 +31,7 @@ const AFTER_KILL: Duration = Duration::from_secs(1);
 /// A strong handle of any type.
 pub(super) trait AnyActor: Send + Sync {
     fn identity(&self) -> (ActorId, Label);
-    fn vitals(&self) -> Option<Arc<Vitals>>;
+    fn cell(&self) -> Option<Arc<ActorCell>>;
     fn dead_letters(&self) -> u64;
     fn stop(&self) -> BoxFuture<'static, ()>;
     fn kill(&self) -> BoxFuture<'static, ()>;
@@ -42,8 +42,8 @@ impl<A> AnyActor for ActorRef<A> {
         (self.id(), self.label())
     }
 
-    fn vitals(&self) -> Option<Arc<Vitals>> {
-        self.route().vitals()
+    fn cell(&self) -> Option<Arc<ActorCell>> {
+        self.route().cell()
     }
 
     fn dead_letters(&self) -> u64 {
@@ -59,35 +59,40 @@ impl<A> AnyActor for ActorRef<A> {
     }
 }
 
-pub(super) enum Child {
+pub(super) enum ChildKind {
     Actor { actor: Box<dyn AnyActor>, deadline: Option<Duration> },
     Supervisor(Supervisor),
 }
 
 /// What can be restarted: an actor, each worker of a pool, or a supervisor.
-pub(super) struct Unit {
-    pub(super) leash: Arc<Leash>,
+pub(super) struct RestartUnit {
+    pub(super) link: Arc<ChildLink>,
     pub(super) policy: Mutex<Policy>,
     /// `None` for a supervisor.
-    pub(super) vitals: Option<Arc<Vitals>>,
+    pub(super) cell: Option<Arc<ActorCell>>,
 }
 
-pub(super) struct Member {
-    pub(super) child: Child,
-    pub(super) kind: Kind,
+pub(super) struct ChildEntry {
+    pub(super) child: ChildKind,
+    pub(super) mode: RestartMode,
     /// Empty for an adopted actor.
-    pub(super) units: Vec<Unit>,
+    pub(super) units: Vec<RestartUnit>,
     /// Rises in the order of the children's start.
-    pub(super) place: u64,
-    tree: Weak<Tree>,
+    pub(super) order: u64,
+    shared: Weak<SupervisorShared>,
     end_hook: OnceLock<Option<EndHook>>,
 }
 
-impl Member {
-    pub(super) fn new(tree: &Arc<Tree>, child: Child, kind: Kind, units: Vec<Unit>) -> Self {
+impl ChildEntry {
+    pub(super) fn new(
+        shared: &Arc<SupervisorShared>,
+        child: ChildKind,
+        mode: RestartMode,
+        units: Vec<RestartUnit>,
+    ) -> Self {
         static TAKEN: AtomicU64 = AtomicU64::new(0);
-        let (place, tree) = (TAKEN.fetch_add(1, Relaxed), Arc::downgrade(tree));
-        Self { child, kind, units, place, tree, end_hook: OnceLock::new() }
+        let (order, shared) = (TAKEN.fetch_add(1, Relaxed), Arc::downgrade(shared));
+        Self { child, mode, units, order, shared, end_hook: OnceLock::new() }
     }
 
     /// Call once it is enrolled.
@@ -98,72 +103,74 @@ impl Member {
     }
 
     pub(super) fn forget_if_ended(&self) {
-        self.tree.upgrade().inspect(|tree| tree.forget_if_ended(self));
+        self.shared.upgrade().inspect(|shared| shared.forget_if_ended(self));
     }
 
     /// Its supervisor's limit, with nothing counted yet.
     pub(super) fn unused_limit(&self) -> Option<RateLimit> {
-        self.tree.upgrade()?.roster.lock().limit.as_ref().map(RateLimit::unused)
+        self.shared.upgrade()?.table.lock().limit.as_ref().map(RateLimit::unused)
     }
 
     pub(super) fn label(&self) -> String {
         match &self.child {
-            Child::Actor { actor, .. } => actor.identity().1.to_string(),
-            Child::Supervisor(_) => "a supervisor".to_owned(),
+            ChildKind::Actor { actor, .. } => actor.identity().1.to_string(),
+            ChildKind::Supervisor(_) => "a supervisor".to_owned(),
         }
     }
 
     /// Its dead letters, if it is an actor that has ended.
     pub(super) fn dead_letters_if_ended(&self) -> Option<u64> {
         match &self.child {
-            Child::Actor { actor, .. } => actor.vitals()?.has_ended().then(|| actor.dead_letters()),
-            Child::Supervisor(inner) => Some(inner.report_if_ended()?.dead_letters),
+            ChildKind::Actor { actor, .. } => {
+                actor.cell()?.has_ended().then(|| actor.dead_letters())
+            }
+            ChildKind::Supervisor(inner) => Some(inner.report_if_ended()?.dead_letters),
         }
     }
 
     /// Ends its state, after the running turn or else at the deadline, and keeps its mailbox.
-    pub(super) async fn take_down(&self, default_deadline: Duration) {
-        if self.kind == Kind::Temporary && !self.units.is_empty() {
+    pub(super) async fn stop_for_restart(&self, default_deadline: Duration) {
+        if self.mode == RestartMode::Temporary && !self.units.is_empty() {
             return self.stop(default_deadline, &mut StopReport::default()).await;
         }
-        let actors = || self.units.iter().filter_map(|unit| unit.vitals.as_ref());
-        self.units.iter().for_each(|unit| unit.leash.hold());
-        actors().for_each(|actor| actor.order(Order::Restart));
+        let actors = || self.units.iter().filter_map(|unit| unit.cell.as_ref());
+        self.units.iter().for_each(|unit| unit.link.hold());
+        actors().for_each(|actor| actor.request_exit(ExitRequest::Restart));
         // A start may be waiting for the sibling that failed, and its state would go unused.
         for unit in &self.units {
-            unit.leash.if_starting(|| unit.vitals.iter().for_each(|actor| actor.abort()));
+            unit.link.if_starting(|| unit.cell.iter().for_each(|actor| actor.abort()));
         }
-        let all_down = || async {
+        let all_stopped = || async {
             for unit in &self.units {
-                unit.leash.down().await;
+                unit.link.wait_stopped().await;
             }
         };
-        let Child::Actor { deadline, .. } = &self.child else { return all_down().await };
-        if timeout(deadline.unwrap_or(default_deadline), all_down()).await.is_err() {
+        let ChildKind::Actor { deadline, .. } = &self.child else { return all_stopped().await };
+        if timeout(deadline.unwrap_or(default_deadline), all_stopped()).await.is_err() {
             for actor in actors() {
                 event!(warn, actor, "a child missed its deadline to end for a restart");
                 actor.abort();
             }
             // Two states must never run at once, but its task sees to that even if this gives up.
-            let _still_blocked = timeout(AFTER_KILL, all_down()).await;
+            let _still_blocked = timeout(AFTER_KILL, all_stopped()).await;
         }
     }
 
     /// Lets it start again, and waits for that. False if it fell again.
-    pub(super) async fn bring_up(&self) -> bool {
-        self.units.iter().for_each(|unit| unit.leash.release(Duration::ZERO));
+    pub(super) async fn restart(&self) -> bool {
+        self.units.iter().for_each(|unit| unit.link.release(Duration::ZERO));
         self.forget_if_ended();
         let mut up = true;
         for unit in &self.units {
-            up &= unit.leash.came_up().await;
+            up &= unit.link.wait_started().await;
         }
         up
     }
 
     pub(super) async fn stop(&self, default_deadline: Duration, report: &mut StopReport) {
         match &self.child {
-            Child::Supervisor(inner) => report.absorb(inner.stop().await),
-            Child::Actor { actor, deadline } => {
+            ChildKind::Supervisor(inner) => report.absorb(inner.stop().await),
+            ChildKind::Actor { actor, deadline } => {
                 if timeout(deadline.unwrap_or(default_deadline), actor.stop()).await.is_ok() {
                     report.dead_letters += actor.dead_letters();
                 } else {
@@ -178,8 +185,8 @@ impl Member {
 
     pub(super) async fn kill(&self, report: &mut StopReport) {
         match &self.child {
-            Child::Supervisor(inner) => report.absorb(inner.kill().await),
-            Child::Actor { actor, .. } => {
+            ChildKind::Supervisor(inner) => report.absorb(inner.kill().await),
+            ChildKind::Actor { actor, .. } => {
                 let was_running = self.dead_letters_if_ended().is_none();
                 let _still_blocked = timeout(AFTER_KILL, actor.kill()).await;
                 let (id, label) = actor.identity();

@@ -32,13 +32,13 @@ impl Strategy {
 
 /// Which ends of a state lead to a restart.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum RestartMode {
     Permanent,
     Transient,
     Temporary,
 }
 
-impl Kind {
+impl RestartMode {
     pub(super) fn restarts_after(self, reason: &StopReason) -> bool {
         match (self, reason) {
             (Self::Temporary, _) | (_, StopReason::RuntimeShutdown) => false,

@@ -5,15 +5,15 @@ use std::{fmt, future::ready, sync::Arc, time::Duration};
 use futures::{FutureExt, future::BoxFuture};
 
 use super::{
-    keeper::Keeper,
-    leash::Leash,
-    policy::{Kind, Policy, RateLimit},
+    keeper::Restarter,
+    leash::ChildLink,
+    policy::{Policy, RateLimit, RestartMode},
 };
 use crate::{
     Actor, ActorRef, BoxError, Options, pool, spawn,
     sync::Mutex,
-    task::{Life, launch},
-    vitals::Flag,
+    task::{Runner, launch},
+    vitals::Flags,
 };
 
 /// Shared by the workers of a pool.
@@ -54,7 +54,7 @@ pub struct Supervised<A> {
     factory: Factory<A>,
     workers: Option<usize>,
     pub(super) options: Options,
-    pub(super) kind: Kind,
+    pub(super) mode: RestartMode,
     pub(super) policy: Policy,
     pub(super) stop_deadline: Option<Duration>,
 }
@@ -69,7 +69,7 @@ impl<A: Actor> Supervised<A> {
             factory: Arc::new(move || (factory.lock())().into_state()),
             workers,
             options: Options::new(),
-            kind: Kind::Transient,
+            mode: RestartMode::Transient,
             policy: Policy::default(),
             stop_deadline: None,
         }
@@ -104,17 +104,17 @@ impl<A: Actor> Supervised<A> {
 
     /// Restarts it after `cx.stop()` too. A `stop()` or `kill()` on its handle is still final.
     pub fn permanent(self) -> Self {
-        Self { kind: Kind::Permanent, ..self }
+        Self { mode: RestartMode::Permanent, ..self }
     }
 
     /// Restarts it only after a failure, its own or a sibling's. This is the default.
     pub fn transient(self) -> Self {
-        Self { kind: Kind::Transient, ..self }
+        Self { mode: RestartMode::Transient, ..self }
     }
 
     /// Never restarts it, and its failure restarts no sibling.
     pub fn temporary(self) -> Self {
-        Self { kind: Kind::Temporary, ..self }
+        Self { mode: RestartMode::Temporary, ..self }
     }
 
     /// Says how long its supervisor or parent lets it take to stop before killing it, in place of
@@ -136,36 +136,36 @@ impl<A: Actor> Supervised<A> {
     #[track_caller]
     #[must_use = "an actor stops when its last handle is dropped"]
     pub fn spawn(self) -> A::Handle {
-        let (actor, lives) = self.assemble();
-        lives.into_iter().for_each(|life| self.launch(life, None));
+        let (actor, runners) = self.assemble();
+        runners.into_iter().for_each(|runner| self.launch(runner, None));
         actor.into()
     }
 
     #[track_caller]
-    pub(super) fn assemble(&self) -> (ActorRef<A>, Vec<Life<A>>) {
+    pub(super) fn assemble(&self) -> (ActorRef<A>, Vec<Runner<A>>) {
         match self.workers {
             Some(size) => pool::assemble(&self.options, size),
             None => {
-                let (actor, life) = spawn::assemble(&self.options);
-                (actor, vec![life])
+                let (actor, runner) = spawn::assemble(&self.options);
+                (actor, vec![runner])
             }
         }
     }
 
-    pub(super) fn launch(&self, mut life: Life<A>, leash: Option<Arc<Leash>>) {
-        if self.kind == Kind::Permanent {
-            life.cx.vitals.raise(Flag::LEAVES_MAILBOX_OPEN);
+    pub(super) fn launch(&self, mut runner: Runner<A>, link: Option<Arc<ChildLink>>) {
+        if self.mode == RestartMode::Permanent {
+            runner.cx.cell.raise(Flags::LEAVES_MAILBOX_OPEN);
         }
         let factory = Arc::clone(&self.factory);
-        let mut keeper = Keeper::new(factory, self.kind, self.policy.clone(), leash);
-        launch(Arc::clone(&life.cx.vitals), async move { life.live_hosted(&mut keeper).await });
+        let mut keeper = Restarter::new(factory, self.mode, self.policy.clone(), link);
+        launch(Arc::clone(&runner.cx.cell), async move { runner.live_hosted(&mut keeper).await });
     }
 }
 
 impl<A> fmt::Debug for Supervised<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Supervised");
-        fields.field("workers", &self.workers).field("kind", &self.kind).finish_non_exhaustive()
+        fields.field("workers", &self.workers).field("kind", &self.mode).finish_non_exhaustive()
     }
 }
 

@@ -10,19 +10,19 @@ use tokio::{
 
 use super::{
     StopReport, Strategy, Supervised,
-    driver::{Above, Driver, Request, Roster, Tree, first},
-    leash::Leash,
-    member::{Child, Member, Unit},
-    policy::{Kind, Policy, RateLimit},
+    driver::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, first},
+    leash::ChildLink,
+    member::{ChildEntry, ChildKind, RestartUnit},
+    policy::{Policy, RateLimit, RestartMode},
 };
 use crate::{
     Actor, ActorRef, Options, StartError, Stopping,
-    deadlock::{Awaited, Waiting},
+    deadlock::{Awaited, WaitGuard},
     guard::seat,
     snapshot::Parent,
     spawn::runtime_for,
     sync::Mutex,
-    vitals::{Vitals, event},
+    vitals::{ActorCell, event},
 };
 
 /// Long enough for a child's default `stop_timeout`, and then its hook.
@@ -69,11 +69,11 @@ const STOP_DEADLINE: Duration = Duration::from_secs(35);
 #[must_use = "a supervisor stops its children when its last clone is dropped"]
 pub struct Supervisor(Arc<Owner>);
 
-struct Owner(Arc<Tree>);
+struct Owner(Arc<SupervisorShared>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.0.ask_to(Request::Stop);
+        self.0.request(DesiredState::Stop);
     }
 }
 
@@ -86,47 +86,51 @@ impl Supervisor {
     #[track_caller]
     pub fn new(strategy: Strategy) -> Self {
         let runtime = runtime_for("Supervisor", &Options::new());
-        Self::start(strategy, runtime, Above::Nobody, Parent::supervisor(strategy, None))
+        Self::start(strategy, runtime, Escalation::Nowhere, Parent::supervisor(strategy, None))
     }
 
     /// The supervisor of an actor's own children.
     #[track_caller]
-    pub(crate) fn of_actor(parent: &Arc<Vitals>) -> Self {
+    pub(crate) fn of_actor(parent: &Arc<ActorCell>) -> Self {
         let runtime = parent.runtime().cloned();
         let runtime = runtime.unwrap_or_else(|| runtime_for("Supervisor", &Options::new()));
         Self::start(
             Strategy::OneForOne,
             runtime,
-            Above::Actor(Arc::downgrade(parent)),
+            Escalation::Actor(Arc::downgrade(parent)),
             Parent::Actor(parent.id()),
         )
     }
 
-    fn start(strategy: Strategy, runtime: Handle, above: Above, parent: Parent) -> Self {
-        let (falls, fallen) = mpsc::unbounded_channel();
-        let roster = Roster {
+    fn start(strategy: Strategy, runtime: Handle, escalation: Escalation, parent: Parent) -> Self {
+        let (exits, exited) = mpsc::unbounded_channel();
+        let table = ChildTable {
             members: BTreeMap::new(),
             dead_letters: 0,
             limit: None,
             stop_deadline: STOP_DEADLINE,
         };
-        let (request, report) = (watch::Sender::new(Request::Run), watch::Sender::new(None));
-        let tree = Arc::new(Tree {
+        let (desired, report) = (watch::Sender::new(DesiredState::Run), watch::Sender::new(None));
+        let shared = Arc::new(SupervisorShared {
             strategy,
             parent,
             runtime,
-            falls,
-            request,
+            exits,
+            desired,
             report,
-            roster: Mutex::new(roster),
+            table: Mutex::new(table),
         });
-        let driver =
-            Driver { tree: Arc::clone(&tree), falls: fallen, above, report: StopReport::default() };
-        tree.runtime.spawn(driver.run());
-        Self(Arc::new(Owner(tree)))
+        let driver = SupervisorTask {
+            shared: Arc::clone(&shared),
+            exits: exited,
+            escalation,
+            report: StopReport::default(),
+        };
+        shared.runtime.spawn(driver.run());
+        Self(Arc::new(Owner(shared)))
     }
 
-    fn tree(&self) -> &Arc<Tree> {
+    fn shared(&self) -> &Arc<SupervisorShared> {
         &self.0.0
     }
 
@@ -136,13 +140,13 @@ impl Supervisor {
     /// Retries of a first start use none of that. Each child, and each worker of a pool, may have as
     /// many of its own. The limit does not reach the children of a supervisor below this one.
     pub fn limit(self, restarts: u32, window: Duration) -> Self {
-        self.tree().roster.lock().limit = Some(RateLimit::new(restarts, window));
+        self.shared().table.lock().limit = Some(RateLimit::new(restarts, window));
         self
     }
 
     /// Says how long each child may take to stop before it is killed. The default is 35 s.
     pub fn stop_deadline(self, deadline: Duration) -> Self {
-        self.tree().roster.lock().stop_deadline = deadline;
+        self.shared().table.lock().stop_deadline = deadline;
         self
     }
 
@@ -160,24 +164,29 @@ impl Supervisor {
         &self,
         mut child: Supervised<A>,
     ) -> impl Future<Output = Result<A::Handle, StartError>> + Send + 'static + use<A> {
-        let tree = self.tree();
-        child.options.runtime.get_or_insert_with(|| tree.runtime.clone());
-        let (actor, lives) = child.assemble();
+        let shared = self.shared();
+        child.options.runtime.get_or_insert_with(|| shared.runtime.clone());
+        let (actor, runners) = child.assemble();
         let member = Arc::new_cyclic(|member| {
-            let units = lives.iter().enumerate().map(|(unit, life)| Unit {
-                leash: Leash::new(tree.falls.clone(), member.clone(), unit),
+            let units = runners.iter().enumerate().map(|(unit, runner)| RestartUnit {
+                link: ChildLink::new(shared.exits.clone(), member.clone(), unit),
                 policy: Mutex::new(child.policy.clone()),
-                vitals: Some(Arc::clone(&life.cx.vitals)),
+                cell: Some(Arc::clone(&runner.cx.cell)),
             });
             let (actor, deadline) = (Box::new(actor.clone()), child.stop_deadline);
-            Member::new(tree, Child::Actor { actor, deadline }, child.kind, units.collect())
+            ChildEntry::new(
+                shared,
+                ChildKind::Actor { actor, deadline },
+                child.mode,
+                units.collect(),
+            )
         });
-        if !self.enrol(Arc::clone(&member)) {
+        if !self.add_child(Arc::clone(&member)) {
             actor.kill();
         }
         member.forget_at_end_of(&actor);
-        for (life, unit) in lives.into_iter().zip(&member.units) {
-            child.launch(life, Some(Arc::clone(&unit.leash)));
+        for (runner, unit) in runners.into_iter().zip(&member.units) {
+            child.launch(runner, Some(Arc::clone(&unit.link)));
         }
         async move { actor.started().await.map(|()| actor.into()) }
     }
@@ -185,9 +194,10 @@ impl Supervisor {
     /// Takes over a running actor, to stop it in its order. It is never restarted, and its failure
     /// touches no sibling. If this supervisor is stopping, the actor is stopped at once.
     pub fn adopt<A: Actor, H: std::ops::Deref<Target = ActorRef<A>>>(&self, handle: H) -> H {
-        let child = Child::Actor { actor: Box::new(ActorRef::clone(&handle)), deadline: None };
-        let member = Arc::new(Member::new(self.tree(), child, Kind::Temporary, Vec::new()));
-        if !self.enrol(Arc::clone(&member)) {
+        let child = ChildKind::Actor { actor: Box::new(ActorRef::clone(&handle)), deadline: None };
+        let member =
+            Arc::new(ChildEntry::new(self.shared(), child, RestartMode::Temporary, Vec::new()));
+        if !self.add_child(Arc::clone(&member)) {
             ActorRef::stop(&handle);
         }
         member.forget_at_end_of(&handle);
@@ -198,40 +208,48 @@ impl Supervisor {
     /// limit of [`Supervised`], and the handles of its children survive that. This one keeps it alive.
     pub fn supervisor(&self, strategy: Strategy) -> Self {
         let member = Arc::new_cyclic(|member| {
-            let leash = Leash::new(self.tree().falls.clone(), member.clone(), 0);
-            let above = Above::Supervisor(Arc::clone(&leash));
-            let parent = Parent::supervisor(strategy, Some(self.tree().parent.clone()));
-            let inner = Self::start(strategy, self.tree().runtime.clone(), above, parent);
-            let units = vec![Unit { leash, policy: Mutex::new(Policy::default()), vitals: None }];
-            Member::new(self.tree(), Child::Supervisor(inner), Kind::Transient, units)
+            let link = ChildLink::new(self.shared().exits.clone(), member.clone(), 0);
+            let escalation = Escalation::Supervisor(Arc::clone(&link));
+            let parent = Parent::supervisor(strategy, Some(self.shared().parent.clone()));
+            let inner = Self::start(strategy, self.shared().runtime.clone(), escalation, parent);
+            let units =
+                vec![RestartUnit { link, policy: Mutex::new(Policy::default()), cell: None }];
+            ChildEntry::new(
+                self.shared(),
+                ChildKind::Supervisor(inner),
+                RestartMode::Transient,
+                units,
+            )
         });
-        let Child::Supervisor(inner) = &member.child else { unreachable!("it was just made one") };
+        let ChildKind::Supervisor(inner) = &member.child else {
+            unreachable!("it was just made one")
+        };
         let inner = inner.clone();
-        if !self.enrol(member) {
+        if !self.add_child(member) {
             inner.stop();
         }
         inner
     }
 
     /// False if it is too late.
-    fn enrol(&self, member: Arc<Member>) -> bool {
+    fn add_child(&self, member: Arc<ChildEntry>) -> bool {
         for actor in actors_of(&member) {
-            actor.rare().parent.get_or_init(|| self.tree().parent.clone());
+            actor.cold().parent.get_or_init(|| self.shared().parent.clone());
         }
-        let mut roster = self.tree().roster.lock();
+        let mut table = self.shared().table.lock();
         if self.is_ending() {
             return false;
         }
-        roster.members.insert(member.place, member);
+        table.members.insert(member.order, member);
         true
     }
 
     pub(crate) fn is_ending(&self) -> bool {
-        *self.tree().request.borrow() != Request::Run
+        *self.shared().desired.borrow() != DesiredState::Run
     }
 
     pub(super) fn report_if_ended(&self) -> Option<StopReport> {
-        self.tree().report.borrow().clone()
+        self.shared().report.borrow().clone()
     }
 
     /// Begins to stop the children, last first, and kills each that misses its deadline.
@@ -243,14 +261,14 @@ impl Supervisor {
     ///
     /// The stop goes on if the future is dropped, and [`stopped`](Self::stopped) still gives the report.
     pub fn stop(&self) -> Stopping<StopReport> {
-        self.tree().ask_to(Request::Stop);
+        self.shared().request(DesiredState::Stop);
         // A parent must outlast its children, so a cycle through it is broken at a child's wait.
-        if let Parent::Actor(_) = self.tree().parent {
+        if let Parent::Actor(_) = self.shared().parent {
             return Stopping(Box::pin(self.stopped()));
         }
-        let tree = Arc::clone(self.tree());
+        let shared = Arc::clone(self.shared());
         Stopping(Box::pin(async move {
-            first(closes_a_cycle(&tree), report_of(&tree)).await.unwrap_or_default()
+            first(closes_a_cycle(&shared), report_of(&shared)).await.unwrap_or_default()
         }))
     }
 
@@ -260,17 +278,17 @@ impl Supervisor {
     ///
     /// As for [`stop`](Self::stop).
     pub fn kill(&self) -> Stopping<StopReport> {
-        self.tree().ask_to(Request::Kill);
+        self.shared().request(DesiredState::Kill);
         Stopping(Box::pin(self.stopped()))
     }
 
     /// Calls [`stop`](Self::stop) when `signal` resolves, such as `token.cancelled_owned()` or
     /// `tokio::signal::ctrl_c()`.
     pub fn stop_on(&self, signal: impl Future + Send + 'static) {
-        let (tree, stopped) = (Arc::clone(self.tree()), self.stopped());
-        self.tree().runtime.spawn(async move {
+        let (shared, stopped) = (Arc::clone(self.shared()), self.stopped());
+        self.shared().runtime.spawn(async move {
             futures::future::select(pin!(signal), pin!(stopped)).await;
-            tree.ask_to(Request::Stop);
+            shared.request(DesiredState::Stop);
         });
     }
 
@@ -281,18 +299,19 @@ impl Supervisor {
     ///
     /// Dropping the future does nothing to the supervisor.
     pub fn stopped(&self) -> impl Future<Output = StopReport> + Send + 'static + use<> {
-        let tree = Arc::clone(self.tree());
+        let shared = Arc::clone(self.shared());
         async move {
-            let mut report = pin!(report_of(&tree));
+            let mut report = pin!(report_of(&shared));
             let mut waits: Option<Vec<_>> = None;
             poll_fn(|task| {
                 // A turn that waits for a stopping tree waits for each actor in it.
-                if *tree.request.borrow() == Request::Stop && (waits.is_some() || seat::is_taken())
+                if *shared.desired.borrow() == DesiredState::Stop
+                    && (waits.is_some() || seat::is_in_actor())
                 {
-                    let unwatched = |actor| (actor, Waiting::default());
-                    let all = || actors_in(&tree).into_iter().map(unwatched).collect();
+                    let unwatched = |actor| (actor, WaitGuard::default());
+                    let all = || actors_in(&shared).into_iter().map(unwatched).collect();
                     for (actor, waiting) in waits.get_or_insert_with(all) {
-                        waiting.watch(|| Some((Arc::clone(actor), Awaited::End)));
+                        waiting.register(|| Some((Arc::clone(actor), Awaited::End)));
                     }
                 }
                 report.as_mut().poll(task)
@@ -302,22 +321,22 @@ impl Supervisor {
     }
 }
 
-async fn report_of(tree: &Tree) -> StopReport {
-    let mut reports = tree.report.subscribe();
+async fn report_of(shared: &SupervisorShared) -> StopReport {
+    let mut reports = shared.report.subscribe();
     let report = reports.wait_for(Option::is_some).await;
     report.ok().and_then(|report| report.clone()).unwrap_or_default()
 }
 
 /// Resolves only if an actor in the stopping tree cannot end before the turn that polls this does.
-async fn closes_a_cycle(tree: &Tree) {
-    let actors = if seat::is_taken() { actors_in(tree) } else { Vec::new() };
-    if let Some(itself) = actors.iter().find(|actor| seat::is_taken_by(actor)) {
+async fn closes_a_cycle(shared: &SupervisorShared) {
+    let actors = if seat::is_in_actor() { actors_in(shared) } else { Vec::new() };
+    if let Some(itself) = actors.iter().find(|actor| seat::is_running(actor)) {
         let cycle = format!("{itself:?} -> its supervisor -> {itself:?}");
         event!(warn, itself, cycle, broken = true, "deadlock");
         return;
     }
-    let ended = |actor: Arc<Vitals>| async move {
-        Arc::clone(&actor).gone().await;
+    let ended = |actor: Arc<ActorCell>| async move {
+        Arc::clone(&actor).wait_for_stop().await;
         actor.has_ended()
     };
     let mut waits: FuturesUnordered<_> = actors.into_iter().map(ended).collect();
@@ -329,22 +348,22 @@ async fn closes_a_cycle(tree: &Tree) {
     std::future::pending().await
 }
 
-fn actors_in(tree: &Tree) -> Vec<Arc<Vitals>> {
-    tree.members().iter().flat_map(|member| actors_of(member)).collect()
+fn actors_in(shared: &SupervisorShared) -> Vec<Arc<ActorCell>> {
+    shared.members().iter().flat_map(|member| actors_of(member)).collect()
 }
 
-fn actors_of(member: &Member) -> Vec<Arc<Vitals>> {
+fn actors_of(member: &ChildEntry) -> Vec<Arc<ActorCell>> {
     match &member.child {
-        Child::Supervisor(inner) => actors_in(inner.tree()),
-        Child::Actor { actor, .. } if member.units.is_empty() => Vec::from_iter(actor.vitals()),
-        Child::Actor { .. } => member.units.iter().filter_map(|it| it.vitals.clone()).collect(),
+        ChildKind::Supervisor(inner) => actors_in(inner.shared()),
+        ChildKind::Actor { actor, .. } if member.units.is_empty() => Vec::from_iter(actor.cell()),
+        ChildKind::Actor { .. } => member.units.iter().filter_map(|it| it.cell.clone()).collect(),
     }
 }
 
 impl fmt::Debug for Supervisor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Supervisor")
-            .field("strategy", &self.tree().strategy)
+            .field("strategy", &self.shared().strategy)
             .finish_non_exhaustive()
     }
 }

@@ -1,15 +1,15 @@
 //! Beginning and ending one turn, in whatever mode it runs.
 
-use super::{desk::Desk, guarded::Interruption};
+use super::{desk::Scheduler, guarded::Interruption};
 use crate::{
     Actor, ErrorKind, Failure, deadlock,
     dispatch::Mode,
-    error::Fault,
-    observe::{self, Watch},
-    resident::{Residence, TurnStart},
+    error::CallError,
+    observe::{self, TurnSpan},
+    resident::{ActorHost, TurnStart},
     route::Envelope,
     turn::Turn,
-    vitals::{Flag, Vitals, Work},
+    vitals::{ActorCell, Flags, Work},
 };
 
 impl Turn {
@@ -17,24 +17,25 @@ impl Turn {
     #[inline(always)]
     pub(super) fn begin<A: Actor>(
         &mut self,
-        vitals: &Vitals,
+        cell: &ActorCell,
         envelope: Envelope<A>,
     ) -> Option<(Mode, A::Message)> {
         let handler = envelope.handler();
-        let activity = vitals.begin(Work::handler(A::handler_index(&envelope.message)));
-        if handler.opens_reply && vitals.has_no_room_for(&envelope.reply) {
-            let fault = Fault::not_run(ErrorKind::Full).because("`max_in_flight` replies are open");
-            envelope.into_dead_letter(vitals, fault);
+        let turn_id = cell.begin(Work::handler(A::handler_index(&envelope.message)));
+        if handler.opens_reply && cell.has_no_room_for(&envelope.reply) {
+            let error =
+                CallError::not_run(ErrorKind::Full).because("`max_in_flight` replies are open");
+            envelope.into_dead_letter(cell, error);
             return None;
         }
-        if !envelope.reply.begin(activity, handler.skip_abandoned) {
+        if !envelope.reply.begin(turn_id, handler.skip_abandoned) {
             // A tick of a reminder that has been changed is no loss.
             if !handler.is_reminder {
-                envelope.into_dead_letter(vitals, Fault::not_run(ErrorKind::Dropped));
+                envelope.into_dead_letter(cell, CallError::not_run(ErrorKind::Dropped));
             }
             return None;
         }
-        self.activity = Some(activity);
+        self.turn_id = Some(turn_id);
         // The last turn has left none.
         std::mem::forget(std::mem::replace(&mut self.reply, envelope.reply));
         Some((handler.mode, envelope.message))
@@ -44,19 +45,20 @@ impl Turn {
     #[inline]
     pub(super) fn begin_observed<A: Actor>(
         &mut self,
-        vitals: &Vitals,
+        cell: &ActorCell,
         mut envelope: Envelope<A>,
-        desk: &Desk<A>,
+        scheduler: &Scheduler<A>,
     ) -> Option<(Mode, A::Message)> {
-        if let Some(host) = vitals.residence() {
-            return self.begin_hosted(vitals, envelope, desk, host);
+        if let Some(host) = cell.host() {
+            return self.begin_hosted(cell, envelope, scheduler, host);
         }
         if !observe::is_on() {
-            return self.begin(vitals, envelope);
+            return self.begin(cell, envelope);
         }
-        let (origin, handler) = (envelope.reply.take_origin(), A::handler_index(&envelope.message));
-        let begun = self.begin(vitals, envelope)?;
-        self.watch = Watch::begin(vitals, handler, origin, self.reply.is_ask(), None);
+        let (metadata, handler) =
+            (envelope.reply.take_origin(), A::handler_index(&envelope.message));
+        let begun = self.begin(cell, envelope)?;
+        self.span = TurnSpan::begin(cell, handler, metadata, self.reply.is_ask(), None);
         Some(begun)
     }
 
@@ -64,95 +66,103 @@ impl Turn {
     #[inline(never)]
     fn begin_hosted<A: Actor>(
         &mut self,
-        vitals: &Vitals,
+        cell: &ActorCell,
         mut envelope: Envelope<A>,
-        desk: &Desk<A>,
-        host: &dyn Residence,
+        scheduler: &Scheduler<A>,
+        host: &dyn ActorHost,
     ) -> Option<(Mode, A::Message)> {
-        let (follows, handler) = (host.follows_causes(), A::handler_index(&envelope.message));
-        let is_watched = follows || observe::is_on();
-        let mut origin = is_watched.then(|| envelope.reply.take_origin()).flatten();
-        let begun = self.begin(vitals, envelope)?;
-        vitals.count_begun();
-        if is_watched {
-            let cause = follows.then(|| {
-                host.cause_of(TurnStart {
+        let (tracks, handler) = (host.tracks_call_chains(), A::handler_index(&envelope.message));
+        let is_observed = tracks || observe::is_on();
+        let mut metadata = is_observed.then(|| envelope.reply.take_origin()).flatten();
+        let begun = self.begin(cell, envelope)?;
+        cell.count_begun();
+        if is_observed {
+            let call_chain = tracks.then(|| {
+                host.call_chain_of(TurnStart {
                     handler: A::HANDLERS[handler].name,
-                    carried: origin.as_mut().and_then(|origin| origin.cause.take()),
-                    is_fed: desk.extras.as_ref().is_some_and(|extras| extras.source.is_some()),
-                    has_more_mail: vitals.door().depth() > 0,
+                    carried: metadata.as_mut().and_then(|metadata| metadata.call_chain.take()),
+                    is_from_feed: scheduler
+                        .extras
+                        .as_ref()
+                        .is_some_and(|extras| extras.source.is_some()),
+                    has_more_messages: cell.mailbox().depth() > 0,
                 })
             });
-            self.watch = Watch::begin(vitals, handler, origin, self.reply.is_ask(), cause);
+            self.span = TurnSpan::begin(cell, handler, metadata, self.reply.is_ask(), call_chain);
         }
         Some(begun)
     }
 
     /// Counts the turn before it answers, so that an asker who reads the stats finds its own turn.
     #[inline]
-    fn count(&mut self, vitals: &Vitals) {
-        if let Some(activity) = self.activity.take() {
-            vitals.count_handled();
-            deadlock::end_turn(vitals, activity);
+    fn count(&mut self, cell: &ActorCell) {
+        if let Some(turn_id) = self.turn_id.take() {
+            cell.count_handled();
+            deadlock::end_turn(cell, turn_id);
         }
     }
 
     #[inline(always)]
     pub(super) fn end(
         &mut self,
-        vitals: &Vitals,
+        cell: &ActorCell,
         outcome: Result<(), Interruption>,
     ) -> Result<(), Interruption> {
-        self.count(vitals);
-        if outcome.is_ok() && self.unheard.is_none() {
+        self.count(cell);
+        if outcome.is_ok() && self.unhandled.is_none() {
             if self.reply.is_ask() {
-                vitals.release(std::mem::take(&mut self.reply));
+                cell.release(std::mem::take(&mut self.reply));
             }
             return Ok(());
         }
-        Err(self.end_badly(vitals, outcome.err()))
+        Err(self.end_with_failure(cell, outcome.err()))
     }
 
     /// As [`Self::end`], where the actor may have a host.
     #[inline(always)]
     pub(super) fn end_hosted(
         &mut self,
-        vitals: &Vitals,
+        cell: &ActorCell,
         outcome: Result<(), Interruption>,
     ) -> Result<(), Interruption> {
-        self.end(vitals, outcome).inspect(|()| vitals.end_step())
+        self.end(cell, outcome).inspect(|()| cell.complete_step())
     }
 
     #[cold]
-    fn end_badly(&mut self, vitals: &Vitals, interruption: Option<Interruption>) -> Interruption {
-        let Self { reply, unheard, .. } = std::mem::take(self);
-        let unheard = unheard.map(|it| Failure::value(vitals.doing(), it.text, it.value));
-        let interruption = interruption.or(unheard.map(Interruption::Unheard));
+    fn end_with_failure(
+        &mut self,
+        cell: &ActorCell,
+        interruption: Option<Interruption>,
+    ) -> Interruption {
+        let Self { reply, unhandled, .. } = std::mem::take(self);
+        let unhandled =
+            unhandled.map(|it| Failure::value(cell.current_handler(), it.text, it.value));
+        let interruption = interruption.or(unhandled.map(Interruption::Unhandled));
         let interruption = interruption.expect("the turn failed in one way or the other");
         match &interruption {
             Interruption::Failed(failure) => {
-                let fault = Fault::maybe_run(ErrorKind::Panicked).because(failure.clone());
-                if vitals.lower(Flag::ORPHANS) {
-                    vitals.rare().replies.fail_orphans(&fault);
+                let error = CallError::maybe_run(ErrorKind::Panicked).because(failure.clone());
+                if cell.lower(Flags::ORPHANS) {
+                    cell.cold().replies.fail_orphans(&error);
                 }
-                reply.fail(fault);
+                reply.fail(error);
             }
-            Interruption::Ended(_) if vitals.flags().has(Flag::RESTARTING) => {
-                reply.fail(vitals.abandonment())
+            Interruption::Ended(_) if cell.flags().has(Flags::RESTARTING) => {
+                reply.fail(cell.in_flight_error())
             }
             Interruption::Ended(reason) => {
-                reply.fail(Fault::maybe_run(ErrorKind::Stopped).because(reason.to_string()));
+                reply.fail(CallError::maybe_run(ErrorKind::Stopped).because(reason.to_string()));
             }
-            Interruption::Unheard(_) => {}
+            Interruption::Unhandled(_) => {}
         }
         interruption
     }
 
     /// Ends a turn that was dropped with its state, if there is one.
-    pub(super) fn abandon(&mut self, vitals: &Vitals) {
-        self.count(vitals);
+    pub(super) fn abandon(&mut self, cell: &ActorCell) {
+        self.count(cell);
         if self.reply.is_ask() {
-            std::mem::take(&mut self.reply).fail(vitals.abandonment());
+            std::mem::take(&mut self.reply).fail(cell.in_flight_error());
         }
     }
 }

@@ -11,22 +11,22 @@ use tokio::{task::coop, time::Instant};
 use super::{
     batch::{Batch, wake_after_others},
     guarded::Interruption,
-    overlap::Reentrants,
+    overlap::ReentrantTurns,
 };
 use crate::{
     Actor, Context,
     answer::ReplyTo,
     dispatch::Mode,
     failure::discard,
-    feed::{self, Due, Feeds, Source},
+    feed::{self, FeedCall, FeedSource, Feeds},
     mailbox::{Inbox, Park, Popped},
-    pool::Shift,
-    resident::{Intake, Steward},
+    pool::PoolWorker,
+    resident::{OverlapLimit, TurnHooks},
     route::Envelope,
-    vitals::{Flag, Vitals, Work},
+    vitals::{ActorCell, Flags, Work},
 };
 
-pub(super) struct Desk<A: Actor> {
+pub(super) struct Scheduler<A: Actor> {
     pub(super) inbox: Inbox<Envelope<A>>,
     pub(super) batch: Batch,
     /// `None` as long as the actor only takes one message at a time from a mailbox of its own.
@@ -34,47 +34,47 @@ pub(super) struct Desk<A: Actor> {
 }
 
 pub(super) struct Extras<A: Actor> {
-    pub(super) shift: Option<Shift>,
-    pub(super) steward: Option<Box<dyn Steward<A>>>,
+    pub(super) worker: Option<PoolWorker>,
+    pub(super) hooks: Option<Box<dyn TurnHooks<A>>>,
     feeds: Option<Feeds<A>>,
     /// A feed's call that could not start yet.
-    due: Option<Due<A>>,
+    due: Option<FeedCall<A>>,
     /// Of the turn that has been picked, if a feed made it. An overlapping turn takes it along.
-    pub(super) source: Option<Source>,
+    pub(super) source: Option<FeedSource>,
     pub(super) mailbox_goes_next: bool,
-    pub(super) reentrants: Option<Reentrants<A>>,
+    pub(super) reentrants: Option<ReentrantTurns<A>>,
     /// Failures of overlapping turns and feeds, which are judged between exclusive turns.
     pub(super) failures: VecDeque<Interruption>,
     /// The state takes no more from the mailbox.
-    pub(super) leaving: bool,
+    pub(super) stopping: bool,
     /// Ready when a stopping actor has waited long enough for its open replies.
     stop_timer: Option<BoxFuture<'static, ()>>,
     /// Only the turns in progress still keep the state from ending.
-    settled: bool,
+    drained: bool,
 }
 
 impl<A: Actor> Extras<A> {
-    fn new(shift: Option<Shift>) -> Self {
+    fn new(worker: Option<PoolWorker>) -> Self {
         Self {
-            shift,
-            steward: None,
+            worker,
+            hooks: None,
             feeds: None,
             due: None,
             source: None,
             mailbox_goes_next: false,
             reentrants: None,
             failures: VecDeque::new(),
-            leaving: false,
+            stopping: false,
             stop_timer: None,
-            settled: false,
+            drained: false,
         }
     }
 
-    pub(super) fn intake(&self) -> Intake {
-        match &self.steward {
-            Some(steward) => steward.intake(),
-            None if self.settled => Intake::EndFeeds,
-            None => Intake::Open,
+    pub(super) fn overlap_limit(&self) -> OverlapLimit {
+        match &self.hooks {
+            Some(hooks) => hooks.overlap_limit(),
+            None if self.drained => OverlapLimit::EndFeeds,
+            None => OverlapLimit::Open,
         }
     }
 
@@ -90,12 +90,12 @@ impl<A: Actor> Extras<A> {
         let may_pass = wanted(Mode::Sync);
         if !self.mailbox_goes_next {
             return match self.take_due(cx, wanted) {
-                Some(Pick::Unwanted) if may_pass => self.take_mail(inbox, task, wanted),
+                Some(Pick::Unwanted) if may_pass => self.take_message(inbox, task, wanted),
                 Some(pick) => pick,
-                None => self.take_mail(inbox, task, wanted),
+                None => self.take_message(inbox, task, wanted),
             };
         }
-        let pick = self.take_mail(inbox, task, wanted);
+        let pick = self.take_message(inbox, task, wanted);
         self.mailbox_goes_next = matches!(pick, Pick::Unwanted);
         match pick {
             Pick::Unwanted if may_pass => self.take_due(cx, wanted).unwrap_or(pick),
@@ -104,21 +104,21 @@ impl<A: Actor> Extras<A> {
         }
     }
 
-    fn take_mail(
+    fn take_message(
         &mut self,
         inbox: &mut Inbox<Envelope<A>>,
         task: &task::Context<'_>,
         wanted: &impl Fn(Mode) -> bool,
     ) -> Pick<A> {
-        if self.leaving {
+        if self.stopping {
             return Pick::Drained;
         }
         match inbox.pop_if(|envelope| wanted(envelope.handler().mode)) {
             Popped::Item(envelope) => Pick::Turn(envelope),
             Popped::Unwanted => Pick::Unwanted,
             Popped::Nothing => {
-                if let Some(shift) = &mut self.shift {
-                    shift.stand_by(task.waker());
+                if let Some(worker) = &mut self.worker {
+                    worker.mark_idle(task.waker());
                 }
                 inbox.park().into()
             }
@@ -126,8 +126,8 @@ impl<A: Actor> Extras<A> {
     }
 
     fn take_due(&mut self, cx: &Context<A>, wanted: &impl Fn(Mode) -> bool) -> Option<Pick<A>> {
-        if self.due.is_none() && cx.vitals.flags().has(Flag::FED) {
-            match self.feeds.get_or_insert_with(|| Feeds::new(&cx.vitals)).next(&cx.vitals) {
+        if self.due.is_none() && cx.cell.flags().has(Flags::FEED_READY) {
+            match self.feeds.get_or_insert_with(|| Feeds::new(&cx.cell)).next(&cx.cell) {
                 Ok(due) => self.due = due,
                 Err(failure) => {
                     self.failures.push_back(Interruption::Failed(failure));
@@ -138,14 +138,14 @@ impl<A: Actor> Extras<A> {
         let due = self.due.take()?;
         let mode = A::HANDLERS[A::handler_index(&due.message)].mode;
         // Such a feed could keep some turn running for ever.
-        let intake = if mode.overlaps() { self.intake() } else { Intake::Open };
-        let (is_last, is_item) = (intake >= Intake::EndFeeds, due.is_item());
-        let is_paused = intake == Intake::PauseTimers && !is_item;
+        let overlap_limit = if mode.overlaps() { self.overlap_limit() } else { OverlapLimit::Open };
+        let (is_last, is_item) = (overlap_limit >= OverlapLimit::EndFeeds, due.is_item());
+        let is_paused = overlap_limit == OverlapLimit::PauseTimers && !is_item;
         if is_last && !is_item {
             due.cancel_feed();
         }
-        if due.is_cancelled() || (is_paused && matches!(due.source, Source::Interval { .. })) {
-            due.give_up(&cx.vitals);
+        if due.is_cancelled() || (is_paused && matches!(due.source, FeedSource::Interval { .. })) {
+            due.discard(&cx.cell);
             return Some(Pick::Again);
         }
         if is_paused || !wanted(mode) {
@@ -183,7 +183,7 @@ impl<A: Actor> From<Park> for Pick<A> {
     }
 }
 
-impl<A: Actor> Desk<A> {
+impl<A: Actor> Scheduler<A> {
     pub(super) fn new(inbox: Inbox<Envelope<A>>) -> Self {
         Self { inbox, batch: Batch::default(), extras: None }
     }
@@ -192,22 +192,22 @@ impl<A: Actor> Desk<A> {
         self.extras.get_or_insert_with(|| Box::new(Extras::new(None)))
     }
 
-    pub(super) fn shift(&mut self) -> Option<&mut Shift> {
-        self.extras.as_mut()?.shift.as_mut()
+    pub(super) fn worker(&mut self) -> Option<&mut PoolWorker> {
+        self.extras.as_mut()?.worker.as_mut()
     }
 
-    pub(super) fn take_shift(&mut self) -> Option<Shift> {
-        self.extras.as_mut()?.shift.take()
+    pub(super) fn take_worker(&mut self) -> Option<PoolWorker> {
+        self.extras.as_mut()?.worker.take()
     }
 
     /// Takes a unit of the batch and of Tokio's budget. If either is spent, the task is woken later.
     #[inline]
     pub(super) fn poll_fair_share(
         &mut self,
-        vitals: &Vitals,
+        cell: &ActorCell,
         task: &mut task::Context<'_>,
     ) -> Poll<coop::RestoreOnPending> {
-        if self.batch.admit(vitals.settings()) {
+        if self.batch.admit(cell.settings()) {
             return coop::poll_proceed(task);
         }
         wake_after_others(task);
@@ -225,66 +225,66 @@ impl<A: Actor> Desk<A> {
         let extras = extras.get_or_insert_with(|| Box::new(Extras::new(None)));
         let pick = extras.pick(inbox, cx, task, &wanted);
         if !matches!(pick, Pick::Asleep | Pick::Again) {
-            self.step_away();
+            self.mark_busy();
         }
         pick
     }
 
     /// Lets other workers of the pool, if any, see to the mailbox.
-    pub(super) fn step_away(&mut self) {
-        if let Some(shift) = self.extras.as_mut().and_then(|extras| extras.shift.as_mut()) {
-            shift.step_away(&mut self.inbox);
+    pub(super) fn mark_busy(&mut self) {
+        if let Some(worker) = self.extras.as_mut().and_then(|extras| extras.worker.as_mut()) {
+            worker.mark_busy(&mut self.inbox);
         }
     }
 
     /// Whether a feed may have a call that [`Self::pick`] has not seen.
-    pub(super) fn is_fed(&self, vitals: &Vitals) -> bool {
+    pub(super) fn has_feed_call(&self, cell: &ActorCell) -> bool {
         // A settled actor drops a timer's call that waits, and so gets to the next.
         let is_held = |extras: &Extras<A>| {
-            extras.due.as_ref().is_some_and(|due| due.is_item() || !extras.settled)
+            extras.due.as_ref().is_some_and(|due| due.is_item() || !extras.drained)
         };
-        vitals.flags().has(Flag::FED) && !self.extras.as_deref().is_some_and(is_held)
+        cell.flags().has(Flags::FEED_READY) && !self.extras.as_deref().is_some_and(is_held)
     }
 
     /// Ready when a state that takes no more messages owes nothing, or has run out of time.
-    pub(super) fn poll_settled(
+    pub(super) fn poll_drained(
         &mut self,
-        vitals: &Vitals,
+        cell: &ActorCell,
         task: &mut task::Context<'_>,
     ) -> Poll<()> {
-        if self.extras.as_ref().is_none_or(|extras| !extras.settled) {
-            task::ready!(self.poll_replies(vitals, task));
+        if self.extras.as_ref().is_none_or(|extras| !extras.drained) {
+            task::ready!(self.poll_replies(cell, task));
         }
         let Some(extras) = &mut self.extras else { return Poll::Ready(()) };
-        extras.settled = true;
+        extras.drained = true;
         if extras.reentrant_turns() > 0 { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    fn poll_replies(&mut self, vitals: &Vitals, task: &mut task::Context<'_>) -> Poll<()> {
-        if vitals.rare_if_any().is_none_or(|it| it.replies.poll_settled(task.waker()).is_ready()) {
+    fn poll_replies(&mut self, cell: &ActorCell, task: &mut task::Context<'_>) -> Poll<()> {
+        if cell.cold_if_any().is_none_or(|it| it.replies.poll_drained(task.waker()).is_ready()) {
             return Poll::Ready(());
         }
         let timer = self.extras().stop_timer.get_or_insert_with(|| {
-            Box::pin(feed::until(feed::later(Instant::now(), vitals.settings().stop_timeout)))
+            Box::pin(feed::until(feed::later(Instant::now(), cell.settings().stop_timeout)))
         });
         timer.as_mut().poll(task)
     }
 
     /// Ends the feeds and overlapping turns of the present state.
-    pub(super) fn clear(&mut self, vitals: &Vitals) {
-        vitals.begin(Work::DROP);
-        self.step_away();
+    pub(super) fn clear(&mut self, cell: &ActorCell) {
+        cell.begin(Work::DROP);
+        self.mark_busy();
         if let Some(extras) = &mut self.extras {
-            let fresh = Extras::new(extras.shift.take());
+            let fresh = Extras::new(extras.worker.take());
             let mut ended = std::mem::replace(&mut **extras, fresh);
             for failure in ended.failures.drain(..).filter_map(Interruption::into_failure) {
-                super::hooks::log_failure(vitals, &failure);
+                super::hooks::log_failure(cell, &failure);
             }
-            ended.due.take().into_iter().for_each(|due| due.give_up(vitals));
+            ended.due.take().into_iter().for_each(|due| due.discard(cell));
             discard(ended);
         }
-        if let Some(rare) = vitals.rare_if_any() {
-            let unseen = std::mem::take(&mut *rare.new_feeds.lock());
+        if let Some(cold) = cell.cold_if_any() {
+            let unseen = std::mem::take(&mut *cold.new_feeds.lock());
             drop(unseen);
         }
     }

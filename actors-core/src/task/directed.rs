@@ -7,28 +7,28 @@ use std::{
 
 use futures::future::BoxFuture;
 
-use super::{Life, guarded::Guarded, launch};
+use super::{Runner, guarded::Guarded, launch};
 use crate::{
     Actor, Context, Failure, StopReason,
-    error::Fault,
+    error::CallError,
     failure::contain,
-    resident::{Pulse, Steward, Unfinished},
+    resident::{CellRef, InFlight, TurnHooks},
     route::Envelope,
-    vitals::{Flag, Work},
+    vitals::{Flags, Work},
 };
 
 /// Everything that a hosted actor's task owns. Dropping it ends the actor.
-pub struct Resident<A: Actor>(pub(crate) Life<A>);
+pub struct HostedActor<A: Actor>(pub(crate) Runner<A>);
 
-impl<A: Actor> Resident<A> {
+impl<A: Actor> HostedActor<A> {
     /// Spawns the task, which `live` then directs.
     pub fn launch<F: Future<Output = ()> + Send + 'static>(self, live: impl FnOnce(Self) -> F) {
-        launch(self.0.cx.vitals.clone(), live(self));
+        launch(self.0.cx.cell.clone(), live(self));
     }
 
     /// Its signals.
-    pub fn pulse(&self) -> Pulse {
-        Pulse::of(&self.0.cx.vitals)
+    pub fn cell_ref(&self) -> CellRef {
+        CellRef::of(&self.0.cx.cell)
     }
 
     /// The state, between its start and [`Self::drop_state`].
@@ -41,10 +41,10 @@ impl<A: Actor> Resident<A> {
         &mut self,
         needed: BoxFuture<'_, T>,
     ) -> Option<Result<T, Failure>> {
-        let life = &mut self.0;
-        life.set_wakers().await;
-        life.cx.vitals.begin(Work::FACTORY);
-        Guarded::new(needed, &life.cx.vitals, &mut life.desk)
+        let runner = &mut self.0;
+        runner.set_wakers().await;
+        runner.cx.cell.begin(Work::FACTORY);
+        Guarded::new(needed, &runner.cx.cell, &mut runner.scheduler)
             .await
             .map_or_else(|interruption| interruption.into_failure().map(Err), |it| Some(Ok(it)))
     }
@@ -58,33 +58,40 @@ impl<A: Actor> Resident<A> {
         &mut self,
         build: impl FnOnce(&Context<A>) -> Result<A, crate::BoxError>,
     ) -> Result<(), StopReason> {
-        let life = &mut self.0;
-        let built = contain("factory", || build(&life.cx))
+        let runner = &mut self.0;
+        let built = contain("factory", || build(&runner.cx))
             .and_then(|built| built.map_err(|error| Failure::error("factory", error)));
-        life.state = Some(built.map_err(|failure| life.failed_start(failure.into()))?);
+        runner.state = Some(built.map_err(|failure| runner.failed_start(failure.into()))?);
         if A::ON_START.is_some() {
-            life.run_on_start().await.map_err(|interruption| life.failed_start(interruption))?;
+            runner
+                .run_on_start()
+                .await
+                .map_err(|interruption| runner.failed_start(interruption))?;
         }
-        life.cx.vitals.announce_start();
+        runner.cx.cell.announce_start();
         Ok(())
     }
 
-    /// Runs turns until `steward` ends the state (`Normal`), it fails, or it is aborted (`Killed`).
-    /// Unless `mail_first`, a feed that is ready has the first.
-    pub async fn serve(&mut self, steward: Box<dyn Steward<A>>, mail_first: bool) -> StopReason {
-        let extras = self.0.desk.extras();
-        (extras.steward, extras.mailbox_goes_next) = (Some(steward), mail_first);
-        self.0.serve().await.0
+    /// Runs turns until `hooks` ends the state (`Normal`), it fails, or it is aborted (`Killed`).
+    /// Unless `mailbox_first`, a feed that is ready has the first.
+    pub async fn run_turns(
+        &mut self,
+        hooks: Box<dyn TurnHooks<A>>,
+        mailbox_first: bool,
+    ) -> StopReason {
+        let extras = self.0.scheduler.extras();
+        (extras.hooks, extras.mailbox_goes_next) = (Some(hooks), mailbox_first);
+        self.0.run_turns().await.0
     }
 
     /// Ends the state's feeds, overlapping turns and children.
     pub async fn end_feeds(&mut self) {
-        self.0.wind_up(StopReason::Normal, false).await;
+        self.0.shut_down(StopReason::Normal, false).await;
     }
 
     /// Runs `#[on_stop]`.
     pub async fn run_on_stop(&mut self) -> StopReason {
-        self.0.wind_up(StopReason::Normal, true).await
+        self.0.shut_down(StopReason::Normal, true).await
     }
 
     /// Drops the state, and fails the replies that it left open.
@@ -93,27 +100,27 @@ impl<A: Actor> Resident<A> {
     }
 
     /// The oldest message in the mailbox or its line, unless its sender is still writing it.
-    pub fn take_mail(&mut self) -> Option<Envelope<A>> {
-        self.0.cx.vitals.door().admit();
-        self.0.desk.inbox.pop()
+    pub fn take_message(&mut self) -> Option<Envelope<A>> {
+        self.0.cx.cell.mailbox().admit();
+        self.0.scheduler.inbox.pop()
     }
 
-    /// Makes a dead letter of a message from [`Self::take_mail`].
-    pub fn refuse(&self, envelope: Envelope<A>, fault: Fault) {
-        envelope.into_dead_letter(&self.0.cx.vitals, fault);
+    /// Makes a dead letter of a message from [`Self::take_message`].
+    pub fn refuse(&self, envelope: Envelope<A>, error: CallError) {
+        envelope.into_dead_letter(&self.0.cx.cell, error);
     }
 
     /// Forgets what was asked of the last state, and takes a new id for the next.
-    pub fn renew(&mut self, after_failure: bool) {
-        let vitals = &self.0.cx.vitals;
-        vitals.clear_orders();
-        if !vitals.residence().is_some_and(|host| host.is_leaving()) {
-            vitals.lower(Flag::TOLD_TO_STOP);
+    pub fn next_incarnation(&mut self, after_failure: bool) {
+        let cell = &self.0.cx.cell;
+        cell.clear_requests();
+        if !cell.host().is_some_and(|host| host.is_stopping()) {
+            cell.lower(Flags::TOLD_TO_STOP);
         }
         if after_failure {
-            vitals.count_restart();
+            cell.count_restart();
         }
-        vitals.renew_id();
+        cell.renew_id();
     }
 
     /// Closes the mailbox, and makes dead letters of what is in it.
@@ -122,31 +129,31 @@ impl<A: Actor> Resident<A> {
     }
 }
 
-impl<A: Actor> fmt::Debug for Resident<A> {
+impl<A: Actor> fmt::Debug for HostedActor<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Resident").field(&self.0.cx.vitals).finish()
+        f.debug_tuple("HostedActor").field(&self.0.cx.cell).finish()
     }
 }
 
-impl<A: Actor> Life<A> {
+impl<A: Actor> Runner<A> {
     /// Ready with whether the state goes on.
-    pub(super) fn poll_steward(&mut self, task: &mut task::Context<'_>) -> Poll<bool> {
-        let Some(extras) = &mut self.desk.extras else { return Poll::Ready(true) };
+    pub(super) fn poll_hooks(&mut self, task: &mut task::Context<'_>) -> Poll<bool> {
+        let Some(extras) = &mut self.scheduler.extras else { return Poll::Ready(true) };
         extras.source = None;
-        let (vitals, waker, turns) = (&self.cx.vitals, task.waker(), extras.reentrant_turns());
-        let (Some(steward), Some(state)) = (&mut extras.steward, &mut self.state) else {
+        let (cell, waker, turns) = (&self.cx.cell, task.waker(), extras.reentrant_turns());
+        let (Some(hooks), Some(state)) = (&mut extras.hooks, &mut self.state) else {
             return Poll::Ready(true);
         };
-        let replies = || vitals.rare().replies.poll_settled(waker).is_pending();
-        steward.poll_turn(state, &|| Unfinished { turns: turns > 0, replies: replies() }, task)
+        let replies = || cell.cold().replies.poll_drained(waker).is_pending();
+        hooks.poll_turn(state, &|| InFlight { turns: turns > 0, replies: replies() }, task)
     }
 
     #[inline]
-    pub(super) fn tell_steward(&mut self, tell: impl FnOnce(&mut dyn Steward<A>, &mut A)) {
-        if let Some(steward) = self.desk.extras.as_mut().and_then(|it| it.steward.as_deref_mut())
+    pub(super) fn with_hooks(&mut self, tell: impl FnOnce(&mut dyn TurnHooks<A>, &mut A)) {
+        if let Some(hooks) = self.scheduler.extras.as_mut().and_then(|it| it.hooks.as_deref_mut())
             && let Some(state) = &mut self.state
         {
-            tell(steward, state);
+            tell(hooks, state);
         }
     }
 }

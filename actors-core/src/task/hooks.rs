@@ -3,7 +3,7 @@
 use futures::FutureExt;
 
 use super::{
-    Life,
+    Runner,
     guarded::{Guarded, Interruption},
     start_limit::unless_overdue,
 };
@@ -11,28 +11,28 @@ use crate::{
     Actor, BoxError, Context, Directive, Failure, StopReason,
     dispatch::Mode,
     observe::{Count, count},
-    vitals::{Flag, Vitals, Work, event},
+    vitals::{ActorCell, Flags, Work, event},
 };
 
-pub(super) fn log_failure(vitals: &Vitals, failure: &Failure) {
+pub(super) fn log_failure(cell: &ActorCell, failure: &Failure) {
     let (handler, panic) = (failure.handler(), failure.is_panic());
     // Each has a limit of its own, so that a flood of errors hides no panic.
     if panic {
-        count(Count::Panic, vitals.type_name(), failure.place());
-        event!(error, vitals, handler, panic, failure = failure.message(), "actor failure");
+        count(Count::Panic, cell.type_name(), failure.place());
+        event!(error, cell, handler, panic, failure = failure.message(), "actor failure");
     } else {
-        event!(error, vitals, handler, panic, failure = failure.message(), "actor failure");
+        event!(error, cell, handler, panic, failure = failure.message(), "actor failure");
     }
 }
 
 /// For a failure that `#[on_error]` has dealt with.
-fn log_resumed(vitals: &Vitals, failure: &Failure) {
+fn log_resumed(cell: &ActorCell, failure: &Failure) {
     let (handler, panic) = (failure.handler(), failure.is_panic());
     if panic {
-        count(Count::Panic, vitals.type_name(), failure.place());
-        event!(warn, vitals, handler, panic, failure = failure.message(), "actor resumed");
+        count(Count::Panic, cell.type_name(), failure.place());
+        event!(warn, cell, handler, panic, failure = failure.message(), "actor resumed");
     } else {
-        event!(debug, vitals, handler, panic, failure = failure.message(), "actor resumed");
+        event!(debug, cell, handler, panic, failure = failure.message(), "actor resumed");
     }
 }
 
@@ -51,7 +51,7 @@ impl<A: Actor> Hook<A> for () {
     const MODE: Option<Mode> = A::ON_START;
 
     fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send {
-        unless_overdue(&cx.vitals, A::on_start(state, cx)).map(|hook| hook?)
+        unless_overdue(&cx.cell, A::on_start(state, cx)).map(|hook| hook?)
     }
 }
 
@@ -75,17 +75,17 @@ impl<A: Actor> Hook<A> for Failure {
     }
 }
 
-impl<A: Actor> Life<A> {
+impl<A: Actor> Runner<A> {
     async fn run_hook<H: Hook<A>>(&mut self, hook: H) -> Result<H::Output, Interruption> {
-        self.cx.vitals.begin(H::WORK);
-        if H::MODE == Some(Mode::Blocking) && !self.cx.vitals.is_interrupted() {
+        self.cx.cell.begin(H::WORK);
+        if H::MODE == Some(Mode::Blocking) && !self.cx.cell.is_interrupted() {
             let run = |state: &mut A, cx: &Context<A>, hook: &mut H| {
                 hook.run(state, cx).now_or_never().expect("a blocking hook is sync")
             };
             return Ok(self.run_blocking(hook, run).await?.1?);
         }
         let state = self.state.as_mut().expect("the actor has state");
-        Guarded::new(hook.run(state, &self.cx), &self.cx.vitals, &mut self.desk).await
+        Guarded::new(hook.run(state, &self.cx), &self.cx.cell, &mut self.scheduler).await
     }
 
     pub(super) async fn run_on_start(&mut self) -> Result<(), Interruption> {
@@ -97,50 +97,50 @@ impl<A: Actor> Life<A> {
         let failure = match self.run_hook(reason.clone()).await {
             Ok(Ok(())) => return reason,
             Ok(Err(error)) => Failure::error("on_stop", error),
-            Err(Interruption::Failed(failure) | Interruption::Unheard(failure)) => failure,
+            Err(Interruption::Failed(failure) | Interruption::Unhandled(failure)) => failure,
             Err(Interruption::Ended(reason)) => return reason,
         };
-        log_failure(&self.cx.vitals, &failure);
+        log_failure(&self.cx.cell, &failure);
         reason.and_then(failure)
     }
 
     /// Decides about a turn's failure, and logs it. `None` if the actor resumes.
-    pub(super) async fn judge(
+    pub(super) async fn handle_failure(
         &mut self,
         interruption: Interruption,
     ) -> Option<(StopReason, Directive)> {
         let (failure, default) = match interruption {
             Interruption::Failed(failure) => (failure, Directive::Restart),
-            Interruption::Unheard(failure) => (failure, Directive::Resume),
+            Interruption::Unhandled(failure) => (failure, Directive::Resume),
             Interruption::Ended(reason) => return Some((reason, Directive::Stop)),
         };
         // A host would store what the failure has left half changed.
-        let must_end = default == Directive::Restart && self.cx.vitals.residence().is_some();
+        let must_end = default == Directive::Restart && self.cx.cell.host().is_some();
         let may_wait = A::ON_ERROR.is_some_and(|mode| mode != Mode::Sync);
         if must_end {
-            self.tell_steward(|steward, state| steward.after_failure(state));
-        } else if may_wait && !self.cx.vitals.flags().has(Flag::ORDERED) {
-            self.tell_steward(|steward, state| steward.before_long_turn(state, None));
+            self.with_hooks(|hooks, state| hooks.after_failure(state));
+        } else if may_wait && !self.cx.cell.flags().has(Flags::EXIT_REQUESTED) {
+            self.with_hooks(|hooks, state| hooks.before_long_turn(state, None));
         }
         let verdict = match A::ON_ERROR {
             None => Ok(default),
             Some(_) => self.run_hook(failure.clone()).await,
         };
         match A::ON_ERROR.is_some() && !must_end && matches!(verdict, Ok(Directive::Resume)) {
-            true => log_resumed(&self.cx.vitals, &failure),
-            false => log_failure(&self.cx.vitals, &failure),
+            true => log_resumed(&self.cx.cell, &failure),
+            false => log_failure(&self.cx.cell, &failure),
         }
         match verdict {
             _ if must_end => {}
-            Ok(Directive::Resume) => self.cx.vitals.end_step(),
+            Ok(Directive::Resume) => self.cx.cell.complete_step(),
             Err(Interruption::Ended(_)) => {}
-            _ => self.tell_steward(|steward, state| steward.after_failure(state)),
+            _ => self.with_hooks(|hooks, state| hooks.after_failure(state)),
         }
         let directive = match verdict {
             Ok(directive) => directive,
             Err(Interruption::Ended(reason)) => return Some((reason, Directive::Stop)),
-            Err(Interruption::Failed(second) | Interruption::Unheard(second)) => {
-                log_failure(&self.cx.vitals, &second);
+            Err(Interruption::Failed(second) | Interruption::Unhandled(second)) => {
+                log_failure(&self.cx.cell, &second);
                 return Some((StopReason::Failed(failure.and_then(&second)), Directive::Restart));
             }
         };

@@ -5,13 +5,13 @@ use std::{future::poll_fn, pin::pin, task::Poll};
 use futures::future::BoxFuture;
 
 use super::{
-    Life,
+    Runner,
     guarded::{Guarded, Interruption},
     start_limit::unless_overdue,
 };
 use crate::{
     Actor, Directive, Failure, StopReason,
-    vitals::{Flag, Vitals, Work},
+    vitals::{ActorCell, Flags, Work},
 };
 
 /// Builds an actor's states, and decides whether there is another.
@@ -19,7 +19,7 @@ pub(crate) trait Host<A>: Send {
     /// Waits until a state may be built after one that ended for `last`. `Err` ends the actor.
     fn rest<'a>(
         &'a mut self,
-        vitals: &'a Vitals,
+        cell: &'a ActorCell,
         last: Option<StopReason>,
     ) -> BoxFuture<'a, Result<(), StopReason>>;
 
@@ -28,7 +28,7 @@ pub(crate) trait Host<A>: Send {
     fn started(&mut self);
 }
 
-impl<A: Actor> Life<A> {
+impl<A: Actor> Runner<A> {
     pub(crate) async fn live_hosted(&mut self, host: &mut dyn Host<A>) {
         self.set_wakers().await;
         let mut last = None;
@@ -38,21 +38,21 @@ impl<A: Actor> Life<A> {
                 break reason;
             }
             if is_restart {
-                self.cx.vitals.count_restart();
+                self.cx.cell.count_restart();
             }
             let (reason, started) = match self.start(host).await {
                 Ok(()) => {
-                    let (reason, next) = self.serve().await;
+                    let (reason, next) = self.run_turns().await;
                     if next == Directive::Stop && !self.was_aborted() {
-                        self.give_up_queue(&reason);
+                        self.drain_mailbox(&reason);
                         return self.end_after_hook(reason).await;
                     }
                     (reason, true)
                 }
                 Err(interruption) => (self.failed_start(interruption), false),
             };
-            self.cx.vitals.raise(Flag::RESTARTING);
-            let reason = self.wind_up(reason, started).await;
+            self.cx.cell.raise(Flags::RESTARTING);
+            let reason = self.shut_down(reason, started).await;
             last = Some(self.drop_state(reason));
         };
         self.end(reason);
@@ -60,12 +60,12 @@ impl<A: Actor> Life<A> {
 
     /// Whether only the state was ended, as opposed to the actor.
     fn was_aborted(&self) -> bool {
-        let flags = self.cx.vitals.flags();
-        flags.has(Flag::ABORTED) && !flags.has(Flag::KILLED)
+        let flags = self.cx.cell.flags();
+        flags.has(Flags::ABORTED) && !flags.has(Flags::KILLED)
     }
 
     async fn end_after_hook(&mut self, reason: StopReason) {
-        let reason = self.wind_up(reason, true).await;
+        let reason = self.shut_down(reason, true).await;
         self.end(reason);
     }
 
@@ -74,11 +74,11 @@ impl<A: Actor> Life<A> {
         host: &mut dyn Host<A>,
         last: Option<StopReason>,
     ) -> Result<(), StopReason> {
-        let vitals = &*self.cx.vitals;
-        vitals.begin(Work::IDLE);
-        vitals.door().admit();
-        let mut rest = pin!(host.rest(vitals, last));
-        poll_fn(|task| match vitals.flags().has(Flag::KILLED) {
+        let cell = &*self.cx.cell;
+        cell.begin(Work::IDLE);
+        cell.mailbox().admit();
+        let mut rest = pin!(host.rest(cell, last));
+        poll_fn(|task| match cell.flags().has(Flags::KILLED) {
             true => Poll::Ready(Err(StopReason::Killed)),
             false => rest.as_mut().poll(task),
         })
@@ -86,27 +86,27 @@ impl<A: Actor> Life<A> {
     }
 
     async fn start(&mut self, host: &mut dyn Host<A>) -> Result<(), Interruption> {
-        let vitals = &self.cx.vitals;
-        vitals.begin(Work::FACTORY);
+        let cell = &self.cx.cell;
+        cell.begin(Work::FACTORY);
         let built =
-            Guarded::new(unless_overdue(vitals, host.build()), vitals, &mut self.desk).await?;
+            Guarded::new(unless_overdue(cell, host.build()), cell, &mut self.scheduler).await?;
         self.state = Some(built.map_err(|overdue| Failure::error("factory", overdue))??);
         if A::ON_START.is_some() {
             self.run_on_start().await?;
         }
-        self.cx.vitals.announce_start();
-        if let Some(shift) = self.desk.shift() {
-            shift.count_start();
+        self.cx.cell.announce_start();
+        if let Some(worker) = self.scheduler.worker() {
+            worker.count_start();
         }
         host.started();
         Ok(())
     }
 }
 
-impl Vitals {
+impl ActorCell {
     /// Forgets what was asked of the last state. A host calls it before it lets a new one be built.
-    pub(crate) fn clear_orders(&self) {
-        self.take_order();
-        self.lower(Flag::ABORTED | Flag::RESTARTING);
+    pub(crate) fn clear_requests(&self) {
+        self.take_exit_request();
+        self.lower(Flags::ABORTED | Flags::RESTARTING);
     }
 }

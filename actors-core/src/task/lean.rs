@@ -8,19 +8,19 @@ use std::{
 
 use futures::future::BoxFuture;
 
-use super::Life;
-use crate::{Actor, dispatch::Mode, vitals::Flag};
+use super::Runner;
+use crate::{Actor, dispatch::Mode, vitals::Flags};
 
-pub(crate) enum Lean<A: Actor> {
-    Turning(Life<A>),
+pub(crate) enum SyncTask<A: Actor> {
+    Turning(Runner<A>),
     /// It has failed, or is stopping, and gives the life back if that goes on. `None` only on the way here.
-    Boxed(Option<BoxFuture<'static, Option<Life<A>>>>),
+    Boxed(Option<BoxFuture<'static, Option<Runner<A>>>>),
 }
 
 /// Nothing in it is pinned in place.
-impl<A: Actor> Unpin for Lean<A> {}
+impl<A: Actor> Unpin for SyncTask<A> {}
 
-impl<A: Actor> Lean<A> {
+impl<A: Actor> SyncTask<A> {
     pub(crate) const SUITS: bool = {
         let (mut rest, mut is_sync) = (A::HANDLERS, A::ON_START.is_none());
         while let [handler, others @ ..] = rest {
@@ -31,7 +31,7 @@ impl<A: Actor> Lean<A> {
     };
 }
 
-impl<A: Actor> Future for Lean<A> {
+impl<A: Actor> Future for SyncTask<A> {
     type Output = ();
 
     #[inline]
@@ -39,29 +39,29 @@ impl<A: Actor> Future for Lean<A> {
         let this = self.get_mut();
         loop {
             match this {
-                Self::Turning(life) => {
-                    if !life.cx.vitals.flags().has(Flag::STARTED) {
-                        life.set_waker(task.waker());
-                        life.cx.vitals.announce_start();
+                Self::Turning(runner) => {
+                    if !runner.cx.cell.flags().has(Flags::STARTED) {
+                        runner.set_waker(task.waker());
+                        runner.cx.cell.announce_start();
                     }
-                    let rare = ready!(life.poll_sync_turns(task));
-                    if let Self::Turning(mut life) = std::mem::replace(this, Self::Boxed(None)) {
+                    let step = ready!(runner.poll_sync_turns(task));
+                    if let Self::Turning(mut runner) = std::mem::replace(this, Self::Boxed(None)) {
                         *this = Self::Boxed(Some(Box::pin(async move {
-                            let Some((reason, _)) = life.see_to(rare).await else {
-                                return Some(life);
+                            let Some((reason, _)) = runner.run_slow_path(step).await else {
+                                return Some(runner);
                             };
-                            let reason = life.close(reason, true).await;
-                            life.end(reason);
+                            let reason = runner.close(reason, true).await;
+                            runner.end(reason);
                             None
                         })));
                     }
                 }
                 Self::Boxed(rest) => {
                     let rest = rest.as_mut().expect("it was boxed without a pause");
-                    let Some(life) = ready!(rest.as_mut().poll(task)) else {
+                    let Some(runner) = ready!(rest.as_mut().poll(task)) else {
                         return Poll::Ready(());
                     };
-                    *this = Self::Turning(life);
+                    *this = Self::Turning(runner);
                 }
             }
         }

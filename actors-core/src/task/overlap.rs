@@ -9,27 +9,27 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 
 use super::{
-    Life,
-    desk::{Desk, Extras, Pick},
+    Runner,
+    desk::{Extras, Pick, Scheduler},
     guarded::Interruption,
     hooks::log_failure,
-    running::Running,
+    running::OverlappingTurn,
 };
 use crate::{
     Actor, Context, ErrorKind, This,
     answer::Progress,
     dispatch::{Interleaver, Mode},
-    error::Fault,
+    error::CallError,
     route::Envelope,
-    this::Counter,
+    this::StateSlot,
     turn::Turn,
-    vitals::{Flag, Vitals},
+    vitals::{ActorCell, Flags},
 };
 
 /// The reentrant turns in progress.
-pub(super) struct Reentrants<A> {
-    turns: FuturesUnordered<Running<'static>>,
-    counter: Arc<Counter<A>>,
+pub(super) struct ReentrantTurns<A> {
+    turns: FuturesUnordered<OverlappingTurn<'static>>,
+    slot: Arc<StateSlot<A>>,
 }
 
 impl<A: Actor> Extras<A> {
@@ -44,26 +44,25 @@ impl<A: Actor> Extras<A> {
         turn: Turn,
         message: A::Message,
     ) {
-        let Reentrants { turns, counter } = self.reentrants.get_or_insert_with(|| Reentrants {
-            turns: FuturesUnordered::new(),
-            counter: Arc::new(Counter::new()),
+        let ReentrantTurns { turns, slot } = self.reentrants.get_or_insert_with(|| {
+            ReentrantTurns { turns: FuturesUnordered::new(), slot: Arc::new(StateSlot::new()) }
         });
-        let this = This { counter: Arc::clone(counter), cx: cx.share() };
+        let this = This { slot: Arc::clone(slot), cx: cx.share() };
         let start = |turn: &mut Turn| A::run_reentrant(this, message, turn);
-        let running = Running::new(&cx.vitals, turn, self.source.take(), start);
-        counter.lend(state, || self.failures.extend(running.start_among(turns)));
+        let running = OverlappingTurn::new(&cx.cell, turn, self.source.take(), start);
+        slot.lend(state, || self.failures.extend(running.start_among(turns)));
     }
 
     /// Lets reentrant turns go on beside another turn, as far as they can without the state.
-    pub(super) fn poll_reentrants(&mut self, vitals: &Vitals, task: &mut task::Context<'_>) {
-        let Some(Reentrants { turns, .. }) = &mut self.reentrants else { return };
-        let other_turn = vitals.activity();
-        vitals.raise(Flag::ASIDE);
+    pub(super) fn poll_reentrants(&mut self, cell: &ActorCell, task: &mut task::Context<'_>) {
+        let Some(ReentrantTurns { turns, .. }) = &mut self.reentrants else { return };
+        let other_turn = cell.turn_id();
+        cell.raise(Flags::WITHOUT_STATE);
         while let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task) {
             self.failures.extend(outcome.err());
         }
-        vitals.lower(Flag::ASIDE);
-        vitals.resume(other_turn);
+        cell.lower(Flags::WITHOUT_STATE);
+        cell.resume(other_turn);
     }
 
     /// Lets them go on with the state, up to the first failure, which may have left it broken.
@@ -72,8 +71,8 @@ impl<A: Actor> Extras<A> {
         state: &mut Option<A>,
         task: &mut task::Context<'_>,
     ) {
-        let Some(Reentrants { turns, counter }) = &mut self.reentrants else { return };
-        counter.lend(state, || {
+        let Some(ReentrantTurns { turns, slot }) = &mut self.reentrants else { return };
+        slot.lend(state, || {
             while self.failures.is_empty()
                 && let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task)
             {
@@ -84,41 +83,42 @@ impl<A: Actor> Extras<A> {
 }
 
 /// A run of interleaved turns, which share a borrow of the state.
-struct Readers<'a, A: Actor> {
-    turns: FuturesUnordered<Running<'a>>,
+struct InterleavedTurns<'a, A: Actor> {
+    turns: FuturesUnordered<OverlappingTurn<'a>>,
     start: Interleaver<'a, A::Message>,
     cx: &'a Context<A>,
     /// Something waits for exclusive access, so only urgent calls may still join.
     closed: bool,
 }
 
-impl<A: Actor> Life<A> {
+impl<A: Actor> Runner<A> {
     /// An ask that an actor made, while `max_in_flight` or a stop holds up the mailbox. The reentrant
     /// turns may be waiting for it, and then none of them could end to make way.
     pub(super) fn pick_callback(&mut self, may_overlap: bool) -> Option<Envelope<A>> {
-        let vitals = &self.cx.vitals;
-        let has_looked = vitals.raise(Flag::SATURATED).has(Flag::SATURATED);
-        if !vitals.lower(Flag::URGENT) && has_looked {
+        let cell = &self.cx.cell;
+        let has_looked = cell.raise(Flags::SATURATED).has(Flags::SATURATED);
+        if !cell.lower(Flags::URGENT) && has_looked {
             return None;
         }
         let is_callback = |it: &Envelope<A>| {
             (may_overlap || !it.handler().mode.overlaps()) && it.reply.is_from_a_turn()
         };
         // There may be more.
-        self.desk.inbox.extract(is_callback).inspect(|_| _ = vitals.raise(Flag::URGENT))
+        self.scheduler.inbox.extract(is_callback).inspect(|_| _ = cell.raise(Flags::URGENT))
     }
 
     /// Runs the turn that has begun and the interleaved ones that follow it, until all have ended.
     pub(super) async fn interleave(&mut self, message: A::Message) {
-        let Self { state, cx, turn, desk } = self;
+        let Self { state, cx, turn, scheduler } = self;
         let start = A::interleave(state.as_ref().expect("the actor has state"), cx);
-        let mut readers = Readers { turns: FuturesUnordered::new(), start, cx, closed: false };
-        readers.start(desk, std::mem::take(turn), message);
+        let mut interleaved =
+            InterleavedTurns { turns: FuturesUnordered::new(), start, cx, closed: false };
+        interleaved.start(scheduler, std::mem::take(turn), message);
         poll_fn(|task| {
-            let polled = readers.poll(desk, task);
+            let polled = interleaved.poll(scheduler, task);
             if polled.is_pending() {
-                cx.vitals.door().admit();
-                desk.batch.end();
+                cx.cell.mailbox().admit();
+                scheduler.batch.end();
             }
             polled
         })
@@ -126,67 +126,68 @@ impl<A: Actor> Life<A> {
     }
 }
 
-impl<A: Actor> Readers<'_, A> {
-    fn start(&mut self, desk: &mut Desk<A>, turn: Turn, message: A::Message) {
-        let source = desk.extras().source.take();
+impl<A: Actor> InterleavedTurns<'_, A> {
+    fn start(&mut self, scheduler: &mut Scheduler<A>, turn: Turn, message: A::Message) {
+        let source = scheduler.extras().source.take();
         let running =
-            Running::new(&self.cx.vitals, turn, source, |turn| (self.start)(message, turn));
-        desk.extras().failures.extend(running.start_among(&self.turns));
+            OverlappingTurn::new(&self.cx.cell, turn, source, |turn| (self.start)(message, turn));
+        scheduler.extras().failures.extend(running.start_among(&self.turns));
     }
 
-    fn begin(&mut self, desk: &mut Desk<A>, envelope: Envelope<A>) {
+    fn begin(&mut self, scheduler: &mut Scheduler<A>, envelope: Envelope<A>) {
         let mut turn = Turn::default();
-        if let Some((_, message)) = turn.begin_observed(&self.cx.vitals, envelope, desk) {
-            self.start(desk, turn, message);
+        if let Some((_, message)) = turn.begin_observed(&self.cx.cell, envelope, scheduler) {
+            self.start(scheduler, turn, message);
         }
     }
 
-    fn poll(&mut self, desk: &mut Desk<A>, task: &mut task::Context<'_>) -> Poll<()> {
-        let vitals = &*self.cx.vitals;
-        while !vitals.is_interrupted() {
-            let extras = desk.extras();
+    fn poll(&mut self, scheduler: &mut Scheduler<A>, task: &mut task::Context<'_>) -> Poll<()> {
+        let cell = &*self.cx.cell;
+        while !cell.is_interrupted() {
+            let extras = scheduler.extras();
             while let Poll::Ready(Some(outcome)) = self.turns.poll_next_unpin(task) {
                 extras.failures.extend(outcome.err());
             }
-            if self.turns.is_empty() || vitals.is_interrupted() {
+            if self.turns.is_empty() || cell.is_interrupted() {
                 break;
             }
-            extras.poll_reentrants(vitals, task);
+            extras.poll_reentrants(cell, task);
             // With no hook to run, an `Err` needs no exclusive turn.
             while A::ON_ERROR.is_none()
-                && let Some(Interruption::Unheard(failure)) = extras.failures.front()
+                && let Some(Interruption::Unhandled(failure)) = extras.failures.front()
             {
-                log_failure(vitals, failure);
+                log_failure(cell, failure);
                 extras.failures.pop_front();
             }
             self.closed |= !extras.failures.is_empty()
-                || vitals.flags().has(Flag::ORDERED)
-                || extras.steward.as_ref().is_some_and(|steward| !steward.can_wait())
-                || extras.reentrants.as_ref().is_some_and(|it| it.counter.is_awaited());
-            let full =
-                self.turns.len() + extras.reentrant_turns() >= vitals.settings().max_in_flight;
+                || cell.flags().has(Flags::EXIT_REQUESTED)
+                || extras.hooks.as_ref().is_some_and(|hooks| !hooks.can_wait())
+                || extras.reentrants.as_ref().is_some_and(|it| it.slot.is_awaited());
+            let full = self.turns.len() + extras.reentrant_turns() >= cell.settings().max_in_flight;
 
-            if vitals.lower(Flag::URGENT) {
+            if cell.lower(Flags::URGENT) {
                 // The signal may have been for `pick_callback`, which then has to look again.
-                vitals.lower(Flag::SATURATED);
-                self.take_urgent(desk, full);
+                cell.lower(Flags::SATURATED);
+                self.take_urgent(scheduler, full);
             } else if self.closed || full {
-                desk.step_away();
+                scheduler.mark_busy();
                 return Poll::Pending;
             } else {
-                let budget = task::ready!(desk.poll_fair_share(vitals, task));
-                let pick = desk.pick(self.cx, task, |mode| mode == Mode::Interleaved);
+                let budget = task::ready!(scheduler.poll_fair_share(cell, task));
+                let pick = scheduler.pick(self.cx, task, |mode| mode == Mode::Interleaved);
                 if matches!(pick, Pick::Drained) {
                     // Lets the feeds know of the stop. These turns still run to their end.
-                    let _ = desk.poll_settled(vitals, task);
+                    let _ = scheduler.poll_drained(cell, task);
                 }
                 match pick {
                     Pick::Turn(envelope) => {
                         budget.made_progress();
-                        self.begin(desk, envelope);
+                        self.begin(scheduler, envelope);
                     }
                     Pick::Unwanted => self.closed = true,
-                    Pick::Asleep | Pick::Drained if !desk.is_fed(vitals) => return Poll::Pending,
+                    Pick::Asleep | Pick::Drained if !scheduler.has_feed_call(cell) => {
+                        return Poll::Pending;
+                    }
                     Pick::Again | Pick::Asleep | Pick::Drained => {}
                 }
             }
@@ -195,17 +196,17 @@ impl<A: Actor> Readers<'_, A> {
     }
 
     /// Starts a call that one of these turns waits for, ahead of whatever is queued.
-    fn take_urgent(&mut self, desk: &mut Desk<A>, full: bool) {
-        let vitals = &self.cx.vitals;
+    fn take_urgent(&mut self, scheduler: &mut Scheduler<A>, full: bool) {
+        let cell = &self.cx.cell;
         let is_urgent = |it: &Envelope<A>| it.reply.unanswered() == Some(Progress::Urgent);
-        let Some(envelope) = desk.inbox.extract(is_urgent) else { return };
+        let Some(envelope) = scheduler.inbox.extract(is_urgent) else { return };
         // There may be more.
-        vitals.raise(Flag::URGENT);
+        cell.raise(Flags::URGENT);
         if full {
             let cause = "an interleaved turn waits for this call, but `max_in_flight` is reached";
-            envelope.into_dead_letter(vitals, Fault::not_run(ErrorKind::Deadlock).because(cause));
+            envelope.into_dead_letter(cell, CallError::not_run(ErrorKind::Deadlock).because(cause));
         } else {
-            self.begin(desk, envelope);
+            self.begin(scheduler, envelope);
         }
     }
 }

@@ -13,17 +13,17 @@ use futures::{stream::FuturesUnordered, task::AtomicWaker};
 
 use super::guarded::{Interruption, run_guarded};
 use crate::{
-    dispatch::Overlapping, failure::discard, feed::Source, observe::Watch, turn::Turn,
-    vitals::Vitals,
+    dispatch::Overlapping, failure::discard, feed::FeedSource, observe::TurnSpan, turn::Turn,
+    vitals::ActorCell,
 };
 
 /// An overlapping turn, which answers its own caller. Dropping it fails the call.
-pub(super) struct Running<'a> {
+pub(super) struct OverlappingTurn<'a> {
     future: Option<Overlapping<'a>>,
     turn: Turn,
-    watch: Option<Box<Watch>>,
-    vitals: Arc<Vitals>,
-    source: Option<Source>,
+    span: Option<Box<TurnSpan>>,
+    cell: Arc<ActorCell>,
+    source: Option<FeedSource>,
     /// Whether its mailbox counts it as overlapping.
     is_counted: bool,
     /// Until the second poll.
@@ -44,18 +44,18 @@ impl Wake for FirstWake {
     }
 }
 
-impl<'a> Running<'a> {
+impl<'a> OverlappingTurn<'a> {
     pub(super) fn new(
-        vitals: &Arc<Vitals>,
+        cell: &Arc<ActorCell>,
         mut turn: Turn,
-        source: Option<Source>,
+        source: Option<FeedSource>,
         start: impl FnOnce(&mut Turn) -> Overlapping<'a>,
     ) -> Self {
         Self {
             future: Some(start(&mut turn)),
-            watch: turn.watch.take(),
+            span: turn.span.take(),
             turn,
-            vitals: Arc::clone(vitals),
+            cell: Arc::clone(cell),
             source,
             is_counted: false,
             first_wake: None,
@@ -75,34 +75,34 @@ impl<'a> Running<'a> {
         self.first_wake = Some(first_wake);
         if self.source.is_none() {
             self.is_counted = true;
-            self.vitals.door().count_overlapping(1);
+            self.cell.mailbox().count_overlapping(1);
         }
         others.push(self);
         None
     }
 
     fn advance(&mut self, task: &mut task::Context<'_>) -> Poll<Result<(), Interruption>> {
-        let Self { future, turn, watch, vitals, .. } = self;
-        let _entered = Watch::enter(watch);
-        vitals.resume(turn.activity.expect("the turn has begun"));
+        let Self { future, turn, span, cell, .. } = self;
+        let _entered = TurnSpan::enter(span);
+        cell.resume(turn.turn_id.expect("the turn has begun"));
         let running = future.as_mut().expect("polled after its end");
-        let outcome = match run_guarded(vitals, || running.as_mut().poll(task).map(|it| it(turn))) {
+        let outcome = match run_guarded(cell, || running.as_mut().poll(task).map(|it| it(turn))) {
             Ok(Poll::Pending) => {
-                vitals.end_step();
+                cell.complete_step();
                 return Poll::Pending;
             }
             Ok(Poll::Ready(())) => Ok(()),
             Err(failure) => {
-                Watch::fail(watch);
+                TurnSpan::fail(span);
                 Err(Interruption::Failed(failure))
             }
         };
         discard(future.take());
-        Poll::Ready(turn.end_hosted(vitals, outcome))
+        Poll::Ready(turn.end_hosted(cell, outcome))
     }
 }
 
-impl Future for Running<'_> {
+impl Future for OverlappingTurn<'_> {
     type Output = Result<(), Interruption>;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
@@ -122,12 +122,12 @@ impl Future for Running<'_> {
     }
 }
 
-impl Drop for Running<'_> {
+impl Drop for OverlappingTurn<'_> {
     fn drop(&mut self) {
         discard(self.future.take());
-        self.turn.abandon(&self.vitals);
+        self.turn.abandon(&self.cell);
         if self.is_counted {
-            self.vitals.door().count_overlapping(-1);
+            self.cell.mailbox().count_overlapping(-1);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use tokio::task::coop;
 
 use super::{
-    Life,
+    Runner,
     desk::Pick,
     guarded::{Guarded, Interruption, run_caught, run_guarded},
 };
@@ -17,70 +17,70 @@ use crate::{
     call::spend,
     dispatch::Mode,
     mailbox::Park,
-    observe::{self, Watch},
+    observe::{self, TurnSpan},
     reply,
-    resident::Intake,
+    resident::OverlapLimit,
     turn::Turn,
-    vitals::{Flag, Order, Work},
+    vitals::{ExitRequest, Flags, Work},
 };
 
 /// What the loop of sync turns cannot do without awaiting.
-pub(super) enum Next<M> {
+pub(super) enum SlowPath<M> {
     Async(M),
     Blocking(M),
     Interleaved(M),
-    Judge(Interruption),
+    Failure(Interruption),
     /// The state ends, and a host may build another.
-    Leave(StopReason),
+    Exit(StopReason),
 }
 
-impl<A: Actor> Life<A> {
+impl<A: Actor> Runner<A> {
     /// Gives the reason, and `Restart` if another state may follow or else `Stop`.
-    pub(super) async fn serve(&mut self) -> (StopReason, Directive) {
-        'serve: loop {
+    pub(super) async fn run_turns(&mut self) -> (StopReason, Directive) {
+        'run_turns: loop {
             // No await stands inside a `match`, whose subject would take room in every idle task.
-            let rare = 'turn: {
+            let step = 'turn: {
                 let message = match poll_fn(|task| self.poll_sync_turns(task)).await {
-                    Next::Async(message) => message,
-                    rare => break 'turn rare,
+                    SlowPath::Async(message) => message,
+                    step => break 'turn step,
                 };
                 let state = self.state.as_mut().expect("the actor has state");
-                let watch = self.turn.watch.take();
+                let span = self.turn.span.take();
                 let turn = A::run_async(state, message, &self.cx, &mut self.turn);
                 let outcome =
-                    Guarded::new(turn, &self.cx.vitals, &mut self.desk).for_turn(watch).await;
-                let Err(interruption) = self.turn.end_hosted(&self.cx.vitals, outcome) else {
-                    continue 'serve;
+                    Guarded::new(turn, &self.cx.cell, &mut self.scheduler).for_turn(span).await;
+                let Err(interruption) = self.turn.end_hosted(&self.cx.cell, outcome) else {
+                    continue 'run_turns;
                 };
-                Next::Judge(interruption)
+                SlowPath::Failure(interruption)
             };
-            if let Some(verdict) = Box::pin(self.see_to(rare)).await {
+            if let Some(verdict) = Box::pin(self.run_slow_path(step)).await {
                 return verdict;
             }
         }
     }
 
-    pub(super) async fn see_to(
+    pub(super) async fn run_slow_path(
         &mut self,
-        rare: Next<A::Message>,
+        step: SlowPath<A::Message>,
     ) -> Option<(StopReason, Directive)> {
-        let interruption = match rare {
-            Next::Async(_) => unreachable!("`serve` runs async turns itself"),
-            Next::Blocking(message) => self.blocking_turn(message).await.err()?,
-            Next::Interleaved(message) => {
+        let interruption = match step {
+            SlowPath::Async(_) => unreachable!("`serve` runs async turns itself"),
+            SlowPath::Blocking(message) => self.blocking_turn(message).await.err()?,
+            SlowPath::Interleaved(message) => {
                 self.interleave(message).await;
                 return None;
             }
-            Next::Judge(interruption) => interruption,
-            Next::Leave(reason) => return Some((reason, Directive::Restart)),
+            SlowPath::Failure(interruption) => interruption,
+            SlowPath::Exit(reason) => return Some((reason, Directive::Restart)),
         };
-        self.judge(interruption).await
+        self.handle_failure(interruption).await
     }
 
     pub(super) fn poll_sync_turns(
         &mut self,
         task: &mut task::Context<'_>,
-    ) -> Poll<Next<A::Message>> {
+    ) -> Poll<SlowPath<A::Message>> {
         loop {
             let plain = self.is_plain() && !observe::is_on();
             let step = match plain.then(|| self.run_plain_turns(task)).flatten() {
@@ -90,21 +90,21 @@ impl<A: Actor> Life<A> {
             match step {
                 Poll::Ready(None) => {}
                 Poll::Ready(Some(next)) => {
-                    if !matches!(next, Next::Judge(_) | Next::Leave(_)) {
-                        self.tell_steward(|steward, state| {
+                    if !matches!(next, SlowPath::Failure(_) | SlowPath::Exit(_)) {
+                        self.with_hooks(|hooks, state| {
                             let handler = match &next {
-                                Next::Async(message) => Some(A::handler_index(message)),
+                                SlowPath::Async(message) => Some(A::handler_index(message)),
                                 _ => None,
                             };
-                            steward.before_long_turn(state, handler);
+                            hooks.before_long_turn(state, handler);
                         });
                     }
                     return Poll::Ready(next);
                 }
                 Poll::Pending => {
-                    self.tell_steward(|steward, state| steward.before_pause(state));
-                    self.cx.vitals.begin(Work::IDLE);
-                    self.desk.batch.end();
+                    self.with_hooks(|hooks, state| hooks.before_pause(state));
+                    self.cx.cell.begin(Work::IDLE);
+                    self.scheduler.batch.end();
                     return Poll::Pending;
                 }
             }
@@ -114,39 +114,42 @@ impl<A: Actor> Life<A> {
     /// Whether the mailbox is all that there is to see to.
     #[inline]
     fn is_plain(&self) -> bool {
-        self.desk.extras.is_none() && !self.cx.vitals.flags().has(Flag::ATTENTION)
+        self.scheduler.extras.is_none() && !self.cx.cell.flags().has(Flags::SIGNALS)
     }
 
     /// The common case of [`Self::poll_one_turn`], over and over, in a loop that stays in registers.
     /// `None` is to go on there.
     #[inline]
-    fn run_plain_turns(&mut self, task: &mut task::Context<'_>) -> Option<Poll<Next<A::Message>>> {
-        let Self { state, cx, turn, desk } = self;
-        let (state, vitals) = (state.as_mut()?, &*cx.vitals);
-        let settings = vitals.settings();
+    fn run_plain_turns(
+        &mut self,
+        task: &mut task::Context<'_>,
+    ) -> Option<Poll<SlowPath<A::Message>>> {
+        let Self { state, cx, turn, scheduler } = self;
+        let (state, cell) = (state.as_mut()?, &*cx.cell);
+        let settings = cell.settings();
         if settings.throughput_deadline.is_some() || settings.on_block == OnBlock::Fail {
             return None;
         }
-        while desk.batch.has_room(settings) && coop::has_budget_remaining() {
-            let Some(envelope) = desk.inbox.try_pop() else {
-                return (desk.inbox.park() == Park::Asleep).then_some(Poll::Pending);
+        while scheduler.batch.has_room(settings) && coop::has_budget_remaining() {
+            let Some(envelope) = scheduler.inbox.try_pop() else {
+                return (scheduler.inbox.park() == Park::Asleep).then_some(Poll::Pending);
             };
-            desk.batch.count();
+            scheduler.batch.count();
             let _ready = coop::poll_proceed(task).map(spend);
-            match turn.begin(vitals, envelope) {
+            match turn.begin(cell, envelope) {
                 Some((Mode::Sync, message)) => {
-                    let ended = match run_caught(vitals, || A::run_sync(state, message, cx, turn)) {
-                        Ok(()) => turn.end(vitals, Ok(())),
-                        Err(failure) => turn.end(vitals, Err(failure.into())),
+                    let ended = match run_caught(cell, || A::run_sync(state, message, cx, turn)) {
+                        Ok(()) => turn.end(cell, Ok(())),
+                        Err(failure) => turn.end(cell, Err(failure.into())),
                     };
                     if let Err(interruption) = ended {
-                        return Some(Poll::Ready(Next::Judge(interruption)));
+                        return Some(Poll::Ready(SlowPath::Failure(interruption)));
                     }
                 }
                 Some((mode, message)) => return self.run_turn(mode, message).map(Poll::Ready),
                 None => {}
             }
-            if vitals.flags().has(Flag::ATTENTION) {
+            if cell.flags().has(Flags::SIGNALS) {
                 break;
             }
         }
@@ -155,53 +158,60 @@ impl<A: Actor> Life<A> {
 
     /// Starts the next turn, from wherever it comes. `None` is to go on.
     #[inline(never)]
-    fn poll_one_turn(&mut self, task: &mut task::Context<'_>) -> Poll<Option<Next<A::Message>>> {
+    fn poll_one_turn(
+        &mut self,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Option<SlowPath<A::Message>>> {
         let plain = self.is_plain();
-        if !plain && let Some(next) = self.attend(task) {
-            self.desk.step_away();
+        if !plain && let Some(next) = self.handle_signals(task) {
+            self.scheduler.mark_busy();
             return Poll::Ready(Some(next));
         }
-        match self.poll_steward(task) {
+        match self.poll_hooks(task) {
             Poll::Ready(true) => {}
-            Poll::Ready(false) => return Poll::Ready(Some(Next::Leave(StopReason::Normal))),
+            Poll::Ready(false) => return Poll::Ready(Some(SlowPath::Exit(StopReason::Normal))),
             Poll::Pending => {
-                self.cx.vitals.door().admit();
+                self.cx.cell.mailbox().admit();
                 return Poll::Pending;
             }
         }
         // Each try counts against the batch, so a stalled sender costs no more than that.
-        let budget = task::ready!(self.desk.poll_fair_share(&self.cx.vitals, task));
+        let budget = task::ready!(self.scheduler.poll_fair_share(&self.cx.cell, task));
         let pick = match plain {
-            true => self.desk.inbox.pop().map_or_else(|| self.desk.inbox.park().into(), Pick::Turn),
+            true => self
+                .scheduler
+                .inbox
+                .pop()
+                .map_or_else(|| self.scheduler.inbox.park().into(), Pick::Turn),
             false => self.pick(task),
         };
         let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
         spend(budget);
-        let begun = self.turn.begin_observed(&self.cx.vitals, envelope, &self.desk);
+        let begun = self.turn.begin_observed(&self.cx.cell, envelope, &self.scheduler);
         Poll::Ready(begun.and_then(|(mode, message)| self.run_turn(mode, message)))
     }
 
     /// Runs a turn that has begun, as far as that takes no await.
     #[inline]
-    fn run_turn(&mut self, mode: Mode, message: A::Message) -> Option<Next<A::Message>> {
+    fn run_turn(&mut self, mode: Mode, message: A::Message) -> Option<SlowPath<A::Message>> {
         match mode {
             Mode::Sync => {
                 let state = self.state.as_mut().expect("the actor has state");
-                let watch = self.turn.watch.take();
-                let _entered = Watch::enter(&watch);
+                let span = self.turn.span.take();
+                let _entered = TurnSpan::enter(&span);
                 let turn = || A::run_sync(state, message, &self.cx, &mut self.turn);
-                let outcome = run_guarded(&self.cx.vitals, turn)
-                    .inspect_err(|_| Watch::fail(&watch))
+                let outcome = run_guarded(&self.cx.cell, turn)
+                    .inspect_err(|_| TurnSpan::fail(&span))
                     .map_err(Into::into);
-                self.turn.end_hosted(&self.cx.vitals, outcome).err().map(Next::Judge)
+                self.turn.end_hosted(&self.cx.cell, outcome).err().map(SlowPath::Failure)
             }
-            Mode::Async => Some(Next::Async(message)),
-            Mode::Blocking => Some(Next::Blocking(message)),
-            Mode::Interleaved => Some(Next::Interleaved(message)),
+            Mode::Async => Some(SlowPath::Async(message)),
+            Mode::Blocking => Some(SlowPath::Blocking(message)),
+            Mode::Interleaved => Some(SlowPath::Interleaved(message)),
             Mode::Reentrant => {
                 let turn = std::mem::take(&mut self.turn);
-                self.cx.vitals.door().admit();
-                self.desk.extras().start_reentrant(&mut self.state, &self.cx, turn, message);
+                self.cx.cell.mailbox().admit();
+                self.scheduler.extras().start_reentrant(&mut self.state, &self.cx, turn, message);
                 None
             }
         }
@@ -209,40 +219,42 @@ impl<A: Actor> Life<A> {
 
     /// Sees to signals and reentrant turns, between two other turns.
     #[inline(never)]
-    fn attend(&mut self, task: &mut task::Context<'_>) -> Option<Next<A::Message>> {
-        let vitals = &self.cx.vitals;
-        let is_ending = vitals.is_interrupted() || vitals.flags().has(Flag::ORDERED);
-        if !is_ending && let Some(extras) = &mut self.desk.extras {
+    fn handle_signals(&mut self, task: &mut task::Context<'_>) -> Option<SlowPath<A::Message>> {
+        let cell = &self.cx.cell;
+        let is_ending = cell.is_interrupted() || cell.flags().has(Flags::EXIT_REQUESTED);
+        if !is_ending && let Some(extras) = &mut self.scheduler.extras {
             extras.lend_to_reentrants(&mut self.state, task);
         }
-        if vitals.is_interrupted() {
-            return Some(Next::Judge(Interruption::Ended(StopReason::Killed)));
+        if cell.is_interrupted() {
+            return Some(SlowPath::Failure(Interruption::Ended(StopReason::Killed)));
         }
-        if let Some(failure) = self.desk.extras.as_mut().and_then(|it| it.failures.pop_front()) {
-            return Some(Next::Judge(failure));
+        if let Some(failure) = self.scheduler.extras.as_mut().and_then(|it| it.failures.pop_front())
+        {
+            return Some(SlowPath::Failure(failure));
         }
-        if vitals.lower(Flag::ORPHANS) {
+        if cell.lower(Flags::ORPHANS) {
             // The handler caught the panic itself.
-            vitals.rare().replies.fail_orphans(&reply::dropped());
+            cell.cold().replies.fail_orphans(&reply::dropped());
         }
-        match vitals.take_order()? {
-            Order::Fail(failure) => Some(Next::Judge(Interruption::Failed(failure))),
-            Order::Restart => Some(Next::Leave(StopReason::Restarting)),
-            Order::Leave => {
-                self.desk.extras().leaving = true;
-                self.attend(task)
+        match cell.take_exit_request()? {
+            ExitRequest::Fail(failure) => Some(SlowPath::Failure(Interruption::Failed(failure))),
+            ExitRequest::Restart => Some(SlowPath::Exit(StopReason::Restarting)),
+            ExitRequest::Stop => {
+                self.scheduler.extras().stopping = true;
+                self.handle_signals(task)
             }
         }
     }
 
     #[inline(never)]
     fn pick(&mut self, task: &task::Context<'_>) -> Pick<A> {
-        let full = self.desk.extras().reentrant_turns() >= self.cx.vitals.settings().max_in_flight;
-        let holds = self.desk.extras().intake() == Intake::HoldMail;
-        match self.desk.pick(&self.cx, task, |mode| !((full || holds) && mode.overlaps())) {
+        let full =
+            self.scheduler.extras().reentrant_turns() >= self.cx.cell.settings().max_in_flight;
+        let holds = self.scheduler.extras().overlap_limit() == OverlapLimit::HoldMessages;
+        match self.scheduler.pick(&self.cx, task, |mode| !((full || holds) && mode.overlaps())) {
             Pick::Unwanted => self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn),
             Pick::Asleep => {
-                self.cx.vitals.lower(Flag::SATURATED);
+                self.cx.cell.lower(Flags::SATURATED);
                 Pick::Asleep
             }
             pick => pick,
@@ -255,42 +267,46 @@ impl<A: Actor> Life<A> {
         &mut self,
         pick: Pick<A>,
         task: &mut task::Context<'_>,
-    ) -> Poll<Option<Next<A::Message>>> {
-        let vitals = &self.cx.vitals;
+    ) -> Poll<Option<SlowPath<A::Message>>> {
+        let cell = &self.cx.cell;
         match pick {
             Pick::Turn(_) | Pick::Again => return Poll::Ready(None),
             Pick::Asleep => {}
-            Pick::Unwanted => vitals.door().admit(),
+            Pick::Unwanted => cell.mailbox().admit(),
             // A kill also closes the mailbox, and a last turn may have failed the actor.
-            Pick::Drained if vitals.flags().has(Flag::KILLED | Flag::ORDERED) => {
+            Pick::Drained if cell.flags().has(Flags::KILLED | Flags::EXIT_REQUESTED) => {
                 return Poll::Ready(None);
             }
-            Pick::Drained if self.desk.poll_settled(vitals, task).is_pending() => {
-                vitals.door().admit()
+            Pick::Drained if self.scheduler.poll_drained(cell, task).is_pending() => {
+                cell.mailbox().admit()
             }
-            Pick::Drained if self.desk.extras.as_ref().is_some_and(|extras| extras.leaving) => {
-                return Poll::Ready(Some(Next::Leave(StopReason::Normal)));
+            Pick::Drained
+                if self.scheduler.extras.as_ref().is_some_and(|extras| extras.stopping) =>
+            {
+                return Poll::Ready(Some(SlowPath::Exit(StopReason::Normal)));
             }
             Pick::Drained => {
-                return Poll::Ready(Some(Next::Judge(Interruption::Ended(StopReason::Normal))));
+                return Poll::Ready(Some(SlowPath::Failure(Interruption::Ended(
+                    StopReason::Normal,
+                ))));
             }
         }
-        if self.desk.is_fed(vitals) { Poll::Ready(None) } else { Poll::Pending }
+        if self.scheduler.has_feed_call(cell) { Poll::Ready(None) } else { Poll::Pending }
     }
 
     async fn blocking_turn(&mut self, message: A::Message) -> Result<(), Interruption> {
         let run = |state: &mut A, cx: &Context<A>, turn: &mut Turn| {
-            let watch = turn.watch.take();
-            let _entered = Watch::enter(&watch);
+            let span = turn.span.take();
+            let _entered = TurnSpan::enter(&span);
             A::run_sync(state, message, cx, turn);
         };
         // The activity stays, so that the turn is counted even if it never comes back.
         let turn = std::mem::take(&mut self.turn);
-        self.turn.activity = turn.activity;
+        self.turn.turn_id = turn.turn_id;
         let outcome = self.run_blocking(turn, run).await.and_then(|(turn, outcome)| {
             self.turn = turn;
             Ok(outcome?)
         });
-        self.turn.end_hosted(&self.cx.vitals, outcome)
+        self.turn.end_hosted(&self.cx.cell, outcome)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU64, sync::atomic::Ordering::Relaxed};
 
-use super::Vitals;
+use super::ActorCell;
 use crate::dispatch::Mode;
 
 /// A piece of a user's code that an actor runs.
@@ -30,9 +30,9 @@ impl Work {
 /// One turn: a [`Work`] in the low half, above a bit that is always set, and a serial number in the
 /// high half.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Activity(NonZeroU64);
+pub(crate) struct TurnId(NonZeroU64);
 
-impl Activity {
+impl TurnId {
     #[inline]
     pub(super) fn from_bits(bits: u64) -> Self {
         Self(NonZeroU64::MIN | bits)
@@ -52,61 +52,61 @@ impl Activity {
     }
 }
 
-impl Vitals {
+impl ActorCell {
     /// Plain stores: other threads only compare samples, and no memory depends on them.
     #[inline]
-    pub(crate) fn begin(&self, work: Work) -> Activity {
+    pub(crate) fn begin(&self, work: Work) -> TurnId {
         let serial = self.serial.load(Relaxed).wrapping_add(1);
         self.serial.store(serial, Relaxed);
-        let activity = Activity::from_bits(u64::from(serial) << 32 | u64::from(work.0) << 1);
-        self.resume(activity);
-        activity
+        let turn_id = TurnId::from_bits(u64::from(serial) << 32 | u64::from(work.0) << 1);
+        self.resume(turn_id);
+        turn_id
     }
 
     /// Goes back to a turn that has begun.
     #[inline]
-    pub(crate) fn resume(&self, activity: Activity) {
-        self.activity.store(activity.bits(), Relaxed);
+    pub(crate) fn resume(&self, turn_id: TurnId) {
+        self.turn_id.store(turn_id.bits(), Relaxed);
     }
 
     #[inline]
-    pub(crate) fn activity(&self) -> Activity {
-        Activity::from_bits(self.activity.load(Relaxed))
+    pub(crate) fn turn_id(&self) -> TurnId {
+        TurnId::from_bits(self.turn_id.load(Relaxed))
     }
 
     /// The name of the handler or hook.
-    pub(crate) fn name_of(&self, activity: Activity) -> &'static str {
-        match activity.handler() {
-            Some(handler) => self.kind.handlers[handler].name,
-            None => Work::PLACES[activity.work().0 as usize],
+    pub(crate) fn name_of(&self, turn_id: TurnId) -> &'static str {
+        match turn_id.handler() {
+            Some(handler) => self.actor_type.handlers[handler].name,
+            None => Work::PLACES[turn_id.work().0 as usize],
         }
     }
 
     /// `None` for work that is not a turn, and so keeps no caller waiting when it awaits.
-    pub(crate) fn mode_of(&self, activity: Activity) -> Option<Mode> {
-        match (activity.handler(), activity.work()) {
-            (Some(handler), _) => Some(self.kind.handlers[handler].mode),
+    pub(crate) fn mode_of(&self, turn_id: TurnId) -> Option<Mode> {
+        match (turn_id.handler(), turn_id.work()) {
+            (Some(handler), _) => Some(self.actor_type.handlers[handler].mode),
             (None, Work::IDLE | Work::DROP | Work::FEED) => None,
             (None, _) => Some(Mode::Async),
         }
     }
 
-    pub(crate) fn is_reminder(&self, activity: Activity) -> bool {
-        activity.handler().is_some_and(|handler| self.kind.handlers[handler].is_reminder)
+    pub(crate) fn is_reminder(&self, turn_id: TurnId) -> bool {
+        turn_id.handler().is_some_and(|handler| self.actor_type.handlers[handler].is_reminder)
     }
 
-    pub(crate) fn opens_reply(&self, activity: Activity) -> bool {
-        activity.handler().is_some_and(|handler| self.kind.handlers[handler].opens_reply)
+    pub(crate) fn opens_reply(&self, turn_id: TurnId) -> bool {
+        turn_id.handler().is_some_and(|handler| self.actor_type.handlers[handler].opens_reply)
     }
 
     /// What a snapshot shows.
     pub(crate) fn running(&self) -> Option<&'static str> {
-        let activity = self.activity();
-        (activity.work() != Work::IDLE).then(|| self.name_of(activity))
+        let turn_id = self.turn_id();
+        (turn_id.work() != Work::IDLE).then(|| self.name_of(turn_id))
     }
 
     /// The name of the handler or hook that runs now.
-    pub(crate) fn doing(&self) -> &'static str {
-        self.name_of(self.activity())
+    pub(crate) fn current_handler(&self) -> &'static str {
+        self.name_of(self.turn_id())
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use slab::Slab;
 
-use super::{Flag, Vitals};
+use super::{ActorCell, Flags};
 use crate::{ActorRef, sync::Mutex};
 
 #[derive(Default)]
@@ -23,28 +23,28 @@ impl EndHooks {
 }
 
 /// Dropping it cancels the hook.
-pub(crate) struct EndHook(Weak<Vitals>, usize);
+pub(crate) struct EndHook(Weak<ActorCell>, usize);
 
 impl<A> ActorRef<A> {
     /// Runs `code` once the actor has ended, under no lock: here and now if it already has. It must not
     /// panic. A grain has no end.
     pub(crate) fn on_end(&self, code: impl FnOnce() + Send + 'static) -> Option<EndHook> {
-        let vitals = self.route().lasting().is_none().then(|| self.route().vitals())??;
-        vitals.raise(Flag::AWAITED);
-        let mut hooks = vitals.rare().end_hooks.0.lock();
-        if vitals.has_ended() {
+        let cell = self.route().lasting().is_none().then(|| self.route().cell())??;
+        cell.raise(Flags::AWAITED);
+        let mut hooks = cell.cold().end_hooks.0.lock();
+        if cell.has_ended() {
             drop(hooks);
             code();
             return None;
         }
         let hooks = hooks.get_or_insert_with(|| Box::new(Slab::with_capacity(1)));
-        Some(EndHook(Arc::downgrade(&vitals), hooks.insert(Box::new(code))))
+        Some(EndHook(Arc::downgrade(&cell), hooks.insert(Box::new(code))))
     }
 }
 
 impl Drop for EndHook {
     fn drop(&mut self) {
-        let Some(vitals) = self.0.upgrade() else { return };
-        let _hook = vitals.rare().end_hooks.0.lock().as_mut().map(|hooks| hooks.remove(self.1));
+        let Some(cell) = self.0.upgrade() else { return };
+        let _hook = cell.cold().end_hooks.0.lock().as_mut().map(|hooks| hooks.remove(self.1));
     }
 }

@@ -9,11 +9,11 @@ use std::{
 
 use tokio::sync::Notify;
 
-use super::{Flag, Vitals, event};
+use super::{ActorCell, Flags, event};
 use crate::{
     ActorId, ErrorKind, Failure, StartError, StopReason,
-    deadlock::{Awaited, Waiting},
-    error::Fault,
+    deadlock::{Awaited, WaitGuard},
+    error::CallError,
     guard::seat,
 };
 
@@ -26,53 +26,53 @@ pub(super) struct Ending {
     changed: Notify,
 }
 
-impl Vitals {
+impl ActorCell {
     pub(crate) fn announce_start(&self) {
         event!(debug, self, "actor started");
-        if self.raise(Flag::STARTED).has(Flag::AWAITED) {
+        if self.raise(Flags::STARTED).has(Flags::AWAITED) {
             self.wake_awaiters();
         }
     }
 
     pub(crate) fn wake_awaiters(&self) {
-        self.rare().ending.changed.notify_waiters();
+        self.cold().ending.changed.notify_waiters();
     }
 
     /// Closes the mailbox, so that refused calls learn the reason.
     pub(crate) fn close_because(&self, reason: &StopReason) {
         if !reason.is_normal() {
-            self.rare().ending.closed_by.get_or_init(|| reason.clone());
+            self.cold().ending.closed_by.get_or_init(|| reason.clone());
         }
-        self.door.close();
+        self.mailbox.close();
     }
 
     pub(crate) fn announce_end(&self, reason: StopReason) {
         event!(debug, self, reason = reason.to_string(), "actor stopped");
         if !reason.is_normal() && !self.has_ended() {
-            self.rare().ending.reason.get_or_init(|| reason);
+            self.cold().ending.reason.get_or_init(|| reason);
         }
-        if self.raise(Flag::ENDED).has(Flag::AWAITED) {
-            self.rare().end_hooks.run();
+        if self.raise(Flags::ENDED).has(Flags::AWAITED) {
+            self.cold().end_hooks.run();
             self.wake_awaiters();
         }
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.flags().has(Flag::ENDED)
+        self.flags().has(Flags::ENDED)
     }
 
     fn end_reason(&self) -> Option<StopReason> {
-        let reason = || self.rare().ending.reason.get().cloned().unwrap_or(StopReason::Normal);
+        let reason = || self.cold().ending.reason.get().cloned().unwrap_or(StopReason::Normal);
         self.has_ended().then(reason)
     }
 
     /// The fault of a call that a closed mailbox refuses or gives up.
     #[cold]
-    pub(crate) fn refusal(&self) -> Fault {
-        let stopped = Fault::not_run(ErrorKind::Stopped);
-        match self.rare.get().and_then(|rare| rare.ending.closed_by.get()) {
+    pub(crate) fn closed_error(&self) -> CallError {
+        let stopped = CallError::not_run(ErrorKind::Stopped);
+        match self.cold.get().and_then(|cold| cold.ending.closed_by.get()) {
             Some(StopReason::StartFailed(error)) => {
-                Fault::not_run(ErrorKind::StartFailed).because(error.clone())
+                CallError::not_run(ErrorKind::StartFailed).because(error.clone())
             }
             Some(StopReason::Failed(failure)) => stopped.because(failure.clone()),
             Some(reason) => stopped.because(reason.to_string()),
@@ -82,14 +82,14 @@ impl Vitals {
 
     /// The fault of a call whose turn or open reply ends with the actor's state.
     #[cold]
-    pub(crate) fn abandonment(&self) -> Fault {
-        if let Some(residence) = self.residence() {
-            return residence.abandonment();
+    pub(crate) fn in_flight_error(&self) -> CallError {
+        if let Some(host) = self.host() {
+            return host.in_flight_error();
         }
-        match self.flags().has(Flag::RESTARTING) {
-            true => Fault::maybe_run(ErrorKind::Dropped)
+        match self.flags().has(Flags::RESTARTING) {
+            true => CallError::maybe_run(ErrorKind::Dropped)
                 .because("the actor's state ended before it answered"),
-            false => self.refusal().after_start(),
+            false => self.closed_error().after_start(),
         }
     }
 
@@ -98,18 +98,19 @@ impl Vitals {
         self: &Arc<Self>,
         awaited: Awaited,
         check: impl Fn() -> Option<T>,
-    ) -> Result<T, Fault> {
-        self.raise(Flag::AWAITED);
-        let mut waiting = Waiting::default();
+    ) -> Result<T, CallError> {
+        self.raise(Flags::AWAITED);
+        let mut waiting = WaitGuard::default();
         loop {
             // Made before the checks, since it hears every `notify_waiters` from its creation on.
-            let mut changed = pin!(self.rare().ending.changed.notified());
+            let mut changed = pin!(self.cold().ending.changed.notified());
             let outcome = poll_fn(|task| {
                 if let Some(value) = check() {
                     return Poll::Ready(Some(Ok(value)));
                 }
-                if let Some(fault) = waiting.watch(|| Some((Arc::clone(self), awaited.clone()))) {
-                    return Poll::Ready(Some(Err(fault)));
+                if let Some(error) = waiting.register(|| Some((Arc::clone(self), awaited.clone())))
+                {
+                    return Poll::Ready(Some(Err(error)));
                 }
                 changed.as_mut().poll(task).map(|()| None)
             });
@@ -120,12 +121,12 @@ impl Vitals {
     }
 
     pub(crate) async fn started(self: Arc<Self>) -> Result<(), StartError> {
-        if self.flags().has(Flag::STARTED) {
+        if self.flags().has(Flags::STARTED) {
             return Ok(());
         }
         let outcome = || {
             let ended = self.end_reason();
-            match self.flags().has(Flag::STARTED) {
+            match self.flags().has(Flags::STARTED) {
                 true => Some(Ok(())),
                 false => ended.map(|reason| match reason {
                     StopReason::StartFailed(error) => Err(error),
@@ -133,7 +134,7 @@ impl Vitals {
                 }),
             }
         };
-        let deadlocked = |fault: Fault| Err(self.start_error(fault.to_string()));
+        let deadlocked = |error: CallError| Err(self.start_error(error.to_string()));
         self.until(Awaited::Start, outcome).await.unwrap_or_else(deadlocked)
     }
 
@@ -147,20 +148,20 @@ impl Vitals {
     }
 
     /// The wait of `stop()` and `kill()`.
-    pub(crate) fn gone(self: Arc<Self>) -> impl Future<Output = ()> {
+    pub(crate) fn wait_for_stop(self: Arc<Self>) -> impl Future<Output = ()> {
         let id = self.id();
-        self.past(id)
+        self.wait_for_end_of(id)
     }
 
     /// Waits until the actor that had this id has ended, unless this is its own turn.
-    pub(crate) async fn past(self: Arc<Self>, id: ActorId) {
-        let over = || (self.is_past(id) || seat::is_taken_by(&self)).then_some(());
+    pub(crate) async fn wait_for_end_of(self: Arc<Self>, id: ActorId) {
+        let over = || (self.has_ended_as(id) || seat::is_running(&self)).then_some(());
         // A broken wait resolves too, and the detector has logged it.
         let _broken = self.until(Awaited::Stop(id), over).await;
     }
 
     /// Whether the actor that had this id has ended.
-    pub(crate) fn is_past(&self, id: ActorId) -> bool {
+    pub(crate) fn has_ended_as(&self, id: ActorId) -> bool {
         self.has_ended() || self.id() != id
     }
 }

@@ -2,15 +2,15 @@
 
 use std::{ops::BitOr, sync::atomic::Ordering::SeqCst, task::Waker};
 
-use super::Vitals;
+use super::ActorCell;
 use crate::Failure;
 
 /// Bits of one word. Every access is `SeqCst`: of two flags raised in a race the later sees the
 /// earlier, and so do two actors that each raise `WAITS` and then read the other's.
 #[derive(Clone, Copy)]
-pub(crate) struct Flag(u32);
+pub(crate) struct Flags(u32);
 
-impl Flag {
+impl Flags {
     /// The task can be woken.
     const POLLED: Self = Self(1);
     /// The first start succeeded.
@@ -20,11 +20,11 @@ impl Flag {
     pub(crate) const KILLED: Self = Self(1 << 3);
     /// Like `KILLED`, but only for the present state.
     pub(crate) const ABORTED: Self = Self(1 << 4);
-    /// There is an [`Order`]. It changes only under the order's lock: the task leaves ready turns
+    /// There is an [`ExitRequest`]. It changes only under the order's lock: the task leaves ready turns
     /// unpolled at the sight of it, and with no order to follow nothing would poll them.
-    pub(crate) const ORDERED: Self = Self(1 << 5);
+    pub(crate) const EXIT_REQUESTED: Self = Self(1 << 5);
     /// A feed is new, or may have an item.
-    pub(crate) const FED: Self = Self(1 << 6);
+    pub(crate) const FEED_READY: Self = Self(1 << 6);
     /// A queued ask may have to go first.
     pub(crate) const URGENT: Self = Self(1 << 7);
     /// A turn waits on an actor.
@@ -40,17 +40,22 @@ impl Flag {
     pub(crate) const LENT: Self = Self(1 << 12);
     /// Since the mailbox was last empty, `max_in_flight` has held up its oldest message.
     pub(crate) const SATURATED: Self = Self(1 << 13);
-    /// The actor has a `Residence`.
-    pub(crate) const RESIDENT: Self = Self(1 << 14);
+    /// The actor has a `ActorHost`.
+    pub(crate) const HOSTED: Self = Self(1 << 14);
     /// Reentrant turns are being polled without the state, beside another turn.
-    pub(crate) const ASIDE: Self = Self(1 << 15);
+    pub(crate) const WITHOUT_STATE: Self = Self(1 << 15);
     pub(crate) const ENDED: Self = Self(1 << 16);
     /// `stop()` was called on a handle, so its caller may be waiting for the end.
     pub(crate) const TOLD_TO_STOP: Self = Self(1 << 17);
 
     /// What the turn loop has to see to between two turns.
-    pub(crate) const ATTENTION: Self =
-        Self(Self::KILLED.0 | Self::ABORTED.0 | Self::ORDERED.0 | Self::FED.0 | Self::ORPHANS.0);
+    pub(crate) const SIGNALS: Self = Self(
+        Self::KILLED.0
+            | Self::ABORTED.0
+            | Self::EXIT_REQUESTED.0
+            | Self::FEED_READY.0
+            | Self::ORPHANS.0,
+    );
 
     /// Whether any of `flags` is set.
     #[inline]
@@ -59,7 +64,7 @@ impl Flag {
     }
 }
 
-impl BitOr for Flag {
+impl BitOr for Flags {
     type Output = Self;
 
     #[inline]
@@ -69,37 +74,37 @@ impl BitOr for Flag {
 }
 
 /// What the actor is to do once the running turn has ended.
-pub(crate) enum Order {
+pub(crate) enum ExitRequest {
     /// End this state normally, and leave the mailbox as it is.
-    Leave,
+    Stop,
     /// End this state because a sibling is restarted.
     Restart,
     Fail(Failure),
 }
 
-impl Vitals {
+impl ActorCell {
     #[inline]
-    pub(crate) fn flags(&self) -> Flag {
-        Flag(self.flags.load(SeqCst))
+    pub(crate) fn flags(&self) -> Flags {
+        Flags(self.flags.load(SeqCst))
     }
 
     /// Sets flags without waking the task, and gives the earlier ones.
-    pub(crate) fn raise(&self, flags: Flag) -> Flag {
-        Flag(self.flags.fetch_or(flags.0, SeqCst))
+    pub(crate) fn raise(&self, flags: Flags) -> Flags {
+        Flags(self.flags.fetch_or(flags.0, SeqCst))
     }
 
     /// Clears flags, and says whether any was set.
     #[inline]
-    pub(crate) fn lower(&self, flags: Flag) -> bool {
-        self.flags().has(flags) && Flag(self.flags.fetch_and(!flags.0, SeqCst)).has(flags)
+    pub(crate) fn lower(&self, flags: Flags) -> bool {
+        self.flags().has(flags) && Flags(self.flags.fetch_and(!flags.0, SeqCst)).has(flags)
     }
 
     /// Sets flags and wakes the task.
-    pub(crate) fn signal(&self, flags: Flag) {
-        if self.raise(flags).has(Flag::POLLED) {
-            match self.rare_if_any().and_then(|rare| rare.own_waker.get()) {
+    pub(crate) fn signal(&self, flags: Flags) {
+        if self.raise(flags).has(Flags::POLLED) {
+            match self.cold_if_any().and_then(|cold| cold.own_waker.get()) {
                 Some(waker) => waker.wake_by_ref(),
-                None => self.door.wake_reader(),
+                None => self.mailbox.wake_reader(),
             }
         }
     }
@@ -108,69 +113,73 @@ impl Vitals {
     /// A worker of a pool needs one of its own.
     pub(crate) fn announce_task(&self, own: Option<&Waker>) {
         if let Some(waker) = own {
-            self.rare().own_waker.get_or_init(|| waker.clone());
+            self.cold().own_waker.get_or_init(|| waker.clone());
         }
-        self.raise(Flag::POLLED);
+        self.raise(Flags::POLLED);
     }
 
     pub(crate) fn wake(&self) {
-        self.signal(Flag(0));
+        self.signal(Flags(0));
     }
 
     pub(crate) fn stop(&self) {
-        self.door.close();
+        self.mailbox.close();
         // Closing wakes only an actor that waits for messages, not one that waits to restart.
         self.wake();
     }
 
     /// Keeps queued calls from putting off the end of a start that hangs.
     pub(crate) fn note_told_to_stop(&self) {
-        self.signal(Flag::TOLD_TO_STOP);
+        self.signal(Flags::TOLD_TO_STOP);
     }
 
     pub(crate) fn is_told_to_stop(&self) -> bool {
-        let pool = self.rare_if_any().and_then(|rare| rare.pool.get());
-        pool.map_or(self, |front| front).flags().has(Flag::TOLD_TO_STOP)
+        let pool = self.cold_if_any().and_then(|cold| cold.pool.get());
+        pool.map_or(self, |front| front).flags().has(Flags::TOLD_TO_STOP)
     }
 
     pub(crate) fn kill(&self) {
         // First, so that the actor cannot take the close for a normal stop.
-        self.signal(Flag::KILLED);
-        self.door.close();
+        self.signal(Flags::KILLED);
+        self.mailbox.close();
     }
 
     /// Drops the running turn at its next await and skips the hook, but keeps the mailbox.
     pub(crate) fn abort(&self) {
-        self.signal(Flag::ABORTED | Flag::RESTARTING);
+        self.signal(Flags::ABORTED | Flags::RESTARTING);
     }
 
     /// Whether the running turn is to be dropped.
     #[inline]
     pub(crate) fn is_interrupted(&self) -> bool {
-        self.flags().has(Flag::KILLED | Flag::ABORTED)
+        self.flags().has(Flags::KILLED | Flags::ABORTED)
     }
 
     /// A failure outranks every later order, and a restart outranks leaving.
-    pub(crate) fn order(&self, order: Order) {
-        let mut pending = self.rare().order.lock();
-        if !matches!((&*pending, &order), (Some(Order::Fail(_)), _) | (Some(_), Order::Leave)) {
-            *pending = Some(order);
+    pub(crate) fn request_exit(&self, request: ExitRequest) {
+        let mut pending = self.cold().exit_request.lock();
+        if !matches!(
+            (&*pending, &request),
+            (Some(ExitRequest::Fail(_)), _) | (Some(_), ExitRequest::Stop)
+        ) {
+            *pending = Some(request);
         }
-        self.raise(Flag::ORDERED);
+        self.raise(Flags::EXIT_REQUESTED);
         drop(pending);
         self.wake();
     }
 
-    pub(crate) fn take_order(&self) -> Option<Order> {
-        let mut pending = self.flags().has(Flag::ORDERED).then(|| self.rare().order.lock())?;
-        self.lower(Flag::ORDERED);
+    pub(crate) fn take_exit_request(&self) -> Option<ExitRequest> {
+        let mut pending =
+            self.flags().has(Flags::EXIT_REQUESTED).then(|| self.cold().exit_request.lock())?;
+        self.lower(Flags::EXIT_REQUESTED);
         pending.take()
     }
 }
 
 #[cfg(all(test, not(actors_loom)))]
 mod tests {
-    use super::{Flag, Order};
+    use super::{ExitRequest, Flags};
     use crate::{Actor, handlers};
 
     #[derive(Actor)]
@@ -183,12 +192,13 @@ mod tests {
     /// Nothing is awaited, so the actor's task never runs and the test takes its part.
     #[tokio::test]
     async fn the_flag_never_stands_without_an_order() {
-        let vitals = Plain.spawn().route().vitals().unwrap();
+        let cell = Plain.spawn().route().cell().unwrap();
         std::thread::scope(|scope| {
-            let giver = scope.spawn(|| (0..100_000).for_each(|_| vitals.order(Order::Restart)));
+            let giver =
+                scope.spawn(|| (0..100_000).for_each(|_| cell.request_exit(ExitRequest::Restart)));
             while !giver.is_finished() {
-                if vitals.flags().has(Flag::ORDERED) {
-                    assert!(vitals.take_order().is_some());
+                if cell.flags().has(Flags::EXIT_REQUESTED) {
+                    assert!(cell.take_exit_request().is_some());
                 }
             }
         });

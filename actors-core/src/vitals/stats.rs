@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Activity, Vitals, event};
+use super::{ActorCell, TurnId, event};
 use crate::{
     ErrorKind, TellError,
     answer::ReplyTo,
@@ -72,13 +72,13 @@ pub(super) struct Counters {
     begun: AtomicU64,
 }
 
-impl Vitals {
+impl ActorCell {
     pub(crate) fn stats(&self) -> Stats {
-        let counters = self.rare.get().map(|rare| &rare.counters);
+        let counters = self.cold.get().map(|cold| &cold.counters);
         let read =
             |pick: fn(&Counters) -> &AtomicU64| counters.map_or(0, |it| pick(it).load(Relaxed));
         Stats {
-            mailbox_depth: self.door.depth(),
+            mailbox_depth: self.mailbox.depth(),
             handled: self.handled.load(Relaxed),
             dead_letters: read(|it| &it.dead_letters),
             blocked_turns: read(|it| &it.blocked_turns),
@@ -87,7 +87,7 @@ impl Vitals {
     }
 
     pub(crate) fn count_restart(&self) {
-        self.rare().counters.restarts.fetch_add(1, Relaxed);
+        self.cold().counters.restarts.fetch_add(1, Relaxed);
         count(Count::Restart, self.type_name(), "");
     }
 
@@ -98,13 +98,13 @@ impl Vitals {
 
     #[inline]
     pub(crate) fn count_begun(&self) {
-        let begun = &self.rare().counters.begun;
+        let begun = &self.cold().counters.begun;
         begun.store(begun.load(Relaxed) + 1, Relaxed);
     }
 
     /// The messages of a hosted actor that are queued or in a turn.
     pub(crate) fn load(&self) -> usize {
-        let (queued, begun) = (self.door.depth(), self.rare().counters.begun.load(Relaxed));
+        let (queued, begun) = (self.mailbox.depth(), self.cold().counters.begun.load(Relaxed));
         queued + begun.saturating_sub(self.handled.load(Relaxed)) as usize
     }
 
@@ -121,21 +121,21 @@ impl Vitals {
 
     fn add_dead_letter(&self, handler: &'static str) -> u64 {
         count(Count::DeadLetter, self.type_name(), handler);
-        self.rare().counters.dead_letters.fetch_add(1, Relaxed) + 1
+        self.cold().counters.dead_letters.fetch_add(1, Relaxed) + 1
     }
 
     /// A turn that blocks in several of its polls counts once.
-    pub(crate) fn count_block(&self, activity: Activity) {
-        let counters = &self.rare().counters;
-        if counters.last_blocked.swap(activity.bits(), Relaxed) != activity.bits() {
+    pub(crate) fn count_block(&self, turn_id: TurnId) {
+        let counters = &self.cold().counters;
+        if counters.last_blocked.swap(turn_id.bits(), Relaxed) != turn_id.bits() {
             counters.blocked_turns.fetch_add(1, Relaxed);
-            count(Count::BlockedTurn, self.type_name(), self.name_of(activity));
+            count(Count::BlockedTurn, self.type_name(), self.name_of(turn_id));
         }
     }
 
     /// Whether the watchdog has caught the work that runs now.
     pub(crate) fn was_caught_blocking(&self) -> bool {
-        let last = |rare: &super::Rare| rare.counters.last_blocked.load(Relaxed);
-        self.rare.get().is_some_and(|rare| last(rare) == self.activity().bits())
+        let last = |cold: &super::ColdState| cold.counters.last_blocked.load(Relaxed);
+        self.cold.get().is_some_and(|cold| last(cold) == self.turn_id().bits())
     }
 }

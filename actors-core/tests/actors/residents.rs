@@ -7,7 +7,8 @@ use std::sync::{
 
 use actors_core::{
     __private::{
-        self, Cause, Envelope, Fault, Limit, Patience, ReplyTo, Residence, Sight, TurnStart,
+        self, ActorHost, CallChain, CallError, CallTimeout, Envelope, ReplyTo, SendMode, StateSeen,
+        TurnStart,
     },
     prelude::*,
 };
@@ -29,57 +30,57 @@ impl Hanging {
 }
 
 struct Host {
-    is_leaving: AtomicBool,
+    is_stopping: AtomicBool,
 }
 
-impl Residence for Host {
-    fn release(&self, _: ReplyTo, _: Sight) {}
-    fn leave(&self) {}
+impl ActorHost for Host {
+    fn release(&self, _: ReplyTo, _: StateSeen) {}
+    fn request_stop(&self) {}
     fn note_activity(&self) {}
-    fn end_step(&self) {}
-    fn blame_step(&self) {}
+    fn complete_step(&self) {}
+    fn fail_step(&self) {}
 
     fn epoch(&self) -> u64 {
         0
     }
 
-    fn is_leaving(&self) -> bool {
-        self.is_leaving.load(Relaxed)
+    fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Relaxed)
     }
 
-    fn follows_causes(&self) -> bool {
+    fn tracks_call_chains(&self) -> bool {
         false
     }
 
-    fn cause_of(&self, _: TurnStart) -> Cause {
+    fn call_chain_of(&self, _: TurnStart) -> CallChain {
         unreachable!("it follows none")
     }
 
-    fn causes(&self) -> &dyn std::any::Any {
+    fn call_chains(&self) -> &dyn std::any::Any {
         self
     }
 
-    fn abandonment(&self) -> Fault {
-        Fault::not_run(ErrorKind::Stopped)
+    fn in_flight_error(&self) -> CallError {
+        CallError::not_run(ErrorKind::Stopped)
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_a_stop_that_still_stands_cuts_off_a_start_with_calls_queued() {
-    let (me, host) = (Hanging.spawn(), Arc::new(Host { is_leaving: AtomicBool::new(true) }));
-    let (address, mut resident) =
-        __private::settle::<Hanging>("a".into(), Handle::current(), &me, host.clone());
+    let (me, host) = (Hanging.spawn(), Arc::new(Host { is_stopping: AtomicBool::new(true) }));
+    let (address, mut hosted) =
+        __private::new_hosted::<Hanging>("a".into(), Handle::current(), &me, host.clone());
     let envelope = Envelope { message: HangingMessage::Work {}, reply: ReplyTo::default() };
-    assert!(address.send(envelope, Patience::None, &Limit::Never).is_ok());
+    assert!(address.send(envelope, SendMode::Try, &CallTimeout::Never).is_ok());
     let mut is_cut_off = async |stop_stands| {
-        host.is_leaving.store(stop_stands, Relaxed);
-        resident.renew(false);
-        host.is_leaving.store(true, Relaxed);
-        let outcome = timeout(ms(31_000), resident.start(|_| Ok(Hanging))).await;
+        host.is_stopping.store(stop_stands, Relaxed);
+        hosted.next_incarnation(false);
+        host.is_stopping.store(true, Relaxed);
+        let outcome = timeout(ms(31_000), hosted.start(|_| Ok(Hanging))).await;
         matches!(outcome, Ok(Err(StopReason::StartFailed(_))))
     };
     assert!(!is_cut_off(true).await, "leaving is no stop by itself");
-    let stop = tokio::spawn(address.pulse().states_gone(|| false));
+    let stop = tokio::spawn(address.cell_ref().incarnations_ended(|| false));
     assert!(is_cut_off(true).await);
     stop.abort();
     assert!(is_cut_off(true).await, "the stop is for later states too");

@@ -3,7 +3,7 @@
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use actors_core::{
-    __private::{Count, Fault, Pulse, Resident, count, log_limited, start_error},
+    __private::{CallError, CellRef, Count, HostedActor, count, log_limited, start_error},
     ErrorKind, Failure, StartError, StopReason,
 };
 use futures::FutureExt;
@@ -24,27 +24,34 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 const MOST_REFUSED: usize = 65_536;
 
 pub(crate) fn launch<G: Grain>(
-    resident: Resident<G>,
+    hosted: HostedActor<G>,
     home: Arc<Home<G>>,
     lease: Option<Arc<Lease>>,
 ) {
     let loading = home.kind.site.backlog.add();
-    resident.launch(|resident| {
-        let (pulse, loading) = (resident.pulse(), Some(loading));
-        let mut life =
-            Life { pulse, resident, home, loading, lease, mail_first: false, has_retired: false };
+    hosted.launch(|hosted| {
+        let (cell_ref, loading) = (hosted.cell_ref(), Some(loading));
+        let mut life = Life {
+            cell_ref,
+            hosted,
+            home,
+            loading,
+            lease,
+            mailbox_first: false,
+            has_retired: false,
+        };
         async move { life.run().await }
     });
 }
 
 struct Life<G: Grain> {
-    resident: Resident<G>,
+    hosted: HostedActor<G>,
     home: Arc<Home<G>>,
-    pulse: Pulse,
+    cell_ref: CellRef,
     loading: Option<Chore>,
     lease: Option<Arc<Lease>>,
     /// The last state's feeds ended it before any mail had a turn.
-    mail_first: bool,
+    mailbox_first: bool,
     has_retired: bool,
 }
 
@@ -54,7 +61,7 @@ enum Ending {
     Left,
     Failed,
     /// Trying again at once would end the same way, so the calls that wait are failed with this.
-    Unable(Fault),
+    Unable(CallError),
 }
 
 impl<G: Grain> Life<G> {
@@ -69,30 +76,30 @@ impl<G: Grain> Life<G> {
                 self.has_retired = true;
                 return;
             }
-            self.home.change_requests(|requests| requests.renew(&self.pulse));
-            self.resident.renew(!matches!(ending, Ending::Left));
+            self.home.change_requests(|requests| requests.renew(&self.cell_ref));
+            self.hosted.next_incarnation(!matches!(ending, Ending::Left));
         }
     }
 
     async fn one_state(&mut self) -> Ending {
-        let mark = self.pulse.mark();
-        let waiting = self.pulse.queued_before(mark);
-        let handled = self.pulse.stats().handled();
+        let mark = self.cell_ref.end_position();
+        let waiting = self.cell_ref.queued_before(mark);
+        let handled = self.cell_ref.stats().handled();
         // Boxed, so that they take no room in an idle task.
         let reason = match Box::pin(self.start()).await {
             Ok(()) => {
-                let minder = Minder::new(self.home.clone(), self.pulse.clone());
-                self.resident.serve(minder, self.mail_first).await
+                let minder = Minder::new(self.home.clone(), self.cell_ref.clone());
+                self.hosted.run_turns(minder, self.mailbox_first).await
             }
             Err(ending) => {
                 Box::pin(self.discard(None)).await;
                 return ending;
             }
         };
-        let took_no_mail = waiting > 0 && self.pulse.queued_before(mark) == waiting;
-        self.mail_first =
-            took_no_mail && !self.mail_first && self.pulse.stats().handled() > handled;
-        Box::pin(self.wind_up(reason, took_no_mail && !self.mail_first)).await
+        let took_no_mail = waiting > 0 && self.cell_ref.queued_before(mark) == waiting;
+        self.mailbox_first =
+            took_no_mail && !self.mailbox_first && self.cell_ref.stats().handled() > handled;
+        Box::pin(self.wind_up(reason, took_no_mail && !self.mailbox_first)).await
     }
 
     async fn start(&mut self) -> Result<(), Ending> {
@@ -104,7 +111,7 @@ impl<G: Grain> Life<G> {
         let home = &*self.home;
         home.tracker.begin_state();
         let factory = home.kind.factory.as_ref().expect("only a hosted type is activated");
-        let started = self.resident.start(|cx| {
+        let started = self.hosted.start(|cx| {
             let mut grain = factory(G::__wrap(stored), cx);
             match (&home.journal, G::__stored(&mut grain)) {
                 (Some(journal), Some(stored)) if !Stored::belongs_to(stored, journal) => {
@@ -119,21 +126,19 @@ impl<G: Grain> Life<G> {
                 home.announce_start(&Ok(()));
                 Ok(())
             }
-            Err(StopReason::StartFailed(error)) => {
-                Err(self
-                    .unable(error.clone(), Fault::not_run(ErrorKind::StartFailed).because(error)))
-            }
+            Err(StopReason::StartFailed(error)) => Err(self
+                .unable(error.clone(), CallError::not_run(ErrorKind::StartFailed).because(error))),
             Err(_) => Err(Ending::Left),
         }
     }
 
-    fn unable(&self, error: StartError, fault: Fault) -> Ending {
+    fn unable(&self, error: StartError, fault: CallError) -> Ending {
         self.home.announce_start(&Err(error));
         Ending::Unable(fault)
     }
 
     /// The outer `Err` is a kill.
-    async fn load(&mut self) -> Result<Result<Stored<G::State>, Fault>, Ending> {
+    async fn load(&mut self) -> Result<Result<Stored<G::State>, CallError>, Ending> {
         let (home, _loading) = (&*self.home, self.loading.take());
         let load = async {
             if home.kind.site.has_reached(Phase::Gone) {
@@ -148,9 +153,9 @@ impl<G: Grain> Life<G> {
             let state = record.as_ref().map(restore::<G>).transpose()?;
             Ok(Stored::linked(state.unwrap_or_default(), journal))
         };
-        let loaded = self.resident.wait_for(load.boxed()).await.ok_or(Ending::Left)?;
+        let loaded = self.hosted.wait_for(load.boxed()).await.ok_or(Ending::Left)?;
         let loaded = loaded
-            .unwrap_or_else(|panic| Err(Fault::not_run(ErrorKind::StartFailed).because(panic)));
+            .unwrap_or_else(|panic| Err(CallError::not_run(ErrorKind::StartFailed).because(panic)));
         Ok(loaded.inspect_err(|fault| {
             let (grain, key, error) = (G::__GRAIN.name, &*home.identity.name, fault.to_string());
             count(Count::LoadFailure, G::__NAME, "");
@@ -175,10 +180,10 @@ impl<G: Grain> Life<G> {
             let first = || (self.home.identity.error("save", fault.clone()).to_string(), 0);
             site.losses.lock().get_or_insert_with(first).1 += 1;
         }
-        let start_failed = || Fault::not_run(ErrorKind::StartFailed);
+        let start_failed = || CallError::not_run(ErrorKind::StartFailed);
         match (lost, reason.failure()) {
             (Some(fault), _) if took_no_mail => {
-                Ending::Unable(Fault::not_run(fault.kind()).because(fault.to_string()))
+                Ending::Unable(CallError::not_run(fault.kind()).because(fault.to_string()))
             }
             (_, Some(failure)) if took_no_mail => {
                 Ending::Unable(start_failed().because(failure.clone()))
@@ -191,8 +196,8 @@ impl<G: Grain> Life<G> {
         }
     }
 
-    fn undone(&self, failure: Option<&Failure>) -> Fault {
-        let fault = Fault::maybe_run(ErrorKind::Aborted);
+    fn undone(&self, failure: Option<&Failure>) -> CallError {
+        let fault = CallError::maybe_run(ErrorKind::Aborted);
         match failure {
             Some(failure) => fault.because(format!("its changes were undone because {failure}")),
             None => fault.because("its changes were undone because the grain was killed"),
@@ -207,7 +212,7 @@ impl<G: Grain> Life<G> {
             self.home.tracker.begin_stop_hook();
         }
         let reason = {
-            let mut hook = pin!(self.resident.run_on_stop());
+            let mut hook = pin!(self.hosted.run_on_stop());
             match timeout(limit, &mut hook).await {
                 Ok(reason) => reason,
                 Err(_) => {
@@ -221,7 +226,7 @@ impl<G: Grain> Life<G> {
                         ?limit,
                         "stop hook overran"
                     );
-                    self.pulse.abort();
+                    self.cell_ref.abort();
                     hook.await
                 }
             }
@@ -233,7 +238,7 @@ impl<G: Grain> Life<G> {
     }
 
     fn seal(&mut self) {
-        let stored = self.resident.state().and_then(G::__stored);
+        let stored = self.hosted.state().and_then(G::__stored);
         if let (Some(journal), Some(stored)) = (&self.home.journal, stored) {
             Stored::adopt(stored, journal);
             Stored::seal(stored, journal);
@@ -250,17 +255,17 @@ impl<G: Grain> Life<G> {
             }
             journal.undo(&self.undone(failure));
         }
-        self.resident.end_feeds().await;
-        self.resident.drop_state();
+        self.hosted.end_feeds().await;
+        self.hosted.drop_state();
         if let Some(journal) = &self.home.journal {
             poll_fn(|_| journal.poll_committed()).await;
         }
     }
 
-    async fn turn_away(&mut self, fault: &Fault) {
+    async fn turn_away(&mut self, fault: &CallError) {
         for _ in 0..MOST_REFUSED {
-            let Some(envelope) = self.resident.take_mail() else { break };
-            self.resident.refuse(envelope, fault.clone());
+            let Some(envelope) = self.hosted.take_message() else { break };
+            self.hosted.refuse(envelope, fault.clone());
             coop::consume_budget().await;
         }
         let site = &self.home.kind.site;
@@ -273,7 +278,7 @@ impl<G: Grain> Life<G> {
         loop {
             let mut is_wanted = false;
             let has_left = self.home.kind.remove_if(&self.home, |is_held| {
-                is_wanted = (!hands_over && self.pulse.has_mail())
+                is_wanted = (!hands_over && self.cell_ref.has_messages())
                     || !self.home.requests.lock().awaiting_start.is_empty();
                 !is_wanted && !is_held
             });
@@ -291,21 +296,21 @@ impl<G: Grain> Life<G> {
     /// Sends the mail to wherever the grain goes next. It must have left the table, or it would come back.
     fn hand_over(&mut self) {
         let Some(routes) = self.home.kind.routes() else { return };
-        while self.pulse.has_mail() {
-            let Some(envelope) = self.resident.take_mail() else { continue };
+        while self.cell_ref.has_messages() {
+            let Some(envelope) = self.hosted.take_message() else { continue };
             // A turn here that waits for it keeps the silo from stepping down.
             let from_a_turn = self.home.kind.steps_down()
                 && envelope.reply.is_ask()
                 && (envelope.reply.is_from_a_turn() || self.home.is_asked_by_far_turns());
             let key = self.home.identity.id.key();
             if let Err((envelope, fault)) = forward(routes, key, envelope, from_a_turn) {
-                self.resident.refuse(envelope, fault);
+                self.hosted.refuse(envelope, fault);
             }
         }
     }
 }
 
-async fn permitted<G: Grain>(home: &Home<G>) -> Result<(), Fault> {
+async fn permitted<G: Grain>(home: &Home<G>) -> Result<(), CallError> {
     while let Some(permit) = home.permit.as_ref().filter(|permit| !permit.holds()) {
         permit.regained().await.ok().filter(|holds| *holds).ok_or_else(evicted)?;
     }
@@ -320,7 +325,7 @@ impl<G: Grain> Drop for Life<G> {
             self.home.journal.iter().for_each(|journal| journal.fail(cut_off()));
         }
         self.home.requests.lock().awaiting_start.clear();
-        self.resident.end();
+        self.hosted.end();
         // Only now that its state is saved and gone, and before the silo can see itself empty.
         self.lease = None;
         self.home.kind.site.leave();

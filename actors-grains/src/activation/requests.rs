@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use actors_core::{
-    __private::{Mark, Pulse},
+    __private::{CellRef, Position},
     StartError,
 };
 use tokio::sync::oneshot;
@@ -17,7 +17,7 @@ pub(super) struct Requests {
     pub(super) leave_now: bool,
     /// The last call, as of when the grain was found idle.
     pub(super) idle_since: Option<u64>,
-    stops: VecDeque<Mark>,
+    stops: VecDeque<Position>,
     stops_done: u64,
     pub(super) has_started: bool,
     pub(super) awaiting_start: Vec<oneshot::Sender<Result<(), StartError>>>,
@@ -27,7 +27,7 @@ pub(super) struct Requests {
 pub(super) enum Leave {
     /// If this is still the last call.
     IfIdle(u64),
-    After(Mark),
+    After(Position),
     /// At its own wish.
     Now,
 }
@@ -40,8 +40,8 @@ impl Requests {
     }
 
     /// Asks for a stop after what is queued now, and gives its number.
-    pub(super) fn add_stop(&mut self, pulse: &Pulse) -> u64 {
-        let mark = pulse.mark();
+    pub(super) fn add_stop(&mut self, cell_ref: &CellRef) -> u64 {
+        let mark = cell_ref.end_position();
         if self.stops.back() != Some(&mark) {
             self.stops.push_back(mark);
         }
@@ -53,9 +53,9 @@ impl Requests {
     }
 
     /// A state has ended, and another is to follow.
-    pub(super) fn renew(&mut self, pulse: &Pulse) {
+    pub(super) fn renew(&mut self, cell_ref: &CellRef) {
         (self.leave_now, self.idle_since) = (false, None);
-        while self.stops.front().is_some_and(|mark| pulse.queued_before(*mark) <= 0) {
+        while self.stops.front().is_some_and(|mark| cell_ref.queued_before(*mark) <= 0) {
             self.stops.pop_front();
             self.stops_done += 1;
         }

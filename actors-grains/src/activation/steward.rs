@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use actors_core::__private::{Intake, Pulse, Steward, Unfinished};
+use actors_core::__private::{CellRef, InFlight, OverlapLimit, TurnHooks};
 use tokio::sync::oneshot;
 
 use super::{
@@ -21,7 +21,7 @@ use crate::{
 
 pub(super) struct Minder<G: Grain> {
     home: Arc<Home<G>>,
-    pulse: Pulse,
+    cell_ref: CellRef,
     /// Under checkpoints: the turns handled before the first unsealed change, and when it is due.
     window: Option<(u64, Alarm)>,
     /// Under checkpoints: the turns whose changes are sealed but not committed.
@@ -34,10 +34,10 @@ pub(super) struct Minder<G: Grain> {
 }
 
 impl<G: Grain> Minder<G> {
-    pub(super) fn new(home: Arc<Home<G>>, pulse: Pulse) -> Box<Self> {
+    pub(super) fn new(home: Arc<Home<G>>, cell_ref: CellRef) -> Box<Self> {
         Box::new(Self {
             home,
-            pulse,
+            cell_ref,
             window: None,
             unconfirmed: 0,
             leaving: None,
@@ -103,7 +103,7 @@ impl<G: Grain> Minder<G> {
         task: &mut Context<'_>,
     ) -> bool {
         let (most, handled) =
-            (u64::from(G::__GRAIN.checkpoint_turns), self.pulse.stats().handled());
+            (u64::from(G::__GRAIN.checkpoint_turns), self.cell_ref.stats().handled());
         if standing.is_committed {
             self.unconfirmed = 0;
         }
@@ -132,7 +132,7 @@ impl<G: Grain> Minder<G> {
     }
 
     fn may_leave(&self) -> bool {
-        self.home.is_leaving() || self.home.kind.is_closing()
+        self.home.is_stopping() || self.home.kind.is_closing()
     }
 
     fn seal_for_replies(&self, state: &mut G, unless: impl FnOnce(&Journal) -> bool) {
@@ -146,11 +146,11 @@ impl<G: Grain> Minder<G> {
     }
 }
 
-impl<G: Grain> Steward<G> for Minder<G> {
+impl<G: Grain> TurnHooks<G> for Minder<G> {
     fn poll_turn(
         &mut self,
         state: &mut G,
-        unfinished: &dyn Fn() -> Unfinished,
+        unfinished: &dyn Fn() -> InFlight,
         task: &mut Context<'_>,
     ) -> Poll<bool> {
         self.note_running(None);
@@ -159,15 +159,15 @@ impl<G: Grain> Steward<G> for Minder<G> {
             && self.may_leave()
             && self.leaving.get_or_insert_default().leaves(
                 &self.home,
-                &self.pulse,
+                &self.cell_ref,
                 unfinished,
                 task,
             );
         Poll::Ready(is_good && !leaves)
     }
 
-    fn intake(&self) -> Intake {
-        self.leaving.as_ref().map_or(Intake::Open, |leaving| leaving.intake)
+    fn overlap_limit(&self) -> OverlapLimit {
+        self.leaving.as_ref().map_or(OverlapLimit::Open, |leaving| leaving.overlap_limit)
     }
 
     fn can_wait(&self) -> bool {
@@ -176,7 +176,7 @@ impl<G: Grain> Steward<G> for Minder<G> {
         let is_due_to_leave = || {
             let unseen = Leaving::default();
             let leaving = self.leaving.as_deref().unwrap_or(&unseen);
-            !self.pulse.has_mail() || leaving.is_due_for_a_look(&self.home, &self.pulse)
+            !self.cell_ref.has_messages() || leaving.is_due_for_a_look(&self.home, &self.cell_ref)
         };
         !(self.may_leave() && is_due_to_leave())
             && self.home.permit.as_ref().is_none_or(|permit| permit.holds())

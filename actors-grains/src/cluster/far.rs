@@ -11,8 +11,8 @@ use std::{
 
 use actors_core::{
     __private::{
-        Arrival, BoxError, Cause, Count, Envelope, Fault, Overloaded, Patience, ReplyTo, Setback,
-        Ticket, channel, count, current_residence, log_limited,
+        BoxError, CallChain, CallError, Count, Envelope, IncomingAsk, Overloaded, PendingSend,
+        ReplyTo, SendClaim, SendMode, channel, count, current_host, log_limited,
     },
     ErrorKind,
 };
@@ -28,9 +28,9 @@ pub struct FarCall {
     deadline: Option<Instant>,
     from_a_turn: bool,
     trace: String,
-    cause: Option<Cause>,
+    cause: Option<CallChain>,
     /// `None` if the caller cannot take it back.
-    ticket: Option<Ticket>,
+    ticket: Option<SendClaim>,
     /// Whether a silo may have started it.
     is_out: bool,
     reply: ReplyTo,
@@ -67,7 +67,7 @@ impl FarCall {
             handler,
             arguments: Vec::new(),
             deadline: timeout.map(|timeout| Instant::now() + timeout),
-            from_a_turn: current_residence().is_some(),
+            from_a_turn: current_host().is_some(),
             trace: String::new(),
             cause: None,
             ticket: None,
@@ -157,14 +157,14 @@ impl FarCall {
     }
 
     /// `None` unless it is an ask that may be shed.
-    pub fn arrival(&self) -> Option<Arrival> {
+    pub fn arrival(&self) -> Option<IncomingAsk> {
         let timeout =
             self.deadline.filter(|_| self.op == Op::Ask)?.saturating_duration_since(Instant::now());
-        Some(Arrival { timeout, is_follow_up: self.from_a_turn })
+        Some(IncomingAsk { timeout, is_follow_up: self.from_a_turn })
     }
 
     /// As [`Self::refuse`], for overload.
-    pub fn shed(self, key: &[u8], overloaded: Overloaded) -> Fault {
+    pub fn shed(self, key: &[u8], overloaded: Overloaded) -> CallError {
         let Callee { actor, handler, name_of, .. } = self.callee.as_ref().expect("it is an ask");
         let fault = overloaded.report(
             "the calls on their way to it",
@@ -177,20 +177,20 @@ impl FarCall {
 
     /// Whether its caller has taken it back, or its deadline has passed.
     pub fn is_stale(&self) -> bool {
-        self.ticket.as_ref().is_some_and(Ticket::is_withdrawn)
+        self.ticket.as_ref().is_some_and(SendClaim::is_withdrawn)
             || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
     }
 
     /// Notes that it is about to be sent. False if its caller has taken it back.
-    pub fn depart(&mut self) -> bool {
-        self.is_out = self.ticket.as_ref().is_none_or(Ticket::take);
+    pub fn mark_remote(&mut self) -> bool {
+        self.is_out = self.ticket.as_ref().is_none_or(SendClaim::take);
         self.is_out
     }
 
     /// Notes that it certainly did not start.
     pub fn come_back(&mut self) {
         self.is_out = false;
-        self.ticket.iter().for_each(Ticket::give_back);
+        self.ticket.iter().for_each(SendClaim::give_back);
     }
 
     /// Ends it with its host's answer.
@@ -202,24 +202,24 @@ impl FarCall {
             }
             Err(cause) => {
                 let cause = format!("the reply cannot be decoded: {cause}");
-                self.fail(Fault::maybe_run(ErrorKind::Codec).because(cause));
+                self.fail(CallError::maybe_run(ErrorKind::Codec).because(cause));
             }
         }
     }
 
     /// Ends it without an answer.
-    pub fn fail(mut self, fault: Fault) {
+    pub fn fail(mut self, fault: CallError) {
         self.end_badly(fault);
     }
 
     /// Ends it as its sender learns of the refusal in another way.
-    pub fn refuse(mut self, fault: Fault) -> Fault {
+    pub fn refuse(mut self, fault: CallError) -> CallError {
         self.op = Op::Ask;
         self.end_badly(fault.clone());
         fault
     }
 
-    fn end_badly(&mut self, fault: Fault) {
+    fn end_badly(&mut self, fault: CallError) {
         if std::mem::replace(&mut self.op, Op::Ask) == Op::Tell
             && !self.is_awaited()
             && let Some(Callee { actor, grain, handler, key, name_of }) = self.callee.take()
@@ -243,7 +243,7 @@ impl FarCall {
 impl Drop for FarCall {
     fn drop(&mut self) {
         if self.is_awaited() || self.op == Op::Tell {
-            let fault = if self.is_out { Fault::maybe_run } else { Fault::not_run };
+            let fault = if self.is_out { CallError::maybe_run } else { CallError::not_run };
             self.end_badly(fault(ErrorKind::Stopped).because("the caller's silo has shut down"));
         }
     }
@@ -259,31 +259,31 @@ pub(crate) fn send_far<G: Grain>(
     routes: &Arc<dyn Routes>,
     key: &[u8],
     Envelope { message, mut reply }: Envelope<G>,
-    patience: Patience<'_>,
+    send_mode: SendMode<'_>,
     timeout: Option<Duration>,
     trail: Option<Arc<Trail>>,
-) -> Result<(), Box<Setback>> {
+) -> Result<(), Box<PendingSend>> {
     let (index, arguments) = (G::handler_index(&message), encode::<G>(&message)?);
     let trace = reply.take_trace().unwrap_or_default();
-    if !reply.depart() {
+    if !reply.mark_remote() {
         // It has been failed to end a deadlock.
         return Ok(());
     }
 
-    let ticket = Ticket::default();
-    let (op, reply, setback) = match patience {
-        Patience::UntilAnswered(_) => (Op::Ask, reply, Some(Setback::away(ticket.clone(), None))),
-        Patience::UntilQueued(waker) => {
+    let ticket = SendClaim::default();
+    let (op, reply, pending_send) = match send_mode {
+        SendMode::Ask(_) => (Op::Ask, reply, Some(PendingSend::remote(ticket.clone(), None))),
+        SendMode::Tell(waker) => {
             let (reply, queued) = channel::<()>(waker);
-            (Op::Tell, reply, Some(Setback::away(ticket.clone(), Some(queued))))
+            (Op::Tell, reply, Some(PendingSend::remote(ticket.clone(), Some(queued))))
         }
-        Patience::None => (Op::Tell, reply, None),
+        SendMode::Try => (Op::Tell, reply, None),
     };
     let mut call = FarCall::carrying::<G>(op, key, index, arguments, timeout, reply);
-    (call.trace, call.ticket) = (trace, setback.is_some().then_some(ticket));
-    call.cause = trail.map(|trail| trail as Cause);
+    (call.trace, call.ticket) = (trace, pending_send.is_some().then_some(ticket));
+    call.cause = trail.map(|trail| trail as CallChain);
     Arc::clone(routes).send(key, call)?;
-    setback.map_or(Ok(()), Err)
+    pending_send.map_or(Ok(()), Err)
 }
 
 /// Sends a message from a mailbox after its grain. Its asker, if any, keeps its own deadline.
@@ -292,12 +292,12 @@ pub(crate) fn forward<G: Grain>(
     key: &[u8],
     mut envelope: Envelope<G>,
     from_a_turn: bool,
-) -> Result<(), (Envelope<G>, Fault)> {
+) -> Result<(), (Envelope<G>, CallError)> {
     if envelope.handler().is_reminder {
         // The tick stays due, for the silo that has the grain next.
-        envelope
-            .reply
-            .fail(Fault::not_run(ErrorKind::Unreachable).because("the grain has left this silo"));
+        envelope.reply.fail(
+            CallError::not_run(ErrorKind::Unreachable).because("the grain has left this silo"),
+        );
         return Ok(());
     }
     let arguments = match encode::<G>(&envelope.message) {
@@ -305,8 +305,8 @@ pub(crate) fn forward<G: Grain>(
         Err(fault) => return Err((envelope, fault)),
     };
     let trace = envelope.reply.take_trace().unwrap_or_default();
-    if !envelope.reply.depart() {
-        return Err((envelope, Fault::not_run(ErrorKind::Dropped)));
+    if !envelope.reply.mark_remote() {
+        return Err((envelope, CallError::not_run(ErrorKind::Dropped)));
     }
     let (index, reply) = (G::handler_index(&envelope.message), envelope.reply);
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
@@ -316,14 +316,14 @@ pub(crate) fn forward<G: Grain>(
     Ok(())
 }
 
-fn encode<G: Grain>(message: &G::Message) -> Result<Vec<u8>, Fault> {
+fn encode<G: Grain>(message: &G::Message) -> Result<Vec<u8>, CallError> {
     let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no routes"), Vec::new());
     let encoded = (wire.write_arguments)(message, &mut arguments).and_then(|()| {
         let fits = arguments.len() <= format::LARGEST;
         fits.then_some(arguments)
             .ok_or_else(|| "the arguments are larger than the limit of 16 MiB".into())
     });
-    encoded.map_err(|cause| Fault::not_run(ErrorKind::Codec).because(cause))
+    encoded.map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))
 }
 
 /// Sends something other than a message, at once, and gives the future of its outcome.
@@ -333,7 +333,7 @@ pub(crate) fn command(
     op: Op,
     name: String,
     timeout: Option<Duration>,
-) -> impl Future<Output = Result<(), Fault>> + Send + use<> {
+) -> impl Future<Output = Result<(), CallError>> + Send + use<> {
     let (reply, mut done) = channel::<()>(Waker::noop());
     let _also_in_the_reply =
         Arc::clone(routes).send(key, FarCall::new(op, name.into(), timeout, reply));

@@ -9,7 +9,9 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Arrival, Cause, Envelope, Fault, Limit, Patience, ReplyTo, Setback},
+    __private::{
+        CallChain, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, ReplyTo, SendMode,
+    },
     ErrorKind,
 };
 use futures::future::{FutureExt, join_all, ready};
@@ -54,7 +56,7 @@ pub struct Request<'a> {
     /// It was made in this silo, which has admitted it already.
     pub is_own: bool,
     /// What led to it, if this silo made it while shutting down.
-    pub cause: Option<&'a Cause>,
+    pub cause: Option<&'a CallChain>,
     /// Cancelled once the caller of an ask has gone.
     pub abandoned: Option<&'a CancellationToken>,
 }
@@ -69,8 +71,8 @@ pub enum Served {
     Declined,
 }
 
-impl From<Fault> for Served {
-    fn from(fault: Fault) -> Self {
+impl From<CallError> for Served {
+    fn from(fault: CallError) -> Self {
         Self::Taken(ready(Err(fault)).boxed())
     }
 }
@@ -120,11 +122,11 @@ impl Host {
     }
 }
 
-fn unsupported(cause: String) -> Fault {
-    Fault::not_run(ErrorKind::Unsupported).because(cause)
+fn unsupported(cause: String) -> CallError {
+    CallError::not_run(ErrorKind::Unsupported).because(cause)
 }
 
-fn done(work: impl Future<Output = Result<(), Fault>> + Send + 'static) -> EncodedAnswer {
+fn done(work: impl Future<Output = Result<(), CallError>> + Send + 'static) -> EncodedAnswer {
     work.map(|outcome| outcome.map(|()| Vec::new())).boxed()
 }
 
@@ -152,7 +154,7 @@ impl<G: Grain> Kind<G> {
         let taken = match request.op {
             Op::Ask | Op::Tell => self.deliver(request, found.as_deref(), activation),
             Op::Start => activation().map(|it| it.started()).map(|started| {
-                let failed = |error| Fault::not_run(ErrorKind::StartFailed).because(error);
+                let failed = |error| CallError::not_run(ErrorKind::StartFailed).because(error);
                 done(async move { started.await.map_err(|_| gone())?.map_err(failed) })
             }),
             Op::Stop => Ok(done(join_all(self.each(request.key, |it| it.stop())).map(|_| Ok(())))),
@@ -189,28 +191,29 @@ impl<G: Grain> Kind<G> {
         &self,
         request: &Request<'_>,
         found: Option<&Activation<G>>,
-        activation: impl FnOnce() -> Result<Arc<Activation<G>>, Fault>,
-    ) -> Result<EncodedAnswer, Fault> {
+        activation: impl FnOnce() -> Result<Arc<Activation<G>>, CallError>,
+    ) -> Result<EncodedAnswer, CallError> {
         let wire = G::__WIRE.expect("only a type that can travel is served");
         let index = G::HANDLERS.iter().position(|handler| handler.name() == request.handler);
         let (index, codec) = index
             .and_then(|index| Some((index, (wire.answer_of)(index)?)))
             .ok_or_else(|| unsupported("its silo knows no such handler".to_owned()))?;
         let message = (wire.read_message)(index, &mut { request.arguments })
-            .map_err(|cause| Fault::not_run(ErrorKind::Codec).because(cause))?;
+            .map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))?;
         let timeout = request.deadline.map(|it| it.saturating_duration_since(Instant::now()));
-        let (reply, answer, patience) = match request.op {
+        let (reply, answer, send_mode) = match request.op {
             Op::Ask => {
-                let ask = || Some(Arrival { timeout: timeout?, is_follow_up: request.from_a_turn });
+                let ask =
+                    || Some(IncomingAsk { timeout: timeout?, is_follow_up: request.from_a_turn });
                 self.admit_ask(request.key, found, &G::HANDLERS[index], ask)?;
                 let (reply, answer) = (codec.open)();
                 let answer = match request.abandoned {
                     Some(abandoned) => until_abandoned(answer, abandoned),
                     None => answer,
                 };
-                (reply, Some(answer), Patience::UntilAnswered(Waker::noop()))
+                (reply, Some(answer), SendMode::Ask(Waker::noop()))
             }
-            _ => (ReplyTo::default(), None, Patience::UntilQueued(Waker::noop())),
+            _ => (ReplyTo::default(), None, SendMode::Tell(Waker::noop())),
         };
         let activation = activation()?;
         if request.op == Op::Ask && request.from_a_turn {
@@ -221,22 +224,22 @@ impl<G: Grain> Kind<G> {
         let envelope = Envelope { message, reply };
         let sent = activation.address.send(
             envelope,
-            patience,
-            &timeout.map_or(Limit::Never, Limit::After),
+            send_mode,
+            &timeout.map_or(CallTimeout::Never, CallTimeout::After),
         );
-        let setback = sent.and_then(|()| self.site.backlog.pace(patience)).err();
-        Ok(match (setback, answer, request.deadline) {
+        let pending_send = sent.and_then(|()| self.site.backlog.pace(send_mode)).err();
+        Ok(match (pending_send, answer, request.deadline) {
             (None, Some(answer), None) => answer,
             (None, None, _) => done(ready(Ok(()))),
-            (setback, answer, deadline) => {
-                outcome(setback, answer, deadline, request.abandoned.cloned()).boxed()
+            (pending_send, answer, deadline) => {
+                outcome(pending_send, answer, deadline, request.abandoned.cloned()).boxed()
             }
         })
     }
 }
 
-fn caller_has_gone() -> Fault {
-    Fault::maybe_run(ErrorKind::Timeout).because("its caller has gone")
+fn caller_has_gone() -> CallError {
+    CallError::maybe_run(ErrorKind::Timeout).because("its caller has gone")
 }
 
 /// Drops `answer` when its caller goes, which is how the handler learns of that.
@@ -251,15 +254,16 @@ fn until_abandoned(answer: EncodedAnswer, abandoned: &CancellationToken) -> Enco
 /// Waits for room and, for an ask, the answer. The deadline abandons both. A call whose caller has
 /// gone goes on waiting for room, since a call that has been sent runs.
 async fn outcome(
-    mut setback: Option<Box<Setback>>,
+    mut pending_send: Option<Box<PendingSend>>,
     mut answer: Option<EncodedAnswer>,
     deadline: Option<Instant>,
     abandoned: Option<CancellationToken>,
-) -> Result<Vec<u8>, Fault> {
+) -> Result<Vec<u8>, CallError> {
     let is_tell = answer.is_none();
     let ended = async {
         let outcome = poll_fn(|task| {
-            let accepted = setback.as_mut().map_or(Ok(()).into(), |it| it.poll(task.waker()))?;
+            let accepted =
+                pending_send.as_mut().map_or(Ok(()).into(), |it| it.poll(task.waker()))?;
             match &mut answer {
                 Some(answer) => answer.as_mut().poll(task),
                 None => accepted.map(|()| Ok(Vec::new())),
@@ -268,7 +272,7 @@ async fn outcome(
         .await;
         if abandoned.is_some_and(|abandoned| abandoned.is_cancelled()) {
             // A mailbox wakes no asker when it admits the message.
-            while setback.as_mut().is_some_and(|it| it.poll(Waker::noop()).is_pending()) {
+            while pending_send.as_mut().is_some_and(|it| it.poll(Waker::noop()).is_pending()) {
                 Box::pin(tokio::time::sleep(CAPACITY_POLL_INTERVAL)).await;
             }
         }
@@ -276,12 +280,13 @@ async fn outcome(
     };
     let Some(deadline) = deadline else { return ended.await };
     tokio::time::timeout_at(deadline.into(), ended).await.unwrap_or_else(|_| {
-        match setback.is_some_and(|mut setback| setback.withdraw()) {
+        match pending_send.is_some_and(|mut pending_send| pending_send.withdraw()) {
             true => {
-                Err(Fault::not_run(ErrorKind::Timeout).because("the mailbox had no room in time"))
+                Err(CallError::not_run(ErrorKind::Timeout)
+                    .because("the mailbox had no room in time"))
             }
             false if is_tell => Ok(Vec::new()),
-            false => Err(Fault::maybe_run(ErrorKind::Timeout).because("no reply in time")),
+            false => Err(CallError::maybe_run(ErrorKind::Timeout).because("no reply in time")),
         }
     })
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Mutex, ReplyTo},
+    __private::{CallError, Mutex, ReplyTo},
     ErrorKind,
 };
 use tokio::sync::oneshot;
@@ -29,8 +29,9 @@ pub struct Permit {
 }
 
 /// The fault of a call that was on a silo when that lost its place in the cluster.
-pub(crate) fn evicted() -> Fault {
-    Fault::not_run(ErrorKind::Unreachable).because("its silo is no longer a member of the cluster")
+pub(crate) fn evicted() -> CallError {
+    CallError::not_run(ErrorKind::Unreachable)
+        .because("its silo is no longer a member of the cluster")
 }
 
 impl Permit {

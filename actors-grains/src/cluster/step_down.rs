@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use actors_core::__private::Pulse;
+use actors_core::__private::CellRef;
 use tokio::time::{sleep, timeout};
 
 use super::{Host, Request};
@@ -47,7 +47,7 @@ impl Host {
     fn announce(&self, phase: Option<Phase>) {
         if let Some((site, kinds)) = self.site.upgrade().zip(self.kinds.upgrade()) {
             site.set_step_down(phase);
-            kinds.iter().for_each(|kind| kind.pulses().iter().for_each(Pulse::wake));
+            kinds.iter().for_each(|kind| kind.pulses().iter().for_each(CellRef::wake));
         }
     }
 

@@ -6,7 +6,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use actors_core::__private::{Cause, Doing, Mutex, TurnStart};
+use actors_core::__private::{CallChain, CurrentWork, Mutex, TurnStart};
 
 use super::{Step, Trail, Visits, pace::Pace};
 
@@ -50,12 +50,12 @@ impl Tracker {
     }
 
     /// The trail of a turn of the type `grain`.
-    pub(crate) fn begin_turn(&self, grain: &'static str, turn: TurnStart) -> Cause {
+    pub(crate) fn begin_turn(&self, grain: &'static str, turn: TurnStart) -> CallChain {
         self.notes(|notes| {
-            notes.of_last_turn = if turn.is_fed {
+            notes.of_last_turn = if turn.is_from_feed {
                 Arc::new(notes.of_feeds.fed())
             } else {
-                notes.pace.note_start(turn.has_more_mail);
+                notes.pace.note_start(turn.has_more_messages);
                 turn.carried.and_then(Trail::of).unwrap_or_else(|| {
                     // Mail from before the shutdown runs out, and the feeds may be working for it.
                     notes.of_feeds.forget_repeats();
@@ -79,18 +79,18 @@ impl Tracker {
         is_outsider: bool,
         is_refused: impl FnOnce(Visits) -> bool,
     ) -> Option<Arc<Trail>> {
-        let doing = if is_outsider { Doing::Feed } else { Doing::now() };
+        let doing = if is_outsider { CurrentWork::Feed } else { CurrentWork::now() };
         let from = self.notes(|notes| match doing {
-            Doing::Turn(cause) => Trail::of(cause).unwrap_or_default(),
-            Doing::Feed => Arc::new(notes.of_feeds.fed()),
-            Doing::ErrorHook => Arc::clone(&notes.of_last_turn),
-            Doing::Other => Arc::clone(&notes.of_hooks),
+            CurrentWork::Turn(cause) => Trail::of(cause).unwrap_or_default(),
+            CurrentWork::Feed => Arc::new(notes.of_feeds.fed()),
+            CurrentWork::ErrorHook => Arc::clone(&notes.of_last_turn),
+            CurrentWork::Other => Arc::clone(&notes.of_hooks),
         });
         let visits = from.visit(step);
         if is_refused(visits) {
             return None;
         }
-        if from.is_fed {
+        if from.is_from_feed {
             self.notes(|notes| notes.of_feeds = notes.of_feeds.with(step, visits));
         }
         Some(Arc::new(from.with(step, visits)))

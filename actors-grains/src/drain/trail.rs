@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use actors_core::__private::Cause;
+use actors_core::__private::CallChain;
 use tokio::time::Instant;
 
 /// A type and one of its handlers. The key is left out, as a chain may never run out of new ones.
@@ -12,7 +12,7 @@ pub(crate) type Step = (&'static str, &'static str);
 pub(crate) struct Trail {
     steps: Vec<(Step, Visits)>,
     /// It is that of a turn which a timer or a stream has started.
-    pub(super) is_fed: bool,
+    pub(super) is_from_feed: bool,
 }
 
 /// A chain's calls of one handler.
@@ -32,7 +32,7 @@ impl Visits {
 }
 
 impl Trail {
-    pub(crate) fn of(cause: Cause) -> Option<Arc<Self>> {
+    pub(crate) fn of(cause: CallChain) -> Option<Arc<Self>> {
         cause.downcast().ok()
     }
 
@@ -55,11 +55,11 @@ impl Trail {
     /// The trail of a call that is made from this one.
     pub(super) fn with(&self, step: Step, visits: Visits) -> Self {
         let others = self.steps.iter().copied().filter(|it| it.0 != step);
-        Self { steps: others.chain([(step, visits)]).collect(), is_fed: false }
+        Self { steps: others.chain([(step, visits)]).collect(), is_from_feed: false }
     }
 
     pub(super) fn fed(&self) -> Self {
-        Self { steps: self.steps.clone(), is_fed: true }
+        Self { steps: self.steps.clone(), is_from_feed: true }
     }
 
     pub(super) fn forget_repeats(&mut self) {

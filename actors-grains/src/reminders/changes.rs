@@ -7,7 +7,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use actors_core::{__private::Fault, ErrorKind};
+use actors_core::{__private::CallError, ErrorKind};
 use futures::future::join_all;
 use tokio::sync::oneshot;
 
@@ -34,7 +34,7 @@ fn id_of(change: &ReminderChange) -> ReminderId {
 }
 
 impl Reminders {
-    pub(super) async fn change(&self, change: ReminderChange) -> Result<bool, Fault> {
+    pub(super) async fn change(&self, change: ReminderChange) -> Result<bool, CallError> {
         self.request(change, false).await
     }
 
@@ -42,16 +42,16 @@ impl Reminders {
         &self,
         change: ReminderChange,
         is_delay_from_hook: bool,
-    ) -> Result<bool, Fault> {
+    ) -> Result<bool, CallError> {
         let length = change.name().len();
         if length > LONGEST_NAME {
             let cause = format!("a reminder's name has at most {LONGEST_NAME} bytes, not {length}");
-            return Err(Fault::not_run(ErrorKind::Unsupported).because(cause));
+            return Err(CallError::not_run(ErrorKind::Unsupported).because(cause));
         }
         let (made, outcome) = oneshot::channel();
         let request = Request { change, is_delay_from_hook, deferred: None, made };
         self.changes.send(request).map_err(|_| gone())?;
-        let unknown = |error| Fault::maybe_run(ErrorKind::Storage).because(error);
+        let unknown = |error| CallError::maybe_run(ErrorKind::Storage).because(error);
         outcome.await.map_err(|_| cut_off())?.map_err(unknown)
     }
 

@@ -12,7 +12,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use actors_core::__private::{Count, Fault, count, log_limited};
+use actors_core::__private::{CallError, Count, count, log_limited};
 use tokio::{
     task::{self, JoinError, JoinSet},
     time::{Instant, sleep, sleep_until},
@@ -242,7 +242,7 @@ impl Scheduler {
 }
 
 /// `kind` is `None` if only other silos host the type.
-fn report(kind: Option<&dyn AnyKind>, (grain, name): &ReminderId, fault: &Fault) {
+fn report(kind: Option<&dyn AnyKind>, (grain, name): &ReminderId, fault: &CallError) {
     let key = || {
         let text = kind.and_then(|kind| kind.key_text(grain.key()));
         text.or_else(|| decode_key::<String>(grain.key()).ok())

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{Count, Fault, Measure, count, log_limited, measure},
+    __private::{CallError, Count, Measure, count, log_limited, measure},
     ErrorKind,
 };
 use tokio::time::{Instant, sleep};
@@ -34,7 +34,7 @@ impl Reminders {
         kind: Arc<dyn AnyKind>,
         grain: GrainId,
         name: String,
-    ) -> Result<bool, Fault> {
+    ) -> Result<bool, CallError> {
         let id = (grain, name);
         let Some(delivery) = self.deliveries.begin(&id) else { return Ok(false) };
         // The scheduler's reading may be older than a change.

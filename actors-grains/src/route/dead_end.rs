@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{Envelope, Fault, Limit, Patience, Route, Setback, Vitals, hashed_id},
+    __private::{
+        ActorCell, CallError, CallTimeout, Envelope, PendingSend, Route, SendMode, hashed_id,
+    },
     ActorId, StartError, Stats, StopReason,
 };
 use futures::future::{BoxFuture, FutureExt, ready};
@@ -12,10 +14,15 @@ use tokio::runtime::Handle;
 use super::not_started;
 use crate::Grain;
 
-pub(super) struct DeadEnd(pub(super) Fault);
+pub(super) struct DeadEnd(pub(super) CallError);
 
 impl<G: Grain> Route<G> for DeadEnd {
-    fn send(&self, _: Envelope<G>, _: Patience<'_>, _: &Limit) -> Result<(), Box<Setback>> {
+    fn send(
+        &self,
+        _: Envelope<G>,
+        _: SendMode<'_>,
+        _: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
         Err(self.0.clone().into())
     }
 
@@ -43,7 +50,7 @@ impl<G: Grain> Route<G> for DeadEnd {
         None
     }
 
-    fn vitals(&self) -> Option<Arc<Vitals>> {
+    fn cell(&self) -> Option<Arc<ActorCell>> {
         None
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
-use actors_core::{__private::Fault, AskError};
+use actors_core::{__private::CallError, AskError};
 
 use crate::{Grain, identity::decode_key, site::Site, storage::failed};
 
@@ -47,7 +47,7 @@ impl<G: Grain> Keys<G> {
         self.read().await.map_err(|fault| fault.into_error(G::__NAME, None, "keys"))
     }
 
-    async fn read(&mut self) -> Result<Option<Vec<G::Key>>, Fault> {
+    async fn read(&mut self) -> Result<Option<Vec<G::Key>>, CallError> {
         let (storage, after) = (self.site.storage()?, self.after.as_deref());
         let page =
             storage.call(|store| async move { store.keys(G::__GRAIN.name, after, PAGE).await });

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::Pulse;
+use actors_core::__private::CellRef;
 use futures::FutureExt;
 use tokio::{
     task::JoinSet,
@@ -81,17 +81,17 @@ impl Warden {
         });
     }
 
-    async fn drain(&mut self, patience: Duration) {
+    async fn drain(&mut self, send_mode: Duration) {
         let Some(fabric) = self.site.fabric.get().cloned() else {
             // Otherwise a grain that a busy one keeps calling would be loaded and stopped for each call.
-            let _still_busy = timeout(patience, self.each_was_idle()).await;
-            self.passivate_all(patience / 2).await;
+            let _still_busy = timeout(send_mode, self.each_was_idle()).await;
+            self.passivate_all(send_mode / 2).await;
             self.scheduler.join_next().await;
             return;
         };
         // Here each grain goes as soon as it can, since its callers wait to reach it elsewhere.
         let passivate = async {
-            self.passivate_all(patience).await;
+            self.passivate_all(send_mode).await;
             // A call that is under way may yet activate a grain here.
             while {
                 Arc::clone(&fabric).calls_ended().await;
@@ -109,18 +109,18 @@ impl Warden {
     }
 
     async fn each_was_idle(&self) {
-        for pulse in pulses(&self.kinds) {
+        for cell_ref in pulses(&self.kinds) {
             // Timers alone can keep a turn running.
-            let work = Work::of(pulse);
-            while !work.is_done() || work.pulse.stats().mailbox_depth() > 0 {
+            let work = Work::of(cell_ref);
+            while !work.is_done() || work.cell_ref.stats().mailbox_depth() > 0 {
                 sleep(LOOK_AGAIN).await;
             }
         }
     }
 
-    async fn passivate_all(&self, patience: Duration) {
+    async fn passivate_all(&self, send_mode: Duration) {
         self.announce(Phase::Closing);
-        if timeout(patience, self.site.emptied()).await.is_err() {
+        if timeout(send_mode, self.site.emptied()).await.is_err() {
             self.announce(Phase::Hurrying);
             self.site.emptied().await;
         }
@@ -128,32 +128,32 @@ impl Warden {
 
     fn announce(&self, phase: Phase) {
         self.site.reach(phase);
-        pulses(&self.kinds).iter().for_each(Pulse::wake);
+        pulses(&self.kinds).iter().for_each(CellRef::wake);
     }
 }
 
-fn pulses(kinds: &Kinds) -> Vec<Pulse> {
+fn pulses(kinds: &Kinds) -> Vec<CellRef> {
     kinds.iter().flat_map(|kind| kind.pulses()).collect()
 }
 
 /// What an activation had queued or running at one moment.
 struct Work {
-    pulse: Pulse,
+    cell_ref: CellRef,
     done_at: u64,
 }
 
 impl Work {
-    fn of(pulse: Pulse) -> Self {
-        Self { done_at: Self::ended(&pulse) + pulse.load() as u64, pulse }
+    fn of(cell_ref: CellRef) -> Self {
+        Self { done_at: Self::ended(&cell_ref) + cell_ref.load() as u64, cell_ref }
     }
 
-    fn ended(pulse: &Pulse) -> u64 {
-        let stats = pulse.stats();
+    fn ended(cell_ref: &CellRef) -> u64 {
+        let stats = cell_ref.stats();
         stats.handled() + stats.dead_letters()
     }
 
     fn is_done(&self) -> bool {
-        self.pulse.load() == 0 || Self::ended(&self.pulse) >= self.done_at
+        self.cell_ref.load() == 0 || Self::ended(&self.cell_ref) >= self.done_at
     }
 }
 
@@ -161,10 +161,12 @@ async fn cut_off(site: Arc<Site>, kinds: Arc<Kinds>, limit: Duration) {
     site.cut_off.begin(limit);
     sleep(HAND_OVER_AFTER.min(limit / 8)).await;
     site.hand_over();
-    pulses(&kinds).iter().for_each(Pulse::wake);
+    pulses(&kinds).iter().for_each(CellRef::wake);
     // A loop's steps may be on their way to an answer.
     for work in pulses(&kinds).into_iter().map(Work::of).collect::<Vec<_>>() {
-        while !work.is_done() || (work.pulse.owes_replies() && !site.has_reached(Phase::Hurrying)) {
+        while !work.is_done()
+            || (work.cell_ref.owes_replies() && !site.has_reached(Phase::Hurrying))
+        {
             sleep(LOOK_AGAIN).await;
         }
     }

@@ -27,12 +27,12 @@ impl Dirt {
         self.is_touched.store(true, Relaxed);
     }
 
-    pub(crate) fn blame_step(&self) {
+    pub(crate) fn fail_step(&self) {
         self.is_blamed.store(true, Relaxed);
     }
 
     #[inline]
-    pub(crate) fn end_step(&self) {
+    pub(crate) fn complete_step(&self) {
         if self.is_blamed.load(Relaxed) {
             self.is_spoiled.store(self.is_suspect(), Relaxed);
             self.is_blamed.store(false, Relaxed);

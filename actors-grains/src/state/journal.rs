@@ -18,8 +18,8 @@ use std::{
 
 use actors_core::{
     __private::{
-        BoxError, Count, Fault, Measure, Mutex, ReplyTo, Sight, count, count_many, log_limited,
-        measure,
+        BoxError, CallError, Count, Measure, Mutex, ReplyTo, StateSeen, count, count_many,
+        log_limited, measure,
     },
     AskError, ErrorKind,
 };
@@ -77,7 +77,7 @@ struct Stages {
     /// Writes that are committed, and whose answers are being let go. The activation outlasts them,
     /// or its silo could give up its permit first.
     releasing: u32,
-    failure: Option<Fault>,
+    failure: Option<CallError>,
     task: Option<Waker>,
     /// What is dirty will never be sealed.
     is_closed: bool,
@@ -122,7 +122,7 @@ impl Journal {
         &self.storage
     }
 
-    pub(crate) fn error(&self, action: &'static str, fault: Fault) -> AskError {
+    pub(crate) fn error(&self, action: &'static str, fault: CallError) -> AskError {
         self.identity.error(action, fault)
     }
 
@@ -185,7 +185,7 @@ impl Journal {
         }
     }
 
-    pub(crate) fn failure(&self) -> Option<Fault> {
+    pub(crate) fn failure(&self) -> Option<CallError> {
         self.stages.lock().failure.clone()
     }
 
@@ -200,21 +200,22 @@ impl Journal {
     }
 
     /// Releases an answer once what it saw is committed.
-    pub(crate) fn release(&self, reply: ReplyTo, sight: Sight) {
-        let is_stale = || matches!(sight, Sight::Of(epoch) if epoch != self.epoch());
+    pub(crate) fn release(&self, reply: ReplyTo, sight: StateSeen) {
+        let is_stale = || matches!(sight, StateSeen::Epoch(epoch) if epoch != self.epoch());
         if self.is_clean() && !is_stale() {
             return Permit::release(self.permit.as_ref(), reply);
         }
         let running = self.running.load(Relaxed).checked_sub(1);
         let handler = running.filter(|_| self.is_large() && !reply.is_from_a_turn());
         let mut stages = self.stages.lock();
-        let saw_dirty = sight != Sight::Earlier && self.is_dirty();
+        let saw_dirty = sight != StateSeen::BeforeTurn && self.is_dirty();
         if saw_dirty {
             let is_alike = stages.on_dirty.is_empty() || stages.dirty_handler == handler;
             stages.dirty_handler = handler.filter(|_| is_alike);
         }
         let Stages { on_dirty, sealed, writing, failure, is_closed, .. } = &mut *stages;
-        let ended = || Fault::maybe_run(ErrorKind::Aborted).because("the grain's activation ended");
+        let ended =
+            || CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended");
         let failure =
             failure.clone().or_else(|| (is_stale() || (saw_dirty && *is_closed)).then(ended));
         let held = saw_dirty.then_some(on_dirty);
@@ -290,7 +291,7 @@ impl Journal {
     }
 
     /// Fails the answers that saw changes which will never be sealed.
-    pub(crate) fn undo(&self, fault: &Fault) {
+    pub(crate) fn undo(&self, fault: &CallError) {
         self.count_undone(self.dirt.take_turns(), fault);
         let undone = take(&mut self.stages.lock().on_dirty);
         undone.into_iter().for_each(|reply| reply.fail(fault.clone()));
@@ -303,7 +304,7 @@ impl Journal {
     }
 
     /// Gives up everything that is not committed.
-    pub(crate) fn fail(&self, fault: Fault) {
+    pub(crate) fn fail(&self, fault: CallError) {
         let mut stages = self.stages.lock();
         self.flags.fetch_or(UNSETTLED, SeqCst);
         stages.failure.get_or_insert_with(|| fault.clone());
@@ -366,16 +367,16 @@ impl Journal {
         stages.task.iter().for_each(Waker::wake_by_ref);
     }
 
-    fn log(&self, kind: ErrorKind, cause: BoxError) -> Fault {
+    fn log(&self, kind: ErrorKind, cause: BoxError) -> CallError {
         let Identity { id, name, actor } = &self.identity;
         let (grain, key, error) = (id.kind(), &**name, cause.to_string());
         count(Count::CommitFailure, actor, "");
         log_limited!(error, "actors_grains", grain, grain, key, error, "commit failed");
-        Fault::maybe_run(kind).because(cause)
+        CallError::maybe_run(kind).because(cause)
     }
 
     /// A tell has no caller to hear that its turn's changes are gone.
-    fn count_undone(&self, turns: u64, why: &Fault) {
+    fn count_undone(&self, turns: u64, why: &CallError) {
         if turns > 0 {
             let Identity { id, name, actor } = &self.identity;
             let (grain, key, why) = (id.kind(), &**name, why.to_string());

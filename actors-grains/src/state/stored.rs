@@ -9,7 +9,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{Fault, Sight, channel, current_residence},
+    __private::{CallError, StateSeen, channel, current_host},
     AskError, ErrorKind,
 };
 use serde::Serialize;
@@ -116,13 +116,15 @@ impl<T: Serialize> Stored<T> {
             reply.put(());
             if Self::belongs_to(self, journal) {
                 Self::seal(self, journal);
-                journal.release(reply, Sight::Earlier);
+                journal.release(reply, StateSeen::BeforeTurn);
             } else {
-                reply.fail(Fault::not_run(ErrorKind::Aborted).because("its activation has ended"));
+                reply.fail(
+                    CallError::not_run(ErrorKind::Aborted).because("its activation has ended"),
+                );
             }
             (Arc::clone(journal), answer)
         });
-        let is_in_a_grain = waiting.is_none() && current_residence().is_some();
+        let is_in_a_grain = waiting.is_none() && current_host().is_some();
         async move {
             let Some((journal, mut answer)) = waiting else {
                 return if is_in_a_grain { Err(not_in_its_field()) } else { Ok(()) };
@@ -143,7 +145,7 @@ impl<T: Serialize> Stored<T> {
 fn not_in_its_field() -> AskError {
     let cause = "no grain has taken this value over yet; \
                  write `*self.field = value`, not `self.field = Stored::new(value)`";
-    Fault::not_run(ErrorKind::Unsupported).because(cause).into_error("Stored", None, "save")
+    CallError::not_run(ErrorKind::Unsupported).because(cause).into_error("Stored", None, "save")
 }
 
 impl<T> Deref for Stored<T> {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{BoxError, Fault},
+    __private::{BoxError, CallError},
     ErrorKind,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -58,7 +58,7 @@ impl OldRecord<'_> {
 }
 
 /// The state that a record holds.
-pub(crate) fn restore<G: Grain>(record: &Record) -> Result<G::State, Fault> {
+pub(crate) fn restore<G: Grain>(record: &Record) -> Result<G::State, CallError> {
     let (stored, known) = (record.version(), G::__GRAIN.version);
     let migrate = || catch_unwind(AssertUnwindSafe(|| G::__migrate(OldRecord(record))));
     let state = match stored.cmp(&known) {
@@ -72,7 +72,7 @@ pub(crate) fn restore<G: Grain>(record: &Record) -> Result<G::State, Fault> {
         .into()),
     };
     state.map_err(|cause| {
-        Fault::not_run(ErrorKind::Codec)
+        CallError::not_run(ErrorKind::Codec)
             .because(format!("its record, of version {stored}, cannot be read: {cause}"))
     })
 }

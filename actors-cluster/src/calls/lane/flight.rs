@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actors_core::{__private::Fault, ErrorKind};
+use actors_core::{__private::CallError, ErrorKind};
 use actors_grains::__private::{FarCall, Request};
 use tokio_util::sync::CancellationToken;
 
@@ -37,7 +37,7 @@ impl Flight {
     }
 
     /// Lets the lane go on, and fails the call.
-    pub(in crate::calls) fn fail(self, fault: Fault) {
+    pub(in crate::calls) fn fail(self, fault: CallError) {
         let was_served = fault.may_have_run() && fault.kind() != ErrorKind::Timeout;
         self.let_go(was_served).call.fail(fault);
     }

@@ -1,6 +1,6 @@
 //! What lies inside the frames of a call: arguments, and errors that travel as values.
 
-use actors_core::__private::{Carries, Fault, Wire, start_error};
+use actors_core::__private::{CallError, Carries, Wire, start_error};
 use actors_grains::__private::MessagePack;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
@@ -76,7 +76,7 @@ async fn a_silo_answers_the_calls_of_every_version() {
 #[test]
 fn each_error_as_a_value_matches_its_samples() {
     type Errors = (AskError, TellError, StartError);
-    let fault = Fault::maybe_run(ErrorKind::Storage).because("the disk is full");
+    let fault = CallError::maybe_run(ErrorKind::Storage).because("the disk is full");
     let errors: Errors = (
         fault.into_error("Shelf", Some("棚"), "stock"),
         TellError::new(ErrorKind::Full, false),

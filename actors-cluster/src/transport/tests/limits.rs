@@ -1,6 +1,6 @@
 //! Both sides of the limits on handshakes and frames.
 
-use actors_core::{__private::Fault, ErrorKind};
+use actors_core::{__private::CallError, ErrorKind};
 use futures::FutureExt;
 use serde::de::IgnoredAny;
 use serde_bytes::Bytes;
@@ -88,8 +88,8 @@ fn a_frame_has_8_levels() {
 #[test]
 fn a_cause_is_cut_after_4096_characters() {
     for length in [4096, 4097] {
-        let fault = Fault::not_run(ErrorKind::Storage).because("é".repeat(length));
-        assert_eq!(frame::cause_of(&fault), Some("é".repeat(4096)));
+        let fault = CallError::not_run(ErrorKind::Storage).because("é".repeat(length));
+        assert_eq!(frame::call_chain_of(&fault), Some("é".repeat(4096)));
     }
 }
 

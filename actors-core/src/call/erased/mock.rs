@@ -9,7 +9,7 @@ use std::{
 use super::{ErasedCall, Limited, Telling};
 use crate::{
     AskError, ErrorKind, TellError,
-    call::deadline::{Deadline, Limit},
+    call::deadline::{CallTimeout, Deadline},
     options::Settings,
 };
 
@@ -34,7 +34,7 @@ pin_project_lite::pin_project! {
     pub(super) struct Mock<F, E> {
         #[pin]
         future: F,
-        limit: Limit,
+        limit: CallTimeout,
         deadline: Deadline,
         timed_out: fn() -> E,
     }
@@ -44,7 +44,7 @@ impl<F: Future<Output = Result<R, E>> + Send + 'static, R, E: 'static> Mock<F, E
     pub(super) fn erased(future: F, timed_out: fn() -> E) -> ErasedCall<R, E> {
         ErasedCall::new(Self {
             future,
-            limit: Limit::OfTheActor,
+            limit: CallTimeout::Default,
             deadline: Deadline::default(),
             timed_out,
         })
@@ -70,7 +70,7 @@ impl<F: Future<Output = Result<R, E>>, R, E> Future for Mock<F, E> {
 }
 
 impl<F: Future<Output = Result<R, E>> + Send, R, E> Limited for Mock<F, E> {
-    fn set_limit(self: Pin<&mut Self>, limit: Limit) {
+    fn set_limit(self: Pin<&mut Self>, limit: CallTimeout) {
         *self.project().limit = limit;
     }
 }

@@ -3,7 +3,7 @@
 use std::ptr;
 
 use super::{
-    CLOSED, Cursor, DETACHED, LEFT, LINE, ONE_LEFT, ONE_SLOT, PARKED, Queue, Segment, Slot,
+    CLOSED, Cursor, DETACHED, LEFT, ONE_LEFT, ONE_SLOT, PARKED, Queue, Segment, Slot, WAITERS,
     distance, position,
 };
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -64,16 +64,16 @@ impl<T> Reader<'_, T> {
     pub(in crate::mailbox) fn park(&mut self) -> (Park, bool) {
         self.with_cursor(|queue, cursor| {
             let tail = queue.tail.load(Acquire);
-            let line = tail & LINE != 0;
+            let wait_list = tail & WAITERS != 0;
             if position(tail) != cursor.read {
-                return (Park::Busy, line);
+                return (Park::Busy, wait_list);
             }
             let len = cursor.slots().len();
             let keep = len > 0 && len <= Segment::<T>::KEPT && tail & CLOSED == 0;
             let rest = if keep { len as u64 * ONE_LEFT } else { DETACHED };
             let parked = (tail & !LEFT) | PARKED | rest;
             if queue.tail.compare_exchange(tail, parked, AcqRel, Relaxed).is_err() {
-                return (Park::Busy, line);
+                return (Park::Busy, wait_list);
             }
             cursor.index = 0;
             if !keep && len > 0 {
@@ -84,7 +84,7 @@ impl<T> Reader<'_, T> {
                 queue.next_len.store(len, Relaxed);
             }
             cursor.read_at_last_park = cursor.read;
-            (if tail & CLOSED == 0 { Park::Asleep } else { Park::Drained }, line)
+            (if tail & CLOSED == 0 { Park::Asleep } else { Park::Drained }, wait_list)
         })
     }
 }
