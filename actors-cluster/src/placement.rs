@@ -128,7 +128,7 @@ impl Placement for PreferLocal {
 pub(crate) fn choose(rule: &dyn Placement, grain: &Placing<'_>, silos: &[Candidate<'_>]) -> usize {
     let chosen = catch_unwind(AssertUnwindSafe(|| rule.place(grain, silos)));
     chosen.ok().filter(|index| *index < silos.len()).unwrap_or_else(|| {
-        actors_core::__private::log_limited!(
+        actors_core::__private::telemetry::log_limited!(
             warn,
             "actors_cluster",
             grain.kind,

@@ -1,11 +1,20 @@
 //! The trait that `#[derive(Actor)]` implements.
 
+mod context;
+mod registry;
+mod sender;
+pub(crate) mod spawn;
+mod supervised;
+
 use std::{fmt::Debug, hash::Hash, ops::Deref};
 
-use crate::{
-    ActorRef, Options, StopReason, Supervised, WeakHandle, call::Sender, dispatch::Handlers,
-    options::Settings, spawn, supervision::Built,
+pub use self::{
+    registry::{NameTaken, Registry},
+    sender::{Direct, Indirect, Sender},
+    supervised::{Built, Supervised},
 };
+pub(crate) use self::{sender::send_through_route, supervised::Factory};
+use crate::{ActorRef, Options, StopReason, WeakHandle, config::Settings, dispatch::Handlers};
 
 /// What `#[handlers]` passes its block through, if `#[actor(..)]` renames no generated type.
 #[doc(hidden)]

@@ -1,13 +1,15 @@
 //! A call that a handle method has prepared, and asking with it.
 
 mod blocking;
-pub(crate) mod deadline;
+mod checks;
+mod deadline;
 mod delivery;
 mod erased;
-mod sender;
+mod feed;
 #[cfg(feature = "tower")]
 mod service;
 mod tell;
+mod topic;
 
 use std::{
     fmt,
@@ -20,22 +22,24 @@ use std::{
 
 use tokio::task::coop;
 
-use self::{
-    deadline::CallTimeout,
-    delivery::{Delivery, WaitState},
-};
+use self::delivery::{Delivery, WaitState};
 pub use self::{
+    checks::{Movable, Sendable, Shareable, call_claimed},
     erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
-    sender::{Direct, Indirect, Sender},
     tell::TellCall,
+    topic::{Published, Subscription, Topic},
 };
 use crate::{
     Actor, ActorRef, AskError,
-    answer::{self, AnyChannel, ReplyReceiver, ReplyTo},
-    deadlock::Awaited,
-    dispatch::Mode,
+    actor::Sender,
+    cell::{
+        reply_channel::{self, AnyChannel, ReplyReceiver, ReplyTo},
+        waits::Awaited,
+    },
+    config::{CallTimeout, Mode},
     error::CallError,
     mailbox::SendMode,
+    sys::tokio_internals,
 };
 
 pin_project_lite::pin_project! {
@@ -109,7 +113,7 @@ pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Messag
         delivery: Delivery::new(actor.clone(), message),
         receiver: None,
         wait: WaitState::default(),
-        open: answer::channel,
+        open: reply_channel::channel,
         channel_of: ReplyReceiver::channel,
     };
     Call { ask, pinned: PhantomPinned }
@@ -209,7 +213,7 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
                 return self.delivery.poll_deadline(&mut self.wait, task.waker()).map(Err);
             }
         }
-        let budget = ready!(crate::budget::poll_proceed(task));
+        let budget = ready!(tokio_internals::poll_proceed(task));
         let outcome = match self.poll_reply(task.waker()) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => {

@@ -1,230 +1,34 @@
-//! What `#[handlers]` implements, and the turn loop calls.
+//! How a message gets from a handle to a handler, and what the handler is given.
 
-use futures::future::BoxFuture;
+mod cell_ref;
+mod context;
+mod envelope;
+mod handle;
+mod handlers;
+mod join;
+mod local;
+mod pending_send;
+mod reminder;
+mod reply;
+mod route;
+mod send_claim;
+mod this;
+mod turn;
+mod wire;
 
-use crate::{
-    BoxError, Context, Directive, Failure, StopReason, This, reminder::Reminder, turn::Turn,
+pub use self::{
+    cell_ref::CellRef,
+    context::{Context, host_of},
+    envelope::Envelope,
+    handle::{ActorRef, Stopping, WeakHandle, actor_ref},
+    handlers::{Finish, Handlers, HookResult, Interleaver, Overlapping, finish, wrong_mode},
+    pending_send::PendingSend,
+    reminder::{Reminder, reminder},
+    reply::{Reply, open_reply},
+    route::Route,
+    send_claim::SendClaim,
+    this::{This, context_of},
+    turn::{Turn, probe},
+    wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},
 };
-
-/// Where a handler or hook runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// Inline, on the actor's task.
-    Sync,
-    /// Awaited on the actor's task.
-    Async,
-    /// On Tokio's blocking pool.
-    Blocking,
-    /// Overlapping other interleaved turns, with `&self`.
-    Interleaved,
-    /// Overlapping any turn, with a [`This`].
-    Reentrant,
-}
-
-impl Mode {
-    /// Whether other turns may run while one in this mode awaits.
-    pub(crate) fn overlaps(self) -> bool {
-        matches!(self, Self::Interleaved | Self::Reentrant)
-    }
-}
-
-/// One method of a `#[handlers]` block.
-#[derive(Clone, Copy, Debug)]
-pub struct Handler {
-    pub(crate) name: &'static str,
-    pub(crate) mode: Mode,
-    pub(crate) skip_abandoned: bool,
-    pub(crate) opens_reply: bool,
-    /// Whether it is the `#[on_reminder]` hook, which no handle can call.
-    pub is_reminder: bool,
-    /// Whether it takes `&self`.
-    pub is_read_only: bool,
-    /// False for an async handler whose body has no await.
-    pub may_await: bool,
-}
-
-impl Handler {
-    /// A handler with no markers.
-    pub const fn new(name: &'static str, mode: Mode) -> Self {
-        Self {
-            name,
-            mode,
-            skip_abandoned: false,
-            opens_reply: false,
-            is_reminder: false,
-            is_read_only: false,
-            may_await: true,
-        }
-    }
-
-    /// The method's name, without any `r#`.
-    pub const fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// Marks it `#[on_reminder]`.
-    pub const fn reminder(mut self) -> Self {
-        self.is_reminder = true;
-        self
-    }
-
-    /// Says that it takes `&self`.
-    pub const fn read_only(mut self) -> Self {
-        self.is_read_only = true;
-        self
-    }
-
-    /// Says that its body has no await.
-    pub const fn never_awaits(mut self) -> Self {
-        self.may_await = false;
-        self
-    }
-
-    /// Whether other turns may run before its caller has an answer.
-    pub fn may_overlap(&self) -> bool {
-        self.mode.overlaps() || self.opens_reply
-    }
-
-    /// Whether it acts differently once its caller has gone.
-    pub fn sees_abandonment(&self) -> bool {
-        self.skip_abandoned || self.opens_reply
-    }
-
-    /// Marks it `#[skip_abandoned]`.
-    pub const fn skip_abandoned(mut self) -> Self {
-        self.skip_abandoned = true;
-        self
-    }
-
-    /// Says that it takes a `Reply`.
-    pub const fn opens_reply(mut self) -> Self {
-        self.opens_reply = true;
-        self
-    }
-}
-
-/// The last step of an overlapping turn, which passes the handler's value to `answer!`.
-pub type Finish = Box<dyn FnOnce(&mut Turn) + Send>;
-
-/// An overlapping turn.
-pub type Overlapping<'a> = BoxFuture<'a, Finish>;
-
-/// Starts interleaved turns. It hides the `&A` that it holds, which is `Send` only for some actors.
-pub type Interleaver<'a, M> = Box<dyn Fn(M, &mut Turn) -> Overlapping<'a> + Send + 'a>;
-
-/// Boxes the closure, and gives its parameter a type.
-pub fn finish(answer: impl FnOnce(&mut Turn) + Send + 'static) -> Finish {
-    Box::new(answer)
-}
-
-/// An actor's messages and the code that runs them.
-///
-/// No function takes `self`, so none shows up among the methods of a user's type.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` has no `#[handlers]` block that it satisfies",
-    label = "an actor needs handlers",
-    note = "write `#[handlers] impl {Self} {{ .. }}` around the methods that callers may ask or tell",
-    note = "a generic actor and its arguments must also be `Send + 'static`, and the actor `Sync` if \
-            it has an async handler that takes `&self`"
-)]
-pub trait Handlers: Sized + Send + 'static {
-    /// The enum that the mailbox carries.
-    type Message: Send + 'static;
-
-    /// Every handler, in the order written, and then the `#[on_reminder]` hook.
-    const HANDLERS: &'static [Handler];
-    /// How the `#[on_start]` hook runs, if there is one.
-    const ON_START: Option<Mode> = None;
-    /// How the `#[on_stop]` hook runs, if there is one.
-    const ON_STOP: Option<Mode> = None;
-    /// How the `#[on_error]` hook runs, if there is one.
-    const ON_ERROR: Option<Mode> = None;
-    /// Makes the message that runs `#[on_reminder]`, whose answer is a `Result<(), BoxError>`.
-    #[allow(clippy::type_complexity)]
-    const ON_REMINDER: Option<fn(Box<Reminder>) -> Self::Message> = None;
-
-    /// The place of the message's handler in [`Self::HANDLERS`].
-    fn handler_index(message: &Self::Message) -> usize;
-
-    /// Runs a `Sync` or `Blocking` handler, and passes its value to `answer!`.
-    fn run_sync(_: &mut Self, _: Self::Message, _: &Context<Self>, _: &mut Turn) {
-        wrong_mode()
-    }
-
-    /// Runs an `Async` handler, and passes its value to `answer!`.
-    fn run_async(
-        _: &mut Self,
-        _: Self::Message,
-        _: &Context<Self>,
-        _: &mut Turn,
-    ) -> impl Future<Output = ()> + Send {
-        async { wrong_mode() }
-    }
-
-    /// Lends the state to `Interleaved` handlers.
-    fn interleave<'a>(_: &'a Self, _: &'a Context<Self>) -> Interleaver<'a, Self::Message> {
-        wrong_mode()
-    }
-
-    /// Starts a `Reentrant` handler.
-    fn run_reentrant(_: This<Self>, _: Self::Message, _: &mut Turn) -> Overlapping<'static> {
-        wrong_mode()
-    }
-
-    /// Runs `#[on_start]`. The future of a sync hook is ready at its first poll, as for each hook.
-    fn on_start(
-        _: &mut Self,
-        _: &Context<Self>,
-    ) -> impl Future<Output = Result<(), BoxError>> + Send {
-        async { wrong_mode() }
-    }
-
-    /// Runs `#[on_stop]`.
-    fn on_stop(
-        _: &mut Self,
-        _: &Context<Self>,
-        _: &StopReason,
-    ) -> impl Future<Output = Result<(), BoxError>> + Send {
-        async { wrong_mode() }
-    }
-
-    /// Runs `#[on_error]`.
-    fn on_error(
-        _: &mut Self,
-        _: &Context<Self>,
-        _: &Failure,
-    ) -> impl Future<Output = Directive> + Send {
-        async { wrong_mode() }
-    }
-}
-
-/// The arm of a generated `match` for messages that another function runs.
-#[cold]
-pub fn wrong_mode() -> ! {
-    unreachable!("the turn loop runs each handler in the mode that it declares")
-}
-
-/// What `#[on_start]`, `#[on_stop]` and `#[on_reminder]` may return.
-#[diagnostic::on_unimplemented(
-    message = "a hook cannot return `{Self}`",
-    label = "return `()` or `Result<(), E>`",
-    note = "`E` must convert into `Box<dyn Error + Send + Sync>`"
-)]
-pub trait HookResult {
-    /// The one form that the turn loop handles.
-    fn into_result(self) -> Result<(), BoxError>;
-}
-
-#[diagnostic::do_not_recommend]
-impl HookResult for () {
-    fn into_result(self) -> Result<(), BoxError> {
-        Ok(())
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<E: Into<BoxError>> HookResult for Result<(), E> {
-    fn into_result(self) -> Result<(), BoxError> {
-        self.map_err(Into::into)
-    }
-}
+pub(crate) use self::{local::Local, this::StateSlot};

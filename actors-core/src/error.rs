@@ -1,7 +1,8 @@
 //! Why a call failed.
 
+mod failure;
 #[cfg(feature = "serde")]
-mod wire;
+mod serialize;
 
 use std::{
     borrow::Cow,
@@ -10,7 +11,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use crate::{Failure, StartError};
+pub use self::failure::{Directive, Failure, StartError, StopReason, start_error};
+pub(crate) use self::failure::{contain, discard};
 
 /// Any error.
 pub type BoxError = Box<dyn Error + Send + Sync>;

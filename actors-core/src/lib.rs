@@ -31,59 +31,30 @@
 //! Start with [`Actor`], [`handlers`], [`Call`] and [`ActorRef`].
 
 mod actor;
-mod answer;
-mod budget;
 mod call;
-mod checks;
-mod context;
-mod deadlock;
+mod cell;
+mod config;
+mod diagnostics;
 mod dispatch;
 mod error;
-mod failure;
-mod feed;
-mod guard;
-mod handle;
 mod mailbox;
-mod observe;
-mod options;
-mod overload;
-mod pool;
-mod registry;
-mod reminder;
-mod reply;
-mod resident;
-mod route;
-mod setback;
-mod snapshot;
-mod spawn;
+mod runtime;
 mod supervision;
-mod sync;
-mod task;
-mod this;
-mod ticket;
-mod topic;
-mod turn;
-mod vitals;
-mod wire;
+mod sys;
+mod telemetry;
 
-use crate::error::BoxError;
 pub use crate::{
-    actor::Actor,
-    call::{Ask, Call, ErasedCall, Tell, TellCall},
-    context::Context,
-    error::{AskError, ErrorKind, TellError},
-    failure::{Directive, Failure, StartError, StopReason},
-    feed::Task,
-    handle::{ActorRef, Stopping, WeakHandle},
-    options::{OnBlock, Options, Overflow},
-    registry::{NameTaken, Registry},
-    reply::Reply,
-    snapshot::{ActorSnapshot, Snapshot},
-    supervision::{KilledChild, StopReport, Strategy, Supervised, Supervisor},
-    this::This,
-    topic::{Published, Subscription, Topic},
-    vitals::{ActorId, Stats},
+    actor::{Actor, NameTaken, Registry, Supervised},
+    call::{Ask, Call, ErasedCall, Published, Subscription, Tell, TellCall, Topic},
+    cell::{ActorId, Stats},
+    config::{OnBlock, Options, Overflow, Strategy},
+    diagnostics::{ActorSnapshot, Snapshot},
+    dispatch::{ActorRef, Context, Reply, Stopping, This, WeakHandle},
+    error::{AskError, Directive, ErrorKind, Failure, StartError, StopReason, TellError},
+    runtime::Task,
+    supervision::{KilledChild, StopReport, Supervisor},
 };
+
 pub use actors_core_macros::{Actor, handlers};
 
 /// What most programs need: `use actors_core::prelude::*`.
@@ -97,47 +68,4 @@ pub mod prelude {
 
 /// For generated code and the sibling crates. It may change in any release.
 #[doc(hidden)]
-pub mod __private {
-    pub use actors_core_macros::__Handlers;
-
-    pub use crate::{
-        __answer as answer, __default_names as default_names, __log_limited as log_limited,
-        answer::{ReplyReceiver, ReplyTo, channel},
-        call::{
-            AskMock, Direct, Indirect, Sender, TellMock, call, deadline::CallTimeout, has_started,
-        },
-        checks::*,
-        dispatch::{
-            Finish, Handler, Handlers, HookResult, Interleaver, Mode, Overlapping, finish,
-            wrong_mode,
-        },
-        error::{BoxError, CallError},
-        failure::start_error,
-        handle::actor_ref,
-        mailbox::{Position, SendMode},
-        observe::{
-            CallChain, Count, CurrentWork, Gauge, Gauges, LogLimit, Measure, Observer, Propagator,
-            TraceParent, add_gauges, add_observer, count, count_many, gauges, measure, prepare,
-            set_propagator, turn_counts,
-        },
-        options::Settings,
-        overload::{IncomingAsk, Overloaded, QueueState, Shedder},
-        reminder::{Reminder, reminder},
-        reply::open_reply,
-        resident::{
-            ActorHost, Address, CellRef, InFlight, OverlapLimit, StateSeen, TurnHooks, TurnStart,
-            current_host, host_of, new_hosted,
-        },
-        route::{Envelope, Route},
-        setback::PendingSend,
-        snapshot::census::{TypeStats, stats_by_type},
-        supervision::Built,
-        sync::Mutex,
-        task::HostedActor,
-        this::context_of,
-        ticket::SendClaim,
-        turn::{Turn, probe},
-        vitals::{ActorCell, hashed_id, sum_stats},
-        wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},
-    };
-}
+pub mod __private;

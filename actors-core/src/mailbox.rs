@@ -1,33 +1,38 @@
 //! A bounded queue with an overflow policy. It knows nothing of actors.
 
-mod door;
+mod control;
 mod inbox;
-mod line;
 mod load;
 #[cfg(all(test, actors_loom))]
 mod models;
+mod overload;
 mod queue;
+mod wait_list;
 
 use std::{
     sync::{Arc, atomic::AtomicU32},
     task::Waker,
 };
 
-pub use self::queue::Position;
 pub(crate) use self::{
-    door::{MailboxControl, WaitStatus},
+    control::{MailboxControl, WaitStatus},
     inbox::{Inbox, Popped},
-    line::WaiterId,
+    overload::Shedders,
     queue::Park,
+    wait_list::WaiterId,
 };
 use self::{
     inbox::Ahead,
-    line::{WaitList, Waiter},
     queue::{Claim, Queue, Refusal, SenderKind},
+    wait_list::{WaitList, Waiter},
+};
+pub use self::{
+    overload::{IncomingAsk, Overloaded, QueueState, Shedder},
+    queue::Position,
 };
 use crate::{
     Overflow,
-    sync::{Mutex, yield_now},
+    sys::sync::{Mutex, yield_now},
 };
 
 pub(crate) struct Mailbox<T> {

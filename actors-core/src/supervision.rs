@@ -1,17 +1,14 @@
 //! Restarts from a factory, and trees of supervised actors.
 
-mod driver;
-mod keeper;
-mod leash;
-mod member;
-mod policy;
+mod child;
+mod link;
+mod pool;
 mod report;
-mod supervised;
+mod restarter;
 mod supervisor;
+mod task;
 
 pub use self::{
-    policy::Strategy,
     report::{KilledChild, StopReport},
-    supervised::{Built, Supervised},
     supervisor::Supervisor,
 };

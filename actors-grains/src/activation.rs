@@ -18,7 +18,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{ActorHost, Address, CallChain, CallError, Mutex, ReplyTo, StateSeen, TurnStart},
+    __private::{host::{ActorHost, Address, CallChain, CallError, Mutex, ReplyTo, StateSeen, TurnStart}},
     ErrorKind, StartError,
 };
 use futures::future::BoxFuture;

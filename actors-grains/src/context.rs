@@ -3,7 +3,7 @@
 use std::{any::Any, sync::Arc};
 
 use actors_core::{
-    __private::{CallError, Reminder, host_of},
+    __private::{host::{CallError, host_of}, macros::{Reminder}},
     AskError, Context, ErrorKind,
 };
 

@@ -15,7 +15,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{CallError, Handler, IncomingAsk, Mutex, new_hosted},
+    __private::{host::{CallError, IncomingAsk, Mutex, new_hosted}, macros::{Handler}},
     Context, ErrorKind,
 };
 use tokio::sync::Notify;

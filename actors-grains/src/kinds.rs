@@ -7,9 +7,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{
-        BoxError, CallError, CellRef, Count, Mutex, Reminder, call, count, has_started, log_limited,
-    },
+    __private::{host::{BoxError, CallError, CellRef, Mutex, has_started}, telemetry::{Count, count, log_limited}, macros::{Reminder, call}},
     AskError, Call, ErrorKind,
 };
 use futures::future::BoxFuture;

@@ -5,10 +5,7 @@ mod dead_end;
 use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{
-        ActorCell, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, Route, SendMode,
-        actor_ref, current_host, hashed_id, log_limited, start_error,
-    },
+    __private::{host::{ActorCell, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, Route, SendMode, actor_ref, current_host, hashed_id, start_error}, telemetry::{log_limited}},
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
 use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
@@ -228,7 +225,7 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
 
     fn stats(&self) -> Option<Stats> {
         let workers = self.kind.each(&self.key, |it| it.address.cell_ref().stats());
-        workers.into_iter().reduce(actors_core::__private::sum_stats)
+        workers.into_iter().reduce(actors_core::__private::host::sum_stats)
     }
 
     /// A call to a stateless worker may go to any of several.

@@ -11,7 +11,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{CallError, Measure, Mutex, measure},
+    __private::{host::{CallError, Mutex}, telemetry::{Measure, measure}},
     ErrorKind,
 };
 use futures::FutureExt;

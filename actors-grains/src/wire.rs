@@ -6,7 +6,7 @@
 use std::{fmt, future::poll_fn, task::Waker};
 
 use actors_core::{
-    __private::{BoxError, CallError, Carries, Codec, Handlers, ReplyTo, Wire, channel},
+    __private::{host::{BoxError, CallError, ReplyTo, channel}, macros::{Carries, Codec, Handlers, Wire}},
     ErrorKind,
 };
 use futures::future::BoxFuture;

@@ -53,7 +53,7 @@ impl Renaming {
         };
         // A generated macro may not shadow a different one, so actors share theirs if they can.
         if self.message.is_none() && self.handle.is_none() {
-            return quote!(#[doc(hidden)] #vis use #crate_path::__private::default_names as #name;);
+            return quote!(#[doc(hidden)] #vis use #crate_path::__private::macros::default_names as #name;);
         }
         let (message, handle) = (self.message.iter(), self.handle.iter());
         quote! {

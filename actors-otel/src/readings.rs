@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use actors_core::__private::{Gauge, Mutex, TypeStats, gauges, stats_by_type, turn_counts};
+use actors_core::__private::{telemetry::{Gauge, TypeStats, gauges, stats_by_type, turn_counts}, host::{Mutex}};
 use opentelemetry::{
     KeyValue,
     metrics::{AsyncInstrument, Meter},

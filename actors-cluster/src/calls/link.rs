@@ -10,7 +10,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{CallError, Mutex, log_limited},
+    __private::{host::{CallError, Mutex}, telemetry::{log_limited}},
     ErrorKind,
 };
 use futures::StreamExt;

@@ -12,7 +12,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{CallError, Mutex, log_limited},
+    __private::{host::{CallError, Mutex}, telemetry::{log_limited}},
     ErrorKind,
 };
 use actors_grains::__private::Request;

@@ -11,7 +11,8 @@ use tokio::task::coop;
 
 use super::{Call, delivery::WaitState, tell::unless_admitted};
 use crate::{
-    Actor, AskError, ErrorKind, TellError, answer::ReplyTo, error::CallError, mailbox::SendMode,
+    Actor, AskError, ErrorKind, TellError, cell::reply_channel::ReplyTo, error::CallError,
+    mailbox::SendMode,
 };
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {

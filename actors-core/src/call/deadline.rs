@@ -23,10 +23,8 @@ use tokio::{
     time::{Instant, Sleep, sleep_until},
 };
 
-use crate::{ErrorKind, failure::contain, sync::Mutex};
+use crate::{ErrorKind, error::contain, sys::sync::Mutex};
 
-/// A timeout this long is none, which keeps every sum of instants in range.
-const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 /// An alarm rings late by at most the timeout divided by this.
 const SLACK_DIVISOR: u32 = 128;
 /// How many different timeouts a thread can mix and still share alarms.
@@ -37,28 +35,6 @@ thread_local! {
     static RECENT: RefCell<VecDeque<Arc<SharedTimer>>> = const { RefCell::new(VecDeque::new()) };
     /// The place of the call that ended last. If nobody takes it, its task is woken for nothing.
     static SPARE: Cell<Option<TimerEntry>> = const { Cell::new(None) };
-}
-
-/// The timeout that a caller asked for.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub enum CallTimeout {
-    Default,
-    After(Duration),
-    Never,
-}
-
-impl CallTimeout {
-    /// The timeout that holds, given the actor's own.
-    #[inline]
-    pub fn or(self, default: impl FnOnce() -> Option<Duration>) -> Option<Duration> {
-        let timeout = match self {
-            Self::Default => default(),
-            Self::After(timeout) => Some(timeout),
-            Self::Never => None,
-        };
-        timeout.filter(|timeout| *timeout < FOR_EVER)
-    }
 }
 
 /// A call's deadline, which runs once it has been started.

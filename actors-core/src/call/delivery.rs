@@ -5,19 +5,17 @@ use std::{
     time::Duration,
 };
 
-use super::{
-    deadline::{CallTimeout, Deadline},
-    sender::{self, Sender},
-};
+use super::deadline::Deadline;
 use crate::{
     Actor, ActorRef, ErrorKind, StopReason,
-    answer::ReplyTo,
-    deadlock::WaitGuard,
-    dispatch::Handler,
+    actor::{Sender, send_through_route},
+    cell::reply_channel::ReplyTo,
+    config::{CallTimeout, Handler},
+    diagnostics::WaitGuard,
+    dispatch::PendingSend,
     error::{CallError, FailedCall},
     mailbox::SendMode,
-    observe::{self, Count},
-    setback::PendingSend,
+    telemetry::{self, Count},
 };
 
 pub(crate) struct Delivery<A, S: Sender<A>> {
@@ -42,7 +40,7 @@ impl<A: Actor> Delivery<A, A::__Sender> {
     #[inline]
     pub(super) fn new(actor: ActorRef<A>, message: A::Message) -> Self {
         let handler = &A::HANDLERS[A::handler_index(&message)];
-        let function = A::__Sender::keep(sender::send);
+        let function = A::__Sender::keep(send_through_route);
         Self {
             actor,
             handler,
@@ -145,7 +143,7 @@ impl<A, S: Sender<A>> Delivery<A, S> {
     #[cold]
     pub(super) fn failed(&self, error: CallError) -> Box<FailedCall> {
         if error.kind() == ErrorKind::Timeout {
-            observe::count(Count::Timeout, self.actor.route().type_name(), self.handler().name);
+            telemetry::count(Count::Timeout, self.actor.route().type_name(), self.handler().name);
         }
         let (label, handler) = (self.actor.label(), self.handler().name.into());
         FailedCall::new(label, handler, error)

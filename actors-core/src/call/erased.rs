@@ -15,8 +15,8 @@ use futures::FutureExt;
 
 pub use self::mock::{AskMock, TellMock};
 use self::mock::{Mock, MockTell};
-use super::{Call, TellCall, deadline::CallTimeout};
-use crate::{Actor, AskError, ErrorKind, TellError};
+use super::{Call, tell::TellCall};
+use crate::{Actor, AskError, ErrorKind, TellError, config::CallTimeout};
 
 /// Asks one handler of some actor, taking a `T` and giving an `R`.
 ///

@@ -4,7 +4,8 @@ use std::task::{Context, Poll};
 
 use tower_service::Service;
 
-use crate::{Ask, AskError, ErasedCall};
+use super::erased::{Ask, ErasedCall};
+use crate::AskError;
 
 /// With the `tower` feature, tower's layers can wrap an `Ask`.
 ///

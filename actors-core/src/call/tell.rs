@@ -11,12 +11,14 @@ use std::{
 use tokio::task::coop;
 
 use super::{
-    Asking, Call, Sender,
-    deadline::CallTimeout,
+    Asking, Call,
     delivery::{Delivery, WaitState},
     spend,
 };
-use crate::{Actor, TellError, answer::ReplyTo, error::CallError, mailbox::SendMode};
+use crate::{
+    Actor, TellError, actor::Sender, cell::reply_channel::ReplyTo, config::CallTimeout,
+    error::CallError, mailbox::SendMode,
+};
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
     /// Sends the message and waits only until it is queued. The handler's value is dropped, and an

@@ -10,10 +10,11 @@ use std::{
 };
 
 use super::{
-    Mailbox, MailboxControl,
+    Mailbox,
+    control::MailboxControl,
     queue::{Park, Reader},
 };
-use crate::sync::{Mutex, yield_now};
+use crate::sys::sync::{Mutex, yield_now};
 
 /// The most items taken between two looks at the line.
 const ROOM_BATCH: usize = 32;

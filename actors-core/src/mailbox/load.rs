@@ -1,7 +1,9 @@
 //! How busy a mailbox is, and when an ask should next look at that.
 
-use super::Mailbox;
-use crate::overload::{CHECK_INTERVAL, QueueState};
+use super::{
+    Mailbox,
+    overload::{CHECK_INTERVAL, QueueState},
+};
 
 /// A queue with fewer items is not worth a reading of the clock.
 const SHALLOW: usize = 4;

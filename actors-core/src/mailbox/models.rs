@@ -9,7 +9,13 @@ use std::{
 
 use loom::{future::block_on, sync::Notify, thread};
 
-use super::{Inbox, Mailbox, MailboxControl, Park, SendMode, Sent, WaitStatus, WaiterId};
+use super::{
+    Mailbox, SendMode, Sent,
+    control::{MailboxControl, WaitStatus},
+    inbox::Inbox,
+    queue::Park,
+    wait_list::WaiterId,
+};
 use crate::Overflow;
 
 fn model(scenario: impl Fn() + Send + Sync + 'static) {

@@ -26,7 +26,7 @@ use std::{mem::MaybeUninit, ptr, sync::OnceLock, task::Waker};
 
 pub(crate) use self::reader::Park;
 pub(super) use self::reader::Reader;
-use crate::sync::{
+use crate::sys::sync::{
     UnsafeCell,
     atomic::{
         AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize,

@@ -9,20 +9,18 @@ use tokio::{
 };
 
 use super::{
-    StopReport, Strategy, Supervised,
-    driver::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, first},
-    leash::ChildLink,
-    member::{ChildEntry, ChildKind, RestartUnit},
-    policy::{Policy, RateLimit, RestartMode},
+    child::{ChildEntry, ChildKind, RestartUnit},
+    link::ChildLink,
+    report::StopReport,
+    task::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, first},
 };
 use crate::{
-    Actor, ActorRef, Options, StartError, Stopping,
-    deadlock::{Awaited, WaitGuard},
-    guard::seat,
-    snapshot::Parent,
-    spawn::runtime_for,
-    sync::Mutex,
-    vitals::{ActorCell, event},
+    Actor, ActorRef, Context, Options, StartError, Stopping, Strategy, Supervised,
+    actor::spawn::runtime_for,
+    cell::{ActorCell, Parent, current, event, waits::Awaited},
+    config::{Policy, RateLimit, RestartMode},
+    diagnostics::WaitGuard,
+    sys::sync::Mutex,
 };
 
 /// Long enough for a child's default `stop_timeout`, and then its hook.
@@ -306,7 +304,7 @@ impl Supervisor {
             poll_fn(|task| {
                 // A turn that waits for a stopping tree waits for each actor in it.
                 if *shared.desired.borrow() == DesiredState::Stop
-                    && (waits.is_some() || seat::is_in_actor())
+                    && (waits.is_some() || current::is_in_actor())
                 {
                     let unwatched = |actor| (actor, WaitGuard::default());
                     let all = || actors_in(&shared).into_iter().map(unwatched).collect();
@@ -329,8 +327,8 @@ async fn report_of(shared: &SupervisorShared) -> StopReport {
 
 /// Resolves only if an actor in the stopping tree cannot end before the turn that polls this does.
 async fn closes_a_cycle(shared: &SupervisorShared) {
-    let actors = if seat::is_in_actor() { actors_in(shared) } else { Vec::new() };
-    if let Some(itself) = actors.iter().find(|actor| seat::is_running(actor)) {
+    let actors = if current::is_in_actor() { actors_in(shared) } else { Vec::new() };
+    if let Some(itself) = actors.iter().find(|actor| current::is_running(actor)) {
         let cycle = format!("{itself:?} -> its supervisor -> {itself:?}");
         event!(warn, itself, cycle, broken = true, "deadlock");
         return;
@@ -365,5 +363,28 @@ impl fmt::Debug for Supervisor {
         f.debug_struct("Supervisor")
             .field("strategy", &self.shared().strategy)
             .finish_non_exhaustive()
+    }
+}
+
+impl<A: Actor> Context<A> {
+    /// Starts a supervised actor that belongs to this one, and waits for its start.
+    ///
+    /// Children restart one for one, and one that passes its limit fails this actor. They stop, last
+    /// first, before this actor's `#[on_stop]`, also when it restarts.
+    ///
+    /// # Errors
+    ///
+    /// If the child did not start within its restart limit.
+    ///
+    /// # Cancel safety
+    ///
+    /// The child belongs to this actor whether or not the future is awaited.
+    pub fn child<B: Actor>(
+        &self,
+        child: Supervised<B>,
+    ) -> impl Future<Output = Result<B::Handle, StartError>> + Send + 'static + use<A, B> {
+        let mut children = self.cell.cold().children.lock();
+        children.take_if(|children| children.is_ending());
+        children.get_or_insert_with(|| Supervisor::of_actor(&self.cell)).child(child)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use actors_core::{
-    __private::{
+    __private::host::{
         self, ActorHost, CallChain, CallError, CallTimeout, Envelope, ReplyTo, SendMode, StateSeen,
         TurnStart,
     },
@@ -69,7 +69,7 @@ impl ActorHost for Host {
 async fn only_a_stop_that_still_stands_cuts_off_a_start_with_calls_queued() {
     let (me, host) = (Hanging.spawn(), Arc::new(Host { is_stopping: AtomicBool::new(true) }));
     let (address, mut hosted) =
-        __private::new_hosted::<Hanging>("a".into(), Handle::current(), &me, host.clone());
+        host::new_hosted::<Hanging>("a".into(), Handle::current(), &me, host.clone());
     let envelope = Envelope { message: HangingMessage::Work {}, reply: ReplyTo::default() };
     assert!(address.send(envelope, SendMode::Try, &CallTimeout::Never).is_ok());
     let mut is_cut_off = async |stop_stands| {

@@ -1,7 +1,10 @@
 //! `#[on_reminder]`, which the turn loop sees as one more handler.
 
 use actors_core::{
-    __private::{BoxError, Handlers, Reminder, call},
+    __private::{
+        host::BoxError,
+        macros::{Handlers, Reminder, call},
+    },
     prelude::*,
 };
 use std::time::SystemTime;

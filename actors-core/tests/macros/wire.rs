@@ -1,7 +1,10 @@
 //! The `Wire` impl, through a codec that writes text.
 
 use actors_core::{
-    __private::{BoxError, Carries, Codec, Handlers, Reminder, Wire},
+    __private::{
+        host::BoxError,
+        macros::{Carries, Codec, Handlers, Reminder, Wire},
+    },
     prelude::*,
 };
 use std::{any::type_name, borrow::Cow, time::SystemTime};

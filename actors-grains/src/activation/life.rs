@@ -3,7 +3,7 @@
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use actors_core::{
-    __private::{CallError, CellRef, Count, HostedActor, count, log_limited, start_error},
+    __private::{host::{CallError, CellRef, HostedActor, start_error}, telemetry::{Count, count, log_limited}},
     ErrorKind, Failure, StartError, StopReason,
 };
 use futures::FutureExt;

@@ -10,10 +10,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{
-        BoxError, CallChain, CallError, Count, Envelope, IncomingAsk, Overloaded, PendingSend,
-        ReplyTo, SendClaim, SendMode, channel, count, current_host, log_limited,
-    },
+    __private::{host::{BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend, ReplyTo, SendClaim, SendMode, channel, current_host}, telemetry::{Count, count, log_limited}},
     ErrorKind,
 };
 

@@ -9,9 +9,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{
-        CallChain, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, ReplyTo, SendMode,
-    },
+    __private::{host::{CallChain, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, ReplyTo, SendMode}},
     ErrorKind,
 };
 use futures::future::{FutureExt, join_all, ready};

@@ -3,9 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{
-        ActorCell, CallError, CallTimeout, Envelope, PendingSend, Route, SendMode, hashed_id,
-    },
+    __private::{host::{ActorCell, CallError, CallTimeout, Envelope, PendingSend, Route, SendMode, hashed_id}},
     ActorId, StartError, Stats, StopReason,
 };
 use futures::future::{BoxFuture, FutureExt, ready};

@@ -132,7 +132,7 @@ impl SiloBuilder {
         self.check().map_err(SiloError::new)?;
         // Tokio has no query for timers, but making one panics and says how to enable them.
         drop(tokio::time::sleep(Duration::ZERO));
-        actors_core::__private::prepare();
+        actors_core::__private::telemetry::prepare();
 
         let (mut services, backlog) = (JoinSet::new(), Arc::<Backlog>::default());
         let storage = self.store.map(|store| {

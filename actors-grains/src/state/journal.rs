@@ -17,10 +17,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{
-        BoxError, CallError, Count, Measure, Mutex, ReplyTo, StateSeen, count, count_many,
-        log_limited, measure,
-    },
+    __private::{host::{BoxError, CallError, Mutex, ReplyTo, StateSeen}, telemetry::{Count, Measure, count, count_many, log_limited, measure}},
     AskError, ErrorKind,
 };
 

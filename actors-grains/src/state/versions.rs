@@ -8,7 +8,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{BoxError, CallError},
+    __private::{host::{BoxError, CallError}},
     ErrorKind,
 };
 use serde::{Serialize, de::DeserializeOwned};

@@ -29,7 +29,7 @@ pub(super) fn items(Actor { input, crate_path, renaming, settings }: &Actor<'_>)
     let handle_label = handle_name.unraw().to_string();
     let handle = quote!(#handle_name #type_generics);
     let actor_ref = quote!(#crate_path::ActorRef<#actor>);
-    let private = quote!(#crate_path::__private);
+    let private = quote!(#crate_path::__private::macros);
     let summary = format!("A handle to a running [`{name}`], with a method for each handler.");
 
     let is_generic = !generics.params.is_empty();

@@ -31,7 +31,7 @@ pub(super) fn invocation(block: &Block<'_>, item: &ItemImpl) -> TokenStream {
         const #carrier: () = ();
 
         #renaming! {
-            #[derive(#crate_path::__private::__Handlers)]
+            #[derive(#crate_path::__private::macros::__Handlers)]
             #[__block(#crate_path; #item)]
             #[doc(hidden)]
             enum #carrier {}

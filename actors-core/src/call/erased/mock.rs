@@ -9,8 +9,8 @@ use std::{
 use super::{ErasedCall, Limited, Telling};
 use crate::{
     AskError, ErrorKind, TellError,
-    call::deadline::{CallTimeout, Deadline},
-    options::Settings,
+    call::deadline::Deadline,
+    config::{CallTimeout, Settings},
 };
 
 pub(super) struct MockTell<F>(pub(super) F);

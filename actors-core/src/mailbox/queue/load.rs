@@ -3,7 +3,7 @@
 //! `next_check` is the position from which on an ask is to look at the load, with two flags below it.
 
 use super::{ONE_SLOT, Queue, WAITERS, distance, position};
-use crate::sync::atomic::Ordering::Relaxed;
+use crate::sys::sync::atomic::Ordering::Relaxed;
 
 /// Asks look even if the queue is shallow.
 const EVERY_CHECK: u64 = 1;

@@ -6,7 +6,7 @@ use super::{
     CLOSED, Cursor, DETACHED, LEFT, ONE_LEFT, ONE_SLOT, PARKED, Queue, Segment, Slot, WAITERS,
     distance, position,
 };
-use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 /// What a reader found when it tried to sleep.
 #[derive(Debug, PartialEq)]

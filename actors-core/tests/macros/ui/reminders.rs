@@ -1,4 +1,4 @@
-use actors_core::{__private::Reminder, prelude::*};
+use actors_core::{__private::{macros::{Reminder}}, prelude::*};
 
 #[derive(Actor)]
 struct Twice;

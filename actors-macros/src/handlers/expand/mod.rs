@@ -55,7 +55,7 @@ impl Names {
         let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
         let predicates = where_clause.iter().flat_map(|clause| &clause.predicates);
         Self {
-            private: quote!(#crate_path::__private),
+            private: quote!(#crate_path::__private::macros),
             message: quote!(#message_name #type_generics),
             message_name,
             handle: block.path_beside_actor(handle_name),

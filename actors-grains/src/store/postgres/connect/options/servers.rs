@@ -2,7 +2,7 @@
 
 use std::{fmt, net::IpAddr};
 
-use actors_core::__private::{BoxError, log_limited};
+use actors_core::__private::{host::BoxError, telemetry::log_limited};
 use tokio_postgres::config::Host;
 
 const DEFAULT_PORT: u16 = 5432;

@@ -1,0 +1,15 @@
+//! What the code that `#[derive(Actor)]` and `#[handlers]` generate refers to.
+
+pub use actors_core_macros::__Handlers;
+
+pub use crate::{
+    __answer as answer, __default_names as default_names,
+    actor::{Built, Direct, Indirect, Sender},
+    call::{AskMock, Movable, Sendable, Shareable, TellMock, call, call_claimed},
+    config::{Handler, Mode, Settings},
+    dispatch::{
+        Carries, CarriesNth, Codec, Finish, Handlers, HookResult, Interleaver, Overlapping,
+        Reminder, Turn, Wire, context_of, does_not_travel, finish, open_reply, probe, wrong_mode,
+    },
+    error::BoxError,
+};

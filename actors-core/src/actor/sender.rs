@@ -1,0 +1,101 @@
+//! How a call hands its message to a route, without asking its poller to prove `A: Actor`.
+//!
+//! To prove a future `Send`, the compiler forgets the lifetimes in what it holds, `'static` too.
+//! `Cache<&'static str>: Actor` then no longer holds. So neither a call's fields nor its `Future`
+//! impl may depend on that bound, or on `R: 'static`. They are proved when the call is made.
+
+use std::marker::PhantomData;
+
+use super::Actor;
+use crate::{
+    ActorRef,
+    cell::reply_channel::ReplyTo,
+    config::CallTimeout,
+    dispatch::{Envelope, PendingSend},
+    mailbox::SendMode,
+};
+
+type Outcome = Result<(), Box<PendingSend>>;
+type Function<A, M> = fn(&ActorRef<A>, M, ReplyTo, SendMode<'_>, &CallTimeout) -> Outcome;
+
+#[inline(always)]
+pub(crate) fn send_through_route<A: Actor>(
+    actor: &ActorRef<A>,
+    message: A::Message,
+    reply: ReplyTo,
+    send_mode: SendMode<'_>,
+    limit: &CallTimeout,
+) -> Outcome {
+    actor.route().send(Envelope { message, reply }, send_mode, limit)
+}
+
+/// The last parameter of a call's type, which `#[derive(Actor)]` picks.
+pub trait Sender<A> {
+    /// The actor's message enum.
+    type Message;
+    /// What a call keeps in order to send.
+    type Function: Copy + Send + Sync;
+
+    /// What to keep of `send`.
+    fn keep(send: Function<A, Self::Message>) -> Self::Function;
+
+    /// [`Route::send`](Route::send).
+    fn send(
+        function: Self::Function,
+        actor: &ActorRef<A>,
+        message: Self::Message,
+        reply: ReplyTo,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Outcome;
+}
+
+/// For an actor without generic parameters, which has no lifetime to forget. It costs nothing.
+#[derive(Debug)]
+pub enum Direct {}
+
+impl<A: Actor> Sender<A> for Direct {
+    type Message = A::Message;
+    type Function = ();
+
+    #[inline]
+    fn keep(_: Function<A, A::Message>) {}
+
+    #[inline(always)]
+    fn send(
+        (): (),
+        actor: &ActorRef<A>,
+        message: A::Message,
+        reply: ReplyTo,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Outcome {
+        send_through_route(actor, message, reply, send_mode, limit)
+    }
+}
+
+/// For a generic actor, whose message enum is `M`. It sends through a function pointer.
+#[derive(Debug)]
+pub struct Indirect<M>(PhantomData<fn() -> M>);
+
+impl<A, M> Sender<A> for Indirect<M> {
+    type Message = M;
+    type Function = Function<A, M>;
+
+    #[inline]
+    fn keep(send: Function<A, M>) -> Self::Function {
+        send
+    }
+
+    #[inline(always)]
+    fn send(
+        function: Self::Function,
+        actor: &ActorRef<A>,
+        message: M,
+        reply: ReplyTo,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Outcome {
+        function(actor, message, reply, send_mode, limit)
+    }
+}

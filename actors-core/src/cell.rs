@@ -1,0 +1,237 @@
+//! The part of a running actor that has no type parameter, shared by its task, its handles and the
+//! watchdog.
+
+pub(crate) mod current;
+mod end_hooks;
+mod ending;
+mod flags;
+mod host;
+mod open_replies;
+mod parent;
+pub(crate) mod reply_channel;
+mod stats;
+mod turn_id;
+pub(crate) mod waits;
+
+use std::{
+    any::Any,
+    fmt,
+    num::NonZeroU64,
+    sync::{
+        Arc, OnceLock,
+        atomic::{
+            AtomicU32, AtomicU64,
+            Ordering::{Relaxed, SeqCst},
+        },
+    },
+    task::Waker,
+};
+
+use tokio::runtime::Handle;
+
+pub(crate) use self::{
+    end_hooks::EndHook,
+    flags::{ExitRequest, Flags},
+    open_replies::dropped,
+    parent::Parent,
+    turn_id::{TurnId, Work},
+};
+use self::{ending::Ending, open_replies::OpenReplies, stats::Counters, waits::Waits};
+pub use self::{
+    host::{ActorHost, StateSeen, TurnStart, current_host},
+    stats::{Stats, sum_stats},
+};
+use crate::{
+    Actor, Options, Supervisor,
+    config::{ActorType, Settings},
+    error::Label,
+    mailbox::{MailboxControl, Shedders},
+    sys::sync::Mutex,
+    telemetry,
+};
+
+/// Tells one actor from every other in this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ActorId(NonZeroU64);
+
+impl ActorId {
+    pub(crate) fn new() -> Self {
+        Self(NonZeroU64::MIN.saturating_add(Self::next()))
+    }
+
+    fn next() -> u64 {
+        static TAKEN: AtomicU64 = AtomicU64::new(0);
+        TAKEN.fetch_add(1, Relaxed)
+    }
+}
+
+/// An id for a handle that outlives any one actor. No actor has it.
+pub fn hashed_id(hash: u64) -> ActorId {
+    ActorId(NonZeroU64::MIN.saturating_add(hash | 1 << 63))
+}
+
+impl fmt::Display for ActorId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#{}", self.0)
+    }
+}
+
+/// What an instance has of its own, if it was spawned with options.
+struct Overrides {
+    name: Option<Arc<str>>,
+    settings: Settings,
+}
+
+/// What a healthy, unobserved actor allocates only once asks queue up for it.
+#[derive(Default)]
+pub(crate) struct ColdState {
+    ending: Ending,
+    end_hooks: end_hooks::EndHooks,
+    counters: Counters,
+    exit_request: Mutex<Option<ExitRequest>>,
+    own_waker: OnceLock<Waker>,
+    pub(crate) waits: Waits,
+    pub(crate) replies: OpenReplies,
+    pub(crate) shedders: Mutex<Option<Box<Shedders>>>,
+    /// `Feed<A>` values that the actor's task has yet to pick up.
+    pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
+    pub(crate) children: Mutex<Option<Supervisor>>,
+    pub(crate) parent: OnceLock<Parent>,
+    /// The front of a worker's pool, which is what the pool's handles reach.
+    pub(crate) pool: OnceLock<Arc<ActorCell>>,
+    pub(crate) host: OnceLock<Arc<dyn ActorHost>>,
+}
+
+/// An actor's identity, settings, signals and counters.
+pub struct ActorCell {
+    /// One below the id.
+    id: AtomicU64,
+    actor_type: &'static ActorType,
+    own: Option<Box<Overrides>>,
+    mailbox: Arc<dyn MailboxControl>,
+    runtime: Option<Handle>,
+    flags: AtomicU32,
+    cold: OnceLock<Box<ColdState>>,
+    pub(crate) list_index: ListIndex,
+    /// Only the actor's task writes these three.
+    serial: AtomicU32,
+    turn_id: AtomicU64,
+    handled: AtomicU64,
+}
+
+impl ActorCell {
+    pub(crate) fn new<A: Actor>(
+        options: &Options,
+        mailbox: Arc<dyn MailboxControl>,
+        runtime: Option<Handle>,
+    ) -> Arc<Self> {
+        telemetry::prepare();
+        let actor_type = const {
+            &ActorType { name: A::__NAME, handlers: A::HANDLERS, settings: A::__SETTINGS }
+        };
+        let settings = options.applied_to(&actor_type.settings);
+        let own = (options.name.is_some() || settings != actor_type.settings)
+            .then(|| Box::new(Overrides { name: options.name.clone(), settings }));
+        Arc::new(Self {
+            id: AtomicU64::new(ActorId::next()),
+            actor_type,
+            own,
+            mailbox,
+            runtime,
+            flags: AtomicU32::new(0),
+            cold: OnceLock::new(),
+            list_index: ListIndex::default(),
+            serial: AtomicU32::new(0),
+            turn_id: AtomicU64::new(0),
+            handled: AtomicU64::new(0),
+        })
+    }
+
+    pub(crate) fn id(&self) -> ActorId {
+        ActorId(NonZeroU64::MIN.saturating_add(self.id.load(SeqCst)))
+    }
+
+    /// Makes the next state of a hosted actor a new actor to those who watch it.
+    pub(crate) fn renew_id(&self) {
+        self.id.store(ActorId::next(), SeqCst);
+        self.wake_awaiters();
+    }
+
+    pub(crate) fn actor_type(&self) -> &'static ActorType {
+        self.actor_type
+    }
+
+    pub(crate) fn type_name(&self) -> &'static str {
+        self.actor_type.name
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.own.as_ref()?.name.as_deref()
+    }
+
+    pub(crate) fn label(&self) -> Label {
+        let name = self.own.as_ref().and_then(|own| own.name.clone());
+        Label { actor: self.actor_type.name.into(), name }
+    }
+
+    #[inline]
+    pub(crate) fn settings(&self) -> &Settings {
+        self.own.as_ref().map_or(&self.actor_type.settings, |own| &own.settings)
+    }
+
+    pub(crate) fn runtime(&self) -> Option<&Handle> {
+        self.runtime.as_ref()
+    }
+
+    pub(crate) fn mailbox(&self) -> &dyn MailboxControl {
+        &*self.mailbox
+    }
+
+    pub(crate) fn cold(&self) -> &ColdState {
+        self.cold.get_or_init(Box::default)
+    }
+
+    /// The part that most actors never need, if this one has.
+    #[inline]
+    pub(crate) fn cold_if_any(&self) -> Option<&ColdState> {
+        self.cold.get().map(|cold| &**cold)
+    }
+}
+
+impl fmt::Debug for ActorCell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.label(), self.id())
+    }
+}
+
+/// A tracing event about an actor. Users' text goes in fields, which subscribers escape.
+///
+/// Above the debug level, its rate is limited for each type of actor.
+macro_rules! event {
+    (debug, $cell:expr, $($rest:tt)*) => {
+        tracing::debug!(
+            target: "actors_core",
+            actor = $cell.type_name(),
+            name = $cell.name(),
+            id = %$cell.id(),
+            $($rest)*
+        )
+    };
+    ($level:ident, $cell:expr, $($rest:tt)*) => {
+        $crate::__log_limited!(
+            $level,
+            "actors_core",
+            $cell.type_name(),
+            actor = $cell.type_name(),
+            name = $cell.name(),
+            id = %$cell.id(),
+            $($rest)*
+        )
+    };
+}
+pub(crate) use event;
+
+/// Where an actor is listed: its index times the number of shards, plus its shard. It changes only
+/// under that shard's lock, and the shard never does.
+#[derive(Default)]
+pub(crate) struct ListIndex(pub(crate) AtomicU32);

@@ -1,0 +1,50 @@
+//! Code to run at an actor's end, by which those who keep its handle let go of it without a task.
+//!
+//! A hook is added under the lock, after `AWAITED` is raised and only while `ENDED` is not. The end
+//! raises `ENDED` and then takes the hooks. So each hook that was added runs.
+
+use std::sync::{Arc, Weak};
+
+use slab::Slab;
+
+use super::{ActorCell, flags::Flags};
+use crate::{ActorRef, sys::sync::Mutex};
+
+#[derive(Default)]
+pub(super) struct EndHooks(Mutex<Option<Box<Slab<Hook>>>>);
+
+type Hook = Box<dyn FnOnce() + Send>;
+
+impl EndHooks {
+    pub(super) fn run(&self) {
+        let hooks = self.0.lock().take();
+        hooks.into_iter().flat_map(|hooks| *hooks).for_each(|(_, hook)| hook());
+    }
+}
+
+/// Dropping it cancels the hook.
+pub(crate) struct EndHook(Weak<ActorCell>, usize);
+
+impl<A> ActorRef<A> {
+    /// Runs `code` once the actor has ended, under no lock: here and now if it already has. It must not
+    /// panic. A grain has no end.
+    pub(crate) fn on_end(&self, code: impl FnOnce() + Send + 'static) -> Option<EndHook> {
+        let cell = self.route().lasting().is_none().then(|| self.route().cell())??;
+        cell.raise(Flags::AWAITED);
+        let mut hooks = cell.cold().end_hooks.0.lock();
+        if cell.has_ended() {
+            drop(hooks);
+            code();
+            return None;
+        }
+        let hooks = hooks.get_or_insert_with(|| Box::new(Slab::with_capacity(1)));
+        Some(EndHook(Arc::downgrade(&cell), hooks.insert(Box::new(code))))
+    }
+}
+
+impl Drop for EndHook {
+    fn drop(&mut self) {
+        let Some(cell) = self.0.upgrade() else { return };
+        let _hook = cell.cold().end_hooks.0.lock().as_mut().map(|hooks| hooks.remove(self.1));
+    }
+}

@@ -1,0 +1,106 @@
+//! An actor whose life another crate directs: one state after another, behind one mailbox.
+//!
+//! This is all that a grain needs of the turn loop. The loop asks a [`TurnHooks`] between turns, and
+//! gives each answer to a [`ActorHost`], which may hold it back.
+
+use std::{any::Any, sync::Arc};
+
+use super::{ActorCell, current, flags::Flags, reply_channel::ReplyTo};
+use crate::{error::CallError, telemetry::CallChain};
+
+/// How much of the state an answer may reflect.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StateSeen {
+    /// The state as it was before the exclusive turn that is now suspended.
+    BeforeTurn,
+    /// The state as it is.
+    Latest,
+    /// The state as it is, in the answer to a reminder.
+    Reminder,
+    /// The state of this [epoch](Residence::epoch), from a thread that may have been overtaken by
+    /// its end.
+    Epoch(u64),
+}
+
+/// The part of a host that any thread can reach.
+pub trait ActorHost: Any + Send + Sync {
+    /// Releases or fails an answer, now or later.
+    fn release(&self, reply: ReplyTo, seen: StateSeen);
+    /// A number that changes when a state is loaded or ended.
+    fn epoch(&self) -> u64;
+    /// `cx.stop()`.
+    fn request_stop(&self);
+    /// Whether the state has been asked to end.
+    fn is_stopping(&self) -> bool;
+    /// Whether turns have causes, and so messages may carry them.
+    fn tracks_call_chains(&self) -> bool;
+    /// The cause of a turn that starts, while it does follow them.
+    fn call_chain_of(&self, turn: TurnStart) -> CallChain;
+    /// What the host keeps for that, for a callee that does not know the actor's type.
+    fn call_chains(&self) -> &dyn Any;
+    /// The state is in use, though no call has come.
+    fn note_activity(&self);
+    /// The code that had the state has let go of it, so what it changed is no part of a later failure.
+    fn complete_step(&self);
+    /// The code that has the state has called `cx.fail()`.
+    fn fail_step(&self);
+    /// The fault of a call whose turn or open reply ends with the state.
+    fn in_flight_error(&self) -> CallError;
+}
+
+/// A turn that starts.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct TurnStart {
+    pub handler: &'static str,
+    /// The cause that came with its message.
+    pub carried: Option<CallChain>,
+    /// It comes from a feed, and not from the mailbox.
+    pub is_from_feed: bool,
+    pub has_more_messages: bool,
+}
+
+/// The host of the actor whose turn this thread is running, if it has one.
+pub fn current_host() -> Option<Arc<dyn ActorHost>> {
+    current::current()?.0.cold_if_any()?.host.get().cloned()
+}
+
+impl ActorCell {
+    #[inline]
+    pub(crate) fn host(&self) -> Option<&dyn ActorHost> {
+        self.flags().has(Flags::HOSTED).then(|| self.cold().host.get().map(|it| &**it))?
+    }
+
+    /// A turn has ended well, or a reentrant one waits. Beside an exclusive turn, it had no state.
+    #[inline]
+    pub(crate) fn complete_step(&self) {
+        if let Some(host) = self.host().filter(|_| !self.flags().has(Flags::WITHOUT_STATE)) {
+            host.complete_step();
+        }
+    }
+
+    /// `cx.fail()`. A blocking turn has the state whatever the actor's task is doing meanwhile.
+    pub(crate) fn fail_step(&self) {
+        let has_state = !self.flags().has(Flags::WITHOUT_STATE) || current::is_blocking();
+        self.host().filter(|_| has_state).inspect(|host| host.fail_step());
+    }
+
+    /// Lets the asker of the turn that has just ended have its value, unless a host holds it back.
+    #[inline(always)]
+    pub(crate) fn release(&self, reply: ReplyTo) {
+        if self.flags().has(Flags::HOSTED) { self.release_to_host(reply) } else { reply.release() }
+    }
+
+    #[inline(never)]
+    fn release_to_host(&self, reply: ReplyTo) {
+        let Some(host) = self.host() else { return reply.release() };
+        let seen = if self.flags().has(Flags::WITHOUT_STATE) {
+            StateSeen::BeforeTurn
+        } else if self.is_reminder(self.turn_id()) {
+            StateSeen::Reminder
+        } else {
+            StateSeen::Latest
+        };
+        host.release(reply, seen);
+    }
+}

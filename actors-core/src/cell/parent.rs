@@ -1,0 +1,34 @@
+//! An actor's place in a supervision tree.
+
+use std::sync::Arc;
+
+use super::ActorId;
+use crate::Strategy;
+
+/// What an actor or a supervisor belongs to.
+#[derive(Clone, Debug)]
+pub(crate) enum Parent {
+    Actor(ActorId),
+    Supervisor(Arc<SupervisorInfo>),
+}
+
+/// What a snapshot shows of a supervisor.
+#[derive(Debug)]
+pub(crate) struct SupervisorInfo {
+    pub(crate) id: ActorId,
+    pub(crate) strategy: Strategy,
+    pub(crate) parent: Option<Parent>,
+}
+
+impl Parent {
+    pub(crate) fn supervisor(strategy: Strategy, parent: Option<Self>) -> Self {
+        Self::Supervisor(Arc::new(SupervisorInfo { id: ActorId::new(), strategy, parent }))
+    }
+
+    pub(crate) fn id(&self) -> ActorId {
+        match self {
+            Self::Actor(id) => *id,
+            Self::Supervisor(supervisor) => supervisor.id,
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! The one-shot channel that carries an ask's answer.
+//!
+//! The actor's end has no type parameter, so any code can fail an ask. Putting the value in and
+//! releasing it are two steps, so that a turn can still be failed, or its answer held, in between.
+
+use std::{
+    any::Any,
+    fmt,
+    sync::Arc,
+    task::{Poll, Waker},
+};
+
+use super::{current, turn_id::TurnId};
+use crate::{
+    ErrorKind,
+    error::{CallError, discard},
+    sys::sync::Mutex,
+    telemetry::CallMetadata,
+};
+
+struct Channel<R>(Mutex<State<R>>);
+
+struct State<R> {
+    outcome: Option<Result<R, CallError>>,
+    /// `None` once the answer is released or the asker has gone.
+    asker: Option<Waker>,
+    progress: Progress,
+    /// Whether an actor's turn made the ask.
+    from_a_turn: bool,
+    /// A stopping actor that waits for this answer only as long as the asker does.
+    on_abandon: Option<Waker>,
+    metadata: Option<Box<CallMetadata>>,
+}
+
+/// How far an ask has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Progress {
+    Queued,
+    /// Queued, and an interleaved turn of the same actor waits for it.
+    Urgent,
+    /// Failed while queued, with the promise that it never runs.
+    Refused,
+    Started(TurnId),
+    /// Handed on to another process, where the deadlock detector cannot follow.
+    Remote,
+}
+
+/// Both ends of a new ask. `asker` is woken when the answer is released.
+pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, ReplyReceiver<R>) {
+    let asker = Some(asker.clone());
+    let (progress, from_a_turn) = (Progress::Queued, current::is_in_actor());
+    let state =
+        State { outcome: None, asker, progress, from_a_turn, on_abandon: None, metadata: None };
+    let channel = Arc::new(Channel(Mutex::new(state)));
+    (ReplyTo(Some(channel.clone())), ReplyReceiver(Some(channel)))
+}
+
+/// An ask, for code that does not know the type of its answer.
+pub(crate) trait AnyChannel: Any + Send + Sync {
+    fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool;
+    fn release(&self, error: Option<CallError>);
+    /// `None` once the ask is answered, even if the answer is still held, or abandoned.
+    fn unanswered(&self) -> Option<Progress>;
+    /// Moves a queued ask on. False if its turn has started.
+    fn advance(&self, progress: Progress) -> bool;
+    fn wake_on_abandon(&self, waker: &Waker);
+    fn is_from_a_turn(&self) -> bool;
+    fn is_abandoned(&self) -> bool {
+        false
+    }
+    /// False for the stand-in that carries a tell's origin.
+    fn has_asker(&self) -> bool;
+    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>>;
+}
+
+impl<R: Send + 'static> AnyChannel for Channel<R> {
+    fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool {
+        let mut state = self.0.lock();
+        let runs =
+            state.progress != Progress::Refused && (state.asker.is_some() || !skip_abandoned);
+        if runs {
+            state.progress = Progress::Started(turn);
+        }
+        runs
+    }
+
+    fn release(&self, error: Option<CallError>) {
+        let mut state = self.0.lock();
+        let Some(asker) = state.asker.take() else { return };
+        let undone = error.and_then(|error| {
+            let started = matches!(state.progress, Progress::Started(_));
+            state.outcome.replace(Err(if started { error.after_start() } else { error }))
+        });
+        drop(state);
+        asker.wake();
+        if undone.is_some() {
+            discard(undone);
+        }
+    }
+
+    fn unanswered(&self) -> Option<Progress> {
+        let state = self.0.lock();
+        let is_open = state.asker.is_some() && state.outcome.is_none();
+        (is_open && state.progress != Progress::Remote).then_some(state.progress)
+    }
+
+    fn advance(&self, progress: Progress) -> bool {
+        let mut state = self.0.lock();
+        let queued = matches!(state.progress, Progress::Queued | Progress::Urgent);
+        if queued {
+            state.progress = progress;
+        }
+        queued
+    }
+
+    fn wake_on_abandon(&self, waker: &Waker) {
+        self.0.lock().on_abandon = Some(waker.clone());
+    }
+
+    fn is_from_a_turn(&self) -> bool {
+        self.0.lock().from_a_turn
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.0.lock().asker.is_none()
+    }
+
+    fn has_asker(&self) -> bool {
+        true
+    }
+
+    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>> {
+        std::mem::replace(&mut self.0.lock().metadata, metadata)
+    }
+}
+
+/// Where a message's answer goes: to an asker or, for a tell, nowhere.
+///
+/// Dropping it fails the ask with `Stopped`, so no path can leave an asker waiting.
+#[derive(Default)]
+pub struct ReplyTo(Option<Arc<dyn AnyChannel>>);
+
+impl ReplyTo {
+    pub(crate) fn over(channel: impl AnyChannel) -> Self {
+        Self(Some(Arc::new(channel)))
+    }
+
+    /// Whether the message is an ask, once any origin has been taken out.
+    #[inline]
+    pub fn is_ask(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Notes that the turn starts. False if it must not.
+    #[inline]
+    pub(crate) fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool {
+        self.0.as_ref().is_none_or(|channel| channel.begin(turn, skip_abandoned))
+    }
+
+    /// Notes that the message leaves this process. False if it must not.
+    pub fn mark_remote(&self) -> bool {
+        self.0.as_ref().is_none_or(|channel| channel.advance(Progress::Remote))
+    }
+
+    /// Whether an actor's turn in this process made the ask.
+    pub fn is_from_a_turn(&self) -> bool {
+        self.channel().is_some_and(AnyChannel::is_from_a_turn)
+    }
+
+    pub(crate) fn channel(&self) -> Option<&dyn AnyChannel> {
+        self.0.as_deref()
+    }
+
+    /// `None` unless an asker still waits for the handler.
+    pub(crate) fn unanswered(&self) -> Option<Progress> {
+        self.0.as_ref()?.unanswered()
+    }
+
+    /// Whether it is an ask whose caller has gone.
+    pub fn is_abandoned(&self) -> bool {
+        self.channel().is_some_and(AnyChannel::is_abandoned)
+    }
+
+    /// Wakes `waker`, in place of any earlier one, if the caller goes from now on.
+    pub fn wake_on_abandon(&self, waker: &Waker) {
+        self.channel().inspect(|channel| channel.wake_on_abandon(waker));
+    }
+
+    /// Stores the handler's value, or gives it back if nobody waits for it.
+    #[inline(never)]
+    pub fn put<R: Send + 'static>(&self, value: R) -> Option<R> {
+        let Some(channel) = self.0.as_deref() else { return Some(value) };
+        let Some(channel) = (channel as &dyn Any).downcast_ref::<Channel<R>>() else {
+            assert!(
+                !channel.has_asker(),
+                "a handle method and its handler have the same return type"
+            );
+            return Some(value);
+        };
+        let mut state = channel.0.lock();
+        if state.asker.is_none() {
+            drop(state);
+            count_abandoned();
+            return Some(value);
+        }
+        state.outcome = Some(Ok(value));
+        None
+    }
+
+    /// Lets the asker have the stored value.
+    #[inline]
+    pub fn release(mut self) {
+        if let Some(channel) = self.0.take() {
+            channel.release(None);
+        }
+    }
+
+    /// Fails the ask, whatever was stored.
+    pub fn fail(mut self, error: CallError) {
+        if let Some(channel) = self.0.take() {
+            channel.release(Some(error));
+        }
+    }
+}
+
+/// Tells the mailbox of the running actor that a turn was for nothing, which is a sign of overload.
+#[cold]
+fn count_abandoned() {
+    if let Some((actor, _)) = current::current() {
+        actor.mailbox().count_abandoned();
+    }
+}
+
+impl Drop for ReplyTo {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(channel) = &self.0 {
+            channel.release(Some(CallError::not_run(ErrorKind::Stopped)));
+        }
+    }
+}
+
+impl fmt::Debug for ReplyTo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.channel().is_some_and(AnyChannel::has_asker) { "ask" } else { "tell" })
+    }
+}
+
+/// The asker's end. Dropping it abandons the ask.
+pub struct ReplyReceiver<R>(Option<Arc<Channel<R>>>);
+
+impl<R: Send + 'static> ReplyReceiver<R> {
+    pub(crate) fn channel(&self) -> Option<Arc<dyn AnyChannel>> {
+        Some(self.0.clone()?)
+    }
+}
+
+impl<R> ReplyReceiver<R> {
+    pub(crate) fn has_started(&self) -> bool {
+        self.0.as_ref().is_some_and(|it| matches!(it.0.lock().progress, Progress::Started(_)))
+    }
+
+    /// The outcome, once it is released.
+    #[inline]
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<R, CallError>> {
+        let mut state = self.0.as_ref().expect("a call was polled after it ended").0.lock();
+        if let Some(asker) = &mut state.asker {
+            asker.clone_from(waker);
+            return Poll::Pending;
+        }
+        let outcome = state.outcome.take().expect("a released answer has an outcome");
+        drop(state);
+        self.0 = None;
+        Poll::Ready(outcome)
+    }
+}
+
+impl<R> fmt::Debug for ReplyReceiver<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReplyReceiver").finish_non_exhaustive()
+    }
+}
+
+impl<R> Drop for ReplyReceiver<R> {
+    #[inline]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn abandon<R>(channel: &Channel<R>) {
+            let mut state = channel.0.lock();
+            // The value is dropped here, after the lock, and never by the actor.
+            let _unwanted = (state.asker.take(), state.outcome.take());
+            let watcher = state.on_abandon.take();
+            drop(state);
+            watcher.into_iter().for_each(Waker::wake);
+        }
+
+        if let Some(channel) = &self.0 {
+            abandon(channel);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Watching actors from outside: deadlocks, blocked threads and snapshots.
+
+mod deadlock;
+pub(crate) mod live_actors;
+mod snapshot;
+pub(crate) mod watchdog;
+
+pub(crate) use self::deadlock::{WaitGuard, is_callback};
+pub use self::snapshot::{ActorSnapshot, Snapshot};

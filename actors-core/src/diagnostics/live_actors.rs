@@ -1,0 +1,77 @@
+//! The list of the actors that have a task. An entry keeps no actor alive: only handles do that.
+
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, HashSet},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
+
+use crate::{cell::ActorCell, sys::sync::Mutex};
+
+const SHARDS: u32 = 16;
+
+/// Each on a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Shard(Mutex<Vec<Arc<ActorCell>>>);
+
+static LIVE_ACTORS: LazyLock<[Shard; SHARDS as usize]> = LazyLock::new(Default::default);
+
+pub(crate) fn add(cell: Arc<ActorCell>) {
+    static THREADS: AtomicU32 = AtomicU32::new(0);
+    thread_local! {
+        static SHARD: Cell<u32> = Cell::new(THREADS.fetch_add(1, Relaxed) % SHARDS);
+    }
+
+    let shard = SHARD.get();
+    let mut actors = LIVE_ACTORS[shard as usize].0.lock();
+    cell.list_index.0.store(actors.len() as u32 * SHARDS + shard, Relaxed);
+    actors.push(cell);
+}
+
+pub(crate) fn remove(cell: &ActorCell) {
+    let mut actors = LIVE_ACTORS[(cell.list_index.0.load(Relaxed) % SHARDS) as usize].0.lock();
+    let list_index = cell.list_index.0.load(Relaxed);
+    let index = (list_index / SHARDS) as usize;
+    // An actor that never had a task was never listed.
+    if actors.get(index).is_some_and(|listed| std::ptr::eq(&**listed, cell)) {
+        actors.swap_remove(index);
+        actors.get(index).inspect(|moved| moved.list_index.0.store(list_index, Relaxed));
+        let left = actors.len();
+        if left * 4 < actors.capacity() {
+            actors.shrink_to((left * 2).max(16));
+        }
+    }
+}
+
+pub(super) fn all() -> impl Iterator<Item = Arc<ActorCell>> {
+    LIVE_ACTORS.iter().flat_map(|shard| shard.0.lock().clone())
+}
+
+/// The live actors of one type.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)]
+pub struct TypeStats {
+    pub actors: u64,
+    pub queued: u64,
+    pub deepest: u64,
+}
+
+/// Looks at every live actor, and sums them up by type.
+pub fn stats_by_type() -> BTreeMap<&'static str, TypeStats> {
+    let (mut sums, mut counted) = (BTreeMap::<_, TypeStats>::new(), HashSet::new());
+    for cell in all() {
+        let (sum, depth) =
+            (sums.entry(cell.type_name()).or_default(), cell.mailbox().depth() as u64);
+        sum.actors += 1;
+        // The workers of a pool share one mailbox.
+        if depth > 0 && counted.insert(std::ptr::from_ref(cell.mailbox()).addr()) {
+            sum.queued += depth;
+            sum.deepest = sum.deepest.max(depth);
+        }
+    }
+    sums
+}

@@ -1,0 +1,155 @@
+//! The one thread that finds polls which hold their thread for too long.
+//!
+//! It samples every seat, and measures a poll by the pauses that it took itself between equal
+//! samples. So the turn loop reads no clock, and a process that was suspended raises no alarm.
+
+use std::{
+    sync::{
+        Arc, LazyLock, Weak,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    thread::{self, Thread},
+    time::Duration,
+};
+
+use crate::{
+    OnBlock,
+    cell::{
+        ActorCell, TurnId,
+        current::{SLOTS, SlotState, Streak},
+        event,
+    },
+    config::Settings,
+    error::contain,
+};
+
+const SAMPLES_PER_THRESHOLD: u32 = 8;
+
+static PAUSE_MICROS: AtomicU64 = AtomicU64::new(pause_for(Settings::DEFAULT.block_threshold));
+/// `Relaxed` is enough. The watchdog sets it and then locks each seat; a thread locks its seat and
+/// then reads it. So either the watchdog sees the thread, or the thread sees this.
+static ASLEEP: AtomicBool = AtomicBool::new(true);
+static THREAD: LazyLock<Option<Thread>> = LazyLock::new(|| {
+    let spawned = thread::Builder::new().name("actors-watchdog".into()).spawn(watch);
+    let log =
+        |error: &_| tracing::error!(%error, "no watchdog thread, so blocking goes unreported");
+    spawned.inspect_err(log).ok().map(|watchdog| watchdog.thread().clone())
+});
+
+const fn pause_for(threshold: Duration) -> u64 {
+    (threshold.as_micros() / SAMPLES_PER_THRESHOLD as u128) as u64
+}
+
+/// Makes the watchdog sample often enough for an actor with these settings.
+#[inline]
+pub(crate) fn keep_up_with(settings: &Settings) {
+    if settings.block_threshold < Settings::DEFAULT.block_threshold {
+        PAUSE_MICROS.fetch_min(pause_for(settings.block_threshold), Relaxed);
+    }
+}
+
+#[inline]
+pub(crate) fn wake() {
+    if ASLEEP.load(Relaxed) && ASLEEP.swap(false, Relaxed) {
+        THREAD.iter().for_each(Thread::unpark);
+    }
+}
+
+fn watch() {
+    let mut pause = Duration::ZERO;
+    loop {
+        if !sample_all(pause) {
+            ASLEEP.store(true, Relaxed);
+            if !sample_all(Duration::ZERO) {
+                while ASLEEP.load(Relaxed) {
+                    thread::park();
+                }
+                sample_all(Duration::ZERO);
+            }
+            ASLEEP.store(false, Relaxed);
+        }
+        pause = Duration::from_micros(PAUSE_MICROS.load(Relaxed));
+        thread::sleep(pause);
+    }
+}
+
+/// Returns whether any thread runs a turn, or did since the last sample.
+fn sample_all(paused: Duration) -> bool {
+    let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
+    let mut busy = false;
+    for slot in slots {
+        let block = {
+            let mut slot = slot.lock();
+            busy |= slot.changes != slot.streak.changes
+                || slot.actor.as_ref().is_some_and(|actor| actor.blocking.is_none());
+            sample(&mut slot, paused)
+        };
+        if let Some(block) = block {
+            // A subscriber that panics must not end the watch.
+            let _ = contain("subscriber", || block.report());
+        }
+    }
+    busy
+}
+
+fn sample(slot: &mut SlotState, paused: Duration) -> Option<Block> {
+    let cell = slot.actor.as_ref().filter(|it| it.blocking.is_none()).map(|it| &it.cell);
+    let turn_id = cell.map(|cell| cell.turn_id());
+    let streak = &mut slot.streak;
+    if (streak.changes, streak.turn_id) != (slot.changes, turn_id) {
+        *streak = Streak { changes: slot.changes, turn_id, ..Streak::default() };
+        return None;
+    }
+    let (cell, turn_id) = (cell?, turn_id?);
+    let settings = cell.settings();
+    streak.lasted += paused;
+    if streak.reported
+        || streak.lasted < settings.block_threshold
+        || settings.on_block == OnBlock::Ignore
+    {
+        return None;
+    }
+    streak.reported = true;
+    cell.count_block(turn_id);
+    Some(Block { cell: Arc::clone(cell), turn_id, lasted: streak.lasted })
+}
+
+struct Block {
+    cell: Arc<ActorCell>,
+    turn_id: TurnId,
+    lasted: Duration,
+}
+
+impl Block {
+    fn report(&self) {
+        event!(
+            warn,
+            self.cell,
+            handler = self.cell.name_of(self.turn_id),
+            duration = ?self.lasted,
+            "a turn is blocking its thread; await instead, or mark the handler #[blocking]"
+        );
+    }
+}
+
+#[cfg(all(test, not(actors_loom)))]
+mod tests {
+    use super::{super::current::CurrentActor, Duration, SlotState, sample};
+    use crate::{Actor, handlers};
+
+    #[derive(Actor)]
+    #[actor(crate = crate)]
+    struct Plain;
+
+    #[handlers(crate = crate)]
+    impl Plain {}
+
+    #[tokio::test]
+    async fn a_poll_is_reported_once_it_has_lasted_100_ms() {
+        let cell = Plain.spawn().route().cell().unwrap();
+        let actor = Some(CurrentActor { cell, blocking: None });
+        let mut slot = SlotState { actor, ..SlotState::default() };
+        let mut reported = |micros| sample(&mut slot, Duration::from_micros(micros)).is_some();
+        assert_eq!([0, 99_999, 1, 100_000].map(&mut reported), [false, false, true, false]);
+    }
+}

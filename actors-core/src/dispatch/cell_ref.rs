@@ -1,0 +1,92 @@
+//! What a host can see of a hosted actor, and signal to it, from any thread.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+
+use crate::{Stats, cell::ActorCell, mailbox::Position};
+
+/// Signals to a [`HostedActor`], and what can be seen of it from outside.
+#[derive(Clone, Debug)]
+pub struct CellRef(Arc<ActorCell>);
+
+#[allow(missing_docs)]
+impl CellRef {
+    pub(crate) fn of(cell: &Arc<ActorCell>) -> Self {
+        Self(Arc::clone(cell))
+    }
+
+    pub fn into_cell(self) -> Arc<ActorCell> {
+        self.0
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.0.stats()
+    }
+
+    /// Messages that are queued or in a turn.
+    pub fn load(&self) -> usize {
+        self.0.load()
+    }
+
+    pub fn has_messages(&self) -> bool {
+        self.0.mailbox().admit();
+        self.0.mailbox().depth() > 0
+    }
+
+    /// The end of what is queued now.
+    pub fn end_position(&self) -> Position {
+        self.0.mailbox().end_position()
+    }
+
+    /// The places from the oldest queued message up to `end`. Above zero while one before it waits.
+    pub fn queued_before(&self, end: Position) -> i64 {
+        self.0.mailbox().queued_before(end)
+    }
+
+    /// Whether a caller waits for an open reply.
+    pub fn owes_replies(&self) -> bool {
+        self.0.cold().replies.is_any_awaited()
+    }
+
+    pub fn stop_timeout(&self) -> Duration {
+        self.0.settings().stop_timeout
+    }
+
+    pub fn wake(&self) {
+        self.0.wake();
+    }
+
+    /// Ends the present state at its next await.
+    pub fn abort(&self) {
+        self.0.abort();
+    }
+
+    /// Resolves once the state of this moment has gone, or at once in its own turn.
+    pub fn incarnation_ended(&self) -> BoxFuture<'static, ()> {
+        Box::pin(Arc::clone(&self.0).wait_for_stop())
+    }
+
+    /// As [`Self::incarnation_ended`], but waits for later states too until `is_enough`.
+    ///
+    /// It has to be made before that can hold, which must be before the state's end is announced.
+    pub fn incarnations_ended(
+        &self,
+        is_enough: impl Fn() -> bool + Send + 'static,
+    ) -> BoxFuture<'static, ()> {
+        let (cell, mut id) = (Arc::clone(&self.0), self.0.id());
+        Box::pin(async move {
+            loop {
+                // A stop may have come by no handle of this state: from afar, or before it began.
+                if !is_enough() {
+                    cell.note_told_to_stop();
+                }
+                Arc::clone(&cell).wait_for_end_of(id).await;
+                let last = std::mem::replace(&mut id, cell.id());
+                if id == last || cell.has_ended() || is_enough() {
+                    return;
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! Answers that a later turn, or another task, gives.
+
+use std::{fmt, future::poll_fn, marker::PhantomData, sync::Arc, task::Waker};
+
+use super::{context::Context, turn::Turn};
+use crate::{
+    Actor, AskError,
+    cell::{
+        ActorCell, Flags, StateSeen, current, dropped,
+        reply_channel::{self, ReplyTo},
+    },
+    error::FailedCall,
+};
+
+/// The answer that a caller waits for. A handler takes one in place of returning a value.
+///
+/// Dropping it fails the ask with `Dropped`. An actor has at most `max_in_flight` open at once;
+/// past that, an ask that would open another fails with `Full`. That of a tell does not count.
+///
+/// ```
+/// use actors_core::prelude::*;
+///
+/// #[derive(Actor, Default)]
+/// struct Latch(Vec<Reply<u8>>);
+///
+/// #[handlers]
+/// impl Latch {
+///     fn wait(&mut self, reply: Reply<u8>) {
+///         self.0.push(reply);
+///     }
+///
+///     fn open(&mut self, value: u8) {
+///         self.0.drain(..).for_each(|reply| reply.send(value));
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let latch = Latch::default().spawn();
+/// let (waited, _) = tokio::join!(latch.wait(), latch.open(7));
+/// assert_eq!(waited.unwrap(), 7);
+/// # }
+/// ```
+pub struct Reply<R> {
+    /// `None` once sent, or if nobody ever waited.
+    owner: Option<Owner>,
+    value: PhantomData<fn(R)>,
+}
+
+enum Owner {
+    /// The actor holds the channel, so that it can fail the ask when it ends.
+    Actor(Arc<ActorCell>, u64),
+    Detached(ReplyTo),
+}
+
+/// Makes the `Reply` argument of a handler.
+pub fn open_reply<A: Actor, R>(cx: &Context<A>, turn: &mut Turn) -> Reply<R> {
+    let reply = std::mem::take(&mut turn.reply);
+    if reply.unanswered().is_none() {
+        return Reply { owner: None, value: PhantomData };
+    }
+    let mut table = cx.cell.cold().replies.0.lock();
+    let serial = table.opened;
+    table.opened += 1;
+    table.open.insert(serial, reply);
+    Reply { owner: Some(Owner::Actor(Arc::clone(&cx.cell), serial)), value: PhantomData }
+}
+
+impl<R: Send + 'static> Reply<R> {
+    /// A reply without an actor, and what its caller would get, for unit tests of a handler.
+    pub fn detached() -> (Self, impl Future<Output = Result<R, AskError>> + Send + 'static) {
+        let (reply, mut answer) = reply_channel::channel(Waker::noop());
+        let unnamed = |error| AskError(FailedCall::unnamed(error));
+        let outcome = poll_fn(move |task| answer.poll(task.waker()).map_err(unnamed));
+        (Self { owner: Some(Owner::Detached(reply)), value: PhantomData }, outcome)
+    }
+
+    /// Answers the caller. If nobody waits, the value is dropped.
+    pub fn send(mut self, value: R) {
+        let host = match &self.owner {
+            Some(Owner::Actor(cell, _)) => {
+                cell.cold().host.get().map(|host| (Arc::clone(host), Arc::clone(cell)))
+            }
+            _ => None,
+        };
+        let _sending = host.as_ref().map(|(_, cell)| cell.cold().replies.begin_sending());
+        // Read first: if the reply is still open afterwards, its state had not been replaced.
+        let host = host.as_ref().map(|(host, _)| (StateSeen::Epoch(host.epoch()), host));
+        let Some(reply) = self.take() else { return };
+        let _unwanted = reply.put(value);
+        match host {
+            Some((seen, host)) if reply.is_ask() => host.release(reply, seen),
+            _ => reply.release(),
+        }
+    }
+
+    /// Whether nobody waits: the call was a tell, timed out or was dropped.
+    pub fn is_abandoned(&self) -> bool {
+        match &self.owner {
+            Some(Owner::Actor(cell, serial)) => {
+                let table = cell.cold().replies.0.lock();
+                table.open.get(serial).and_then(ReplyTo::unanswered).is_none()
+            }
+            Some(Owner::Detached(reply)) => reply.unanswered().is_none(),
+            None => true,
+        }
+    }
+}
+
+impl<R> Reply<R> {
+    fn take(&mut self) -> Option<ReplyTo> {
+        match self.owner.take()? {
+            Owner::Detached(reply) => Some(reply),
+            Owner::Actor(cell, serial) => {
+                let mut table = cell.cold().replies.0.lock();
+                let (reply, stopping) = (table.open.remove(&serial), table.stopping.take());
+                drop(table);
+                stopping.into_iter().for_each(Waker::wake);
+                reply
+            }
+        }
+    }
+}
+
+impl<R> Drop for Reply<R> {
+    fn drop(&mut self) {
+        let unwinding_turn = match &self.owner {
+            Some(Owner::Actor(cell, _))
+                if std::thread::panicking() && current::is_running(cell) =>
+            {
+                Some(Arc::clone(cell))
+            }
+            _ => None,
+        };
+        let Some(reply) = self.take() else { return };
+        match unwinding_turn {
+            // The turn loop is about to learn the text of the panic.
+            Some(cell) => {
+                cell.cold().replies.0.lock().orphans.push(reply);
+                cell.signal(Flags::ORPHANS);
+            }
+            None => reply.fail(dropped()),
+        }
+    }
+}
+
+impl<R> fmt::Debug for Reply<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply").finish_non_exhaustive()
+    }
+}

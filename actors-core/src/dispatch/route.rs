@@ -1,0 +1,51 @@
+//! What stands behind a handle. One handle type serves any route: an actor, a pool or a grain.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+use tokio::runtime::Handle;
+
+use super::{envelope::Envelope, pending_send::PendingSend};
+use crate::{
+    Actor, ActorId, StartError, Stats, StopReason, cell::ActorCell, config::CallTimeout,
+    mailbox::SendMode,
+};
+
+/// The methods of [`ActorRef`](crate::ActorRef), and sending.
+#[allow(missing_docs)]
+pub trait Route<A>: Send + Sync {
+    fn send(
+        &self,
+        envelope: Envelope<A>,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>>
+    where
+        A: Actor;
+    /// The deadline of calls that name none.
+    fn timeout(&self) -> Option<Duration>;
+    /// The clock for callers that are outside any runtime.
+    fn runtime(&self) -> Option<&Handle>;
+    fn id(&self) -> ActorId;
+    fn type_name(&self) -> &'static str;
+    fn name(&self) -> Option<Arc<str>>;
+    fn stats(&self) -> Option<Stats>;
+    /// The actor that a call would reach now, if it is in this process.
+    fn cell(&self) -> Option<Arc<ActorCell>>;
+    /// Whether calls can still be accepted.
+    fn is_open(&self) -> bool {
+        self.cell().is_some_and(|cell| !cell.mailbox().is_closed())
+    }
+    /// What tells two routes apart if their ids are hashes.
+    fn key(&self) -> &[u8] {
+        &[]
+    }
+    /// For a weak handle to keep, if no handle keeps this actor alive.
+    fn lasting(&self) -> Option<Arc<dyn Route<A>>> {
+        None
+    }
+    fn started(&self) -> BoxFuture<'static, Result<(), StartError>>;
+    fn stop(&self) -> BoxFuture<'static, ()>;
+    fn kill(&self) -> BoxFuture<'static, ()>;
+    fn stopped(&self) -> BoxFuture<'static, StopReason>;
+}

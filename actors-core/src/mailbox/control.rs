@@ -1,0 +1,112 @@
+//! Closing a mailbox, measuring it and waiting in its line, without the type of its items.
+
+use std::{sync::atomic::Ordering::Relaxed, task::Waker};
+
+use super::{
+    Mailbox,
+    queue::Position,
+    wait_list::{WaitList, WaiterId},
+};
+
+/// How a sender in line is doing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum WaitStatus {
+    Waiting,
+    Admitted,
+    Closed,
+}
+
+/// A mailbox as seen by code that does not know the type of its items.
+pub(crate) trait MailboxControl: Send + Sync {
+    /// Refuses later items, and the ones in line.
+    fn close(&self);
+    fn is_closed(&self) -> bool;
+    fn depth(&self) -> usize;
+    fn end_position(&self) -> Position;
+    /// The places from the oldest item up to `end`. Above zero as long as one before `end` waits.
+    fn queued_before(&self, end: Position) -> i64;
+    /// Gives all free room to senders in line.
+    fn admit(&self);
+    fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus;
+    /// Takes an item out of the line and drops it. False if it was admitted first.
+    fn cancel_wait(&self, waiter_id: WaiterId) -> bool;
+    fn wake_waiter(&self, waiter_id: WaiterId);
+    fn wake_reader(&self);
+    /// Notes that an item was served for nothing, as its sender had gone.
+    fn count_abandoned(&self);
+    /// Notes that an item's overlapping turn has begun to wait, or has ended after that.
+    fn count_overlapping(&self, change: i32);
+}
+
+impl<T: Send> MailboxControl for Mailbox<T> {
+    fn close(&self) {
+        if self.queue.close() {
+            let wakers = |wait_list: &WaitList<T>| {
+                wait_list.iter().map(|(_, it)| it.waker.clone()).collect()
+            };
+            let wakers: Vec<_> = self.wait_list.lock().as_deref().map(wakers).unwrap_or_default();
+            wakers.into_iter().for_each(Waker::wake);
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.queue.is_closed()
+    }
+
+    fn depth(&self) -> usize {
+        self.queue.depth()
+    }
+
+    fn end_position(&self) -> Position {
+        self.queue.end_position()
+    }
+
+    fn queued_before(&self, end: Position) -> i64 {
+        self.queue.queued_before(end) + i64::from(self.gaps.load(Relaxed))
+    }
+
+    fn admit(&self) {
+        self.admit_if(|_| true);
+    }
+
+    fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus {
+        match self.wait_list.lock().as_mut().and_then(|wait_list| wait_list.get_mut(waiter_id)) {
+            None => WaitStatus::Admitted,
+            Some(_) if self.queue.is_closed() => WaitStatus::Closed,
+            Some(waiter) => {
+                if let Some(waker) = waker {
+                    waiter.waker.clone_from(waker);
+                }
+                WaitStatus::Waiting
+            }
+        }
+    }
+
+    fn cancel_wait(&self, waiter_id: WaiterId) -> bool {
+        // Bound first, so that the item is dropped after the lock is.
+        let waiter =
+            self.wait_list.lock().as_mut().and_then(|wait_list| self.leave(wait_list, waiter_id));
+        waiter.is_some()
+    }
+
+    fn wake_reader(&self) {
+        self.queue.wake();
+    }
+
+    fn count_abandoned(&self) {
+        self.queue.count_abandoned();
+    }
+
+    fn count_overlapping(&self, change: i32) {
+        self.queue.count_overlapping(change);
+    }
+
+    fn wake_waiter(&self, waiter_id: WaiterId) {
+        let waker = self
+            .wait_list
+            .lock()
+            .as_mut()
+            .and_then(|it| Some(it.get_mut(waiter_id)?.waker.clone()));
+        waker.into_iter().for_each(Waker::wake);
+    }
+}

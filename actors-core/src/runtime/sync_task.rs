@@ -1,0 +1,69 @@
+//! The task of an actor whose code is all sync. Until something rare happens it awaits nothing, and so
+//! needs no room for futures. That keeps a small actor within the next smaller size of Tokio task.
+
+use std::{
+    pin::Pin,
+    task::{self, Poll, ready},
+};
+
+use futures::future::BoxFuture;
+
+use super::runner::Runner;
+use crate::{Actor, cell::Flags, config::Mode};
+
+pub(crate) enum SyncTask<A: Actor> {
+    Turning(Runner<A>),
+    /// It has failed, or is stopping, and gives the life back if that goes on. `None` only on the way here.
+    Boxed(Option<BoxFuture<'static, Option<Runner<A>>>>),
+}
+
+/// Nothing in it is pinned in place.
+impl<A: Actor> Unpin for SyncTask<A> {}
+
+impl<A: Actor> SyncTask<A> {
+    pub(crate) const SUITS: bool = {
+        let (mut rest, mut is_sync) = (A::HANDLERS, A::ON_START.is_none());
+        while let [handler, others @ ..] = rest {
+            is_sync &= matches!(handler.mode, Mode::Sync);
+            rest = others;
+        }
+        is_sync
+    };
+}
+
+impl<A: Actor> Future for SyncTask<A> {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<()> {
+        let this = self.get_mut();
+        loop {
+            match this {
+                Self::Turning(runner) => {
+                    if !runner.cx.cell.flags().has(Flags::STARTED) {
+                        runner.set_waker(task.waker());
+                        runner.cx.cell.announce_start();
+                    }
+                    let step = ready!(runner.poll_sync_turns(task));
+                    if let Self::Turning(mut runner) = std::mem::replace(this, Self::Boxed(None)) {
+                        *this = Self::Boxed(Some(Box::pin(async move {
+                            let Some((reason, _)) = runner.run_slow_path(step).await else {
+                                return Some(runner);
+                            };
+                            let reason = runner.close(reason, true).await;
+                            runner.end(reason);
+                            None
+                        })));
+                    }
+                }
+                Self::Boxed(rest) => {
+                    let rest = rest.as_mut().expect("it was boxed without a pause");
+                    let Some(runner) = ready!(rest.as_mut().poll(task)) else {
+                        return Poll::Ready(());
+                    };
+                    *this = Self::Turning(runner);
+                }
+            }
+        }
+    }
+}

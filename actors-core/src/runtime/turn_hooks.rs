@@ -1,0 +1,76 @@
+//! What the turn loop asks of a host between turns. A grain commits its state and passivates through this.
+
+use std::task::{self, Poll};
+
+use super::runner::Runner;
+use crate::Actor;
+
+/// What a state has begun and not ended.
+#[derive(Clone, Copy, Debug)]
+pub struct InFlight {
+    /// Reentrant turns.
+    pub turns: bool,
+    /// Open replies that a caller waits for.
+    pub replies: bool,
+}
+
+/// Which overlapping turns may start. A state that is to end must see the last of them, so each step
+/// lets fewer start than the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum OverlapLimit {
+    /// All.
+    #[default]
+    Open,
+    /// Timers' calls wait or are skipped. The state may yet go on.
+    PauseTimers,
+    /// A feed that makes such a call ends.
+    EndFeeds,
+    /// And such calls stay in the mailbox, unless a turn has asked them.
+    HoldMessages,
+}
+
+/// The part of a host that sees one state between its turns.
+pub trait TurnHooks<A>: Send {
+    /// Ready with whether the state goes on. `in_flight` wakes the task when its answer changes.
+    fn poll_turn(
+        &mut self,
+        state: &mut A,
+        in_flight: &dyn Fn() -> InFlight,
+        task: &mut task::Context<'_>,
+    ) -> Poll<bool>;
+    /// Whether more interleaved turns may start, which puts off [`Self::poll_turn`].
+    fn can_wait(&self) -> bool;
+    /// As of the last [`Self::poll_turn`].
+    fn overlap_limit(&self) -> OverlapLimit;
+    /// A turn is about to keep the state across its awaits. An exclusive async one names its handler.
+    fn before_long_turn(&mut self, state: &mut A, handler: Option<usize>);
+    /// An exclusive turn or a hook waits.
+    fn after_suspension(&mut self);
+    /// A failure is about to end the state.
+    fn after_failure(&mut self, state: &mut A);
+    /// The task is about to give its thread back.
+    fn before_pause(&mut self, state: &mut A);
+}
+
+impl<A: Actor> Runner<A> {
+    /// Ready with whether the state goes on.
+    pub(super) fn poll_hooks(&mut self, task: &mut task::Context<'_>) -> Poll<bool> {
+        let Some(extras) = &mut self.scheduler.extras else { return Poll::Ready(true) };
+        extras.source = None;
+        let (cell, waker, turns) = (&self.cx.cell, task.waker(), extras.reentrant_turns());
+        let (Some(hooks), Some(state)) = (&mut extras.hooks, &mut self.state) else {
+            return Poll::Ready(true);
+        };
+        let replies = || cell.cold().replies.poll_drained(waker).is_pending();
+        hooks.poll_turn(state, &|| InFlight { turns: turns > 0, replies: replies() }, task)
+    }
+
+    #[inline]
+    pub(super) fn with_hooks(&mut self, tell: impl FnOnce(&mut dyn TurnHooks<A>, &mut A)) {
+        if let Some(hooks) = self.scheduler.extras.as_mut().and_then(|it| it.hooks.as_deref_mut())
+            && let Some(state) = &mut self.state
+        {
+            tell(hooks, state);
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! The turn loop: one message at a time, until the state has a reason to end.
+
+use std::{
+    future::poll_fn,
+    task::{self, Poll},
+};
+
+use tokio::task::coop;
+
+use super::{
+    guarded::{Guarded, Interruption, run_caught, run_guarded},
+    runner::Runner,
+    scheduler::Pick,
+    turn_hooks::OverlapLimit,
+};
+use crate::{
+    Actor, Directive, OnBlock, StopReason,
+    call::spend,
+    cell::{ExitRequest, Flags, Work, dropped},
+    config::Mode,
+    mailbox::Park,
+    telemetry::{self, TurnSpan},
+};
+
+/// What the loop of sync turns cannot do without awaiting.
+pub(super) enum SlowPath<M> {
+    Async(M),
+    Blocking(M),
+    Interleaved(M),
+    Failure(Interruption),
+    /// The state ends, and a host may build another.
+    Exit(StopReason),
+}
+
+impl<A: Actor> Runner<A> {
+    /// Gives the reason, and `Restart` if another state may follow or else `Stop`.
+    pub(super) async fn run_turns(&mut self) -> (StopReason, Directive) {
+        'run_turns: loop {
+            // No await stands inside a `match`, whose subject would take room in every idle task.
+            let step = 'turn: {
+                let message = match poll_fn(|task| self.poll_sync_turns(task)).await {
+                    SlowPath::Async(message) => message,
+                    step => break 'turn step,
+                };
+                let state = self.state.as_mut().expect("the actor has state");
+                let span = self.turn.span.take();
+                let turn = A::run_async(state, message, &self.cx, &mut self.turn);
+                let outcome =
+                    Guarded::new(turn, &self.cx.cell, &mut self.scheduler).for_turn(span).await;
+                let Err(interruption) = self.turn.end_hosted(&self.cx.cell, outcome) else {
+                    continue 'run_turns;
+                };
+                SlowPath::Failure(interruption)
+            };
+            if let Some(verdict) = Box::pin(self.run_slow_path(step)).await {
+                return verdict;
+            }
+        }
+    }
+
+    pub(super) async fn run_slow_path(
+        &mut self,
+        step: SlowPath<A::Message>,
+    ) -> Option<(StopReason, Directive)> {
+        let interruption = match step {
+            SlowPath::Async(_) => unreachable!("`serve` runs async turns itself"),
+            SlowPath::Blocking(message) => self.blocking_turn(message).await.err()?,
+            SlowPath::Interleaved(message) => {
+                self.interleave(message).await;
+                return None;
+            }
+            SlowPath::Failure(interruption) => interruption,
+            SlowPath::Exit(reason) => return Some((reason, Directive::Restart)),
+        };
+        self.handle_failure(interruption).await
+    }
+
+    pub(super) fn poll_sync_turns(
+        &mut self,
+        task: &mut task::Context<'_>,
+    ) -> Poll<SlowPath<A::Message>> {
+        loop {
+            let plain = self.is_plain() && !telemetry::is_on();
+            let step = match plain.then(|| self.run_plain_turns(task)).flatten() {
+                Some(step) => step.map(Some),
+                None => self.poll_one_turn(task),
+            };
+            match step {
+                Poll::Ready(None) => {}
+                Poll::Ready(Some(next)) => {
+                    if !matches!(next, SlowPath::Failure(_) | SlowPath::Exit(_)) {
+                        self.with_hooks(|hooks, state| {
+                            let handler = match &next {
+                                SlowPath::Async(message) => Some(A::handler_index(message)),
+                                _ => None,
+                            };
+                            hooks.before_long_turn(state, handler);
+                        });
+                    }
+                    return Poll::Ready(next);
+                }
+                Poll::Pending => {
+                    self.with_hooks(|hooks, state| hooks.before_pause(state));
+                    self.cx.cell.begin(Work::IDLE);
+                    self.scheduler.batch.end();
+                    return Poll::Pending;
+                }
+            }
+        }
+    }
+
+    /// Whether the mailbox is all that there is to see to.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.scheduler.extras.is_none() && !self.cx.cell.flags().has(Flags::SIGNALS)
+    }
+
+    /// The common case of [`Self::poll_one_turn`], over and over, in a loop that stays in registers.
+    /// `None` is to go on there.
+    #[inline]
+    fn run_plain_turns(
+        &mut self,
+        task: &mut task::Context<'_>,
+    ) -> Option<Poll<SlowPath<A::Message>>> {
+        let Self { state, cx, turn, scheduler } = self;
+        let (state, cell) = (state.as_mut()?, &*cx.cell);
+        let settings = cell.settings();
+        if settings.throughput_deadline.is_some() || settings.on_block == OnBlock::Fail {
+            return None;
+        }
+        while scheduler.batch.has_room(settings) && coop::has_budget_remaining() {
+            let Some(envelope) = scheduler.inbox.try_pop() else {
+                return (scheduler.inbox.park() == Park::Asleep).then_some(Poll::Pending);
+            };
+            scheduler.batch.count();
+            let _ready = coop::poll_proceed(task).map(spend);
+            match turn.begin(cell, envelope) {
+                Some((Mode::Sync, message)) => {
+                    let ended = match run_caught(cell, || A::run_sync(state, message, cx, turn)) {
+                        Ok(()) => turn.end(cell, Ok(())),
+                        Err(failure) => turn.end(cell, Err(failure.into())),
+                    };
+                    if let Err(interruption) = ended {
+                        return Some(Poll::Ready(SlowPath::Failure(interruption)));
+                    }
+                }
+                Some((mode, message)) => return self.run_turn(mode, message).map(Poll::Ready),
+                None => {}
+            }
+            if cell.flags().has(Flags::SIGNALS) {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Starts the next turn, from wherever it comes. `None` is to go on.
+    #[inline(never)]
+    fn poll_one_turn(
+        &mut self,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Option<SlowPath<A::Message>>> {
+        let plain = self.is_plain();
+        if !plain && let Some(next) = self.handle_signals(task) {
+            self.scheduler.mark_busy();
+            return Poll::Ready(Some(next));
+        }
+        match self.poll_hooks(task) {
+            Poll::Ready(true) => {}
+            Poll::Ready(false) => return Poll::Ready(Some(SlowPath::Exit(StopReason::Normal))),
+            Poll::Pending => {
+                self.cx.cell.mailbox().admit();
+                return Poll::Pending;
+            }
+        }
+        // Each try counts against the batch, so a stalled sender costs no more than that.
+        let budget = task::ready!(self.scheduler.poll_fair_share(&self.cx.cell, task));
+        let pick = match plain {
+            true => self
+                .scheduler
+                .inbox
+                .pop()
+                .map_or_else(|| self.scheduler.inbox.park().into(), Pick::Turn),
+            false => self.pick(task),
+        };
+        let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
+        spend(budget);
+        let begun = self.turn.begin_observed(&self.cx.cell, envelope, &self.scheduler);
+        Poll::Ready(begun.and_then(|(mode, message)| self.run_turn(mode, message)))
+    }
+
+    /// Runs a turn that has begun, as far as that takes no await.
+    #[inline]
+    fn run_turn(&mut self, mode: Mode, message: A::Message) -> Option<SlowPath<A::Message>> {
+        match mode {
+            Mode::Sync => {
+                let state = self.state.as_mut().expect("the actor has state");
+                let span = self.turn.span.take();
+                let _entered = TurnSpan::enter(&span);
+                let turn = || A::run_sync(state, message, &self.cx, &mut self.turn);
+                let outcome = run_guarded(&self.cx.cell, turn)
+                    .inspect_err(|_| TurnSpan::fail(&span))
+                    .map_err(Into::into);
+                self.turn.end_hosted(&self.cx.cell, outcome).err().map(SlowPath::Failure)
+            }
+            Mode::Async => Some(SlowPath::Async(message)),
+            Mode::Blocking => Some(SlowPath::Blocking(message)),
+            Mode::Interleaved => Some(SlowPath::Interleaved(message)),
+            Mode::Reentrant => {
+                let turn = std::mem::take(&mut self.turn);
+                self.cx.cell.mailbox().admit();
+                self.scheduler.extras().start_reentrant(&mut self.state, &self.cx, turn, message);
+                None
+            }
+        }
+    }
+
+    /// Sees to signals and reentrant turns, between two other turns.
+    #[inline(never)]
+    fn handle_signals(&mut self, task: &mut task::Context<'_>) -> Option<SlowPath<A::Message>> {
+        let cell = &self.cx.cell;
+        let is_ending = cell.is_interrupted() || cell.flags().has(Flags::EXIT_REQUESTED);
+        if !is_ending && let Some(extras) = &mut self.scheduler.extras {
+            extras.lend_to_reentrants(&mut self.state, task);
+        }
+        if cell.is_interrupted() {
+            return Some(SlowPath::Failure(Interruption::Ended(StopReason::Killed)));
+        }
+        if let Some(failure) = self.scheduler.extras.as_mut().and_then(|it| it.failures.pop_front())
+        {
+            return Some(SlowPath::Failure(failure));
+        }
+        if cell.lower(Flags::ORPHANS) {
+            // The handler caught the panic itself.
+            cell.cold().replies.fail_orphans(&dropped());
+        }
+        match cell.take_exit_request()? {
+            ExitRequest::Fail(failure) => Some(SlowPath::Failure(Interruption::Failed(failure))),
+            ExitRequest::Restart => Some(SlowPath::Exit(StopReason::Restarting)),
+            ExitRequest::Stop => {
+                self.scheduler.extras().stopping = true;
+                self.handle_signals(task)
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn pick(&mut self, task: &task::Context<'_>) -> Pick<A> {
+        let full =
+            self.scheduler.extras().reentrant_turns() >= self.cx.cell.settings().max_in_flight;
+        let holds = self.scheduler.extras().overlap_limit() == OverlapLimit::HoldMessages;
+        match self.scheduler.pick(&self.cx, task, |mode| !((full || holds) && mode.overlaps())) {
+            Pick::Unwanted => self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn),
+            Pick::Asleep => {
+                self.cx.cell.lower(Flags::SATURATED);
+                Pick::Asleep
+            }
+            pick => pick,
+        }
+    }
+
+    /// What to do when no turn can start. `None` is to look again.
+    #[inline]
+    fn poll_idle(
+        &mut self,
+        pick: Pick<A>,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Option<SlowPath<A::Message>>> {
+        let cell = &self.cx.cell;
+        match pick {
+            Pick::Turn(_) | Pick::Again => return Poll::Ready(None),
+            Pick::Asleep => {}
+            Pick::Unwanted => cell.mailbox().admit(),
+            // A kill also closes the mailbox, and a last turn may have failed the actor.
+            Pick::Drained if cell.flags().has(Flags::KILLED | Flags::EXIT_REQUESTED) => {
+                return Poll::Ready(None);
+            }
+            Pick::Drained if self.scheduler.poll_drained(cell, task).is_pending() => {
+                cell.mailbox().admit()
+            }
+            Pick::Drained
+                if self.scheduler.extras.as_ref().is_some_and(|extras| extras.stopping) =>
+            {
+                return Poll::Ready(Some(SlowPath::Exit(StopReason::Normal)));
+            }
+            Pick::Drained => {
+                return Poll::Ready(Some(SlowPath::Failure(Interruption::Ended(
+                    StopReason::Normal,
+                ))));
+            }
+        }
+        if self.scheduler.has_feed_call(cell) { Poll::Ready(None) } else { Poll::Pending }
+    }
+}

@@ -1,0 +1,140 @@
+//! Several workers behind one mailbox.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+use tokio::runtime::Handle;
+
+use crate::{
+    Actor, ActorId, ActorRef, Context, Options, StartError, Stats, StopReason,
+    actor::spawn::runtime_for,
+    cell::{ActorCell, Flags, current},
+    config::CallTimeout,
+    diagnostics::watchdog,
+    dispatch::{Envelope, Local, PendingSend, Route},
+    mailbox::{Inbox, Mailbox, SendMode},
+    runtime::{IdleWorkers, PoolState, PoolWorker, Runner, drain_to_dead_letters},
+    sys::sync::Mutex,
+};
+
+/// A pool's handle, and its workers, which have neither state nor a task yet.
+#[track_caller]
+pub(crate) fn assemble_pool<A: Actor>(
+    options: &Options,
+    size: usize,
+) -> (ActorRef<A>, Vec<Runner<A>>) {
+    let runtime = runtime_for(A::__NAME, options);
+    let settings = options.applied_to(&A::__SETTINGS);
+    watchdog::keep_up_with(&settings);
+    let (mailbox, inbox) = Mailbox::shared(settings.mailbox, settings.overflow);
+    let new_cell = || ActorCell::new::<A>(options, mailbox.clone(), Some(runtime.clone()));
+    let pool_cell = new_cell();
+    let workers: Arc<[_]> = (0..size).map(|_| new_cell()).collect();
+    let idle = Arc::new(IdleWorkers::new(size));
+    inbox.set_waker(&Arc::clone(&idle).into());
+    let pool_state =
+        Arc::new(Mutex::new(PoolState { starting: size, alive: size, worst: StopReason::Normal }));
+    let route = Pool {
+        route: Local { mailbox: Some(Arc::clone(&mailbox)), cell: Arc::clone(&pool_cell) },
+        workers: Arc::clone(&workers),
+        inbox: Mutex::new(inbox.share()),
+    };
+    let pool = ActorRef::new(Arc::new(route));
+    let runners = workers.iter().enumerate().map(|(number, cell)| {
+        cell.raise(Flags::LEAVES_MAILBOX_OPEN);
+        cell.cold().pool.get_or_init(|| Arc::clone(&pool_cell));
+        let mut runner =
+            Runner::new(Context::new(Arc::clone(cell), pool.downgrade()), inbox.share());
+        let (pool_cell, idle, pool_state) =
+            (Arc::clone(&pool_cell), Arc::clone(&idle), Arc::clone(&pool_state));
+        runner.join_pool(PoolWorker { number, counted: false, pool_cell, idle, pool_state });
+        runner
+    });
+    let runners = runners.collect();
+    (pool, runners)
+}
+
+struct Pool<A: Actor> {
+    /// Has the pool's id, dead letters and end, but no task.
+    route: Local<A>,
+    workers: Arc<[Arc<ActorCell>]>,
+    inbox: Mutex<Inbox<Envelope<A>>>,
+}
+
+impl<A: Actor> Pool<A> {
+    /// Ready at once in a worker's own turn.
+    fn wait_for_stop(&self) -> BoxFuture<'static, ()> {
+        let (pool_cell, workers) = (Arc::clone(&self.route.cell), Arc::clone(&self.workers));
+        Box::pin(async move {
+            if !workers.iter().any(|worker| current::is_running(worker)) {
+                pool_cell.wait_for_stop().await;
+            }
+        })
+    }
+}
+
+impl<A: Actor> Route<A> for Pool<A> {
+    fn send(
+        &self,
+        envelope: Envelope<A>,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
+        self.route.send(envelope, send_mode, limit)
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.route.timeout()
+    }
+
+    fn runtime(&self) -> Option<&Handle> {
+        self.route.runtime()
+    }
+
+    fn id(&self) -> ActorId {
+        self.route.id()
+    }
+
+    fn type_name(&self) -> &'static str {
+        A::__NAME
+    }
+
+    fn name(&self) -> Option<Arc<str>> {
+        self.route.name()
+    }
+
+    fn stats(&self) -> Option<Stats> {
+        Some(self.workers.iter().map(|it| it.stats()).fold(self.route.stats()?, Stats::with_worker))
+    }
+
+    fn cell(&self) -> Option<Arc<ActorCell>> {
+        self.route.cell()
+    }
+
+    fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
+        self.route.started()
+    }
+
+    fn stop(&self) -> BoxFuture<'static, ()> {
+        self.workers.iter().for_each(|worker| worker.stop());
+        self.wait_for_stop()
+    }
+
+    fn kill(&self) -> BoxFuture<'static, ()> {
+        // No worker may take the close for a normal stop.
+        self.workers.iter().for_each(|worker| worker.signal(Flags::KILLED));
+        let mut inbox = self.inbox.lock().share();
+        drain_to_dead_letters(&mut inbox, &self.route.cell, &StopReason::Killed);
+        self.wait_for_stop()
+    }
+
+    fn stopped(&self) -> BoxFuture<'static, StopReason> {
+        self.route.stopped()
+    }
+}
+
+impl<A: Actor> Drop for Pool<A> {
+    fn drop(&mut self) {
+        self.workers.iter().for_each(|worker| worker.stop());
+    }
+}

@@ -1,0 +1,356 @@
+//! A supervisor's task: it carries out restarts, and at last the stop.
+
+use std::{
+    collections::BTreeMap,
+    error::Error,
+    fmt,
+    pin::pin,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::future::{Either, select};
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, watch},
+    time::Instant,
+};
+
+use super::{
+    child::{ChildEntry, RestartUnit},
+    link::{ChildExit, ChildLink},
+    report::StopReport,
+    restarter::pause,
+};
+use crate::{
+    __log_limited as log_limited, Failure, StopReason, Strategy,
+    cell::{ActorCell, ExitRequest, Parent},
+    config::RateLimit,
+    sys::sync::Mutex,
+};
+
+/// Where a failure past the limit goes.
+pub(super) enum Escalation {
+    Nowhere,
+    Actor(Weak<ActorCell>),
+    Supervisor(Arc<ChildLink>),
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum DesiredState {
+    Run,
+    Stop,
+    Kill,
+}
+
+/// What a supervisor's handles and its task share.
+pub(super) struct SupervisorShared {
+    pub(super) strategy: Strategy,
+    /// What its children belong to: itself, or the actor whose own they are.
+    pub(super) parent: Parent,
+    pub(super) runtime: Handle,
+    pub(super) exits: mpsc::UnboundedSender<ChildExit>,
+    pub(super) desired: watch::Sender<DesiredState>,
+    pub(super) report: watch::Sender<Option<StopReport>>,
+    pub(super) table: Mutex<ChildTable>,
+}
+
+pub(super) struct ChildTable {
+    /// By [`ChildEntry::order`].
+    pub(super) members: BTreeMap<u64, Arc<ChildEntry>>,
+    /// Of children that ended and were forgotten.
+    pub(super) dead_letters: u64,
+    pub(super) limit: Option<RateLimit>,
+    pub(super) stop_deadline: Duration,
+}
+
+impl SupervisorShared {
+    pub(super) fn request(&self, desired: DesiredState) {
+        // Under this lock, a new member is either in time for the stop or sees it.
+        let _roster = self.table.lock();
+        self.desired.send_if_modified(|present| {
+            let escalates = desired > *present;
+            if escalates {
+                *present = desired;
+            }
+            escalates
+        });
+    }
+
+    async fn requested(&self, desired: DesiredState) {
+        // The sender is in `self`, so the channel cannot close.
+        let _ = self.desired.subscribe().wait_for(|present| *present >= desired).await;
+    }
+
+    pub(super) fn members(&self) -> Vec<Arc<ChildEntry>> {
+        self.table.lock().members.values().cloned().collect()
+    }
+
+    /// Those that restart with `exited`, and the `unfinished` of an earlier group, in order.
+    fn group(
+        &self,
+        exited: &Arc<ChildEntry>,
+        unfinished: &[Arc<ChildEntry>],
+    ) -> Vec<Arc<ChildEntry>> {
+        let (first, last) = self.strategy.affected(exited.order).into_inner();
+        let first = unfinished.first().map_or(first, |earliest| first.min(earliest.order));
+        self.table.lock().members.range(first..=last).map(|(_, it)| Arc::clone(it)).collect()
+    }
+
+    /// Lets go of a child that has ended. Call after its end, and after each release.
+    pub(super) fn forget_if_ended(&self, member: &ChildEntry) {
+        let Some(dead_letters) = member.dead_letters_if_ended() else { return };
+        let mut table = self.table.lock();
+        // A stop reports on the members that it found, and a fall that is yet to be seen needs its own.
+        let is_needed = *self.desired.borrow() != DesiredState::Run
+            || member.units.iter().any(|unit| unit.link.is_held());
+        // The caller's reference is the last, so nothing is dropped under the lock.
+        if !is_needed && table.members.remove(&member.order).is_some() {
+            table.dead_letters += dead_letters;
+        }
+    }
+
+    /// Counts a restart against the limit of all children together, unless it would pass that.
+    fn admit_restart(&self) -> bool {
+        self.table.lock().limit.as_mut().is_none_or(|limit| limit.admit(Instant::now()))
+    }
+
+    fn stop_deadline(&self) -> Duration {
+        self.table.lock().stop_deadline
+    }
+
+    /// The delay before the child's next start, unless that would pass a limit.
+    fn restart_delay(&self, member: &ChildEntry, exit: &ChildExit) -> Result<Duration, Failure> {
+        let delay = member.units[exit.unit].policy.lock().delay_after(&exit.reason);
+        delay.filter(|_| self.admit_restart()).ok_or_else(|| {
+            let failure = passed_its_limit(member.label(), exit.reason.clone());
+            log_limited!(
+                error,
+                "actors_core",
+                "",
+                failure = failure.message(),
+                "supervisor failure"
+            );
+            failure
+        })
+    }
+
+    /// Restarts or ends a child, whatever the strategy.
+    fn restart_alone(&self, exit: &ChildExit) -> Option<Failure> {
+        let member = exited(exit)?;
+        let (link, delay_or_failure) =
+            (&member.units[exit.unit].link, self.restart_delay(&member, exit));
+        match delay_or_failure {
+            Ok(delay) => link.release(delay),
+            Err(_) => link.end(exit.reason.clone()),
+        }
+        delay_or_failure.err()
+    }
+
+    async fn stop_in_reverse(&self, members: &[Arc<ChildEntry>], report: &mut StopReport) {
+        for member in members.iter().rev() {
+            let stop = member.stop(self.stop_deadline(), report);
+            if first(self.requested(DesiredState::Kill), stop).await.is_none() {
+                member.kill(report).await;
+            }
+        }
+    }
+}
+
+pub(super) struct SupervisorTask {
+    pub(super) shared: Arc<SupervisorShared>,
+    pub(super) exits: mpsc::UnboundedReceiver<ChildExit>,
+    pub(super) escalation: Escalation,
+    pub(super) report: StopReport,
+}
+
+impl SupervisorTask {
+    pub(super) async fn run(mut self) {
+        let shared = Arc::clone(&self.shared);
+        let failure = first(shared.requested(DesiredState::Stop), self.supervise()).await.flatten();
+        shared.request(DesiredState::Stop);
+        let later = self.stop_children().await;
+        self.report.failure = failure.clone().or(later);
+        if let (Escalation::Actor(parent), Some(failure)) = (&self.escalation, failure) {
+            parent.upgrade().inspect(|parent| parent.request_exit(ExitRequest::Fail(failure)));
+        }
+    }
+
+    /// Gives the first failure past a limit, if there is one meanwhile.
+    ///
+    /// A child may need earlier ones in order to finish, so those are restarted until their turn.
+    async fn stop_children(&mut self) -> Option<Failure> {
+        let Self { shared, exits, escalation, report } = self;
+        let members = shared.members();
+        report.dead_letters = shared.table.lock().dead_letters;
+        let mut failure = None;
+        if let Escalation::Supervisor(link) = escalation
+            && let Some(reason) = link.ending()
+        {
+            units(&members).for_each(|unit| unit.link.end(reason.clone()));
+            shared.stop_in_reverse(&members, report).await;
+            return Some(passed_its_limit("a supervisor".to_owned(), reason));
+        }
+        let mut restart_exited = |exit| failure = failure.take().or(shared.restart_alone(&exit));
+        std::iter::from_fn(|| exits.try_recv().ok()).for_each(&mut restart_exited);
+        for unit in units(&members).filter(|unit| unit.link.is_held()) {
+            unit.link.release(unit.policy.lock().shortest);
+        }
+        let restart = async {
+            while let Some(exit) = exits.recv().await {
+                restart_exited(exit);
+            }
+        };
+        first(restart, shared.stop_in_reverse(&members, report)).await;
+        failure
+    }
+
+    /// Returns when the supervisor ends for good: by a failure, or on the word of the one above.
+    async fn supervise(&mut self) -> Option<Failure> {
+        let Escalation::Supervisor(link) = &self.escalation else {
+            return Some(self.restart_within_limits().await);
+        };
+        let (link, mut stopped) = (Arc::clone(link), Vec::new());
+        loop {
+            let runner = async {
+                if let Err(failure) = self.restart(stopped, Duration::ZERO).await {
+                    return failure;
+                }
+                link.report_started();
+                self.restart_within_limits().await
+            };
+            let failure = first(link.held(), runner).await;
+            self.stop_for_restart(&self.shared.members()).await;
+            link.report_exit(&failure.map_or(StopReason::Restarting, StopReason::Failed));
+            link.released(|| ()).await.ok()?;
+            self.shared.table.lock().limit.iter_mut().for_each(RateLimit::reset);
+            stopped = self.shared.members();
+            units(&stopped).for_each(|unit| unit.policy.lock().reset());
+        }
+    }
+
+    async fn restart_within_limits(&mut self) -> Failure {
+        loop {
+            let restart = async {
+                let (member, delay) = self.next_group_restart().await?;
+                let group = self.shared.group(&member, &[]);
+                self.stop_for_restart(&group).await;
+                self.restart(group, delay).await
+            };
+            if let Err(failure) = restart.await {
+                return failure;
+            }
+        }
+    }
+
+    /// Judges falls until one needs a group restarted. Gives that child and its delay.
+    async fn next_group_restart(&mut self) -> Result<(Arc<ChildEntry>, Duration), Failure> {
+        loop {
+            let exit = self.exits.recv().await.expect("the tree holds a sender");
+            let Some(member) = exited(&exit) else { continue };
+            let link = &member.units[exit.unit].link;
+            match self.shared.restart_delay(&member, &exit) {
+                Err(failure) => {
+                    // A supervisor above may yet restart this one, and with it the child.
+                    if !matches!(self.escalation, Escalation::Supervisor(_)) {
+                        link.end(exit.reason);
+                    }
+                    return Err(failure);
+                }
+                // The child waits by itself, so that it holds up no other.
+                Ok(delay) if self.shared.strategy == Strategy::OneForOne => {
+                    link.release(delay);
+                    self.shared.forget_if_ended(&member);
+                }
+                Ok(delay) => return Ok((member, delay)),
+            }
+        }
+    }
+
+    async fn stop_for_restart(&self, group: &[Arc<ChildEntry>]) {
+        for member in group.iter().rev() {
+            member.stop_for_restart(self.shared.stop_deadline()).await;
+        }
+    }
+
+    /// Starts `group` in order, after `delay`. It goes on reading falls, because a start may be
+    /// waiting for the child that fell.
+    async fn restart(
+        &mut self,
+        mut group: Vec<Arc<ChildEntry>>,
+        mut delay: Duration,
+    ) -> Result<(), Failure> {
+        let is_one_for_one = self.shared.strategy == Strategy::OneForOne;
+        while !group.is_empty() {
+            let (since, mut up) = (Instant::now(), 0);
+            let starts = async {
+                pause(delay).await;
+                // After a failed start, its fall is on its way, and restarts those after it too.
+                while up < group.len() && (group[up].restart().await || is_one_for_one) {
+                    up += 1;
+                }
+            };
+            let Some(next) = first(starts, self.next_group_restart()).await else { break };
+            let (member, its_delay) = next?;
+            delay = delay.saturating_sub(since.elapsed()).max(its_delay);
+            group = self.shared.group(&member, &group[up..]);
+            self.stop_for_restart(&group).await;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for SupervisorTask {
+    /// Also when the runtime shuts down.
+    fn drop(&mut self) {
+        self.shared.request(DesiredState::Stop);
+        let members = std::mem::take(&mut self.shared.table.lock().members);
+        drop(members);
+        if let Escalation::Supervisor(link) = &self.escalation {
+            link.report_ended();
+        }
+        self.shared.report.send_replace(Some(std::mem::take(&mut self.report)));
+        if let Escalation::Supervisor(link) = &self.escalation {
+            link.member().inspect(|member| member.forget_if_ended());
+        }
+    }
+}
+
+/// The child that fell, unless that has been dealt with.
+fn exited(exit: &ChildExit) -> Option<Arc<ChildEntry>> {
+    exit.member.upgrade().filter(|member| member.units[exit.unit].link.is_current(exit))
+}
+
+fn units(members: &[Arc<ChildEntry>]) -> impl Iterator<Item = &RestartUnit> {
+    members.iter().flat_map(|member| &member.units)
+}
+
+/// The value of `work`, unless `interruption` comes first.
+pub(super) async fn first<T>(
+    interruption: impl Future<Output = ()>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    match select(pin!(interruption), pin!(work)).await {
+        Either::Left(_) => None,
+        Either::Right((value, _)) => Some(value),
+    }
+}
+
+fn passed_its_limit(child: String, reason: StopReason) -> Failure {
+    #[derive(Debug)]
+    struct PassedLimit(String, StopReason);
+
+    impl fmt::Display for PassedLimit {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(f, "{} passed a restart limit: {}", self.0, self.1)
+        }
+    }
+
+    impl Error for PassedLimit {
+        fn source(&self) -> Option<&(dyn Error + 'static)> {
+            self.1.failure()?.unquoted_source()
+        }
+    }
+
+    Failure::error("child", Box::new(PassedLimit(child, reason)))
+}

@@ -1,0 +1,1 @@
+//! The one place where this crate draws random numbers.
