@@ -11,7 +11,7 @@
 
 use std::{fmt, time::Duration};
 
-use actors_core::__private::{telemetry::{log_limited}};
+use actors_core::__private::telemetry::log_limited;
 use futures::StreamExt;
 use tokio::{io::AsyncWriteExt, time::timeout};
 

@@ -7,7 +7,7 @@ mod samples;
 
 use std::time::{Duration, Instant};
 
-use actors_core::{__private::{host::{CallError}}, ErrorKind};
+use actors_core::{__private::host::CallError, ErrorKind};
 use actors_grains::__private::{Op, Request};
 use serde::{Deserialize, Serialize};
 

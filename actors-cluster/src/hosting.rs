@@ -14,7 +14,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallChain, CallError, Mutex}},
+    __private::host::{CallChain, CallError, Mutex},
     ErrorKind,
 };
 use actors_grains::{

@@ -17,7 +17,7 @@ use std::{
     },
 };
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 use actors_grains::__private::Host;
 use tokio::{
     runtime::Handle,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 use serde::Serialize;
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},

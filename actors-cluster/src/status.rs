@@ -2,7 +2,7 @@
 
 use std::{any::Any, sync::Arc};
 
-use actors_core::__private::{telemetry::{Gauge, Gauges}};
+use actors_core::__private::telemetry::{Gauge, Gauges};
 use actors_grains::{__private::fabric_of, Silo};
 
 use crate::{Client, node::Node, protocol::Status};

@@ -20,8 +20,6 @@ use std::{
     time::Duration,
 };
 
-use tokio::task::coop;
-
 use self::delivery::{Delivery, WaitState};
 pub use self::{
     checks::{Movable, Sendable, Shareable, call_claimed},
@@ -39,7 +37,7 @@ use crate::{
     config::{CallTimeout, Mode},
     error::CallError,
     mailbox::SendMode,
-    sys::tokio_internals,
+    sys::tokio_internals::{self, spend},
 };
 
 pin_project_lite::pin_project! {
@@ -225,12 +223,6 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
         spend(budget);
         Poll::Ready(outcome)
     }
-}
-
-/// Keeps a unit of Tokio's budget spent. As `made_progress`, without the call of the guard's `Drop`.
-#[inline]
-pub(crate) fn spend(unit: coop::RestoreOnPending) {
-    std::mem::forget(unit);
 }
 
 impl<A, R, S: Sender<A>> Future for Call<A, R, S> {

@@ -6,6 +6,8 @@ mod end_hooks;
 mod ending;
 mod flags;
 mod host;
+#[cfg(all(test, actors_loom))]
+mod models;
 mod open_replies;
 mod parent;
 pub(crate) mod reply_channel;
@@ -31,9 +33,9 @@ use tokio::runtime::Handle;
 
 pub(crate) use self::{
     end_hooks::EndHook,
-    flags::{ExitRequest, Flags},
-    open_replies::dropped,
-    parent::Parent,
+    flags::ExitRequest,
+    open_replies::reply_dropped,
+    parent::{Children, Parent},
     turn_id::{TurnId, Work},
 };
 use self::{ending::Ending, open_replies::OpenReplies, stats::Counters, waits::Waits};
@@ -42,11 +44,11 @@ pub use self::{
     stats::{Stats, sum_stats},
 };
 use crate::{
-    Actor, Options, Supervisor,
+    Options,
     config::{ActorType, Settings},
     error::Label,
     mailbox::{MailboxControl, Shedders},
-    sys::sync::Mutex,
+    sys::sync::{self, Mutex},
     telemetry,
 };
 
@@ -95,7 +97,7 @@ pub(crate) struct ColdState {
     pub(crate) shedders: Mutex<Option<Box<Shedders>>>,
     /// `Feed<A>` values that the actor's task has yet to pick up.
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
-    pub(crate) children: Mutex<Option<Supervisor>>,
+    pub(crate) children: Mutex<Option<Box<dyn Children>>>,
     pub(crate) parent: OnceLock<Parent>,
     /// The front of a worker's pool, which is what the pool's handles reach.
     pub(crate) pool: OnceLock<Arc<ActorCell>>,
@@ -110,7 +112,7 @@ pub struct ActorCell {
     own: Option<Box<Overrides>>,
     mailbox: Arc<dyn MailboxControl>,
     runtime: Option<Handle>,
-    flags: AtomicU32,
+    flags: sync::atomic::AtomicU32,
     cold: OnceLock<Box<ColdState>>,
     pub(crate) list_index: ListIndex,
     /// Only the actor's task writes these three.
@@ -120,15 +122,14 @@ pub struct ActorCell {
 }
 
 impl ActorCell {
-    pub(crate) fn new<A: Actor>(
+    pub(crate) fn new(
+        actor_type: &'static ActorType,
         options: &Options,
         mailbox: Arc<dyn MailboxControl>,
         runtime: Option<Handle>,
     ) -> Arc<Self> {
         telemetry::prepare();
-        let actor_type = const {
-            &ActorType { name: A::__NAME, handlers: A::HANDLERS, settings: A::__SETTINGS }
-        };
+
         let settings = options.applied_to(&actor_type.settings);
         let own = (options.name.is_some() || settings != actor_type.settings)
             .then(|| Box::new(Overrides { name: options.name.clone(), settings }));
@@ -138,7 +139,7 @@ impl ActorCell {
             own,
             mailbox,
             runtime,
-            flags: AtomicU32::new(0),
+            flags: Default::default(),
             cold: OnceLock::new(),
             list_index: ListIndex::default(),
             serial: AtomicU32::new(0),

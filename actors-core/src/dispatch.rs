@@ -5,6 +5,7 @@ mod context;
 mod envelope;
 mod handle;
 mod handlers;
+mod header;
 mod join;
 mod local;
 mod pending_send;
@@ -16,12 +17,15 @@ mod this;
 mod turn;
 mod wire;
 
+pub(crate) use self::this::StateSlot;
 pub use self::{
     cell_ref::CellRef,
     context::{Context, host_of},
     envelope::Envelope,
     handle::{ActorRef, Stopping, WeakHandle, actor_ref},
     handlers::{Finish, Handlers, HookResult, Interleaver, Overlapping, finish, wrong_mode},
+    header::Header,
+    local::LocalRoute,
     pending_send::PendingSend,
     reminder::{Reminder, reminder},
     reply::{Reply, open_reply},
@@ -31,4 +35,3 @@ pub use self::{
     turn::{Turn, probe},
     wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},
 };
-pub(crate) use self::{local::Local, this::StateSlot};

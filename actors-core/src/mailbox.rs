@@ -68,20 +68,19 @@ impl<T: Send> Mailbox<T> {
         Self::build(capacity, overflow, overflow == Overflow::DropOldest)
     }
 
-    /// A mailbox whose inbox can be [shared](Inbox::share).
+    /// A mailbox whose inbox can be [shared](Inbox::of_shared).
     pub(crate) fn shared(capacity: Option<usize>, overflow: Overflow) -> (Arc<Self>, Inbox<T>) {
         Self::build(capacity, overflow, true)
     }
 
     fn build(capacity: Option<usize>, overflow: Overflow, shared: bool) -> (Arc<Self>, Inbox<T>) {
-        let mailbox = Arc::new(Self {
+        Inbox::new(Self {
             queue: Queue::new(capacity),
             overflow,
             gaps: AtomicU32::new(0),
             wait_list: Mutex::new(None),
             shared_reading: shared.then(|| Box::new(Mutex::new(None))),
-        });
-        (Arc::clone(&mailbox), Inbox::new(mailbox))
+        })
     }
 
     /// Takes the first waiting item that is `wanted` out of the line, as if it had been admitted.
@@ -144,7 +143,7 @@ impl<T: Send> Mailbox<T> {
     }
 
     fn push_out_oldest(self: &Arc<Self>, item: T, mut discard: impl FnMut(T)) -> Sent<T> {
-        let mut inbox = Inbox::new(Arc::clone(self));
+        let mut inbox = Inbox::of_shared(self);
         loop {
             let oldest = inbox.evict();
             let sent = match self.queue.claim(SenderKind::New) {

@@ -20,13 +20,14 @@ mod turn_loop;
 
 pub use self::{
     feeds::Task,
-    hosted::HostedActor,
+    lifecycle::{Exit, Lifecycle, launch},
+    runner::Runner,
     turn_hooks::{InFlight, OverlapLimit, TurnHooks},
 };
 pub(crate) use self::{
     feeds::{Feed, FeedSource},
-    lifecycle::Host,
+    lifecycle::run,
     pool_worker::{IdleWorkers, PoolState, PoolWorker},
-    runner::{Runner, drain_to_dead_letters, launch},
+    runner::{drain_to_dead_letters, spawn_task},
     sync_task::SyncTask,
 };

@@ -2,6 +2,7 @@
 
 mod child;
 mod link;
+mod own_children;
 mod pool;
 mod report;
 mod restarter;

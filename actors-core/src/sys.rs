@@ -2,6 +2,8 @@
 
 pub(crate) mod clock;
 pub(crate) mod log_limit;
+#[cfg(all(test, actors_loom))]
+pub(crate) mod models;
 pub(crate) mod random;
 pub(crate) mod sync;
 pub(crate) mod tokio_internals;

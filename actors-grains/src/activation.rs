@@ -18,7 +18,9 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{ActorHost, Address, CallChain, CallError, Mutex, ReplyTo, StateSeen, TurnStart}},
+    __private::host::{
+        ActorHost, CallChain, CallError, Header, LocalRoute, Mutex, ReplyTo, StateSeen, TurnStart,
+    },
     ErrorKind, StartError,
 };
 use futures::future::BoxFuture;
@@ -39,7 +41,7 @@ use crate::{
 
 /// An entry of the table: a mailbox, behind which one state follows another while there is mail.
 pub(crate) struct Activation<G: Grain> {
-    pub(crate) address: Address<G>,
+    pub(crate) address: LocalRoute<G>,
     pub(crate) home: Arc<Home<G>>,
 }
 
@@ -63,10 +65,10 @@ pub(crate) struct Home<G: Grain> {
 impl<G: Grain> Activation<G> {
     /// Has a message for this activation carry its trail, if it has one.
     #[inline]
-    pub(crate) fn trace(&self, reply: ReplyTo, trail: Option<Arc<Trail>>) -> ReplyTo {
-        let Some(trail) = trail else { return reply };
+    pub(crate) fn trace(&self, header: Header, trail: Option<Arc<Trail>>) -> Header {
+        let Some(trail) = trail else { return header };
         self.home.tracker.note_arrival(Arc::clone(&trail));
-        reply.with_call_chain(trail)
+        header.with_call_chain(trail)
     }
 
     pub(crate) fn suggest_leaving(&self, last_call: u64) {

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use actors_core::__private::{host::{IncomingAsk, Mutex, Overloaded, QueueState, Shedder}};
+use actors_core::__private::host::{IncomingAsk, Mutex, Overloaded, QueueState, Shedder};
 use tokio::time::Instant;
 
 /// The share of loads that lead to a commit is taken from at least this many, once there are as many.

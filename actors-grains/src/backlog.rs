@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use actors_core::__private::{host::{PendingSend, SendMode}};
+use actors_core::__private::host::{PendingSend, SendMode};
 use tokio::sync::Notify;
 
 /// From this many on, a tell waits until the store has caught up.

@@ -11,7 +11,7 @@ mod step_down;
 
 use std::{any::Any, sync::Arc};
 
-use actors_core::__private::{host::{BoxError, CallError}};
+use actors_core::__private::host::{BoxError, CallError};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 

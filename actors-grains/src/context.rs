@@ -3,7 +3,10 @@
 use std::{any::Any, sync::Arc};
 
 use actors_core::{
-    __private::{host::{CallError, host_of}, macros::{Reminder}},
+    __private::{
+        host::{CallError, host_of},
+        macros::Reminder,
+    },
     AskError, Context, ErrorKind,
 };
 

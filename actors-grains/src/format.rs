@@ -13,7 +13,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use rmp_serde::{Deserializer, Serializer};
 use serde::{
     Deserialize, Serialize,

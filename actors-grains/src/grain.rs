@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, time::Duration};
 
-use actors_core::{__private::{host::{BoxError}}, Actor};
+use actors_core::{__private::host::BoxError, Actor};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{OldRecord, Stored, state::Downgrade, wire::WireTable};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actors_core::{__private::{host::{CallError}}, AskError, ErrorKind};
+use actors_core::{__private::host::CallError, AskError, ErrorKind};
 
 use crate::{Grain, format, store::GrainId};
 

@@ -15,7 +15,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, IncomingAsk, Mutex, new_hosted}, macros::{Handler}},
+    __private::{
+        host::{CallError, IncomingAsk, Mutex, new_hosted},
+        macros::Handler,
+    },
     Context, ErrorKind,
 };
 use tokio::sync::Notify;

@@ -7,7 +7,11 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{BoxError, CallError, CellRef, Mutex, has_started}, telemetry::{Count, count, log_limited}, macros::{Reminder, call}},
+    __private::{
+        host::{BoxError, CallError, CellRef, Mutex, has_started},
+        macros::{Reminder, call},
+        telemetry::{Count, count, log_limited},
+    },
     AskError, Call, ErrorKind,
 };
 use futures::future::BoxFuture;

@@ -35,7 +35,7 @@ mod tls;
 mod wire;
 
 #[doc(inline)]
-pub use actors_core::__private::{macros::{Reminder}};
+pub use actors_core::__private::macros::Reminder;
 pub use actors_core_macros::Grain;
 
 #[cfg(feature = "sqlite")]
@@ -68,7 +68,7 @@ pub mod prelude {
 /// For generated code and the sibling crates. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use actors_core::__private::{host::{BoxError}};
+    pub use actors_core::__private::host::BoxError;
 
     #[cfg(feature = "postgres-no-provider")]
     pub use crate::store::postgres::connect::{

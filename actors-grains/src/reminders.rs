@@ -15,7 +15,7 @@ mod wakes;
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use actors_core::__private::{host::{CallError}, macros::{Reminder}};
+use actors_core::__private::{host::CallError, macros::Reminder};
 
 pub use self::schedule::Schedule;
 pub(crate) use self::scheduler::run as run_scheduler;

@@ -5,7 +5,13 @@ mod dead_end;
 use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{host::{ActorCell, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, Route, SendMode, actor_ref, current_host, hashed_id, start_error}, telemetry::{log_limited}},
+    __private::{
+        host::{
+            ActorCell, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, Route, SendMode,
+            actor_ref, current_host, hashed_id, start_error,
+        },
+        telemetry::log_limited,
+    },
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
 use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
@@ -189,7 +195,7 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         };
         match self.way(admit)? {
             Way::Here(activation) => {
-                envelope.reply = activation.trace(envelope.reply, trail);
+                envelope.header = activation.trace(envelope.header, trail);
                 activation.address.send(envelope, send_mode, limit)?;
                 self.kind.site.backlog.pace(send_mode)
             }

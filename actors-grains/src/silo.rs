@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use actors_core::{__private::{host::{CallError}}, AskError};
+use actors_core::{__private::host::CallError, AskError};
 
 pub use self::{builder::SiloBuilder, error::SiloError, keys::Keys};
 use crate::{

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, Mutex, current_host}},
+    __private::host::{CallError, Mutex, current_host},
     ErrorKind,
 };
 use tokio::{runtime::Handle, sync::Notify};

@@ -11,7 +11,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, Mutex}, telemetry::{Measure, measure}},
+    __private::{
+        host::{CallError, Mutex},
+        telemetry::{Measure, measure},
+    },
     ErrorKind,
 };
 use futures::FutureExt;

@@ -6,7 +6,10 @@
 use std::{fmt, future::poll_fn, task::Waker};
 
 use actors_core::{
-    __private::{host::{BoxError, CallError, ReplyTo, channel}, macros::{Carries, Codec, Handlers, Wire}},
+    __private::{
+        host::{BoxError, CallError, ReplyTo, channel},
+        macros::{Carries, Codec, Handlers, Wire},
+    },
     ErrorKind,
 };
 use futures::future::BoxFuture;

@@ -1,6 +1,6 @@
 //! The instruments that the runtime feeds as things happen.
 
-use actors_core::__private::{telemetry::{Count, Measure, Observer}};
+use actors_core::__private::telemetry::{Count, Measure, Observer};
 use opentelemetry::{
     KeyValue,
     metrics::{Counter, Histogram, Meter},

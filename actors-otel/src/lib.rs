@@ -7,7 +7,7 @@ pub mod fuzzing;
 mod readings;
 mod trace_context;
 
-use actors_core::__private::{telemetry::{add_observer, set_propagator}};
+use actors_core::__private::telemetry::{add_observer, set_propagator};
 use opentelemetry::metrics::Meter;
 
 const TYPE: &str = "actors.type";

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use actors_core::__private::{telemetry::{Gauge, TypeStats, gauges, stats_by_type, turn_counts}, host::{Mutex}};
+use actors_core::__private::{
+    host::Mutex,
+    telemetry::{Gauge, TypeStats, gauges, stats_by_type, turn_counts},
+};
 use opentelemetry::{
     KeyValue,
     metrics::{AsyncInstrument, Meter},

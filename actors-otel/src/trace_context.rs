@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use actors_core::__private::{telemetry::{Propagator, TraceParent}};
+use actors_core::__private::telemetry::{Propagator, TraceParent};
 use opentelemetry::{
     Context, SpanId, TraceFlags, TraceId,
     trace::{SpanContext, TraceContextExt},

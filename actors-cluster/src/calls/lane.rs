@@ -8,7 +8,7 @@ mod flight;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{host::{CallError, Mutex, Overloaded, QueueState, Shedder}},
+    __private::host::{CallError, Mutex, Overloaded, QueueState, Shedder},
     ErrorKind,
 };
 use actors_grains::__private::FarCall;

@@ -10,7 +10,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, Mutex}, telemetry::{log_limited}},
+    __private::{
+        host::{CallError, Mutex},
+        telemetry::log_limited,
+    },
     ErrorKind,
 };
 use futures::StreamExt;

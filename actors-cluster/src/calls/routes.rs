@@ -12,7 +12,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, Mutex}, telemetry::{Count, count}},
+    __private::{
+        host::{CallError, Mutex},
+        telemetry::{Count, count},
+    },
     ErrorKind,
 };
 use actors_grains::__private::{FarCall, Routes, shard_of};

@@ -12,7 +12,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, Mutex}, telemetry::{log_limited}},
+    __private::{
+        host::{CallError, Mutex},
+        telemetry::log_limited,
+    },
     ErrorKind,
 };
 use actors_grains::__private::Request;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 use actors_grains::{
     __private::{Lease, Permit},
     store::GrainId,

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{telemetry::{Gauges, add_gauges}};
+use actors_core::__private::telemetry::{Gauges, add_gauges};
 use actors_grains::{
     __private::{BoxError, Fabric, Routes},
     store::PARTITIONS,

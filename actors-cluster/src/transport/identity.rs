@@ -8,7 +8,7 @@ mod validity;
 
 use std::{fmt, path::Path, sync::Arc, time::SystemTime};
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 use rustls::{ClientConfig, ServerConfig, pki_types::ServerName};
 
 pub use self::error::IdentityError;

@@ -225,7 +225,7 @@ async fn a_busy_grain_has_the_shutdown_timeout_whether_or_not_a_shutdown_follows
 
 #[tokio::test]
 async fn a_gauge_has_the_seconds_that_are_left() {
-    use actors_core::__private::{telemetry::{Gauge, gauges}};
+    use actors_core::__private::telemetry::{Gauge, gauges};
 
     let (_folder, identity) = Authority::new().issue(DAY);
     let cluster = Cluster::new("gauged", MemoryMembership::new()).tls(identity);

@@ -1,11 +1,11 @@
 //! What a crate needs in order to host actors, as `actors-grains` does.
 //!
 //! - To stand behind a handle, implement [`Route`].
-//! - To run an actor, make it with [`new_hosted`] and direct its incarnations.
+//! - To run an actor, make it with [`new_hosted`] and [`launch`] a [`Lifecycle`] for it.
 //! - To hold replies back and act between turns, implement [`ActorHost`] and [`TurnHooks`].
 
 pub use crate::{
-    actor::spawn::{Address, new_hosted},
+    actor::spawn::new_hosted,
     call::has_started,
     cell::{
         ActorCell, ActorHost, StateSeen, TurnStart,
@@ -15,10 +15,13 @@ pub use crate::{
         sum_stats,
     },
     config::CallTimeout,
-    dispatch::{CellRef, Envelope, PendingSend, Route, SendClaim, actor_ref, host_of, reminder},
+    dispatch::{
+        CellRef, Envelope, Header, LocalRoute, PendingSend, Route, SendClaim, actor_ref, host_of,
+        reminder,
+    },
     error::{BoxError, CallError, start_error},
     mailbox::{IncomingAsk, Overloaded, Position, QueueState, SendMode, Shedder},
-    runtime::{HostedActor, InFlight, OverlapLimit, TurnHooks},
+    runtime::{Exit, InFlight, Lifecycle, OverlapLimit, Runner, TurnHooks, launch},
     sys::sync::Mutex,
     telemetry::CallChain,
 };

@@ -2,11 +2,11 @@
 
 use std::{error::Error, sync::Arc};
 
-use super::Actor;
+use super::{Actor, spawn::actor_type};
 use crate::{
     ActorId, ActorRef, Context, Failure, Options, Overflow, StopReason, WeakHandle,
-    cell::{ActorCell, ExitRequest, Flags},
-    dispatch::Local,
+    cell::{ActorCell, ExitRequest},
+    dispatch::LocalRoute,
     mailbox::Mailbox,
 };
 
@@ -24,7 +24,7 @@ impl<A: Actor> Context<A> {
     /// ```
     pub fn detached() -> Self {
         let (mailbox, _) = Mailbox::<()>::new(None, Overflow::Wait);
-        let cell = ActorCell::new::<A>(&Options::new(), mailbox, None);
+        let cell = ActorCell::new(actor_type::<A>(), &Options::new(), mailbox, None);
         cell.announce_end(StopReason::Normal);
         Self::new(cell, WeakHandle::dangling())
     }
@@ -34,7 +34,7 @@ impl<A: Actor> Context<A> {
     /// An actor that stores it in its own state lives until it is stopped.
     pub fn handle(&self) -> A::Handle {
         self.me.upgrade().unwrap_or_else(|| {
-            let closed = Local::<A> { mailbox: None, cell: Arc::clone(&self.cell) };
+            let closed = LocalRoute::<A> { mailbox: None, cell: Arc::clone(&self.cell) };
             ActorRef::new(Arc::new(closed)).into()
         })
     }
@@ -50,13 +50,7 @@ impl<A: Actor> Context<A> {
     /// and end after this turn: the worker for good, the child to be restarted. A grain is passivated
     /// after this turn, and what is queued activates it again.
     pub fn stop(&self) {
-        if let Some(host) = self.cell.host() {
-            return host.request_stop();
-        }
-        match self.cell.flags().has(Flags::LEAVES_MAILBOX_OPEN) {
-            true => self.cell.request_exit(ExitRequest::Stop),
-            false => self.cell.stop(),
-        }
+        self.cell.stop_from_inside();
     }
 
     /// Fails the actor after this turn, as a panic would. The turn's own caller still gets its value.

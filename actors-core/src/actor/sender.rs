@@ -9,24 +9,23 @@ use std::marker::PhantomData;
 use super::Actor;
 use crate::{
     ActorRef,
-    cell::reply_channel::ReplyTo,
     config::CallTimeout,
-    dispatch::{Envelope, PendingSend},
+    dispatch::{Envelope, Header, PendingSend},
     mailbox::SendMode,
 };
 
 type Outcome = Result<(), Box<PendingSend>>;
-type Function<A, M> = fn(&ActorRef<A>, M, ReplyTo, SendMode<'_>, &CallTimeout) -> Outcome;
+type Function<A, M> = fn(&ActorRef<A>, M, Header, SendMode<'_>, &CallTimeout) -> Outcome;
 
 #[inline(always)]
 pub(crate) fn send_through_route<A: Actor>(
     actor: &ActorRef<A>,
     message: A::Message,
-    reply: ReplyTo,
+    header: Header,
     send_mode: SendMode<'_>,
     limit: &CallTimeout,
 ) -> Outcome {
-    actor.route().send(Envelope { message, reply }, send_mode, limit)
+    actor.route().send(Envelope { message, header }, send_mode, limit)
 }
 
 /// The last parameter of a call's type, which `#[derive(Actor)]` picks.
@@ -44,7 +43,7 @@ pub trait Sender<A> {
         function: Self::Function,
         actor: &ActorRef<A>,
         message: Self::Message,
-        reply: ReplyTo,
+        header: Header,
         send_mode: SendMode<'_>,
         limit: &CallTimeout,
     ) -> Outcome;
@@ -66,11 +65,11 @@ impl<A: Actor> Sender<A> for Direct {
         (): (),
         actor: &ActorRef<A>,
         message: A::Message,
-        reply: ReplyTo,
+        header: Header,
         send_mode: SendMode<'_>,
         limit: &CallTimeout,
     ) -> Outcome {
-        send_through_route(actor, message, reply, send_mode, limit)
+        send_through_route(actor, message, header, send_mode, limit)
     }
 }
 
@@ -92,10 +91,10 @@ impl<A, M> Sender<A> for Indirect<M> {
         function: Self::Function,
         actor: &ActorRef<A>,
         message: M,
-        reply: ReplyTo,
+        header: Header,
         send_mode: SendMode<'_>,
         limit: &CallTimeout,
     ) -> Outcome {
-        function(actor, message, reply, send_mode, limit)
+        function(actor, message, header, send_mode, limit)
     }
 }

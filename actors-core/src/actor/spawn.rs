@@ -1,21 +1,19 @@
 //! Putting an actor together: its mailbox, its vitals, its handle and its task.
 
-use std::{
-    fmt,
-    sync::{Arc, LazyLock},
-};
+use std::sync::Arc;
 
-use tokio::{runtime::Handle, sync::oneshot, time::Instant};
+use tokio::{runtime::Handle, sync::oneshot};
 
 use super::Actor;
 use crate::{
     ActorRef, Context, Options, StopReason, WeakHandle,
-    cell::{ActorCell, ActorHost, Flags},
-    config::CallTimeout,
+    cell::{ActorCell, ActorHost},
+    config::ActorType,
     diagnostics::watchdog,
-    dispatch::{CellRef, Envelope, Local, PendingSend, Route},
-    mailbox::{Mailbox, SendMode},
-    runtime::{HostedActor, Runner, SyncTask, launch},
+    dispatch::LocalRoute,
+    mailbox::Mailbox,
+    runtime::{Runner, SyncTask, launch, run, spawn_task},
+    sys::tokio_internals,
 };
 
 #[track_caller]
@@ -25,15 +23,10 @@ pub(crate) fn plain<A: Actor>(
 ) -> A::Handle {
     let (actor, mut runner) = assemble(options);
     runner.state = Some(build(&actor.downgrade()));
-    let cell = Arc::clone(&runner.cx.cell);
     if SyncTask::<A>::SUITS {
-        launch(cell, SyncTask::Turning(runner));
+        spawn_task(Arc::clone(&runner.cx.cell), SyncTask::Turning(runner));
     } else {
-        // A block, because an `async fn` would hold its argument twice.
-        launch(cell, async move {
-            let reason = runner.live().await;
-            runner.end(reason);
-        });
+        launch(runner);
     }
     actor.into()
 }
@@ -45,8 +38,8 @@ pub(crate) fn joinable<A: Actor>(
     let (actor, mut runner) = assemble(&Options::new());
     runner.state = Some(state);
     let (hand_over, final_state) = oneshot::channel();
-    launch(Arc::clone(&runner.cx.cell), async move {
-        let reason = runner.live().await;
+    spawn_task(Arc::clone(&runner.cx.cell), async move {
+        let reason = run(&mut runner).await;
         if let Some(state) = runner.state.take_if(|_| reason.is_normal()) {
             runner.state = hand_over.send(state).err();
         }
@@ -68,8 +61,8 @@ pub(crate) fn assemble<A: Actor>(options: &Options) -> (ActorRef<A>, Runner<A>) 
     let settings = options.applied_to(&A::__SETTINGS);
     watchdog::keep_up_with(&settings);
     let (mailbox, inbox) = Mailbox::new(settings.mailbox, settings.overflow);
-    let cell = ActorCell::new::<A>(options, mailbox.clone(), Some(runtime));
-    let route = Local { mailbox: Some(mailbox), cell: Arc::clone(&cell) };
+    let cell = ActorCell::new(actor_type::<A>(), options, mailbox.clone(), Some(runtime));
+    let route = LocalRoute { mailbox: Some(mailbox), cell: Arc::clone(&cell) };
     let actor = ActorRef::new(Arc::new(route));
     let runner = Runner::new(Context::new(cell, actor.downgrade()), inbox);
     (actor, runner)
@@ -77,8 +70,6 @@ pub(crate) fn assemble<A: Actor>(options: &Options) -> (ActorRef<A>, Runner<A>) 
 
 #[track_caller]
 pub(crate) fn runtime_for(actor: &str, options: &Options) -> Handle {
-    static ANY_TIME: LazyLock<Instant> = LazyLock::new(Instant::now);
-
     let Some(runtime) = options.runtime.clone().or_else(|| Handle::try_current().ok()) else {
         panic!(
             "`{actor}` was spawned outside a Tokio runtime: \
@@ -86,8 +77,7 @@ pub(crate) fn runtime_for(actor: &str, options: &Options) -> Handle {
         );
     };
     let _entered = options.runtime.as_ref().map(Handle::enter);
-    // Tokio has no query for timers, but making one panics and says how to enable them.
-    drop(tokio::time::sleep_until(*ANY_TIME));
+    tokio_internals::assert_timers_enabled();
     runtime
 }
 
@@ -97,44 +87,20 @@ pub fn new_hosted<A: Actor>(
     runtime: Handle,
     me: &ActorRef<A>,
     host: Arc<dyn ActorHost>,
-) -> (Address<A>, HostedActor<A>) {
+) -> (LocalRoute<A>, Runner<A>) {
     watchdog::keep_up_with(&A::__SETTINGS);
     let (mailbox, inbox) = Mailbox::new(A::__SETTINGS.mailbox, A::__SETTINGS.overflow);
-    let cell = ActorCell::new::<A>(&Options::new().name(name), mailbox.clone(), Some(runtime));
-    cell.cold().host.get_or_init(|| host);
-    cell.raise(Flags::HOSTED);
-    let address = Address(Local { mailbox: Some(mailbox), cell: Arc::clone(&cell) });
-    (address, HostedActor(Runner::new(Context::new(cell, me.downgrade()), inbox)))
+    let cell = ActorCell::new(
+        actor_type::<A>(),
+        &Options::new().name(name),
+        mailbox.clone(),
+        Some(runtime),
+    );
+    cell.set_host(host);
+    let route = LocalRoute { mailbox: Some(mailbox), cell: Arc::clone(&cell) };
+    (route, Runner::new(Context::new(cell, me.downgrade()), inbox))
 }
 
-/// The sending end of a [`HostedActor`]. Dropping it closes the mailbox.
-pub struct Address<A: Actor>(Local<A>);
-
-impl<A: Actor> Address<A> {
-    /// As [`Route::send`].
-    #[inline]
-    pub fn send(
-        &self,
-        envelope: Envelope<A>,
-        send_mode: SendMode<'_>,
-        limit: &CallTimeout,
-    ) -> Result<(), Box<PendingSend>> {
-        self.0.send(envelope, send_mode, limit)
-    }
-
-    /// Its signals.
-    pub fn cell_ref(&self) -> CellRef {
-        CellRef::of(&self.0.cell)
-    }
-
-    /// As [`CellRef::load`].
-    pub fn load(&self) -> usize {
-        self.0.cell.load()
-    }
-}
-
-impl<A: Actor> fmt::Debug for Address<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Address").field(&self.0.cell).finish()
-    }
+pub(crate) fn actor_type<A: Actor>() -> &'static ActorType {
+    const { &ActorType { name: A::__NAME, handlers: A::HANDLERS, settings: A::__SETTINGS } }
 }

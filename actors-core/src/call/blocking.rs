@@ -2,17 +2,18 @@
 
 use std::{
     sync::Arc,
-    task::{Context, Poll, Wake, Waker},
+    task::{Poll, Wake, Waker},
     thread::{self, Thread},
-    time::{Duration, Instant},
+    time::Duration,
 };
-
-use tokio::task::coop;
 
 use super::{Call, delivery::WaitState, tell::unless_admitted};
 use crate::{
-    Actor, AskError, ErrorKind, TellError, cell::reply_channel::ReplyTo, error::CallError,
+    Actor, AskError, ErrorKind, TellError,
+    cell::reply_channel::ReplyTo,
+    error::CallError,
     mailbox::SendMode,
+    sys::{clock, tokio_internals},
 };
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
@@ -71,24 +72,6 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
     }
 }
 
-/// Tokio gives tasks and `block_on` a finite cooperative budget, and blocking threads an endless
-/// one. Nothing else in its API tells a worker from a thread of the blocking pool.
-fn refuse_async_code() -> Result<(), CallError> {
-    /// Twice the budget that Tokio gives a task.
-    const MORE_THAN_ANY_BUDGET: usize = 256;
-
-    let mut task = Context::from_waker(Waker::noop());
-    // Dropping this first unit unspent restores the budget as it was.
-    let _restore = coop::poll_proceed(&mut task);
-    let endless = (0..MORE_THAN_ANY_BUDGET)
-        .all(|_| coop::poll_proceed(&mut task).map(|unit| unit.made_progress()).is_ready());
-    match endless {
-        true => Ok(()),
-        false => Err(CallError::not_run(ErrorKind::WouldBlock)
-            .because("this is async code, so `.await` the call or use `try_tell()`")),
-    }
-}
-
 /// `None` once the timeout has passed.
 fn block_on<T>(timeout: Option<Duration>, mut poll: impl FnMut(&Waker) -> Poll<T>) -> Option<T> {
     struct Unpark(Thread);
@@ -100,14 +83,22 @@ fn block_on<T>(timeout: Option<Duration>, mut poll: impl FnMut(&Waker) -> Poll<T
     }
 
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    let deadline = timeout.map(|timeout| Instant::now() + timeout);
+    let deadline = timeout.map(|timeout| clock::real_now() + timeout);
     loop {
         if let Poll::Ready(value) = poll(&waker) {
             return Some(value);
         }
         match deadline {
-            Some(at) => thread::park_timeout(at.checked_duration_since(Instant::now())?),
+            Some(at) => thread::park_timeout(at.checked_duration_since(clock::real_now())?),
             None => thread::park(),
         }
     }
+}
+
+fn refuse_async_code() -> Result<(), CallError> {
+    if tokio_internals::is_async_code() {
+        let advice = "this is async code, so `.await` the call or use `try_tell()`";
+        return Err(CallError::not_run(ErrorKind::WouldBlock).because(advice));
+    }
+    Ok(())
 }

@@ -7,23 +7,26 @@
 use std::{
     cell::{Cell, RefCell},
     collections::VecDeque,
-    pin::{Pin, pin},
+    pin::Pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
-    task::{Context, Poll, Wake, Waker},
+    task::{Poll, Wake, Waker},
     time::Duration,
 };
 
 use slab::Slab;
 use tokio::{
     runtime::{self, Handle},
-    task::unconstrained,
-    time::{Instant, Sleep, sleep_until},
+    time::{Instant, Sleep},
 };
 
-use crate::{ErrorKind, error::contain, sys::sync::Mutex};
+use crate::{
+    ErrorKind,
+    error::contain,
+    sys::{clock, sync::Mutex, tokio_internals},
+};
 
 /// An alarm rings late by at most the timeout divided by this.
 const SLACK_DIVISOR: u32 = 128;
@@ -84,7 +87,7 @@ impl Deadline {
 
     #[inline(always)]
     fn start_on(&mut self, runtime: runtime::Id, timeout: Duration, waker: &Waker) {
-        let now = Instant::now();
+        let now = clock::now();
         let suits =
             |it: &TimerEntry| it.waker == address(waker) && it.timer.suits(runtime, timeout, now);
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(suits);
@@ -105,7 +108,7 @@ impl Deadline {
         };
         let _entered = runtime.enter();
         let SharedTimer { at, timeout, opened, .. } = *entry.timer;
-        if Instant::now() >= at {
+        if clock::now() >= at {
             return Poll::Ready(ErrorKind::Timeout);
         }
         // A runtime that shuts down rings its timers early.
@@ -188,13 +191,11 @@ impl SharedTimer {
         let sleepers = Mutex::new(Some(Sleepers::default()));
         let timer = Arc::new(Self { runtime, timeout, opened, closes, at, has_fired, sleepers });
         let timer_waker = Waker::from(Arc::new(TimerWaker(Arc::downgrade(&timer))));
-        let mut sleep = Box::pin(sleep_until(at));
-        // One poll registers it; no task is needed. The caller's budget must not prevent that poll.
-        match pin!(unconstrained(sleep.as_mut())).poll(&mut Context::from_waker(&timer_waker)) {
-            Poll::Ready(()) => timer_waker.wake(),
-            Poll::Pending => {
+        match tokio_internals::start_timer(at, &timer_waker) {
+            None => timer_waker.wake(),
+            sleep => {
                 if let Some(sleepers) = &mut *timer.sleepers.lock() {
-                    sleepers.sleep = Some(sleep);
+                    sleepers.sleep = sleep;
                 }
             }
         }
@@ -217,7 +218,6 @@ struct TimerWaker(Weak<SharedTimer>);
 
 impl Wake for TimerWaker {
     fn wake(self: Arc<Self>) {
-        // Tokio calls wakers after it has released its timer lock, so the timer can be dropped here.
         let timer = self.0.upgrade().inspect(|timer| timer.has_fired.store(true, SeqCst));
         let sleepers = timer.and_then(|timer| timer.sleepers.lock().take());
         sleepers.into_iter().flat_map(|it| it.wakers).for_each(|(_, waker)| waker.wake());

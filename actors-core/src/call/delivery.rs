@@ -12,7 +12,7 @@ use crate::{
     cell::reply_channel::ReplyTo,
     config::{CallTimeout, Handler},
     diagnostics::WaitGuard,
-    dispatch::PendingSend,
+    dispatch::{Header, PendingSend},
     error::{CallError, FailedCall},
     mailbox::SendMode,
     telemetry::{self, Count},
@@ -61,7 +61,7 @@ impl<A, S: Sender<A>> Delivery<A, S> {
                 self.function,
                 &self.actor,
                 message,
-                reply.observed(None),
+                Header::capture(reply, None),
                 send_mode,
                 &self.limit,
             )

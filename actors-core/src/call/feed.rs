@@ -6,14 +6,12 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, channel::oneshot, future::OptionFuture, stream};
-use tokio::time::Instant;
 
 use super::Call;
 use crate::{
     Actor, ActorRef, Context, StopReason, Task,
-    cell::Flags,
     runtime::{Feed, FeedSource},
-    sys::clock::{later, until},
+    sys::clock::{self, later, until},
 };
 
 impl<A: Actor> Context<A> {
@@ -52,7 +50,7 @@ impl<A: Actor> Context<A> {
         delay: Duration,
         call: impl FnOnce(&A::Handle) -> Call<A, R> + Send + 'static,
     ) -> Task {
-        let due = later(Instant::now(), delay);
+        let due = later(clock::now(), delay);
         let elapsed = async move {
             // Tokio's timers round up to the next millisecond.
             if !delay.is_zero() {
@@ -89,11 +87,11 @@ impl<A: Actor> Context<A> {
         mut call: impl FnMut(&A::Handle) -> Call<A, R> + Send + 'static,
     ) -> Task {
         assert!(!period.is_zero(), "the period of `every` must be more than zero");
-        let first = (later(Instant::now(), period), None);
+        let first = (later(clock::now(), period), None);
         let ticks = stream::unfold(first, move |(due, last_tick)| async move {
             let _has_ended = OptionFuture::from(last_tick).await;
             until(due).await;
-            let now = Instant::now();
+            let now = clock::now();
             let late = now.duration_since(due?).as_nanos() % period.as_nanos();
             let (running, ended) = oneshot::channel();
             let next = later(now - Duration::from_nanos(late as u64), period);
@@ -177,7 +175,7 @@ impl<A: Actor> Context<A> {
             let feed = Feed::<A> { messages: Some(messages.boxed()), task: task.clone() };
             self.cell.cold().new_feeds.lock().push(Box::new(feed));
             // Only a turn has the context, and the loop looks at the flags after each.
-            self.cell.raise(Flags::FEED_READY);
+            self.cell.set_feed_ready();
         }
         task
     }

@@ -13,11 +13,10 @@ use tokio::task::coop;
 use super::{
     Asking, Call,
     delivery::{Delivery, WaitState},
-    spend,
 };
 use crate::{
     Actor, TellError, actor::Sender, cell::reply_channel::ReplyTo, config::CallTimeout,
-    error::CallError, mailbox::SendMode,
+    error::CallError, mailbox::SendMode, sys::tokio_internals::spend,
 };
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {

@@ -11,7 +11,6 @@ use super::{
     turn_id::{TurnId, Work},
 };
 use crate::{
-    diagnostics::watchdog,
     sys::sync::Mutex,
     telemetry::{CallChain, current_call_chain},
 };
@@ -51,7 +50,7 @@ pub(crate) fn run_as<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() ->
     }
 
     swap(actor);
-    watchdog::wake();
+
     let _leave = Leave(actor);
     code()
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use slab::Slab;
 
 use super::{ActorCell, flags::Flags};
-use crate::{ActorRef, sys::sync::Mutex};
+use crate::sys::sync::Mutex;
 
 #[derive(Default)]
 pub(super) struct EndHooks(Mutex<Option<Box<Slab<Hook>>>>);
@@ -25,20 +25,19 @@ impl EndHooks {
 /// Dropping it cancels the hook.
 pub(crate) struct EndHook(Weak<ActorCell>, usize);
 
-impl<A> ActorRef<A> {
+impl ActorCell {
     /// Runs `code` once the actor has ended, under no lock: here and now if it already has. It must not
-    /// panic. A grain has no end.
-    pub(crate) fn on_end(&self, code: impl FnOnce() + Send + 'static) -> Option<EndHook> {
-        let cell = self.route().lasting().is_none().then(|| self.route().cell())??;
-        cell.raise(Flags::AWAITED);
-        let mut hooks = cell.cold().end_hooks.0.lock();
-        if cell.has_ended() {
+    /// panic.
+    pub(crate) fn on_end(self: Arc<Self>, code: impl FnOnce() + Send + 'static) -> Option<EndHook> {
+        self.set(Flags::AWAITED);
+        let mut hooks = self.cold().end_hooks.0.lock();
+        if self.has_ended() {
             drop(hooks);
             code();
             return None;
         }
         let hooks = hooks.get_or_insert_with(|| Box::new(Slab::with_capacity(1)));
-        Some(EndHook(Arc::downgrade(&cell), hooks.insert(Box::new(code))))
+        Some(EndHook(Arc::downgrade(&self), hooks.insert(Box::new(code))))
     }
 }
 

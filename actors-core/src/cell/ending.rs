@@ -19,13 +19,14 @@ pub(super) struct Ending {
 impl ActorCell {
     pub(crate) fn announce_start(&self) {
         event!(debug, self, "actor started");
-        if self.raise(Flags::STARTED).has(Flags::AWAITED) {
+        if self.set(Flags::STARTED).contains(Flags::AWAITED) {
             self.wake_awaiters();
         }
     }
 
     /// Resolves at the next start, end or change of id after this call.
     pub(crate) fn next_change(&self) -> tokio::sync::futures::Notified<'_> {
+        self.set(Flags::AWAITED);
         self.cold().ending.changed.notified()
     }
 
@@ -46,14 +47,18 @@ impl ActorCell {
         if !reason.is_normal() && !self.has_ended() {
             self.cold().ending.reason.get_or_init(|| reason);
         }
-        if self.raise(Flags::ENDED).has(Flags::AWAITED) {
+        if self.set(Flags::ENDED).contains(Flags::AWAITED) {
             self.cold().end_hooks.run();
             self.wake_awaiters();
         }
     }
 
+    pub(crate) fn has_started(&self) -> bool {
+        self.has(Flags::STARTED)
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
-        self.flags().has(Flags::ENDED)
+        self.has(Flags::ENDED)
     }
 
     pub(crate) fn end_reason(&self) -> Option<StopReason> {
@@ -81,7 +86,7 @@ impl ActorCell {
         if let Some(host) = self.host() {
             return host.in_flight_error();
         }
-        match self.flags().has(Flags::RESTARTING) {
+        match self.is_restarting() {
             true => CallError::maybe_run(ErrorKind::Dropped)
                 .because("the actor's state ended before it answered"),
             false => self.closed_error().after_start(),

@@ -1,107 +1,102 @@
-//! What reaches an actor's task past its mailbox.
+//! The signals that reach an actor's task past its mailbox, and the phases of its life.
+//!
+//! # Protocol
+//!
+//! All are bits of one word, and code outside `cell` changes them only through the methods here. Every
+//! access is `SeqCst`, so of two flags that are set in a race, the later setter sees the earlier.
+//!
+//! | Flag | Set by | Cleared by |
+//! |---|---|---|
+//! | `POLLED`, `STARTED`, `ENDED` | the task | nobody |
+//! | `KILLED`, `AWAITED` | anyone | nobody |
+//! | `ABORTED`, `RESTARTING`, `TOLD_TO_STOP` | anyone | the task, between incarnations |
+//! | `EXIT_REQUESTED`, `FEED_READY`, `URGENT`, `ORPHANS` | anyone | the task, *before* it acts on them |
+//! | `SATURATED`, `WITHOUT_STATE` | the task | the task |
+//! | `LENT` | the task | the task or the blocking pool's job |
+//! | `WAITS` | a turn, under the lock of its waits | likewise |
+//!
+//! No signal is lost. A sender sets its flag and wakes the task if it finds `POLLED`. The task stores
+//! its waker, sets `POLLED`, and reads the word after that and after every turn. So either the sender
+//! sees `POLLED` or the task sees the signal. The task clears a flag before it acts on it, so a signal
+//! that arrives meanwhile sets the flag again. `models.rs` checks these races.
 
-use std::{ops::BitOr, sync::atomic::Ordering::SeqCst, task::Waker};
+use std::{sync::atomic::Ordering::SeqCst, task::Waker};
 
 use super::ActorCell;
 use crate::Failure;
 
-/// Bits of one word. Every access is `SeqCst`: of two flags raised in a race the later sees the
-/// earlier, and so do two actors that each raise `WAITS` and then read the other's.
-#[derive(Clone, Copy)]
-pub(crate) struct Flags(u32);
-
-impl Flags {
-    /// The task can be woken.
-    const POLLED: Self = Self(1);
-    /// The first start succeeded.
-    pub(crate) const STARTED: Self = Self(1 << 1);
-    /// Somebody has waited for the start or the end.
-    pub(crate) const AWAITED: Self = Self(1 << 2);
-    pub(crate) const KILLED: Self = Self(1 << 3);
-    /// Like `KILLED`, but only for the present state.
-    pub(crate) const ABORTED: Self = Self(1 << 4);
-    /// There is an [`ExitRequest`]. It changes only under the order's lock: the task leaves ready turns
-    /// unpolled at the sight of it, and with no order to follow nothing would poll them.
-    pub(crate) const EXIT_REQUESTED: Self = Self(1 << 5);
-    /// A feed is new, or may have an item.
-    pub(crate) const FEED_READY: Self = Self(1 << 6);
-    /// A queued ask may have to go first.
-    pub(crate) const URGENT: Self = Self(1 << 7);
-    /// A turn waits on an actor.
-    pub(crate) const WAITS: Self = Self(1 << 8);
-    /// The state is ending, but the actor may go on.
-    pub(crate) const RESTARTING: Self = Self(1 << 9);
-    /// `cx.stop()` ends only the state.
-    pub(crate) const LEAVES_MAILBOX_OPEN: Self = Self(1 << 10);
-    /// A panic has dropped an open reply.
-    pub(crate) const ORPHANS: Self = Self(1 << 11);
-    /// The blocking pool has the state. If the runtime shuts down, whichever of the task and the
-    /// pool's job finds this lowered already is the last, and announces the end.
-    pub(crate) const LENT: Self = Self(1 << 12);
-    /// Since the mailbox was last empty, `max_in_flight` has held up its oldest message.
-    pub(crate) const SATURATED: Self = Self(1 << 13);
-    /// The actor has a `ActorHost`.
-    pub(crate) const HOSTED: Self = Self(1 << 14);
-    /// Reentrant turns are being polled without the state, beside another turn.
-    pub(crate) const WITHOUT_STATE: Self = Self(1 << 15);
-    pub(crate) const ENDED: Self = Self(1 << 16);
-    /// `stop()` was called on a handle, so its caller may be waiting for the end.
-    pub(crate) const TOLD_TO_STOP: Self = Self(1 << 17);
-
-    /// What the turn loop has to see to between two turns.
-    pub(crate) const SIGNALS: Self = Self(
-        Self::KILLED.0
-            | Self::ABORTED.0
-            | Self::EXIT_REQUESTED.0
-            | Self::FEED_READY.0
-            | Self::ORPHANS.0,
-    );
-
-    /// Whether any of `flags` is set.
-    #[inline]
-    pub(crate) fn has(self, flags: Self) -> bool {
-        self.0 & flags.0 != 0
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    pub(super) struct Flags: u32 {
+        /// The task can be woken.
+        const POLLED = 1;
+        /// The first start succeeded.
+        const STARTED = 1 << 1;
+        /// Somebody has waited for the start or the end.
+        const AWAITED = 1 << 2;
+        const KILLED = 1 << 3;
+        /// Like `KILLED`, but only for this incarnation.
+        const ABORTED = 1 << 4;
+        /// There is an [`ExitRequest`]. This changes only under the request's lock. The task stops
+        /// polling overlapping turns when it sees the flag, and would hang if it found no request.
+        const EXIT_REQUESTED = 1 << 5;
+        /// A feed is new, or may have an item.
+        const FEED_READY = 1 << 6;
+        /// A queued ask may have to jump the queue, because a running turn waits for it.
+        const URGENT = 1 << 7;
+        /// A turn waits for another actor.
+        const WAITS = 1 << 8;
+        /// The incarnation is ending, but another may follow.
+        const RESTARTING = 1 << 9;
+        /// `cx.stop()` ends only the incarnation.
+        const KEEPS_MAILBOX_OPEN = 1 << 10;
+        /// A panic has dropped an open reply.
+        const ORPHANS = 1 << 11;
+        /// The blocking pool has the state.
+        const LENT = 1 << 12;
+        /// Since the mailbox was last empty, `max_in_flight` has held up its oldest message.
+        const SATURATED = 1 << 13;
+        /// The actor has an `ActorHost`.
+        const HOSTED = 1 << 14;
+        /// Reentrant turns are being polled while another turn has the state.
+        const WITHOUT_STATE = 1 << 15;
+        const ENDED = 1 << 16;
+        /// `stop()` was called on a handle, so its caller may be waiting for the end.
+        const TOLD_TO_STOP = 1 << 17;
     }
 }
 
-impl BitOr for Flags {
-    type Output = Self;
-
-    #[inline]
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-/// What the actor is to do once the running turn has ended.
+/// How the incarnation is to end, once the running turn has.
 pub(crate) enum ExitRequest {
-    /// End this state normally, and leave the mailbox as it is.
+    /// Normally, and with the mailbox left as it is.
     Stop,
-    /// End this state because a sibling is restarted.
+    /// Because a sibling is restarted.
     Restart,
     Fail(Failure),
 }
 
+/// The operations on the word.
 impl ActorCell {
+    /// Whether any of `flags` is set.
     #[inline]
-    pub(crate) fn flags(&self) -> Flags {
-        Flags(self.flags.load(SeqCst))
+    pub(super) fn has(&self, flags: Flags) -> bool {
+        self.flags.load(SeqCst) & flags.bits() != 0
     }
 
     /// Sets flags without waking the task, and gives the earlier ones.
-    pub(crate) fn raise(&self, flags: Flags) -> Flags {
-        Flags(self.flags.fetch_or(flags.0, SeqCst))
+    pub(super) fn set(&self, flags: Flags) -> Flags {
+        Flags::from_bits_retain(self.flags.fetch_or(flags.bits(), SeqCst))
     }
 
     /// Clears flags, and says whether any was set.
     #[inline]
-    pub(crate) fn lower(&self, flags: Flags) -> bool {
-        self.flags().has(flags) && Flags(self.flags.fetch_and(!flags.0, SeqCst)).has(flags)
+    pub(super) fn clear(&self, flags: Flags) -> bool {
+        self.has(flags) && self.flags.fetch_and(!flags.bits(), SeqCst) & flags.bits() != 0
     }
 
     /// Sets flags and wakes the task.
-    pub(crate) fn signal(&self, flags: Flags) {
-        if self.raise(flags).has(Flags::POLLED) {
+    pub(super) fn signal(&self, flags: Flags) {
+        if self.set(flags).contains(Flags::POLLED) {
             match self.cold_if_any().and_then(|cold| cold.own_waker.get()) {
                 Some(waker) => waker.wake_by_ref(),
                 None => self.mailbox.wake_reader(),
@@ -109,77 +104,199 @@ impl ActorCell {
         }
     }
 
-    /// Called at the task's first poll, once its mailbox has its waker: a Tokio task keeps one for life.
-    /// A worker of a pool needs one of its own.
+    /// Call at the task's first poll, once its mailbox has its waker: a Tokio task keeps one for life.
+    /// A pool's worker shares its mailbox, so it gives a waker of its `own`.
     pub(crate) fn announce_task(&self, own: Option<&Waker>) {
         if let Some(waker) = own {
             self.cold().own_waker.get_or_init(|| waker.clone());
         }
-        self.raise(Flags::POLLED);
+        self.set(Flags::POLLED);
     }
 
     pub(crate) fn wake(&self) {
-        self.signal(Flags(0));
+        self.signal(Flags::empty());
     }
 
+    /// Whether the turn loop has something to do before it takes the next message.
+    #[inline]
+    pub(crate) fn has_signal(&self) -> bool {
+        let ends = Flags::KILLED | Flags::ABORTED | Flags::EXIT_REQUESTED;
+        self.has(ends | Flags::FEED_READY | Flags::ORPHANS)
+    }
+}
+
+/// Stopping, killing and restarting.
+impl ActorCell {
     pub(crate) fn stop(&self) {
         self.mailbox.close();
         // Closing wakes only an actor that waits for messages, not one that waits to restart.
         self.wake();
     }
 
-    /// Keeps queued calls from putting off the end of a start that hangs.
+    /// What `cx.stop()` does.
+    pub(crate) fn stop_from_inside(&self) {
+        match self.host() {
+            Some(host) => host.request_stop(),
+            None if self.has(Flags::KEEPS_MAILBOX_OPEN) => self.request_exit(ExitRequest::Stop),
+            None => self.stop(),
+        }
+    }
+
+    pub(crate) fn keep_mailbox_open(&self) {
+        self.set(Flags::KEEPS_MAILBOX_OPEN);
+    }
+
+    /// From now on, a start that hangs is cut off even though calls are queued.
     pub(crate) fn note_told_to_stop(&self) {
         self.signal(Flags::TOLD_TO_STOP);
     }
 
     pub(crate) fn is_told_to_stop(&self) -> bool {
         let pool = self.cold_if_any().and_then(|cold| cold.pool.get());
-        pool.map_or(self, |front| front).flags().has(Flags::TOLD_TO_STOP)
+        pool.map_or(self, |pool| pool).has(Flags::TOLD_TO_STOP)
+    }
+
+    /// Close the mailbox only after this, or the actor could take the close for a normal stop.
+    pub(crate) fn signal_kill(&self) {
+        self.signal(Flags::KILLED);
     }
 
     pub(crate) fn kill(&self) {
-        // First, so that the actor cannot take the close for a normal stop.
-        self.signal(Flags::KILLED);
+        self.signal_kill();
         self.mailbox.close();
     }
 
-    /// Drops the running turn at its next await and skips the hook, but keeps the mailbox.
+    pub(crate) fn is_killed(&self) -> bool {
+        self.has(Flags::KILLED)
+    }
+
+    /// Drops the running turn at its next await and skips the stop hook, but keeps the mailbox.
     pub(crate) fn abort(&self) {
         self.signal(Flags::ABORTED | Flags::RESTARTING);
     }
 
-    /// Whether the running turn is to be dropped.
+    /// Whether the running turn is to be dropped, after a kill or an abort.
     #[inline]
     pub(crate) fn is_interrupted(&self) -> bool {
-        self.flags().has(Flags::KILLED | Flags::ABORTED)
+        self.has(Flags::KILLED | Flags::ABORTED)
     }
 
-    /// A failure outranks every later order, and a restart outranks leaving.
+    /// A failure outranks every later request, and a restart outranks a stop.
     pub(crate) fn request_exit(&self, request: ExitRequest) {
+        use ExitRequest::{Fail, Stop};
         let mut pending = self.cold().exit_request.lock();
-        if !matches!(
-            (&*pending, &request),
-            (Some(ExitRequest::Fail(_)), _) | (Some(_), ExitRequest::Stop)
-        ) {
+        if !matches!((&*pending, &request), (Some(Fail(_)), _) | (Some(_), Stop)) {
             *pending = Some(request);
         }
-        self.raise(Flags::EXIT_REQUESTED);
+        self.set(Flags::EXIT_REQUESTED);
         drop(pending);
         self.wake();
     }
 
+    pub(crate) fn is_exit_requested(&self) -> bool {
+        self.has(Flags::EXIT_REQUESTED)
+    }
+
     pub(crate) fn take_exit_request(&self) -> Option<ExitRequest> {
-        let mut pending =
-            self.flags().has(Flags::EXIT_REQUESTED).then(|| self.cold().exit_request.lock())?;
-        self.lower(Flags::EXIT_REQUESTED);
+        let mut pending = self.is_exit_requested().then(|| self.cold().exit_request.lock())?;
+        self.clear(Flags::EXIT_REQUESTED);
         pending.take()
+    }
+
+    pub(crate) fn begin_restart(&self) {
+        self.set(Flags::RESTARTING);
+    }
+
+    pub(crate) fn cancel_restart(&self) {
+        self.clear(Flags::RESTARTING);
+    }
+
+    pub(crate) fn is_restarting(&self) -> bool {
+        self.has(Flags::RESTARTING)
+    }
+
+    /// Forgets what was asked of the last incarnation. Call before the next is built.
+    pub(crate) fn clear_requests(&self) {
+        self.take_exit_request();
+        self.clear(Flags::ABORTED | Flags::RESTARTING);
+        if self.host().is_some_and(|host| !host.is_stopping()) {
+            self.clear(Flags::TOLD_TO_STOP);
+        }
     }
 }
 
-#[cfg(all(test, not(actors_loom)))]
+/// Who has the state.
+impl ActorCell {
+    pub(crate) fn lend_state(&self) {
+        self.set(Flags::LENT);
+    }
+
+    /// Says whether it was still lent. If the runtime shuts down, both the task and the blocking pool's
+    /// job call this. The one that gets `false` is the last, and announces the actor's end.
+    pub(crate) fn end_lending(&self) -> bool {
+        self.clear(Flags::LENT)
+    }
+
+    /// Runs `poll`, which polls reentrant turns while another turn has the state. It must not unwind.
+    pub(crate) fn without_state(&self, poll: impl FnOnce()) {
+        let other_turn = self.turn_id();
+        self.set(Flags::WITHOUT_STATE);
+        poll();
+        self.clear(Flags::WITHOUT_STATE);
+        self.resume(other_turn);
+    }
+}
+
+/// Turns that do not come from the front of the mailbox.
+impl ActorCell {
+    /// For the actor's own task, which needs no wake-up.
+    pub(crate) fn set_feed_ready(&self) {
+        self.set(Flags::FEED_READY);
+    }
+
+    pub(crate) fn signal_feed_ready(&self) {
+        self.signal(Flags::FEED_READY);
+    }
+
+    pub(crate) fn is_feed_ready(&self) -> bool {
+        self.has(Flags::FEED_READY)
+    }
+
+    pub(crate) fn take_feed_ready(&self) -> bool {
+        self.clear(Flags::FEED_READY)
+    }
+
+    /// For the actor's own task, which needs no wake-up.
+    pub(crate) fn set_urgent(&self) {
+        self.set(Flags::URGENT);
+    }
+
+    pub(crate) fn signal_urgent(&self) {
+        self.signal(Flags::URGENT);
+    }
+
+    pub(crate) fn take_urgent(&self) -> bool {
+        self.clear(Flags::URGENT)
+    }
+
+    /// Says whether that is news. While it lasts, each ask from another actor's turn signals `URGENT`.
+    pub(crate) fn set_saturated(&self) -> bool {
+        !self.set(Flags::SATURATED).contains(Flags::SATURATED)
+    }
+
+    pub(crate) fn clear_saturated(&self) {
+        self.clear(Flags::SATURATED);
+    }
+
+    pub(crate) fn is_saturated(&self) -> bool {
+        self.has(Flags::SATURATED)
+    }
+}
+
+#[cfg(not(actors_loom))]
+#[cfg(test)]
 mod tests {
-    use super::{ExitRequest, Flags};
+    use super::ExitRequest;
     use crate::{Actor, handlers};
 
     #[derive(Actor)]
@@ -191,13 +308,13 @@ mod tests {
 
     /// Nothing is awaited, so the actor's task never runs and the test takes its part.
     #[tokio::test]
-    async fn the_flag_never_stands_without_an_order() {
+    async fn the_flag_never_stands_without_a_request() {
         let cell = Plain.spawn().route().cell().unwrap();
         std::thread::scope(|scope| {
             let giver =
                 scope.spawn(|| (0..100_000).for_each(|_| cell.request_exit(ExitRequest::Restart)));
             while !giver.is_finished() {
-                if cell.flags().has(Flags::EXIT_REQUESTED) {
+                if cell.is_exit_requested() {
                     assert!(cell.take_exit_request().is_some());
                 }
             }

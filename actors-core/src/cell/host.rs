@@ -66,35 +66,40 @@ pub fn current_host() -> Option<Arc<dyn ActorHost>> {
 }
 
 impl ActorCell {
+    pub(crate) fn set_host(&self, host: Arc<dyn ActorHost>) {
+        self.cold().host.get_or_init(|| host);
+        self.set(Flags::HOSTED);
+    }
+
     #[inline]
     pub(crate) fn host(&self) -> Option<&dyn ActorHost> {
-        self.flags().has(Flags::HOSTED).then(|| self.cold().host.get().map(|it| &**it))?
+        self.has(Flags::HOSTED).then(|| self.cold().host.get().map(|it| &**it))?
     }
 
     /// A turn has ended well, or a reentrant one waits. Beside an exclusive turn, it had no state.
     #[inline]
     pub(crate) fn complete_step(&self) {
-        if let Some(host) = self.host().filter(|_| !self.flags().has(Flags::WITHOUT_STATE)) {
+        if let Some(host) = self.host().filter(|_| !self.has(Flags::WITHOUT_STATE)) {
             host.complete_step();
         }
     }
 
     /// `cx.fail()`. A blocking turn has the state whatever the actor's task is doing meanwhile.
     pub(crate) fn fail_step(&self) {
-        let has_state = !self.flags().has(Flags::WITHOUT_STATE) || current::is_blocking();
+        let has_state = !self.has(Flags::WITHOUT_STATE) || current::is_blocking();
         self.host().filter(|_| has_state).inspect(|host| host.fail_step());
     }
 
     /// Lets the asker of the turn that has just ended have its value, unless a host holds it back.
     #[inline(always)]
     pub(crate) fn release(&self, reply: ReplyTo) {
-        if self.flags().has(Flags::HOSTED) { self.release_to_host(reply) } else { reply.release() }
+        if self.has(Flags::HOSTED) { self.release_to_host(reply) } else { reply.release() }
     }
 
     #[inline(never)]
     fn release_to_host(&self, reply: ReplyTo) {
         let Some(host) = self.host() else { return reply.release() };
-        let seen = if self.flags().has(Flags::WITHOUT_STATE) {
+        let seen = if self.has(Flags::WITHOUT_STATE) {
             StateSeen::BeforeTurn
         } else if self.is_reminder(self.turn_id()) {
             StateSeen::Reminder

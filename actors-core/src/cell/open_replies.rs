@@ -5,10 +5,25 @@ use std::{
     task::{Poll, Waker},
 };
 
-use super::{ActorCell, reply_channel::ReplyTo};
+use super::{ActorCell, flags::Flags, reply_channel::ReplyTo};
 use crate::{ErrorKind, error::CallError, sys::sync::Mutex};
 
 impl ActorCell {
+    /// Keeps a reply that a panicking turn has dropped, until the turn loop knows the panic's text.
+    pub(crate) fn add_orphan(&self, reply: ReplyTo) {
+        self.cold().replies.0.lock().orphans.push(reply);
+        self.signal(Flags::ORPHANS);
+    }
+
+    pub(crate) fn fail_orphans(&self, error: impl Fn() -> CallError) {
+        if self.clear(Flags::ORPHANS) {
+            let orphans = std::mem::take(&mut self.cold().replies.0.lock().orphans);
+            for reply in orphans {
+                reply.fail(error());
+            }
+        }
+    }
+
     /// Whether `max_in_flight` forbids opening a `Reply` for this message.
     pub(crate) fn has_no_room_for(&self, reply: &ReplyTo) -> bool {
         reply.unanswered().is_some()
@@ -16,38 +31,63 @@ impl ActorCell {
     }
 }
 
-pub(crate) fn dropped() -> CallError {
+pub(crate) fn reply_dropped() -> CallError {
     CallError::maybe_run(ErrorKind::Dropped).because("the actor dropped its `Reply`")
 }
 
 /// The asks that an actor has yet to answer through a [`Reply`].
 #[derive(Default)]
-pub(crate) struct OpenReplies(pub(crate) Mutex<Table>);
+pub(crate) struct OpenReplies(Mutex<Table>);
 
 #[derive(Default)]
-pub(crate) struct Table {
-    pub(crate) open: BTreeMap<u64, ReplyTo>,
-    pub(crate) opened: u64,
+struct Table {
+    open: BTreeMap<u64, ReplyTo>,
+    opened: u64,
     /// Dropped by a panic that is still unwinding.
-    pub(crate) orphans: Vec<ReplyTo>,
+    orphans: Vec<ReplyTo>,
     /// How many are between `open` and their host, which would fail them if its state ended first.
-    pub(crate) sending: usize,
-    pub(crate) stopping: Option<Waker>,
+    sending: usize,
+    stopping: Option<Waker>,
 }
 
 pub(crate) struct Sending<'a>(&'a OpenReplies);
 
 impl Drop for Sending<'_> {
     fn drop(&mut self) {
-        let mut table = self.0.0.lock();
-        table.sending -= 1;
-        let stopping = table.stopping.take();
-        drop(table);
-        stopping.into_iter().for_each(Waker::wake);
+        self.0.change(|table| table.sending -= 1);
     }
 }
 
 impl OpenReplies {
+    /// Keeps the channel, and gives the number under which to find it.
+    pub(crate) fn open(&self, reply: ReplyTo) -> u64 {
+        let mut table = self.0.lock();
+        let serial = table.opened;
+        table.opened += 1;
+        table.open.insert(serial, reply);
+        serial
+    }
+
+    /// `None` if the incarnation has ended, and with it the ask.
+    pub(crate) fn take(&self, serial: u64) -> Option<ReplyTo> {
+        self.change(|table| table.open.remove(&serial))
+    }
+
+    pub(crate) fn is_awaited(&self, serial: u64) -> bool {
+        self.0.lock().open.get(&serial).and_then(ReplyTo::unanswered).is_some()
+    }
+
+    /// Makes a change that a stopping actor may be waiting for.
+    fn change<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
+        let mut table = self.0.lock();
+        let (value, stopping) = (change(&mut table), table.stopping.take());
+        drop(table);
+        if let Some(waker) = stopping {
+            waker.wake();
+        }
+        value
+    }
+
     pub(crate) fn begin_sending(&self) -> Sending<'_> {
         self.0.lock().sending += 1;
         Sending(self)
@@ -70,11 +110,6 @@ impl OpenReplies {
         if awaited { Poll::Pending } else { Poll::Ready(()) }
     }
 
-    pub(crate) fn fail_orphans(&self, error: &CallError) {
-        let orphans = std::mem::take(&mut self.0.lock().orphans);
-        orphans.into_iter().for_each(|reply| reply.fail(error.clone()));
-    }
-
     pub(crate) fn fail_all(&self, error: impl Fn() -> CallError) {
         let mut table = self.0.lock();
         let (open, orphans) = (std::mem::take(&mut table.open), std::mem::take(&mut table.orphans));
@@ -83,7 +118,8 @@ impl OpenReplies {
     }
 }
 
-#[cfg(all(test, not(actors_loom)))]
+#[cfg(not(actors_loom))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

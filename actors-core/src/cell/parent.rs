@@ -1,6 +1,8 @@
 //! An actor's place in a supervision tree.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
+
+use futures::future::BoxFuture;
 
 use super::ActorId;
 use crate::Strategy;
@@ -31,4 +33,10 @@ impl Parent {
             Self::Supervisor(supervisor) => supervisor.id,
         }
     }
+}
+
+/// The supervisor of the children that an actor has started with `cx.child`.
+pub(crate) trait Children: Any + Send + Sync {
+    fn stop(&self) -> BoxFuture<'static, ()>;
+    fn kill(&self) -> BoxFuture<'static, ()>;
 }

@@ -15,7 +15,6 @@ use crate::{
     ErrorKind,
     error::{CallError, discard},
     sys::sync::Mutex,
-    telemetry::CallMetadata,
 };
 
 struct Channel<R>(Mutex<State<R>>);
@@ -29,7 +28,6 @@ struct State<R> {
     from_a_turn: bool,
     /// A stopping actor that waits for this answer only as long as the asker does.
     on_abandon: Option<Waker>,
-    metadata: Option<Box<CallMetadata>>,
 }
 
 /// How far an ask has come.
@@ -49,8 +47,7 @@ pub(crate) enum Progress {
 pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, ReplyReceiver<R>) {
     let asker = Some(asker.clone());
     let (progress, from_a_turn) = (Progress::Queued, current::is_in_actor());
-    let state =
-        State { outcome: None, asker, progress, from_a_turn, on_abandon: None, metadata: None };
+    let state = State { outcome: None, asker, progress, from_a_turn, on_abandon: None };
     let channel = Arc::new(Channel(Mutex::new(state)));
     (ReplyTo(Some(channel.clone())), ReplyReceiver(Some(channel)))
 }
@@ -65,12 +62,7 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     fn advance(&self, progress: Progress) -> bool;
     fn wake_on_abandon(&self, waker: &Waker);
     fn is_from_a_turn(&self) -> bool;
-    fn is_abandoned(&self) -> bool {
-        false
-    }
-    /// False for the stand-in that carries a tell's origin.
-    fn has_asker(&self) -> bool;
-    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>>;
+    fn is_abandoned(&self) -> bool;
 }
 
 impl<R: Send + 'static> AnyChannel for Channel<R> {
@@ -124,28 +116,16 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
     fn is_abandoned(&self) -> bool {
         self.0.lock().asker.is_none()
     }
-
-    fn has_asker(&self) -> bool {
-        true
-    }
-
-    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>> {
-        std::mem::replace(&mut self.0.lock().metadata, metadata)
-    }
 }
 
 /// Where a message's answer goes: to an asker or, for a tell, nowhere.
 ///
 /// Dropping it fails the ask with `Stopped`, so no path can leave an asker waiting.
 #[derive(Default)]
-pub struct ReplyTo(Option<Arc<dyn AnyChannel>>);
+pub struct ReplyTo(pub(crate) Option<Arc<dyn AnyChannel>>);
 
 impl ReplyTo {
-    pub(crate) fn over(channel: impl AnyChannel) -> Self {
-        Self(Some(Arc::new(channel)))
-    }
-
-    /// Whether the message is an ask, once any origin has been taken out.
+    /// Whether the message is an ask.
     #[inline]
     pub fn is_ask(&self) -> bool {
         self.0.is_some()
@@ -190,13 +170,8 @@ impl ReplyTo {
     #[inline(never)]
     pub fn put<R: Send + 'static>(&self, value: R) -> Option<R> {
         let Some(channel) = self.0.as_deref() else { return Some(value) };
-        let Some(channel) = (channel as &dyn Any).downcast_ref::<Channel<R>>() else {
-            assert!(
-                !channel.has_asker(),
-                "a handle method and its handler have the same return type"
-            );
-            return Some(value);
-        };
+        let channel = (channel as &dyn Any).downcast_ref::<Channel<R>>();
+        let channel = channel.expect("a handle method and its handler have the same return type");
         let mut state = channel.0.lock();
         if state.asker.is_none() {
             drop(state);
@@ -242,7 +217,7 @@ impl Drop for ReplyTo {
 
 impl fmt::Debug for ReplyTo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.channel().is_some_and(AnyChannel::has_asker) { "ask" } else { "tell" })
+        f.write_str(if self.is_ask() { "ask" } else { "tell" })
     }
 }
 

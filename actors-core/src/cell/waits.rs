@@ -58,6 +58,23 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
+    /// Adds it to its waiter's list, and gives its key there.
+    pub(crate) fn list(self: &Arc<Self>) -> usize {
+        let mut list = self.waiter.cold().waits.list.lock();
+        let key = list.insert(Arc::clone(self));
+        self.waiter.set(Flags::WAITS);
+        key
+    }
+
+    #[inline(never)]
+    pub(crate) fn unlist(&self, key: usize) {
+        self.waiter.remove_waits(|waits| {
+            if !self.unlisted.swap(true, Relaxed) {
+                waits.remove(key);
+            }
+        });
+    }
+
     pub(crate) fn holds(&self) -> bool {
         if self.unlisted.load(Relaxed)
             || self.broken_by.get().is_some()
@@ -78,7 +95,7 @@ impl Wait {
                 target.mailbox().admit();
                 target.mailbox().wait_status(*waiter_id, None) == WaitStatus::Waiting
             }
-            Awaited::Start => !target.flags().has(Flags::STARTED) && !target.has_ended(),
+            Awaited::Start => !target.has_started() && !target.has_ended(),
             Awaited::Stop(id) => !target.has_ended_as(*id),
             Awaited::End => !target.has_ended(),
         }
@@ -97,34 +114,39 @@ impl Waits {
         let waits = self.list.lock().all();
         waits.iter().filter(|wait| wait.holds()).map(|wait| Arc::clone(&wait.target)).collect()
     }
-
-    pub(crate) fn change(cell: &ActorCell, remove: impl FnOnce(&mut List)) {
-        let mut list = cell.cold().waits.list.lock();
-        remove(&mut list);
-        if list.is_empty() {
-            cell.lower(Flags::WAITS);
-        }
-    }
-}
-
-/// A turn that has ended waits for nothing, even if a call that it polled lives on.
-#[inline]
-pub(crate) fn end_turn(cell: &ActorCell, turn: TurnId) {
-    #[cold]
-    fn unlist(cell: &ActorCell, turn: TurnId) {
-        Waits::change(cell, |waits| {
-            let ended = waits.remove_all(Group::OfTurn(turn));
-            ended.iter().for_each(|wait| wait.unlisted.store(true, Relaxed));
-        });
-    }
-
-    if cell.flags().has(Flags::WAITS) {
-        unlist(cell, turn);
-    }
 }
 
 #[derive(Default)]
 pub(crate) struct Rank {
     pub(crate) claimed: AtomicU64,
     pub(crate) proven: AtomicU64,
+}
+
+impl ActorCell {
+    /// Whether any of its turns waits for another actor.
+    #[inline]
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.has(Flags::WAITS)
+    }
+
+    /// A turn that has ended waits for nothing, even if a call that it polled lives on.
+    #[inline]
+    pub(crate) fn end_waits_of(&self, turn: TurnId) {
+        if self.is_waiting() {
+            self.remove_waits(|waits| {
+                for wait in waits.remove_all(Group::OfTurn(turn)) {
+                    wait.unlisted.store(true, Relaxed);
+                }
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn remove_waits(&self, remove: impl FnOnce(&mut List)) {
+        let mut list = self.cold().waits.list.lock();
+        remove(&mut list);
+        if list.is_empty() {
+            self.clear(Flags::WAITS);
+        }
+    }
 }

@@ -5,7 +5,10 @@ use std::{collections::VecDeque, ops::RangeInclusive, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::StopReason;
+use crate::{
+    StopReason,
+    sys::{clock, random},
+};
 
 /// Which children a [`Supervisor`](crate::Supervisor) restarts when one has to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -139,7 +142,7 @@ impl Policy {
             return Some(self.shortest);
         }
         let started = !matches!(reason, StopReason::StartFailed(_));
-        self.next_delay(Instant::now(), started, fastrand::f64())
+        self.next_delay(clock::now(), started, random::fraction())
     }
 
     pub(crate) fn reset(&mut self) {
@@ -148,7 +151,8 @@ impl Policy {
     }
 }
 
-#[cfg(all(test, not(actors_loom)))]
+#[cfg(not(actors_loom))]
+#[cfg(test)]
 mod tests {
     use proptest::{
         collection::vec,

@@ -10,10 +10,10 @@
 
 mod breaking;
 mod callback;
-#[cfg(all(test, not(actors_loom)))]
-mod growth;
 mod rank;
 mod search;
+#[cfg(all(test, not(actors_loom)))]
+mod tests;
 
 use std::sync::{
     Arc,
@@ -24,9 +24,9 @@ pub(crate) use self::callback::is_callback;
 use self::search::Scope;
 use crate::{
     cell::{
-        ActorCell, Flags, current,
+        ActorCell, current,
         reply_channel::Progress,
-        waits::{Awaited, Wait, Waits},
+        waits::{Awaited, Wait},
     },
     error::CallError,
     mailbox::WaiterId,
@@ -87,13 +87,9 @@ impl WaitGuard {
 
     fn list(&mut self, wait: Wait) {
         let wait = Arc::new(wait);
-        let waits = &wait.waiter.cold().waits;
-        let mut list = waits.list.lock();
-        let key = list.insert(Arc::clone(&wait));
-        wait.waiter.raise(Flags::WAITS);
-        drop(list);
-        rank::pass_on(&waits.rank, &wait);
-        if wait.target.flags().has(Flags::WAITS) {
+        let key = wait.list();
+        rank::pass_on(&wait);
+        if wait.target.is_waiting() {
             breaking::break_cycles_through(&wait, Scope::All);
         }
         self.0 = Some((wait, key));
@@ -118,8 +114,8 @@ impl WaitGuard {
         // A call to go first may have come before the message was there to be found.
         let is_urgent = matches!(&wait.awaited, Awaited::Reply { channel, interleaved: true }
             if channel.unanswered() == Some(Progress::Urgent));
-        if is_urgent || wait.target.flags().has(Flags::SATURATED) {
-            wait.target.signal(Flags::URGENT);
+        if is_urgent || wait.target.is_saturated() {
+            wait.target.signal_urgent();
         }
     }
 }
@@ -127,17 +123,8 @@ impl WaitGuard {
 impl Drop for WaitGuard {
     #[inline]
     fn drop(&mut self) {
-        #[inline(never)]
-        fn unlist(wait: &Wait, key: usize) {
-            Waits::change(&wait.waiter, |waits| {
-                if !wait.unlisted.swap(true, Relaxed) {
-                    waits.remove(key);
-                }
-            });
-        }
-
         if let Some((wait, key)) = &self.0 {
-            unlist(wait, *key);
+            wait.unlist(*key);
         }
     }
 }

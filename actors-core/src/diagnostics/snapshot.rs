@@ -5,7 +5,7 @@ mod tree;
 use super::live_actors;
 use crate::{
     ActorId,
-    cell::{ActorCell, Flags, Parent},
+    cell::{ActorCell, Parent},
     error::Label,
 };
 
@@ -85,7 +85,7 @@ impl ActorSnapshot {
             parent: cold.and_then(|cold| cold.parent.get().cloned()),
             mailbox_depth: cell.mailbox().depth(),
             running: cell.running(),
-            is_restarting: cell.flags().has(Flags::RESTARTING),
+            is_restarting: cell.is_restarting(),
             waits: targets.iter().map(|target| (target.label(), target.id())).collect(),
         }
     }

@@ -16,13 +16,14 @@ use crate::{
     OnBlock,
     cell::{
         ActorCell, TurnId,
-        current::{SLOTS, SlotState, Streak},
+        current::{self, CurrentActor, SLOTS, SlotState, Streak},
         event,
     },
     config::Settings,
     error::contain,
 };
 
+const TARGET: &str = "actors_core::guard::watchdog";
 const SAMPLES_PER_THRESHOLD: u32 = 8;
 
 static PAUSE_MICROS: AtomicU64 = AtomicU64::new(pause_for(Settings::DEFAULT.block_threshold));
@@ -31,8 +32,7 @@ static PAUSE_MICROS: AtomicU64 = AtomicU64::new(pause_for(Settings::DEFAULT.bloc
 static ASLEEP: AtomicBool = AtomicBool::new(true);
 static THREAD: LazyLock<Option<Thread>> = LazyLock::new(|| {
     let spawned = thread::Builder::new().name("actors-watchdog".into()).spawn(watch);
-    let log =
-        |error: &_| tracing::error!(%error, "no watchdog thread, so blocking goes unreported");
+    let log = |error: &_| tracing::error!(target: TARGET, %error, "no watchdog thread, so blocking goes unreported");
     spawned.inspect_err(log).ok().map(|watchdog| watchdog.thread().clone())
 });
 
@@ -48,11 +48,15 @@ pub(crate) fn keep_up_with(settings: &Settings) {
     }
 }
 
+/// Runs `code` as `actor`, and wakes the watchdog if it sleeps.
 #[inline]
-pub(crate) fn wake() {
-    if ASLEEP.load(Relaxed) && ASLEEP.swap(false, Relaxed) {
-        THREAD.iter().for_each(Thread::unpark);
-    }
+pub(crate) fn run_watched<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() -> T) -> T {
+    current::run_as(actor, || {
+        if ASLEEP.load(Relaxed) && ASLEEP.swap(false, Relaxed) {
+            THREAD.iter().for_each(Thread::unpark);
+        }
+        code()
+    })
 }
 
 fn watch() {
@@ -132,9 +136,10 @@ impl Block {
     }
 }
 
-#[cfg(all(test, not(actors_loom)))]
+#[cfg(not(actors_loom))]
+#[cfg(test)]
 mod tests {
-    use super::{super::current::CurrentActor, Duration, SlotState, sample};
+    use super::{CurrentActor, Duration, SlotState, sample};
     use crate::{Actor, handlers};
 
     #[derive(Actor)]

@@ -2,22 +2,28 @@
 
 use std::fmt;
 
+use super::{handlers::Handlers, header::Header};
 use crate::{
-    Actor,
     cell::{ActorCell, reply_channel::ReplyTo},
     config::Handler,
     error::{CallError, discard},
 };
 
 /// A message and where its answer goes.
-pub struct Envelope<A: Actor> {
+pub struct Envelope<A: Handlers> {
     /// The handler's arguments.
     pub message: A::Message,
-    /// The asker, if there is one.
-    pub reply: ReplyTo,
+    /// Where the reply goes, and any metadata.
+    pub header: Header,
 }
 
-impl<A: Actor> Envelope<A> {
+impl<A: Handlers> Envelope<A> {
+    /// One without metadata.
+    #[inline]
+    pub fn new(message: A::Message, reply: ReplyTo) -> Self {
+        Self { message, header: reply.into() }
+    }
+
     /// The handler that it is for.
     #[inline]
     pub fn handler(&self) -> &'static Handler {
@@ -27,14 +33,15 @@ impl<A: Actor> Envelope<A> {
     /// Ends an accepted message that will not be handled.
     #[cold]
     pub(crate) fn into_dead_letter(self, cell: &ActorCell, error: CallError) {
-        cell.count_dead_letter(self.handler().name, &self.reply, error.kind());
+        let (handler, reply) = (self.handler().name, self.header.into_reply());
+        cell.count_dead_letter(handler, &reply, error.kind());
         discard(self.message);
-        self.reply.fail(error);
+        reply.fail(error);
     }
 }
 
-impl<A: Actor> fmt::Debug for Envelope<A> {
+impl<A: Handlers> fmt::Debug for Envelope<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Envelope").field(&self.handler().name).field(&self.reply).finish()
+        f.debug_tuple("Envelope").field(&self.handler().name).field(&self.header).finish()
     }
 }

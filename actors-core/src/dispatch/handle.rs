@@ -10,8 +10,8 @@ use std::{
 
 use futures::future::BoxFuture;
 
-use super::{local::Local, route::Route};
-use crate::{Actor, ActorId, StartError, Stats, StopReason, error::Label};
+use super::{handlers::Handlers, local::LocalRoute, route::Route};
+use crate::{ActorId, StartError, Stats, StopReason, cell::EndHook, error::Label};
 
 /// A strong reference to an actor. Every typed handle derefs to one.
 ///
@@ -53,6 +53,11 @@ impl<A> ActorRef<A> {
     #[inline]
     pub(crate) fn route(&self) -> &dyn Route<A> {
         &*self.0
+    }
+
+    /// As `ActorCell::on_end`. A grain has no end.
+    pub(crate) fn on_end(&self, code: impl FnOnce() + Send + 'static) -> Option<EndHook> {
+        self.0.lasting().is_none().then(|| self.0.cell())??.on_end(code)
     }
 
     pub(crate) fn label(&self) -> Label {
@@ -178,7 +183,7 @@ enum Link<A> {
     Lasting(Arc<dyn Route<A>>),
 }
 
-impl<A: Actor> WeakHandle<A> {
+impl<A: Handlers> WeakHandle<A> {
     pub(crate) fn upgrade_ref(&self) -> Option<ActorRef<A>> {
         match &self.0 {
             Link::Weak(route) => route.upgrade().map(ActorRef),
@@ -187,7 +192,7 @@ impl<A: Actor> WeakHandle<A> {
     }
 
     pub(crate) fn dangling() -> Self {
-        Self(Link::Weak(Weak::<Local<A>>::new()))
+        Self(Link::Weak(Weak::<LocalRoute<A>>::new()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
 use crate::{
     ActorId, Failure, StartError, StopReason,
-    cell::{ActorCell, Flags, current, waits::Awaited},
+    cell::{ActorCell, current, waits::Awaited},
     diagnostics::WaitGuard,
     error::CallError,
 };
@@ -16,7 +16,6 @@ impl ActorCell {
         awaited: Awaited,
         check: impl Fn() -> Option<T>,
     ) -> Result<T, CallError> {
-        self.raise(Flags::AWAITED);
         let mut waiting = WaitGuard::default();
         loop {
             // Made before the checks, since it hears every `notify_waiters` from its creation on.
@@ -38,12 +37,12 @@ impl ActorCell {
     }
 
     pub(crate) async fn started(self: Arc<Self>) -> Result<(), StartError> {
-        if self.flags().has(Flags::STARTED) {
+        if self.has_started() {
             return Ok(());
         }
         let outcome = || {
             let ended = self.end_reason();
-            match self.flags().has(Flags::STARTED) {
+            match self.has_started() {
                 true => Some(Ok(())),
                 false => ended.map(|reason| match reason {
                     StopReason::StartFailed(error) => Err(error),

@@ -1,13 +1,16 @@
 //! The route to a mailbox in this process.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
-use tokio::{runtime::Handle, time::Instant};
+use tokio::runtime::Handle;
 
-use super::{envelope::Envelope, pending_send::PendingSend, route::Route};
+use super::{
+    cell_ref::CellRef, envelope::Envelope, handlers::Handlers, pending_send::PendingSend,
+    route::Route,
+};
 use crate::{
-    Actor, ActorId, ErrorKind, StartError, Stats, StopReason,
+    ActorId, ErrorKind, StartError, Stats, StopReason,
     cell::{ActorCell, current},
     config::CallTimeout,
     diagnostics::is_callback,
@@ -15,16 +18,27 @@ use crate::{
     mailbox::{
         IncomingAsk, Mailbox, MailboxControl, Overloaded, QueueState, SendMode, Sent, Shedders,
     },
+    sys::clock,
 };
 
 /// The route to a mailbox in this process. All strong handles share one, and its end is a stop.
-pub(crate) struct Local<A: Actor> {
+pub struct LocalRoute<A: Handlers> {
     /// `None` in a handle made after the last one had gone.
     pub(crate) mailbox: Option<Arc<Mailbox<Envelope<A>>>>,
     pub(crate) cell: Arc<ActorCell>,
 }
 
-impl<A: Actor> Local<A> {
+impl<A: Handlers> LocalRoute<A> {
+    /// The actor that it leads to.
+    pub fn cell_ref(&self) -> CellRef {
+        CellRef::of(&self.cell)
+    }
+
+    /// As [`CellRef::load`].
+    pub fn load(&self) -> usize {
+        self.cell.load()
+    }
+
     #[cold]
     #[inline(never)]
     fn send_unless_overloaded(
@@ -38,7 +52,9 @@ impl<A: Actor> Local<A> {
             && let Err(overloaded) = self.check_load(mailbox, limit)
         {
             let (name, handler) = (self.cell.name(), envelope.handler().name);
-            return Err(overloaded.report("its mailbox", A::__NAME, name, handler).into());
+            return Err(overloaded
+                .report("its mailbox", self.cell.type_name(), name, handler)
+                .into());
         }
         self.send_slowly(envelope, send_mode)
     }
@@ -52,7 +68,7 @@ impl<A: Actor> Local<A> {
             return Ok(());
         };
         let (now, ask) =
-            (Instant::now(), IncomingAsk { timeout, is_follow_up: current::is_in_actor() });
+            (clock::now(), IncomingAsk { timeout, is_follow_up: current::is_in_actor() });
         let mut shedders = self.cell.cold().shedders.lock();
         let Shedders { of_queued, of_unfinished } = &mut **shedders.get_or_insert_default();
         let (queued, overlapping) = mailbox.state();
@@ -101,7 +117,7 @@ impl<A: Actor> Local<A> {
     }
 }
 
-impl<A: Actor> Route<A> for Local<A> {
+impl<A: Handlers> Route<A> for LocalRoute<A> {
     fn send(
         &self,
         envelope: Envelope<A>,
@@ -135,7 +151,7 @@ impl<A: Actor> Route<A> for Local<A> {
     }
 
     fn type_name(&self) -> &'static str {
-        A::__NAME
+        self.cell.type_name()
     }
 
     fn name(&self) -> Option<Arc<str>> {
@@ -169,8 +185,14 @@ impl<A: Actor> Route<A> for Local<A> {
     }
 }
 
-impl<A: Actor> Drop for Local<A> {
+impl<A: Handlers> Drop for LocalRoute<A> {
     fn drop(&mut self) {
         self.cell.stop();
+    }
+}
+
+impl<A: Handlers> fmt::Debug for LocalRoute<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LocalRoute").field(&self.cell).finish()
     }
 }

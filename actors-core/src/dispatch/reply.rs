@@ -2,12 +2,13 @@
 
 use std::{fmt, future::poll_fn, marker::PhantomData, sync::Arc, task::Waker};
 
-use super::{context::Context, turn::Turn};
+use super::{context::Context, handlers::Handlers, turn::Turn};
 use crate::{
-    Actor, AskError,
+    AskError,
     cell::{
-        ActorCell, Flags, StateSeen, current, dropped,
+        ActorCell, StateSeen, current,
         reply_channel::{self, ReplyTo},
+        reply_dropped,
     },
     error::FailedCall,
 };
@@ -53,15 +54,12 @@ enum Owner {
 }
 
 /// Makes the `Reply` argument of a handler.
-pub fn open_reply<A: Actor, R>(cx: &Context<A>, turn: &mut Turn) -> Reply<R> {
+pub fn open_reply<A: Handlers, R>(cx: &Context<A>, turn: &mut Turn) -> Reply<R> {
     let reply = std::mem::take(&mut turn.reply);
     if reply.unanswered().is_none() {
         return Reply { owner: None, value: PhantomData };
     }
-    let mut table = cx.cell.cold().replies.0.lock();
-    let serial = table.opened;
-    table.opened += 1;
-    table.open.insert(serial, reply);
+    let serial = cx.cell.cold().replies.open(reply);
     Reply { owner: Some(Owner::Actor(Arc::clone(&cx.cell), serial)), value: PhantomData }
 }
 
@@ -76,15 +74,14 @@ impl<R: Send + 'static> Reply<R> {
 
     /// Answers the caller. If nobody waits, the value is dropped.
     pub fn send(mut self, value: R) {
-        let host = match &self.owner {
-            Some(Owner::Actor(cell, _)) => {
-                cell.cold().host.get().map(|host| (Arc::clone(host), Arc::clone(cell)))
-            }
+        let hosted = match &self.owner {
+            Some(Owner::Actor(cell, _)) if cell.host().is_some() => Some(Arc::clone(cell)),
             _ => None,
         };
-        let _sending = host.as_ref().map(|(_, cell)| cell.cold().replies.begin_sending());
+        let _sending = hosted.as_ref().map(|cell| cell.cold().replies.begin_sending());
         // Read first: if the reply is still open afterwards, its state had not been replaced.
-        let host = host.as_ref().map(|(host, _)| (StateSeen::Epoch(host.epoch()), host));
+        let host = hosted.as_ref().and_then(|cell| cell.host());
+        let host = host.map(|host| (StateSeen::Epoch(host.epoch()), host));
         let Some(reply) = self.take() else { return };
         let _unwanted = reply.put(value);
         match host {
@@ -96,10 +93,7 @@ impl<R: Send + 'static> Reply<R> {
     /// Whether nobody waits: the call was a tell, timed out or was dropped.
     pub fn is_abandoned(&self) -> bool {
         match &self.owner {
-            Some(Owner::Actor(cell, serial)) => {
-                let table = cell.cold().replies.0.lock();
-                table.open.get(serial).and_then(ReplyTo::unanswered).is_none()
-            }
+            Some(Owner::Actor(cell, serial)) => !cell.cold().replies.is_awaited(*serial),
             Some(Owner::Detached(reply)) => reply.unanswered().is_none(),
             None => true,
         }
@@ -110,13 +104,7 @@ impl<R> Reply<R> {
     fn take(&mut self) -> Option<ReplyTo> {
         match self.owner.take()? {
             Owner::Detached(reply) => Some(reply),
-            Owner::Actor(cell, serial) => {
-                let mut table = cell.cold().replies.0.lock();
-                let (reply, stopping) = (table.open.remove(&serial), table.stopping.take());
-                drop(table);
-                stopping.into_iter().for_each(Waker::wake);
-                reply
-            }
+            Owner::Actor(cell, serial) => cell.cold().replies.take(serial),
         }
     }
 }
@@ -133,12 +121,8 @@ impl<R> Drop for Reply<R> {
         };
         let Some(reply) = self.take() else { return };
         match unwinding_turn {
-            // The turn loop is about to learn the text of the panic.
-            Some(cell) => {
-                cell.cold().replies.0.lock().orphans.push(reply);
-                cell.signal(Flags::ORPHANS);
-            }
-            None => reply.fail(dropped()),
+            Some(cell) => cell.add_orphan(reply),
+            None => reply.fail(reply_dropped()),
         }
     }
 }

@@ -5,10 +5,9 @@ use std::{sync::Arc, time::Duration};
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 
-use super::{envelope::Envelope, pending_send::PendingSend};
+use super::{envelope::Envelope, handlers::Handlers, pending_send::PendingSend};
 use crate::{
-    Actor, ActorId, StartError, Stats, StopReason, cell::ActorCell, config::CallTimeout,
-    mailbox::SendMode,
+    ActorId, StartError, Stats, StopReason, cell::ActorCell, config::CallTimeout, mailbox::SendMode,
 };
 
 /// The methods of [`ActorRef`](crate::ActorRef), and sending.
@@ -21,7 +20,7 @@ pub trait Route<A>: Send + Sync {
         limit: &CallTimeout,
     ) -> Result<(), Box<PendingSend>>
     where
-        A: Actor;
+        A: Handlers;
     /// The deadline of calls that name none.
     fn timeout(&self) -> Option<Duration>;
     /// The clock for callers that are outside any runtime.

@@ -99,15 +99,16 @@ impl<T> Items<'_, T> {
 }
 
 impl<T: Send> Inbox<T> {
-    /// A mailbox whose reading is not shared gets exactly one, from its constructor.
-    pub(super) fn new(mailbox: Arc<Mailbox<T>>) -> Self {
-        Self { mailbox, ahead: None, until_admission: 1 }
+    /// The first inbox. It takes the mailbox by value, which proves that there is no other.
+    pub(super) fn new(mailbox: Mailbox<T>) -> (Arc<Mailbox<T>>, Self) {
+        let mailbox = Arc::new(mailbox);
+        (Arc::clone(&mailbox), Self { mailbox, ahead: None, until_admission: 1 })
     }
 
     /// Another inbox of a [shared](Mailbox::shared) mailbox.
-    pub(crate) fn share(&self) -> Self {
-        assert!(self.mailbox.shared_reading.is_some(), "this mailbox has one reader");
-        Self::new(Arc::clone(&self.mailbox))
+    pub(crate) fn of_shared(mailbox: &Arc<Mailbox<T>>) -> Self {
+        assert!(mailbox.shared_reading.is_some(), "this mailbox has one reader");
+        Self { mailbox: Arc::clone(mailbox), ahead: None, until_admission: 1 }
     }
 
     #[inline]

@@ -4,10 +4,10 @@
 use std::{
     future::poll_fn,
     sync::Arc,
-    task::{Poll, Wake, Waker},
+    task::{Poll, Waker},
 };
 
-use loom::{future::block_on, sync::Notify, thread};
+use loom::{future::block_on, thread};
 
 use super::{
     Mailbox, SendMode, Sent,
@@ -16,14 +16,10 @@ use super::{
     queue::Park,
     wait_list::WaiterId,
 };
-use crate::Overflow;
-
-fn model(scenario: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
-    // `LOOM_MAX_PREEMPTIONS=3` goes deeper, and takes minutes.
-    builder.preemption_bound.get_or_insert(2);
-    builder.check(scenario);
-}
+use crate::{
+    Overflow,
+    sys::models::{NotifyWaker, model},
+};
 
 /// A reader whose waker is set before any other thread starts, as an actor's is before it parks.
 struct Reader {
@@ -33,17 +29,9 @@ struct Reader {
     pop: fn(&mut Inbox<u8>) -> Option<u8>,
 }
 
-struct NotifyWaker(Notify);
-
-impl Wake for NotifyWaker {
-    fn wake(self: Arc<Self>) {
-        self.0.notify();
-    }
-}
-
 fn mailbox(capacity: Option<usize>, overflow: Overflow) -> (Arc<Mailbox<u8>>, Reader) {
     let (mailbox, inbox) = Mailbox::new(capacity, overflow);
-    let notify = Arc::new(NotifyWaker(Notify::new()));
+    let notify = Arc::<NotifyWaker>::default();
     inbox.set_waker(&Waker::from(Arc::clone(&notify)));
     let pop = if overflow == Overflow::DropOldest { Inbox::pop } else { Inbox::try_pop };
     (mailbox, Reader { inbox, notify, pop })

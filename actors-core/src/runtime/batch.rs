@@ -1,8 +1,8 @@
 //! How long an actor with a backlog keeps its thread.
 
-use std::{pin::pin, task::Context, time::Instant};
+use std::time::Instant;
 
-use crate::config::Settings;
+use crate::{config::Settings, sys::clock};
 
 /// The turns since the task last gave its thread back.
 #[derive(Default)]
@@ -19,8 +19,8 @@ impl Batch {
         self.turns += 1;
         self.turns <= settings.throughput
             && settings.throughput_deadline.is_none_or(|deadline| match &self.began {
-                Some(began) => began.elapsed() < deadline,
-                None => self.began.replace(Instant::now().into()).is_none(),
+                Some(began) => clock::real_now() - **began < deadline,
+                None => self.began.replace(clock::real_now().into()).is_none(),
             })
     }
 
@@ -40,10 +40,4 @@ impl Batch {
         self.turns = 0;
         self.began = None;
     }
-}
-
-/// Arranges for the task to be polled again after Tokio has looked at its timers and sockets.
-/// Waking the task directly would let them wait for 61 more batches.
-pub(super) fn wake_after_others(task: &mut Context<'_>) {
-    let _pending = pin!(tokio::task::yield_now()).poll(task);
 }

@@ -4,12 +4,10 @@ use std::{future::poll_fn, pin::Pin};
 
 use super::{guarded::Interruption, runner::Runner};
 use crate::{
-    Actor, Context, Failure, StopReason,
-    cell::{
-        Flags,
-        current::{self, CurrentActor},
-    },
-    dispatch::Turn,
+    Context, Failure, StopReason,
+    cell::current::CurrentActor,
+    diagnostics::watchdog,
+    dispatch::{Handlers, Turn},
     error::{contain, discard},
     telemetry::TurnSpan,
 };
@@ -24,14 +22,14 @@ impl<A> Drop for BlockingState<A> {
     fn drop(&mut self) {
         if let Some(state) = self.state.take() {
             discard(state);
-            if !self.cx.cell.lower(Flags::LENT) {
+            if !self.cx.cell.end_lending() {
                 self.cx.cell.announce_end(StopReason::RuntimeShutdown);
             }
         }
     }
 }
 
-impl<A: Actor> Runner<A> {
+impl<A: Handlers> Runner<A> {
     /// Lends the state to Tokio's blocking pool. `carried` goes along and comes back.
     ///
     /// A thread cannot be interrupted, so a kill fails the queue at once but waits for the state.
@@ -41,7 +39,7 @@ impl<A: Actor> Runner<A> {
         code: impl FnOnce(&mut A, &Context<A>, &mut C) -> T + Send + 'static,
     ) -> Result<(C, Result<T, Failure>), Interruption> {
         let turn = self.cx.cell.turn_id();
-        self.cx.cell.raise(Flags::LENT);
+        self.cx.cell.lend_state();
         let mut lent = BlockingState { state: self.state.take(), cx: self.cx.share() };
         let mut job = tokio::task::spawn_blocking(move || {
             let BlockingState { state, cx } = &mut lent;
@@ -49,11 +47,11 @@ impl<A: Actor> Runner<A> {
             let place = cell.name_of(turn);
             let run = || contain(place, || code(state, cx, &mut carried));
             let outcome =
-                current::run_as(&mut Some(CurrentActor { cell, blocking: Some(turn) }), run);
+                watchdog::run_watched(&mut Some(CurrentActor { cell, blocking: Some(turn) }), run);
             (lent, carried, outcome)
         });
         let joined = poll_fn(|task| {
-            if self.cx.cell.flags().has(Flags::KILLED) {
+            if self.cx.cell.is_killed() {
                 self.drain_mailbox(&StopReason::Killed);
                 self.scheduler.clear(&self.cx.cell);
                 self.cx.cell.resume(turn);
@@ -64,12 +62,12 @@ impl<A: Actor> Runner<A> {
         let shut_down = |_| Interruption::Ended(StopReason::RuntimeShutdown);
         let (mut lent, carried, outcome) = joined.await.map_err(shut_down)?;
         self.state = lent.state.take();
-        self.cx.cell.lower(Flags::LENT);
+        self.cx.cell.end_lending();
         Ok((carried, outcome))
     }
 }
 
-impl<A: Actor> Runner<A> {
+impl<A: Handlers> Runner<A> {
     pub(super) async fn blocking_turn(&mut self, message: A::Message) -> Result<(), Interruption> {
         let run = |state: &mut A, cx: &Context<A>, turn: &mut Turn| {
             let span = turn.span.take();

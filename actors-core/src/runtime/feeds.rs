@@ -16,8 +16,9 @@ use futures::{
 };
 
 use crate::{
-    Actor, ErrorKind, Failure,
-    cell::{ActorCell, Flags, Work, reply_channel::ReplyTo},
+    ErrorKind, Failure,
+    cell::{ActorCell, Work, reply_channel::ReplyTo},
+    dispatch::Handlers,
     error::{contain, discard},
 };
 
@@ -33,7 +34,7 @@ impl Task {
 }
 
 /// A feed whose panics, in a poll or in its `Drop`, go no further.
-pub(crate) struct Feed<A: Actor> {
+pub(crate) struct Feed<A: Handlers> {
     pub(crate) messages: Option<Calls<A::Message>>,
     pub(crate) task: Task,
 }
@@ -67,13 +68,13 @@ impl Drop for FeedSource {
 }
 
 /// A call that a feed has made.
-pub(crate) struct FeedCall<A: Actor> {
+pub(crate) struct FeedCall<A: Handlers> {
     pub(crate) message: A::Message,
     pub(crate) source: FeedSource,
     task: Task,
 }
 
-impl<A: Actor> FeedCall<A> {
+impl<A: Handlers> FeedCall<A> {
     pub(crate) fn is_cancelled(&self) -> bool {
         self.task.0.is_aborted()
     }
@@ -97,7 +98,7 @@ impl<A: Actor> FeedCall<A> {
     }
 }
 
-impl<A: Actor> Stream for Feed<A> {
+impl<A: Handlers> Stream for Feed<A> {
     type Item = Result<Option<FeedCall<A>>, Failure>;
 
     fn poll_next(
@@ -118,14 +119,14 @@ impl<A: Actor> Stream for Feed<A> {
     }
 }
 
-impl<A: Actor> Drop for Feed<A> {
+impl<A: Handlers> Drop for Feed<A> {
     fn drop(&mut self) {
         discard(self.messages.take());
     }
 }
 
 /// The feeds of one state. They have a waker of their own, so quiet ones cost a message nothing.
-pub(crate) struct Feeds<A: Actor> {
+pub(crate) struct Feeds<A: Handlers> {
     all: SelectAll<Feed<A>>,
     waker: Waker,
 }
@@ -134,18 +135,18 @@ struct FeedWaker(Arc<ActorCell>);
 
 impl Wake for FeedWaker {
     fn wake(self: Arc<Self>) {
-        self.0.signal(Flags::FEED_READY);
+        self.0.signal_feed_ready();
     }
 }
 
-impl<A: Actor> Feeds<A> {
+impl<A: Handlers> Feeds<A> {
     pub(crate) fn new(cell: &Arc<ActorCell>) -> Self {
         Self { all: SelectAll::new(), waker: Arc::new(FeedWaker(Arc::clone(cell))).into() }
     }
 
     /// The next call, if one is ready. Otherwise `FEED_READY` is raised when one may be.
     pub(crate) fn next(&mut self, cell: &ActorCell) -> Result<Option<FeedCall<A>>, Failure> {
-        cell.lower(Flags::FEED_READY);
+        cell.take_feed_ready();
         cell.begin(Work::FEED);
         let new = std::mem::take(&mut *cell.cold().new_feeds.lock());
         self.all.extend(new.into_iter().map(|it| *it.downcast().expect("a feed of this actor")));
@@ -154,7 +155,7 @@ impl<A: Actor> Feeds<A> {
         else {
             return Ok(None);
         };
-        cell.raise(Flags::FEED_READY);
+        cell.set_feed_ready();
         due
     }
 }

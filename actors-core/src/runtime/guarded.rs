@@ -7,8 +7,9 @@ use std::{
 
 use super::{hooks::log_failure, scheduler::Scheduler};
 use crate::{
-    Actor, Failure, OnBlock, StopReason,
-    cell::{ActorCell, waits::end_turn},
+    Failure, OnBlock, StopReason,
+    cell::ActorCell,
+    dispatch::Handlers,
     error::{contain, discard},
     telemetry::TurnSpan,
 };
@@ -64,7 +65,7 @@ fn blocked<T>(cell: &ActorCell, value: T) -> Failure {
 
 pin_project_lite::pin_project! {
     /// An exclusive async handler or hook.
-    pub(super) struct Guarded<'a, A: Actor, F> {
+    pub(super) struct Guarded<'a, A: Handlers, F> {
         #[pin]
         future: Option<F>,
         cell: &'a ActorCell,
@@ -74,7 +75,7 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl<'a, A: Actor, F> Guarded<'a, A, F> {
+impl<'a, A: Handlers, F> Guarded<'a, A, F> {
     #[inline]
     pub(super) fn new(future: F, cell: &'a ActorCell, scheduler: &'a mut Scheduler<A>) -> Self {
         Self { future: Some(future), cell, scheduler, span: None, is_new_turn: false }
@@ -88,7 +89,7 @@ impl<'a, A: Actor, F> Guarded<'a, A, F> {
     }
 }
 
-impl<A: Actor, F: Future> Future for Guarded<'_, A, F> {
+impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
     type Output = Result<F::Output, Interruption>;
 
     #[inline]
@@ -103,7 +104,7 @@ impl<A: Actor, F: Future> Future for Guarded<'_, A, F> {
                 future.poll(task)
             }) {
                 Ok(Poll::Ready(value)) => {
-                    end_turn(cell, cell.turn_id());
+                    cell.end_waits_of(cell.turn_id());
                     return Poll::Ready(Ok(value));
                 }
                 Ok(Poll::Pending) => {
@@ -119,12 +120,12 @@ impl<A: Actor, F: Future> Future for Guarded<'_, A, F> {
         if let Err(failure) = contain(cell.current_handler(), || this.future.set(None)) {
             log_failure(cell, &failure);
         }
-        end_turn(cell, cell.turn_id());
+        cell.end_waits_of(cell.turn_id());
         Poll::Ready(Err(interruption))
     }
 }
 
-impl<A: Actor> Scheduler<A> {
+impl<A: Handlers> Scheduler<A> {
     /// What is owed to others when an exclusive turn waits.
     pub(super) fn suspend(&mut self, cell: &ActorCell, task: &mut task::Context<'_>) {
         cell.mailbox().admit();

@@ -8,9 +8,10 @@ use super::{
     start_timeout::unless_overdue,
 };
 use crate::{
-    Actor, Context, Directive, Failure, StopReason,
-    cell::{ActorCell, Flags, Work, event},
+    Context, Directive, Failure, StopReason,
+    cell::{ActorCell, Work, event},
     config::Mode,
+    dispatch::Handlers,
     error::BoxError,
     telemetry::{Count, count},
 };
@@ -38,7 +39,7 @@ fn log_resumed(cell: &ActorCell, failure: &Failure) {
 }
 
 /// A hook with its argument.
-trait Hook<A: Actor>: Send + Sync + 'static {
+trait Hook<A: Handlers>: Send + Sync + 'static {
     type Output: Send + 'static;
     const WORK: Work;
     const MODE: Option<Mode>;
@@ -46,7 +47,7 @@ trait Hook<A: Actor>: Send + Sync + 'static {
     fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send;
 }
 
-impl<A: Actor> Hook<A> for () {
+impl<A: Handlers> Hook<A> for () {
     type Output = Result<(), BoxError>;
     const WORK: Work = Work::ON_START;
     const MODE: Option<Mode> = A::ON_START;
@@ -56,7 +57,7 @@ impl<A: Actor> Hook<A> for () {
     }
 }
 
-impl<A: Actor> Hook<A> for StopReason {
+impl<A: Handlers> Hook<A> for StopReason {
     type Output = Result<(), BoxError>;
     const WORK: Work = Work::ON_STOP;
     const MODE: Option<Mode> = A::ON_STOP;
@@ -66,7 +67,7 @@ impl<A: Actor> Hook<A> for StopReason {
     }
 }
 
-impl<A: Actor> Hook<A> for Failure {
+impl<A: Handlers> Hook<A> for Failure {
     type Output = Directive;
     const WORK: Work = Work::ON_ERROR;
     const MODE: Option<Mode> = A::ON_ERROR;
@@ -76,7 +77,7 @@ impl<A: Actor> Hook<A> for Failure {
     }
 }
 
-impl<A: Actor> Runner<A> {
+impl<A: Handlers> Runner<A> {
     async fn run_hook<H: Hook<A>>(&mut self, hook: H) -> Result<H::Output, Interruption> {
         self.cx.cell.begin(H::WORK);
         if H::MODE == Some(Mode::Blocking) && !self.cx.cell.is_interrupted() {
@@ -120,7 +121,7 @@ impl<A: Actor> Runner<A> {
         let may_wait = A::ON_ERROR.is_some_and(|mode| mode != Mode::Sync);
         if must_end {
             self.with_hooks(|hooks, state| hooks.after_failure(state));
-        } else if may_wait && !self.cx.cell.flags().has(Flags::EXIT_REQUESTED) {
+        } else if may_wait && !self.cx.cell.is_exit_requested() {
             self.with_hooks(|hooks, state| hooks.before_long_turn(state, None));
         }
         let verdict = match A::ON_ERROR {

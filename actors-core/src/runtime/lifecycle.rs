@@ -1,112 +1,182 @@
-//! The life of an actor that has a factory: one state after another, behind one mailbox.
+//! The one loop that takes an actor through its life. Plain, supervised and hosted actors all use it.
+//!
+//! An *incarnation* is one value of the actor's struct, from when it is built until it is dropped. The
+//! mailbox and the handles outlive it. Each incarnation goes through these steps:
+//!
+//! 1. [`Lifecycle::build`] makes the state, and `#[on_start]` runs.
+//! 2. The turn loop handles messages until there is a reason to end.
+//! 3. [`Lifecycle::stop`] ends the incarnation, and says whether there is another.
+//!
+//! | Actor | `build` | `stop` |
+//! |---|---|---|
+//! | Plain, below | has the state already | fails the queue, runs `#[on_stop]`, and ends the actor |
+//! | Supervised, in `supervision/restarter.rs` | waits out the back-off, and calls the factory | keeps the queue for a restart |
+//! | A grain, in `actors-grains` | loads the state | saves it, and goes on if messages are queued |
 
-use std::{future::poll_fn, pin::pin, task::Poll};
-
-use futures::future::BoxFuture;
+use std::{convert::identity, future::poll_fn, sync::Arc, task::Poll};
 
 use super::{
     guarded::{Guarded, Interruption},
-    runner::Runner,
+    hooks::log_failure,
+    runner::{Runner, spawn_task},
     start_timeout::unless_overdue,
 };
 use crate::{
-    Actor, Directive, Failure, StopReason,
-    cell::{ActorCell, Flags, Work},
+    Context, Directive, Failure, StartError, StopReason,
+    cell::Work,
+    dispatch::Handlers,
+    error::{BoxError, contain},
 };
 
-/// Builds an actor's states, and decides whether there is another.
-pub(crate) trait Host<A>: Send {
-    /// Waits until a state may be built after one that ended for `last`. `Err` ends the actor.
-    fn rest<'a>(
-        &'a mut self,
-        cell: &'a ActorCell,
-        last: Option<StopReason>,
-    ) -> BoxFuture<'a, Result<(), StopReason>>;
-
-    fn build(&mut self) -> BoxFuture<'_, Result<A, Failure>>;
-
-    fn started(&mut self);
+/// Why and how an incarnation ended.
+#[derive(Debug)]
+pub struct Exit {
+    /// The reason so far. The stop hook may add a failure to it.
+    pub reason: StopReason,
+    /// Whether `#[on_start]` had succeeded. Otherwise `#[on_stop]` does not run.
+    pub has_started: bool,
+    /// Whether the actor itself was stopped or killed, so that a supervisor may not restart it.
+    pub is_final: bool,
 }
 
-impl<A: Actor> Runner<A> {
-    pub(crate) async fn live_hosted(&mut self, host: &mut dyn Host<A>) {
-        self.set_wakers().await;
-        let mut last = None;
-        let reason = loop {
-            let is_restart = last.is_some();
-            if let Err(reason) = self.rest(host, last).await {
-                break reason;
+/// What differs between plain, supervised and hosted actors.
+pub trait Lifecycle: Send + Sized + 'static {
+    /// The type of the state.
+    type Actor: Handlers;
+
+    /// False spares an actor whose state is there from the start an allocation.
+    const BUILDS_STATE: bool = true;
+
+    /// The runner that it directs.
+    fn runner(&mut self) -> &mut Runner<Self::Actor>;
+
+    /// Waits until the next incarnation may begin, and gives the runner its state.
+    fn build(&mut self) -> impl Future<Output = Result<(), Exit>> + Send;
+
+    /// `#[on_start]` has succeeded, and turns are about to run.
+    fn started(&mut self) {}
+
+    /// Ends the incarnation. `Some` ends the actor, and `None` builds another.
+    fn stop(&mut self, exit: Exit) -> impl Future<Output = Option<StopReason>> + Send;
+}
+
+/// Spawns the task that runs an actor to its end.
+pub fn launch<L: Lifecycle>(mut lifecycle: L) {
+    let cell = Arc::clone(&lifecycle.runner().cx.cell);
+    // A block, because an `async fn` would hold its argument twice.
+    spawn_task(cell, async move {
+        let reason = run(&mut lifecycle).await;
+        lifecycle.runner().end(reason);
+    });
+}
+
+/// Returns just before the actor's end, while its last state may still be there.
+pub(crate) async fn run<L: Lifecycle>(lifecycle: &mut L) -> StopReason {
+    poll_fn(|task| {
+        lifecycle.runner().set_waker(task.waker());
+        Poll::Ready(())
+    })
+    .await;
+    loop {
+        // Starting and stopping are boxed, so that they take no room in an idle actor's task.
+        let exit = 'incarnation: {
+            if (L::BUILDS_STATE || L::Actor::ON_START.is_some())
+                && let Err(exit) = Box::pin(start(lifecycle)).await
+            {
+                break 'incarnation exit;
             }
-            if is_restart {
-                self.cx.cell.count_restart();
-            }
-            let (reason, started) = match self.start(host).await {
-                Ok(()) => {
-                    let (reason, next) = self.run_turns().await;
-                    if next == Directive::Stop && !self.was_aborted() {
-                        self.drain_mailbox(&reason);
-                        return self.end_after_hook(reason).await;
-                    }
-                    (reason, true)
-                }
-                Err(interruption) => (self.failed_start(interruption), false),
-            };
-            self.cx.cell.raise(Flags::RESTARTING);
-            let reason = self.shut_down(reason, started).await;
-            last = Some(self.drop_state(reason));
+            lifecycle.runner().announce_start();
+            lifecycle.started();
+            lifecycle.runner().run_turns().await
         };
-        self.end(reason);
+        if let Some(reason) = Box::pin(lifecycle.stop(exit)).await {
+            return reason;
+        }
+    }
+}
+
+async fn start<L: Lifecycle>(lifecycle: &mut L) -> Result<(), Exit> {
+    lifecycle.build().await?;
+    let runner = lifecycle.runner();
+    if L::Actor::ON_START.is_some() {
+        runner.run_on_start().await.map_err(|interruption| runner.failed_start(interruption))?;
+    }
+    Ok(())
+}
+
+/// A plain actor has one incarnation.
+impl<A: Handlers> Lifecycle for Runner<A> {
+    type Actor = A;
+
+    const BUILDS_STATE: bool = false;
+
+    fn runner(&mut self) -> &mut Self {
+        self
     }
 
-    /// Whether only the state was ended, as opposed to the actor.
-    fn was_aborted(&self) -> bool {
-        let flags = self.cx.cell.flags();
-        flags.has(Flags::ABORTED) && !flags.has(Flags::KILLED)
+    async fn build(&mut self) -> Result<(), Exit> {
+        Ok(())
     }
 
-    async fn end_after_hook(&mut self, reason: StopReason) {
-        let reason = self.shut_down(reason, true).await;
-        self.end(reason);
+    /// Fails the queue first, so that no caller waits for a slow stop hook.
+    async fn stop(&mut self, exit: Exit) -> Option<StopReason> {
+        self.drain_mailbox(&exit.reason);
+        Some(self.shut_down(exit.reason, exit.has_started).await)
     }
+}
 
-    async fn rest(
+impl<A: Handlers> Runner<A> {
+    /// Makes the state from an async factory.
+    pub(crate) async fn run_factory(
         &mut self,
-        host: &mut dyn Host<A>,
-        last: Option<StopReason>,
-    ) -> Result<(), StopReason> {
-        let cell = &*self.cx.cell;
-        cell.begin(Work::IDLE);
-        cell.mailbox().admit();
-        let mut rest = pin!(host.rest(cell, last));
-        poll_fn(|task| match cell.flags().has(Flags::KILLED) {
-            true => Poll::Ready(Err(StopReason::Killed)),
-            false => rest.as_mut().poll(task),
-        })
-        .await
-    }
-
-    async fn start(&mut self, host: &mut dyn Host<A>) -> Result<(), Interruption> {
+        factory: impl Future<Output = Result<A, BoxError>>,
+    ) -> Result<(), Exit> {
         let cell = &self.cx.cell;
         cell.begin(Work::FACTORY);
+        let built = Guarded::new(unless_overdue(cell, factory), cell, &mut self.scheduler).await;
+        self.set_state(built.map(|in_time| in_time.and_then(identity)))
+    }
+
+    /// Makes the state from a sync factory.
+    ///
+    /// # Errors
+    ///
+    /// `StartFailed`, if the factory fails or panics.
+    pub fn build_state(
+        &mut self,
+        factory: impl FnOnce(&Context<A>) -> Result<A, BoxError>,
+    ) -> Result<(), Exit> {
+        self.set_state(contain("factory", || factory(&self.cx)).map_err(Interruption::Failed))
+    }
+
+    fn set_state(&mut self, built: Result<Result<A, BoxError>, Interruption>) -> Result<(), Exit> {
         let built =
-            Guarded::new(unless_overdue(cell, host.build()), cell, &mut self.scheduler).await?;
-        self.state = Some(built.map_err(|overdue| Failure::error("factory", overdue))??);
-        if A::ON_START.is_some() {
-            self.run_on_start().await?;
-        }
+            built.and_then(|built| built.map_err(|error| Failure::error("factory", error).into()));
+        self.state = Some(built.map_err(|interruption| self.failed_start(interruption))?);
+        Ok(())
+    }
+
+    fn failed_start(&self, interruption: Interruption) -> Exit {
+        let reason = match interruption {
+            Interruption::Failed(failure) | Interruption::Unhandled(failure) => {
+                log_failure(&self.cx.cell, &failure);
+                StopReason::StartFailed(StartError { label: self.cx.cell.label().into(), failure })
+            }
+            Interruption::Ended(reason) => reason,
+        };
+        Exit { reason, has_started: false, is_final: false }
+    }
+
+    fn announce_start(&mut self) {
         self.cx.cell.announce_start();
         if let Some(worker) = self.scheduler.worker() {
             worker.count_start();
         }
-        host.started();
-        Ok(())
     }
-}
 
-impl ActorCell {
-    /// Forgets what was asked of the last state. A host calls it before it lets a new one be built.
-    pub(crate) fn clear_requests(&self) {
-        self.take_exit_request();
-        self.lower(Flags::ABORTED | Flags::RESTARTING);
+    /// The exit of an incarnation that had started.
+    pub(super) fn exit(&self, reason: StopReason, directive: Directive) -> Exit {
+        let is_aborted = self.cx.cell.is_interrupted() && !self.cx.cell.is_killed();
+        Exit { reason, has_started: true, is_final: directive == Directive::Stop && !is_aborted }
     }
 }

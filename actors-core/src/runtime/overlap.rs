@@ -16,10 +16,13 @@ use super::{
     scheduler::{Extras, Pick, Scheduler},
 };
 use crate::{
-    Actor, Context, ErrorKind, This,
-    cell::{ActorCell, Flags, reply_channel::Progress},
+    Context, ErrorKind, This,
+    cell::{
+        ActorCell,
+        reply_channel::{AnyChannel, Progress},
+    },
     config::Mode,
-    dispatch::{Envelope, Interleaver, StateSlot, Turn},
+    dispatch::{Envelope, Handlers, Interleaver, StateSlot, Turn},
     error::CallError,
 };
 
@@ -29,7 +32,7 @@ pub(super) struct ReentrantTurns<A> {
     slot: Arc<StateSlot<A>>,
 }
 
-impl<A: Actor> Extras<A> {
+impl<A: Handlers> Extras<A> {
     pub(super) fn reentrant_turns(&self) -> usize {
         self.reentrants.as_ref().map_or(0, |it| it.turns.len())
     }
@@ -53,13 +56,11 @@ impl<A: Actor> Extras<A> {
     /// Lets reentrant turns go on beside another turn, as far as they can without the state.
     pub(super) fn poll_reentrants(&mut self, cell: &ActorCell, task: &mut task::Context<'_>) {
         let Some(ReentrantTurns { turns, .. }) = &mut self.reentrants else { return };
-        let other_turn = cell.turn_id();
-        cell.raise(Flags::WITHOUT_STATE);
-        while let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task) {
-            self.failures.extend(outcome.err());
-        }
-        cell.lower(Flags::WITHOUT_STATE);
-        cell.resume(other_turn);
+        cell.without_state(|| {
+            while let Poll::Ready(Some(outcome)) = turns.poll_next_unpin(task) {
+                self.failures.extend(outcome.err());
+            }
+        });
     }
 
     /// Lets them go on with the state, up to the first failure, which may have left it broken.
@@ -80,7 +81,7 @@ impl<A: Actor> Extras<A> {
 }
 
 /// A run of interleaved turns, which share a borrow of the state.
-struct InterleavedTurns<'a, A: Actor> {
+struct InterleavedTurns<'a, A: Handlers> {
     turns: FuturesUnordered<OverlappingTurn<'a>>,
     start: Interleaver<'a, A::Message>,
     cx: &'a Context<A>,
@@ -88,20 +89,20 @@ struct InterleavedTurns<'a, A: Actor> {
     closed: bool,
 }
 
-impl<A: Actor> Runner<A> {
+impl<A: Handlers> Runner<A> {
     /// An ask that an actor made, while `max_in_flight` or a stop holds up the mailbox. The reentrant
     /// turns may be waiting for it, and then none of them could end to make way.
     pub(super) fn pick_callback(&mut self, may_overlap: bool) -> Option<Envelope<A>> {
         let cell = &self.cx.cell;
-        let has_looked = cell.raise(Flags::SATURATED).has(Flags::SATURATED);
-        if !cell.lower(Flags::URGENT) && has_looked {
+        let is_first_search = cell.set_saturated();
+        if !cell.take_urgent() && !is_first_search {
             return None;
         }
         let is_callback = |it: &Envelope<A>| {
-            (may_overlap || !it.handler().mode.overlaps()) && it.reply.is_from_a_turn()
+            (may_overlap || !it.handler().mode.overlaps()) && it.header.is_from_a_turn()
         };
         // There may be more.
-        self.scheduler.inbox.extract(is_callback).inspect(|_| _ = cell.raise(Flags::URGENT))
+        self.scheduler.inbox.extract(is_callback).inspect(|_| cell.set_urgent())
     }
 
     /// Runs the turn that has begun and the interleaved ones that follow it, until all have ended.
@@ -123,7 +124,7 @@ impl<A: Actor> Runner<A> {
     }
 }
 
-impl<A: Actor> InterleavedTurns<'_, A> {
+impl<A: Handlers> InterleavedTurns<'_, A> {
     fn start(&mut self, scheduler: &mut Scheduler<A>, turn: Turn, message: A::Message) {
         let source = scheduler.extras().source.take();
         let running =
@@ -157,14 +158,14 @@ impl<A: Actor> InterleavedTurns<'_, A> {
                 extras.failures.pop_front();
             }
             self.closed |= !extras.failures.is_empty()
-                || cell.flags().has(Flags::EXIT_REQUESTED)
+                || cell.is_exit_requested()
                 || extras.hooks.as_ref().is_some_and(|hooks| !hooks.can_wait())
                 || extras.reentrants.as_ref().is_some_and(|it| it.slot.is_awaited());
             let full = self.turns.len() + extras.reentrant_turns() >= cell.settings().max_in_flight;
 
-            if cell.lower(Flags::URGENT) {
+            if cell.take_urgent() {
                 // The signal may have been for `pick_callback`, which then has to look again.
-                cell.lower(Flags::SATURATED);
+                cell.clear_saturated();
                 self.take_urgent(scheduler, full);
             } else if self.closed || full {
                 scheduler.mark_busy();
@@ -195,10 +196,12 @@ impl<A: Actor> InterleavedTurns<'_, A> {
     /// Starts a call that one of these turns waits for, ahead of whatever is queued.
     fn take_urgent(&mut self, scheduler: &mut Scheduler<A>, full: bool) {
         let cell = &self.cx.cell;
-        let is_urgent = |it: &Envelope<A>| it.reply.unanswered() == Some(Progress::Urgent);
+        let is_urgent = |it: &Envelope<A>| {
+            it.header.channel().and_then(AnyChannel::unanswered) == Some(Progress::Urgent)
+        };
         let Some(envelope) = scheduler.inbox.extract(is_urgent) else { return };
         // There may be more.
-        cell.raise(Flags::URGENT);
+        cell.set_urgent();
         if full {
             let cause = "an interleaved turn waits for this call, but `max_in_flight` is reached";
             envelope.into_dead_letter(cell, CallError::not_run(ErrorKind::Deadlock).because(cause));

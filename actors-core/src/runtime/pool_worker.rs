@@ -13,11 +13,11 @@ use std::{
 pub(crate) use self::idle::IdleWorkers;
 use super::runner::drain_to_dead_letters;
 use crate::{
-    Actor, StopReason,
+    StopReason,
     cell::ActorCell,
-    dispatch::Envelope,
+    dispatch::{Envelope, Handlers},
     mailbox::{Inbox, Park},
-    sys::sync::Mutex,
+    sys::{sync::Mutex, tokio_internals},
 };
 
 /// How the workers are doing, together.
@@ -48,9 +48,8 @@ impl PoolWorker {
         let others = self.idle.remove(self.number);
         if others && inbox.park() != Park::Asleep {
             self.idle.wake_by_ref();
-            // Tokio keeps the task that was woken last for this thread, where it would wait for our
-            // turn. A newer task takes that place, and the worker can go to another thread.
-            self.pool_cell.runtime().map(|runtime| runtime.spawn(async {}));
+            // Otherwise that worker would wait for the end of our turn.
+            tokio_internals::empty_lifo_slot(self.pool_cell.runtime().expect("a pool has one"));
         }
     }
 
@@ -66,7 +65,7 @@ impl PoolWorker {
     }
 
     /// The last worker ends the pool.
-    pub(crate) fn end<A: Actor>(mut self, inbox: &mut Inbox<Envelope<A>>, reason: StopReason) {
+    pub(crate) fn end<A: Handlers>(mut self, inbox: &mut Inbox<Envelope<A>>, reason: StopReason) {
         self.mark_busy(inbox);
         let mut pool_state = self.pool_state.lock();
         pool_state.alive -= 1;

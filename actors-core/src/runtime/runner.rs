@@ -1,33 +1,25 @@
 //! The Tokio task that runs an actor, from its start to its end.
 
 use std::{
-    future::poll_fn,
+    fmt,
     pin::Pin,
     sync::Arc,
     task::{Poll, Waker},
 };
 
-use super::{
-    guarded::{Guarded, Interruption},
-    hooks::log_failure,
-    pool_worker::PoolWorker,
-    scheduler::Scheduler,
-};
+use super::{guarded::Guarded, hooks::log_failure, pool_worker::PoolWorker, scheduler::Scheduler};
 use crate::{
-    Actor, Context, StartError, StopReason,
-    cell::{
-        ActorCell, Flags, Work,
-        current::{self, CurrentActor},
-    },
-    diagnostics::live_actors,
-    dispatch::{Envelope, Turn},
+    Context, StopReason,
+    cell::{ActorCell, Work, current::CurrentActor},
+    diagnostics::{live_actors, watchdog},
+    dispatch::{Envelope, Handlers, Turn},
     error::{contain, discard},
     mailbox::Inbox,
 };
 
 /// Spawns an actor's task on its runtime.
 #[inline]
-pub(crate) fn launch(cell: Arc<ActorCell>, future: impl Future<Output = ()> + Send + 'static) {
+pub(crate) fn spawn_task(cell: Arc<ActorCell>, future: impl Future<Output = ()> + Send + 'static) {
     let runtime = cell.runtime().expect("only a detached context has no runtime").clone();
     live_actors::add(Arc::clone(&cell));
     runtime.spawn(RunAsActor { actor: Some(CurrentActor { cell, blocking: None }), future });
@@ -47,12 +39,12 @@ impl<F: Future> Future for RunAsActor<F> {
 
     fn poll(self: Pin<&mut Self>, task: &mut std::task::Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        current::run_as(this.actor, || this.future.poll(task))
+        watchdog::run_watched(this.actor, || this.future.poll(task))
     }
 }
 
 /// Everything that an actor's task owns.
-pub(crate) struct Runner<A: Actor> {
+pub struct Runner<A: Handlers> {
     /// `None` between two states, and while the blocking pool or reentrant turns have it.
     pub(crate) state: Option<A>,
     pub(crate) cx: Context<A>,
@@ -61,7 +53,7 @@ pub(crate) struct Runner<A: Actor> {
     pub(super) scheduler: Scheduler<A>,
 }
 
-impl<A: Actor> Runner<A> {
+impl<A: Handlers> Runner<A> {
     pub(crate) fn new(cx: Context<A>, inbox: Inbox<Envelope<A>>) -> Self {
         Self { state: None, cx, turn: Turn::default(), scheduler: Scheduler::new(inbox) }
     }
@@ -76,51 +68,8 @@ impl<A: Actor> Runner<A> {
         self.cx.cell.announce_task(self.scheduler.worker().map(|_| waker));
     }
 
-    pub(super) async fn set_wakers(&mut self) {
-        poll_fn(move |task| {
-            self.set_waker(task.waker());
-            Poll::Ready(())
-        })
-        .await;
-    }
-
-    /// Runs the one state of an actor that has no factory, up to the moment to drop it.
-    pub(crate) async fn live(&mut self) -> StopReason {
-        self.set_wakers().await;
-        // What is rare and can be large is boxed, so that it takes no room in an idle task.
-        if A::ON_START.is_some()
-            && let Err(reason) = Box::pin(self.start_or_close()).await
-        {
-            return reason;
-        }
-        self.cx.cell.announce_start();
-        let (reason, _) = self.run_turns().await;
-        Box::pin(self.close(reason, true)).await
-    }
-
-    async fn start_or_close(&mut self) -> Result<(), StopReason> {
-        let Err(interruption) = self.run_on_start().await else { return Ok(()) };
-        Err(self.close(self.failed_start(interruption), false).await)
-    }
-
-    /// Fails the queue before it winds up, so that no caller waits for a slow hook.
-    pub(super) async fn close(&mut self, reason: StopReason, started: bool) -> StopReason {
-        self.drain_mailbox(&reason);
-        self.shut_down(reason, started).await
-    }
-
-    pub(super) fn failed_start(&self, interruption: Interruption) -> StopReason {
-        match interruption {
-            Interruption::Failed(failure) | Interruption::Unhandled(failure) => {
-                log_failure(&self.cx.cell, &failure);
-                StopReason::StartFailed(StartError { label: self.cx.cell.label().into(), failure })
-            }
-            Interruption::Ended(reason) => reason,
-        }
-    }
-
     /// Ends what a state has set going, and then runs its stop hook.
-    pub(super) async fn shut_down(&mut self, mut reason: StopReason, started: bool) -> StopReason {
+    pub async fn shut_down(&mut self, mut reason: StopReason, started: bool) -> StopReason {
         self.scheduler.clear(&self.cx.cell);
         self.stop_children().await;
         if A::ON_STOP.is_some() && started && self.state.is_some() {
@@ -145,14 +94,15 @@ impl<A: Actor> Runner<A> {
 
     /// Closes the mailbox, and makes dead letters of what is in it. A worker leaves that to its pool.
     pub(super) fn drain_mailbox(&mut self, reason: &StopReason) {
-        self.cx.cell.lower(Flags::RESTARTING);
+        self.cx.cell.cancel_restart();
         if self.scheduler.worker().is_none() {
             self.cx.cell.begin(Work::DROP);
             drain_to_dead_letters(&mut self.scheduler.inbox, &self.cx.cell, reason);
         }
     }
 
-    pub(super) fn drop_state(&mut self, reason: StopReason) -> StopReason {
+    /// Drops the state, and fails the replies that it left open. Adds a panic in its `Drop` to `reason`.
+    pub fn drop_state(&mut self, reason: StopReason) -> StopReason {
         let cell = &self.cx.cell;
         self.turn.abandon(cell);
         self.scheduler.clear(cell);
@@ -171,11 +121,16 @@ impl<A: Actor> Runner<A> {
         }
     }
 
-    pub(crate) fn end(&mut self, reason: StopReason) {
+    /// Ends the actor, unless it has ended: closes its mailbox, drops its state and wakes who waits.
+    pub fn end(&mut self, reason: StopReason) {
+        if self.cx.cell.has_ended() {
+            return;
+        }
+
         self.drain_mailbox(&reason);
         let reason = self.drop_state(reason);
         live_actors::remove(&self.cx.cell);
-        if !self.cx.cell.lower(Flags::LENT) {
+        if !self.cx.cell.end_lending() {
             self.cx.cell.announce_end(reason.clone());
         }
         if let Some(worker) = self.scheduler.take_worker() {
@@ -185,7 +140,7 @@ impl<A: Actor> Runner<A> {
 }
 
 /// Closes a mailbox, and makes dead letters of what is in it.
-pub(crate) fn drain_to_dead_letters<A: Actor>(
+pub(crate) fn drain_to_dead_letters<A: Handlers>(
     inbox: &mut Inbox<Envelope<A>>,
     cell: &ActorCell,
     why: &StopReason,
@@ -197,13 +152,17 @@ pub(crate) fn drain_to_dead_letters<A: Actor>(
     });
 }
 
-impl<A: Actor> Drop for Runner<A> {
+impl<A: Handlers> Drop for Runner<A> {
     /// Tokio drops an unfinished task only when its runtime shuts down. A life that has no task yet
     /// is dropped by a panic in `spawn_cyclic`.
     fn drop(&mut self) {
-        if !self.cx.cell.has_ended() {
-            let unborn = std::thread::panicking() && self.state.is_none();
-            self.end(if unborn { StopReason::Killed } else { StopReason::RuntimeShutdown });
-        }
+        let never_spawned = std::thread::panicking() && self.state.is_none();
+        self.end(if never_spawned { StopReason::Killed } else { StopReason::RuntimeShutdown });
+    }
+}
+
+impl<A: Handlers> fmt::Debug for Runner<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Runner").field(&self.cx.cell).finish()
     }
 }

@@ -6,10 +6,10 @@ use std::{
 };
 
 use futures::future::BoxFuture;
-use tokio::{task::coop, time::Instant};
+use tokio::task::coop;
 
 use super::{
-    batch::{Batch, wake_after_others},
+    batch::Batch,
     feeds::{FeedCall, FeedSource, Feeds},
     guarded::Interruption,
     hooks::log_failure,
@@ -18,23 +18,23 @@ use super::{
     turn_hooks::{OverlapLimit, TurnHooks},
 };
 use crate::{
-    Actor, Context,
-    cell::{ActorCell, Flags, Work, reply_channel::ReplyTo},
+    Context,
+    cell::{ActorCell, Work, reply_channel::ReplyTo},
     config::Mode,
-    dispatch::Envelope,
+    dispatch::{Envelope, Handlers},
     error::discard,
     mailbox::{Inbox, Park, Popped},
-    sys::clock,
+    sys::{clock, tokio_internals::wake_after_others},
 };
 
-pub(super) struct Scheduler<A: Actor> {
+pub(super) struct Scheduler<A: Handlers> {
     pub(super) inbox: Inbox<Envelope<A>>,
     pub(super) batch: Batch,
     /// `None` as long as the actor only takes one message at a time from a mailbox of its own.
     pub(super) extras: Option<Box<Extras<A>>>,
 }
 
-pub(super) struct Extras<A: Actor> {
+pub(super) struct Extras<A: Handlers> {
     pub(super) worker: Option<PoolWorker>,
     pub(super) hooks: Option<Box<dyn TurnHooks<A>>>,
     feeds: Option<Feeds<A>>,
@@ -54,7 +54,7 @@ pub(super) struct Extras<A: Actor> {
     drained: bool,
 }
 
-impl<A: Actor> Extras<A> {
+impl<A: Handlers> Extras<A> {
     fn new(worker: Option<PoolWorker>) -> Self {
         Self {
             worker,
@@ -127,7 +127,7 @@ impl<A: Actor> Extras<A> {
     }
 
     fn take_due(&mut self, cx: &Context<A>, wanted: &impl Fn(Mode) -> bool) -> Option<Pick<A>> {
-        if self.due.is_none() && cx.cell.flags().has(Flags::FEED_READY) {
+        if self.due.is_none() && cx.cell.is_feed_ready() {
             match self.feeds.get_or_insert_with(|| Feeds::new(&cx.cell)).next(&cx.cell) {
                 Ok(due) => self.due = due,
                 Err(failure) => {
@@ -158,11 +158,11 @@ impl<A: Actor> Extras<A> {
         }
         due.source.note_activity();
         (self.source, self.mailbox_goes_next) = (Some(due.source), true);
-        Some(Pick::Turn(Envelope { message: due.message, reply: ReplyTo::default() }))
+        Some(Pick::Turn(Envelope::new(due.message, ReplyTo::default())))
     }
 }
 
-pub(super) enum Pick<A: Actor> {
+pub(super) enum Pick<A: Handlers> {
     Turn(Envelope<A>),
     /// The next turn cannot start yet.
     Unwanted,
@@ -173,7 +173,7 @@ pub(super) enum Pick<A: Actor> {
     Drained,
 }
 
-impl<A: Actor> From<Park> for Pick<A> {
+impl<A: Handlers> From<Park> for Pick<A> {
     #[inline]
     fn from(park: Park) -> Self {
         match park {
@@ -184,7 +184,7 @@ impl<A: Actor> From<Park> for Pick<A> {
     }
 }
 
-impl<A: Actor> Scheduler<A> {
+impl<A: Handlers> Scheduler<A> {
     pub(super) fn new(inbox: Inbox<Envelope<A>>) -> Self {
         Self { inbox, batch: Batch::default(), extras: None }
     }
@@ -244,7 +244,7 @@ impl<A: Actor> Scheduler<A> {
         let is_held = |extras: &Extras<A>| {
             extras.due.as_ref().is_some_and(|due| due.is_item() || !extras.drained)
         };
-        cell.flags().has(Flags::FEED_READY) && !self.extras.as_deref().is_some_and(is_held)
+        cell.is_feed_ready() && !self.extras.as_deref().is_some_and(is_held)
     }
 
     /// Ready when a state that takes no more messages owes nothing, or has run out of time.
@@ -265,9 +265,10 @@ impl<A: Actor> Scheduler<A> {
         if cell.cold_if_any().is_none_or(|it| it.replies.poll_drained(task.waker()).is_ready()) {
             return Poll::Ready(());
         }
-        let timer = self.extras().stop_timer.get_or_insert_with(|| {
-            Box::pin(clock::until(clock::later(Instant::now(), cell.settings().stop_timeout)))
-        });
+        let timer = self
+            .extras()
+            .stop_timer
+            .get_or_insert_with(|| Box::pin(clock::sleep(cell.settings().stop_timeout)));
         timer.as_mut().poll(task)
     }
 

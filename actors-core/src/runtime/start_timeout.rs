@@ -2,8 +2,6 @@
 
 use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
-use tokio::time::Instant;
-
 use crate::{cell::ActorCell, error::BoxError, sys::clock};
 
 const RECHECK: Duration = Duration::from_secs(1);
@@ -23,14 +21,13 @@ pub(super) async fn unless_overdue<T>(
         if !cell.mailbox().is_closed() && !cell.host().is_some_and(|host| host.is_stopping()) {
             return Poll::Pending;
         }
-        let new_timer = || Box::pin(clock::until(clock::later(Instant::now(), limit)));
+        let new_timer = || Box::pin(clock::sleep(limit));
         std::task::ready!(timer.get_or_insert_with(new_timer).as_mut().poll(task));
         if cell.is_told_to_stop() || cell.mailbox().depth() == 0 {
             return Poll::Ready(Err(format!("it had not returned {limit:?} after a stop").into()));
         }
         // `stop()` may yet be called, or other workers of a pool may empty the queue.
-        let recheck = clock::later(Instant::now(), limit.max(RECHECK));
-        let _pending = timer.insert(Box::pin(clock::until(recheck))).as_mut().poll(task);
+        let _pending = timer.insert(Box::pin(clock::sleep(limit.max(RECHECK)))).as_mut().poll(task);
         Poll::Pending
     })
     .await

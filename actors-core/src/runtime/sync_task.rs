@@ -8,19 +8,19 @@ use std::{
 
 use futures::future::BoxFuture;
 
-use super::runner::Runner;
-use crate::{Actor, cell::Flags, config::Mode};
+use super::{lifecycle::Lifecycle, runner::Runner};
+use crate::{config::Mode, dispatch::Handlers};
 
-pub(crate) enum SyncTask<A: Actor> {
+pub(crate) enum SyncTask<A: Handlers> {
     Turning(Runner<A>),
     /// It has failed, or is stopping, and gives the life back if that goes on. `None` only on the way here.
     Boxed(Option<BoxFuture<'static, Option<Runner<A>>>>),
 }
 
 /// Nothing in it is pinned in place.
-impl<A: Actor> Unpin for SyncTask<A> {}
+impl<A: Handlers> Unpin for SyncTask<A> {}
 
-impl<A: Actor> SyncTask<A> {
+impl<A: Handlers> SyncTask<A> {
     pub(crate) const SUITS: bool = {
         let (mut rest, mut is_sync) = (A::HANDLERS, A::ON_START.is_none());
         while let [handler, others @ ..] = rest {
@@ -31,7 +31,7 @@ impl<A: Actor> SyncTask<A> {
     };
 }
 
-impl<A: Actor> Future for SyncTask<A> {
+impl<A: Handlers> Future for SyncTask<A> {
     type Output = ();
 
     #[inline]
@@ -40,17 +40,17 @@ impl<A: Actor> Future for SyncTask<A> {
         loop {
             match this {
                 Self::Turning(runner) => {
-                    if !runner.cx.cell.flags().has(Flags::STARTED) {
+                    if !runner.cx.cell.has_started() {
                         runner.set_waker(task.waker());
                         runner.cx.cell.announce_start();
                     }
                     let step = ready!(runner.poll_sync_turns(task));
                     if let Self::Turning(mut runner) = std::mem::replace(this, Self::Boxed(None)) {
                         *this = Self::Boxed(Some(Box::pin(async move {
-                            let Some((reason, _)) = runner.run_slow_path(step).await else {
+                            let Some(exit) = runner.run_slow_path(step).await else {
                                 return Some(runner);
                             };
-                            let reason = runner.close(reason, true).await;
+                            let reason = runner.stop(exit).await.expect("it has one incarnation");
                             runner.end(reason);
                             None
                         })));

@@ -2,10 +2,10 @@
 
 use super::{guarded::Interruption, scheduler::Scheduler};
 use crate::{
-    Actor, ErrorKind, Failure,
-    cell::{ActorCell, ActorHost, Flags, TurnStart, Work, waits::end_turn},
+    ErrorKind, Failure,
+    cell::{ActorCell, ActorHost, TurnStart, Work},
     config::Mode,
-    dispatch::{Envelope, Turn},
+    dispatch::{Envelope, Handlers, Turn},
     error::CallError,
     telemetry::{self, TurnSpan},
 };
@@ -13,81 +13,79 @@ use crate::{
 impl Turn {
     /// `None` if the message becomes a dead letter instead.
     #[inline(always)]
-    pub(super) fn begin<A: Actor>(
+    pub(super) fn begin<A: Handlers>(
         &mut self,
         cell: &ActorCell,
         envelope: Envelope<A>,
     ) -> Option<(Mode, A::Message)> {
         let handler = envelope.handler();
         let turn_id = cell.begin(Work::handler(A::handler_index(&envelope.message)));
-        if handler.opens_reply && cell.has_no_room_for(&envelope.reply) {
+        let (message, reply) = (envelope.message, envelope.header.into_reply());
+        if handler.opens_reply && cell.has_no_room_for(&reply) {
             let error =
                 CallError::not_run(ErrorKind::Full).because("`max_in_flight` replies are open");
-            envelope.into_dead_letter(cell, error);
+            Envelope::<A>::new(message, reply).into_dead_letter(cell, error);
             return None;
         }
-        if !envelope.reply.begin(turn_id, handler.skip_abandoned) {
+        if !reply.begin(turn_id, handler.skip_abandoned) {
             // A tick of a reminder that has been changed is no loss.
             if !handler.is_reminder {
-                envelope.into_dead_letter(cell, CallError::not_run(ErrorKind::Dropped));
+                Envelope::<A>::new(message, reply)
+                    .into_dead_letter(cell, CallError::not_run(ErrorKind::Dropped));
             }
             return None;
         }
         self.turn_id = Some(turn_id);
         // The last turn has left none.
-        std::mem::forget(std::mem::replace(&mut self.reply, envelope.reply));
-        Some((handler.mode, envelope.message))
+        std::mem::forget(std::mem::replace(&mut self.reply, reply));
+        Some((handler.mode, message))
     }
 
-    /// As [`Self::begin`], and opens the turn's span and counts it if anybody is looking.
+    /// As [`Self::begin`], and also tells the actor's host and opens the turn's span, if it has those.
     #[inline]
-    pub(super) fn begin_observed<A: Actor>(
+    pub(super) fn begin_observed<A: Handlers>(
         &mut self,
         cell: &ActorCell,
-        mut envelope: Envelope<A>,
+        envelope: Envelope<A>,
         scheduler: &Scheduler<A>,
     ) -> Option<(Mode, A::Message)> {
-        if let Some(host) = cell.host() {
-            return self.begin_hosted(cell, envelope, scheduler, host);
+        let host = cell.host();
+        let tracker = host.filter(|host| host.tracks_call_chains());
+        let begun = if tracker.is_some() || telemetry::is_on() {
+            self.begin_in_span(cell, envelope, scheduler, tracker)
+        } else {
+            self.begin(cell, envelope)
+        };
+        if begun.is_some() && host.is_some() {
+            cell.count_begun();
         }
-        if !telemetry::is_on() {
-            return self.begin(cell, envelope);
-        }
-        let (metadata, handler) =
-            (envelope.reply.take_origin(), A::handler_index(&envelope.message));
-        let begun = self.begin(cell, envelope)?;
-        self.span = TurnSpan::begin(cell, handler, metadata, self.reply.is_ask(), None);
-        Some(begun)
+        begun
     }
 
-    /// A host may give the turn a cause, whether or not anybody is looking.
     #[inline(never)]
-    fn begin_hosted<A: Actor>(
+    fn begin_in_span<A: Handlers>(
         &mut self,
         cell: &ActorCell,
-        mut envelope: Envelope<A>,
+        envelope: Envelope<A>,
         scheduler: &Scheduler<A>,
-        host: &dyn ActorHost,
+        tracker: Option<&dyn ActorHost>,
     ) -> Option<(Mode, A::Message)> {
-        let (tracks, handler) = (host.tracks_call_chains(), A::handler_index(&envelope.message));
-        let is_observed = tracks || telemetry::is_on();
-        let mut metadata = is_observed.then(|| envelope.reply.take_origin()).flatten();
-        let begun = self.begin(cell, envelope)?;
-        cell.count_begun();
-        if is_observed {
-            let call_chain = tracks.then(|| {
-                host.call_chain_of(TurnStart {
-                    handler: A::HANDLERS[handler].name,
-                    carried: metadata.as_mut().and_then(|metadata| metadata.call_chain.take()),
-                    is_from_feed: scheduler
-                        .extras
-                        .as_ref()
-                        .is_some_and(|extras| extras.source.is_some()),
-                    has_more_messages: cell.mailbox().depth() > 0,
-                })
-            });
-            self.span = TurnSpan::begin(cell, handler, metadata, self.reply.is_ask(), call_chain);
-        }
+        let index = A::handler_index(&envelope.message);
+        let (reply, mut metadata) = envelope.header.into_parts();
+        let begun = self.begin(cell, Envelope::<A>::new(envelope.message, reply))?;
+        let call_chain = tracker.map(|host| {
+            host.call_chain_of(TurnStart {
+                handler: A::HANDLERS[index].name,
+                carried: metadata.as_mut().and_then(|metadata| metadata.call_chain.take()),
+                is_from_feed: scheduler
+                    .extras
+                    .as_ref()
+                    .is_some_and(|extras| extras.source.is_some()),
+                has_more_messages: cell.mailbox().depth() > 0,
+            })
+        });
+        let (actor_type, is_ask) = (cell.actor_type(), self.reply.is_ask());
+        self.span = TurnSpan::begin(actor_type, cell.name(), index, metadata, is_ask, call_chain);
         Some(begun)
     }
 
@@ -96,7 +94,7 @@ impl Turn {
     fn count(&mut self, cell: &ActorCell) {
         if let Some(turn_id) = self.turn_id.take() {
             cell.count_handled();
-            end_turn(cell, turn_id);
+            cell.end_waits_of(turn_id);
         }
     }
 
@@ -140,14 +138,10 @@ impl Turn {
         match &interruption {
             Interruption::Failed(failure) => {
                 let error = CallError::maybe_run(ErrorKind::Panicked).because(failure.clone());
-                if cell.lower(Flags::ORPHANS) {
-                    cell.cold().replies.fail_orphans(&error);
-                }
+                cell.fail_orphans(|| error.clone());
                 reply.fail(error);
             }
-            Interruption::Ended(_) if cell.flags().has(Flags::RESTARTING) => {
-                reply.fail(cell.in_flight_error())
-            }
+            Interruption::Ended(_) if cell.is_restarting() => reply.fail(cell.in_flight_error()),
             Interruption::Ended(reason) => {
                 reply.fail(CallError::maybe_run(ErrorKind::Stopped).because(reason.to_string()));
             }

@@ -3,7 +3,7 @@
 use std::task::{self, Poll};
 
 use super::runner::Runner;
-use crate::Actor;
+use crate::dispatch::Handlers;
 
 /// What a state has begun and not ended.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +52,7 @@ pub trait TurnHooks<A>: Send {
     fn before_pause(&mut self, state: &mut A);
 }
 
-impl<A: Actor> Runner<A> {
+impl<A: Handlers> Runner<A> {
     /// Ready with whether the state goes on.
     pub(super) fn poll_hooks(&mut self, task: &mut task::Context<'_>) -> Poll<bool> {
         let Some(extras) = &mut self.scheduler.extras else { return Poll::Ready(true) };

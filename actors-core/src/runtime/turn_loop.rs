@@ -9,16 +9,18 @@ use tokio::task::coop;
 
 use super::{
     guarded::{Guarded, Interruption, run_caught, run_guarded},
+    lifecycle::Exit,
     runner::Runner,
     scheduler::Pick,
     turn_hooks::OverlapLimit,
 };
 use crate::{
-    Actor, Directive, OnBlock, StopReason,
-    call::spend,
-    cell::{ExitRequest, Flags, Work, dropped},
+    Directive, OnBlock, StopReason,
+    cell::{ExitRequest, Work, reply_dropped},
     config::Mode,
+    dispatch::Handlers,
     mailbox::Park,
+    sys::tokio_internals::spend,
     telemetry::{self, TurnSpan},
 };
 
@@ -32,10 +34,10 @@ pub(super) enum SlowPath<M> {
     Exit(StopReason),
 }
 
-impl<A: Actor> Runner<A> {
-    /// Gives the reason, and `Restart` if another state may follow or else `Stop`.
-    pub(super) async fn run_turns(&mut self) -> (StopReason, Directive) {
-        'run_turns: loop {
+impl<A: Handlers> Runner<A> {
+    /// Runs turns until the incarnation has a reason to end.
+    pub(super) async fn run_turns(&mut self) -> Exit {
+        'turns: loop {
             // No await stands inside a `match`, whose subject would take room in every idle task.
             let step = 'turn: {
                 let message = match poll_fn(|task| self.poll_sync_turns(task)).await {
@@ -48,20 +50,17 @@ impl<A: Actor> Runner<A> {
                 let outcome =
                     Guarded::new(turn, &self.cx.cell, &mut self.scheduler).for_turn(span).await;
                 let Err(interruption) = self.turn.end_hosted(&self.cx.cell, outcome) else {
-                    continue 'run_turns;
+                    continue 'turns;
                 };
                 SlowPath::Failure(interruption)
             };
-            if let Some(verdict) = Box::pin(self.run_slow_path(step)).await {
-                return verdict;
+            if let Some(exit) = Box::pin(self.run_slow_path(step)).await {
+                return exit;
             }
         }
     }
 
-    pub(super) async fn run_slow_path(
-        &mut self,
-        step: SlowPath<A::Message>,
-    ) -> Option<(StopReason, Directive)> {
+    pub(super) async fn run_slow_path(&mut self, step: SlowPath<A::Message>) -> Option<Exit> {
         let interruption = match step {
             SlowPath::Async(_) => unreachable!("`serve` runs async turns itself"),
             SlowPath::Blocking(message) => self.blocking_turn(message).await.err()?,
@@ -70,9 +69,10 @@ impl<A: Actor> Runner<A> {
                 return None;
             }
             SlowPath::Failure(interruption) => interruption,
-            SlowPath::Exit(reason) => return Some((reason, Directive::Restart)),
+            SlowPath::Exit(reason) => return Some(self.exit(reason, Directive::Restart)),
         };
-        self.handle_failure(interruption).await
+        let (reason, directive) = self.handle_failure(interruption).await?;
+        Some(self.exit(reason, directive))
     }
 
     pub(super) fn poll_sync_turns(
@@ -112,7 +112,7 @@ impl<A: Actor> Runner<A> {
     /// Whether the mailbox is all that there is to see to.
     #[inline]
     fn is_plain(&self) -> bool {
-        self.scheduler.extras.is_none() && !self.cx.cell.flags().has(Flags::SIGNALS)
+        self.scheduler.extras.is_none() && !self.cx.cell.has_signal()
     }
 
     /// The common case of [`Self::poll_one_turn`], over and over, in a loop that stays in registers.
@@ -147,7 +147,7 @@ impl<A: Actor> Runner<A> {
                 Some((mode, message)) => return self.run_turn(mode, message).map(Poll::Ready),
                 None => {}
             }
-            if cell.flags().has(Flags::SIGNALS) {
+            if cell.has_signal() {
                 break;
             }
         }
@@ -219,7 +219,7 @@ impl<A: Actor> Runner<A> {
     #[inline(never)]
     fn handle_signals(&mut self, task: &mut task::Context<'_>) -> Option<SlowPath<A::Message>> {
         let cell = &self.cx.cell;
-        let is_ending = cell.is_interrupted() || cell.flags().has(Flags::EXIT_REQUESTED);
+        let is_ending = cell.is_interrupted() || cell.is_exit_requested();
         if !is_ending && let Some(extras) = &mut self.scheduler.extras {
             extras.lend_to_reentrants(&mut self.state, task);
         }
@@ -230,10 +230,8 @@ impl<A: Actor> Runner<A> {
         {
             return Some(SlowPath::Failure(failure));
         }
-        if cell.lower(Flags::ORPHANS) {
-            // The handler caught the panic itself.
-            cell.cold().replies.fail_orphans(&dropped());
-        }
+        // There are some only if a handler caught its own panic.
+        cell.fail_orphans(reply_dropped);
         match cell.take_exit_request()? {
             ExitRequest::Fail(failure) => Some(SlowPath::Failure(Interruption::Failed(failure))),
             ExitRequest::Restart => Some(SlowPath::Exit(StopReason::Restarting)),
@@ -252,7 +250,7 @@ impl<A: Actor> Runner<A> {
         match self.scheduler.pick(&self.cx, task, |mode| !((full || holds) && mode.overlaps())) {
             Pick::Unwanted => self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn),
             Pick::Asleep => {
-                self.cx.cell.lower(Flags::SATURATED);
+                self.cx.cell.clear_saturated();
                 Pick::Asleep
             }
             pick => pick,
@@ -272,7 +270,7 @@ impl<A: Actor> Runner<A> {
             Pick::Asleep => {}
             Pick::Unwanted => cell.mailbox().admit(),
             // A kill also closes the mailbox, and a last turn may have failed the actor.
-            Pick::Drained if cell.flags().has(Flags::KILLED | Flags::EXIT_REQUESTED) => {
+            Pick::Drained if cell.is_killed() || cell.is_exit_requested() => {
                 return Poll::Ready(None);
             }
             Pick::Drained if self.scheduler.poll_drained(cell, task).is_pending() => {

@@ -9,7 +9,6 @@ use std::{
 };
 
 use futures::future::BoxFuture;
-use tokio::time::timeout;
 
 use super::{
     link::ChildLink,
@@ -22,7 +21,7 @@ use crate::{
     cell::{ActorCell, EndHook, ExitRequest, event},
     config::{Policy, RateLimit, RestartMode},
     error::Label,
-    sys::sync::Mutex,
+    sys::{clock::timeout, sync::Mutex},
 };
 
 /// How long a supervisor waits for a killed child. Only blocking code outlasts a kill.

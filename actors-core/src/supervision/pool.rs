@@ -7,11 +7,11 @@ use tokio::runtime::Handle;
 
 use crate::{
     Actor, ActorId, ActorRef, Context, Options, StartError, Stats, StopReason,
-    actor::spawn::runtime_for,
-    cell::{ActorCell, Flags, current},
+    actor::spawn::{actor_type, runtime_for},
+    cell::{ActorCell, current},
     config::CallTimeout,
     diagnostics::watchdog,
-    dispatch::{Envelope, Local, PendingSend, Route},
+    dispatch::{Envelope, LocalRoute, PendingSend, Route},
     mailbox::{Inbox, Mailbox, SendMode},
     runtime::{IdleWorkers, PoolState, PoolWorker, Runner, drain_to_dead_letters},
     sys::sync::Mutex,
@@ -27,7 +27,8 @@ pub(crate) fn assemble_pool<A: Actor>(
     let settings = options.applied_to(&A::__SETTINGS);
     watchdog::keep_up_with(&settings);
     let (mailbox, inbox) = Mailbox::shared(settings.mailbox, settings.overflow);
-    let new_cell = || ActorCell::new::<A>(options, mailbox.clone(), Some(runtime.clone()));
+    let new_cell =
+        || ActorCell::new(actor_type::<A>(), options, mailbox.clone(), Some(runtime.clone()));
     let pool_cell = new_cell();
     let workers: Arc<[_]> = (0..size).map(|_| new_cell()).collect();
     let idle = Arc::new(IdleWorkers::new(size));
@@ -35,16 +36,17 @@ pub(crate) fn assemble_pool<A: Actor>(
     let pool_state =
         Arc::new(Mutex::new(PoolState { starting: size, alive: size, worst: StopReason::Normal }));
     let route = Pool {
-        route: Local { mailbox: Some(Arc::clone(&mailbox)), cell: Arc::clone(&pool_cell) },
+        route: LocalRoute { mailbox: Some(Arc::clone(&mailbox)), cell: Arc::clone(&pool_cell) },
         workers: Arc::clone(&workers),
-        inbox: Mutex::new(inbox.share()),
     };
     let pool = ActorRef::new(Arc::new(route));
     let runners = workers.iter().enumerate().map(|(number, cell)| {
-        cell.raise(Flags::LEAVES_MAILBOX_OPEN);
+        cell.keep_mailbox_open();
         cell.cold().pool.get_or_init(|| Arc::clone(&pool_cell));
-        let mut runner =
-            Runner::new(Context::new(Arc::clone(cell), pool.downgrade()), inbox.share());
+        let mut runner = Runner::new(
+            Context::new(Arc::clone(cell), pool.downgrade()),
+            Inbox::of_shared(&mailbox),
+        );
         let (pool_cell, idle, pool_state) =
             (Arc::clone(&pool_cell), Arc::clone(&idle), Arc::clone(&pool_state));
         runner.join_pool(PoolWorker { number, counted: false, pool_cell, idle, pool_state });
@@ -56,9 +58,8 @@ pub(crate) fn assemble_pool<A: Actor>(
 
 struct Pool<A: Actor> {
     /// Has the pool's id, dead letters and end, but no task.
-    route: Local<A>,
+    route: LocalRoute<A>,
     workers: Arc<[Arc<ActorCell>]>,
-    inbox: Mutex<Inbox<Envelope<A>>>,
 }
 
 impl<A: Actor> Pool<A> {
@@ -122,8 +123,8 @@ impl<A: Actor> Route<A> for Pool<A> {
 
     fn kill(&self) -> BoxFuture<'static, ()> {
         // No worker may take the close for a normal stop.
-        self.workers.iter().for_each(|worker| worker.signal(Flags::KILLED));
-        let mut inbox = self.inbox.lock().share();
+        self.workers.iter().for_each(|worker| worker.signal_kill());
+        let mut inbox = Inbox::of_shared(self.route.mailbox.as_ref().expect("a pool has one"));
         drain_to_dead_letters(&mut inbox, &self.route.cell, &StopReason::Killed);
         self.wait_for_stop()
     }

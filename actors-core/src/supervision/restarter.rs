@@ -2,20 +2,20 @@
 
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
-use futures::future::BoxFuture;
-use tokio::time::Instant;
-
-use super::{link::ChildLink, pool::assemble_pool};
+use super::{link::ChildLink, pool::assemble_pool, task::unless};
 use crate::{
-    Actor, ActorRef, Failure, StopReason, Supervised,
+    Actor, ActorRef, StopReason, Supervised,
     actor::{Factory, spawn},
-    cell::{ActorCell, Flags, event},
+    cell::{ActorCell, Work, event},
     config::{Policy, RateLimit, RestartMode},
-    runtime::{Host, Runner, launch},
+    runtime::{Exit, Lifecycle, Runner, launch},
     sys::clock,
 };
 
-pub(super) struct Restarter<A> {
+struct Restarter<A: Actor> {
+    runner: Runner<A>,
+    /// Why the last incarnation ended, if there was one.
+    last_exit: Option<StopReason>,
     factory: Factory<A>,
     mode: RestartMode,
     /// Decides if there is no supervisor, until the first start has succeeded, and while stopping.
@@ -26,23 +26,66 @@ pub(super) struct Restarter<A> {
     first_starts: Option<RateLimit>,
 }
 
-impl<A: Actor> Restarter<A> {
-    pub(super) fn new(
-        factory: Factory<A>,
-        mode: RestartMode,
-        policy: Policy,
-        link: Option<Arc<ChildLink>>,
-    ) -> Self {
-        Self { factory, mode, policy, link, has_started: false, first_starts: None }
+impl<A: Actor> Lifecycle for Restarter<A> {
+    type Actor = A;
+
+    fn runner(&mut self) -> &mut Runner<A> {
+        &mut self.runner
     }
 
+    async fn build(&mut self) -> Result<(), Exit> {
+        let (cell, last) = (Arc::clone(&self.runner.cx.cell), self.last_exit.take());
+        let is_restart = last.is_some();
+        cell.begin(Work::IDLE);
+        cell.mailbox().admit();
+        let killed = poll_fn(|_| if cell.is_killed() { Poll::Ready(()) } else { Poll::Pending });
+        let waited = unless(killed, self.wait(&cell, last)).await;
+        if let Err(reason) = waited.unwrap_or(Err(StopReason::Killed)) {
+            return Err(Exit { reason, has_started: false, is_final: true });
+        }
+        if is_restart {
+            cell.count_restart();
+        }
+        self.runner.run_factory(async { (self.factory)().await }).await
+    }
+
+    fn started(&mut self) {
+        self.has_started = true;
+        if let Some(link) = &self.link {
+            link.report_started();
+        }
+    }
+
+    async fn stop(&mut self, exit: Exit) -> Option<StopReason> {
+        if exit.is_final {
+            return self.runner.stop(exit).await;
+        }
+        self.runner.cx.cell.begin_restart();
+        let reason = self.runner.shut_down(exit.reason, exit.has_started).await;
+        self.last_exit = Some(self.runner.drop_state(reason));
+        None
+    }
+}
+
+impl<A: Actor> Drop for Restarter<A> {
+    fn drop(&mut self) {
+        // If the actor has not ended, its runtime is shutting down.
+        self.runner.end(StopReason::RuntimeShutdown);
+        if let Some(link) = &self.link {
+            link.report_ended();
+        }
+    }
+}
+
+impl<A: Actor> Restarter<A> {
     /// Counts a failed first start. False if it passes the supervisor's limit.
     fn may_retry_first_start(&mut self) -> bool {
         let limit = self.first_starts.take();
         self.first_starts = limit.or_else(|| self.link.as_ref()?.member()?.unused_limit());
-        self.first_starts.as_mut().is_none_or(|limit| limit.admit(Instant::now()))
+        self.first_starts.as_mut().is_none_or(|limit| limit.admit(clock::now()))
     }
 
+    /// Waits until the next incarnation may be built. `Err` ends the actor.
     async fn wait(&mut self, cell: &ActorCell, last: Option<StopReason>) -> Result<(), StopReason> {
         let mailbox = cell.mailbox();
         let mut delay = Duration::ZERO;
@@ -98,33 +141,7 @@ fn final_reason(reason: &StopReason) -> StopReason {
 pub(super) async fn pause(delay: Duration) {
     match delay.is_zero() {
         true => tokio::task::coop::consume_budget().await,
-        false => clock::until(clock::later(Instant::now(), delay)).await,
-    }
-}
-
-impl<A: Actor> Host<A> for Restarter<A> {
-    fn rest<'a>(
-        &'a mut self,
-        cell: &'a ActorCell,
-        last: Option<StopReason>,
-    ) -> BoxFuture<'a, Result<(), StopReason>> {
-        Box::pin(self.wait(cell, last))
-    }
-
-    fn build(&mut self) -> BoxFuture<'_, Result<A, Failure>> {
-        let factory = &self.factory;
-        Box::pin(async { factory().await.map_err(|error| Failure::error("factory", error)) })
-    }
-
-    fn started(&mut self) {
-        self.has_started = true;
-        self.link.iter().for_each(|link| link.report_started());
-    }
-}
-
-impl<A> Drop for Restarter<A> {
-    fn drop(&mut self) {
-        self.link.iter().for_each(|link| link.report_ended());
+        false => clock::sleep(delay).await,
     }
 }
 
@@ -142,6 +159,22 @@ impl<A: Actor> Supervised<A> {
         actor.into()
     }
 
+    pub(super) fn launch(&self, runner: Runner<A>, link: Option<Arc<ChildLink>>) {
+        if self.mode == RestartMode::Permanent {
+            runner.cx.cell.keep_mailbox_open();
+        }
+        launch(Restarter {
+            runner,
+            last_exit: None,
+            factory: Arc::clone(&self.factory),
+            mode: self.mode,
+            policy: self.policy.clone(),
+            link,
+            has_started: false,
+            first_starts: None,
+        });
+    }
+
     #[track_caller]
     pub(super) fn assemble(&self) -> (ActorRef<A>, Vec<Runner<A>>) {
         match self.workers {
@@ -151,14 +184,5 @@ impl<A: Actor> Supervised<A> {
                 (actor, vec![runner])
             }
         }
-    }
-
-    pub(super) fn launch(&self, mut runner: Runner<A>, link: Option<Arc<ChildLink>>) {
-        if self.mode == RestartMode::Permanent {
-            runner.cx.cell.raise(Flags::LEAVES_MAILBOX_OPEN);
-        }
-        let factory = Arc::clone(&self.factory);
-        let mut keeper = Restarter::new(factory, self.mode, self.policy.clone(), link);
-        launch(Arc::clone(&runner.cx.cell), async move { runner.live_hosted(&mut keeper).await });
     }
 }

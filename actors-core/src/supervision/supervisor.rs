@@ -12,10 +12,10 @@ use super::{
     child::{ChildEntry, ChildKind, RestartUnit},
     link::ChildLink,
     report::StopReport,
-    task::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, first},
+    task::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, unless},
 };
 use crate::{
-    Actor, ActorRef, Context, Options, StartError, Stopping, Strategy, Supervised,
+    Actor, ActorRef, Options, StartError, Stopping, Strategy, Supervised,
     actor::spawn::runtime_for,
     cell::{ActorCell, Parent, current, event, waits::Awaited},
     config::{Policy, RateLimit, RestartMode},
@@ -266,7 +266,7 @@ impl Supervisor {
         }
         let shared = Arc::clone(self.shared());
         Stopping(Box::pin(async move {
-            first(closes_a_cycle(&shared), report_of(&shared)).await.unwrap_or_default()
+            unless(closes_a_cycle(&shared), report_of(&shared)).await.unwrap_or_default()
         }))
     }
 
@@ -363,28 +363,5 @@ impl fmt::Debug for Supervisor {
         f.debug_struct("Supervisor")
             .field("strategy", &self.shared().strategy)
             .finish_non_exhaustive()
-    }
-}
-
-impl<A: Actor> Context<A> {
-    /// Starts a supervised actor that belongs to this one, and waits for its start.
-    ///
-    /// Children restart one for one, and one that passes its limit fails this actor. They stop, last
-    /// first, before this actor's `#[on_stop]`, also when it restarts.
-    ///
-    /// # Errors
-    ///
-    /// If the child did not start within its restart limit.
-    ///
-    /// # Cancel safety
-    ///
-    /// The child belongs to this actor whether or not the future is awaited.
-    pub fn child<B: Actor>(
-        &self,
-        child: Supervised<B>,
-    ) -> impl Future<Output = Result<B::Handle, StartError>> + Send + 'static + use<A, B> {
-        let mut children = self.cell.cold().children.lock();
-        children.take_if(|children| children.is_ending());
-        children.get_or_insert_with(|| Supervisor::of_actor(&self.cell)).child(child)
     }
 }

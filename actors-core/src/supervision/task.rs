@@ -13,7 +13,6 @@ use futures::future::{Either, select};
 use tokio::{
     runtime::Handle,
     sync::{mpsc, watch},
-    time::Instant,
 };
 
 use super::{
@@ -26,7 +25,7 @@ use crate::{
     __log_limited as log_limited, Failure, StopReason, Strategy,
     cell::{ActorCell, ExitRequest, Parent},
     config::RateLimit,
-    sys::sync::Mutex,
+    sys::{clock, sync::Mutex},
 };
 
 /// Where a failure past the limit goes.
@@ -112,7 +111,7 @@ impl SupervisorShared {
 
     /// Counts a restart against the limit of all children together, unless it would pass that.
     fn admit_restart(&self) -> bool {
-        self.table.lock().limit.as_mut().is_none_or(|limit| limit.admit(Instant::now()))
+        self.table.lock().limit.as_mut().is_none_or(|limit| limit.admit(clock::now()))
     }
 
     fn stop_deadline(&self) -> Duration {
@@ -150,7 +149,7 @@ impl SupervisorShared {
     async fn stop_in_reverse(&self, members: &[Arc<ChildEntry>], report: &mut StopReport) {
         for member in members.iter().rev() {
             let stop = member.stop(self.stop_deadline(), report);
-            if first(self.requested(DesiredState::Kill), stop).await.is_none() {
+            if unless(self.requested(DesiredState::Kill), stop).await.is_none() {
                 member.kill(report).await;
             }
         }
@@ -167,7 +166,8 @@ pub(super) struct SupervisorTask {
 impl SupervisorTask {
     pub(super) async fn run(mut self) {
         let shared = Arc::clone(&self.shared);
-        let failure = first(shared.requested(DesiredState::Stop), self.supervise()).await.flatten();
+        let failure =
+            unless(shared.requested(DesiredState::Stop), self.supervise()).await.flatten();
         shared.request(DesiredState::Stop);
         let later = self.stop_children().await;
         self.report.failure = failure.clone().or(later);
@@ -201,7 +201,7 @@ impl SupervisorTask {
                 restart_exited(exit);
             }
         };
-        first(restart, shared.stop_in_reverse(&members, report)).await;
+        unless(restart, shared.stop_in_reverse(&members, report)).await;
         failure
     }
 
@@ -219,7 +219,7 @@ impl SupervisorTask {
                 link.report_started();
                 self.restart_within_limits().await
             };
-            let failure = first(link.held(), runner).await;
+            let failure = unless(link.held(), runner).await;
             self.stop_for_restart(&self.shared.members()).await;
             link.report_exit(&failure.map_or(StopReason::Restarting, StopReason::Failed));
             link.released(|| ()).await.ok()?;
@@ -282,7 +282,7 @@ impl SupervisorTask {
     ) -> Result<(), Failure> {
         let is_one_for_one = self.shared.strategy == Strategy::OneForOne;
         while !group.is_empty() {
-            let (since, mut up) = (Instant::now(), 0);
+            let (since, mut up) = (clock::now(), 0);
             let starts = async {
                 pause(delay).await;
                 // After a failed start, its fall is on its way, and restarts those after it too.
@@ -290,9 +290,9 @@ impl SupervisorTask {
                     up += 1;
                 }
             };
-            let Some(next) = first(starts, self.next_group_restart()).await else { break };
+            let Some(next) = unless(starts, self.next_group_restart()).await else { break };
             let (member, its_delay) = next?;
-            delay = delay.saturating_sub(since.elapsed()).max(its_delay);
+            delay = delay.saturating_sub(clock::now() - since).max(its_delay);
             group = self.shared.group(&member, &group[up..]);
             self.stop_for_restart(&group).await;
         }
@@ -326,7 +326,7 @@ fn units(members: &[Arc<ChildEntry>]) -> impl Iterator<Item = &RestartUnit> {
 }
 
 /// The value of `work`, unless `interruption` comes first.
-pub(super) async fn first<T>(
+pub(super) async fn unless<T>(
     interruption: impl Future<Output = ()>,
     work: impl Future<Output = T>,
 ) -> Option<T> {

@@ -6,14 +6,28 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use crate::config::CallTimeout;
+pub(crate) use tokio::time::timeout;
 
 /// A timeout this long is none, which keeps every sum of instants in range.
 pub(crate) const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
+#[inline]
+pub(crate) fn now() -> Instant {
+    Instant::now()
+}
+
+pub(crate) fn real_now() -> std::time::Instant {
+    std::time::Instant::now()
+}
+
+/// Resolves `delay` after this call, or never if that is [`FOR_EVER`] or more.
+pub(crate) fn sleep(delay: Duration) -> impl Future<Output = ()> {
+    until(later(now(), delay))
+}
+
 /// `None` is never.
 pub(crate) fn later(now: Instant, delay: Duration) -> Option<Instant> {
-    CallTimeout::After(delay).or(|| None).map(|delay| now + delay)
+    (delay < FOR_EVER).then(|| now + delay)
 }
 
 pub(crate) async fn until(due: Option<Instant>) {

@@ -9,6 +9,8 @@ use std::{
 
 use tokio::{runtime, time::Instant};
 
+use super::clock;
+
 const EVENTS_PER_WINDOW: u32 = 10;
 const WINDOW: Duration = Duration::from_secs(1);
 /// A subject that has been quiet for this long may be forgotten, in real time.
@@ -48,7 +50,7 @@ impl LogLimit {
 
     /// `None` if this event is to be left out. Otherwise how many were, since the last one.
     pub fn admit(&self, subject: &str) -> Option<u64> {
-        let (now, last_used) = (Instant::now(), std::time::Instant::now());
+        let (now, last_used) = (clock::now(), clock::real_now());
         let mut windows = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let windows = windows.get_or_insert_default();
         if windows.len() == windows.capacity() {

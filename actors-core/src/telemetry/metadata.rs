@@ -1,11 +1,9 @@
-//! Where and when a message was sent. It travels in the message's reply channel, so that a message
-//! which nobody observes is no larger for it.
+//! What a call carries besides its arguments: its trace, when it was sent, and its chain of calls.
 
 use std::{
     any::Any,
     fmt::Debug,
     sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
-    task::Waker,
 };
 
 use tokio::time::Instant;
@@ -14,14 +12,7 @@ use tracing::Span;
 use super::{
     CALLERS, INTEREST, METRICS, SUBSCRIBER, TRACES, call_chain::CallChain, caller::Caller, wants,
 };
-use crate::{
-    cell::{
-        TurnId,
-        reply_channel::{AnyChannel, Progress, ReplyTo},
-    },
-    error::CallError,
-    sys::sync::Mutex,
-};
+use crate::sys::{clock, random};
 
 /// One message in this many is timed.
 const SAMPLING: u32 = 16;
@@ -36,6 +27,44 @@ pub(crate) struct CallMetadata {
     /// Set if the message is timed.
     pub(super) sent: Option<Instant>,
     pub(crate) call_chain: Option<CallChain>,
+}
+
+impl CallMetadata {
+    /// Whether anybody wants to know where a call comes from.
+    #[inline]
+    pub(crate) fn is_wanted(is_ask: bool) -> bool {
+        wants(TRACES | METRICS | if is_ask { SUBSCRIBER } else { 0 })
+    }
+
+    /// That of a call that is sent now, from the current span or a `remote` one. `None` if it is empty.
+    pub(crate) fn capture(is_ask: bool, remote: Option<&str>) -> Option<Self> {
+        let propagator = PROPAGATOR.get();
+        let (caller, parent) = match remote {
+            _ if !wants(if is_ask { TRACES | SUBSCRIBER } else { TRACES }) => (None, None),
+            Some(remote) if !(1..=LONGEST_CONTEXT).contains(&remote.len()) => (None, None),
+            Some(remote) => (None, propagator.and_then(|propagator| propagator.parse(remote))),
+            None => {
+                let span = Span::current();
+                let parent = propagator.and_then(|propagator| propagator.outer_context(&span));
+                (Caller::of(span), parent)
+            }
+        };
+        let sent = (wants(METRICS) && random::one_in(SAMPLING)).then(clock::now);
+        let is_traced = caller.is_some() || parent.is_some();
+        if is_traced && !wants(CALLERS) {
+            INTEREST.fetch_or(CALLERS, Relaxed);
+        }
+        (is_traced || sent.is_some()).then_some(Self { caller, parent, sent, call_chain: None })
+    }
+
+    /// The caller's trace context, for a call that leaves this process.
+    pub(crate) fn into_trace(self) -> Option<String> {
+        let context = match self.parent {
+            Some(parent) => parent.describe(),
+            None => PROPAGATOR.get()?.describe(&self.caller?.span)?,
+        };
+        Some(context).filter(|context| context.len() <= LONGEST_CONTEXT)
+    }
 }
 
 /// Carries a span's context between processes as text.
@@ -65,112 +94,8 @@ pub fn set_propagator(propagator: impl Propagator) {
     PROPAGATOR.get_or_init(|| Box::new(propagator));
 }
 
-impl ReplyTo {
-    /// Notes that the message is sent now, from the current span or from a `remote` one.
-    #[inline]
-    pub fn observed(self, remote: Option<&str>) -> Self {
-        let wanted = TRACES | METRICS | if self.is_ask() { SUBSCRIBER } else { 0 };
-        if wants(wanted) { self.with_origin(remote) } else { self }
-    }
-
-    #[inline(never)]
-    fn with_origin(self, remote: Option<&str>) -> Self {
-        let (caller, parent) = match remote {
-            _ if !wants(if self.is_ask() { TRACES | SUBSCRIBER } else { TRACES }) => (None, None),
-            Some(remote) => {
-                let travels = (1..=LONGEST_CONTEXT).contains(&remote.len());
-                (None, PROPAGATOR.get().filter(|_| travels).and_then(|it| it.parse(remote)))
-            }
-            None => {
-                let span = Span::current();
-                let parent = PROPAGATOR.get().and_then(|it| it.outer_context(&span));
-                (Caller::of(span), parent)
-            }
-        };
-        let sent = (wants(METRICS) && fastrand::u32(..SAMPLING) == 0).then(Instant::now);
-        if caller.is_some() || parent.is_some() {
-            if !wants(CALLERS) {
-                INTEREST.fetch_or(CALLERS, Relaxed);
-            }
-        } else if sent.is_none() {
-            return self;
-        }
-        self.carrying(Box::new(CallMetadata { caller, parent, sent, call_chain: None }))
-    }
-
-    /// Notes how the message came about, for the host of the actor that gets it.
-    pub fn with_call_chain(mut self, call_chain: CallChain) -> Self {
-        let mut metadata = self.take_origin().unwrap_or_default();
-        metadata.call_chain = Some(call_chain);
-        self.carrying(metadata)
-    }
-
-    fn carrying(self, metadata: Box<CallMetadata>) -> Self {
-        match self.channel() {
-            Some(channel) => channel.replace_origin(Some(metadata)),
-            None => return Self::over(Told(Mutex::new(Some(metadata)))),
-        };
-        self
-    }
-
-    /// Takes the origin out, and leaves a tell with no channel.
-    pub(crate) fn take_origin(&mut self) -> Option<Box<CallMetadata>> {
-        let channel = self.channel()?;
-        let metadata = channel.replace_origin(None);
-        if !channel.has_asker() {
-            *self = Self::default();
-        }
-        metadata
-    }
-
-    /// The caller's trace context, for a message that leaves this process.
-    pub fn take_trace(&mut self) -> Option<String> {
-        if !super::is_on() && self.channel().is_none_or(AnyChannel::has_asker) {
-            return None;
-        }
-        let metadata = self.take_origin()?;
-        let context = match metadata.parent {
-            Some(parent) => parent.describe(),
-            None => PROPAGATOR.get()?.describe(&metadata.caller?.span)?,
-        };
-        Some(context).filter(|it| it.len() <= LONGEST_CONTEXT)
-    }
-}
-
-/// The channel of a tell that has an origin.
-struct Told(Mutex<Option<Box<CallMetadata>>>);
-
-impl AnyChannel for Told {
-    fn has_asker(&self) -> bool {
-        false
-    }
-
-    fn replace_origin(&self, metadata: Option<Box<CallMetadata>>) -> Option<Box<CallMetadata>> {
-        std::mem::replace(&mut self.0.lock(), metadata)
-    }
-
-    fn begin(&self, _: TurnId, _: bool) -> bool {
-        true
-    }
-
-    fn release(&self, _: Option<CallError>) {}
-
-    fn unanswered(&self) -> Option<Progress> {
-        None
-    }
-
-    fn advance(&self, _: Progress) -> bool {
-        true
-    }
-
-    fn wake_on_abandon(&self, _: &Waker) {}
-
-    fn is_from_a_turn(&self) -> bool {
-        false
-    }
-}
-
-#[cfg(all(test, not(actors_loom)))]
+#[cfg(not(actors_loom))]
+#[cfg(test)]
 mod tests {
     use std::cell::Cell;
 
@@ -215,10 +140,10 @@ mod tests {
         set_propagator(Wordy);
         for (length, travels) in [(1024, true), (1025, false)] {
             LENGTH.set(length);
-            let mut arrived = ReplyTo::default().observed(Some(&"x".repeat(length)));
-            assert_eq!(arrived.take_origin().is_some(), travels);
-            let mut stopping = ReplyTo::default().observed(Some("x"));
-            assert_eq!(stopping.take_trace().is_some(), travels);
+            let arrived = CallMetadata::capture(false, Some(&"x".repeat(length)));
+            assert_eq!(arrived.is_some(), travels);
+            let leaving = CallMetadata::capture(false, Some("x")).unwrap();
+            assert_eq!(leaving.into_trace().is_some(), travels);
         }
     }
 }

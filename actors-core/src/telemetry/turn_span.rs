@@ -13,7 +13,7 @@ use super::{
     metrics::{Measure, count_turn, measure},
     wants,
 };
-use crate::{cell::ActorCell, error::contain};
+use crate::{config::ActorType, error::contain, sys::clock};
 
 /// Dropping it ends both.
 #[derive(Debug)]
@@ -32,25 +32,25 @@ impl TurnSpan {
     /// `None` if nobody looks at this turn.
     #[inline(never)]
     pub(crate) fn begin(
-        cell: &ActorCell,
+        actor_type: &'static ActorType,
+        name: Option<&str>,
         index: usize,
-        metadata: Option<Box<CallMetadata>>,
+        metadata: Option<CallMetadata>,
         is_ask: bool,
         call_chain: Option<CallChain>,
     ) -> Option<Box<Self>> {
-        let actor_type = cell.actor_type();
         let (actor, handler) = (actor_type.name, actor_type.handlers[index].name);
         if wants(METRICS) {
             count_turn(actor_type, index);
         }
         let began = metadata.as_ref().and_then(|metadata| metadata.sent).map(|sent| {
-            let began = Instant::now();
+            let began = clock::now();
             measure(Measure::QueueTime, actor, handler, (began - sent).as_secs_f64());
             began
         });
         // A subscriber that panics must not take the actor with it.
         let open =
-            || contain("subscriber", || open(cell, handler, metadata.as_deref(), is_ask)).ok();
+            || contain("subscriber", || open(actor, name, handler, metadata.as_ref(), is_ask)).ok();
         let span = wants(TRACES).then(open).flatten().unwrap_or_else(Span::none);
         let (caller, parent) =
             metadata.filter(|_| is_ask).map_or((None, None), |it| (it.caller, it.parent));
@@ -124,12 +124,12 @@ impl Drop for Entered<'_> {
 }
 
 fn open(
-    cell: &ActorCell,
+    actor: &str,
+    name: Option<&str>,
     handler: &'static str,
     metadata: Option<&CallMetadata>,
     is_ask: bool,
 ) -> Span {
-    let (actor, name) = (cell.type_name(), cell.name());
     let new = |parent: Option<tracing::Id>| debug_span!(target: TARGET, parent: parent, "turn", actor, handler, name, otel.name = format_args!("{actor}.{handler}"), otel.status_code = Empty);
     let Some(CallMetadata { caller, parent, .. }) = metadata else { return new(None) };
     // A span's id means something only to the subscriber that gave it.
@@ -148,7 +148,12 @@ fn open(
 impl Drop for TurnSpan {
     fn drop(&mut self) {
         if let Some(began) = self.began {
-            measure(Measure::TurnTime, self.actor, self.handler, began.elapsed().as_secs_f64());
+            measure(
+                Measure::TurnTime,
+                self.actor,
+                self.handler,
+                (clock::now() - began).as_secs_f64(),
+            );
         }
     }
 }

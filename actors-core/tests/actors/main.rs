@@ -9,13 +9,13 @@ mod events;
 mod failing;
 mod fairness;
 mod handles;
+mod hosted;
 mod limits;
 mod mailbox;
 mod model;
 mod open_loop;
 mod overload;
 mod races;
-mod residents;
 mod runtimes;
 mod saturation;
 #[cfg(feature = "tower")]

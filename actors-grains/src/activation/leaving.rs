@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{host::{CellRef, InFlight, OverlapLimit, Position}};
+use actors_core::__private::host::{CellRef, InFlight, OverlapLimit, Position};
 use tokio::{
     task::unconstrained,
     time::{Sleep, sleep},

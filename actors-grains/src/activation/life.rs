@@ -3,8 +3,11 @@
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use actors_core::{
-    __private::{host::{CallError, CellRef, HostedActor, start_error}, telemetry::{Count, count, log_limited}},
-    ErrorKind, Failure, StartError, StopReason,
+    __private::{
+        host::{self, CallError, CellRef, Exit, Lifecycle, Position, Runner, start_error},
+        telemetry::{Count, count, log_limited},
+    },
+    ErrorKind, Failure, StopReason,
 };
 use futures::FutureExt;
 use tokio::{task::coop, time::timeout};
@@ -23,36 +26,46 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// Callers that come back at once must not put off that try for ever.
 const MOST_REFUSED: usize = 65_536;
 
-pub(crate) fn launch<G: Grain>(
-    hosted: HostedActor<G>,
-    home: Arc<Home<G>>,
-    lease: Option<Arc<Lease>>,
-) {
-    let loading = home.kind.site.backlog.add();
-    hosted.launch(|hosted| {
-        let (cell_ref, loading) = (hosted.cell_ref(), Some(loading));
-        let mut life = Life {
-            cell_ref,
-            hosted,
-            home,
-            loading,
-            lease,
-            mailbox_first: false,
-            has_retired: false,
-        };
-        async move { life.run().await }
+pub(crate) fn launch<G: Grain>(runner: Runner<G>, home: Arc<Home<G>>, lease: Option<Arc<Lease>>) {
+    let (cell_ref, loading) = (runner.cell_ref(), Some(home.kind.site.backlog.add()));
+    host::launch(Life {
+        at_start: Progress::of(&cell_ref),
+        cell_ref,
+        runner,
+        home,
+        loading,
+        load_error: None,
+        lease,
+        mailbox_first: false,
+        has_retired: false,
     });
 }
 
 struct Life<G: Grain> {
-    hosted: HostedActor<G>,
+    runner: Runner<G>,
     home: Arc<Home<G>>,
     cell_ref: CellRef,
+    at_start: Progress,
     loading: Option<Chore>,
+    load_error: Option<Box<CallError>>,
     lease: Option<Arc<Lease>>,
     /// The last state's feeds ended it before any mail had a turn.
     mailbox_first: bool,
     has_retired: bool,
+}
+
+/// How far the mailbox has been worked off.
+struct Progress {
+    end: Position,
+    queued: i64,
+    handled: u64,
+}
+
+impl Progress {
+    fn of(cell_ref: &CellRef) -> Self {
+        let end = cell_ref.end_position();
+        Self { end, queued: cell_ref.queued_before(end), handled: cell_ref.stats().handled() }
+    }
 }
 
 /// How one state ended.
@@ -64,54 +77,30 @@ enum Ending {
     Unable(CallError),
 }
 
-impl<G: Grain> Life<G> {
-    async fn run(&mut self) {
-        loop {
-            let ending = self.one_state().await;
-            let ending = if self.home.is_evicted() { Ending::Unable(evicted()) } else { ending };
-            if let Ending::Unable(fault) = &ending {
-                Box::pin(self.turn_away(fault)).await;
-            }
-            if Box::pin(self.retire()).await {
-                self.has_retired = true;
-                return;
-            }
-            self.home.change_requests(|requests| requests.renew(&self.cell_ref));
-            self.hosted.next_incarnation(!matches!(ending, Ending::Left));
-        }
+impl<G: Grain> Lifecycle for Life<G> {
+    type Actor = G;
+
+    fn runner(&mut self) -> &mut Runner<G> {
+        &mut self.runner
     }
 
-    async fn one_state(&mut self) -> Ending {
-        let mark = self.cell_ref.end_position();
-        let waiting = self.cell_ref.queued_before(mark);
-        let handled = self.cell_ref.stats().handled();
-        // Boxed, so that they take no room in an idle task.
-        let reason = match Box::pin(self.start()).await {
-            Ok(()) => {
-                let minder = Minder::new(self.home.clone(), self.cell_ref.clone());
-                self.hosted.run_turns(minder, self.mailbox_first).await
-            }
-            Err(ending) => {
-                Box::pin(self.discard(None)).await;
-                return ending;
-            }
-        };
-        let took_no_mail = waiting > 0 && self.cell_ref.queued_before(mark) == waiting;
-        self.mailbox_first =
-            took_no_mail && !self.mailbox_first && self.cell_ref.stats().handled() > handled;
-        Box::pin(self.wind_up(reason, took_no_mail && !self.mailbox_first)).await
-    }
-
-    async fn start(&mut self) -> Result<(), Ending> {
-        let stored = self.load().await?.map_err(|fault| {
-            let cause = fault.to_string().into();
-            let error = start_error(G::__NAME, Some(&self.home.identity.name), cause);
-            self.unable(error, fault)
-        })?;
+    async fn build(&mut self) -> Result<(), Exit> {
+        self.at_start = Progress::of(&self.cell_ref);
+        let not_started = |reason| Exit { reason, has_started: false, is_final: false };
+        let stored =
+            self.load().await.ok_or(not_started(StopReason::Killed))?.map_err(|error| {
+                let cause = error.to_string().into();
+                self.load_error = Some(Box::new(error));
+                not_started(StopReason::StartFailed(start_error(
+                    G::__NAME,
+                    Some(&self.home.identity.name),
+                    cause,
+                )))
+            })?;
         let home = &*self.home;
         home.tracker.begin_state();
         let factory = home.kind.factory.as_ref().expect("only a hosted type is activated");
-        let started = self.hosted.start(|cx| {
+        self.runner.build_state(|cx| {
             let mut grain = factory(G::__wrap(stored), cx);
             match (&home.journal, G::__stored(&mut grain)) {
                 (Some(journal), Some(stored)) if !Stored::belongs_to(stored, journal) => {
@@ -119,26 +108,51 @@ impl<G: Grain> Life<G> {
                 }
                 _ => Ok(grain),
             }
-        });
-        match started.await {
-            Ok(()) => {
-                count(Count::Activation, G::__NAME, "");
-                home.announce_start(&Ok(()));
-                Ok(())
-            }
-            Err(StopReason::StartFailed(error)) => Err(self
-                .unable(error.clone(), CallError::not_run(ErrorKind::StartFailed).because(error))),
-            Err(_) => Err(Ending::Left),
+        })
+    }
+
+    fn started(&mut self) {
+        count(Count::Activation, G::__NAME, "");
+        self.home.announce_start(&Ok(()));
+        let hooks = Minder::new(self.home.clone(), self.cell_ref.clone());
+        self.runner.set_hooks(hooks, self.mailbox_first);
+    }
+
+    async fn stop(&mut self, exit: Exit) -> Option<StopReason> {
+        let ending = if exit.has_started {
+            self.wind_up(exit.reason).await
+        } else {
+            self.end_failed_start(exit.reason).await
+        };
+        let ending = if self.home.is_evicted() { Ending::Unable(evicted()) } else { ending };
+        if let Ending::Unable(error) = &ending {
+            self.turn_away(error).await;
         }
+        self.has_retired = self.retire().await;
+        if self.has_retired {
+            return Some(StopReason::Normal);
+        }
+        self.home.change_requests(|requests| requests.renew(&self.cell_ref));
+        self.runner.next_incarnation(!matches!(ending, Ending::Left));
+        None
+    }
+}
+
+impl<G: Grain> Life<G> {
+    async fn end_failed_start(&mut self, reason: StopReason) -> Ending {
+        let ending = if let StopReason::StartFailed(error) = reason {
+            self.home.announce_start(&Err(error.clone()));
+            let start_failed = || CallError::not_run(ErrorKind::StartFailed).because(error);
+            Ending::Unable(self.load_error.take().map_or_else(start_failed, |error| *error))
+        } else {
+            Ending::Left
+        };
+        self.discard(None).await;
+        ending
     }
 
-    fn unable(&self, error: StartError, fault: CallError) -> Ending {
-        self.home.announce_start(&Err(error));
-        Ending::Unable(fault)
-    }
-
-    /// The outer `Err` is a kill.
-    async fn load(&mut self) -> Result<Result<Stored<G::State>, CallError>, Ending> {
+    /// `None` if it is killed meanwhile.
+    async fn load(&mut self) -> Option<Result<Stored<G::State>, CallError>> {
         let (home, _loading) = (&*self.home, self.loading.take());
         let load = async {
             if home.kind.site.has_reached(Phase::Gone) {
@@ -153,17 +167,23 @@ impl<G: Grain> Life<G> {
             let state = record.as_ref().map(restore::<G>).transpose()?;
             Ok(Stored::linked(state.unwrap_or_default(), journal))
         };
-        let loaded = self.hosted.wait_for(load.boxed()).await.ok_or(Ending::Left)?;
+        let loaded = self.runner.wait_for(load.boxed()).await?;
         let loaded = loaded
             .unwrap_or_else(|panic| Err(CallError::not_run(ErrorKind::StartFailed).because(panic)));
-        Ok(loaded.inspect_err(|fault| {
+        Some(loaded.inspect_err(|fault| {
             let (grain, key, error) = (G::__GRAIN.name, &*home.identity.name, fault.to_string());
             count(Count::LoadFailure, G::__NAME, "");
             log_limited!(error, "actors_grains", grain, grain, key, error, "load failed");
         }))
     }
 
-    async fn wind_up(&mut self, reason: StopReason, took_no_mail: bool) -> Ending {
+    async fn wind_up(&mut self, reason: StopReason) -> Ending {
+        let Progress { end, queued, handled } = self.at_start;
+        let took_no_mail = queued > 0 && self.cell_ref.queued_before(end) == queued;
+        self.mailbox_first =
+            took_no_mail && !self.mailbox_first && self.cell_ref.stats().handled() > handled;
+        let took_no_mail = took_no_mail && !self.mailbox_first;
+
         count(Count::Passivation, G::__NAME, "");
         self.home.requests.lock().has_started = false;
         let left_by_itself = matches!(self.home.request(), Some(Leave::Now));
@@ -212,7 +232,7 @@ impl<G: Grain> Life<G> {
             self.home.tracker.begin_stop_hook();
         }
         let reason = {
-            let mut hook = pin!(self.hosted.run_on_stop());
+            let mut hook = pin!(self.runner.shut_down(StopReason::Normal, true));
             match timeout(limit, &mut hook).await {
                 Ok(reason) => reason,
                 Err(_) => {
@@ -238,7 +258,7 @@ impl<G: Grain> Life<G> {
     }
 
     fn seal(&mut self) {
-        let stored = self.hosted.state().and_then(G::__stored);
+        let stored = self.runner.state().and_then(G::__stored);
         if let (Some(journal), Some(stored)) = (&self.home.journal, stored) {
             Stored::adopt(stored, journal);
             Stored::seal(stored, journal);
@@ -255,8 +275,8 @@ impl<G: Grain> Life<G> {
             }
             journal.undo(&self.undone(failure));
         }
-        self.hosted.end_feeds().await;
-        self.hosted.drop_state();
+        self.runner.shut_down(StopReason::Normal, false).await;
+        self.runner.drop_state(StopReason::Normal);
         if let Some(journal) = &self.home.journal {
             poll_fn(|_| journal.poll_committed()).await;
         }
@@ -264,8 +284,8 @@ impl<G: Grain> Life<G> {
 
     async fn turn_away(&mut self, fault: &CallError) {
         for _ in 0..MOST_REFUSED {
-            let Some(envelope) = self.hosted.take_message() else { break };
-            self.hosted.refuse(envelope, fault.clone());
+            let Some(envelope) = self.runner.take_message() else { break };
+            self.runner.refuse(envelope, fault.clone());
             coop::consume_budget().await;
         }
         let site = &self.home.kind.site;
@@ -297,14 +317,14 @@ impl<G: Grain> Life<G> {
     fn hand_over(&mut self) {
         let Some(routes) = self.home.kind.routes() else { return };
         while self.cell_ref.has_messages() {
-            let Some(envelope) = self.hosted.take_message() else { continue };
+            let Some(envelope) = self.runner.take_message() else { continue };
             // A turn here that waits for it keeps the silo from stepping down.
             let from_a_turn = self.home.kind.steps_down()
-                && envelope.reply.is_ask()
-                && (envelope.reply.is_from_a_turn() || self.home.is_asked_by_far_turns());
+                && envelope.header.is_ask()
+                && (envelope.header.is_from_a_turn() || self.home.is_asked_by_far_turns());
             let key = self.home.identity.id.key();
             if let Err((envelope, fault)) = forward(routes, key, envelope, from_a_turn) {
-                self.hosted.refuse(envelope, fault);
+                self.runner.refuse(envelope, fault);
             }
         }
     }
@@ -325,7 +345,7 @@ impl<G: Grain> Drop for Life<G> {
             self.home.journal.iter().for_each(|journal| journal.fail(cut_off()));
         }
         self.home.requests.lock().awaiting_start.clear();
-        self.hosted.end();
+        self.runner.end(StopReason::Normal);
         // Only now that its state is saved and gone, and before the silo can see itself empty.
         self.lease = None;
         self.home.kind.site.leave();

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use actors_core::{
-    __private::{host::{CellRef, Position}},
+    __private::host::{CellRef, Position},
     StartError,
 };
 use tokio::sync::oneshot;

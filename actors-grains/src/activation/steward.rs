@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use actors_core::__private::{host::{CellRef, InFlight, OverlapLimit, TurnHooks}};
+use actors_core::__private::host::{CellRef, InFlight, OverlapLimit, TurnHooks};
 use tokio::sync::oneshot;
 
 use super::{

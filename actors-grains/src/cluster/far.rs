@@ -10,7 +10,13 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend, ReplyTo, SendClaim, SendMode, channel, current_host}, telemetry::{Count, count, log_limited}},
+    __private::{
+        host::{
+            BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend,
+            ReplyTo, SendClaim, SendMode, channel, current_host,
+        },
+        telemetry::{Count, count, log_limited},
+    },
     ErrorKind,
 };
 
@@ -255,13 +261,13 @@ impl fmt::Debug for FarCall {
 pub(crate) fn send_far<G: Grain>(
     routes: &Arc<dyn Routes>,
     key: &[u8],
-    Envelope { message, mut reply }: Envelope<G>,
+    Envelope { message, header }: Envelope<G>,
     send_mode: SendMode<'_>,
     timeout: Option<Duration>,
     trail: Option<Arc<Trail>>,
 ) -> Result<(), Box<PendingSend>> {
     let (index, arguments) = (G::handler_index(&message), encode::<G>(&message)?);
-    let trace = reply.take_trace().unwrap_or_default();
+    let (reply, trace) = header.into_reply_and_trace();
     if !reply.mark_remote() {
         // It has been failed to end a deadlock.
         return Ok(());
@@ -287,12 +293,12 @@ pub(crate) fn send_far<G: Grain>(
 pub(crate) fn forward<G: Grain>(
     routes: &Arc<dyn Routes>,
     key: &[u8],
-    mut envelope: Envelope<G>,
+    envelope: Envelope<G>,
     from_a_turn: bool,
 ) -> Result<(), (Envelope<G>, CallError)> {
     if envelope.handler().is_reminder {
         // The tick stays due, for the silo that has the grain next.
-        envelope.reply.fail(
+        envelope.header.into_reply().fail(
             CallError::not_run(ErrorKind::Unreachable).because("the grain has left this silo"),
         );
         return Ok(());
@@ -301,11 +307,14 @@ pub(crate) fn forward<G: Grain>(
         Ok(arguments) => arguments,
         Err(fault) => return Err((envelope, fault)),
     };
-    let trace = envelope.reply.take_trace().unwrap_or_default();
-    if !envelope.reply.mark_remote() {
-        return Err((envelope, CallError::not_run(ErrorKind::Dropped)));
+    let (reply, trace) = envelope.header.into_reply_and_trace();
+    if !reply.mark_remote() {
+        return Err((
+            Envelope::new(envelope.message, reply),
+            CallError::not_run(ErrorKind::Dropped),
+        ));
     }
-    let (index, reply) = (G::handler_index(&envelope.message), envelope.reply);
+    let index = G::handler_index(&envelope.message);
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
     let mut call = FarCall::carrying::<G>(op, key, index, arguments, None, reply);
     (call.trace, call.is_forwarded, call.from_a_turn) = (trace, true, from_a_turn);

@@ -9,7 +9,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallChain, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, ReplyTo, SendMode}},
+    __private::host::{
+        CallChain, CallError, CallTimeout, Envelope, Header, IncomingAsk, PendingSend, ReplyTo,
+        Route, SendMode,
+    },
     ErrorKind,
 };
 use futures::future::{FutureExt, join_all, ready};
@@ -218,8 +221,8 @@ impl<G: Grain> Kind<G> {
             activation.note_ask_of_far_turn();
         }
         let trail = request.cause.cloned().and_then(Trail::of);
-        let reply = activation.trace(reply.observed(Some(request.trace)), trail);
-        let envelope = Envelope { message, reply };
+        let header = activation.trace(Header::capture(reply, Some(request.trace)), trail);
+        let envelope = Envelope { message, header };
         let sent = activation.address.send(
             envelope,
             send_mode,

@@ -10,7 +10,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, Mutex, ReplyTo}},
+    __private::host::{CallError, Mutex, ReplyTo},
     ErrorKind,
 };
 use tokio::sync::oneshot;

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use actors_core::__private::{host::{CellRef}};
+use actors_core::__private::host::CellRef;
 use tokio::time::{sleep, timeout};
 
 use super::{Host, Request};

@@ -6,7 +6,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use actors_core::__private::{host::{CallChain, CurrentWork, Mutex, TurnStart}};
+use actors_core::__private::host::{CallChain, CurrentWork, Mutex, TurnStart};
 
 use super::{Step, Trail, Visits, pace::Pace};
 

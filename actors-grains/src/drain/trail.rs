@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use actors_core::__private::{host::{CallChain}};
+use actors_core::__private::host::CallChain;
 use tokio::time::Instant;
 
 /// A type and one of its handlers. The key is left out, as a chain may never run out of new ones.

@@ -7,7 +7,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use actors_core::{__private::{host::{CallError}}, ErrorKind};
+use actors_core::{__private::host::CallError, ErrorKind};
 use futures::future::join_all;
 use tokio::sync::oneshot;
 

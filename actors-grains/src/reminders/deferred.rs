@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 
 use super::{ReminderId, schedule::now};
 

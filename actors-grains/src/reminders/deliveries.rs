@@ -11,7 +11,7 @@ use std::{
     task::{Poll, Waker, ready},
 };
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 
 use super::ReminderId;
 use crate::{

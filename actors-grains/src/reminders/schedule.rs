@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use actors_core::__private::{macros::{Reminder}, host::{reminder}};
+use actors_core::__private::{host::reminder, macros::Reminder};
 
 use crate::store::ReminderRecord;
 

@@ -12,7 +12,10 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use actors_core::__private::{host::{CallError}, telemetry::{Count, count, log_limited}};
+use actors_core::__private::{
+    host::CallError,
+    telemetry::{Count, count, log_limited},
+};
 use tokio::{
     task::{self, JoinError, JoinSet},
     time::{Instant, sleep, sleep_until},

@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{host::{CallError}, telemetry::{Count, Measure, count, log_limited, measure}},
+    __private::{
+        host::CallError,
+        telemetry::{Count, Measure, count, log_limited, measure},
+    },
     ErrorKind,
 };
 use tokio::time::{Instant, sleep};

@@ -1,6 +1,6 @@
 //! When the store may next hold a due reminder that the scheduler has not found.
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 use tokio::sync::Notify;
 
 use crate::store::PARTITIONS;

@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{host::{ActorCell, CallError, CallTimeout, Envelope, PendingSend, Route, SendMode, hashed_id}},
+    __private::host::{
+        ActorCell, CallError, CallTimeout, Envelope, PendingSend, Route, SendMode, hashed_id,
+    },
     ActorId, StartError, Stats, StopReason,
 };
 use futures::future::{BoxFuture, FutureExt, ready};

@@ -2,7 +2,7 @@
 
 use std::{error::Error, fmt, sync::Arc};
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 
 /// A silo did not start, or lost something in its shutdown. Its text names the cause.
 #[derive(Clone)]

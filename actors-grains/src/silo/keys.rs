@@ -2,7 +2,7 @@
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
-use actors_core::{__private::{host::{CallError}}, AskError};
+use actors_core::{__private::host::CallError, AskError};
 
 use crate::{Grain, identity::decode_key, site::Site, storage::failed};
 

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{host::{CellRef}};
+use actors_core::__private::host::CellRef;
 use futures::FutureExt;
 use tokio::{
     task::JoinSet,

@@ -17,7 +17,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{BoxError, CallError, Mutex, ReplyTo, StateSeen}, telemetry::{Count, Measure, count, count_many, log_limited, measure}},
+    __private::{
+        host::{BoxError, CallError, Mutex, ReplyTo, StateSeen},
+        telemetry::{Count, Measure, count, count_many, log_limited, measure},
+    },
     AskError, ErrorKind,
 };
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{CallError, StateSeen, channel, current_host}},
+    __private::host::{CallError, StateSeen, channel, current_host},
     AskError, ErrorKind,
 };
 use serde::Serialize;

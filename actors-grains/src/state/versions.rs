@@ -8,7 +8,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::{host::{BoxError, CallError}},
+    __private::host::{BoxError, CallError},
     ErrorKind,
 };
 use serde::{Serialize, de::DeserializeOwned};

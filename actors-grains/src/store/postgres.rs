@@ -6,7 +6,7 @@ mod sql;
 
 use std::{collections::HashSet, fmt};
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use async_trait::async_trait;
 use tokio_postgres::Row;
 

@@ -17,7 +17,7 @@ use std::{
     sync::Arc,
 };
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use async_trait::async_trait;
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::{Mutex, OwnedMutexGuard};

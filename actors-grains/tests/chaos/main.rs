@@ -15,7 +15,7 @@ mod tally;
 
 use std::{collections::HashSet, sync::Mutex};
 
-use actors_core::__private::{telemetry::{Count}};
+use actors_core::__private::telemetry::Count;
 use actors_grains::prelude::*;
 use tokio::{
     task::JoinSet,

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, sync::Once};
 
-use actors_core::__private::{telemetry::{Count, Measure, Observer, add_observer}};
+use actors_core::__private::telemetry::{Count, Measure, Observer, add_observer};
 
 thread_local! {
     static COUNTS: RefCell<Vec<(Count, u64)>> = RefCell::default();

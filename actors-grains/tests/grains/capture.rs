@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Once},
 };
 
-use actors_core::__private::{telemetry::{Count, Measure, Observer, add_observer}};
+use actors_core::__private::telemetry::{Count, Measure, Observer, add_observer};
 use tracing::{
     Dispatch,
     subscriber::{DefaultGuard, NoSubscriber},

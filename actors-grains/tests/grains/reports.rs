@@ -1,6 +1,6 @@
 //! Each failure is counted, and logged with its grain.
 
-use actors_core::__private::{telemetry::{Count}};
+use actors_core::__private::telemetry::Count;
 use actors_grains::prelude::*;
 use futures::{TryFutureExt, future::join_all};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actors_core::{__private::{host::{CallError}}, ErrorKind};
+use actors_core::{__private::host::CallError, ErrorKind};
 use actors_grains::__private::{FarCall, Request};
 use tokio_util::sync::CancellationToken;
 

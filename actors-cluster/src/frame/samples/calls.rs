@@ -1,6 +1,9 @@
 //! What lies inside the frames of a call: arguments, and errors that travel as values.
 
-use actors_core::__private::{host::{CallError, start_error}, macros::{Carries, Wire}};
+use actors_core::__private::{
+    host::{CallError, start_error},
+    macros::{Carries, Wire},
+};
 use actors_grains::__private::MessagePack;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{host::{Mutex}, telemetry::{log_limited}};
+use actors_core::__private::{host::Mutex, telemetry::log_limited};
 use actors_grains::__private::tls;
 use rustls::{ClientConfig, RootCertStore, sign::SingleCertAndKey};
 use tokio::{task::spawn_blocking, time::timeout};

@@ -1,6 +1,6 @@
 //! Both sides of the limits on handshakes and frames.
 
-use actors_core::{__private::{host::{CallError}}, ErrorKind};
+use actors_core::{__private::host::CallError, ErrorKind};
 use futures::FutureExt;
 use serde::de::IgnoredAny;
 use serde_bytes::Bytes;

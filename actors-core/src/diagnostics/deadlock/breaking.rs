@@ -15,13 +15,13 @@ use super::{
 use crate::{
     ErrorKind,
     cell::{
-        Flags, event,
+        event,
         reply_channel::Progress,
         waits::{Awaited, Wait},
     },
     config::Mode,
     error::CallError,
-    sys::sync::Mutex,
+    sys::{clock, sync::Mutex},
     telemetry::{Count, count},
 };
 
@@ -52,7 +52,7 @@ fn search_after_grace(closing: &Arc<Wait>) {
     let runtime = closing.waiter.runtime().expect("an actor that has turns has a runtime");
     let closing = Arc::downgrade(closing);
     runtime.spawn(async move {
-        tokio::time::sleep(GRACE).await;
+        clock::sleep(GRACE).await;
         closing.upgrade().inspect(|closing| break_cycles_through(closing, scope));
     });
 }
@@ -63,7 +63,7 @@ fn let_a_call_go_first(cycle: &[Arc<Wait>]) -> bool {
         let Awaited::Reply { channel, interleaved: true } = &wait.awaited else { return false };
         let hurried = next.mode == Mode::Interleaved && channel.advance(Progress::Urgent);
         if hurried {
-            wait.target.signal(Flags::URGENT);
+            wait.target.signal_urgent();
         }
         hurried
     })

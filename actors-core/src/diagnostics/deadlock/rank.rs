@@ -16,7 +16,7 @@ use std::{
 };
 
 use crate::cell::{
-    ActorCell, Flags,
+    ActorCell,
     waits::{Rank, Wait},
 };
 
@@ -27,10 +27,10 @@ fn rank(actor: &ActorCell) -> &Rank {
     &actor.cold().waits.rank
 }
 
-/// Call once `wait` is listed by the actor that has the rank `own`, and before it searches.
+/// Call once `wait` is listed, and before it searches.
 #[inline]
-pub(super) fn pass_on(own: &Rank, wait: &Wait) {
-    let own = own.claimed.load(SeqCst);
+pub(super) fn pass_on(wait: &Wait) {
+    let own = rank(&wait.waiter).claimed.load(SeqCst);
     if own > 0 {
         raise(&wait.target, own);
     }
@@ -61,7 +61,7 @@ fn raise(first: &Arc<ActorCell>, to: u64) {
     let mut index = 0;
     while let Some(actor) = ahead.get(index) {
         rank(actor).claimed.fetch_max(to, SeqCst);
-        if actor.flags().has(Flags::WAITS) {
+        if actor.is_waiting() {
             let waits = actor.cold().waits.list.lock().all();
             let targets = waits.iter().map(|wait| &wait.target);
             ahead

@@ -5,7 +5,6 @@ use std::{collections::HashSet, sync::Arc};
 use super::rank;
 use crate::{
     cell::{
-        Flags,
         reply_channel::Progress,
         waits::{Awaited, Group, Wait},
     },
@@ -83,7 +82,7 @@ pub(super) fn find_cycle(closing: &Arc<Wait>, scope: Scope) -> Option<Vec<Arc<Wa
     for index in 0.. {
         let Some(wait) = reached.get(index).map(|(wait, _)| Arc::clone(wait)) else { break };
         let target = &wait.target;
-        if !target.flags().has(Flags::WAITS) || rank::cannot_reach(target, &closing.waiter) {
+        if !target.is_waiting() || rank::cannot_reach(target, &closing.waiter) {
             continue;
         }
         if closes(&wait, closing, scope) {

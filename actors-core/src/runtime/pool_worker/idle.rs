@@ -77,7 +77,8 @@ impl Wake for IdleWorkers {
     }
 }
 
-#[cfg(all(test, not(actors_loom)))]
+#[cfg(not(actors_loom))]
+#[cfg(test)]
 mod tests {
     use super::{IdleWorkers, Waker};
 

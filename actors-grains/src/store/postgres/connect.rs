@@ -16,7 +16,7 @@ mod value;
 
 use std::fmt;
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use futures::future::join;
 use tokio_postgres::{Row, types::ToSql};
 

@@ -1,6 +1,6 @@
 //! Says what SQLite's own text leaves out.
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use rusqlite::{ErrorCode, ffi};
 
 /// SQLite calls a disk full only if a write to the database or its log says so. If the lack of room

@@ -1,6 +1,6 @@
 //! The tables, and telling a database that has them from any other.
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use rusqlite::Connection;
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Grns");

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use rusqlite::{Connection, ErrorCode};
 
 use super::ofd::{self, Mode};

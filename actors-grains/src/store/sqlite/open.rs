@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use rusqlite::{Connection, TransactionBehavior, config::DbConfig};
 
 use super::{

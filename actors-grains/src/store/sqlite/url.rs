@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 
 /// Those that are written without `//` too. Any other word before a colon may begin a file's name.
 const SCHEMES: [&str; 5] = ["file", "jdbc", "libsql", "sqlite", "sqlite3"];

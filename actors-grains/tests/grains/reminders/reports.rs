@@ -1,6 +1,6 @@
 //! What a failing tick logs and counts.
 
-use actors_core::__private::{telemetry::{Count}};
+use actors_core::__private::telemetry::Count;
 use actors_grains::prelude::*;
 use tokio::time::sleep;
 

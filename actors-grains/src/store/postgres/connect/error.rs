@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use tokio_postgres::error::{DbError, SqlState};
 
 use crate::tls::explain_nested;

@@ -1,6 +1,6 @@
 //! Finds the schema of a set of tables, and creates them or checks their version.
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use postgres_protocol::escape::escape_identifier;
 use tokio_postgres::{Client, types::Type};
 

@@ -6,7 +6,7 @@ mod syntax;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use tokio_postgres::{
     Config,
     config::{ChannelBinding, SslMode, SslNegotiation},

@@ -8,7 +8,10 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{host::{BoxError, Mutex}, telemetry::{log_limited}};
+use actors_core::__private::{
+    host::{BoxError, Mutex},
+    telemetry::log_limited,
+};
 use futures::{
     FutureExt,
     future::{BoxFuture, LocalBoxFuture, Shared},

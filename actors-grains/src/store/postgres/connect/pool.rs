@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use actors_core::__private::{host::{BoxError}, telemetry::{log_limited}};
+use actors_core::__private::{host::BoxError, telemetry::log_limited};
 use deadpool::{
     Runtime,
     managed::{self, Object, PoolError, QueueMode, WeakPool},

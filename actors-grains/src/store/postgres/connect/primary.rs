@@ -5,7 +5,7 @@
 
 use std::{fmt, future::poll_fn, net::IpAddr, time::Duration};
 
-use actors_core::__private::{telemetry::{log_limited}};
+use actors_core::__private::telemetry::log_limited;
 use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
 use tokio::{
     io::{AsyncRead, AsyncWrite},

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use futures::{FutureExt, TryFutureExt};
 
 use super::password::Callback;

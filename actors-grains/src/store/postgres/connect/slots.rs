@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{host::{Mutex}};
+use actors_core::__private::host::Mutex;
 use tokio::{
     sync::{AcquireError, OwnedSemaphorePermit, Semaphore},
     time::Instant,

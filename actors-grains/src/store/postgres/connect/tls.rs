@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use actors_core::__private::{host::{BoxError, Mutex}, telemetry::{log_limited}};
+use actors_core::__private::{
+    host::{BoxError, Mutex},
+    telemetry::log_limited,
+};
 use rustls::{
     ClientConfig, RootCertStore,
     crypto::CryptoProvider,

@@ -3,7 +3,7 @@
 //! Nothing is set for a session: behind a pooler that would reach other clients, and miss our own
 //! next transaction.
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use postgres_protocol::escape::escape_literal;
 use tokio_postgres::{Client, SimpleQueryMessage};
 

@@ -1,6 +1,6 @@
 //! Splits a connection string, of either form, into keys and values.
 
-use actors_core::__private::{host::{BoxError}};
+use actors_core::__private::host::BoxError;
 use percent_encoding::percent_decode_str;
 
 /// A value is bytes because a password need not be UTF-8.

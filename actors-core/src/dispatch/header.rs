@@ -1,0 +1,119 @@
+//! What travels with a message besides its arguments: where the reply goes, and any metadata.
+
+use std::{fmt, sync::Arc};
+
+use crate::{
+    cell::reply_channel::{AnyChannel, ReplyTo},
+    telemetry::{CallChain, CallMetadata},
+};
+
+/// An envelope's reply channel and metadata. Dropping it fails an ask, as dropping a [`ReplyTo`] does.
+///
+/// Most calls have no metadata, and then this is no larger than the channel alone.
+pub struct Header(Fields);
+
+enum Fields {
+    /// An ask without metadata.
+    Ask(Arc<dyn AnyChannel>),
+    /// `None` is a tell without metadata.
+    Other(Option<Box<(ReplyTo, CallMetadata)>>),
+}
+
+const _: () = assert!(size_of::<Header>() == size_of::<ReplyTo>());
+
+impl From<ReplyTo> for Header {
+    #[inline]
+    fn from(mut reply: ReplyTo) -> Self {
+        Self(reply.0.take().map_or(Fields::Other(None), Fields::Ask))
+    }
+}
+
+impl Header {
+    /// For a call that is sent now, from the current span or from a `remote` one.
+    #[inline]
+    pub fn capture(reply: ReplyTo, remote: Option<&str>) -> Self {
+        #[inline(never)]
+        fn observed(reply: ReplyTo, remote: Option<&str>) -> Header {
+            match CallMetadata::capture(reply.is_ask(), remote) {
+                Some(metadata) => Header(Fields::Other(Some(Box::new((reply, metadata))))),
+                None => reply.into(),
+            }
+        }
+
+        if CallMetadata::is_wanted(reply.is_ask()) { observed(reply, remote) } else { reply.into() }
+    }
+
+    /// Adds the chain of calls that led to this one, for the host of the actor that gets it.
+    pub fn with_call_chain(self, call_chain: CallChain) -> Self {
+        let (reply, metadata) = self.into_parts();
+        let mut metadata = metadata.unwrap_or_default();
+        metadata.call_chain = Some(call_chain);
+        Self(Fields::Other(Some(Box::new((reply, metadata)))))
+    }
+
+    /// `None` for a tell.
+    pub(crate) fn channel(&self) -> Option<&dyn AnyChannel> {
+        match &self.0 {
+            Fields::Ask(channel) => Some(&**channel),
+            Fields::Other(fields) => fields.as_ref()?.0.channel(),
+        }
+    }
+
+    /// Whether a caller wants a reply.
+    pub fn is_ask(&self) -> bool {
+        self.channel().is_some()
+    }
+
+    /// Whether it is an ask that an actor's turn in this process made.
+    pub fn is_from_a_turn(&self) -> bool {
+        self.channel().is_some_and(AnyChannel::is_from_a_turn)
+    }
+
+    /// Drops the metadata.
+    #[inline]
+    pub fn into_reply(mut self) -> ReplyTo {
+        #[cold]
+        fn unbox(fields: Option<Box<(ReplyTo, CallMetadata)>>) -> ReplyTo {
+            fields.map(|fields| fields.0).unwrap_or_default()
+        }
+
+        match self.take() {
+            Fields::Ask(channel) => ReplyTo(Some(channel)),
+            Fields::Other(None) => ReplyTo::default(),
+            Fields::Other(fields) => unbox(fields),
+        }
+    }
+
+    pub(crate) fn into_parts(mut self) -> (ReplyTo, Option<CallMetadata>) {
+        match self.take() {
+            Fields::Other(Some(fields)) => (fields.0, Some(fields.1)),
+            fields => (Self(fields).into_reply(), None),
+        }
+    }
+
+    /// With the caller's trace context, for a call that leaves this process.
+    pub fn into_reply_and_trace(self) -> (ReplyTo, String) {
+        let (reply, metadata) = self.into_parts();
+        (reply, metadata.and_then(CallMetadata::into_trace).unwrap_or_default())
+    }
+
+    #[inline]
+    fn take(&mut self) -> Fields {
+        std::mem::replace(&mut self.0, Fields::Other(None))
+    }
+}
+
+impl Drop for Header {
+    #[inline]
+    fn drop(&mut self) {
+        if let Fields::Ask(channel) = self.take() {
+            drop(ReplyTo(Some(channel)));
+        }
+    }
+}
+
+impl fmt::Debug for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_ask() { "ask" } else { "tell" })
+    }
+}
