@@ -171,7 +171,7 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
             // A closed mailbox is about to refuse the call, so there is no wait.
             let is_unsent = delivery.message.is_some();
             let target = delivery.actor.route().cell();
-            let target = target.filter(|it| !(is_unsent && it.mailbox().is_closed()))?;
+            let target = target.filter(|cell| !(is_unsent && cell.mailbox().is_closed()))?;
             let interleaved = delivery.handler().mode == Mode::Interleaved;
             Some((target, Awaited::Reply { channel: channel_of(receiver.as_ref()?)?, interleaved }))
         });
@@ -185,13 +185,14 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
         if let Poll::Ready(Err(error)) = self.delivery.poll_accepted(waker) {
             return Poll::Ready(Err(error));
         }
-        // Polled even while in line: admission wakes no asker, so the answer needs the right waker.
+        // Polled even while it waits for room: admission wakes no asker, so the reply channel needs the
+        // right waker.
         let outcome = self.receiver.as_mut().expect("the ask was sent").poll(waker);
         if outcome.is_pending() {
             // The call may have been moved to another turn since its last poll.
             self.register_wait();
         } else {
-            // A call that was refused while in line has yet to leave it.
+            // A call that was refused while it waited for room has yet to leave the wait list.
             self.delivery.withdraw();
         }
         outcome
@@ -201,7 +202,7 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
     fn poll(&mut self, task: &mut Context<'_>) -> Poll<Result<R, CallError>> {
         if self.delivery.message.is_some() {
             self.send(task.waker());
-            // The answer has the waker already, and hardly ever comes this soon.
+            // The reply channel has the waker already, and a reply hardly ever comes this soon.
             if !self
                 .delivery
                 .pending_send

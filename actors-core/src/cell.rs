@@ -1,5 +1,7 @@
-//! The part of a running actor that has no type parameter, shared by its task, its handles and the
-//! watchdog.
+//! What an actor's task shares with its handles and with the diagnostics: the [`ActorCell`].
+//!
+//! The cell has no type parameter and holds none of the user's state. What most actors never need is in its
+//! [`ColdState`], which is allocated on first use so that an idle actor stays small.
 
 pub(crate) mod current;
 mod end_hooks;
@@ -99,7 +101,7 @@ pub(crate) struct ColdState {
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
     pub(crate) children: Mutex<Option<Box<dyn Children>>>,
     pub(crate) parent: OnceLock<Parent>,
-    /// The front of a worker's pool, which is what the pool's handles reach.
+    /// The cell of a worker's pool, which is what the pool's handles reach.
     pub(crate) pool: OnceLock<Arc<ActorCell>>,
     pub(crate) host: OnceLock<Arc<dyn ActorHost>>,
 }
@@ -152,7 +154,7 @@ impl ActorCell {
         ActorId(NonZeroU64::MIN.saturating_add(self.id.load(SeqCst)))
     }
 
-    /// Makes the next state of a hosted actor a new actor to those who watch it.
+    /// Makes the next incarnation of a hosted actor a new actor to those who watch it.
     pub(crate) fn renew_id(&self) {
         self.id.store(ActorId::next(), SeqCst);
         self.wake_awaiters();

@@ -123,7 +123,7 @@ impl CallError {
         self.cause.as_deref()
     }
 
-    /// The same fault, for a call whose turn had started.
+    /// The same error, for a call whose turn had started.
     pub fn after_start(self) -> Self {
         Self { may_have_run: true, ..self }
     }
@@ -202,11 +202,8 @@ impl fmt::Display for FailedCall {
         if !label.actor.is_empty() {
             write!(f, "call to `{handler}` on {label}: ")?;
         }
-        write!(f, "{error}")?;
-        f.write_str(match error.may_have_run {
-            true => " (the handler may have run)",
-            false => " (the handler did not run)",
-        })
+        let ran = if error.may_have_run { "may have run" } else { "did not run" };
+        write!(f, "{error} (the handler {ran})")
     }
 }
 

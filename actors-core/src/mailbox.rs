@@ -1,4 +1,11 @@
 //! A bounded queue with an overflow policy. It knows nothing of actors.
+//!
+//! Senders put items into the lock-free `queue`, and the one [`Inbox`] takes them out. Under the default
+//! policy, a sender that finds the queue full leaves its item in the `wait_list`: that is backpressure.
+//! Whoever finds room later *admits* it, which moves the item into the queue.
+//!
+//! No waiter is forgotten. The first one sets the queue's `WAITERS` flag and then tries again for room. The
+//! reader frees room and then reads that flag, at the latest before it suspends. One of them sees the other.
 
 mod control;
 mod inbox;
@@ -45,7 +52,7 @@ pub(crate) struct Mailbox<T> {
     shared_reading: Option<Box<Mutex<Ahead<T>>>>,
 }
 
-/// What a sender does about a full mailbox whose policy is to wait.
+/// What a sender does if the mailbox is full and its policy is to wait.
 #[derive(Clone, Copy, Debug)]
 pub enum SendMode<'a> {
     /// It gives up.
@@ -83,7 +90,7 @@ impl<T: Send> Mailbox<T> {
         })
     }
 
-    /// Takes the first waiting item that is `wanted` out of the line, as if it had been admitted.
+    /// Takes the first waiting item that is `wanted` out of the wait list, as if it had been admitted.
     fn take_waiting(&self, wanted: impl Fn(&T) -> bool) -> Option<T> {
         let mut wait_list = self.wait_list.lock();
         let wait_list = wait_list.as_deref_mut().filter(|_| !self.queue.is_closed())?;
@@ -149,7 +156,9 @@ impl<T: Send> Mailbox<T> {
             let sent = match self.queue.claim(SenderKind::New) {
                 Ok(claim) => claim,
                 Err(Refusal::Closed) => {
-                    oldest.into_iter().for_each(discard);
+                    if let Some(oldest) = oldest {
+                        discard(oldest);
+                    }
                     return Sent::Closed(item);
                 }
                 Err(Refusal::Full) => {
@@ -158,7 +167,9 @@ impl<T: Send> Mailbox<T> {
                 }
             };
             sent.fill(item);
-            oldest.into_iter().for_each(discard);
+            if let Some(oldest) = oldest {
+                discard(oldest);
+            }
             return Sent::Accepted;
         }
     }
@@ -168,7 +179,7 @@ impl<T: Send> Mailbox<T> {
         let mut wait_list = self.wait_list.lock();
         let wait_list = wait_list.get_or_insert_default();
         let waiter_id = wait_list.join(waiter);
-        // Once there is a line, the reader is bound to see it before it next suspends.
+        // Once there are waiters, the reader is bound to see it before it next suspends.
         if wait_list.len() == 1 {
             self.queue.set_waiters();
             self.move_in(wait_list, |_own_waker| ());
@@ -207,11 +218,13 @@ impl<T: Send> Mailbox<T> {
         {
             self.move_in(wait_list, |waker| wakers.push(waker));
         }
-        wakers.into_iter().for_each(Waker::wake);
+        for waker in wakers {
+            waker.wake();
+        }
     }
 
     /// Admits waiters only if room is left over for them to go on sending. Otherwise each would
-    /// wake up, send one item and rejoin the line, for ever.
+    /// wake up, send one item and wait again, for ever.
     fn admit_a_batch(&self) {
         self.admit_if(|wait_list| {
             let capacity = self.queue.capacity();

@@ -1,4 +1,7 @@
 //! The Tokio task that runs an actor.
+//!
+//! Start with `lifecycle`, which takes an actor from its start to its end, and `turn_loop`, which runs its
+//! messages. Both are methods of the `Runner`, which is everything that the task owns.
 
 mod batch;
 mod blocking;

@@ -1,4 +1,7 @@
-//! Restarts from a factory, and trees of supervised actors.
+//! Restarts from a factory, pools, and trees of supervised actors.
+//!
+//! A failed actor restarts itself, in `restarter`. Under a supervisor it first reports through its `link`,
+//! and the supervisor's `task` decides who restarts with it, and when.
 
 mod child;
 mod link;

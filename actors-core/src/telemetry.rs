@@ -60,9 +60,10 @@ impl Callsite for Probe {
         if IS_REGISTERED.swap(true, Relaxed) || LevelFilter::current() != LevelFilter::OFF {
             INTEREST.fetch_or(SUBSCRIBER, Relaxed);
         }
-        match interest.is_never() {
-            true => INTEREST.fetch_and(!TRACES, Relaxed),
-            false => INTEREST.fetch_or(TRACES, Relaxed),
+        if interest.is_never() {
+            INTEREST.fetch_and(!TRACES, Relaxed);
+        } else {
+            INTEREST.fetch_or(TRACES, Relaxed);
         };
     }
 

@@ -80,9 +80,10 @@ impl Registry {
     ///
     /// If another running actor of its type has that name.
     pub fn register<A: Actor>(&self, name: &str, actor: &ActorRef<A>) -> Result<(), NameTaken> {
-        match *self.get_or_insert::<A>(name, || actor.clone().into()) == *actor {
-            true => Ok(()),
-            false => Err(NameTaken { actor: A::__NAME, name: name.to_owned() }),
+        if *self.get_or_insert::<A>(name, || actor.clone().into()) == *actor {
+            Ok(())
+        } else {
+            Err(NameTaken { actor: A::__NAME, name: name.to_owned() })
         }
     }
 

@@ -1,4 +1,4 @@
-//! Putting an actor together: its mailbox, its vitals, its handle and its task.
+//! Putting an actor together: its mailbox, its cell, its handle and its task.
 
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ pub(crate) fn runtime_for(actor: &str, options: &Options) -> Handle {
     runtime
 }
 
-/// A resident with no state yet. `me` is what its `cx.handle()` gives.
+/// A hosted actor, which has neither state nor a task yet. `me` is what its `cx.handle()` gives.
 pub fn new_hosted<A: Actor>(
     name: String,
     runtime: Handle,

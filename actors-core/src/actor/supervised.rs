@@ -73,7 +73,7 @@ impl<A: Actor> Supervised<A> {
 
     /// Waits `shortest` before a restart, and twice as long after each further failure, up to
     /// `longest`. Each delay is moved by up to 20% at random, within those bounds. It starts over
-    /// once a state has lasted `longest`. The default is 10 ms to 5 s.
+    /// once the actor has run for `longest`. The default is 10 ms to 5 s.
     ///
     /// # Panics
     ///

@@ -1,8 +1,14 @@
-//! A call's deadline, cheaper than a timer of its own.
+//! A call's timeout, at less cost than a Tokio timer of its own.
 //!
-//! A deadline may be late by 1%, so calls that start close together on one thread share one Tokio
-//! timer, an *alarm*. A call then costs a reading of the clock and a place in the alarm's list. The
-//! place is left standing when the call ends, for the same task's next call to take over as it is.
+//! A deadline may be late by 1%. So calls that start close together on one thread share one Tokio timer,
+//! a [`SharedTimer`], and a call costs only a reading of the clock and an entry in that timer's list.
+//!
+//! 1. The first time a call has to wait, it [starts](Deadline::start) its deadline, which lists its waker.
+//! 2. The timer fires, takes the whole list under its lock, and wakes everybody on it. A call that finds
+//!    the list gone knows that it has fired, so none misses its wake-up.
+//! 3. The call's next [poll](Deadline::poll) gives `Timeout`, and `Delivery::stop_waiting` makes the error.
+//!
+//! When a call ends in time, its entry stays listed, for the same task's next call to take over.
 
 use std::{
     cell::{Cell, RefCell},
@@ -28,15 +34,15 @@ use crate::{
     sys::{clock, sync::Mutex, tokio_internals},
 };
 
-/// An alarm rings late by at most the timeout divided by this.
+/// A shared timer fires late by at most the timeout divided by this.
 const SLACK_DIVISOR: u32 = 128;
-/// How many different timeouts a thread can mix and still share alarms.
+/// How many different timeouts a thread can mix and still share timers.
 const RECENT_TIMERS: usize = 4;
 
 thread_local! {
-    /// The newest alarm for each timeout.
+    /// The newest timer for each timeout.
     static RECENT: RefCell<VecDeque<Arc<SharedTimer>>> = const { RefCell::new(VecDeque::new()) };
-    /// The place of the call that ended last. If nobody takes it, its task is woken for nothing.
+    /// The entry of the call that ended last. If nobody takes it, its task is woken for nothing.
     static SPARE: Cell<Option<TimerEntry>> = const { Cell::new(None) };
 }
 
@@ -44,11 +50,11 @@ thread_local! {
 #[derive(Default)]
 pub(crate) struct Deadline(Option<TimerEntry>);
 
-/// An entry in an alarm's list.
+/// An entry in a shared timer's list.
 struct TimerEntry {
     timer: Arc<SharedTimer>,
     key: usize,
-    /// The listed waker, which nothing else can have the address of until the alarm rings.
+    /// The listed waker, which nothing else can have the address of until the timer fires.
     waker: (usize, usize),
 }
 
@@ -88,8 +94,9 @@ impl Deadline {
     #[inline(always)]
     fn start_on(&mut self, runtime: runtime::Id, timeout: Duration, waker: &Waker) {
         let now = clock::now();
-        let suits =
-            |it: &TimerEntry| it.waker == address(waker) && it.timer.suits(runtime, timeout, now);
+        let suits = |entry: &TimerEntry| {
+            entry.waker == address(waker) && entry.timer.suits(runtime, timeout, now)
+        };
         let spare = SPARE.try_with(Cell::take).ok().flatten().filter(suits);
         self.0 =
             Some(spare.unwrap_or_else(|| SharedTimer::shared(runtime, timeout, now).join(waker)));
@@ -111,7 +118,7 @@ impl Deadline {
         if clock::now() >= at {
             return Poll::Ready(ErrorKind::Timeout);
         }
-        // A runtime that shuts down rings its timers early.
+        // A runtime that shuts down fires its timers early.
         if runtime.id() == entry.timer.runtime {
             return Poll::Ready(ErrorKind::Stopped);
         }
@@ -135,19 +142,20 @@ impl Drop for Deadline {
 impl Drop for TimerEntry {
     #[inline(never)]
     fn drop(&mut self) {
-        let _waker = self.timer.sleepers.lock().as_mut().map(|it| it.wakers.remove(self.key));
+        let _waker =
+            self.timer.sleepers.lock().as_mut().map(|sleepers| sleepers.wakers.remove(self.key));
     }
 }
 
 struct SharedTimer {
     runtime: runtime::Id,
     timeout: Duration,
-    /// It serves the calls that start from `opened` to `closes`, and rings `timeout` after that.
+    /// It serves the calls that start from `opened` to `closes`, and fires `timeout` after that.
     opened: Instant,
     closes: Instant,
     at: Instant,
     has_fired: AtomicBool,
-    /// `None` once it has rung, so that a remembered alarm keeps no runtime's resources alive.
+    /// `None` once it has fired, so that a remembered timer keeps no runtime's resources alive.
     sleepers: Mutex<Option<Sleepers>>,
 }
 
@@ -169,11 +177,11 @@ impl SharedTimer {
     fn shared(runtime: runtime::Id, timeout: Duration, now: Instant) -> Arc<Self> {
         // Timeouts that are worked out from a deadline all differ, and can share all the same.
         let due = now + timeout..=now + timeout + timeout / SLACK_DIVISOR;
-        let fits = |it: &&Arc<Self>| it.runtime == runtime && due.contains(&it.at);
+        let fits = |timer: &&Arc<Self>| timer.runtime == runtime && due.contains(&timer.at);
         let recent = RECENT.try_with(|recent| recent.borrow().iter().find(fits).cloned());
         recent.ok().flatten().unwrap_or_else(|| {
             let timer = Self::new(runtime, timeout, now);
-            // This fails only while the thread exits, and the alarm works without being shared.
+            // This fails only while the thread exits, and the timer works without being shared.
             let _ = RECENT.try_with(|recent| {
                 let mut recent = recent.borrow_mut();
                 recent.retain(|other| other.timeout != timeout);
@@ -205,7 +213,7 @@ impl SharedTimer {
     fn join(self: Arc<Self>, waker: &Waker) -> TimerEntry {
         let listed = waker.clone();
         let address = address(&listed);
-        let key = self.sleepers.lock().as_mut().map(|it| it.wakers.insert(listed));
+        let key = self.sleepers.lock().as_mut().map(|sleepers| sleepers.wakers.insert(listed));
         let key = key.unwrap_or_else(|| {
             waker.wake_by_ref();
             0
@@ -220,6 +228,8 @@ impl Wake for TimerWaker {
     fn wake(self: Arc<Self>) {
         let timer = self.0.upgrade().inspect(|timer| timer.has_fired.store(true, SeqCst));
         let sleepers = timer.and_then(|timer| timer.sleepers.lock().take());
-        sleepers.into_iter().flat_map(|it| it.wakers).for_each(|(_, waker)| waker.wake());
+        for (_, waker) in sleepers.into_iter().flat_map(|sleepers| sleepers.wakers) {
+            waker.wake();
+        }
     }
 }

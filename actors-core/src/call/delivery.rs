@@ -1,4 +1,7 @@
-//! What asks and tells share: getting a message into a mailbox.
+//! What asks and tells share: getting a message into a mailbox, and giving up at the deadline.
+//!
+//! A message that still waits for room can be withdrawn, and then its handler certainly never runs. One that
+//! the mailbox has accepted cannot. That decides what a timeout's `may_have_run()` says.
 
 use std::{
     task::{Poll, Waker},
@@ -53,7 +56,7 @@ impl<A: Actor> Delivery<A, A::__Sender> {
 }
 
 impl<A, S: Sender<A>> Delivery<A, S> {
-    /// Takes a place in the mailbox or in its line. Does nothing the second time.
+    /// Takes a place in the mailbox or in its wait list. Does nothing the second time.
     #[inline(always)]
     pub(super) fn send(&mut self, reply: ReplyTo, send_mode: SendMode<'_>) {
         if let Some(message) = self.message.take()
@@ -102,18 +105,19 @@ impl<A, S: Sender<A>> Delivery<A, S> {
         self.pending_send.as_ref().is_some_and(|pending_send| pending_send.is_remote())
     }
 
-    /// Stops waiting. The fault says whether the message got in first.
+    /// Stops waiting. The error says whether the message got in first.
     #[cold]
     pub(super) fn stop_waiting(&mut self, kind: ErrorKind) -> CallError {
         let timeout = self.timeout().unwrap_or(Duration::MAX);
-        self.pending_send.iter().for_each(|pending_send| pending_send.claim_free_room());
+        if let Some(pending_send) = &self.pending_send {
+            pending_send.claim_free_room();
+        }
         let is_remote = self.is_remote();
-        let (error, cause) = match self.withdraw() {
-            true if is_remote => {
-                (CallError::not_run(kind), format!("it could not be sent for {timeout:?}"))
-            }
-            true => (CallError::not_run(kind), format!("the mailbox had no room for {timeout:?}")),
-            false => (CallError::maybe_run(kind), format!("no reply within {timeout:?}")),
+        let (error, cause) = if self.withdraw() {
+            let why = if is_remote { "it could not be sent" } else { "the mailbox had no room" };
+            (CallError::not_run(kind), format!("{why} for {timeout:?}"))
+        } else {
+            (CallError::maybe_run(kind), format!("no reply within {timeout:?}"))
         };
         match kind {
             ErrorKind::Timeout => error.because(cause),
@@ -125,7 +129,7 @@ impl<A, S: Sender<A>> Delivery<A, S> {
     #[inline]
     pub(super) fn withdraw(&mut self) -> bool {
         self.message.take().is_some()
-            || self.pending_send.take().is_some_and(|mut it| it.withdraw())
+            || self.pending_send.take().is_some_and(|mut send| send.withdraw())
     }
 
     /// Withdraws the message and fails the call, unless the mailbox has accepted it.

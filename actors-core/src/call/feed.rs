@@ -1,7 +1,6 @@
-//! Timers, streams and watchers: calls that an actor makes to itself, past its mailbox.
+//! Starting *feeds*: the timers, streams and watchers that call an actor without using its mailbox.
 //!
-//! The turn loop pulls a feed's next call only when it can run it. So feeds need no room, cannot
-//! pile up, and end with the state that made them.
+//! `runtime/feeds.rs` polls them.
 
 use std::{sync::Arc, time::Duration};
 

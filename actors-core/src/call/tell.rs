@@ -131,14 +131,15 @@ impl<A, S: Sender<A>> Delivery<A, S> {
         wait: &mut Option<Box<WaitState>>,
         task: &mut Context<'_>,
     ) -> Poll<Result<(), TellError>> {
-        // A line that was joined in this very poll has the waker already.
-        let has_just_joined =
-            wait.is_none() && self.pending_send.as_ref().is_some_and(|it| it.waiter_id().is_some());
+        // A wait list that was joined in this very poll has the waker already.
+        let has_just_joined = wait.is_none()
+            && self.pending_send.as_ref().is_some_and(|send| send.waiter_id().is_some());
         let is_first_poll = wait.is_none();
         let wait = wait.get_or_insert_default();
-        let room = match has_just_joined {
-            true => self.wait_for_room(wait, task.waker()),
-            false => self.poll_room(wait, task.waker()),
+        let room = if has_just_joined {
+            self.wait_for_room(wait, task.waker())
+        } else {
+            self.poll_room(wait, task.waker())
         };
         let outcome = match room {
             Poll::Ready(outcome) => {

@@ -116,8 +116,9 @@ impl<T> Topic<T> {
             prepare(&handle, event)
         }));
         let topic = Arc::downgrade(&self.0);
-        let unsubscribe =
-            move || discard(topic.upgrade().map(Self).map(|it| (it.remove(subscription), it)));
+        let unsubscribe = move || {
+            discard(topic.upgrade().map(Self).map(|topic| (topic.remove(subscription), topic)))
+        };
         hook.get_or_init(|| ActorRef::on_end(actor, unsubscribe));
         subscription
     }
@@ -183,7 +184,7 @@ impl<T: Clone> Topic<T> {
     /// Tells the subscribers that have room now, and never waits. The others miss the event.
     pub fn try_publish(&self, event: T) -> Published {
         let subscribers = Arc::clone(&self.0.lock());
-        self.tally(subscribers.iter().map(|(id, it)| (*id, it.try_send(event.clone()))))
+        self.tally(subscribers.iter().map(|(id, tell)| (*id, tell.try_send(event.clone()))))
     }
 }
 

@@ -1,4 +1,7 @@
-//! Which actor a thread is running now.
+//! Which actor each thread is running now.
+//!
+//! A task puts its actor into its thread's slot for the length of each poll. Calls read their own thread's
+//! slot, to learn which turn makes them. The watchdog samples every slot.
 
 use std::{
     cell::Cell,
@@ -17,8 +20,8 @@ use crate::{
 
 thread_local! {
     static SLOT: Arc<ThreadSlot> = new_slot();
-    /// Spares callers that are not actors the seat and its lock.
-    static TAKEN: Cell<bool> = const { Cell::new(false) };
+    /// Spares callers that are not actors the slot and its lock.
+    static IS_IN_ACTOR: Cell<bool> = const { Cell::new(false) };
 }
 
 /// One for each thread that has run an actor. Only the watchdog ever contends for the lock.
@@ -27,7 +30,7 @@ pub(crate) type ThreadSlot = Mutex<SlotState>;
 #[derive(Default)]
 pub(crate) struct SlotState {
     pub(crate) actor: Option<CurrentActor>,
-    /// How often the occupant changed, so that two polls of one turn differ.
+    /// How often the actor changed, so that two polls of one turn differ.
     pub(crate) changes: u64,
     pub(crate) streak: Streak,
 }
@@ -41,9 +44,9 @@ pub(crate) struct CurrentActor {
 /// Runs `code` as `actor`, which is moved in and out again to spare the reference count.
 #[inline]
 pub(crate) fn run_as<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() -> T) -> T {
-    struct Leave<'a>(&'a mut Option<CurrentActor>);
+    struct Restore<'a>(&'a mut Option<CurrentActor>);
 
-    impl Drop for Leave<'_> {
+    impl Drop for Restore<'_> {
         fn drop(&mut self) {
             swap(self.0);
         }
@@ -51,13 +54,13 @@ pub(crate) fn run_as<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() ->
 
     swap(actor);
 
-    let _leave = Leave(actor);
+    let _restore = Restore(actor);
     code()
 }
 
 #[inline]
 fn swap(actor: &mut Option<CurrentActor>) {
-    TAKEN.set(actor.is_some());
+    IS_IN_ACTOR.set(actor.is_some());
     // A runtime driven from a thread-local's destructor goes unwatched.
     let _ = SLOT.try_with(|slot| {
         let mut slot = slot.lock();
@@ -68,7 +71,7 @@ fn swap(actor: &mut Option<CurrentActor>) {
 
 #[inline]
 pub(crate) fn is_in_actor() -> bool {
-    TAKEN.get()
+    IS_IN_ACTOR.get()
 }
 
 /// The actor that this thread is running, and which of its turns.
@@ -83,8 +86,9 @@ pub(crate) fn current() -> Option<(Arc<ActorCell>, TurnId)> {
 
 /// Whether this thread is running a blocking turn.
 pub(crate) fn is_blocking() -> bool {
-    let read =
-        |slot: &Arc<ThreadSlot>| slot.lock().actor.as_ref().is_some_and(|it| it.blocking.is_some());
+    let read = |slot: &Arc<ThreadSlot>| {
+        slot.lock().actor.as_ref().is_some_and(|actor| actor.blocking.is_some())
+    };
     SLOT.try_with(read).unwrap_or(false)
 }
 
@@ -104,7 +108,7 @@ fn new_slot() -> Arc<ThreadSlot> {
     slot
 }
 
-/// A run of equal samples of one seat.
+/// A run of equal samples of one slot.
 #[derive(Default)]
 pub(crate) struct Streak {
     pub(crate) changes: u64,
@@ -116,13 +120,13 @@ pub(crate) struct Streak {
 /// What a thread is running.
 #[derive(Debug)]
 pub enum CurrentWork {
-    /// A turn that its host gave a cause.
+    /// A turn that its host gave a call chain.
     Turn(CallChain),
     /// A feed's own code, which is no turn.
     Feed,
     /// `#[on_error]`.
     ErrorHook,
-    /// Another hook, a turn without a cause, or no actor at all.
+    /// Another hook, a turn without a call chain, or no actor at all.
     Other,
 }
 

@@ -1,7 +1,7 @@
 //! Code to run at an actor's end, by which those who keep its handle let go of it without a task.
 //!
-//! A hook is added under the lock, after `AWAITED` is raised and only while `ENDED` is not. The end
-//! raises `ENDED` and then takes the hooks. So each hook that was added runs.
+//! A hook is added under the lock, after `AWAITED` is set and only while `ENDED` is not. The end
+//! sets `ENDED` and then takes the hooks. So each hook that was added runs.
 
 use std::sync::{Arc, Weak};
 
@@ -18,7 +18,9 @@ type Hook = Box<dyn FnOnce() + Send>;
 impl EndHooks {
     pub(super) fn run(&self) {
         let hooks = self.0.lock().take();
-        hooks.into_iter().flat_map(|hooks| *hooks).for_each(|(_, hook)| hook());
+        for (_, hook) in hooks.into_iter().flat_map(|hooks| *hooks) {
+            hook();
+        }
     }
 }
 

@@ -66,7 +66,7 @@ impl ActorCell {
         self.has_ended().then(reason)
     }
 
-    /// The fault of a call that a closed mailbox refuses or gives up.
+    /// The error of a call that a closed mailbox refuses or drops.
     #[cold]
     pub(crate) fn closed_error(&self) -> CallError {
         let stopped = CallError::not_run(ErrorKind::Stopped);
@@ -80,16 +80,17 @@ impl ActorCell {
         }
     }
 
-    /// The fault of a call whose turn or open reply ends with the actor's state.
+    /// The error of a call whose turn or open reply ends with the incarnation.
     #[cold]
     pub(crate) fn in_flight_error(&self) -> CallError {
         if let Some(host) = self.host() {
             return host.in_flight_error();
         }
-        match self.is_restarting() {
-            true => CallError::maybe_run(ErrorKind::Dropped)
-                .because("the actor's state ended before it answered"),
-            false => self.closed_error().after_start(),
+        if self.is_restarting() {
+            CallError::maybe_run(ErrorKind::Dropped)
+                .because("the actor's state ended before it answered")
+        } else {
+            self.closed_error().after_start()
         }
     }
 

@@ -1,50 +1,50 @@
-//! An actor whose life another crate directs: one state after another, behind one mailbox.
+//! What the core asks of a *host*: another crate that decides when an actor starts and stops.
 //!
-//! This is all that a grain needs of the turn loop. The loop asks a [`TurnHooks`] between turns, and
-//! gives each answer to a [`ActorHost`], which may hold it back.
+//! `actors-grains` is the host of every grain. The core hands each of the actor's replies to
+//! [`ActorHost::release`], which may hold it until the state that the turn saw has been committed.
 
 use std::{any::Any, sync::Arc};
 
 use super::{ActorCell, current, flags::Flags, reply_channel::ReplyTo};
 use crate::{error::CallError, telemetry::CallChain};
 
-/// How much of the state an answer may reflect.
+/// How much of the state a reply may reflect.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StateSeen {
     /// The state as it was before the exclusive turn that is now suspended.
     BeforeTurn,
     /// The state as it is.
     Latest,
-    /// The state as it is, in the answer to a reminder.
+    /// The state as it is, in the reply to a reminder.
     Reminder,
-    /// The state of this [epoch](Residence::epoch), from a thread that may have been overtaken by
+    /// The state of this [epoch](ActorHost::epoch), from a thread that may have been overtaken by
     /// its end.
     Epoch(u64),
 }
 
 /// The part of a host that any thread can reach.
 pub trait ActorHost: Any + Send + Sync {
-    /// Releases or fails an answer, now or later.
+    /// Releases or fails a reply, now or later.
     fn release(&self, reply: ReplyTo, seen: StateSeen);
-    /// A number that changes when a state is loaded or ended.
+    /// A number that changes when an incarnation begins or ends.
     fn epoch(&self) -> u64;
     /// `cx.stop()`.
     fn request_stop(&self);
-    /// Whether the state has been asked to end.
+    /// Whether the incarnation has been asked to end.
     fn is_stopping(&self) -> bool;
-    /// Whether turns have causes, and so messages may carry them.
+    /// Whether turns have call chains, and so messages may carry them.
     fn tracks_call_chains(&self) -> bool;
-    /// The cause of a turn that starts, while it does follow them.
+    /// The call chain of a turn that starts, while it tracks them.
     fn call_chain_of(&self, turn: TurnStart) -> CallChain;
-    /// What the host keeps for that, for a callee that does not know the actor's type.
+    /// What the host keeps to track them, for a callee that does not know the actor's type.
     fn call_chains(&self) -> &dyn Any;
     /// The state is in use, though no call has come.
     fn note_activity(&self);
-    /// The code that had the state has let go of it, so what it changed is no part of a later failure.
+    /// A *step* has succeeded: a turn, or a reentrant turn up to an await. A later failure does not undo it.
     fn complete_step(&self);
-    /// The code that has the state has called `cx.fail()`.
+    /// The running step has called `cx.fail()`, so its changes are to be undone.
     fn fail_step(&self);
-    /// The fault of a call whose turn or open reply ends with the state.
+    /// The error of a call whose turn or open reply ends with the incarnation.
     fn in_flight_error(&self) -> CallError;
 }
 
@@ -53,7 +53,7 @@ pub trait ActorHost: Any + Send + Sync {
 #[allow(missing_docs)]
 pub struct TurnStart {
     pub handler: &'static str,
-    /// The cause that came with its message.
+    /// The call chain that came with its message.
     pub carried: Option<CallChain>,
     /// It comes from a feed, and not from the mailbox.
     pub is_from_feed: bool,
@@ -73,7 +73,7 @@ impl ActorCell {
 
     #[inline]
     pub(crate) fn host(&self) -> Option<&dyn ActorHost> {
-        self.has(Flags::HOSTED).then(|| self.cold().host.get().map(|it| &**it))?
+        self.has(Flags::HOSTED).then(|| self.cold().host.get().map(|host| &**host))?
     }
 
     /// A turn has ended well, or a reentrant one waits. Beside an exclusive turn, it had no state.
@@ -87,7 +87,9 @@ impl ActorCell {
     /// `cx.fail()`. A blocking turn has the state whatever the actor's task is doing meanwhile.
     pub(crate) fn fail_step(&self) {
         let has_state = !self.has(Flags::WITHOUT_STATE) || current::is_blocking();
-        self.host().filter(|_| has_state).inspect(|host| host.fail_step());
+        if let Some(host) = self.host().filter(|_| has_state) {
+            host.fail_step();
+        }
     }
 
     /// Lets the asker of the turn that has just ended have its value, unless a host holds it back.

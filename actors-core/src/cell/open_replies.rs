@@ -1,4 +1,9 @@
-//! The asks that an actor has yet to answer through a `Reply`.
+//! The *open replies* of an actor: asks whose handler took a `Reply`, which has yet to be sent.
+//!
+//! The cell keeps their channels, and a `Reply` only a number. So the actor can fail them all when its
+//! incarnation ends, wherever the `Reply` values have gone. A stopping actor first waits until each is
+//! sent or abandoned. It leaves its waker in the table and in one channel that is still awaited. Whoever
+//! removes a reply, or abandons that one, wakes it to check again.
 
 use std::{
     collections::BTreeMap,
@@ -45,7 +50,7 @@ struct Table {
     opened: u64,
     /// Dropped by a panic that is still unwinding.
     orphans: Vec<ReplyTo>,
-    /// How many are between `open` and their host, which would fail them if its state ended first.
+    /// How many are between `open` and their host, which would fail them if the incarnation ended first.
     sending: usize,
     stopping: Option<Waker>,
 }
@@ -114,7 +119,9 @@ impl OpenReplies {
         let mut table = self.0.lock();
         let (open, orphans) = (std::mem::take(&mut table.open), std::mem::take(&mut table.orphans));
         drop(table);
-        open.into_values().chain(orphans).for_each(|reply| reply.fail(error()));
+        for reply in open.into_values().chain(orphans) {
+            reply.fail(error());
+        }
     }
 }
 

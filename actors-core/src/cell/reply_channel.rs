@@ -1,7 +1,21 @@
-//! The one-shot channel that carries an ask's answer.
+//! The one-shot channel that carries an ask's reply.
 //!
-//! The actor's end has no type parameter, so any code can fail an ask. Putting the value in and
-//! releasing it are two steps, so that a turn can still be failed, or its answer held, in between.
+//! # Protocol
+//!
+//! The actor has the [`ReplyTo`] and the asker the [`ReplyReceiver`]. One lock guards all of the channel.
+//!
+//! 1. The ask starts out `Queued`. The first to take the lock moves it on: the actor to `Started`, the
+//!    deadlock detector to `Refused`, or a cluster to `Remote`. A refused ask never starts, so an error
+//!    that says "did not run" is true.
+//! 2. The handler's value is *put* into the channel. The asker cannot see it yet.
+//! 3. The reply is *released*, or failed. This is a separate step so that a host can hold the reply until
+//!    the state is committed, and replace the value with an error if the commit fails.
+//!
+//! Releasing takes the asker's waker out, and the asker takes an empty place to mean that the outcome is
+//! ready. It stores its waker under the same lock, so no wake-up is lost. Dropping the `ReplyTo` fails the
+//! ask. Dropping the receiver *abandons* it: the handler still runs, and its value is dropped.
+//!
+//! `ReplyTo` has no type parameter, so any code can fail an ask. `models.rs` checks the races.
 
 use std::{
     any::Any,
@@ -21,12 +35,12 @@ struct Channel<R>(Mutex<State<R>>);
 
 struct State<R> {
     outcome: Option<Result<R, CallError>>,
-    /// `None` once the answer is released or the asker has gone.
+    /// `None` once the reply is released or the asker has gone.
     asker: Option<Waker>,
     progress: Progress,
     /// Whether an actor's turn made the ask.
     from_a_turn: bool,
-    /// A stopping actor that waits for this answer only as long as the asker does.
+    /// A stopping actor that waits for this reply only as long as the asker does.
     on_abandon: Option<Waker>,
 }
 
@@ -43,7 +57,7 @@ pub(crate) enum Progress {
     Remote,
 }
 
-/// Both ends of a new ask. `asker` is woken when the answer is released.
+/// Both ends of a new ask. `asker` is woken when the reply is released.
 pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, ReplyReceiver<R>) {
     let asker = Some(asker.clone());
     let (progress, from_a_turn) = (Progress::Queued, current::is_in_actor());
@@ -52,11 +66,11 @@ pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, ReplyReceiver<R>) 
     (ReplyTo(Some(channel.clone())), ReplyReceiver(Some(channel)))
 }
 
-/// An ask, for code that does not know the type of its answer.
+/// An ask, for code that does not know the type of its reply.
 pub(crate) trait AnyChannel: Any + Send + Sync {
     fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool;
     fn release(&self, error: Option<CallError>);
-    /// `None` once the ask is answered, even if the answer is still held, or abandoned.
+    /// `None` once the ask is answered, even if the reply is still held, or abandoned.
     fn unanswered(&self) -> Option<Progress>;
     /// Moves a queued ask on. False if its turn has started.
     fn advance(&self, progress: Progress) -> bool;
@@ -118,7 +132,7 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
     }
 }
 
-/// Where a message's answer goes: to an asker or, for a tell, nowhere.
+/// Where a message's reply goes: to an asker or, for a tell, nowhere.
 ///
 /// Dropping it fails the ask with `Stopped`, so no path can leave an asker waiting.
 #[derive(Default)]
@@ -163,7 +177,9 @@ impl ReplyTo {
 
     /// Wakes `waker`, in place of any earlier one, if the caller goes from now on.
     pub fn wake_on_abandon(&self, waker: &Waker) {
-        self.channel().inspect(|channel| channel.wake_on_abandon(waker));
+        if let Some(channel) = self.channel() {
+            channel.wake_on_abandon(waker);
+        }
     }
 
     /// Stores the handler's value, or gives it back if nobody waits for it.
@@ -232,7 +248,9 @@ impl<R: Send + 'static> ReplyReceiver<R> {
 
 impl<R> ReplyReceiver<R> {
     pub(crate) fn has_started(&self) -> bool {
-        self.0.as_ref().is_some_and(|it| matches!(it.0.lock().progress, Progress::Started(_)))
+        self.0
+            .as_ref()
+            .is_some_and(|channel| matches!(channel.0.lock().progress, Progress::Started(_)))
     }
 
     /// The outcome, once it is released.
@@ -266,7 +284,9 @@ impl<R> Drop for ReplyReceiver<R> {
             let _unwanted = (state.asker.take(), state.outcome.take());
             let watcher = state.on_abandon.take();
             drop(state);
-            watcher.into_iter().for_each(Waker::wake);
+            if let Some(waker) = watcher {
+                waker.wake();
+            }
         }
 
         if let Some(channel) = &self.0 {

@@ -75,13 +75,13 @@ impl ActorCell {
     pub(crate) fn stats(&self) -> Stats {
         let counters = self.cold.get().map(|cold| &cold.counters);
         let read =
-            |pick: fn(&Counters) -> &AtomicU64| counters.map_or(0, |it| pick(it).load(Relaxed));
+            |pick: fn(&Counters) -> &AtomicU64| counters.map_or(0, |all| pick(all).load(Relaxed));
         Stats {
             mailbox_depth: self.mailbox.depth(),
             handled: self.handled.load(Relaxed),
-            dead_letters: read(|it| &it.dead_letters),
-            blocked_turns: read(|it| &it.blocked_turns),
-            restarts: read(|it| &it.restarts),
+            dead_letters: read(|all| &all.dead_letters),
+            blocked_turns: read(|all| &all.blocked_turns),
+            restarts: read(|all| &all.restarts),
         }
     }
 

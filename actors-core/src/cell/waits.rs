@@ -49,7 +49,7 @@ pub(crate) struct Wait {
     pub(crate) target: Arc<ActorCell>,
     pub(crate) awaited: Awaited,
     pub(crate) epoch: u64,
-    /// An ask's place in the target's line, if it had to wait for room.
+    /// An ask's place in the target's wait list, if it had to wait for room.
     pub(crate) waiting_for_room: OnceLock<WaiterId>,
     /// Written under the lock of the waiter's list.
     pub(crate) unlisted: AtomicBool,

@@ -23,7 +23,7 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    /// The places of those that restart with the child at `ended`.
+    /// The positions, in the order of their start, of the children that restart with the child at `ended`.
     pub(crate) fn affected(self, ended: u64) -> RangeInclusive<u64> {
         match self {
             Self::OneForOne => ended..=ended,
@@ -33,7 +33,7 @@ impl Strategy {
     }
 }
 
-/// Which ends of a state lead to a restart.
+/// Which ends of an incarnation lead to a restart.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum RestartMode {
     Permanent,
@@ -112,7 +112,7 @@ impl Policy {
 
     /// The delay before the next start, or `None` past the limit. `random` is from 0 to 1.
     ///
-    /// The delay doubles, and starts over after a state that `started` and lasted the longest delay.
+    /// The delay doubles, and starts over after an incarnation that `started` and lasted the longest delay.
     pub(crate) fn next_delay(
         &mut self,
         now: Instant,
@@ -136,7 +136,7 @@ impl Policy {
         Some(delay)
     }
 
-    /// As [`Self::next_delay`], for a state that has just ended. A sibling's failure does not count.
+    /// As [`Self::next_delay`], for an incarnation that has just ended. A sibling's failure does not count.
     pub(crate) fn delay_after(&mut self, reason: &StopReason) -> Option<Duration> {
         if matches!(reason, StopReason::Restarting) {
             return Some(self.shortest);
@@ -146,7 +146,9 @@ impl Policy {
     }
 
     pub(crate) fn reset(&mut self) {
-        self.limit.iter_mut().for_each(RateLimit::reset);
+        if let Some(limit) = &mut self.limit {
+            limit.reset();
+        }
         self.last = None;
     }
 }

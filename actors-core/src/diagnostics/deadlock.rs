@@ -1,10 +1,10 @@
 //! Finding cycles of actors that wait for each other.
 //!
-//! Each actor lists what its turns wait for. A turn adds its wait, raises its `WAITS` flag and then
+//! Each actor lists what its turns wait for. A turn adds its wait, sets its `WAITS` flag and then
 //! reads the flag of the actor that it waits for, so of the waits that close a cycle at least one
 //! sees all the others. Only then is the graph searched, without a global lock.
 //!
-//! Whether a wait still holds is read from its object (the ask's channel, the line, the other
+//! Whether a wait still holds is read from its object (the ask's channel, the wait list, the other
 //! actor), not from the waiter, which may not have woken up yet. A wait that is over never comes
 //! back. So if all waits of a cycle hold in a second pass, they all held between the two passes.
 
@@ -40,7 +40,7 @@ static EPOCH: AtomicU64 = AtomicU64::new(0);
 pub(crate) struct WaitGuard(Option<(Arc<Wait>, usize)>);
 
 impl WaitGuard {
-    /// Call at each poll that has to wait. Gives a fault if the wait was broken to end a cycle.
+    /// Call at each poll that has to wait. Gives an error if the wait was broken to end a cycle.
     #[inline]
     pub(crate) fn register(
         &mut self,
@@ -104,7 +104,7 @@ impl WaitGuard {
         self.0.as_ref()?.0.broken_by.get().cloned()
     }
 
-    /// Call once an ask is sent, with its place in line if it has one.
+    /// Call once an ask is sent, with its place in the wait list if it has one.
     #[inline]
     pub(crate) fn sent(&self, waiting_for_room: impl FnOnce() -> Option<WaiterId>) {
         let Some((wait, _)) = &self.0 else { return };

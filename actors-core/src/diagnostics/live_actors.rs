@@ -39,7 +39,9 @@ pub(crate) fn remove(cell: &ActorCell) {
     // An actor that never had a task was never listed.
     if actors.get(index).is_some_and(|listed| std::ptr::eq(&**listed, cell)) {
         actors.swap_remove(index);
-        actors.get(index).inspect(|moved| moved.list_index.0.store(list_index, Relaxed));
+        if let Some(moved) = actors.get(index) {
+            moved.list_index.0.store(list_index, Relaxed);
+        }
         let left = actors.len();
         if left * 4 < actors.capacity() {
             actors.shrink_to((left * 2).max(16));

@@ -1,7 +1,7 @@
 //! The one thread that finds polls which hold their thread for too long.
 //!
-//! It samples every seat, and measures a poll by the pauses that it took itself between equal
-//! samples. So the turn loop reads no clock, and a process that was suspended raises no alarm.
+//! It samples every thread's slot, and measures a poll by the pauses that it took itself between equal
+//! samples. So the turn loop reads no clock, and a process that was suspended is not reported.
 
 use std::{
     sync::{
@@ -27,7 +27,7 @@ const TARGET: &str = "actors_core::guard::watchdog";
 const SAMPLES_PER_THRESHOLD: u32 = 8;
 
 static PAUSE_MICROS: AtomicU64 = AtomicU64::new(pause_for(Settings::DEFAULT.block_threshold));
-/// `Relaxed` is enough. The watchdog sets it and then locks each seat; a thread locks its seat and
+/// `Relaxed` is enough. The watchdog sets it and then locks each slot; a thread locks its slot and
 /// then reads it. So either the watchdog sees the thread, or the thread sees this.
 static ASLEEP: AtomicBool = AtomicBool::new(true);
 static THREAD: LazyLock<Option<Thread>> = LazyLock::new(|| {
@@ -53,7 +53,9 @@ pub(crate) fn keep_up_with(settings: &Settings) {
 pub(crate) fn run_watched<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() -> T) -> T {
     current::run_as(actor, || {
         if ASLEEP.load(Relaxed) && ASLEEP.swap(false, Relaxed) {
-            THREAD.iter().for_each(Thread::unpark);
+            if let Some(thread) = &*THREAD {
+                thread.unpark();
+            }
         }
         code()
     })
@@ -97,7 +99,8 @@ fn sample_all(paused: Duration) -> bool {
 }
 
 fn sample(slot: &mut SlotState, paused: Duration) -> Option<Block> {
-    let cell = slot.actor.as_ref().filter(|it| it.blocking.is_none()).map(|it| &it.cell);
+    let cell =
+        slot.actor.as_ref().filter(|actor| actor.blocking.is_none()).map(|actor| &actor.cell);
     let turn_id = cell.map(|cell| cell.turn_id());
     let streak = &mut slot.streak;
     if (streak.changes, streak.turn_id) != (slot.changes, turn_id) {

@@ -39,7 +39,8 @@ impl CellRef {
         self.0.mailbox().end_position()
     }
 
-    /// The places from the oldest queued message up to `end`. Above zero while one before it waits.
+    /// The number of positions from the oldest queued message up to `end`. Above zero while one before
+    /// it waits.
     pub fn queued_before(&self, end: Position) -> i64 {
         self.0.mailbox().queued_before(end)
     }
@@ -57,19 +58,19 @@ impl CellRef {
         self.0.wake();
     }
 
-    /// Ends the present state at its next await.
+    /// Ends this incarnation at its next await.
     pub fn abort(&self) {
         self.0.abort();
     }
 
-    /// Resolves once the state of this moment has gone, or at once in its own turn.
+    /// Resolves once this incarnation has ended, or at once in its own turn.
     pub fn incarnation_ended(&self) -> BoxFuture<'static, ()> {
         Box::pin(Arc::clone(&self.0).wait_for_stop())
     }
 
-    /// As [`Self::incarnation_ended`], but waits for later states too until `is_enough`.
+    /// As [`Self::incarnation_ended`], but waits for later incarnations too until `is_enough`.
     ///
-    /// It has to be made before that can hold, which must be before the state's end is announced.
+    /// It has to be made before that can hold, which must be before the incarnation's end is announced.
     pub fn incarnations_ended(
         &self,
         is_enough: impl Fn() -> bool + Send + 'static,
@@ -77,7 +78,8 @@ impl CellRef {
         let (cell, mut id) = (Arc::clone(&self.0), self.0.id());
         Box::pin(async move {
             loop {
-                // A stop may have come by no handle of this state: from afar, or before it began.
+                // A stop may have come by no handle of this incarnation: from another silo, or before
+                // it began.
                 if !is_enough() {
                     cell.note_told_to_stop();
                 }

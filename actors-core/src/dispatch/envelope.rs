@@ -9,7 +9,7 @@ use crate::{
     error::{CallError, discard},
 };
 
-/// A message and where its answer goes.
+/// A message and where its reply goes.
 pub struct Envelope<A: Handlers> {
     /// The handler's arguments.
     pub message: A::Message,

@@ -95,7 +95,9 @@ impl<A> ActorRef<A> {
     /// The stop goes on if the future is dropped.
     pub fn stop(&self) -> Stopping {
         let wait_for_stop = self.0.stop();
-        self.0.cell().inspect(|cell| cell.note_told_to_stop());
+        if let Some(cell) = self.0.cell() {
+            cell.note_told_to_stop();
+        }
         Stopping(wait_for_stop)
     }
 

@@ -42,13 +42,13 @@ impl ActorCell {
         }
         let outcome = || {
             let ended = self.end_reason();
-            match self.has_started() {
-                true => Some(Ok(())),
-                false => ended.map(|reason| match reason {
-                    StopReason::StartFailed(error) => Err(error),
-                    other => Err(self.start_error(other.to_string())),
-                }),
+            if self.has_started() {
+                return Some(Ok(()));
             }
+            ended.map(|reason| match reason {
+                StopReason::StartFailed(error) => Err(error),
+                other => Err(self.start_error(other.to_string())),
+            })
         };
         let deadlocked = |error: CallError| Err(self.start_error(error.to_string()));
         self.until(Awaited::Start, outcome).await.unwrap_or_else(deadlocked)

@@ -1,4 +1,4 @@
-//! What keeps a call from being over as soon as it is sent.
+//! A send that was refused or is not over yet: it waits for room, is throttled, or is remote.
 
 use std::{
     fmt,
@@ -16,7 +16,7 @@ use crate::{
     sys::sync::Mutex,
 };
 
-/// Why a message did not go straight into a mailbox. Dropping it takes a waiting message back.
+/// A message that did not go straight into a mailbox. Dropping it takes a waiting message back.
 pub struct PendingSend(SendState);
 
 enum SendState {
@@ -42,7 +42,7 @@ impl PendingSend {
         Box::new(Self(SendState::Throttled(Mutex::new(throttle))))
     }
 
-    /// For a message that is handed on, under `claim`. An ask learns its fate from its answer.
+    /// For a message that is handed on, under `claim`. An ask learns the outcome from its reply.
     pub fn remote(claim: SendClaim, queued: Option<ReplyReceiver<()>>) -> Box<Self> {
         Box::new(Self(SendState::Remote(claim, queued)))
     }

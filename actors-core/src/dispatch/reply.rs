@@ -1,4 +1,4 @@
-//! Answers that a later turn, or another task, gives.
+//! Replies that a later turn, or another task, gives.
 
 use std::{fmt, future::poll_fn, marker::PhantomData, sync::Arc, task::Waker};
 
@@ -79,7 +79,7 @@ impl<R: Send + 'static> Reply<R> {
             _ => None,
         };
         let _sending = hosted.as_ref().map(|cell| cell.cold().replies.begin_sending());
-        // Read first: if the reply is still open afterwards, its state had not been replaced.
+        // Read first: if the reply is still open afterwards, its incarnation had not been replaced.
         let host = hosted.as_ref().and_then(|cell| cell.host());
         let host = host.map(|host| (StateSeen::Epoch(host.epoch()), host));
         let Some(reply) = self.take() else { return };

@@ -1,4 +1,4 @@
-//! What stands behind a handle. One handle type serves any route: an actor, a pool or a grain.
+//! A *route* is what a handle sends through. One handle type serves an actor, a pool and a grain.
 
 use std::{sync::Arc, time::Duration};
 

@@ -1,4 +1,7 @@
-//! Decides between a caller that takes its call back and a sender that is about to send it.
+//! Decides whether a remote call is sent, when its caller gives up at the same moment.
+//!
+//! The claim starts out `WAITING`. The connection's writer moves it to `TAKEN` before it sends the call, and
+//! a caller that times out moves it to `WITHDRAWN`. Only one can win, so a withdrawn call never runs.
 
 use std::sync::{
     Arc,

@@ -77,7 +77,7 @@ impl<A> fmt::Debug for This<A> {
     }
 }
 
-/// Where the turn loop lays the state out while it polls reentrant turns between other turns.
+/// Where the turn loop puts the state while it polls reentrant turns between other turns.
 pub(crate) struct StateSlot<A>(Mutex<SlotContents<A>>);
 
 struct SlotContents<A> {
@@ -100,7 +100,9 @@ impl<A> StateSlot<A> {
         slot.state = state.take();
         let waiting = std::mem::take(&mut slot.waiting);
         drop(slot);
-        waiting.into_iter().for_each(Waker::wake);
+        for waker in waiting {
+            waker.wake();
+        }
         poll();
         *state = self.0.lock().state.take();
     }

@@ -228,7 +228,7 @@ impl Error for StartError {
     }
 }
 
-/// Why an actor, or one state of it, ended.
+/// Why an actor, or one incarnation of it, ended.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum StopReason {

@@ -69,9 +69,10 @@ impl<'de> Deserialize<'de> for StartError {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let StartRecord { actor, name, handler, panic, cause } =
             StartRecord::deserialize(deserializer)?;
-        let failure = match panic {
-            true => Failure::panic(handler, Box::new(cause)),
-            false => Failure::error(handler, cause.into()),
+        let failure = if panic {
+            Failure::panic(handler, Box::new(cause))
+        } else {
+            Failure::error(handler, cause.into())
         };
         Ok(Self { label: Label { actor, name: name.map(Into::into) }.into(), failure })
     }

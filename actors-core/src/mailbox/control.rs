@@ -1,4 +1,4 @@
-//! Closing a mailbox, measuring it and waiting in its line, without the type of its items.
+//! Closing a mailbox, measuring it and waiting for room in it, without the type of its items.
 
 use std::{sync::atomic::Ordering::Relaxed, task::Waker};
 
@@ -8,7 +8,7 @@ use super::{
     wait_list::{WaitList, WaiterId},
 };
 
-/// How a sender in line is doing.
+/// How a sender that waits for room is doing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum WaitStatus {
     Waiting,
@@ -18,17 +18,18 @@ pub(crate) enum WaitStatus {
 
 /// A mailbox as seen by code that does not know the type of its items.
 pub(crate) trait MailboxControl: Send + Sync {
-    /// Refuses later items, and the ones in line.
+    /// Refuses later items, and those in the wait list.
     fn close(&self);
     fn is_closed(&self) -> bool;
     fn depth(&self) -> usize;
     fn end_position(&self) -> Position;
-    /// The places from the oldest item up to `end`. Above zero as long as one before `end` waits.
+    /// The number of positions from the oldest item up to `end`. Above zero as long as one before `end`
+    /// waits.
     fn queued_before(&self, end: Position) -> i64;
-    /// Gives all free room to senders in line.
+    /// Gives all free room to waiting senders.
     fn admit(&self);
     fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus;
-    /// Takes an item out of the line and drops it. False if it was admitted first.
+    /// Takes an item out of the wait list and drops it. False if it was admitted first.
     fn cancel_wait(&self, waiter_id: WaiterId) -> bool;
     fn wake_waiter(&self, waiter_id: WaiterId);
     fn wake_reader(&self);
@@ -42,10 +43,12 @@ impl<T: Send> MailboxControl for Mailbox<T> {
     fn close(&self) {
         if self.queue.close() {
             let wakers = |wait_list: &WaitList<T>| {
-                wait_list.iter().map(|(_, it)| it.waker.clone()).collect()
+                wait_list.iter().map(|(_, waiter)| waiter.waker.clone()).collect()
             };
             let wakers: Vec<_> = self.wait_list.lock().as_deref().map(wakers).unwrap_or_default();
-            wakers.into_iter().for_each(Waker::wake);
+            for waker in wakers {
+                waker.wake();
+            }
         }
     }
 
@@ -106,7 +109,9 @@ impl<T: Send> MailboxControl for Mailbox<T> {
             .wait_list
             .lock()
             .as_mut()
-            .and_then(|it| Some(it.get_mut(waiter_id)?.waker.clone()));
-        waker.into_iter().for_each(Waker::wake);
+            .and_then(|list| Some(list.get_mut(waiter_id)?.waker.clone()));
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::sys::sync::{Mutex, yield_now};
 
-/// The most items taken between two looks at the line.
+/// The most items taken between two checks for waiting senders.
 const ROOM_BATCH: usize = 32;
 
 /// Items that were read from the queue to be looked at. They are older than all that are still in
@@ -177,7 +177,7 @@ impl<T: Send> Inbox<T> {
 
     /// Takes a `wanted` item out of its order, wherever it waits.
     pub(crate) fn extract(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
-        // The line first, because items move from there to the queue.
+        // The wait list first, because items move from there to the queue.
         self.mailbox.take_waiting(&wanted).or_else(|| {
             self.read(|items, mailbox| {
                 let depth = mailbox.queue.depth();

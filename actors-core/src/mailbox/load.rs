@@ -1,4 +1,4 @@
-//! How busy a mailbox is, and when an ask should next look at that.
+//! How busy a mailbox is, and when an ask should next check that.
 
 use super::{
     Mailbox,
@@ -15,9 +15,9 @@ impl<T> Mailbox<T> {
         self.queue.is_load_check_due()
     }
 
-    /// Puts off the next look if the queue is shallow and not in danger, and says whether it did.
+    /// Puts off the next check if the queue is shallow and not in danger, and says whether it did.
     ///
-    /// The first look at a deep one is put off too. Watching takes memory, which one ask after many
+    /// The first check of a deep one is put off too. Watching takes memory, which one ask after many
     /// tells should not cost.
     #[inline]
     pub(crate) fn skip_load_check(&self) -> bool {

@@ -105,8 +105,9 @@ fn spawn<T: 'static>(
 fn a_send_that_races_a_close_is_read_or_refused() {
     model(|| {
         let (mailbox, mut reader) = mailbox(None, Overflow::Wait);
-        let sender = spawn(&mailbox, |it| [1, 2].map(|item| try_send(it, item).then_some(item)));
-        let closer = spawn(&mailbox, |it| it.close());
+        let sender =
+            spawn(&mailbox, |mailbox| [1, 2].map(|item| try_send(mailbox, item).then_some(item)));
+        let closer = spawn(&mailbox, |mailbox| mailbox.close());
         let read = reader.rest();
         assert_eq!(read, sender.join().unwrap().into_iter().flatten().collect::<Vec<_>>());
         closer.join().unwrap();
@@ -117,7 +118,7 @@ fn a_send_that_races_a_close_is_read_or_refused() {
 fn a_parked_reader_is_woken_through_rewinds_and_detaches() {
     model(|| {
         let (mailbox, mut reader) = mailbox(None, Overflow::Wait);
-        let sender = spawn(&mailbox, |it| (1..=4).all(|item| try_send(it, item)));
+        let sender = spawn(&mailbox, |mailbox| (1..=4).all(|item| try_send(mailbox, item)));
         assert_eq!(reader.take(4), [1, 2, 3, 4]);
         assert!(sender.join().unwrap());
     });
@@ -127,9 +128,9 @@ fn a_parked_reader_is_woken_through_rewinds_and_detaches() {
 fn racing_senders_each_keep_their_order() {
     model(|| {
         let (mailbox, mut reader) = mailbox(None, Overflow::Wait);
-        let other = spawn(&mailbox, |it| try_send(it, 1) && try_send(it, 2));
+        let other = spawn(&mailbox, |mailbox| try_send(mailbox, 1) && try_send(mailbox, 2));
         assert!(try_send(&mailbox, 11) && try_send(&mailbox, 12));
-        let (low, high): (Vec<_>, Vec<_>) = reader.take(4).into_iter().partition(|it| *it < 10);
+        let (low, high): (Vec<_>, Vec<_>) = reader.take(4).into_iter().partition(|item| *item < 10);
         assert_eq!((low, high), (vec![1, 2], vec![11, 12]));
         assert!(other.join().unwrap());
     });
@@ -139,9 +140,9 @@ fn racing_senders_each_keep_their_order() {
 fn racing_senders_never_pass_the_bound() {
     model(|| {
         let (mailbox, _reader) = mailbox(Some(2), Overflow::Reject);
-        let other = spawn(&mailbox, |it| [try_send(it, 1), try_send(it, 2)]);
+        let other = spawn(&mailbox, |mailbox| [try_send(mailbox, 1), try_send(mailbox, 2)]);
         let accepted = [[try_send(&mailbox, 3), try_send(&mailbox, 4)], other.join().unwrap()];
-        assert_eq!(accepted.as_flattened().iter().filter(|it| **it).count(), 2);
+        assert_eq!(accepted.as_flattened().iter().filter(|sent| **sent).count(), 2);
     });
 }
 
@@ -149,7 +150,7 @@ fn racing_senders_never_pass_the_bound() {
 fn a_waiting_sender_gets_room() {
     model(|| {
         let (mailbox, mut reader) = mailbox(Some(1), Overflow::Wait);
-        let sender = spawn(&mailbox, |it| (1..=3).all(|item| send(it, item)));
+        let sender = spawn(&mailbox, |mailbox| (1..=3).all(|item| send(mailbox, item)));
         assert_eq!(reader.take(3), [1, 2, 3]);
         assert!(sender.join().unwrap());
     });
@@ -160,7 +161,7 @@ fn room_is_given_before_a_turn_suspends() {
     model(|| {
         let (mailbox, mut reader) = mailbox(Some(4), Overflow::Wait);
         assert!((1..=4).all(|item| try_send(&mailbox, item)));
-        let sender = spawn(&mailbox, |it| send(it, 5));
+        let sender = spawn(&mailbox, |mailbox| send(mailbox, 5));
         assert_eq!(reader.take(1), [1]);
         mailbox.admit();
         assert!(sender.join().unwrap());
@@ -172,7 +173,7 @@ fn a_close_ends_every_wait_for_room() {
     model(|| {
         let (mailbox, mut reader) = mailbox(Some(1), Overflow::Wait);
         assert!(try_send(&mailbox, 1));
-        let sender = spawn(&mailbox, |it| send(it, 2));
+        let sender = spawn(&mailbox, |mailbox| send(mailbox, 2));
         assert_eq!(reader.take(1), [1]);
         mailbox.close();
         let rest = reader.rest();
@@ -186,10 +187,10 @@ fn a_cancelled_wait_never_runs_and_holds_up_nobody() {
         let (mailbox, mut reader) = mailbox(Some(1), Overflow::Wait);
         assert!(try_send(&mailbox, 1));
         let cancelled = wait_for_room(&mailbox, 2);
-        let sender = spawn(&mailbox, move |it| {
-            let left = it.cancel_wait(cancelled);
-            assert!(send(it, 3));
-            it.close();
+        let sender = spawn(&mailbox, move |mailbox| {
+            let left = mailbox.cancel_wait(cancelled);
+            assert!(send(mailbox, 3));
+            mailbox.close();
             left
         });
         let read = reader.rest();
@@ -201,13 +202,13 @@ fn a_cancelled_wait_never_runs_and_holds_up_nobody() {
 fn each_item_is_read_or_evicted_once() {
     model(|| {
         let (mailbox, mut reader) = mailbox(Some(1), Overflow::DropOldest);
-        let sender = spawn(&mailbox, |it| {
+        let sender = spawn(&mailbox, |mailbox| {
             let mut evicted = Vec::new();
             for item in 1..=3 {
-                let sent = it.send(item, SendMode::Try, |oldest| evicted.push(oldest));
+                let sent = mailbox.send(item, SendMode::Try, |oldest| evicted.push(oldest));
                 assert!(matches!(sent, Sent::Accepted));
             }
-            it.close();
+            mailbox.close();
             evicted
         });
         let mut seen = reader.rest();

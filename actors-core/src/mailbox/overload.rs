@@ -4,13 +4,13 @@
 //! timeout serves nobody. A [`Shedder`] is shown the queue by arriving asks, and has two states:
 //!
 //! - *Watching.* It refuses nothing. An ask is *late* if the queue has been long for a while, and
-//!   even the best recent pace would not reach the ask within its timeout. It is also late if most
-//!   recent answers found their caller gone, as under a timeout that we cannot see. The first few late
+//!   even the best recent service rate would not reach the ask within its timeout. It is also late if most
+//!   recent replies found their caller gone, as under a timeout that we cannot see. The first few late
 //!   asks are let in, so that only a stream of them starts the shedding.
-//! - *Shedding.* An ask is refused unless the worst recent pace reaches it in half of its timeout,
+//! - *Shedding.* An ask is refused unless the worst recent service rate reaches it in half of its timeout,
 //!   which leaves room for the turn itself and for chance. Asks with a longer timeout than the
 //!   late ones are still only watched. It ends when the queue has run dry, or after a timeout's
-//!   length without a refusal or without progress. Its pace is [remembered](history) for a while.
+//!   length without a refusal or without progress. The rate is [remembered](history) for a while.
 //!
 //! It is a plain state machine that is handed the time, and serves any queue that is taken in order.
 
@@ -34,7 +34,7 @@ use crate::{
 
 /// At most this many late asks are let in before the shedding starts.
 const TOLERATED: u32 = 8;
-/// A queue that is in no danger is looked at once in this many messages, or more seldom.
+/// A queue that is in no danger is checked once in this many messages, or more seldom.
 pub(crate) const CHECK_INTERVAL: u64 = 8;
 
 /// Decides which asks may join one queue.
@@ -44,7 +44,7 @@ pub struct Shedder {
     late_asks: u32,
     shedding: Option<Shedding>,
     history: Option<History>,
-    /// Whether only answers that nobody hears may start the shedding.
+    /// Whether only replies whose callers have gone may start the shedding.
     needs_proof: bool,
     /// Until when the queue counts as in danger.
     alert_until: Option<Instant>,
@@ -100,7 +100,7 @@ fn is_like(timeout: Duration, late: Duration) -> bool {
 }
 
 impl Shedder {
-    /// Looks at the queue, and decides about one ask.
+    /// Samples the queue, and decides about one ask.
     ///
     /// # Errors
     ///
@@ -117,7 +117,9 @@ impl Shedder {
         self.history.take_if(|history| history.is_over(now));
         if !self.pace.observe(now, queue, timeout, self.shedding.is_some()) {
             (self.late_asks, self.shedding, self.alert_until) = (0, None, None);
-            self.history.iter_mut().for_each(|history| history.note_empty(queue));
+            if let Some(history) = &mut self.history {
+                history.note_empty(queue);
+            }
         }
         let overloaded = |wait| Overloaded { waiting: queue.waiting, wait, timeout };
         let history = self.history.as_mut().filter(|history| is_like(timeout, history.timeout));
@@ -129,7 +131,8 @@ impl Shedder {
         if forecast.is_wasteful || (forecast.longest > timeout / 4 && !self.needs_proof) {
             self.alert_until = self.alert_until.max(Some(now + timeout));
         }
-        let is_covered = self.shedding.as_ref().is_some_and(|it| is_like(timeout, it.timeout));
+        let is_covered =
+            self.shedding.as_ref().is_some_and(|shedding| is_like(timeout, shedding.timeout));
         if !is_covered && !is_back && !self.starts_shedding(&forecast, timeout) {
             return Ok(());
         }

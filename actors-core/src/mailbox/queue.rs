@@ -7,7 +7,7 @@
 //! One word, `tail`, holds how many slots were ever claimed, how many are left in the last segment,
 //! and the flags below. Each change to it is an `AcqRel` read-modify-write, so all changes form one
 //! order and each sees what came before the earlier ones. That is why claiming, closing, parking
-//! and forming a line exclude each other.
+//! and announcing waiters exclude each other.
 //!
 //! - A sender claims a slot by a compare-and-swap, writes it, and sets its `ready` flag (`Release`,
 //!   paired with the reader's `Acquire`). It follows the segment pointer only after the swap has
@@ -39,7 +39,7 @@ use crate::sys::sync::{
 const CLOSED: u64 = 1;
 /// The reader sleeps. Whoever clears this wakes it.
 const PARKED: u64 = 1 << 1;
-/// Senders wait for room, and newcomers may not pass them.
+/// Senders wait for room, and new senders may not pass them.
 const WAITERS: u64 = 1 << 2;
 /// A sender is adding a segment.
 const LINKING: u64 = 1 << 3;
@@ -138,7 +138,7 @@ unsafe impl<T: Send> Send for Queue<T> {}
 // SAFETY: as above; the cursor is reached only through the one `Reader`.
 unsafe impl<T: Send> Sync for Queue<T> {}
 
-/// Whether a sender comes from the head of the line.
+/// Whether a sender comes from the head of the wait list.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SenderKind {
     New,
@@ -253,7 +253,7 @@ impl<T> Queue<T> {
         Some(unsafe { (*segment).slots.as_ptr() })
     }
 
-    /// Refuses all later claims. Returns whether senders are in line.
+    /// Refuses all later claims. Returns whether senders wait for room.
     pub(super) fn close(&self) -> bool {
         let tail = self.tail.fetch_or(CLOSED, AcqRel);
         if tail & PARKED != 0 {
@@ -266,7 +266,7 @@ impl<T> Queue<T> {
         self.tail.load(Acquire) & CLOSED != 0
     }
 
-    /// After this, either the caller sees the room released so far or the reader sees the line.
+    /// After this, either the caller sees the room released so far or the reader sees the waiters.
     pub(super) fn set_waiters(&self) {
         self.tail.fetch_or(WAITERS, AcqRel);
     }

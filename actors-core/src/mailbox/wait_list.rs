@@ -5,7 +5,7 @@
 
 use std::{collections::VecDeque, task::Waker};
 
-/// A waiter's number. Numbers rise, so the line is sorted by them.
+/// A waiter's number. Numbers rise, so the list is sorted by them.
 pub(crate) type WaiterId = u64;
 
 pub(super) struct Waiter<T> {

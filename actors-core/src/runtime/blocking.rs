@@ -74,7 +74,7 @@ impl<A: Handlers> Runner<A> {
             let _entered = TurnSpan::enter(&span);
             A::run_sync(state, message, cx, turn);
         };
-        // The activity stays, so that the turn is counted even if it never comes back.
+        // The id stays, so that the turn is counted even if it never comes back.
         let turn = std::mem::take(&mut self.turn);
         self.turn.turn_id = turn.turn_id;
         let outcome = self.run_blocking(turn, run).await.and_then(|(turn, outcome)| {

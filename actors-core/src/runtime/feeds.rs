@@ -56,7 +56,9 @@ impl FeedSource {
     /// A stream's item keeps a host from being idle, when its turn starts and when it ends.
     pub(crate) fn note_activity(&self) {
         if let Self::Stream(cell) = self {
-            cell.host().inspect(|host| host.note_activity());
+            if let Some(host) = cell.host() {
+                host.note_activity();
+            }
         }
     }
 }
@@ -125,7 +127,7 @@ impl<A: Handlers> Drop for Feed<A> {
     }
 }
 
-/// The feeds of one state. They have a waker of their own, so quiet ones cost a message nothing.
+/// The feeds of one incarnation. They have a waker of their own, so quiet ones cost a message nothing.
 pub(crate) struct Feeds<A: Handlers> {
     all: SelectAll<Feed<A>>,
     waker: Waker,
@@ -144,12 +146,13 @@ impl<A: Handlers> Feeds<A> {
         Self { all: SelectAll::new(), waker: Arc::new(FeedWaker(Arc::clone(cell))).into() }
     }
 
-    /// The next call, if one is ready. Otherwise `FEED_READY` is raised when one may be.
+    /// The next call, if one is ready. Otherwise `FEED_READY` is set when one may be.
     pub(crate) fn next(&mut self, cell: &ActorCell) -> Result<Option<FeedCall<A>>, Failure> {
         cell.take_feed_ready();
         cell.begin(Work::FEED);
         let new = std::mem::take(&mut *cell.cold().new_feeds.lock());
-        self.all.extend(new.into_iter().map(|it| *it.downcast().expect("a feed of this actor")));
+        self.all
+            .extend(new.into_iter().map(|feed| *feed.downcast().expect("a feed of this actor")));
         let Poll::Ready(Some(due)) =
             self.all.poll_next_unpin(&mut task::Context::from_waker(&self.waker))
         else {

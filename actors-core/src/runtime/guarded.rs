@@ -97,12 +97,14 @@ impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
         let mut this = self.project();
         let cell = *this.cell;
         let future = this.future.as_mut().as_pin_mut().expect("polled after its end");
-        let interruption = match !std::mem::take(this.is_new_turn) && cell.is_interrupted() {
-            true => Interruption::Ended(StopReason::Killed),
-            false => match run_guarded(cell, || {
+        let interruption = if !std::mem::take(this.is_new_turn) && cell.is_interrupted() {
+            Interruption::Ended(StopReason::Killed)
+        } else {
+            let poll = || {
                 let _entered = TurnSpan::enter(this.span);
                 future.poll(task)
-            }) {
+            };
+            match run_guarded(cell, poll) {
                 Ok(Poll::Ready(value)) => {
                     cell.end_waits_of(cell.turn_id());
                     return Poll::Ready(Ok(value));
@@ -115,7 +117,7 @@ impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
                     TurnSpan::fail(this.span);
                     failure.into()
                 }
-            },
+            }
         };
         if let Err(failure) = contain(cell.current_handler(), || this.future.set(None)) {
             log_failure(cell, &failure);
@@ -126,12 +128,14 @@ impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
 }
 
 impl<A: Handlers> Scheduler<A> {
-    /// What is owed to others when an exclusive turn waits.
+    /// Call when an exclusive turn awaits. It lets waiting senders and reentrant turns go on.
     pub(super) fn suspend(&mut self, cell: &ActorCell, task: &mut task::Context<'_>) {
         cell.mailbox().admit();
         self.batch.end();
         if let Some(extras) = &mut self.extras {
-            extras.hooks.iter_mut().for_each(|hooks| hooks.after_suspension());
+            if let Some(hooks) = &mut extras.hooks {
+                hooks.after_suspension();
+            }
             extras.poll_reentrants(cell, task);
         }
     }

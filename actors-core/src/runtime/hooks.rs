@@ -124,21 +124,22 @@ impl<A: Handlers> Runner<A> {
         } else if may_wait && !self.cx.cell.is_exit_requested() {
             self.with_hooks(|hooks, state| hooks.before_long_turn(state, None));
         }
-        let verdict = match A::ON_ERROR {
+        let decision = match A::ON_ERROR {
             None => Ok(default),
             Some(_) => self.run_hook(failure.clone()).await,
         };
-        match A::ON_ERROR.is_some() && !must_end && matches!(verdict, Ok(Directive::Resume)) {
-            true => log_resumed(&self.cx.cell, &failure),
-            false => log_failure(&self.cx.cell, &failure),
+        if A::ON_ERROR.is_some() && !must_end && matches!(decision, Ok(Directive::Resume)) {
+            log_resumed(&self.cx.cell, &failure);
+        } else {
+            log_failure(&self.cx.cell, &failure);
         }
-        match verdict {
+        match decision {
             _ if must_end => {}
             Ok(Directive::Resume) => self.cx.cell.complete_step(),
             Err(Interruption::Ended(_)) => {}
             _ => self.with_hooks(|hooks, state| hooks.after_failure(state)),
         }
-        let directive = match verdict {
+        let directive = match decision {
             Ok(directive) => directive,
             Err(Interruption::Ended(reason)) => return Some((reason, Directive::Stop)),
             Err(Interruption::Failed(second) | Interruption::Unhandled(second)) => {

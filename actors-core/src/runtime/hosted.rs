@@ -21,15 +21,16 @@ impl<A: Handlers> Runner<A> {
         self.state.as_mut()
     }
 
-    /// Waits for something that a state needs. `None` if the state is aborted first.
+    /// Waits for something that the next incarnation needs. `None` if that is aborted first.
     pub async fn wait_for<T: Send>(
         &mut self,
         needed: BoxFuture<'_, T>,
     ) -> Option<Result<T, Failure>> {
         self.cx.cell.begin(Work::FACTORY);
-        Guarded::new(needed, &self.cx.cell, &mut self.scheduler)
-            .await
-            .map_or_else(|interruption| interruption.into_failure().map(Err), |it| Some(Ok(it)))
+        Guarded::new(needed, &self.cx.cell, &mut self.scheduler).await.map_or_else(
+            |interruption| interruption.into_failure().map(Err),
+            |value| Some(Ok(value)),
+        )
     }
 
     /// Sets the hooks of the incarnation that has just started. Unless `mailbox_first`, a feed that is
@@ -39,7 +40,7 @@ impl<A: Handlers> Runner<A> {
         (extras.hooks, extras.mailbox_goes_next) = (Some(hooks), mailbox_first);
     }
 
-    /// The oldest message in the mailbox or its line, unless its sender is still writing it.
+    /// The oldest message in the mailbox or its wait list, unless its sender is still writing it.
     pub fn take_message(&mut self) -> Option<Envelope<A>> {
         self.cx.cell.mailbox().admit();
         self.scheduler.inbox.pop()
@@ -50,7 +51,7 @@ impl<A: Handlers> Runner<A> {
         envelope.into_dead_letter(&self.cx.cell, error);
     }
 
-    /// Forgets what was asked of the last state, and takes a new id for the next.
+    /// Forgets what was asked of the last incarnation, and takes a new id for the next.
     pub fn next_incarnation(&mut self, after_failure: bool) {
         let cell = &self.cx.cell;
         cell.clear_requests();

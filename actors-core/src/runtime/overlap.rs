@@ -1,4 +1,12 @@
-//! Turns that overlap: `#[interleave]` and `#[reentrant]`.
+//! Turns that overlap: `#[interleave]` and `#[reentrant]`. All are polled by the actor's own task.
+//!
+//! - *Interleaved* turns share `&self`. Once one has started, more join it until the next message is of
+//!   another kind. No other turn starts until all of them have ended.
+//! - *Reentrant* turns hold no borrow. Between other turns the loop lends them the state, for `This::with`.
+//!   While another turn awaits, they are polled without it.
+//!
+//! At most `max_in_flight` overlap. If those all wait for a call that is queued behind the limit, none could
+//! end. So an ask that a turn waits for may jump the queue, which the `URGENT` flag announces.
 
 use std::{
     future::poll_fn,
@@ -34,7 +42,7 @@ pub(super) struct ReentrantTurns<A> {
 
 impl<A: Handlers> Extras<A> {
     pub(super) fn reentrant_turns(&self) -> usize {
-        self.reentrants.as_ref().map_or(0, |it| it.turns.len())
+        self.reentrants.as_ref().map_or(0, |reentrants| reentrants.turns.len())
     }
 
     pub(super) fn start_reentrant(
@@ -90,7 +98,7 @@ struct InterleavedTurns<'a, A: Handlers> {
 }
 
 impl<A: Handlers> Runner<A> {
-    /// An ask that an actor made, while `max_in_flight` or a stop holds up the mailbox. The reentrant
+    /// Takes a *callback* out of the mailbox: an ask that an actor made, while `max_in_flight` or a stop holds up the mailbox. The reentrant
     /// turns may be waiting for it, and then none of them could end to make way.
     pub(super) fn pick_callback(&mut self, may_overlap: bool) -> Option<Envelope<A>> {
         let cell = &self.cx.cell;
@@ -98,8 +106,8 @@ impl<A: Handlers> Runner<A> {
         if !cell.take_urgent() && !is_first_search {
             return None;
         }
-        let is_callback = |it: &Envelope<A>| {
-            (may_overlap || !it.handler().mode.overlaps()) && it.header.is_from_a_turn()
+        let is_callback = |envelope: &Envelope<A>| {
+            (may_overlap || !envelope.handler().mode.overlaps()) && envelope.header.is_from_a_turn()
         };
         // There may be more.
         self.scheduler.inbox.extract(is_callback).inspect(|_| cell.set_urgent())
@@ -160,7 +168,10 @@ impl<A: Handlers> InterleavedTurns<'_, A> {
             self.closed |= !extras.failures.is_empty()
                 || cell.is_exit_requested()
                 || extras.hooks.as_ref().is_some_and(|hooks| !hooks.can_wait())
-                || extras.reentrants.as_ref().is_some_and(|it| it.slot.is_awaited());
+                || extras
+                    .reentrants
+                    .as_ref()
+                    .is_some_and(|reentrants| reentrants.slot.is_awaited());
             let full = self.turns.len() + extras.reentrant_turns() >= cell.settings().max_in_flight;
 
             if cell.take_urgent() {
@@ -196,8 +207,8 @@ impl<A: Handlers> InterleavedTurns<'_, A> {
     /// Starts a call that one of these turns waits for, ahead of whatever is queued.
     fn take_urgent(&mut self, scheduler: &mut Scheduler<A>, full: bool) {
         let cell = &self.cx.cell;
-        let is_urgent = |it: &Envelope<A>| {
-            it.header.channel().and_then(AnyChannel::unanswered) == Some(Progress::Urgent)
+        let is_urgent = |envelope: &Envelope<A>| {
+            envelope.header.channel().and_then(AnyChannel::unanswered) == Some(Progress::Urgent)
         };
         let Some(envelope) = scheduler.inbox.extract(is_urgent) else { return };
         // There may be more.

@@ -1,4 +1,4 @@
-//! One overlapping turn, from its first poll to its answer.
+//! One overlapping turn, from its first poll to its reply.
 
 use std::{
     pin::Pin,
@@ -92,17 +92,18 @@ impl<'a> OverlappingTurn<'a> {
         let _entered = TurnSpan::enter(span);
         cell.resume(turn.turn_id.expect("the turn has begun"));
         let running = future.as_mut().expect("polled after its end");
-        let outcome = match run_guarded(cell, || running.as_mut().poll(task).map(|it| it(turn))) {
-            Ok(Poll::Pending) => {
-                cell.complete_step();
-                return Poll::Pending;
-            }
-            Ok(Poll::Ready(())) => Ok(()),
-            Err(failure) => {
-                TurnSpan::fail(span);
-                Err(Interruption::Failed(failure))
-            }
-        };
+        let outcome =
+            match run_guarded(cell, || running.as_mut().poll(task).map(|finish| finish(turn))) {
+                Ok(Poll::Pending) => {
+                    cell.complete_step();
+                    return Poll::Pending;
+                }
+                Ok(Poll::Ready(())) => Ok(()),
+                Err(failure) => {
+                    TurnSpan::fail(span);
+                    Err(Interruption::Failed(failure))
+                }
+            };
         discard(future.take());
         Poll::Ready(turn.end_hosted(cell, outcome))
     }

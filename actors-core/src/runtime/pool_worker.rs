@@ -30,7 +30,7 @@ pub(crate) struct PoolState {
 /// One worker's part in its pool.
 pub(crate) struct PoolWorker {
     pub(crate) number: usize,
-    /// Whether its first start, or its end without one, is in the roll.
+    /// Whether its first start, or its end without one, has been counted in `pool_state`.
     pub(crate) counted: bool,
     pub(crate) pool_cell: Arc<ActorCell>,
     pub(crate) idle: Arc<IdleWorkers>,

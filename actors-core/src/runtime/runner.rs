@@ -1,4 +1,4 @@
-//! The Tokio task that runs an actor, from its start to its end.
+//! What an actor's task owns, and how that is shut down and dropped.
 
 use std::{
     fmt,
@@ -45,7 +45,7 @@ impl<F: Future> Future for RunAsActor<F> {
 
 /// Everything that an actor's task owns.
 pub struct Runner<A: Handlers> {
-    /// `None` between two states, and while the blocking pool or reentrant turns have it.
+    /// `None` between two incarnations, and while the blocking pool or reentrant turns have it.
     pub(crate) state: Option<A>,
     pub(crate) cx: Context<A>,
     /// The exclusive turn.
@@ -68,7 +68,8 @@ impl<A: Handlers> Runner<A> {
         self.cx.cell.announce_task(self.scheduler.worker().map(|_| waker));
     }
 
-    /// Ends what a state has set going, and then runs its stop hook.
+    /// Ends the incarnation's feeds, overlapping turns and children. Then runs `#[on_stop]` if it had
+    /// `started`.
     pub async fn shut_down(&mut self, mut reason: StopReason, started: bool) -> StopReason {
         self.scheduler.clear(&self.cx.cell);
         self.stop_children().await;
@@ -153,7 +154,7 @@ pub(crate) fn drain_to_dead_letters<A: Handlers>(
 }
 
 impl<A: Handlers> Drop for Runner<A> {
-    /// Tokio drops an unfinished task only when its runtime shuts down. A life that has no task yet
+    /// Tokio drops an unfinished task only when its runtime shuts down. A runner that has no task yet
     /// is dropped by a panic in `spawn_cyclic`.
     fn drop(&mut self) {
         let never_spawned = std::thread::panicking() && self.state.is_none();

@@ -1,4 +1,8 @@
-//! Where an actor's next turn comes from: its mailbox or its feeds, in turn.
+//! Picks an actor's next turn, from its mailbox or its feeds, and decides when it yields its thread.
+//!
+//! The mailbox and the feeds alternate, so neither starves the other. A call that cannot start yet stays
+//! first in its source. That happens at `max_in_flight`, during a run of interleaved turns, and while the
+//! incarnation is stopping.
 
 use std::{
     collections::VecDeque,
@@ -34,6 +38,7 @@ pub(super) struct Scheduler<A: Handlers> {
     pub(super) extras: Option<Box<Extras<A>>>,
 }
 
+/// What only some actors need: those with a pool, a host, feeds or overlapping turns.
 pub(super) struct Extras<A: Handlers> {
     pub(super) worker: Option<PoolWorker>,
     pub(super) hooks: Option<Box<dyn TurnHooks<A>>>,
@@ -44,13 +49,13 @@ pub(super) struct Extras<A: Handlers> {
     pub(super) source: Option<FeedSource>,
     pub(super) mailbox_goes_next: bool,
     pub(super) reentrants: Option<ReentrantTurns<A>>,
-    /// Failures of overlapping turns and feeds, which are judged between exclusive turns.
+    /// Failures of overlapping turns and feeds, which are handled between exclusive turns.
     pub(super) failures: VecDeque<Interruption>,
-    /// The state takes no more from the mailbox.
+    /// The incarnation takes no more from the mailbox.
     pub(super) stopping: bool,
     /// Ready when a stopping actor has waited long enough for its open replies.
     stop_timer: Option<BoxFuture<'static, ()>>,
-    /// Only the turns in progress still keep the state from ending.
+    /// Only the turns in progress still keep the incarnation from ending.
     drained: bool,
 }
 
@@ -231,7 +236,7 @@ impl<A: Handlers> Scheduler<A> {
         pick
     }
 
-    /// Lets other workers of the pool, if any, see to the mailbox.
+    /// Lets other workers of the pool, if any, take from the mailbox.
     pub(super) fn mark_busy(&mut self) {
         if let Some(worker) = self.extras.as_mut().and_then(|extras| extras.worker.as_mut()) {
             worker.mark_busy(&mut self.inbox);
@@ -240,14 +245,15 @@ impl<A: Handlers> Scheduler<A> {
 
     /// Whether a feed may have a call that [`Self::pick`] has not seen.
     pub(super) fn has_feed_call(&self, cell: &ActorCell) -> bool {
-        // A settled actor drops a timer's call that waits, and so gets to the next.
+        // A drained actor drops a timer's call that waits, and so gets to the next.
         let is_held = |extras: &Extras<A>| {
             extras.due.as_ref().is_some_and(|due| due.is_item() || !extras.drained)
         };
         cell.is_feed_ready() && !self.extras.as_deref().is_some_and(is_held)
     }
 
-    /// Ready when a state that takes no more messages owes nothing, or has run out of time.
+    /// For an incarnation that takes no more messages. Ready when its open replies are sent or
+    /// `stop_timeout` has passed, and its reentrant turns have ended.
     pub(super) fn poll_drained(
         &mut self,
         cell: &ActorCell,
@@ -262,7 +268,8 @@ impl<A: Handlers> Scheduler<A> {
     }
 
     fn poll_replies(&mut self, cell: &ActorCell, task: &mut task::Context<'_>) -> Poll<()> {
-        if cell.cold_if_any().is_none_or(|it| it.replies.poll_drained(task.waker()).is_ready()) {
+        if cell.cold_if_any().is_none_or(|cold| cold.replies.poll_drained(task.waker()).is_ready())
+        {
             return Poll::Ready(());
         }
         let timer = self
@@ -272,7 +279,7 @@ impl<A: Handlers> Scheduler<A> {
         timer.as_mut().poll(task)
     }
 
-    /// Ends the feeds and overlapping turns of the present state.
+    /// Ends the feeds and overlapping turns of this incarnation.
     pub(super) fn clear(&mut self, cell: &ActorCell) {
         cell.begin(Work::DROP);
         self.mark_busy();
@@ -282,7 +289,9 @@ impl<A: Handlers> Scheduler<A> {
             for failure in ended.failures.drain(..).filter_map(Interruption::into_failure) {
                 log_failure(cell, &failure);
             }
-            ended.due.take().into_iter().for_each(|due| due.discard(cell));
+            if let Some(due) = ended.due.take() {
+                due.discard(cell);
+            }
             discard(ended);
         }
         if let Some(cold) = cell.cold_if_any() {

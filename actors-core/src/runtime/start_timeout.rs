@@ -1,4 +1,4 @@
-//! Ends a start that hangs although the actor is to stop.
+//! Ends a start that hangs although the actor has been asked to stop.
 
 use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 

@@ -13,7 +13,8 @@ use crate::{config::Mode, dispatch::Handlers};
 
 pub(crate) enum SyncTask<A: Handlers> {
     Turning(Runner<A>),
-    /// It has failed, or is stopping, and gives the life back if that goes on. `None` only on the way here.
+    /// It has failed, or is stopping, and gives the runner back if the actor resumes. `None` only on
+    /// the way here.
     Boxed(Option<BoxFuture<'static, Option<Runner<A>>>>),
 }
 

@@ -132,7 +132,7 @@ impl Turn {
     ) -> Interruption {
         let Self { reply, unhandled, .. } = std::mem::take(self);
         let unhandled =
-            unhandled.map(|it| Failure::value(cell.current_handler(), it.text, it.value));
+            unhandled.map(|error| Failure::value(cell.current_handler(), error.text, error.value));
         let interruption = interruption.or(unhandled.map(Interruption::Unhandled));
         let interruption = interruption.expect("the turn failed in one way or the other");
         match &interruption {
@@ -150,7 +150,7 @@ impl Turn {
         interruption
     }
 
-    /// Ends a turn that was dropped with its state, if there is one.
+    /// Ends a turn that was dropped with its incarnation, if there is one.
     pub(super) fn abandon(&mut self, cell: &ActorCell) {
         self.count(cell);
         if self.reply.is_ask() {

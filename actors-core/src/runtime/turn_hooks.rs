@@ -1,11 +1,11 @@
-//! What the turn loop asks of a host between turns. A grain commits its state and passivates through this.
+//! What the turn loop asks of a host between turns. Through these a grain commits and is passivated.
 
 use std::task::{self, Poll};
 
 use super::runner::Runner;
 use crate::dispatch::Handlers;
 
-/// What a state has begun and not ended.
+/// What an incarnation has begun and not ended.
 #[derive(Clone, Copy, Debug)]
 pub struct InFlight {
     /// Reentrant turns.
@@ -14,14 +14,14 @@ pub struct InFlight {
     pub replies: bool,
 }
 
-/// Which overlapping turns may start. A state that is to end must see the last of them, so each step
+/// Which overlapping turns may start. An incarnation can end only after the last of them, so each step
 /// lets fewer start than the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub enum OverlapLimit {
     /// All.
     #[default]
     Open,
-    /// Timers' calls wait or are skipped. The state may yet go on.
+    /// Timers' calls wait or are skipped. The incarnation may yet go on.
     PauseTimers,
     /// A feed that makes such a call ends.
     EndFeeds,
@@ -29,9 +29,9 @@ pub enum OverlapLimit {
     HoldMessages,
 }
 
-/// The part of a host that sees one state between its turns.
+/// What a host does between the turns of one incarnation.
 pub trait TurnHooks<A>: Send {
-    /// Ready with whether the state goes on. `in_flight` wakes the task when its answer changes.
+    /// Ready with whether the incarnation goes on. `in_flight` wakes the task when its result changes.
     fn poll_turn(
         &mut self,
         state: &mut A,
@@ -46,14 +46,14 @@ pub trait TurnHooks<A>: Send {
     fn before_long_turn(&mut self, state: &mut A, handler: Option<usize>);
     /// An exclusive turn or a hook waits.
     fn after_suspension(&mut self);
-    /// A failure is about to end the state.
+    /// A failure is about to end the incarnation.
     fn after_failure(&mut self, state: &mut A);
     /// The task is about to give its thread back.
     fn before_pause(&mut self, state: &mut A);
 }
 
 impl<A: Handlers> Runner<A> {
-    /// Ready with whether the state goes on.
+    /// Ready with whether the incarnation goes on.
     pub(super) fn poll_hooks(&mut self, task: &mut task::Context<'_>) -> Poll<bool> {
         let Some(extras) = &mut self.scheduler.extras else { return Poll::Ready(true) };
         extras.source = None;
@@ -67,7 +67,8 @@ impl<A: Handlers> Runner<A> {
 
     #[inline]
     pub(super) fn with_hooks(&mut self, tell: impl FnOnce(&mut dyn TurnHooks<A>, &mut A)) {
-        if let Some(hooks) = self.scheduler.extras.as_mut().and_then(|it| it.hooks.as_deref_mut())
+        if let Some(hooks) =
+            self.scheduler.extras.as_mut().and_then(|extras| extras.hooks.as_deref_mut())
             && let Some(state) = &mut self.state
         {
             tell(hooks, state);

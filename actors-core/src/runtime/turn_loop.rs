@@ -1,4 +1,21 @@
-//! The turn loop: one message at a time, until the state has a reason to end.
+//! The turn loop: it runs one message at a time, until the incarnation has a reason to end.
+//!
+//! A *turn* is one run of a handler. The loop has three levels, so that the common case pays for no other:
+//!
+//! 1. `run_plain_turns` runs sync handlers straight from the mailbox. It needs an actor with no signal,
+//!    feed, host, pool, overlapping turn or tracing.
+//! 2. `poll_one_turn` handles the rest that needs no await. Before each turn it acts on signals, asks the
+//!    host's `TurnHooks`, and has the `Scheduler` pick a message or a feed's call.
+//! 3. `run_turns` awaits what those two give back as a [`SlowPath`]: an async, blocking or interleaved
+//!    turn, or a failure. A failure goes to `handle_failure`, which logs it and asks `#[on_error]` whether
+//!    to resume, restart or stop.
+//!
+//! # Why no wake-up is lost
+//!
+//! The loop returns `Pending` only when something is bound to wake the task: it has parked on an empty
+//! mailbox, Tokio will poll it again after a yield, or a hook, reply or turn that it waits for has its
+//! waker. Signals wake it in any case, as `cell/flags.rs` explains. Before it waits with messages still
+//! queued, it admits the senders that wait for room, since nobody else would.
 
 use std::{
     future::poll_fn,
@@ -24,13 +41,13 @@ use crate::{
     telemetry::{self, TurnSpan},
 };
 
-/// What the loop of sync turns cannot do without awaiting.
+/// What the sync part of the loop gives back, because it needs an await.
 pub(super) enum SlowPath<M> {
     Async(M),
     Blocking(M),
     Interleaved(M),
     Failure(Interruption),
-    /// The state ends, and a host may build another.
+    /// The incarnation ends, and another may follow.
     Exit(StopReason),
 }
 
@@ -109,14 +126,14 @@ impl<A: Handlers> Runner<A> {
         }
     }
 
-    /// Whether the mailbox is all that there is to see to.
+    /// Whether nothing but the mailbox needs attention, so that the fast loop can run.
     #[inline]
     fn is_plain(&self) -> bool {
         self.scheduler.extras.is_none() && !self.cx.cell.has_signal()
     }
 
     /// The common case of [`Self::poll_one_turn`], over and over, in a loop that stays in registers.
-    /// `None` is to go on there.
+    /// `None` means that it must take over.
     #[inline]
     fn run_plain_turns(
         &mut self,
@@ -154,7 +171,7 @@ impl<A: Handlers> Runner<A> {
         None
     }
 
-    /// Starts the next turn, from wherever it comes. `None` is to go on.
+    /// Starts the next turn, from wherever it comes. `None` means that the loop goes on.
     #[inline(never)]
     fn poll_one_turn(
         &mut self,
@@ -175,13 +192,13 @@ impl<A: Handlers> Runner<A> {
         }
         // Each try counts against the batch, so a stalled sender costs no more than that.
         let budget = task::ready!(self.scheduler.poll_fair_share(&self.cx.cell, task));
-        let pick = match plain {
-            true => self
-                .scheduler
+        let pick = if plain {
+            self.scheduler
                 .inbox
                 .pop()
-                .map_or_else(|| self.scheduler.inbox.park().into(), Pick::Turn),
-            false => self.pick(task),
+                .map_or_else(|| self.scheduler.inbox.park().into(), Pick::Turn)
+        } else {
+            self.pick(task)
         };
         let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
         spend(budget);
@@ -215,7 +232,7 @@ impl<A: Handlers> Runner<A> {
         }
     }
 
-    /// Sees to signals and reentrant turns, between two other turns.
+    /// Acts on signals and polls reentrant turns, between two other turns.
     #[inline(never)]
     fn handle_signals(&mut self, task: &mut task::Context<'_>) -> Option<SlowPath<A::Message>> {
         let cell = &self.cx.cell;
@@ -226,7 +243,8 @@ impl<A: Handlers> Runner<A> {
         if cell.is_interrupted() {
             return Some(SlowPath::Failure(Interruption::Ended(StopReason::Killed)));
         }
-        if let Some(failure) = self.scheduler.extras.as_mut().and_then(|it| it.failures.pop_front())
+        if let Some(failure) =
+            self.scheduler.extras.as_mut().and_then(|extras| extras.failures.pop_front())
         {
             return Some(SlowPath::Failure(failure));
         }
@@ -257,7 +275,7 @@ impl<A: Handlers> Runner<A> {
         }
     }
 
-    /// What to do when no turn can start. `None` is to look again.
+    /// What to do when no turn can start. `None` means try again.
     #[inline]
     fn poll_idle(
         &mut self,

@@ -1,4 +1,4 @@
-//! One child of a supervisor, and how it is stopped or taken down for a restart.
+//! One child in a supervisor's table, and how it is stopped, killed or restarted.
 
 use std::{
     sync::{
@@ -94,7 +94,7 @@ impl ChildEntry {
         Self { child, mode, units, order, shared, end_hook: OnceLock::new() }
     }
 
-    /// Call once it is enrolled.
+    /// Call once it is in its supervisor's table.
     pub(super) fn forget_at_end_of<A>(self: &Arc<Self>, actor: &ActorRef<A>) {
         let member = Arc::downgrade(self);
         let forget = move || _ = member.upgrade().inspect(|member| member.forget_if_ended());
@@ -102,7 +102,9 @@ impl ChildEntry {
     }
 
     pub(super) fn forget_if_ended(&self) {
-        self.shared.upgrade().inspect(|shared| shared.forget_if_ended(self));
+        if let Some(shared) = self.shared.upgrade() {
+            shared.forget_if_ended(self);
+        }
     }
 
     /// Its supervisor's limit, with nothing counted yet.
@@ -127,14 +129,18 @@ impl ChildEntry {
         }
     }
 
-    /// Ends its state, after the running turn or else at the deadline, and keeps its mailbox.
+    /// Ends its incarnation, after the running turn or else at the deadline, and keeps its mailbox.
     pub(super) async fn stop_for_restart(&self, default_deadline: Duration) {
         if self.mode == RestartMode::Temporary && !self.units.is_empty() {
             return self.stop(default_deadline, &mut StopReport::default()).await;
         }
         let actors = || self.units.iter().filter_map(|unit| unit.cell.as_ref());
-        self.units.iter().for_each(|unit| unit.link.hold());
-        actors().for_each(|actor| actor.request_exit(ExitRequest::Restart));
+        for unit in &self.units {
+            unit.link.hold();
+        }
+        for actor in actors() {
+            actor.request_exit(ExitRequest::Restart);
+        }
         // A start may be waiting for the sibling that failed, and its state would go unused.
         for unit in &self.units {
             unit.link.if_starting(|| unit.cell.iter().for_each(|actor| actor.abort()));
@@ -150,14 +156,16 @@ impl ChildEntry {
                 event!(warn, actor, "a child missed its deadline to end for a restart");
                 actor.abort();
             }
-            // Two states must never run at once, but its task sees to that even if this gives up.
+            // Two incarnations must never run at once. Its task ensures that, even if this wait times out.
             let _still_blocked = timeout(AFTER_KILL, all_stopped()).await;
         }
     }
 
-    /// Lets it start again, and waits for that. False if it fell again.
+    /// Lets it start again, and waits for that. False if it failed again.
     pub(super) async fn restart(&self) -> bool {
-        self.units.iter().for_each(|unit| unit.link.release(Duration::ZERO));
+        for unit in &self.units {
+            unit.link.release(Duration::ZERO);
+        }
         self.forget_if_ended();
         let mut up = true;
         for unit in &self.units {

@@ -1,5 +1,16 @@
-//! What a supervisor and one child tell each other about restarts. The child is an actor or another
-//! supervisor.
+//! What a supervisor and one child, an actor or another supervisor, tell each other about restarts.
+//!
+//! # Protocol
+//!
+//! The supervisor writes the [`Command`] and the child its [`Phase`]. Both are in one watch channel, so
+//! neither side misses a change.
+//!
+//! 1. A child whose incarnation ends by itself sets `Hold`, reports a [`ChildExit`], and waits.
+//! 2. The supervisor holds and stops the siblings that its strategy restarts too.
+//! 3. It releases each with `Run`, in order. Past a restart limit it sets `End` instead.
+//!
+//! A sibling may exit by itself just as it is held. Each hold and release advances `round`, so the supervisor
+//! recognises such a report as old, and restarts nobody twice.
 
 use std::{
     sync::{Arc, Weak},
@@ -12,7 +23,7 @@ use tokio::sync::{mpsc, watch};
 use super::{child::ChildEntry, restarter::pause};
 use crate::StopReason;
 
-/// A child's state has ended by itself, and it waits for its supervisor.
+/// A child's incarnation has ended by itself, and it waits for its supervisor.
 pub(super) struct ChildExit {
     pub(super) member: Weak<ChildEntry>,
     pub(super) unit: usize,
@@ -22,9 +33,9 @@ pub(super) struct ChildExit {
 
 #[derive(Clone)]
 enum Command {
-    /// Start a state after this delay.
+    /// Start an incarnation after this delay.
     Run(Duration),
-    /// Have no state.
+    /// Start none until released.
     Hold,
     /// End for good.
     End(StopReason),
@@ -41,7 +52,7 @@ enum Phase {
 struct State {
     command: Command,
     phase: Phase,
-    /// Counts holds and releases, which tells a fall that has been dealt with from a new one.
+    /// Counts holds and releases, which tells an exit that has been dealt with from a new one.
     round: u64,
 }
 
@@ -72,7 +83,7 @@ impl ChildLink {
         self.state.send_modify(|state| state.phase = Phase::Running);
     }
 
-    /// Reports the end of a state, unless the supervisor asked for it.
+    /// Reports the end of an incarnation, unless the supervisor asked for it.
     pub(super) fn report_exit(&self, reason: &StopReason) {
         self.state.send_modify(|state| {
             if let Command::Run(_) = state.command {
@@ -94,9 +105,9 @@ impl ChildLink {
         self.state.send_modify(|state| state.phase = Phase::Ended);
     }
 
-    /// Waits until the child may start a state. `Err` if it is to end for good.
+    /// Waits until the child may start an incarnation. `Err` if it is to end for good.
     ///
-    /// `prepare` runs before the last look at the command, so it can wipe no later signal.
+    /// `prepare` runs before the command is read for the last time, so it cannot clear a later signal.
     pub(super) async fn released(&self, prepare: impl Fn()) -> Result<(), StopReason> {
         loop {
             let command = self.state.borrow().command.clone();
@@ -145,7 +156,7 @@ impl ChildLink {
 
 /// The supervisor's end.
 impl ChildLink {
-    /// A fall counts even if the child has ended since, because its siblings may be waiting for it.
+    /// An exit counts even if the child has ended since, because its siblings may be waiting for it.
     pub(super) fn is_current(&self, exit: &ChildExit) -> bool {
         self.state.borrow().round == exit.round
     }
@@ -154,7 +165,7 @@ impl ChildLink {
         matches!(self.state.borrow().command, Command::Hold)
     }
 
-    /// Also deals with a fall that is still unread, since the child now restarts anyway.
+    /// Also deals with an exit that is still unread, since the child now restarts anyway.
     pub(super) fn hold(&self) {
         self.state.send_modify(|state| {
             state.command = Command::Hold;
@@ -162,7 +173,7 @@ impl ChildLink {
         });
     }
 
-    /// Runs `act` if the child has yet to come up, and keeps it from rising meanwhile.
+    /// Runs `act` if the child has yet to start, and keeps it from reporting a start meanwhile.
     pub(super) fn if_starting(&self, act: impl FnOnce()) {
         let state = self.state.borrow();
         if state.phase == Phase::Starting {
@@ -188,7 +199,7 @@ impl ChildLink {
         self.until(|state| matches!(state.phase, Phase::Stopped | Phase::Ended)).await;
     }
 
-    /// Waits for the outcome of a release. False if the child has fallen again.
+    /// Waits for the outcome of a release. False if the child has exited again.
     pub(super) async fn wait_started(&self) -> bool {
         self.until(|state| state.phase != Phase::Starting).await;
         self.state.borrow().phase != Phase::Stopped

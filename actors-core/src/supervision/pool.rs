@@ -105,7 +105,12 @@ impl<A: Actor> Route<A> for Pool<A> {
     }
 
     fn stats(&self) -> Option<Stats> {
-        Some(self.workers.iter().map(|it| it.stats()).fold(self.route.stats()?, Stats::with_worker))
+        Some(
+            self.workers
+                .iter()
+                .map(|worker| worker.stats())
+                .fold(self.route.stats()?, Stats::with_worker),
+        )
     }
 
     fn cell(&self) -> Option<Arc<ActorCell>> {
@@ -117,13 +122,17 @@ impl<A: Actor> Route<A> for Pool<A> {
     }
 
     fn stop(&self) -> BoxFuture<'static, ()> {
-        self.workers.iter().for_each(|worker| worker.stop());
+        for worker in self.workers.iter() {
+            worker.stop();
+        }
         self.wait_for_stop()
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {
         // No worker may take the close for a normal stop.
-        self.workers.iter().for_each(|worker| worker.signal_kill());
+        for worker in self.workers.iter() {
+            worker.signal_kill();
+        }
         let mut inbox = Inbox::of_shared(self.route.mailbox.as_ref().expect("a pool has one"));
         drain_to_dead_letters(&mut inbox, &self.route.cell, &StopReason::Killed);
         self.wait_for_stop()
@@ -136,6 +145,8 @@ impl<A: Actor> Route<A> for Pool<A> {
 
 impl<A: Actor> Drop for Pool<A> {
     fn drop(&mut self) {
-        self.workers.iter().for_each(|worker| worker.stop());
+        for worker in self.workers.iter() {
+            worker.stop();
+        }
     }
 }

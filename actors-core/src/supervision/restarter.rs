@@ -1,4 +1,12 @@
-//! The host of a supervised actor: its factory, and its wait between two states.
+//! How a supervised actor restarts: the [`Lifecycle`] of an actor that has a factory.
+//!
+//! 1. A handler panics, or the start fails. Unless `#[on_error]` resumes, the turn loop gives an [`Exit`].
+//! 2. `stop` runs `#[on_stop]` and drops the state. The mailbox stays open and keeps its messages.
+//! 3. `build` waits for the back-off. An actor on its own takes the delay from its [`Policy`], and ends once
+//!    that is past its restart limit. A supervisor's child reports its exit, and waits to be released.
+//! 4. `build` calls the factory, `#[on_start]` runs, and the new incarnation goes on with the queue.
+//!
+//! All of it happens in the actor's one task, so two incarnations never run at once.
 
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
@@ -139,9 +147,10 @@ fn final_reason(reason: &StopReason) -> StopReason {
 
 /// Yields even without a delay, so that an actor that always fails cannot hog its thread.
 pub(super) async fn pause(delay: Duration) {
-    match delay.is_zero() {
-        true => tokio::task::coop::consume_budget().await,
-        false => clock::sleep(delay).await,
+    if delay.is_zero() {
+        tokio::task::coop::consume_budget().await;
+    } else {
+        clock::sleep(delay).await;
     }
 }
 
@@ -155,7 +164,9 @@ impl<A: Actor> Supervised<A> {
     #[must_use = "an actor stops when its last handle is dropped"]
     pub fn spawn(self) -> A::Handle {
         let (actor, runners) = self.assemble();
-        runners.into_iter().for_each(|runner| self.launch(runner, None));
+        for runner in runners {
+            self.launch(runner, None);
+        }
         actor.into()
     }
 

@@ -354,7 +354,9 @@ fn actors_of(member: &ChildEntry) -> Vec<Arc<ActorCell>> {
     match &member.child {
         ChildKind::Supervisor(inner) => actors_in(inner.shared()),
         ChildKind::Actor { actor, .. } if member.units.is_empty() => Vec::from_iter(actor.cell()),
-        ChildKind::Actor { .. } => member.units.iter().filter_map(|it| it.cell.clone()).collect(),
+        ChildKind::Actor { .. } => {
+            member.units.iter().filter_map(|unit| unit.cell.clone()).collect()
+        }
     }
 }
 

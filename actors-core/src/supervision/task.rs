@@ -1,4 +1,8 @@
-//! A supervisor's task: it carries out restarts, and at last the stop.
+//! A supervisor's task. It reads its children's exits and restarts them, and in the end it stops them.
+//!
+//! For each exit it asks the child's policy for a delay. Under `OneForOne` it releases the child with that
+//! delay. Otherwise it stops the affected children, last first, waits, and starts them again in order. An
+//! exit past a restart limit fails the supervisor itself, and that failure goes to its [`Escalation`].
 
 use std::{
     collections::BTreeMap,
@@ -35,6 +39,7 @@ pub(super) enum Escalation {
     Supervisor(Arc<ChildLink>),
 }
 
+/// What its handles have asked of a supervisor. It only ever moves down this list.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum DesiredState {
     Run,
@@ -93,14 +98,14 @@ impl SupervisorShared {
     ) -> Vec<Arc<ChildEntry>> {
         let (first, last) = self.strategy.affected(exited.order).into_inner();
         let first = unfinished.first().map_or(first, |earliest| first.min(earliest.order));
-        self.table.lock().members.range(first..=last).map(|(_, it)| Arc::clone(it)).collect()
+        self.table.lock().members.range(first..=last).map(|(_, child)| Arc::clone(child)).collect()
     }
 
     /// Lets go of a child that has ended. Call after its end, and after each release.
     pub(super) fn forget_if_ended(&self, member: &ChildEntry) {
         let Some(dead_letters) = member.dead_letters_if_ended() else { return };
         let mut table = self.table.lock();
-        // A stop reports on the members that it found, and a fall that is yet to be seen needs its own.
+        // A stop reports on the members that it found, and an exit that is yet to be seen needs its own.
         let is_needed = *self.desired.borrow() != DesiredState::Run
             || member.units.iter().any(|unit| unit.link.is_held());
         // The caller's reference is the last, so nothing is dropped under the lock.
@@ -172,7 +177,9 @@ impl SupervisorTask {
         let later = self.stop_children().await;
         self.report.failure = failure.clone().or(later);
         if let (Escalation::Actor(parent), Some(failure)) = (&self.escalation, failure) {
-            parent.upgrade().inspect(|parent| parent.request_exit(ExitRequest::Fail(failure)));
+            if let Some(parent) = parent.upgrade() {
+                parent.request_exit(ExitRequest::Fail(failure));
+            }
         }
     }
 
@@ -187,7 +194,9 @@ impl SupervisorTask {
         if let Escalation::Supervisor(link) = escalation
             && let Some(reason) = link.ending()
         {
-            units(&members).for_each(|unit| unit.link.end(reason.clone()));
+            for unit in units(&members) {
+                unit.link.end(reason.clone());
+            }
             shared.stop_in_reverse(&members, report).await;
             return Some(passed_its_limit("a supervisor".to_owned(), reason));
         }
@@ -223,9 +232,13 @@ impl SupervisorTask {
             self.stop_for_restart(&self.shared.members()).await;
             link.report_exit(&failure.map_or(StopReason::Restarting, StopReason::Failed));
             link.released(|| ()).await.ok()?;
-            self.shared.table.lock().limit.iter_mut().for_each(RateLimit::reset);
+            if let Some(limit) = &mut self.shared.table.lock().limit {
+                limit.reset();
+            }
             stopped = self.shared.members();
-            units(&stopped).for_each(|unit| unit.policy.lock().reset());
+            for unit in units(&stopped) {
+                unit.policy.lock().reset();
+            }
         }
     }
 
@@ -243,7 +256,7 @@ impl SupervisorTask {
         }
     }
 
-    /// Judges falls until one needs a group restarted. Gives that child and its delay.
+    /// Handles exits until one needs a group restarted. Gives that child and its delay.
     async fn next_group_restart(&mut self) -> Result<(Arc<ChildEntry>, Duration), Failure> {
         loop {
             let exit = self.exits.recv().await.expect("the tree holds a sender");
@@ -273,8 +286,8 @@ impl SupervisorTask {
         }
     }
 
-    /// Starts `group` in order, after `delay`. It goes on reading falls, because a start may be
-    /// waiting for the child that fell.
+    /// Starts `group` in order, after `delay`. It goes on reading exits, because a start may be
+    /// waiting for the child that exited.
     async fn restart(
         &mut self,
         mut group: Vec<Arc<ChildEntry>>,
@@ -285,7 +298,7 @@ impl SupervisorTask {
             let (since, mut up) = (clock::now(), 0);
             let starts = async {
                 pause(delay).await;
-                // After a failed start, its fall is on its way, and restarts those after it too.
+                // After a failed start, its exit is on its way, and restarts those after it too.
                 while up < group.len() && (group[up].restart().await || is_one_for_one) {
                     up += 1;
                 }
@@ -311,12 +324,14 @@ impl Drop for SupervisorTask {
         }
         self.shared.report.send_replace(Some(std::mem::take(&mut self.report)));
         if let Escalation::Supervisor(link) = &self.escalation {
-            link.member().inspect(|member| member.forget_if_ended());
+            if let Some(member) = link.member() {
+                member.forget_if_ended();
+            }
         }
     }
 }
 
-/// The child that fell, unless that has been dealt with.
+/// The child that exited, unless that has been dealt with.
 fn exited(exit: &ChildExit) -> Option<Arc<ChildEntry>> {
     exit.member.upgrade().filter(|member| member.units[exit.unit].link.is_current(exit))
 }

@@ -1,4 +1,6 @@
-//! What a host knows of how a turn came about. It travels as part of a message's origin.
+//! The chain of calls that led to a turn. It travels in a call's metadata.
+//!
+//! A silo that is shutting down uses it to tell work that will finish from calls that go round in circles.
 
 use std::{any::Any, cell::RefCell, sync::Arc};
 
@@ -9,7 +11,7 @@ thread_local! {
     static CURRENT: RefCell<Option<CallChain>> = const { RefCell::new(None) };
 }
 
-/// While it lives, a cause is the current one.
+/// While it lives, a call chain is the current one.
 pub(super) struct InCallChain(Option<CallChain>);
 
 impl InCallChain {

@@ -100,7 +100,7 @@ pub fn add_observer(observer: impl Observer) {
 
 fn tell_observers(tell: impl Fn(&dyn Observer)) {
     for Observers(observer, _) in
-        std::iter::successors(OBSERVERS.get(), |it| it.1.get()).map(|it| &**it)
+        std::iter::successors(OBSERVERS.get(), |node| node.1.get()).map(|node| &**node)
     {
         // An exporter that panics must not take an actor with it.
         let _ = contain("observer", || tell(&**observer));

@@ -29,7 +29,7 @@ pub(crate) struct TurnSpan {
 }
 
 impl TurnSpan {
-    /// `None` if nobody looks at this turn.
+    /// `None` if there is nothing to record about this turn.
     #[inline(never)]
     pub(crate) fn begin(
         actor_type: &'static ActorType,
@@ -52,14 +52,15 @@ impl TurnSpan {
         let open =
             || contain("subscriber", || open(actor, name, handler, metadata.as_ref(), is_ask)).ok();
         let span = wants(TRACES).then(open).flatten().unwrap_or_else(Span::none);
-        let (caller, parent) =
-            metadata.filter(|_| is_ask).map_or((None, None), |it| (it.caller, it.parent));
+        let (caller, parent) = metadata
+            .filter(|_| is_ask)
+            .map_or((None, None), |metadata| (metadata.caller, metadata.parent));
         let is_traced = !span.is_none() || caller.is_some() || parent.is_some();
         (began.is_some() || is_traced || call_chain.is_some())
             .then(|| Box::new(Self { span, caller, parent, began, call_chain, actor, handler }))
     }
 
-    /// Makes the turn's span the current one, or else its caller's, if it has a watch.
+    /// Makes the turn's span the current one, or else its caller's, if there is one.
     #[inline]
     pub(crate) fn enter(this: &Option<Box<Self>>) -> Option<Box<Entered<'_>>> {
         this.as_deref().and_then(Self::enter_spans)
@@ -91,10 +92,12 @@ impl TurnSpan {
         }))
     }
 
-    /// Gives the turn's span the status of an error, if it has a watch.
+    /// Gives the turn's span the status of an error, if there is one.
     #[cold]
     pub(crate) fn fail(this: &Option<Box<Self>>) {
-        this.iter().for_each(|turn_span| turn_span.record_error());
+        if let Some(turn_span) = this {
+            turn_span.record_error();
+        }
     }
 
     /// The text of a panic is left out, since it may hold an argument.
@@ -141,7 +144,9 @@ fn open(
         })
     });
     let span = local.unwrap_or_else(|| new(None));
-    parent.iter().for_each(|parent| parent.set_as_parent(&span, is_ask));
+    if let Some(parent) = parent {
+        parent.set_as_parent(&span, is_ask);
+    }
     span
 }
 

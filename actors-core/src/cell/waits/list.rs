@@ -70,7 +70,9 @@ impl List {
     pub(crate) fn remove(&mut self, key: usize) -> Arc<Wait> {
         let wait = self.waits.remove(key);
         if let Some(index) = &mut self.index {
-            entries(key, &wait).for_each(|entry| _ = index.remove(&entry));
+            for entry in entries(key, &wait) {
+                index.remove(&entry);
+            }
         }
         if self.waits.is_empty() && self.waits.capacity() > KEPT {
             *self = Self::default();
@@ -94,7 +96,11 @@ impl List {
     fn keys(&mut self, group: Group, most: usize) -> Vec<usize> {
         let all = self.waits.iter().flat_map(|(key, wait)| entries(key, wait));
         if self.waits.capacity() <= SCANNED {
-            return all.filter(|(it, _)| *it == group).map(|(_, key)| key).take(most).collect();
+            return all
+                .filter(|(other, _)| *other == group)
+                .map(|(_, key)| key)
+                .take(most)
+                .collect();
         }
         let index = self.index.get_or_insert_with(|| Box::new(all.collect()));
         let range = index.range((group, 0)..=(group, usize::MAX));

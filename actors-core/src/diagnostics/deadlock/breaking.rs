@@ -1,6 +1,6 @@
 //! Choosing when and where to break a cycle.
 //!
-//! An answer that is due from an open `Reply` or a reentrant turn may come while its actor is held up,
+//! A reply that is due from an open `Reply` or a reentrant turn may come while its actor is held up,
 //! so a cycle through one may end by itself. It is broken only if it still stands after [`GRACE`].
 
 use std::{
@@ -53,7 +53,9 @@ fn search_after_grace(closing: &Arc<Wait>) {
     let closing = Arc::downgrade(closing);
     runtime.spawn(async move {
         clock::sleep(GRACE).await;
-        closing.upgrade().inspect(|closing| break_cycles_through(closing, scope));
+        if let Some(closing) = closing.upgrade() {
+            break_cycles_through(&closing, scope);
+        }
     });
 }
 
@@ -93,7 +95,8 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
 
 /// `A #1 in `ping` -> B #2 in `pong` -> A #1`
 fn describe(cycle: &[Arc<Wait>]) -> String {
-    let steps =
-        cycle.iter().map(|it| format!("{:?} in `{}`", it.waiter, it.waiter.name_of(it.turn)));
+    let steps = cycle
+        .iter()
+        .map(|wait| format!("{:?} in `{}`", wait.waiter, wait.waiter.name_of(wait.turn)));
     steps.chain([format!("{:?}", cycle[0].waiter)]).collect::<Vec<_>>().join(" -> ")
 }

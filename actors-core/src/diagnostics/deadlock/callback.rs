@@ -21,7 +21,7 @@ pub(crate) fn is_callback(caller: &ActorCell, callee: &Arc<ActorCell>) -> bool {
         drop(list);
         for wait in waits.iter().flatten() {
             if reached.len() < MOST_ACTORS
-                && !reached.iter().any(|it| Arc::ptr_eq(it, &wait.target))
+                && !reached.iter().any(|cell| Arc::ptr_eq(cell, &wait.target))
             {
                 reached.push(Arc::clone(&wait.target));
             }

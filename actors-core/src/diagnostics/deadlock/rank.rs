@@ -64,10 +64,13 @@ fn raise(first: &Arc<ActorCell>, to: u64) {
         if actor.is_waiting() {
             let waits = actor.cold().waits.list.lock().all();
             let targets = waits.iter().map(|wait| &wait.target);
-            ahead
-                .extend(targets.filter(|it| is_lower(it) && seen.insert(Arc::as_ptr(it))).cloned());
+            ahead.extend(
+                targets.filter(|cell| is_lower(cell) && seen.insert(Arc::as_ptr(cell))).cloned(),
+            );
         }
         index += 1;
     }
-    ahead.iter().for_each(|actor| _ = rank(actor).proven.fetch_max(to, SeqCst));
+    for actor in &ahead {
+        rank(actor).proven.fetch_max(to, SeqCst);
+    }
 }

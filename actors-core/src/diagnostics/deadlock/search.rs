@@ -18,7 +18,7 @@ const SHORTCUTS: usize = 8;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scope {
     All,
-    /// Those in which no answer can come by itself.
+    /// Those in which no reply can come by itself.
     Certain,
     /// Those whose waits were all there in this epoch.
     UpTo(u64),
@@ -104,7 +104,7 @@ pub(super) fn find_cycle(closing: &Arc<Wait>, scope: Scope) -> Option<Vec<Arc<Wa
             if scope != Scope::Certain || next.len() == listed {
                 expanded.insert(key);
             }
-            reached.extend(next.into_iter().filter(|it| it.holds()).map(|it| (it, index)));
+            reached.extend(next.into_iter().filter(|next| next.holds()).map(|next| (next, index)));
         }
     }
     rank::remember(closing, read);
@@ -120,7 +120,8 @@ fn shortcut(wait: &Wait, closing: &Wait, scope: Scope) -> Option<Arc<Wait>> {
     let mut list = Some(wait.target.cold().waits.list.lock()).filter(|list| list.is_long())?;
     let back = list.select(Group::for_target(&closing.waiter), SHORTCUTS);
     drop(list);
-    back.into_iter().find(|it| scope.links(wait, it) && it.holds() && closes(it, closing, scope))
+    back.into_iter()
+        .find(|next| scope.links(wait, next) && next.holds() && closes(next, closing, scope))
 }
 
 fn path(reached: &[(Arc<Wait>, usize)], last: usize) -> Vec<Arc<Wait>> {

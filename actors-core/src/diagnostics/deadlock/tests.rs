@@ -76,7 +76,7 @@ async fn many_ask_one_that_asks_many() {
 async fn many_paths_lead_from_one_hub_to_another() {
     assert_linear(|size| {
         let (upper, middle, lower) = (nodes(1), nodes(size), hub(size));
-        middle.iter().enumerate().for_each(|(at, it)| ask(it, 3 + at, &lower));
+        middle.iter().enumerate().for_each(|(at, node)| ask(node, 3 + at, &lower));
         ask(&upper[0], 1, &middle);
         nodes(size).iter().for_each(|asker| ask(asker, 2, &upper));
     })
@@ -108,7 +108,7 @@ async fn many_call_back_the_one_that_asks_them() {
 async fn many_ask_one_whose_reentrant_turns_wait() {
     assert_linear(|size| {
         let hub = nodes(1);
-        stuck(size).into_iter().for_each(|it| hub[0].ask_aside(it).try_tell().unwrap());
+        stuck(size).into_iter().for_each(|node| hub[0].ask_aside(node).try_tell().unwrap());
         nodes(size).iter().for_each(|asker| ask(asker, 1, &hub));
     })
     .await;
@@ -129,7 +129,7 @@ async fn ranks_hide_no_cycle_and_invent_none() {
         }
         let began = Instant::now();
         let outcomes = join_all(asks).await;
-        let failed = outcomes.into_iter().filter_map(|it| Some(it.unwrap().err()?.kind()));
+        let failed = outcomes.into_iter().filter_map(|ask| Some(ask.unwrap().err()?.kind()));
         assert_eq!(
             Vec::from_iter(failed),
             Vec::from_iter(closes_a_cycle.then_some(ErrorKind::Deadlock))

@@ -1,6 +1,7 @@
-//! The pace of the last overload, for load that comes in bursts.
+//! The service rate of the last overload, for load that comes in bursts.
 //!
-//! A queue that runs empty between bursts has no pace when the next one arrives, and would take it whole.
+//! A queue that runs empty between bursts has no measured rate when the next one arrives, and would
+//! take it whole.
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
-//! How fast a queue moves, from occasional looks at it.
+//! How fast a queue moves, from occasional samples.
 //!
-//! Only time in which the queue was not empty tells its pace. That time is cut into spans, and the last
-//! two are kept. A single stall falls into one of them, so the better one is not fooled by it.
+//! Only time in which the queue was not empty tells its service rate. That time is cut into spans, and
+//! the last two are kept. A single stall falls into one of them, so the better one is not fooled by it.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub struct QueueState {
     pub waiting: u64,
     /// How many have ever left it to be served.
     pub served: u64,
-    /// How many answers have ever found their caller gone.
+    /// How many replies have ever found their caller gone.
     pub abandoned: u64,
 }
 
@@ -48,14 +48,15 @@ struct Span {
 
 /// What a message that joins the queue now can expect.
 pub(super) struct Forecast {
-    /// Its wait at the best recent pace.
+    /// Its wait at the best recent service rate.
     pub(super) shortest: Duration,
     /// Its wait at the worst.
     pub(super) longest: Duration,
     pub(super) one_turn: Duration,
     /// Whether the queue has been long for a while, as opposed to a burst that has only just come.
     pub(super) is_lasting: bool,
-    /// Whether it has not been empty for a while, is not shrinking, and most answers find their caller gone.
+    /// Whether it has not been empty for a while, is not shrinking, and most replies find their caller
+    /// gone.
     pub(super) is_wasteful: bool,
 }
 
@@ -67,7 +68,7 @@ impl Span {
 }
 
 impl ServiceRate {
-    /// False if the queue may have run dry since the last look, and so all is forgotten.
+    /// False if the queue may have run dry since the last sample, and so all is forgotten.
     ///
     /// A queue that `is_kept_short` may be empty for a moment while its server is still busy.
     pub(super) fn observe(
@@ -99,7 +100,7 @@ impl ServiceRate {
     }
 
     /// `None` until the queue has moved enough to tell. If `is_strict`, it is wasteful only if hardly
-    /// any answer is heard.
+    /// any reply finds its caller waiting.
     pub(super) fn forecast(
         &self,
         now: Instant,
@@ -112,8 +113,8 @@ impl ServiceRate {
         };
         let waiting = self.waiting();
         let (one, other) = (earlier.time_for(waiting + 1), later.time_for(waiting + 1));
-        // A store that writes in batches is faster the more is waiting, so the pace of a short queue
-        // says nothing about a long one.
+        // A store that writes in batches is faster the more is waiting, so the service rate of a short
+        // queue says nothing about a long one.
         let was_long = later.time_for(later.waiting_at_start) >= timeout / 16;
         let is_old = now - *began >= timeout / 5;
         let was_busy = later.waiting_at_start >= FEWEST_IN_A_SPAN;
@@ -121,7 +122,7 @@ impl ServiceRate {
         let most_received = |span: &Span| span.served / if is_strict { 16 } else { 2 };
         let is_abandoned = [earlier, later]
             .iter()
-            .all(|it| it.served.saturating_sub(it.abandoned) <= most_received(it));
+            .all(|span| span.served.saturating_sub(span.abandoned) <= most_received(span));
         // A short span can be off by a turn at either end. Two that nearly agree are better as one.
         let both = Span {
             time: earlier.time + later.time,
@@ -143,7 +144,9 @@ impl ServiceRate {
         let Some(Backlog { last_sample, open, closed, ignored, .. }) = &mut self.backlog else {
             return;
         };
-        closed.iter_mut().flatten().chain([open]).for_each(|span| span.abandoned = 0);
+        for span in closed.iter_mut().flatten().chain([open]) {
+            span.abandoned = 0;
+        }
         *ignored = last_sample.1.waiting;
     }
 }

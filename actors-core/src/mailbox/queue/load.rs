@@ -1,13 +1,13 @@
 //! The words by which a queue's load is watched. They guard no memory, so all is `Relaxed`.
 //!
-//! `next_check` is the position from which on an ask is to look at the load, with two flags below it.
+//! `next_check` is the position from which on an ask must check the load, with two flags below it.
 
 use super::{ONE_SLOT, Queue, WAITERS, distance, position};
 use crate::sys::sync::atomic::Ordering::Relaxed;
 
-/// Asks look even if the queue is shallow.
+/// Asks check even if the queue is shallow.
 const EVERY_CHECK: u64 = 1;
-/// The last look did not find it shallow.
+/// The last check did not find it shallow.
 const WAS_DEEP: u64 = 1 << 1;
 
 impl<T> Queue<T> {

@@ -60,7 +60,7 @@ impl<T> Reader<'_, T> {
         released.store(released.load(Relaxed).wrapping_add(ONE_SLOT), Relaxed);
     }
 
-    /// Sleeps if every item was read, and gives back memory. Also says whether senders are in line.
+    /// Sleeps if every item was read, and gives back memory. Also says whether senders wait for room.
     pub(in crate::mailbox) fn park(&mut self) -> (Park, bool) {
         self.with_cursor(|queue, cursor| {
             let tail = queue.tail.load(Acquire);

@@ -73,7 +73,9 @@ impl Wake for IdleWorkers {
 
     fn wake_by_ref(self: &Arc<Self>) {
         let first = self.0.lock().pop();
-        first.into_iter().for_each(Waker::wake);
+        if let Some(waker) = first {
+            waker.wake();
+        }
     }
 }
 
