@@ -52,10 +52,11 @@ pub(crate) fn keep_up_with(settings: &Settings) {
 #[inline]
 pub(crate) fn run_watched<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() -> T) -> T {
     current::run_as(actor, || {
-        if ASLEEP.load(Relaxed) && ASLEEP.swap(false, Relaxed) {
-            if let Some(thread) = &*THREAD {
-                thread.unpark();
-            }
+        if ASLEEP.load(Relaxed)
+            && ASLEEP.swap(false, Relaxed)
+            && let Some(thread) = &*THREAD
+        {
+            thread.unpark();
         }
         code()
     })

@@ -55,10 +55,10 @@ pub(crate) enum FeedSource {
 impl FeedSource {
     /// A stream's item keeps a host from being idle, when its turn starts and when it ends.
     pub(crate) fn note_activity(&self) {
-        if let Self::Stream(cell) = self {
-            if let Some(host) = cell.host() {
-                host.note_activity();
-            }
+        if let Self::Stream(cell) = self
+            && let Some(host) = cell.host()
+        {
+            host.note_activity();
         }
     }
 }

@@ -176,10 +176,10 @@ impl SupervisorTask {
         shared.request(DesiredState::Stop);
         let later = self.stop_children().await;
         self.report.failure = failure.clone().or(later);
-        if let (Escalation::Actor(parent), Some(failure)) = (&self.escalation, failure) {
-            if let Some(parent) = parent.upgrade() {
-                parent.request_exit(ExitRequest::Fail(failure));
-            }
+        if let (Escalation::Actor(parent), Some(failure)) = (&self.escalation, failure)
+            && let Some(parent) = parent.upgrade()
+        {
+            parent.request_exit(ExitRequest::Fail(failure));
         }
     }
 
@@ -323,10 +323,10 @@ impl Drop for SupervisorTask {
             link.report_ended();
         }
         self.shared.report.send_replace(Some(std::mem::take(&mut self.report)));
-        if let Escalation::Supervisor(link) = &self.escalation {
-            if let Some(member) = link.member() {
-                member.forget_if_ended();
-            }
+        if let Escalation::Supervisor(link) = &self.escalation
+            && let Some(member) = link.member()
+        {
+            member.forget_if_ended();
         }
     }
 }

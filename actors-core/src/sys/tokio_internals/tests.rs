@@ -86,7 +86,8 @@ async fn a_task_that_is_pushed_out_of_the_lifo_slot_runs_on_another_thread() {
 
 #[tokio::test(start_paused = true)]
 async fn a_timer_needs_no_task_or_budget_and_its_waker_can_drop_it() {
-    struct DropTimer(std::sync::Mutex<Option<(Pin<Box<Sleep>>, oneshot::Sender<()>)>>);
+    type Timer = (Pin<Box<Sleep>>, oneshot::Sender<()>);
+    struct DropTimer(std::sync::Mutex<Option<Timer>>);
 
     impl Wake for DropTimer {
         fn wake(self: Arc<Self>) {
