@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fmt, net::SocketAddr, sync::Arc};
 
 use actors_grains::{
-    __private::{BoxError, Fabric, Host},
+    __private::{BoxError, ClusterBackend, WeakSilo},
     ClusterConfig, Grain,
 };
 
@@ -111,7 +111,7 @@ impl Cluster {
 }
 
 impl ClusterConfig for Cluster {
-    fn __prepare(self: Box<Self>, host: Host) -> Result<Arc<dyn Fabric>, BoxError> {
+    fn __prepare(self: Box<Self>, host: WeakSilo) -> Result<Arc<dyn ClusterBackend>, BoxError> {
         self.check()?;
         let security = self.security.clone().ok_or(
             "a cluster needs `.tls(identity)`, or `.plaintext()` on a network that you trust",

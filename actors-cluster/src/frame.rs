@@ -8,7 +8,7 @@ mod samples;
 use std::time::{Duration, Instant};
 
 use actors_core::{__private::host::CallError, ErrorKind};
-use actors_grains::__private::{Op, Request};
+use actors_grains::__private::{Op, RemoteRequest, decode_bounded};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::SiloId;
@@ -94,38 +94,38 @@ pub(crate) struct Checked<'a> {
     pub(crate) unchecked: Vec<SiloId>,
 }
 
-impl<'a> From<Request<'a>> for Call<'a> {
-    fn from(request: Request<'a>) -> Self {
-        let Request { op, kind, key, handler, arguments, deadline, from_a_turn, trace, .. } =
-            request;
+impl<'a> Call<'a> {
+    pub(crate) fn new(kind: &'a str, key: &'a [u8], request: &'a RemoteRequest<'_>) -> Self {
+        let RemoteRequest { op, handler, arguments, deadline, from_a_turn, trace, .. } = request;
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let timeout_ms = left.map(|left| left.as_millis() as u64 + 1);
-        Self { op, kind, key, handler, arguments, timeout_ms, from_a_turn, trace }
-    }
-}
-
-impl<'a> From<Call<'a>> for Request<'a> {
-    fn from(call: Call<'a>) -> Self {
-        let Call { op, kind, key, handler, arguments, timeout_ms, from_a_turn, trace } = call;
-        let left = timeout_ms.filter(|left| *left < LONGEST_TIMEOUT_MS).map(Duration::from_millis);
-        let deadline = left.map(|left| Instant::now() + left);
         Self {
-            op,
+            op: *op,
             kind,
             key,
             handler,
             arguments,
-            deadline,
-            from_a_turn,
+            timeout_ms,
+            from_a_turn: *from_a_turn,
             trace,
-            is_own: false,
-            cause: None,
-            abandoned: None,
         }
+    }
+
+    /// The grain's type and key, and what is asked of it.
+    pub(crate) fn into_parts(self) -> (&'a str, &'a [u8], RemoteRequest<'a>) {
+        let left = self.timeout_ms.filter(|left| *left < LONGEST_TIMEOUT_MS);
+        let request = RemoteRequest {
+            arguments: self.arguments.into(),
+            deadline: left.map(|left| Instant::now() + Duration::from_millis(left)),
+            from_a_turn: self.from_a_turn,
+            trace: self.trace.into(),
+            ..RemoteRequest::new(self.op, self.handler)
+        };
+        (self.kind, self.key, request)
     }
 }
 
-pub(crate) fn call_chain_of(fault: &CallError) -> Option<String> {
+pub(crate) fn cause_of(fault: &CallError) -> Option<String> {
     fault.cause().map(cut_short)
 }
 
@@ -148,10 +148,7 @@ pub(crate) fn encode(frame: &impl Serialize, out: &mut Vec<u8>) {
 }
 
 pub(crate) fn decode<'a, F: Deserialize<'a>>(frame: &'a [u8]) -> Result<F, String> {
-    let mut decoder = rmp_serde::Deserializer::from_read_ref(frame);
-    // It fails on reaching this depth, not on passing it.
-    decoder.set_max_depth(DEEPEST + 1);
     // Serde's text could quote a whole frame.
-    F::deserialize(&mut decoder)
+    decode_bounded(frame, DEEPEST)
         .map_err(|_| format!("a frame of {} bytes is malformed", frame.len()))
 }

@@ -1,6 +1,5 @@
 //! The decoders, for the targets in `fuzz/`. Each function panics if one misbehaves on these bytes.
 
-use actors_grains::__private::Request;
 use serde::Serialize;
 
 use crate::frame::{self, ToCaller, ToHost};
@@ -21,7 +20,7 @@ pub fn frame(bytes: &[u8]) {
         let written = body_of(&read);
         assert_eq!(body_of(&frame::decode::<ToHost<'_>>(&written).unwrap()), written);
         if let ToHost::Call(_, call) = read {
-            let _with_deadline = Request::from(call);
+            let _with_deadline = call.into_parts();
         }
     }
     if let Ok(read) = frame::decode::<ToCaller<'_>>(bytes) {

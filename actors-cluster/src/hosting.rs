@@ -10,20 +10,18 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
-    time::Instant,
 };
 
 use actors_core::{
-    __private::host::{CallChain, CallError, Mutex},
+    __private::host::{CallError, Mutex},
     ErrorKind,
 };
 use actors_grains::{
-    __private::{EncodedAnswer, Lease, Op, Request, Served},
+    __private::{EncodedReply, Lease, RemoteRequest, Served},
     store::GrainId,
 };
 use futures::future::{Either, FutureExt, ready};
 use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{connection::serve, tenure::Tenure};
 use crate::{node::Node, protocol::SiloId};
@@ -33,7 +31,7 @@ const MOST_SLOTS: usize = 262_144;
 
 /// What became of a request.
 pub(crate) enum Verdict {
-    Taken(EncodedAnswer),
+    Taken(EncodedReply),
     /// It did not start, and never will here.
     Elsewhere(Option<SiloId>),
 }
@@ -47,15 +45,7 @@ pub(crate) struct Hosting {
 }
 
 struct Waiting {
-    op: Op,
-    handler: String,
-    arguments: Vec<u8>,
-    deadline: Option<Instant>,
-    from_a_turn: bool,
-    trace: String,
-    is_own: bool,
-    cause: Option<CallChain>,
-    abandoned: Option<CancellationToken>,
+    request: RemoteRequest<'static>,
     verdict: oneshot::Sender<Verdict>,
 }
 
@@ -64,18 +54,21 @@ impl Hosting {
     fn take(
         &self,
         node: &Arc<Node>,
-        request: Request<'_>,
+        grain_type: &str,
+        key: &[u8],
+        request: RemoteRequest<'_>,
     ) -> impl Future<Output = Verdict> + use<> {
-        let has_slot = || self.slots.lock().contains_key(&GrainId::new(request.kind, request.key));
+        let has_slot = || self.slots.lock().contains_key(&GrainId::new(grain_type, key));
         let served = match self.open_slots.load(SeqCst) > 0 && has_slot() {
             true => Served::NeedsLease,
-            false => node.host.serve(&request, None),
+            false => node.host.serve(grain_type, key, &request, None),
         };
         match served {
-            Served::Taken(answer) => Either::Left(ready(Verdict::Taken(answer))),
+            Served::Accepted(answer) => Either::Left(ready(Verdict::Taken(answer))),
             Served::Declined => Either::Left(ready(Verdict::Elsewhere(None))),
             Served::NeedsLease => Either::Right(
-                self.queue(node, request).map(|it| it.unwrap_or(Verdict::Elsewhere(None))),
+                self.queue(node, grain_type, key, request)
+                    .map(|it| it.unwrap_or(Verdict::Elsewhere(None))),
             ),
         }
     }
@@ -84,35 +77,12 @@ impl Hosting {
     pub(crate) fn queue(
         &self,
         node: &Arc<Node>,
-        request: Request<'_>,
+        grain_type: &str,
+        key: &[u8],
+        request: RemoteRequest<'_>,
     ) -> oneshot::Receiver<Verdict> {
-        let Request {
-            op,
-            kind,
-            key,
-            handler,
-            arguments,
-            deadline,
-            from_a_turn,
-            trace,
-            is_own,
-            cause,
-            abandoned,
-        } = request;
-        let ((verdict, outcome), grain) = (oneshot::channel(), GrainId::new(kind, key));
-        let (handler, arguments) = (handler.to_owned(), arguments.to_owned());
-        let waiting = Waiting {
-            op,
-            handler,
-            arguments,
-            deadline,
-            from_a_turn,
-            trace: trace.to_owned(),
-            is_own,
-            cause: cause.cloned(),
-            abandoned: abandoned.cloned(),
-            verdict,
-        };
+        let ((verdict, outcome), grain) = (oneshot::channel(), GrainId::new(grain_type, key));
+        let waiting = Waiting { request: request.into_owned(), verdict };
         let mut slots = self.slots.lock();
         if let Some(slot) = slots.get_mut(&grain) {
             slot.push(waiting);
@@ -149,35 +119,19 @@ async fn work_off(node: Arc<Node>, grain: GrainId) {
     let mut grant: Option<Result<Arc<Lease>, Option<SiloId>>> = None;
     while let Some(batch) = node.hosting.next_batch(&grain) {
         for waiting in batch {
-            let Waiting { op, deadline, from_a_turn, is_own, .. } = waiting;
-            let (kind, key) = (grain.kind(), grain.key());
-            let (handler, arguments) = (&*waiting.handler, &*waiting.arguments);
-            let request = Request {
-                op,
-                kind,
-                key,
-                handler,
-                arguments,
-                deadline,
-                from_a_turn,
-                trace: &waiting.trace,
-                is_own,
-                cause: waiting.cause.as_ref(),
-                abandoned: waiting.abandoned.as_ref(),
-            };
+            let (grain_type, key, request) = (grain.kind(), grain.key(), &waiting.request);
             let verdict = loop {
-                let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
                 let served = match &grant {
                     Some(Err(winner)) => break Verdict::Elsewhere(*winner),
-                    _ if is_late || waiting.verdict.is_closed() => Served::from(
+                    _ if request.is_expired() || waiting.verdict.is_closed() => Served::from(
                         CallError::not_run(ErrorKind::Timeout)
                             .because("the directory did not answer in time"),
                     ),
-                    Some(Ok(lease)) => node.host.serve(&request, Some(lease)),
-                    None => node.host.serve(&request, None),
+                    Some(Ok(lease)) => node.host.serve(grain_type, key, request, Some(lease)),
+                    None => node.host.serve(grain_type, key, request, None),
                 };
                 match served {
-                    Served::Taken(answer) => break Verdict::Taken(answer),
+                    Served::Accepted(answer) => break Verdict::Taken(answer),
                     Served::Declined => break Verdict::Elsewhere(None),
                     Served::NeedsLease => {
                         grant = Some(Tenure::register(&node, grain.clone()).await)

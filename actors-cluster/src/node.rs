@@ -18,7 +18,7 @@ use std::{
 };
 
 use actors_core::__private::host::Mutex;
-use actors_grains::__private::Host;
+use actors_grains::__private::WeakSilo;
 use tokio::{
     runtime::Handle,
     sync::{Notify, mpsc, watch},
@@ -41,7 +41,7 @@ pub(crate) struct Node {
     pub(crate) security: Security,
     pub(crate) timings: Timings,
     pub(crate) runtime: Handle,
-    pub(crate) host: Host,
+    pub(crate) host: WeakSilo,
     pub(crate) hosting: Hosting,
     pub(crate) traffic: Arc<Traffic>,
     /// Since the last tick. The silo's own count lags behind.
@@ -72,7 +72,7 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(settings: Cluster, security: Security, host: Host) -> Arc<Self> {
+    pub(crate) fn new(settings: Cluster, security: Security, host: WeakSilo) -> Arc<Self> {
         let (hosting, traffic, placed_here, quitting, closed, sessions) = Default::default();
         let (is_leaving, is_quitting, is_closed, control, tenure, links, routes) =
             Default::default();

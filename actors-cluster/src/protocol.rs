@@ -30,10 +30,7 @@ fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     if bytes.len() > MAX_BYTES {
         return Err(format!("its {} bytes are over the limit of {MAX_BYTES}", bytes.len()));
     }
-    let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
-    // It fails on reaching this depth, not on passing it.
-    decoder.set_max_depth(DEEPEST + 1);
-    T::deserialize(&mut decoder).map_err(|error| error.to_string())
+    actors_grains::__private::decode_bounded(bytes, DEEPEST).map_err(|error| error.to_string())
 }
 
 /// The size limit of a view and of a message.

@@ -3,7 +3,7 @@
 use std::{any::Any, sync::Arc};
 
 use actors_core::__private::telemetry::{Gauge, Gauges};
-use actors_grains::{__private::fabric_of, Silo};
+use actors_grains::{__private::backend_of, Silo};
 
 use crate::{Client, node::Node, protocol::Status};
 
@@ -36,7 +36,7 @@ pub struct MemberStatus {
 impl ClusterStatus {
     /// `None` if the silo is in no cluster.
     pub fn of(silo: &Silo) -> Option<Self> {
-        let node: &Node = (fabric_of(silo)? as &dyn Any).downcast_ref()?;
+        let node: &Node = (backend_of(silo)? as &dyn Any).downcast_ref()?;
         let (view, tenure) = (node.view(), node.tenure());
         let suspects = node.suspects(&view);
         let members = view.members().iter().map(|member| MemberStatus {

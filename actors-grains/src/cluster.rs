@@ -7,6 +7,7 @@ mod far;
 mod host;
 mod marker;
 mod permit;
+mod request;
 mod step_down;
 
 use std::{any::Any, sync::Arc};
@@ -18,10 +19,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::far::{command, forward, send_far};
 pub(crate) use self::permit::evicted;
 pub use self::{
-    far::FarCall,
-    host::{Host, Request, Served},
+    far::RemoteCall,
+    host::{Served, WeakSilo},
     marker::Marker,
     permit::{Lease, Permit},
+    request::RemoteRequest,
 };
 
 /// What [`SiloBuilder::cluster`](crate::SiloBuilder::cluster) takes: a `Cluster` of `actors-cluster`.
@@ -29,7 +31,7 @@ pub use self::{
 /// Implementing it is not supported.
 pub trait ClusterConfig: Send + Sync + 'static {
     #[doc(hidden)]
-    fn __prepare(self: Box<Self>, host: Host) -> Result<Arc<dyn Fabric>, BoxError>;
+    fn __prepare(self: Box<Self>, host: WeakSilo) -> Result<Arc<dyn ClusterBackend>, BoxError>;
 }
 
 /// A grain's key, for a placement rule.
@@ -38,11 +40,11 @@ pub fn read_key<K: serde::de::DeserializeOwned>(encoded: &[u8]) -> Option<K> {
 }
 
 /// One silo's part in a cluster.
-pub trait Fabric: Any + Send + Sync {
+pub trait ClusterBackend: Any + Send + Sync {
     /// Resolves once the silo is a member.
     fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>>;
     /// The way to grains of this type.
-    fn routes(self: Arc<Self>, kind: &str) -> Arc<dyn Routes>;
+    fn routes(self: Arc<Self>, kind: &str) -> Arc<dyn RemoteRouter>;
     /// The grain types and the partitions whose reminders this silo schedules.
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>);
     /// Tells the scheduler of this partition that a reminder is due before its next look.
@@ -58,9 +60,9 @@ pub trait Fabric: Any + Send + Sync {
 }
 
 /// The way to the grains of one type.
-pub trait Routes: Send + Sync {
+pub trait RemoteRouter: Send + Sync {
     /// Whether every earlier call to `key` has reached a mailbox here, or has ended.
-    fn is_quiet(&self, key: &[u8]) -> bool;
+    fn is_drained(&self, key: &[u8]) -> bool;
     /// Whether another silo could take a grain of this type now.
     fn has_other_host(&self) -> bool;
     /// Takes a call to wherever its grain is.
@@ -68,7 +70,7 @@ pub trait Routes: Send + Sync {
     /// # Errors
     ///
     /// If it refuses the call at once.
-    fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), CallError>;
+    fn send(self: Arc<Self>, key: &[u8], call: RemoteCall) -> Result<(), CallError>;
 }
 
 /// What is asked of a grain.

@@ -14,7 +14,10 @@ use std::{
 };
 
 use actors_core::__private::host::BoxError;
-use rmp_serde::{Deserializer, Serializer};
+use rmp_serde::{
+    Deserializer, Serializer,
+    decode::{Error as DecodeError, ReadSlice},
+};
 use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -129,13 +132,31 @@ pub(crate) fn decode_key<K: DeserializeOwned>(bytes: &[u8]) -> Result<K, BoxErro
     decode(bytes)
 }
 
+/// Decodes MessagePack from an untrusted source, with at most `max_depth` arrays and maps inside one another.
+///
+/// # Errors
+///
+/// If it is malformed, or deeper than that. The text may quote the input.
+pub fn decode_bounded<'a, T: Deserialize<'a>>(
+    bytes: &'a [u8],
+    max_depth: usize,
+) -> Result<T, DecodeError> {
+    deserialize_bounded(Deserializer::from_read_ref(bytes), max_depth)
+}
+
+fn deserialize_bounded<'a, R: ReadSlice<'a>, T: Deserialize<'a>>(
+    mut from: Deserializer<R>,
+    max_depth: usize,
+) -> Result<T, DecodeError> {
+    // It fails on reaching this depth, not on passing it.
+    from.set_max_depth(max_depth + 1);
+    T::deserialize(&mut from)
+}
+
 /// A pass of its own, because rmp-serde does not count an enum as a level when it knows the type.
 fn check_shape(mut bytes: &[u8]) -> Result<(), BoxError> {
-    let mut skimmer = Deserializer::new(&mut bytes);
-    // It fails on reaching this depth, not on passing it.
-    skimmer.set_max_depth(DEEPEST + 1);
-    match IgnoredAny::deserialize(&mut skimmer) {
-        Err(rmp_serde::decode::Error::DepthLimitExceeded) => Err(TOO_DEEP.into()),
+    match deserialize_bounded::<_, IgnoredAny>(Deserializer::new(&mut bytes), DEEPEST) {
+        Err(DecodeError::DepthLimitExceeded) => Err(TOO_DEEP.into()),
         Err(error) => Err(format!("not a whole MessagePack value: {error}").into()),
         Ok(_) if bytes.is_empty() => Ok(()),
         Ok(_) => Err(format!("{} trailing bytes follow the value", bytes.len()).into()),

@@ -27,7 +27,7 @@ use crate::{
     Grain,
     activation::{self, Activation, Home, Suspensions},
     backlog,
-    cluster::{Lease, Routes, evicted},
+    cluster::{Lease, RemoteRouter, evicted},
     grain::{Durability, Workers},
     identity::{Identity, decode_key, name_of},
     route,
@@ -74,7 +74,7 @@ pub(crate) struct Kind<G: Grain> {
     /// For the ids of handles.
     pub(crate) hasher: RandomState,
     pub(crate) suspensions: Suspensions,
-    routes: OnceLock<Arc<dyn Routes>>,
+    routes: OnceLock<Arc<dyn RemoteRouter>>,
     name: Arc<str>,
     workers: usize,
 }
@@ -124,7 +124,7 @@ impl<G: Grain> Kind<G> {
 
     /// The way through the cluster, unless every grain of this type is served here.
     #[inline]
-    pub(crate) fn routes(&self) -> Option<&Arc<dyn Routes>> {
+    pub(crate) fn routes(&self) -> Option<&Arc<dyn RemoteRouter>> {
         let fabric =
             self.site.fabric.get().filter(|_| self.needs_lease() || self.factory.is_none())?;
         Some(self.routes.get_or_init(|| Arc::clone(fabric).routes(&self.name)))

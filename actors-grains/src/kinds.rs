@@ -18,7 +18,7 @@ use futures::future::BoxFuture;
 
 use crate::{
     Grain,
-    cluster::{Lease, Request, Served, evicted},
+    cluster::{Lease, RemoteRequest, Served, evicted},
     identity::name_of,
     kind::Kind,
     route,
@@ -98,7 +98,12 @@ pub(crate) trait AnyKind: Any + Send + Sync {
     /// `None` if the grain has no `#[on_reminder]`.
     fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> Option<Pin<Box<dyn TickCall>>>;
     fn can_travel(&self) -> bool;
-    fn serve(self: Arc<Self>, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served;
+    fn serve(
+        self: Arc<Self>,
+        key: &[u8],
+        request: &RemoteRequest<'_>,
+        lease: Option<&Arc<Lease>>,
+    ) -> Served;
     /// Ends the activations whose permit is revoked.
     fn evict(&self);
     /// How many activations are under a lease.
@@ -137,8 +142,13 @@ impl<G: Grain> AnyKind for Kind<G> {
         G::__WIRE.is_some()
     }
 
-    fn serve(self: Arc<Self>, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served {
-        self.serve_request(request, lease)
+    fn serve(
+        self: Arc<Self>,
+        key: &[u8],
+        request: &RemoteRequest<'_>,
+        lease: Option<&Arc<Lease>>,
+    ) -> Served {
+        self.serve_request(key, request, lease)
     }
 
     fn evict(&self) {

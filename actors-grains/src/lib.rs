@@ -12,6 +12,7 @@ mod batcher;
 mod cluster;
 mod context;
 mod drain;
+mod error;
 mod format;
 #[cfg(fuzzing)]
 #[doc(hidden)]
@@ -70,6 +71,8 @@ pub mod prelude {
 pub mod __private {
     pub use actors_core::__private::host::BoxError;
 
+    pub use crate::__opaque_error as opaque_error;
+
     #[cfg(feature = "postgres-no-provider")]
     pub use crate::store::postgres::connect::{
         Database as PostgresDatabase, Layout as PostgresLayout, Settings as PostgresSettings,
@@ -77,15 +80,17 @@ pub mod __private {
     };
     pub use crate::{
         cluster::{
-            Fabric, FarCall, Host, Lease, Marker, Op, Permit, Request, Routes, Served, read_key,
+            ClusterBackend, Lease, Marker, Op, Permit, RemoteCall, RemoteRequest, RemoteRouter,
+            Served, WeakSilo, read_key,
         },
+        format::decode_bounded,
         grain::{Durability, GrainSettings, IsStored, Workers},
         kind::shard_of,
-        silo::fabric_of,
+        silo::backend_of,
         stagger::first_to_succeed,
         state::{Comparable, Downgrade, Downgraded, Stored, downgrade},
         threads::{lookup_address, run_blocking},
-        wire::{AnswerCodec, EncodedAnswer, MessagePack, WireTable},
+        wire::{EncodedReply, MessagePack, ReplyCodec, WireTable},
     };
 
     #[cfg(feature = "_tls")]

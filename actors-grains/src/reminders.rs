@@ -30,7 +30,7 @@ use self::{
 use crate::{
     StoreError,
     batcher::{Queue, batcher},
-    cluster::Fabric,
+    cluster::ClusterBackend,
     storage::{Storage, failed, new_revision},
     store::{GrainId, PARTITIONS, ReminderChange, ReminderRecord},
 };
@@ -45,7 +45,7 @@ pub(crate) struct Reminders {
     deferred: Deferred,
     wakes: Wakes,
     /// In a cluster, where another silo may be the scheduler.
-    pub(crate) fabric: OnceLock<Weak<dyn Fabric>>,
+    pub(crate) fabric: OnceLock<Weak<dyn ClusterBackend>>,
 }
 
 impl Reminders {

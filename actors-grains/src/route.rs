@@ -21,7 +21,7 @@ use self::dead_end::DeadEnd;
 use crate::{
     Grain, IntoKey,
     activation::Activation,
-    cluster::{Op, Routes, command, send_far},
+    cluster::{Op, RemoteRouter, command, send_far},
     drain::{Tracker, Trail},
     identity::{encode_key, name_of},
     kind::Kind,
@@ -41,7 +41,7 @@ struct GrainRoute<G: Grain> {
 /// Where a call goes now.
 enum Way<'a, G: Grain> {
     Here(Arc<Activation<G>>),
-    Far(&'a Arc<dyn Routes>),
+    Far(&'a Arc<dyn RemoteRouter>),
 }
 
 #[inline]
@@ -89,7 +89,7 @@ impl<G: Grain> GrainRoute<G> {
             return found.map_or_else(|| kind.activate(key, None, false), Ok).map(Way::Here);
         };
         // An earlier call that is still on its way must not be overtaken.
-        match kind.find(key).filter(|_| self.is_pinned || routes.is_quiet(key)) {
+        match kind.find(key).filter(|_| self.is_pinned || routes.is_drained(key)) {
             Some(activation) => admit(Some(&activation)).map(|()| Way::Here(activation)),
             None if self.is_pinned => {
                 Err(CallError::not_run(ErrorKind::Unreachable)
@@ -109,7 +109,7 @@ impl<G: Grain> GrainRoute<G> {
         // A stop follows the calls on their way, except from a turn, which might then wait for itself.
         let follows = op == Op::Stop
             && current_host().is_none()
-            && routes.is_some_and(|routes| !routes.is_quiet(&self.key));
+            && routes.is_some_and(|routes| !routes.is_drained(&self.key));
         let ends = if follows { Vec::new() } else { self.kind.each(&self.key, here) };
         let Some(routes) = routes.filter(|_| ends.is_empty()) else {
             return join_all(ends).map(drop).boxed();

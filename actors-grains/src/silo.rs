@@ -15,7 +15,7 @@ use actors_core::{__private::host::CallError, AskError};
 pub use self::{builder::SiloBuilder, error::SiloError, keys::Keys};
 use crate::{
     Grain, IntoKey,
-    cluster::Fabric,
+    cluster::ClusterBackend,
     identity::{decode_key, encode_key, name_of},
     kinds::Kinds,
     route,
@@ -155,7 +155,7 @@ impl Silo {
 }
 
 /// The silo's part in its cluster, if it is in one.
-pub fn fabric_of(silo: &Silo) -> Option<&dyn Fabric> {
+pub fn backend_of(silo: &Silo) -> Option<&dyn ClusterBackend> {
     silo.0.site.fabric.get().map(|fabric| &**fabric)
 }
 

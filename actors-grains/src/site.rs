@@ -13,7 +13,7 @@ use tokio::{runtime::Handle, sync::Notify};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    backlog::Backlog, cluster::Fabric, drain::CutOff, kinds::Kinds, reminders::Reminders,
+    backlog::Backlog, cluster::ClusterBackend, drain::CutOff, kinds::Kinds, reminders::Reminders,
     storage::Storage,
 };
 
@@ -37,7 +37,7 @@ pub(crate) struct Site {
     /// Weak, because each kind holds the site.
     pub(crate) kinds: OnceLock<Weak<Kinds>>,
     /// Set before any grain can be called, if the silo is in a cluster.
-    pub(crate) fabric: OnceLock<Arc<dyn Fabric>>,
+    pub(crate) fabric: OnceLock<Arc<dyn ClusterBackend>>,
     pub(crate) asked_to_end: CancellationToken,
     pub(crate) ended: CancellationToken,
     /// The first commit that failed during the shutdown, and how many did.

@@ -25,20 +25,20 @@ pub struct MessagePack;
 
 /// Does for one handler's answer what needs its type.
 #[derive(Clone, Copy, Debug)]
-pub struct AnswerCodec {
+pub struct ReplyCodec {
     /// Opens an ask whose value is wanted as bytes.
-    pub open: fn() -> (ReplyTo, EncodedAnswer),
+    pub open: fn() -> (ReplyTo, EncodedReply),
     /// Stores a value that came as bytes.
     pub put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
 }
 
 /// An ask's outcome.
-pub type EncodedAnswer = BoxFuture<'static, Result<Vec<u8>, CallError>>;
+pub type EncodedReply = BoxFuture<'static, Result<Vec<u8>, CallError>>;
 
 impl Codec for MessagePack {
     type Writer = Vec<u8>;
     type Reader<'a> = &'a [u8];
-    type Answer = AnswerCodec;
+    type Answer = ReplyCodec;
 }
 
 #[diagnostic::do_not_recommend]
@@ -58,8 +58,8 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
         }
     }
 
-    fn answer() -> AnswerCodec {
-        AnswerCodec {
+    fn answer() -> ReplyCodec {
+        ReplyCodec {
             open: || {
                 let (reply, mut answer) = channel::<T>(Waker::noop());
                 let encoded = async move {
@@ -95,7 +95,7 @@ fn find<'a>(mut arguments: &'a [u8], wanted: &str) -> Result<Option<&'a [u8]>, B
 pub struct WireTable<G: Handlers> {
     pub write_arguments: fn(&G::Message, &mut Vec<u8>) -> Result<(), BoxError>,
     pub read_message: fn(usize, &mut &[u8]) -> Result<G::Message, BoxError>,
-    pub answer_of: fn(usize) -> Option<AnswerCodec>,
+    pub answer_of: fn(usize) -> Option<ReplyCodec>,
 }
 
 impl<G: Handlers> WireTable<G> {

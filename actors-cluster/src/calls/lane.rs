@@ -11,7 +11,7 @@ use actors_core::{
     __private::host::{CallError, Mutex, Overloaded, QueueState, Shedder},
     ErrorKind,
 };
-use actors_grains::__private::FarCall;
+use actors_grains::__private::RemoteCall;
 use tokio::time::Instant;
 
 pub(super) use self::flight::{Flight, Return};
@@ -64,39 +64,39 @@ struct State {
 
 struct Numbered {
     number: u64,
-    call: FarCall,
+    call: RemoteCall,
     _counted: Counted,
 }
 
 /// Calls to fail once the lane's lock is let go.
-type Failed = Vec<(FarCall, CallError)>;
+type Failed = Vec<(RemoteCall, CallError)>;
 
 impl State {
-    fn has_room(&self, call: &FarCall) -> bool {
-        let width = if call.is_from_a_turn() { WIDER } else { 1 };
+    fn has_room(&self, call: &RemoteCall) -> bool {
+        let width = if call.request().from_a_turn { WIDER } else { 1 };
         self.out < WINDOW * width && self.out_bytes < WINDOW_BYTES * width
     }
 
-    fn admit(&mut self, call: &FarCall) -> Result<(), Overloaded> {
+    fn admit(&mut self, call: &RemoteCall) -> Result<(), Overloaded> {
         if self.out == 0 {
             self.shedder = None;
         }
         let is_watched = !self.waiting.is_empty() || self.shedder.is_some();
-        let Some(ask) = is_watched.then(|| call.arrival()).flatten() else { return Ok(()) };
+        let Some(ask) = is_watched.then(|| call.incoming_ask()).flatten() else { return Ok(()) };
         let waiting = (self.out + self.waiting.len()) as u64;
         let queue = QueueState { waiting, served: self.served, abandoned: 0 };
         self.shedder.get_or_insert_default().admit(Instant::now(), queue, ask)
     }
 
     fn wait(&mut self, call: Numbered) {
-        self.waiting_from_turns += usize::from(call.call.is_from_a_turn());
+        self.waiting_from_turns += usize::from(call.call.request().from_a_turn);
         let place = self.waiting.partition_point(|it| it.number < call.number);
         self.waiting.insert(place, call);
     }
 
     fn take(&mut self, place: usize) -> Option<Numbered> {
         let call = self.waiting.remove(place)?;
-        self.waiting_from_turns -= usize::from(call.call.is_from_a_turn());
+        self.waiting_from_turns -= usize::from(call.call.request().from_a_turn);
         Some(call)
     }
 
@@ -106,8 +106,8 @@ impl State {
             return self.take(0);
         }
         let has_turns = self.waiting_from_turns > 0;
-        let place =
-            has_turns.then(|| self.waiting.iter().position(|it| it.call.is_from_a_turn()))??;
+        let place = has_turns
+            .then(|| self.waiting.iter().position(|it| it.call.request().from_a_turn))??;
         self.has_room(&self.waiting[place].call).then(|| self.take(place))?
     }
 
@@ -117,7 +117,8 @@ impl State {
         let (stale, fresh) = self.waiting.drain(..).partition(|it| it.call.is_stale());
         self.waiting = fresh;
         failed.extend(VecDeque::into_iter(stale).map(|it: Numbered| (it.call, fault.clone())));
-        self.waiting_from_turns = self.waiting.iter().filter(|it| it.call.is_from_a_turn()).count();
+        self.waiting_from_turns =
+            self.waiting.iter().filter(|it| it.call.request().from_a_turn).count();
         self.purge_at = self.waiting.len() * 2;
     }
 }
@@ -127,7 +128,7 @@ impl Lane {
         Arc::new(Self { routes, key: key.into(), state: Mutex::default() })
     }
 
-    pub(super) fn is_quiet(&self) -> bool {
+    pub(super) fn is_drained(&self) -> bool {
         let state = self.state.lock();
         state.out == 0 && state.waiting.is_empty()
     }
@@ -141,7 +142,7 @@ impl Lane {
 
     pub(super) fn submit(
         self: &Arc<Self>,
-        call: FarCall,
+        call: RemoteCall,
         _counted: Counted,
     ) -> Result<(), CallError> {
         self.change(|state, failed| {
@@ -155,7 +156,7 @@ impl Lane {
             state.numbered += 1;
             let call = Numbered { number: state.numbered, call, _counted };
             // The calls that a paused lane waits for may in turn be waiting for this one.
-            let is_callback = call.call.is_from_a_turn() && state.waiting_from_turns == 0;
+            let is_callback = call.call.request().from_a_turn && state.waiting_from_turns == 0;
             let may_go = match state.pause {
                 None => is_callback || state.waiting.is_empty(),
                 Some(_) => is_callback && state.out > 0 && state.next == Some(None),
@@ -237,7 +238,7 @@ impl Lane {
             }
             Err(fault) => return failed.push((call.call, fault)),
         };
-        if !call.call.mark_remote() {
+        if !call.call.mark_sent() {
             return;
         }
         let (size, flight) = (call.call.size(), Flight { lane: Arc::clone(self), call });
@@ -245,7 +246,7 @@ impl Lane {
             Target::Here => flight.stay(),
             Target::Peer(link) => {
                 if let Err((Flight { mut call, .. }, trouble)) = link.send(flight) {
-                    call.call.come_back();
+                    call.call.mark_unsent();
                     state.pause = Some(trouble);
                     return state.wait(call);
                 }

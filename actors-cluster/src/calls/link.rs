@@ -154,7 +154,7 @@ impl Link {
         let is_abandonable = flight.call().sees_abandonment();
         let id = state.next_id | if is_abandonable { ABANDONABLE } else { 0 };
         state.next_id += 1;
-        let position = self.outbox.push(&ToHost::Call(id, flight.request().into()));
+        let position = self.outbox.push(&ToHost::Call(id, flight.frame()));
         if is_abandonable && self.takes_abandon.load(Relaxed) {
             self.report_abandonment(id, &flight);
         }

@@ -18,7 +18,7 @@ use actors_core::{
     },
     ErrorKind,
 };
-use actors_grains::__private::{FarCall, Routes, shard_of};
+use actors_grains::__private::{RemoteCall, RemoteRouter, shard_of};
 use tokio::sync::Notify;
 
 use super::lane::{Lane, Target};
@@ -162,20 +162,20 @@ impl KindRoutes {
     }
 }
 
-impl Routes for KindRoutes {
-    fn is_quiet(&self, key: &[u8]) -> bool {
+impl RemoteRouter for KindRoutes {
+    fn is_drained(&self, key: &[u8]) -> bool {
         if self.node.traffic.calls.load(SeqCst) == 0 {
             return true;
         }
         let lane = self.shards[shard_of(key, SHARDS)].lock().lanes.get(key).cloned();
-        lane.is_none_or(|lane| lane.is_quiet())
+        lane.is_none_or(|lane| lane.is_drained())
     }
 
     fn has_other_host(&self) -> bool {
         self.open(&self.node.view()).any(|(_, target)| matches!(target, Target::Peer(_)))
     }
 
-    fn send(self: Arc<Self>, key: &[u8], call: FarCall) -> Result<(), CallError> {
+    fn send(self: Arc<Self>, key: &[u8], call: RemoteCall) -> Result<(), CallError> {
         let traffic = &self.node.traffic;
         let (earlier, counted) = (traffic.calls.fetch_add(1, SeqCst), Counted(Arc::clone(traffic)));
         if earlier >= MOST_UNAWAITED && call.needs_room() {

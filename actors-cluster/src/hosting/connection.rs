@@ -18,7 +18,7 @@ use actors_core::{
     },
     ErrorKind,
 };
-use actors_grains::__private::Request;
+use actors_grains::__private::RemoteRequest;
 use bytes::BytesMut;
 use futures::{Stream, StreamExt, future::Either, stream::FuturesUnordered};
 use tokio::time::{MissedTickBehavior, interval, timeout};
@@ -149,8 +149,14 @@ impl Session {
             ToHost::Call(id, call) => {
                 let abandoned = (id & ABANDONABLE != 0)
                     .then(|| self.abandonable.lock().entry(id).or_default().clone());
-                let request = Request { abandoned: abandoned.as_ref(), ..call.into() };
-                return Ok(Some(Either::Left(self.answer(id, node.hosting.take(node, request)))));
+                let (grain_type, key, request) = call.into_parts();
+                let verdict = node.hosting.take(
+                    node,
+                    grain_type,
+                    key,
+                    RemoteRequest { abandoned, ..request },
+                );
+                return Ok(Some(Either::Left(self.answer(id, verdict))));
             }
             ToHost::Abandon(id) => {
                 let abandoned = self.abandonable.lock().remove(&id);
@@ -172,7 +178,7 @@ impl Session {
                 let message = Message::decode(bytes)?;
                 self.tenure.step(node, |directory, out| directory.on_message(from, message, out));
             }
-            ToHost::Reminder => node.host.look_for_reminders(),
+            ToHost::Reminder => node.host.poll_reminders(),
             ToHost::Ping { epoch } => {
                 node.hear_of(epoch);
                 let (epoch, activations) = (node.view().epoch(), node.host.activations() as u64);
@@ -197,7 +203,7 @@ impl Session {
 
     fn fail(&self, id: u64, fault: &CallError) {
         let (kind, may_have_run, cause) =
-            (fault.kind(), fault.may_have_run(), frame::call_chain_of(fault));
+            (fault.kind(), fault.may_have_run(), frame::cause_of(fault));
         self.outbox.push(&ToCaller::Failed { id, kind, may_have_run, cause: cause.as_deref() });
     }
 }

@@ -131,7 +131,7 @@ impl Node {
         if let Some(tenure) = tenure {
             tenure.step(self, |directory, out| directory.on_view(view, out));
             // It may have been given partitions.
-            self.host.look_for_reminders();
+            self.host.poll_reminders();
         }
     }
 

@@ -8,7 +8,7 @@ use std::{
 
 use actors_core::__private::telemetry::{Gauges, add_gauges};
 use actors_grains::{
-    __private::{BoxError, Fabric, Routes},
+    __private::{BoxError, ClusterBackend, RemoteRouter},
     store::PARTITIONS,
 };
 use futures::future::BoxFuture;
@@ -57,7 +57,11 @@ impl Node {
         );
         let accept = self.quitting.clone().run_until_cancelled_owned(accept);
         self.sessions.spawn(accept);
-        Ok(Some(Profile { address, kinds: self.host.kinds(), has_store: self.host.has_store() }))
+        Ok(Some(Profile {
+            address,
+            kinds: self.host.grain_types(),
+            has_store: self.host.has_store(),
+        }))
     }
 
     fn admit(&self, hello: &Hello) -> Result<(), String> {
@@ -115,7 +119,7 @@ fn scheduler_of(view: &View, partition: u16) -> Option<SiloId> {
     owner.into_iter().chain(others).find(|member| member.profile.has_store).map(|it| it.id)
 }
 
-impl Fabric for Node {
+impl ClusterBackend for Node {
     fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>> {
         Box::pin(async move {
             let profile = self.listen().await?;
@@ -140,7 +144,7 @@ impl Fabric for Node {
         })
     }
 
-    fn routes(self: Arc<Self>, kind: &str) -> Arc<dyn Routes> {
+    fn routes(self: Arc<Self>, kind: &str) -> Arc<dyn RemoteRouter> {
         let mut routes = self.routes.lock();
         if let Some(known) = routes.get(kind) {
             return known.clone();
@@ -163,7 +167,7 @@ impl Fabric for Node {
     fn announce_reminder(&self, partition: u16) {
         match scheduler_of(&self.view(), partition) {
             Some(peer) if Some(peer) != self.id() => self.mention(peer, &ToHost::Reminder),
-            _ => self.host.look_for_reminders(),
+            _ => self.host.poll_reminders(),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use actors_grains::{
-    __private::{BoxError, Fabric, Op, Request},
+    __private::{BoxError, ClusterBackend, Op, RemoteRequest},
     ClusterConfig,
     prelude::*,
 };
@@ -37,30 +37,15 @@ impl Stuck {
 
 const PING: ToHost<'static> = ToHost::Ping { epoch: 0 };
 
-fn hang(key: &[u8]) -> Request<'_> {
-    let (op, kind, handler, (arguments, deadline, from_a_turn, trace, is_own)) =
-        (Op::Ask, "Stuck", "hang", Default::default());
-    let (cause, abandoned) = (None, None);
-    Request {
-        op,
-        kind,
-        key,
-        handler,
-        arguments,
-        deadline,
-        from_a_turn,
-        trace,
-        is_own,
-        cause,
-        abandoned,
-    }
+fn hang() -> RemoteRequest<'static> {
+    RemoteRequest::new(Op::Ask, "hang")
 }
 
 /// A cluster that also hands its node to the test.
 struct Tapped(Cluster, oneshot::Sender<Arc<Node>>);
 
 impl ClusterConfig for Tapped {
-    fn __prepare(self: Box<Self>, host: Host) -> Result<Arc<dyn Fabric>, BoxError> {
+    fn __prepare(self: Box<Self>, host: WeakSilo) -> Result<Arc<dyn ClusterBackend>, BoxError> {
         let node = Node::new(self.0, Security::Plaintext, host);
         assert!(self.1.send(Arc::clone(&node)).is_ok());
         Ok(node)
@@ -120,7 +105,8 @@ async fn a_host_hangs_up_after_20_to_30_seconds_of_silence() {
 async fn a_leaving_host_gives_its_caller_one_second_for_answers_or_to_hang_up() {
     for (calls, says_bye) in [(0, true), (1, false)] {
         let mut pair = frozen(Pair::new()).await;
-        let calls = (0..calls).map(|id| ToHost::Call(id, hang(&[0]).into()));
+        let hang = hang();
+        let calls = (0..calls).map(|id| ToHost::Call(id, frame::Call::new("Stuck", &[0], &hang)));
         frozen(pair.exchange(calls.chain([PING]))).await.unwrap();
         let began = Instant::now();
         pair.node.quitting.cancel();
@@ -134,7 +120,8 @@ async fn a_leaving_host_gives_its_caller_one_second_for_answers_or_to_hang_up() 
 #[tokio::test(start_paused = true)]
 async fn a_host_refuses_a_call_while_131072_are_unanswered_on_its_connection() {
     let mut pair = frozen(Pair::new()).await;
-    let calls = (1..=131_073).map(|id| ToHost::Call(id, hang(&[0]).into()));
+    let hang = hang();
+    let calls = (1..=131_073).map(|id| ToHost::Call(id, frame::Call::new("Stuck", &[0], &hang)));
     let first = frozen(pair.exchange(calls.chain([PING]))).await.unwrap();
     let first = frame::decode(&first).unwrap();
     assert!(matches!(first, ToCaller::Failed { id: 131_073, kind: ErrorKind::Full, .. }));
@@ -144,7 +131,8 @@ async fn a_host_refuses_a_call_while_131072_are_unanswered_on_its_connection() {
 #[tokio::test(start_paused = true)]
 async fn a_grain_is_refused_while_262144_wait_for_the_directory() {
     let Pair { node, _silo, .. } = frozen(Pair::new()).await;
-    let queue = |key: u32| node.hosting.queue(&node, hang(&key.to_be_bytes())).try_recv().ok();
+    let queue =
+        |key: u32| node.hosting.queue(&node, "Stuck", &key.to_be_bytes(), hang()).try_recv().ok();
     assert!((0..262_144).chain([0]).all(|key| queue(key).is_none()));
     let Some(Verdict::Taken(answer)) = queue(262_144) else { panic!("it waits too") };
     assert_eq!(answer.await.unwrap_err().kind(), ErrorKind::Full);

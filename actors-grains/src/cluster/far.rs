@@ -20,18 +20,12 @@ use actors_core::{
     ErrorKind,
 };
 
-use super::{Op, Request, Routes};
+use super::{Op, RemoteRequest, RemoteRouter};
 use crate::{Grain, drain::Trail, format, identity::name_of};
 
 /// A call on its way. Dropping it fails it.
-pub struct FarCall {
-    op: Op,
-    handler: Cow<'static, str>,
-    arguments: Vec<u8>,
-    deadline: Option<Instant>,
-    from_a_turn: bool,
-    trace: String,
-    cause: Option<CallChain>,
+pub struct RemoteCall {
+    request: RemoteRequest<'static>,
     /// `None` if the caller cannot take it back.
     ticket: Option<SendClaim>,
     /// Whether a silo may have started it.
@@ -63,16 +57,14 @@ struct Callee {
     name_of: fn(&[u8]) -> Option<String>,
 }
 
-impl FarCall {
+impl RemoteCall {
     fn new(op: Op, handler: Cow<'static, str>, timeout: Option<Duration>, reply: ReplyTo) -> Self {
         Self {
-            op,
-            handler,
-            arguments: Vec::new(),
-            deadline: timeout.map(|timeout| Instant::now() + timeout),
-            from_a_turn: current_host().is_some(),
-            trace: String::new(),
-            cause: None,
+            request: RemoteRequest {
+                deadline: timeout.map(|timeout| Instant::now() + timeout),
+                from_a_turn: current_host().is_some(),
+                ..RemoteRequest::new(op, handler)
+            },
             ticket: None,
             is_out: false,
             reply,
@@ -104,35 +96,18 @@ impl FarCall {
             call.sees_abandonment = G::HANDLERS[index].sees_abandonment();
         }
         call.callee = Some(Callee { actor, grain, handler, key, name_of: name_of::<G> });
-        call.arguments = arguments;
+        call.request.arguments = arguments.into();
         call
     }
 
     /// The call as its host sees it.
-    pub fn request<'a>(&'a self, kind: &'a str, key: &'a [u8]) -> Request<'a> {
-        Request {
-            op: self.op,
-            kind,
-            key,
-            handler: &self.handler,
-            arguments: &self.arguments,
-            deadline: self.deadline,
-            from_a_turn: self.from_a_turn,
-            trace: &self.trace,
-            is_own: false,
-            cause: self.cause.as_ref(),
-            abandoned: None,
-        }
+    pub fn request(&self) -> &RemoteRequest<'static> {
+        &self.request
     }
 
     /// The bytes of its arguments.
     pub fn size(&self) -> usize {
-        self.arguments.len()
-    }
-
-    /// Whether a grain's turn made it.
-    pub fn is_from_a_turn(&self) -> bool {
-        self.from_a_turn
+        self.request.arguments.len()
     }
 
     /// Whether its caller waits for the outcome.
@@ -160,10 +135,13 @@ impl FarCall {
     }
 
     /// `None` unless it is an ask that may be shed.
-    pub fn arrival(&self) -> Option<IncomingAsk> {
-        let timeout =
-            self.deadline.filter(|_| self.op == Op::Ask)?.saturating_duration_since(Instant::now());
-        Some(IncomingAsk { timeout, is_follow_up: self.from_a_turn })
+    pub fn incoming_ask(&self) -> Option<IncomingAsk> {
+        let timeout = self
+            .request
+            .deadline
+            .filter(|_| self.request.op == Op::Ask)?
+            .saturating_duration_since(Instant::now());
+        Some(IncomingAsk { timeout, is_follow_up: self.request.from_a_turn })
     }
 
     /// As [`Self::refuse`], for overload.
@@ -180,27 +158,26 @@ impl FarCall {
 
     /// Whether its caller has taken it back, or its deadline has passed.
     pub fn is_stale(&self) -> bool {
-        self.ticket.as_ref().is_some_and(SendClaim::is_withdrawn)
-            || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+        self.ticket.as_ref().is_some_and(SendClaim::is_withdrawn) || self.request.is_expired()
     }
 
     /// Notes that it is about to be sent. False if its caller has taken it back.
-    pub fn mark_remote(&mut self) -> bool {
+    pub fn mark_sent(&mut self) -> bool {
         self.is_out = self.ticket.as_ref().is_none_or(SendClaim::take);
         self.is_out
     }
 
     /// Notes that it certainly did not start.
-    pub fn come_back(&mut self) {
+    pub fn mark_unsent(&mut self) {
         self.is_out = false;
         self.ticket.iter().for_each(SendClaim::give_back);
     }
 
     /// Ends it with its host's answer.
-    pub fn answer(mut self, value: &[u8]) {
+    pub fn complete(mut self, value: &[u8]) {
         match (self.put)(&self.reply, value) {
             Ok(()) => {
-                self.op = Op::Ask;
+                self.request.op = Op::Ask;
                 std::mem::take(&mut self.reply).release();
             }
             Err(cause) => {
@@ -217,13 +194,13 @@ impl FarCall {
 
     /// Ends it as its sender learns of the refusal in another way.
     pub fn refuse(mut self, fault: CallError) -> CallError {
-        self.op = Op::Ask;
+        self.request.op = Op::Ask;
         self.end_badly(fault.clone());
         fault
     }
 
     fn end_badly(&mut self, fault: CallError) {
-        if std::mem::replace(&mut self.op, Op::Ask) == Op::Tell
+        if std::mem::replace(&mut self.request.op, Op::Ask) == Op::Tell
             && !self.is_awaited()
             && let Some(Callee { actor, grain, handler, key, name_of }) = self.callee.take()
         {
@@ -243,23 +220,23 @@ impl FarCall {
     }
 }
 
-impl Drop for FarCall {
+impl Drop for RemoteCall {
     fn drop(&mut self) {
-        if self.is_awaited() || self.op == Op::Tell {
+        if self.is_awaited() || self.request.op == Op::Tell {
             let fault = if self.is_out { CallError::maybe_run } else { CallError::not_run };
             self.end_badly(fault(ErrorKind::Stopped).because("the caller's silo has shut down"));
         }
     }
 }
 
-impl fmt::Debug for FarCall {
+impl fmt::Debug for RemoteCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("FarCall").field(&self.op).field(&self.handler).finish()
+        f.debug_tuple("RemoteCall").field(&self.request.op).field(&self.request.handler).finish()
     }
 }
 
 pub(crate) fn send_far<G: Grain>(
-    routes: &Arc<dyn Routes>,
+    routes: &Arc<dyn RemoteRouter>,
     key: &[u8],
     Envelope { message, header }: Envelope<G>,
     send_mode: SendMode<'_>,
@@ -282,16 +259,16 @@ pub(crate) fn send_far<G: Grain>(
         }
         SendMode::Try => (Op::Tell, reply, None),
     };
-    let mut call = FarCall::carrying::<G>(op, key, index, arguments, timeout, reply);
-    (call.trace, call.ticket) = (trace, pending_send.is_some().then_some(ticket));
-    call.cause = trail.map(|trail| trail as CallChain);
+    let mut call = RemoteCall::carrying::<G>(op, key, index, arguments, timeout, reply);
+    (call.request.trace, call.ticket) = (trace.into(), pending_send.is_some().then_some(ticket));
+    call.request.call_chain = trail.map(|trail| trail as CallChain);
     Arc::clone(routes).send(key, call)?;
     pending_send.map_or(Ok(()), Err)
 }
 
 /// Sends a message from a mailbox after its grain. Its asker, if any, keeps its own deadline.
 pub(crate) fn forward<G: Grain>(
-    routes: &Arc<dyn Routes>,
+    routes: &Arc<dyn RemoteRouter>,
     key: &[u8],
     envelope: Envelope<G>,
     from_a_turn: bool,
@@ -316,8 +293,9 @@ pub(crate) fn forward<G: Grain>(
     }
     let index = G::handler_index(&envelope.message);
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
-    let mut call = FarCall::carrying::<G>(op, key, index, arguments, None, reply);
-    (call.trace, call.is_forwarded, call.from_a_turn) = (trace, true, from_a_turn);
+    let mut call = RemoteCall::carrying::<G>(op, key, index, arguments, None, reply);
+    (call.request.trace, call.request.from_a_turn) = (trace.into(), from_a_turn);
+    call.is_forwarded = true;
     let _never_refused = Arc::clone(routes).send(key, call);
     Ok(())
 }
@@ -334,7 +312,7 @@ fn encode<G: Grain>(message: &G::Message) -> Result<Vec<u8>, CallError> {
 
 /// Sends something other than a message, at once, and gives the future of its outcome.
 pub(crate) fn command(
-    routes: &Arc<dyn Routes>,
+    routes: &Arc<dyn RemoteRouter>,
     key: &[u8],
     op: Op,
     name: String,
@@ -342,6 +320,6 @@ pub(crate) fn command(
 ) -> impl Future<Output = Result<(), CallError>> + Send + use<> {
     let (reply, mut done) = channel::<()>(Waker::noop());
     let _also_in_the_reply =
-        Arc::clone(routes).send(key, FarCall::new(op, name.into(), timeout, reply));
+        Arc::clone(routes).send(key, RemoteCall::new(op, name.into(), timeout, reply));
     poll_fn(move |task| done.poll(task.waker()))
 }

@@ -10,15 +10,15 @@ use std::{
 
 use actors_core::{
     __private::host::{
-        CallChain, CallError, CallTimeout, Envelope, Header, IncomingAsk, PendingSend, ReplyTo,
-        Route, SendMode,
+        CallError, CallTimeout, Envelope, Header, IncomingAsk, PendingSend, ReplyTo, Route,
+        SendMode,
     },
     ErrorKind,
 };
 use futures::future::{FutureExt, join_all, ready};
 use tokio_util::sync::CancellationToken;
 
-use super::{Lease, Op, Permit, step_down::may_activate};
+use super::{Lease, Op, Permit, RemoteRequest, step_down::may_activate};
 use crate::{
     Grain,
     activation::Activation,
@@ -27,45 +27,24 @@ use crate::{
     kind::Kind,
     kinds::Kinds,
     site::{Phase, Site, gone},
-    wire::EncodedAnswer,
+    wire::EncodedReply,
 };
 
 const CAPACITY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A silo, as its cluster sees it. It keeps nothing alive.
 #[derive(Clone)]
-pub struct Host {
+pub struct WeakSilo {
     pub(crate) site: Weak<Site>,
     pub(crate) kinds: Weak<Kinds>,
     /// The builder's.
     pub shutdown_timeout: Duration,
 }
 
-/// What a caller wants of a grain.
-#[derive(Clone, Copy)]
-#[allow(missing_docs)]
-pub struct Request<'a> {
-    pub op: Op,
-    pub kind: &'a str,
-    pub key: &'a [u8],
-    pub handler: &'a str,
-    pub arguments: &'a [u8],
-    pub deadline: Option<Instant>,
-    pub from_a_turn: bool,
-    /// The caller's W3C trace context, or empty.
-    pub trace: &'a str,
-    /// It was made in this silo, which has admitted it already.
-    pub is_own: bool,
-    /// What led to it, if this silo made it while shutting down.
-    pub cause: Option<&'a CallChain>,
-    /// Cancelled once the caller of an ask has gone.
-    pub abandoned: Option<&'a CancellationToken>,
-}
-
 /// What a silo did with a request.
 pub enum Served {
     /// It has its place in the mailbox, or has failed.
-    Taken(EncodedAnswer),
+    Accepted(EncodedReply),
     /// Nothing, because the grain is not active here.
     NeedsLease,
     /// Nothing, because the silo is leaving or has been evicted.
@@ -74,13 +53,13 @@ pub enum Served {
 
 impl From<CallError> for Served {
     fn from(fault: CallError) -> Self {
-        Self::Taken(ready(Err(fault)).boxed())
+        Self::Accepted(ready(Err(fault)).boxed())
     }
 }
 
-impl Host {
+impl WeakSilo {
     /// The grain types that other silos can call here.
-    pub fn kinds(&self) -> Vec<String> {
+    pub fn grain_types(&self) -> Vec<String> {
         let of = |kinds: Arc<Kinds>| {
             kinds.iter().filter(|it| it.can_travel()).map(|it| it.name().to_owned()).collect()
         };
@@ -98,7 +77,7 @@ impl Host {
     }
 
     /// Has it look for reminders that are due.
-    pub fn look_for_reminders(&self) {
+    pub fn poll_reminders(&self) {
         self.site.upgrade().and_then(|site| site.reminders.clone()).inspect(|it| it.look_now());
     }
 
@@ -114,11 +93,17 @@ impl Host {
     }
 
     /// Acts on a request before it returns, so that requests keep their order.
-    pub fn serve(&self, request: &Request<'_>, lease: Option<&Arc<Lease>>) -> Served {
+    pub fn serve(
+        &self,
+        grain_type: &str,
+        key: &[u8],
+        request: &RemoteRequest<'_>,
+        lease: Option<&Arc<Lease>>,
+    ) -> Served {
         let Some(kinds) = self.kinds.upgrade() else { return Served::Declined };
-        match kinds.named(request.kind).filter(|kind| kind.can_travel()) {
-            Some(kind) => Arc::clone(kind).serve(request, lease),
-            None => unsupported(format!("its silo hosts no type named {:?}", request.kind)).into(),
+        match kinds.named(grain_type).filter(|kind| kind.can_travel()) {
+            Some(kind) => Arc::clone(kind).serve(key, request, lease),
+            None => unsupported(format!("its silo hosts no type named {grain_type:?}")).into(),
         }
     }
 }
@@ -127,17 +112,18 @@ fn unsupported(cause: String) -> CallError {
     CallError::not_run(ErrorKind::Unsupported).because(cause)
 }
 
-fn done(work: impl Future<Output = Result<(), CallError>> + Send + 'static) -> EncodedAnswer {
+fn done(work: impl Future<Output = Result<(), CallError>> + Send + 'static) -> EncodedReply {
     work.map(|outcome| outcome.map(|()| Vec::new())).boxed()
 }
 
 impl<G: Grain> Kind<G> {
     pub(crate) fn serve_request(
         self: Arc<Self>,
-        request: &Request<'_>,
+        key: &[u8],
+        request: &RemoteRequest<'_>,
         lease: Option<&Arc<Lease>>,
     ) -> Served {
-        let found = self.find(request.key);
+        let found = self.find(key);
         if self.site.has_reached(Phase::Draining) && !self.admits_late(request, found.is_some()) {
             return Served::Declined;
         }
@@ -146,29 +132,29 @@ impl<G: Grain> Kind<G> {
         }
         if found.is_none() && self.needs_lease() && lease.is_none() {
             // A key of any length would otherwise be sent on to the directory.
-            return decode_key::<G>(request.key).map_or_else(Served::from, |_| Served::NeedsLease);
+            return decode_key::<G>(key).map_or_else(Served::from, |_| Served::NeedsLease);
         }
         let activation = || match &found {
             Some(found) => Ok(Arc::clone(found)),
-            None => self.activate(request.key, lease, request.is_own),
+            None => self.activate(key, lease, request.is_own),
         };
         let taken = match request.op {
-            Op::Ask | Op::Tell => self.deliver(request, found.as_deref(), activation),
+            Op::Ask | Op::Tell => self.deliver(key, request, found.as_deref(), activation),
             Op::Start => activation().map(|it| it.started()).map(|started| {
                 let failed = |error| CallError::not_run(ErrorKind::StartFailed).because(error);
                 done(async move { started.await.map_err(|_| gone())?.map_err(failed) })
             }),
-            Op::Stop => Ok(done(join_all(self.each(request.key, |it| it.stop())).map(|_| Ok(())))),
-            Op::Kill => Ok(done(join_all(self.each(request.key, |it| it.kill())).map(|_| Ok(())))),
+            Op::Stop => Ok(done(join_all(self.each(key, |it| it.stop())).map(|_| Ok(())))),
+            Op::Kill => Ok(done(join_all(self.each(key, |it| it.kill())).map(|_| Ok(())))),
             Op::Remind => activation().and_then(|_| {
                 let reminders = self.site.reminders.clone().ok_or_else(gone)?;
-                let (kind, name) = (Arc::clone(&self), request.handler.to_owned());
-                let grain = self.id_of(request.key);
+                let (kind, name) = (Arc::clone(&self), request.handler.to_string());
+                let grain = self.id_of(key);
                 Ok(done(async move { reminders.fire(kind, grain, name).await.map(drop) }))
             }),
         };
         match taken {
-            Ok(answer) => Served::Taken(answer),
+            Ok(answer) => Served::Accepted(answer),
             // The silo began to leave, or was evicted, since the first look.
             Err(fault) if matches!(fault.kind(), ErrorKind::Stopped | ErrorKind::Unreachable) => {
                 Served::Declined
@@ -179,7 +165,7 @@ impl<G: Grain> Kind<G> {
 
     /// A leaving silo still takes its own calls, unless their grain can go elsewhere, and for a while
     /// those that a turn which overlaps others may be waiting for.
-    fn admits_late(&self, request: &Request<'_>, is_active: bool) -> bool {
+    fn admits_late(&self, request: &RemoteRequest<'_>, is_active: bool) -> bool {
         let may_be_awaited = || {
             let overlaps = G::HANDLERS.iter().any(|handler| handler.may_overlap());
             overlaps && is_active && request.from_a_turn && !self.site.has_reached(Phase::Hurrying)
@@ -190,25 +176,26 @@ impl<G: Grain> Kind<G> {
 
     fn deliver(
         &self,
-        request: &Request<'_>,
+        key: &[u8],
+        request: &RemoteRequest<'_>,
         found: Option<&Activation<G>>,
         activation: impl FnOnce() -> Result<Arc<Activation<G>>, CallError>,
-    ) -> Result<EncodedAnswer, CallError> {
+    ) -> Result<EncodedReply, CallError> {
         let wire = G::__WIRE.expect("only a type that can travel is served");
         let index = G::HANDLERS.iter().position(|handler| handler.name() == request.handler);
         let (index, codec) = index
             .and_then(|index| Some((index, (wire.answer_of)(index)?)))
             .ok_or_else(|| unsupported("its silo knows no such handler".to_owned()))?;
-        let message = (wire.read_message)(index, &mut { request.arguments })
+        let message = (wire.read_message)(index, &mut &*request.arguments)
             .map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))?;
         let timeout = request.deadline.map(|it| it.saturating_duration_since(Instant::now()));
         let (reply, answer, send_mode) = match request.op {
             Op::Ask => {
                 let ask =
                     || Some(IncomingAsk { timeout: timeout?, is_follow_up: request.from_a_turn });
-                self.admit_ask(request.key, found, &G::HANDLERS[index], ask)?;
+                self.admit_ask(key, found, &G::HANDLERS[index], ask)?;
                 let (reply, answer) = (codec.open)();
-                let answer = match request.abandoned {
+                let answer = match &request.abandoned {
                     Some(abandoned) => until_abandoned(answer, abandoned),
                     None => answer,
                 };
@@ -220,8 +207,8 @@ impl<G: Grain> Kind<G> {
         if request.op == Op::Ask && request.from_a_turn {
             activation.note_ask_of_far_turn();
         }
-        let trail = request.cause.cloned().and_then(Trail::of);
-        let header = activation.trace(Header::capture(reply, Some(request.trace)), trail);
+        let trail = request.call_chain.clone().and_then(Trail::of);
+        let header = activation.trace(Header::capture(reply, Some(&request.trace)), trail);
         let envelope = Envelope { message, header };
         let sent = activation.address.send(
             envelope,
@@ -233,7 +220,7 @@ impl<G: Grain> Kind<G> {
             (None, Some(answer), None) => answer,
             (None, None, _) => done(ready(Ok(()))),
             (pending_send, answer, deadline) => {
-                outcome(pending_send, answer, deadline, request.abandoned.cloned()).boxed()
+                outcome(pending_send, answer, deadline, request.abandoned.clone()).boxed()
             }
         })
     }
@@ -244,7 +231,7 @@ fn caller_has_gone() -> CallError {
 }
 
 /// Drops `answer` when its caller goes, which is how the handler learns of that.
-fn until_abandoned(answer: EncodedAnswer, abandoned: &CancellationToken) -> EncodedAnswer {
+fn until_abandoned(answer: EncodedReply, abandoned: &CancellationToken) -> EncodedReply {
     if abandoned.is_cancelled() {
         return ready(Err(caller_has_gone())).boxed();
     }
@@ -256,7 +243,7 @@ fn until_abandoned(answer: EncodedAnswer, abandoned: &CancellationToken) -> Enco
 /// gone goes on waiting for room, since a call that has been sent runs.
 async fn outcome(
     mut pending_send: Option<Box<PendingSend>>,
-    mut answer: Option<EncodedAnswer>,
+    mut answer: Option<EncodedReply>,
     deadline: Option<Instant>,
     abandoned: Option<CancellationToken>,
 ) -> Result<Vec<u8>, CallError> {
@@ -292,23 +279,16 @@ async fn outcome(
     })
 }
 
-impl fmt::Debug for Host {
+impl fmt::Debug for WeakSilo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").finish_non_exhaustive()
-    }
-}
-
-/// Leaves out the arguments, which may be secret.
-impl fmt::Debug for Request<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Request").field(&self.op).field(&self.kind).field(&self.handler).finish()
+        f.debug_struct("WeakSilo").finish_non_exhaustive()
     }
 }
 
 impl fmt::Debug for Served {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Taken(_) => "Taken",
+            Self::Accepted(_) => "Accepted",
             Self::NeedsLease => "NeedsLease",
             Self::Declined => "Declined",
         })

@@ -10,7 +10,7 @@ use std::{
 
 use tokio::runtime::Handle;
 
-use super::Host;
+use super::WeakSilo;
 use crate::{
     StoreError,
     storage::{Storage, new_revision},
@@ -43,7 +43,7 @@ async fn remove(storage: Arc<Storage>, marker: i64) {
 }
 
 impl Marker {
-    /// What another silo gives to [`Host::has_marker`].
+    /// What another silo gives to [`WeakSilo::has_marker`].
     pub fn id(&self) -> i64 {
         self.id
     }
@@ -71,7 +71,7 @@ impl fmt::Debug for Marker {
     }
 }
 
-impl Host {
+impl WeakSilo {
     fn storage(&self) -> Result<Arc<Storage>, StoreError> {
         let storage = self.site.upgrade().and_then(|site| site.storage.clone());
         storage.ok_or_else(|| StoreError::new("the silo has no store"))

@@ -8,18 +8,18 @@ use std::time::Duration;
 use actors_core::__private::host::CellRef;
 use tokio::time::{sleep, timeout};
 
-use super::{Host, Request};
+use super::{RemoteRequest, WeakSilo};
 use crate::site::{Phase, Site};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A turn or a stop hook here may be waiting for a grain that no other silo can take.
-pub(super) fn may_activate(site: &Site, request: &Request<'_>) -> bool {
+pub(super) fn may_activate(site: &Site, request: &RemoteRequest<'_>) -> bool {
     !site.step_down_has_reached(Phase::Closing)
         || (request.is_own && request.from_a_turn && !site.step_down_has_reached(Phase::Hurrying))
 }
 
-impl Host {
+impl WeakSilo {
     /// Resolves once the grains have gone. The caller limits it to `shutdown_timeout`.
     pub async fn step_down(&self) {
         self.announce(Some(Phase::Closing));

@@ -9,7 +9,7 @@ use super::{Owner, Silo, SiloError, shutdown::Warden};
 use crate::{
     ClusterConfig, Grain, Store,
     backlog::Backlog,
-    cluster::Host,
+    cluster::WeakSilo,
     kind::{Kind, Limits},
     kinds::{AnyKind, Kinds},
     reminders::{Reminders, run_scheduler},
@@ -155,7 +155,7 @@ impl SiloBuilder {
         kinds.iter().for_each(|kind| drop(services.spawn(Arc::clone(kind).sweep())));
 
         if let Some(cluster) = self.cluster {
-            let host = Host {
+            let host = WeakSilo {
                 site: Arc::downgrade(&site),
                 kinds: Arc::downgrade(&kinds),
                 shutdown_timeout: self.shutdown_timeout,

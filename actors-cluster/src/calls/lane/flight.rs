@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use actors_core::{__private::host::CallError, ErrorKind};
-use actors_grains::__private::{FarCall, Request};
+use actors_grains::__private::{RemoteCall, RemoteRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::{Lane, Numbered, Target};
-use crate::{hosting::Verdict, protocol::SiloId};
+use crate::{frame, hosting::Verdict, protocol::SiloId};
 
 /// A call that has left its lane.
 pub(in crate::calls) struct Flight {
@@ -23,17 +23,17 @@ pub(in crate::calls) enum Return {
 }
 
 impl Flight {
-    pub(in crate::calls) fn call(&self) -> &FarCall {
+    pub(in crate::calls) fn call(&self) -> &RemoteCall {
         &self.call.call
     }
 
-    pub(in crate::calls) fn request(&self) -> Request<'_> {
-        self.call.call.request(&self.lane.routes.kind, &self.lane.key)
+    pub(in crate::calls) fn frame(&self) -> frame::Call<'_> {
+        frame::Call::new(&self.lane.routes.kind, &self.lane.key, self.call().request())
     }
 
     /// Lets the lane go on, and ends the call with its host's answer.
     pub(in crate::calls) fn answer(self, value: &[u8]) {
-        self.let_go(true).call.answer(value);
+        self.let_go(true).call.complete(value);
     }
 
     /// Lets the lane go on, and fails the call.
@@ -56,7 +56,7 @@ impl Flight {
 
     pub(in crate::calls) fn come_back(self, why: Return) {
         let Self { lane, mut call } = self;
-        call.call.come_back();
+        call.call.mark_unsent();
         if lane.routes.node.closed.is_cancelled() {
             return;
         }
@@ -82,14 +82,14 @@ impl Flight {
         if let Some(abandoned) = abandoned.clone() {
             self.call().on_abandon(move || abandoned.cancel());
         }
-        let request = Request { is_own: true, abandoned: abandoned.as_ref(), ..self.request() };
-        let verdict = node.hosting.queue(&node, request);
+        let request = RemoteRequest { is_own: true, abandoned, ..self.call().request().clone() };
+        let verdict = node.hosting.queue(&node, &self.lane.routes.kind, &self.lane.key, request);
         node.spawn(async move {
             match verdict.await {
                 Ok(Verdict::Taken(answer)) => {
                     let Numbered { call, _counted, .. } = self.let_go(true);
                     match answer.await {
-                        Ok(value) => call.answer(&value),
+                        Ok(value) => call.complete(&value),
                         Err(fault) => call.fail(fault),
                     }
                 }

@@ -89,7 +89,7 @@ fn a_frame_has_8_levels() {
 fn a_cause_is_cut_after_4096_characters() {
     for length in [4096, 4097] {
         let fault = CallError::not_run(ErrorKind::Storage).because("é".repeat(length));
-        assert_eq!(frame::call_chain_of(&fault), Some("é".repeat(4096)));
+        assert_eq!(frame::cause_of(&fault), Some("é".repeat(4096)));
     }
 }
 
