@@ -1,5 +1,9 @@
 //! Typed actors for Tokio: derive [`Actor`] on a struct, write plain methods, then ask and tell.
 //!
+//! An *actor* is a value that lives in a task of its own and handles one message at a time, so its state
+//! needs no lock. Other code reaches it through a *handle*, which has one method for each of the actor's.
+//! To *ask* is to await such a call and get the reply. To *tell* is to wait only until the message is queued.
+//!
 //! ```
 //! use actors_core::prelude::*;
 //! use std::collections::HashMap;
@@ -28,7 +32,14 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Start with [`Actor`], [`handlers`], [`Call`] and [`ActorRef`].
+//! Start with [`Actor`], [`handlers`], [`Call`] and [`ActorRef`]. To restart an actor that fails, see
+//! [`Supervised`] and [`Supervisor`].
+//!
+//! # The manual
+//!
+//! The [`manual`] explains each feature with an example, and has a
+//! [glossary](manual::architecture#glossary). It also covers `actors-grains`, which adds virtual actors with
+//! stored state, and `actors-cluster`, which spreads those over many machines.
 
 mod actor;
 mod call;
@@ -38,6 +49,9 @@ mod diagnostics;
 mod dispatch;
 mod error;
 mod mailbox;
+// The examples in the manual need the other crates, so `actors-examples` tests them.
+#[cfg(all(doc, not(doctest)))]
+pub mod manual;
 mod runtime;
 mod supervision;
 mod sys;

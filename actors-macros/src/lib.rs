@@ -7,6 +7,7 @@ mod errors;
 mod grain;
 mod handlers;
 mod lints;
+mod manual;
 mod options;
 mod renaming;
 mod syntax;
@@ -115,4 +116,16 @@ pub fn handlers(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(__Handlers, attributes(__block, __names))]
 pub fn derive_handlers(input: TokenStream) -> TokenStream {
     handlers::generate(input.into()).into()
+}
+
+/// The text of a page of the manual, for the documentation of `actors-core`.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __manual_page(module: TokenStream) -> TokenStream {
+    let page = manual::page(&module.to_string());
+    let failed = |error| {
+        let message = format!("cannot read the page `{module}`: {error}");
+        quote::quote!(compile_error!(#message))
+    };
+    page.map_or_else(failed, |page| quote::quote!(#page)).into()
 }

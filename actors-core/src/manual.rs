@@ -1,0 +1,26 @@
+//! The manual of all the crates. This module exists only in the documentation.
+//!
+//! | To learn about | Read |
+//! |---|---|
+//! | Plain actors | [`macros`], [`calls`], [`mailbox`], [`overload`], [`stopping`], [`supervision`], [`feeds`], [`cycles`], [`pools`], [`blocking`], [`testing`] |
+//! | Grains | [`grains`], [`state`], [`reminders`], [`stores`], [`postgres`] |
+//! | Clusters | [`cluster`], [`certificates`], [`deploying`], [`wire`] |
+//! | In production | [`observing`], [`services`], [`limits`] |
+//! | Background | [`mutex`], [`coming_from`], [`architecture`], [`benchmarks`], [`faults`] |
+//!
+//! The [glossary](architecture#glossary) defines the words that the pages use.
+
+macro_rules! pages {
+    ($($page:ident)*) => {$(
+        #[doc = actors_core_macros::__manual_page!($page)]
+        pub mod $page {}
+    )*};
+}
+
+pages! {
+    macros calls mailbox overload stopping supervision feeds cycles pools blocking testing
+    grains state reminders stores postgres
+    cluster certificates deploying wire
+    observing services limits
+    mutex coming_from architecture benchmarks faults
+}
