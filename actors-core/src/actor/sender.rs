@@ -38,7 +38,7 @@ pub trait Sender<A> {
     /// What to keep of `send`.
     fn keep(send: Function<A, Self::Message>) -> Self::Function;
 
-    /// [`Route::send`](Route::send).
+    /// [`Route::send`](crate::dispatch::Route::send).
     fn send(
         function: Self::Function,
         actor: &ActorRef<A>,

@@ -57,7 +57,7 @@ impl<T, R: Send + 'static> Ask<T, R> {
     where
         T: Send + 'static,
     {
-        let answer = Arc::new(move |input| answer(input).into_answer().boxed());
+        let answer = Arc::new(move |input| answer(input).into_reply().boxed());
         Self(Arc::new(move |input| {
             let answer = Arc::clone(&answer);
             let answered = async move { answer(input).await };

@@ -40,7 +40,7 @@ pub(crate) fn reply_dropped() -> CallError {
     CallError::maybe_run(ErrorKind::Dropped).because("the actor dropped its `Reply`")
 }
 
-/// The asks that an actor has yet to answer through a [`Reply`].
+/// The asks that an actor has yet to answer through a [`Reply`](crate::Reply).
 #[derive(Default)]
 pub(crate) struct OpenReplies(Mutex<Table>);
 

@@ -261,7 +261,7 @@ impl<R> ReplyReceiver<R> {
             asker.clone_from(waker);
             return Poll::Pending;
         }
-        let outcome = state.outcome.take().expect("a released answer has an outcome");
+        let outcome = state.outcome.take().expect("a released reply has an outcome");
         drop(state);
         self.0 = None;
         Poll::Ready(outcome)

@@ -13,7 +13,7 @@ pub enum Mode {
     Blocking,
     /// Overlapping other interleaved turns, with `&self`.
     Interleaved,
-    /// Overlapping any turn, with a [`This`].
+    /// Overlapping any turn, with a [`This`](crate::This).
     Reentrant,
 }
 
@@ -76,7 +76,7 @@ impl Handler {
         self
     }
 
-    /// Whether other turns may run before its caller has an answer.
+    /// Whether other turns may run before its caller has a reply.
     pub fn may_overlap(&self) -> bool {
         self.mode.overlaps() || self.opens_reply
     }

@@ -120,7 +120,7 @@ impl ActorSnapshot {
         self.running
     }
 
-    /// The actors of this process that its turns wait for: for an answer, for room, or to start or stop.
+    /// The actors of this process that its turns wait for: for a reply, for room, or to start or stop.
     pub fn waiting_for(&self) -> impl Iterator<Item = ActorId> {
         self.waits.iter().map(|(_, id)| *id)
     }

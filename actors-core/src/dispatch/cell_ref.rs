@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 
 use crate::{Stats, cell::ActorCell, mailbox::Position};
 
-/// Signals to a [`HostedActor`], and what can be seen of it from outside.
+/// Signals to a hosted actor, and what can be seen of it from outside.
 #[derive(Clone, Debug)]
 pub struct CellRef(Arc<ActorCell>);
 

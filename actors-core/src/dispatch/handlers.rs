@@ -45,7 +45,7 @@ pub trait Handlers: Sized + Send + 'static {
     const ON_STOP: Option<Mode> = None;
     /// How the `#[on_error]` hook runs, if there is one.
     const ON_ERROR: Option<Mode> = None;
-    /// Makes the message that runs `#[on_reminder]`, whose answer is a `Result<(), BoxError>`.
+    /// Makes the message that runs `#[on_reminder]`, whose reply is a `Result<(), BoxError>`.
     #[allow(clippy::type_complexity)]
     const ON_REMINDER: Option<fn(Box<Reminder>) -> Self::Message> = None;
 

@@ -13,7 +13,7 @@ use crate::{
     error::FailedCall,
 };
 
-/// The answer that a caller waits for. A handler takes one in place of returning a value.
+/// Sends a caller its reply, now or later. A handler takes one in place of returning a value.
 ///
 /// Dropping it fails the ask with `Dropped`. An actor has at most `max_in_flight` open at once;
 /// past that, an ask that would open another fails with `Full`. That of a tell does not count.
@@ -66,9 +66,9 @@ pub fn open_reply<A: Handlers, R>(cx: &Context<A>, turn: &mut Turn) -> Reply<R> 
 impl<R: Send + 'static> Reply<R> {
     /// A reply without an actor, and what its caller would get, for unit tests of a handler.
     pub fn detached() -> (Self, impl Future<Output = Result<R, AskError>> + Send + 'static) {
-        let (reply, mut answer) = reply_channel::channel(Waker::noop());
+        let (reply, mut receiver) = reply_channel::channel(Waker::noop());
         let unnamed = |error| AskError(FailedCall::unnamed(error));
-        let outcome = poll_fn(move |task| answer.poll(task.waker()).map_err(unnamed));
+        let outcome = poll_fn(move |task| receiver.poll(task.waker()).map_err(unnamed));
         (Self { owner: Some(Owner::Detached(reply)), value: PhantomData }, outcome)
     }
 

@@ -89,15 +89,19 @@ impl ChildEntry {
         mode: RestartMode,
         units: Vec<RestartUnit>,
     ) -> Self {
-        static TAKEN: AtomicU64 = AtomicU64::new(0);
-        let (order, shared) = (TAKEN.fetch_add(1, Relaxed), Arc::downgrade(shared));
+        static NEXT_ORDER: AtomicU64 = AtomicU64::new(0);
+        let (order, shared) = (NEXT_ORDER.fetch_add(1, Relaxed), Arc::downgrade(shared));
         Self { child, mode, units, order, shared, end_hook: OnceLock::new() }
     }
 
     /// Call once it is in its supervisor's table.
     pub(super) fn forget_at_end_of<A>(self: &Arc<Self>, actor: &ActorRef<A>) {
-        let member = Arc::downgrade(self);
-        let forget = move || _ = member.upgrade().inspect(|member| member.forget_if_ended());
+        let entry = Arc::downgrade(self);
+        let forget = move || {
+            if let Some(entry) = entry.upgrade() {
+                entry.forget_if_ended();
+            }
+        };
         self.end_hook.get_or_init(|| actor.on_end(forget));
     }
 

@@ -25,7 +25,7 @@ use crate::StopReason;
 
 /// A child's incarnation has ended by itself, and it waits for its supervisor.
 pub(super) struct ChildExit {
-    pub(super) member: Weak<ChildEntry>,
+    pub(super) entry: Weak<ChildEntry>,
     pub(super) unit: usize,
     pub(super) reason: StopReason,
     round: u64,
@@ -59,7 +59,7 @@ struct State {
 pub(super) struct ChildLink {
     state: watch::Sender<State>,
     exits: mpsc::UnboundedSender<ChildExit>,
-    member: Weak<ChildEntry>,
+    entry: Weak<ChildEntry>,
     unit: usize,
 }
 
@@ -67,16 +67,16 @@ pub(super) struct ChildLink {
 impl ChildLink {
     pub(super) fn new(
         exits: mpsc::UnboundedSender<ChildExit>,
-        member: Weak<ChildEntry>,
+        entry: Weak<ChildEntry>,
         unit: usize,
     ) -> Arc<Self> {
         let state =
             State { command: Command::Run(Duration::ZERO), phase: Phase::Starting, round: 0 };
-        Arc::new(Self { state: watch::Sender::new(state), exits, member, unit })
+        Arc::new(Self { state: watch::Sender::new(state), exits, entry, unit })
     }
 
-    pub(super) fn member(&self) -> Option<Arc<ChildEntry>> {
-        self.member.upgrade()
+    pub(super) fn entry(&self) -> Option<Arc<ChildEntry>> {
+        self.entry.upgrade()
     }
 
     pub(super) fn report_started(&self) {
@@ -88,10 +88,10 @@ impl ChildLink {
         self.state.send_modify(|state| {
             if let Command::Run(_) = state.command {
                 state.command = Command::Hold;
-                let (member, reason) = (self.member.clone(), reason.clone());
+                let (entry, reason) = (self.entry.clone(), reason.clone());
                 // The supervisor listens until it has stopped every child.
                 let _ = self.exits.send(ChildExit {
-                    member,
+                    entry,
                     unit: self.unit,
                     reason,
                     round: state.round,

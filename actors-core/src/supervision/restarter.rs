@@ -89,7 +89,7 @@ impl<A: Actor> Restarter<A> {
     /// Counts a failed first start. False if it passes the supervisor's limit.
     fn may_retry_first_start(&mut self) -> bool {
         let limit = self.first_starts.take();
-        self.first_starts = limit.or_else(|| self.link.as_ref()?.member()?.unused_limit());
+        self.first_starts = limit.or_else(|| self.link.as_ref()?.entry()?.unused_limit());
         self.first_starts.as_mut().is_none_or(|limit| limit.admit(clock::now()))
     }
 

@@ -103,7 +103,7 @@ impl Supervisor {
     fn start(strategy: Strategy, runtime: Handle, escalation: Escalation, parent: Parent) -> Self {
         let (exits, exited) = mpsc::unbounded_channel();
         let table = ChildTable {
-            members: BTreeMap::new(),
+            entries: BTreeMap::new(),
             dead_letters: 0,
             limit: None,
             stop_deadline: STOP_DEADLINE,
@@ -118,13 +118,13 @@ impl Supervisor {
             report,
             table: Mutex::new(table),
         });
-        let driver = SupervisorTask {
+        let task = SupervisorTask {
             shared: Arc::clone(&shared),
             exits: exited,
             escalation,
             report: StopReport::default(),
         };
-        shared.runtime.spawn(driver.run());
+        shared.runtime.spawn(task.run());
         Self(Arc::new(Owner(shared)))
     }
 
@@ -165,9 +165,9 @@ impl Supervisor {
         let shared = self.shared();
         child.options.runtime.get_or_insert_with(|| shared.runtime.clone());
         let (actor, runners) = child.assemble();
-        let member = Arc::new_cyclic(|member| {
+        let entry = Arc::new_cyclic(|entry| {
             let units = runners.iter().enumerate().map(|(unit, runner)| RestartUnit {
-                link: ChildLink::new(shared.exits.clone(), member.clone(), unit),
+                link: ChildLink::new(shared.exits.clone(), entry.clone(), unit),
                 policy: Mutex::new(child.policy.clone()),
                 cell: Some(Arc::clone(&runner.cx.cell)),
             });
@@ -179,11 +179,11 @@ impl Supervisor {
                 units.collect(),
             )
         });
-        if !self.add_child(Arc::clone(&member)) {
+        if !self.add_child(Arc::clone(&entry)) {
             actor.kill();
         }
-        member.forget_at_end_of(&actor);
-        for (runner, unit) in runners.into_iter().zip(&member.units) {
+        entry.forget_at_end_of(&actor);
+        for (runner, unit) in runners.into_iter().zip(&entry.units) {
             child.launch(runner, Some(Arc::clone(&unit.link)));
         }
         async move { actor.started().await.map(|()| actor.into()) }
@@ -193,20 +193,20 @@ impl Supervisor {
     /// touches no sibling. If this supervisor is stopping, the actor is stopped at once.
     pub fn adopt<A: Actor, H: std::ops::Deref<Target = ActorRef<A>>>(&self, handle: H) -> H {
         let child = ChildKind::Actor { actor: Box::new(ActorRef::clone(&handle)), deadline: None };
-        let member =
+        let entry =
             Arc::new(ChildEntry::new(self.shared(), child, RestartMode::Temporary, Vec::new()));
-        if !self.add_child(Arc::clone(&member)) {
+        if !self.add_child(Arc::clone(&entry)) {
             ActorRef::stop(&handle);
         }
-        member.forget_at_end_of(&handle);
+        entry.forget_at_end_of(&handle);
         handle
     }
 
     /// Starts a supervisor as a child of this one. It is restarted with the default back-off and
     /// limit of [`Supervised`], and the handles of its children survive that. This one keeps it alive.
     pub fn supervisor(&self, strategy: Strategy) -> Self {
-        let member = Arc::new_cyclic(|member| {
-            let link = ChildLink::new(self.shared().exits.clone(), member.clone(), 0);
+        let entry = Arc::new_cyclic(|entry| {
+            let link = ChildLink::new(self.shared().exits.clone(), entry.clone(), 0);
             let escalation = Escalation::Supervisor(Arc::clone(&link));
             let parent = Parent::supervisor(strategy, Some(self.shared().parent.clone()));
             let inner = Self::start(strategy, self.shared().runtime.clone(), escalation, parent);
@@ -219,26 +219,26 @@ impl Supervisor {
                 units,
             )
         });
-        let ChildKind::Supervisor(inner) = &member.child else {
+        let ChildKind::Supervisor(inner) = &entry.child else {
             unreachable!("it was just made one")
         };
         let inner = inner.clone();
-        if !self.add_child(member) {
+        if !self.add_child(entry) {
             inner.stop();
         }
         inner
     }
 
     /// False if it is too late.
-    fn add_child(&self, member: Arc<ChildEntry>) -> bool {
-        for actor in actors_of(&member) {
+    fn add_child(&self, entry: Arc<ChildEntry>) -> bool {
+        for actor in actors_of(&entry) {
             actor.cold().parent.get_or_init(|| self.shared().parent.clone());
         }
         let mut table = self.shared().table.lock();
         if self.is_ending() {
             return false;
         }
-        table.members.insert(member.order, member);
+        table.entries.insert(entry.order, entry);
         true
     }
 
@@ -347,15 +347,15 @@ async fn closes_a_cycle(shared: &SupervisorShared) {
 }
 
 fn actors_in(shared: &SupervisorShared) -> Vec<Arc<ActorCell>> {
-    shared.members().iter().flat_map(|member| actors_of(member)).collect()
+    shared.entries().iter().flat_map(|entry| actors_of(entry)).collect()
 }
 
-fn actors_of(member: &ChildEntry) -> Vec<Arc<ActorCell>> {
-    match &member.child {
+fn actors_of(entry: &ChildEntry) -> Vec<Arc<ActorCell>> {
+    match &entry.child {
         ChildKind::Supervisor(inner) => actors_in(inner.shared()),
-        ChildKind::Actor { actor, .. } if member.units.is_empty() => Vec::from_iter(actor.cell()),
+        ChildKind::Actor { actor, .. } if entry.units.is_empty() => Vec::from_iter(actor.cell()),
         ChildKind::Actor { .. } => {
-            member.units.iter().filter_map(|unit| unit.cell.clone()).collect()
+            entry.units.iter().filter_map(|unit| unit.cell.clone()).collect()
         }
     }
 }

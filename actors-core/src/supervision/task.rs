@@ -61,7 +61,7 @@ pub(super) struct SupervisorShared {
 
 pub(super) struct ChildTable {
     /// By [`ChildEntry::order`].
-    pub(super) members: BTreeMap<u64, Arc<ChildEntry>>,
+    pub(super) entries: BTreeMap<u64, Arc<ChildEntry>>,
     /// Of children that ended and were forgotten.
     pub(super) dead_letters: u64,
     pub(super) limit: Option<RateLimit>,
@@ -70,8 +70,8 @@ pub(super) struct ChildTable {
 
 impl SupervisorShared {
     pub(super) fn request(&self, desired: DesiredState) {
-        // Under this lock, a new member is either in time for the stop or sees it.
-        let _roster = self.table.lock();
+        // Under this lock, a new child is either in time for the stop or sees it.
+        let _table = self.table.lock();
         self.desired.send_if_modified(|present| {
             let escalates = desired > *present;
             if escalates {
@@ -86,8 +86,8 @@ impl SupervisorShared {
         let _ = self.desired.subscribe().wait_for(|present| *present >= desired).await;
     }
 
-    pub(super) fn members(&self) -> Vec<Arc<ChildEntry>> {
-        self.table.lock().members.values().cloned().collect()
+    pub(super) fn entries(&self) -> Vec<Arc<ChildEntry>> {
+        self.table.lock().entries.values().cloned().collect()
     }
 
     /// Those that restart with `exited`, and the `unfinished` of an earlier group, in order.
@@ -98,18 +98,18 @@ impl SupervisorShared {
     ) -> Vec<Arc<ChildEntry>> {
         let (first, last) = self.strategy.affected(exited.order).into_inner();
         let first = unfinished.first().map_or(first, |earliest| first.min(earliest.order));
-        self.table.lock().members.range(first..=last).map(|(_, child)| Arc::clone(child)).collect()
+        self.table.lock().entries.range(first..=last).map(|(_, child)| Arc::clone(child)).collect()
     }
 
     /// Lets go of a child that has ended. Call after its end, and after each release.
-    pub(super) fn forget_if_ended(&self, member: &ChildEntry) {
-        let Some(dead_letters) = member.dead_letters_if_ended() else { return };
+    pub(super) fn forget_if_ended(&self, entry: &ChildEntry) {
+        let Some(dead_letters) = entry.dead_letters_if_ended() else { return };
         let mut table = self.table.lock();
-        // A stop reports on the members that it found, and an exit that is yet to be seen needs its own.
+        // A stop reports on the children that it found, and an exit that is yet to be seen needs its own.
         let is_needed = *self.desired.borrow() != DesiredState::Run
-            || member.units.iter().any(|unit| unit.link.is_held());
+            || entry.units.iter().any(|unit| unit.link.is_held());
         // The caller's reference is the last, so nothing is dropped under the lock.
-        if !is_needed && table.members.remove(&member.order).is_some() {
+        if !is_needed && table.entries.remove(&entry.order).is_some() {
             table.dead_letters += dead_letters;
         }
     }
@@ -124,10 +124,10 @@ impl SupervisorShared {
     }
 
     /// The delay before the child's next start, unless that would pass a limit.
-    fn restart_delay(&self, member: &ChildEntry, exit: &ChildExit) -> Result<Duration, Failure> {
-        let delay = member.units[exit.unit].policy.lock().delay_after(&exit.reason);
+    fn restart_delay(&self, entry: &ChildEntry, exit: &ChildExit) -> Result<Duration, Failure> {
+        let delay = entry.units[exit.unit].policy.lock().delay_after(&exit.reason);
         delay.filter(|_| self.admit_restart()).ok_or_else(|| {
-            let failure = passed_its_limit(member.label(), exit.reason.clone());
+            let failure = passed_its_limit(entry.label(), exit.reason.clone());
             log_limited!(
                 error,
                 "actors_core",
@@ -141,9 +141,9 @@ impl SupervisorShared {
 
     /// Restarts or ends a child, whatever the strategy.
     fn restart_alone(&self, exit: &ChildExit) -> Option<Failure> {
-        let member = exited(exit)?;
+        let entry = exited(exit)?;
         let (link, delay_or_failure) =
-            (&member.units[exit.unit].link, self.restart_delay(&member, exit));
+            (&entry.units[exit.unit].link, self.restart_delay(&entry, exit));
         match delay_or_failure {
             Ok(delay) => link.release(delay),
             Err(_) => link.end(exit.reason.clone()),
@@ -151,11 +151,11 @@ impl SupervisorShared {
         delay_or_failure.err()
     }
 
-    async fn stop_in_reverse(&self, members: &[Arc<ChildEntry>], report: &mut StopReport) {
-        for member in members.iter().rev() {
-            let stop = member.stop(self.stop_deadline(), report);
+    async fn stop_in_reverse(&self, entries: &[Arc<ChildEntry>], report: &mut StopReport) {
+        for entry in entries.iter().rev() {
+            let stop = entry.stop(self.stop_deadline(), report);
             if unless(self.requested(DesiredState::Kill), stop).await.is_none() {
-                member.kill(report).await;
+                entry.kill(report).await;
             }
         }
     }
@@ -188,21 +188,21 @@ impl SupervisorTask {
     /// A child may need earlier ones in order to finish, so those are restarted until their turn.
     async fn stop_children(&mut self) -> Option<Failure> {
         let Self { shared, exits, escalation, report } = self;
-        let members = shared.members();
+        let entries = shared.entries();
         report.dead_letters = shared.table.lock().dead_letters;
         let mut failure = None;
         if let Escalation::Supervisor(link) = escalation
             && let Some(reason) = link.ending()
         {
-            for unit in units(&members) {
+            for unit in units(&entries) {
                 unit.link.end(reason.clone());
             }
-            shared.stop_in_reverse(&members, report).await;
+            shared.stop_in_reverse(&entries, report).await;
             return Some(passed_its_limit("a supervisor".to_owned(), reason));
         }
         let mut restart_exited = |exit| failure = failure.take().or(shared.restart_alone(&exit));
         std::iter::from_fn(|| exits.try_recv().ok()).for_each(&mut restart_exited);
-        for unit in units(&members).filter(|unit| unit.link.is_held()) {
+        for unit in units(&entries).filter(|unit| unit.link.is_held()) {
             unit.link.release(unit.policy.lock().shortest);
         }
         let restart = async {
@@ -210,7 +210,7 @@ impl SupervisorTask {
                 restart_exited(exit);
             }
         };
-        unless(restart, shared.stop_in_reverse(&members, report)).await;
+        unless(restart, shared.stop_in_reverse(&entries, report)).await;
         failure
     }
 
@@ -221,21 +221,21 @@ impl SupervisorTask {
         };
         let (link, mut stopped) = (Arc::clone(link), Vec::new());
         loop {
-            let runner = async {
+            let run = async {
                 if let Err(failure) = self.restart(stopped, Duration::ZERO).await {
                     return failure;
                 }
                 link.report_started();
                 self.restart_within_limits().await
             };
-            let failure = unless(link.held(), runner).await;
-            self.stop_for_restart(&self.shared.members()).await;
+            let failure = unless(link.held(), run).await;
+            self.stop_for_restart(&self.shared.entries()).await;
             link.report_exit(&failure.map_or(StopReason::Restarting, StopReason::Failed));
             link.released(|| ()).await.ok()?;
             if let Some(limit) = &mut self.shared.table.lock().limit {
                 limit.reset();
             }
-            stopped = self.shared.members();
+            stopped = self.shared.entries();
             for unit in units(&stopped) {
                 unit.policy.lock().reset();
             }
@@ -245,8 +245,8 @@ impl SupervisorTask {
     async fn restart_within_limits(&mut self) -> Failure {
         loop {
             let restart = async {
-                let (member, delay) = self.next_group_restart().await?;
-                let group = self.shared.group(&member, &[]);
+                let (entry, delay) = self.next_group_restart().await?;
+                let group = self.shared.group(&entry, &[]);
                 self.stop_for_restart(&group).await;
                 self.restart(group, delay).await
             };
@@ -260,9 +260,9 @@ impl SupervisorTask {
     async fn next_group_restart(&mut self) -> Result<(Arc<ChildEntry>, Duration), Failure> {
         loop {
             let exit = self.exits.recv().await.expect("the tree holds a sender");
-            let Some(member) = exited(&exit) else { continue };
-            let link = &member.units[exit.unit].link;
-            match self.shared.restart_delay(&member, &exit) {
+            let Some(entry) = exited(&exit) else { continue };
+            let link = &entry.units[exit.unit].link;
+            match self.shared.restart_delay(&entry, &exit) {
                 Err(failure) => {
                     // A supervisor above may yet restart this one, and with it the child.
                     if !matches!(self.escalation, Escalation::Supervisor(_)) {
@@ -273,16 +273,16 @@ impl SupervisorTask {
                 // The child waits by itself, so that it holds up no other.
                 Ok(delay) if self.shared.strategy == Strategy::OneForOne => {
                     link.release(delay);
-                    self.shared.forget_if_ended(&member);
+                    self.shared.forget_if_ended(&entry);
                 }
-                Ok(delay) => return Ok((member, delay)),
+                Ok(delay) => return Ok((entry, delay)),
             }
         }
     }
 
     async fn stop_for_restart(&self, group: &[Arc<ChildEntry>]) {
-        for member in group.iter().rev() {
-            member.stop_for_restart(self.shared.stop_deadline()).await;
+        for entry in group.iter().rev() {
+            entry.stop_for_restart(self.shared.stop_deadline()).await;
         }
     }
 
@@ -304,9 +304,9 @@ impl SupervisorTask {
                 }
             };
             let Some(next) = unless(starts, self.next_group_restart()).await else { break };
-            let (member, its_delay) = next?;
+            let (entry, its_delay) = next?;
             delay = delay.saturating_sub(clock::now() - since).max(its_delay);
-            group = self.shared.group(&member, &group[up..]);
+            group = self.shared.group(&entry, &group[up..]);
             self.stop_for_restart(&group).await;
         }
         Ok(())
@@ -317,27 +317,27 @@ impl Drop for SupervisorTask {
     /// Also when the runtime shuts down.
     fn drop(&mut self) {
         self.shared.request(DesiredState::Stop);
-        let members = std::mem::take(&mut self.shared.table.lock().members);
-        drop(members);
+        let entries = std::mem::take(&mut self.shared.table.lock().entries);
+        drop(entries);
         if let Escalation::Supervisor(link) = &self.escalation {
             link.report_ended();
         }
         self.shared.report.send_replace(Some(std::mem::take(&mut self.report)));
         if let Escalation::Supervisor(link) = &self.escalation
-            && let Some(member) = link.member()
+            && let Some(entry) = link.entry()
         {
-            member.forget_if_ended();
+            entry.forget_if_ended();
         }
     }
 }
 
 /// The child that exited, unless that has been dealt with.
 fn exited(exit: &ChildExit) -> Option<Arc<ChildEntry>> {
-    exit.member.upgrade().filter(|member| member.units[exit.unit].link.is_current(exit))
+    exit.entry.upgrade().filter(|entry| entry.units[exit.unit].link.is_current(exit))
 }
 
-fn units(members: &[Arc<ChildEntry>]) -> impl Iterator<Item = &RestartUnit> {
-    members.iter().flat_map(|member| &member.units)
+fn units(entries: &[Arc<ChildEntry>]) -> impl Iterator<Item = &RestartUnit> {
+    entries.iter().flat_map(|entry| &entry.units)
 }
 
 /// The value of `work`, unless `interruption` comes first.

@@ -35,13 +35,15 @@ pub(super) fn items(Actor { input, crate_path, renaming, settings }: &Actor<'_>)
     let is_generic = !generics.params.is_empty();
     let is_send = is_generic.then(|| quote!(Self: ::core::marker::Send));
     // Without a bound on `Handlers` or `Send`, a missing one is reported once, and not at each use.
-    let requirement = match is_generic {
-        true => quote!(Self: #private::Handlers),
-        false => quote!(Self: for<'__claim> #private::Movable),
+    let requirement = if is_generic {
+        quote!(Self: #private::Handlers)
+    } else {
+        quote!(Self: for<'__claim> #private::Movable)
     };
-    let sender = match is_generic {
-        true => quote!(#private::Indirect<<Self as #private::Handlers>::Message>),
-        false => quote!(#private::Direct),
+    let sender = if is_generic {
+        quote!(#private::Indirect<<Self as #private::Handlers>::Message>)
+    } else {
+        quote!(#private::Direct)
     };
     let settings =
         settings.iter().map(|Setting { field, value }| quote!(__settings.#field = #value;));

@@ -75,7 +75,7 @@ fn state_items(state: &State<'_>, crate_path: &Path) -> TokenStream {
             }
         }
     });
-    let downgrade = downgrade.as_ref().map(|it| downgrade_item(it, ty, crate_path));
+    let downgrade = downgrade.as_ref().map(|downgrade| downgrade_item(downgrade, ty, crate_path));
     quote! {
         type State = #value;
         type Stored = #stored;

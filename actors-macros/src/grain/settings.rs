@@ -61,8 +61,8 @@ fn field(entry: &Entry, kind: &Kind, private: &Path) -> syn::Result<TokenStream>
 /// Why the option `name` makes no sense on this grain.
 fn conflict(name: &str, entries: &[Entry], has_state: bool) -> Option<String> {
     // A misspelled durability has its own error.
-    let may_checkpoint =
-        options::find(entries, "durability").is_some_and(|it| it.value.to_string() != "reply");
+    let may_checkpoint = options::find(entries, "durability")
+        .is_some_and(|entry| entry.value.to_string() != "reply");
     match name {
         "durability" if !has_state => Some(
             "this grain stores nothing; mark a `Stored<T>` field `#[state]`, or remove `durability`"

@@ -66,9 +66,10 @@ fn method<'a>(
         };
         // A function that takes a `This` without a marker is a helper of reentrant handlers.
         if let Some((marker, _)) = markers.iter().next() {
-            let fix = match item.sig.inputs.iter().any(takes_this) {
-                true => "mark it `#[reentrant]`",
-                false => "add `&mut self` as the first parameter",
+            let fix = if item.sig.inputs.iter().any(takes_this) {
+                "mark it `#[reentrant]`"
+            } else {
+                "add `&mut self` as the first parameter"
             };
             errors.at(&item.sig.ident, format!("{marker} needs a method; {fix}"));
         }

@@ -158,7 +158,7 @@ fn supplied_parameters(method: &Method<'_>, errors: &mut Errors) {
 
 /// Checks that a handler reaches its actor in the way that its marker allows.
 fn overlap(method: &Method<'_>, actor: &Ident, errors: &mut Errors) {
-    let this = method.parameters.iter().find(|it| matches!(it.source, Source::This));
+    let this = method.parameters.iter().find(|param| matches!(param.source, Source::This));
     match (method.receiver, this) {
         (Some(receiver), _) if method.markers.has(Marker::Reentrant) => {
             let message = "a `#[reentrant]` handler cannot borrow its actor across awaits; \
@@ -197,8 +197,8 @@ fn handler(method: &Method<'_>, errors: &mut Errors) {
     for parameter in method.arguments() {
         argument(parameter, &lifetimes, errors);
     }
-    let replies = method.parameters.iter().filter(|it| matches!(it.source, Source::Reply(_)));
-    for lent in replies.clone().filter(|it| types::reference(it.ty).is_some()) {
+    let replies = method.parameters.iter().filter(|param| matches!(param.source, Source::Reply(_)));
+    for lent in replies.clone().filter(|param| types::reference(param.ty).is_some()) {
         errors.at(lent.ty, "a `Reply` is the handler's to keep and use up; take it by value");
     }
     for second in replies.skip(1) {

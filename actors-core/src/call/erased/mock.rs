@@ -78,18 +78,18 @@ impl<F: Future<Output = Result<R, E>> + Send, R, E> Limited for Mock<F, E> {
 /// What the function of [`Ask::from_fn`](crate::Ask::from_fn) may return.
 /// `Marker` tells the forms apart.
 pub trait AskMock<R, Marker> {
-    /// The answer as a future.
-    fn into_answer(self) -> impl Future<Output = Result<R, AskError>> + Send + 'static;
+    /// The reply as a future.
+    fn into_reply(self) -> impl Future<Output = Result<R, AskError>> + Send + 'static;
 }
 
 impl<R: Send + 'static> AskMock<R, ()> for Result<R, AskError> {
-    fn into_answer(self) -> impl Future<Output = Self> + Send + 'static {
+    fn into_reply(self) -> impl Future<Output = Self> + Send + 'static {
         ready(self)
     }
 }
 
 impl<R, F: Future<Output = Result<R, AskError>> + Send + 'static> AskMock<R, fn()> for F {
-    fn into_answer(self) -> impl Future<Output = F::Output> + Send + 'static {
+    fn into_reply(self) -> impl Future<Output = F::Output> + Send + 'static {
         self
     }
 }

@@ -99,7 +99,8 @@ impl Bounds {
         // The derive makes this claim.
         let mut of_actor = quote!(#actor: for<'__claim> #private::Movable,);
 
-        if let Some(receiver) = first_shared_across_await(block).and_then(|it| it.receiver) {
+        if let Some(receiver) = first_shared_across_await(block).and_then(|method| method.receiver)
+        {
             let at_receiver = Ident::new("__Actor", receiver.self_token.span);
             self.checks.extend(quote! {
                 type __Actor = #actor;
@@ -120,9 +121,12 @@ impl Bounds {
         // proved `Send`. The parameters must then stand in for the actor.
         let has_lifetime = mentions(actor.clone(), &|word| word == "static" || word == "dyn");
         let parts: Vec<_> = match has_lifetime && block.methods.iter().any(Method::is_async) {
-            true => {
-                block.item.generics.type_params().map(|it| it.ident.to_token_stream()).collect()
-            }
+            true => block
+                .item
+                .generics
+                .type_params()
+                .map(|param| param.ident.to_token_stream())
+                .collect(),
             false => vec![actor.clone()],
         };
         self.required.extend(quote!(#(#parts: #send,)* #message: #send,));
@@ -158,7 +162,7 @@ fn first_shared_across_await<'b, 'a>(block: &'b Block<'a>) -> Option<&'b Method<
     block.methods.iter().find(|method| {
         method.refusal.is_none()
             && (method.is_async() || method.mode() == Mode::Interleaved)
-            && method.receiver.and_then(|it| types::access(it, block.actor_name))
+            && method.receiver.and_then(|receiver| types::access(receiver, block.actor_name))
                 == Some(Access::Shared)
     })
 }

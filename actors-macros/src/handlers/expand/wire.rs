@@ -30,7 +30,7 @@ pub(super) fn wire_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> Op
         let fields: Vec<_> = handler.arguments().map(|argument| &argument.name).collect();
         let bindings: Vec<_> = fields.iter().copied().map(binding).collect();
         let carriers: Vec<_> =
-            handler.arguments().map(|it| carrier(names.field_type(it))).collect();
+            handler.arguments().map(|argument| carrier(names.field_type(argument))).collect();
         let (labels, answer) = (labels(handler), carrier(names.reply_type(handler)));
         writes.push(quote! {
             #message_name::#variant { #(#fields: ref #bindings),* } => {
@@ -74,7 +74,8 @@ pub(super) fn wire_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> Op
 
 /// The names under which arguments travel. Marking one as unused, `_amount`, does not rename it.
 fn labels(handler: &Method<'_>) -> Vec<String> {
-    let written: Vec<_> = handler.arguments().map(|it| it.name.unraw().to_string()).collect();
+    let written: Vec<_> =
+        handler.arguments().map(|argument| argument.name.unraw().to_string()).collect();
     let label = |name: &String| {
         let bare = name.trim_start_matches('_');
         let alike = written.iter().filter(|other| other.trim_start_matches('_') == bare);
