@@ -18,7 +18,7 @@ impl Errors {
         self.0.push(error);
     }
 
-    /// The value of `result`, whose error is reported if it has one.
+    /// The value of `result`, or `None` after reporting its error.
     pub(crate) fn check<T>(&mut self, result: syn::Result<T>) -> Option<T> {
         result.map_err(|error| self.push(error)).ok()
     }

@@ -1,4 +1,40 @@
-//! The macros of `actors-core` and `actors-grains`. Use them through those crates.
+//! The macros of `actors-core` and `actors-grains`. Depend on those crates, which re-export them.
+//!
+//! - [`#[derive(Actor)]`](macro@Actor) makes a type an actor, and declares its handle.
+//! - [`#[handlers]`](macro@handlers) turns its methods into messages, and gives the handle a method
+//!   for each.
+//! - [`#[derive(Grain)]`](macro@Grain) makes an actor a grain, which is addressed by key and loaded
+//!   on demand.
+//!
+//! Here they generate `TheatreHandle`, its method `book`, and the enum `TheatreMessage`:
+//!
+//! ```text
+//! use actors_core::prelude::*;
+//!
+//! #[derive(Actor)]
+//! struct Theatre {
+//!     free_seats: u32,
+//! }
+//!
+//! #[handlers]
+//! impl Theatre {
+//!     fn book(&mut self, seats: u32) -> Option<u32> {
+//!         self.free_seats = self.free_seats.checked_sub(seats)?;
+//!         Some(self.free_seats)
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), AskError> {
+//!     let theatre: TheatreHandle = Theatre { free_seats: 3 }.spawn();
+//!     theatre.book(1).tell().await?; // tell: waits only until it is queued
+//!     assert_eq!(theatre.book(2).await?, Some(0)); // ask: waits for the method's value
+//!     assert_eq!(theatre.book(1).await?, None);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! The page "Macros" of the manual, `actors_core::manual::macros`, has the full reference.
 
 #![forbid(unsafe_code)]
 
@@ -19,67 +55,73 @@ use proc_macro::TokenStream;
 
 /// Makes a struct or enum an actor, and declares its handle: `Counter` gets `CounterHandle`.
 ///
-/// The handle has the type's visibility and generics. Its methods come from the type's one
-/// [`#[handlers]`](macro@handlers) block.
+/// Callers reach the actor through the handle, which has the type's visibility and generics. Its
+/// methods come from the type's one [`#[handlers]`](macro@handlers) block.
 ///
 /// # Options
 ///
-/// Write them as `#[actor(mailbox = 64, ask_timeout = "5s")]`.
+/// Write them on the type, as in `#[actor(mailbox = 64, ask_timeout = "5s")]`. A duration is a string
+/// with units. A *turn* is one run of a handler, from start to end.
 ///
-/// | Option | Value |
-/// |---|---|
-/// | `mailbox` | 1 to 1,000,000,000, or `unbounded` |
-/// | `overflow` | `wait`, `reject`, `drop_oldest` or `drop_newest` |
-/// | `ask_timeout` | a duration, or `none` |
-/// | `throughput` | messages handled before the thread is given back, at least 1 |
-/// | `throughput_deadline` | a duration, or `none` |
-/// | `block_threshold` | a duration of at least 1 ms |
-/// | `on_block` | `warn`, `fail` or `ignore` |
-/// | `max_in_flight` | overlapping turns at once, at least 1 |
-/// | `stop_timeout` | a duration |
-/// | `message` | a name for the message enum, in place of `CounterMessage` |
-/// | `handle` | a name for the handle, in place of `CounterHandle` |
-/// | `crate` | the path of `actors_core`, if it is renamed or re-exported |
+/// | Option | Sets | Value | Default |
+/// |---|---|---|---|
+/// | `mailbox` | how many messages can be queued | 1 to 1,000,000,000, or `unbounded` | 1024 |
+/// | `overflow` | what happens when the mailbox is full | `wait`, `reject`, `drop_oldest` or `drop_newest` | `wait` |
+/// | `ask_timeout` | the timeout of asks and tells | a duration, or `none` | 30 s |
+/// | `throughput` | turns in a row before the actor yields | at least 1 | 32 |
+/// | `throughput_deadline` | time in a row before it yields | a duration, or `none` | `none` |
+/// | `block_threshold` | when one poll counts as blocking | a duration of at least 1 ms | 100 ms |
+/// | `on_block` | what happens then | `warn`, `fail` or `ignore` | `warn` |
+/// | `max_in_flight` | the limit on overlapping turns, and on unsent `Reply` values | at least 1 | 1024 |
+/// | `stop_timeout` | how long a stop waits for the start, or for unsent replies | a duration | 30 s |
+/// | `message` | the name of the message enum | a name | `CounterMessage` |
+/// | `handle` | the name of the handle | a name | `CounterHandle` |
+/// | `crate` | where a renamed or re-exported `actors_core` is | a path | |
 #[proc_macro_derive(Actor, attributes(actor))]
 pub fn derive_actor(input: TokenStream) -> TokenStream {
     derive::expand(input.into()).into()
 }
 
-/// Makes an actor a grain: addressed by key, activated by its first call, and optionally stored.
+/// Makes an actor a grain: it is addressed by key, and its first call loads it into memory.
 ///
 /// The type also needs `#[derive(Actor)]`, and cannot be generic. Its handlers' arguments and
-/// answers must be `Serialize + DeserializeOwned`, unless it is `local`.
+/// replies must be `Serialize + DeserializeOwned`, unless it is `local`.
 ///
 /// # Options
 ///
-/// Write them as `#[grain(name = "account", key = u64)]`.
+/// Write them on the type, as in `#[grain(name = "account", key = u64)]`. A *turn* is one run of a
+/// handler, from start to end.
 ///
-/// | Option | Value |
-/// |---|---|
-/// | `name` | 1 to 128 bytes, under which its records are stored; by default the type's name |
-/// | `key` | a type; by default `String` |
-/// | `idle_timeout` | a duration of at least 1 ms |
-/// | `max_active` | at least 1 |
-/// | `on_stop_timeout` | a duration |
-/// | `durability` | `reply` or `checkpoint` |
-/// | `checkpoint_turns` | at least 1 |
-/// | `checkpoint_interval` | a duration of at least 1 ms |
-/// | `stateless_worker` | none for a worker per core, or 1 to 1,024 |
-/// | `local` | none |
-/// | `crate` | the path of `actors_grains`, if it is renamed or re-exported |
+/// | Option | Sets | Value |
+/// |---|---|---|
+/// | `name` | the name under which its records are stored | 1 to 128 bytes; by default the type's name |
+/// | `key` | the type of its key | a type; by default `String` |
+/// | `idle_timeout` | how long an idle grain stays in memory | a duration of at least 1 ms |
+/// | `max_active` | how many may be in memory before idle ones are unloaded | at least 1 |
+/// | `on_stop_timeout` | how long `#[on_stop]` may take | a duration |
+/// | `durability` | whether a reply waits until the state is committed | `reply` (it waits) or `checkpoint` |
+/// | `checkpoint_turns` | under `checkpoint`, after how many turns changes are written | at least 1 |
+/// | `checkpoint_interval` | under `checkpoint`, after how long they are written | a duration of at least 1 ms |
+/// | `stateless_worker` | that one key may have several workers | no value for a worker per core, or 1 to 1,024 |
+/// | `local` | that it is never called remotely | no value |
+/// | `crate` | where a renamed or re-exported `actors_grains` is | a path |
 ///
 /// # State
 ///
-/// One field of type `Stored<T>` may be marked `#[state]`. After `T` changes its shape, write
-/// `#[state(version = 2, migrate = upgrade)]`, where `upgrade` takes an `OldRecord` and returns a
-/// `Result<T, E>`.
+/// To store a grain's state, mark one field of type `Stored<T>` with `#[state]`.
 ///
-/// While silos that know only version 1 may run, add `write_version = 1, downgrade = to_v1`, where
-/// `to_v1` takes a `&T` and returns an `Option` of the older type. `T` must then be `PartialEq`. A state
-/// that version 1 cannot hold without loss is still written as version 2.
+/// When `T` changes its shape, write `#[state(version = 2, migrate = upgrade)]`. The function
+/// `upgrade` takes an `OldRecord` and returns a `Result<T, E>`.
 ///
-/// Each encoded state is decoded once before it is stored, so that what cannot be loaded is never
-/// written. `#[state(verify = false)]` skips that, for large states. The manual's `state.md` has more.
+/// During a rolling upgrade, some silos (the hosts of grains) may know only version 1. To go on
+/// writing that version, add `write_version = 1, downgrade = to_v1`. The function `to_v1` takes a
+/// `&T` and returns an `Option` of the older type. `T` must then be `PartialEq`. A state that
+/// version 1 cannot hold without loss is still written as version 2.
+///
+/// Each encoded state is decoded once before it is stored, so that a state that cannot be loaded is
+/// never written. `#[state(verify = false)]` skips that check, to save time on large states.
+///
+/// The page "Stored state" of the manual, `actors_core::manual::state`, has more.
 #[proc_macro_derive(Grain, attributes(grain, state))]
 pub fn derive_grain(input: TokenStream) -> TokenStream {
     grain::expand(input.into()).into()
@@ -87,22 +129,29 @@ pub fn derive_grain(input: TokenStream) -> TokenStream {
 
 /// Turns the methods of an `impl` block into an actor's handlers.
 ///
-/// Each method that takes `&self` or `&mut self` gets a variant in the actor's message enum
-/// (`CounterMessage` for `Counter`) and a method of the same name on its handle. Arguments and
-/// return values are `Send + 'static`, except that an outermost `&T` is copied into the message
-/// with `ToOwned`. A parameter of type `&Context<Self>` is supplied by the actor, not the caller.
+/// Each method that takes `&self` or `&mut self` is a handler. It gets a method of the same name on
+/// the actor's handle, and a variant in the actor's message enum (`CounterMessage` for `Counter`).
+///
+/// Arguments and return values must be `Send + 'static`. An argument may also be a `&T`, which is
+/// copied into the message with `ToOwned`. A borrow inside another type, as in `Option<&str>`, is a
+/// compile error.
+///
+/// A parameter of type `&Context<Self>` is supplied by the actor, not the caller. So is a
+/// `Reply<R>`, which a handler takes in place of a return type in order to reply later.
 ///
 /// # Markers
 ///
+/// These attributes go on methods in the block.
+///
 /// | Marker | Effect |
 /// |---|---|
-/// | `#[on_start]`, `#[on_stop]`, `#[on_error]` | The method is that hook, not a handler. |
+/// | `#[on_start]`, `#[on_stop]`, `#[on_error]` | The method is a hook, not a handler. It runs when the actor starts, stops or fails. |
 /// | `#[on_reminder]` | The method runs when one of a grain's reminders is due. |
 /// | `#[blocking]` | Runs a sync handler or hook on Tokio's blocking pool. |
-/// | `#[interleave]` | Lets a `&self` handler overlap others with this marker at their awaits. |
-/// | `#[reentrant]` | Lets any turn run while this handler awaits. It takes `&This<Self>` for `self`. |
+/// | `#[interleave]` | While this `&self` handler awaits, others with this marker can run. |
+/// | `#[reentrant]` | While this handler awaits, any other can run. It takes `&This<Self>` in place of `self`. |
 /// | `#[allow_blocking]` | Turns off the compile-time check for blocking calls. |
-/// | `#[skip_abandoned]` | Skips a queued ask whose caller has gone. |
+/// | `#[skip_abandoned]` | Skips a queued ask whose caller has stopped waiting. |
 ///
 /// Write `#[handlers(crate = path)]` if `actors_core` is renamed or re-exported.
 #[proc_macro_attribute]

@@ -1,6 +1,6 @@
 //! Keeps generated code from tripping a lint that the user's own code passes.
 //!
-//! It can have no `#[allow]` of its own, which is an error under `#![forbid]`.
+//! Generated code cannot use `#[allow]` for that, because `#[allow]` is an error under `#![forbid]`.
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -25,7 +25,7 @@ pub(crate) fn generated(tokens: impl ToTokens) -> TokenStream {
     let copy = |mut token: TokenTree| {
         let span = token.span().resolved_at(Span::call_site());
         match &token {
-            // Its span is what says which crate it is.
+            // `$crate` keeps its span, which is what says which crate it means.
             TokenTree::Ident(name) if name == "$crate" => return token,
             TokenTree::Group(group) => {
                 token = Group::new(group.delimiter(), generated(group.stream())).into();
@@ -58,6 +58,6 @@ impl Visit<'_> for Allowed {
         }
     }
 
-    // No body is repeated.
+    // Generated items repeat no function body, so what a body allows does not matter.
     fn visit_block(&mut self, _: &Block) {}
 }

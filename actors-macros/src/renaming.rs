@@ -1,8 +1,9 @@
 //! Carries `#[actor(message = .., handle = ..)]` from the derive to the `#[handlers]` block.
 //!
-//! One macro cannot see another's input. So the derive declares a macro under the handle's default
-//! name, which the block has in scope wherever it has the handle. The block passes a derive of its
-//! own through that macro, which adds the options to it as `#[__names(..)]`.
+//! One macro cannot see another's input. So the derive declares a `macro_rules!` macro under the
+//! handle's default name, and importing the handle imports that macro too. `#[handlers]` wraps its
+//! second step, a hidden derive, in a call of that macro. The macro adds the chosen names to the
+//! derive's input, as `#[__names(..)]`.
 
 use crate::{
     errors::Errors,

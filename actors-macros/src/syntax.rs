@@ -1,4 +1,4 @@
-//! Small questions about, and rewrites of, the user's syntax.
+//! Small helpers that inspect or rewrite the user's syntax.
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};

@@ -1,4 +1,4 @@
-//! Feeds the macros generated items, sound and unsound. `ACTORS_TEST_SEED` repeats a run.
+//! Feeds the macros generated items, valid and invalid. `ACTORS_TEST_SEED` repeats a run.
 
 mod grammar;
 
@@ -36,7 +36,7 @@ fn has_no_error(items: &[Item]) -> bool {
     !items.iter().any(|item| matches!(item, Item::Macro(call) if is_error(&call.mac.path)))
 }
 
-/// Does the compiler's part: while the macro asks about a `cfg`, it is told that it holds.
+/// Stands in for the compiler: expands the block again for each `cfg`, which is taken to be true.
 fn expand_handlers(options: TokenStream, block: TokenStream) -> Vec<Item> {
     let output = items(crate::handlers::expand(options, block));
     match &output[..] {
@@ -49,7 +49,7 @@ fn expand_handlers(options: TokenStream, block: TokenStream) -> Vec<Item> {
     }
 }
 
-/// Does the part of the renaming macro, and of the derive that it passes on.
+/// Stands in for the renaming macro, and for the derive that it invokes.
 fn second_step(item: Item) -> Vec<Item> {
     match item {
         Item::Macro(call) if syn::parse2::<syn::ItemEnum>(call.mac.tokens.clone()).is_ok() => {

@@ -86,7 +86,7 @@ fn duration(value: &TokenStream) -> Result<Duration, Option<String>> {
     match syn::parse2(value.clone()) {
         Ok(Lit::Str(text)) => {
             let text = text.value();
-            // It panics if the fractions add up to exactly the second that is one too many.
+            // `humantime` panics if fractions carry into one second more than a `Duration` holds.
             let parsed = catch_unwind(|| humantime::parse_duration(&text));
             parsed.unwrap_or(Err(humantime::DurationError::NumberOverflow)).map_err(|error| {
                 match error {

@@ -1,4 +1,4 @@
-//! Whether an async handler can suspend, as far as its spelling shows.
+//! Whether an async handler can suspend, judged from its tokens alone.
 
 use super::{guard::EAGER_MACROS, model::Method};
 use proc_macro2::{Spacing, TokenStream, TokenTree};

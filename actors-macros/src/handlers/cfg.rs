@@ -1,8 +1,8 @@
-//! Settles `cfg` and `cfg_attr` on methods and their arguments before anything else reads them.
+//! Resolves `cfg` and `cfg_attr` on methods and their arguments before anything else reads them.
 //!
 //! A macro cannot evaluate a condition, so it asks the compiler: it emits the block twice, under
 //! the condition and under its negation, each time with `#[handlers]` and the answer attached. One
-//! copy survives and is expanded again, so the rounds number one for each distinct condition.
+//! copy survives and is expanded again, so each distinct condition takes one round.
 //! Later stages then see only what is compiled, even where Rust allows no `cfg` (a `where` clause).
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};

@@ -1,4 +1,4 @@
-//! The compile-time layer of the blocking-call guard: calls that are known by name to block.
+//! The compile-time check for blocking calls, which it recognises by name.
 
 use super::{markers::Marker, model::Method};
 use crate::errors::Errors;

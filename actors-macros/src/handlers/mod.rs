@@ -1,5 +1,5 @@
-//! `#[handlers]`: settle `cfg`, parse into a model and validate it. A second step, which knows the
-//! actor's [renaming](crate::renaming), expands it.
+//! `#[handlers]`, in two steps. The first resolves `cfg`, parses the block into a model and validates
+//! it. The second knows the [names](crate::renaming) of the generated types, and writes the code.
 
 mod awaits;
 mod cfg;

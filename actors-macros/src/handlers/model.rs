@@ -19,7 +19,7 @@ pub(super) struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// The actor's path and generic arguments, with `name` in place of the actor's.
+    /// The actor's path and generic arguments, with `name` in place of the actor's name.
     pub(super) fn path_beside_actor(&self, name: Ident) -> Path {
         let mut path = self.actor_path.clone();
         path.segments.last_mut().expect("a path has a segment").ident = name;
@@ -116,7 +116,7 @@ impl<'a> Method<'a> {
         matches!(self.receiver.and_then(|receiver| access(receiver, actor)), Some(Access::Shared))
     }
 
-    /// Whether it is async in name only.
+    /// Whether it is an `async fn` that never awaits.
     pub(super) fn never_awaits(&self) -> bool {
         self.is_async() && !may_await(self)
     }

@@ -1,4 +1,5 @@
-//! Takes a block through its actor's [renaming](crate::renaming) macro, and expands it after that.
+//! The second step of `#[handlers]`: gets the names of the generated types from the actor's
+//! [renaming](crate::renaming) macro, and then expands the block.
 
 use super::{expand, model::Block, parse, validate};
 use crate::{

@@ -1,4 +1,4 @@
-//! What can be told about a type from its spelling.
+//! What can be told about a type from how it is written. A macro cannot resolve names.
 
 use crate::syntax::{last_segment, peel};
 use proc_macro2::{Ident, TokenStream};

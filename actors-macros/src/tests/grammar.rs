@@ -1,4 +1,4 @@
-//! Makes up Rust that parses, whether or not the macros should accept it.
+//! Generates random Rust that parses, whether or not the macros should accept it.
 
 /// Each rule's usual choices and its rare ones, between bars. A `$name` in one is another rule.
 #[rustfmt::skip]

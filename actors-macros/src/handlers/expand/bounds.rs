@@ -1,9 +1,10 @@
 //! Writes the `Send` and `Sync` requirements of an actor's signatures.
 //!
-//! A type that depends on a generic parameter becomes a `where` predicate. Any other type is
-//! checked on the spot by a claim, `impl Sendable<__Site, N> for Type {}`, and generated code
-//! relies on the claim in place of `Send`. A false claim is one error, at the user's type, and
-//! the compiler goes on as though it were true. `checks.rs` in `actors-core` has the traits.
+//! A type that depends on a generic parameter becomes a `where` predicate. Any other type gets
+//! a *claim*: `impl Sendable<__Site, N> for Type {}`, which compiles only if the type is `Send`.
+//! Generated code then requires `Sendable` in place of `Send`. So a type that is not `Send` gives
+//! one error, at the user's type, and none where it is used. The traits are in `call/checks.rs` of
+//! `actors-core`.
 
 use super::Names;
 use crate::{

@@ -135,7 +135,7 @@ fn run(
     (!arms.is_empty()).then(|| quote!(match __message { #(#arms)* _ => #private::wrong_mode() }))
 }
 
-/// Runs a handler and answers, or for one that overlaps others gives a future that does.
+/// Code that runs a handler and sends its reply. For an overlapping handler, a future that does so.
 fn turn(handler: &Method<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
     let (private, cx, call) = (&names.private, context(handler, names), call(handler, names));
     let (open_reply, answer) = match handler.later_answer() {
@@ -211,7 +211,7 @@ fn answer(handler: &Method<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
     let (private, reply) = (&names.private, names.reply_type(handler));
     let answer = quote!(#private::answer!(__turn, __value););
     match bounds.assumption(&reply) {
-        // Clippy spares some types in a public signature, but not in a private one.
+        // An alias, since Clippy allows some types in a public signature but not in a private one.
         Some(assumption) => quote! {
             type __Reply = #reply;
             #[inline]

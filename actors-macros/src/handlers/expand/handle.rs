@@ -64,9 +64,9 @@ fn method(
     }
 }
 
-/// The method of a refused handler, which keeps its call sites from adding errors.
+/// A stub method for a handler that failed validation, so that its call sites add no errors.
 ///
-/// Its return type holds the refusal itself. The compiler prints a repeated error once, and accepts
+/// Its return type is that same compile error. The compiler prints a repeated error once, and accepts
 /// any use of a value whose type has an error in it.
 fn stand_in(handler: &Method<'_>, refusal: &syn::Error, names: &Names) -> TokenStream {
     let (vis, signature) = (&handler.item.vis, &handler.item.sig);

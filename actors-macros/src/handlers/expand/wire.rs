@@ -72,7 +72,7 @@ pub(super) fn wire_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> Op
     })
 }
 
-/// The names under which arguments travel. Marking one as unused, `_amount`, does not rename it.
+/// The names under which arguments are encoded. Marking one as unused, `_amount`, does not rename it.
 fn labels(handler: &Method<'_>) -> Vec<String> {
     let written: Vec<_> =
         handler.arguments().map(|argument| argument.name.unraw().to_string()).collect();
