@@ -26,87 +26,91 @@ use actors_core::{
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
-use self::requests::{Leave, Requests};
+use self::requests::{PassivationRequest, Requests};
 pub(crate) use self::{life::launch, suspension::Suspensions};
 use crate::{
     Grain,
     cluster::{Permit, evicted},
-    drain::{Tracker, Trail},
+    drain::{ChainHistory, ChainTracker},
     grain::Durability,
     identity::Identity,
-    kind::Kind,
-    site::{Phase, gone},
-    state::Journal,
+    kind::GrainType,
+    site::{Phase, silo_stopped},
+    state::CommitPipeline,
 };
 
 /// An entry of the table: a mailbox, behind which one state follows another while there is mail.
 pub(crate) struct Activation<G: Grain> {
     pub(crate) address: LocalRoute<G>,
-    pub(crate) home: Arc<Home<G>>,
+    pub(crate) shared: Arc<ActivationShared<G>>,
 }
 
 /// What the activation's task shares with its senders.
-pub(crate) struct Home<G: Grain> {
-    pub(crate) kind: Arc<Kind<G>>,
+pub(crate) struct ActivationShared<G: Grain> {
+    pub(crate) grain_type: Arc<GrainType<G>>,
     pub(crate) key: G::Key,
     pub(crate) identity: Identity,
-    pub(crate) journal: Option<Arc<Journal>>,
+    pub(crate) pipeline: Option<Arc<CommitPipeline>>,
     /// In a cluster, without which it may not start a turn, write or reply.
     pub(crate) permit: Option<Arc<Permit>>,
-    pub(crate) tracker: Tracker,
+    pub(crate) tracker: ChainTracker,
     /// The kind's clock at the last call.
     last_call: AtomicU64,
     /// Whether `requests` has one to leave.
     is_stopping: AtomicBool,
-    is_asked_by_far_turns: AtomicBool,
+    is_asked_by_remote_turns: AtomicBool,
     requests: Mutex<Requests>,
 }
 
 impl<G: Grain> Activation<G> {
     /// Has a message for this activation carry its trail, if it has one.
     #[inline]
-    pub(crate) fn trace(&self, header: Header, trail: Option<Arc<Trail>>) -> Header {
-        let Some(trail) = trail else { return header };
-        self.home.tracker.note_arrival(Arc::clone(&trail));
-        header.with_call_chain(trail)
+    pub(crate) fn attach_history(
+        &self,
+        header: Header,
+        history: Option<Arc<ChainHistory>>,
+    ) -> Header {
+        let Some(history) = history else { return header };
+        self.shared.tracker.note_arrival(Arc::clone(&history));
+        header.with_call_chain(history)
     }
 
-    pub(crate) fn suggest_leaving(&self, last_call: u64) {
-        self.home.change_requests(|requests| requests.idle_since = Some(last_call));
+    pub(crate) fn suggest_passivation(&self, last_call: u64) {
+        self.shared.change_requests(|requests| requests.idle_since = Some(last_call));
         self.address.cell_ref().wake();
     }
 
     /// Passivates it after what is queued now.
     pub(crate) fn stop(&self) -> BoxFuture<'static, ()> {
-        let (cell_ref, home) = (self.address.cell_ref(), Arc::downgrade(&self.home));
-        let gone = self.home.change_requests(|requests| {
+        let (cell_ref, shared) = (self.address.cell_ref(), Arc::downgrade(&self.shared));
+        let ended = self.shared.change_requests(|requests| {
             let stop = requests.add_stop(&cell_ref);
             cell_ref.incarnations_ended(move || {
-                home.upgrade().is_none_or(|it| it.requests.lock().is_done(stop))
+                shared.upgrade().is_none_or(|shared| shared.requests.lock().is_done(stop))
             })
         });
         cell_ref.wake();
-        gone
+        ended
     }
 
     /// Such an ask may be a callback, and nothing marks it as one in the mailbox.
-    pub(crate) fn note_ask_of_far_turn(&self) {
-        if !self.home.is_asked_by_far_turns() {
-            self.home.is_asked_by_far_turns.store(true, SeqCst);
+    pub(crate) fn note_ask_from_remote_turn(&self) {
+        if !self.shared.is_asked_by_remote_turns() {
+            self.shared.is_asked_by_remote_turns.store(true, SeqCst);
             self.address.cell_ref().wake();
         }
     }
 
     pub(crate) fn kill(&self) -> BoxFuture<'static, ()> {
         let cell_ref = self.address.cell_ref();
-        let gone = cell_ref.incarnation_ended();
+        let ended = cell_ref.incarnation_ended();
         cell_ref.abort();
-        gone
+        ended
     }
 
     pub(crate) fn started(&self) -> oneshot::Receiver<Result<(), StartError>> {
         let (started, outcome) = oneshot::channel();
-        let mut requests = self.home.requests.lock();
+        let mut requests = self.shared.requests.lock();
         match requests.has_started {
             true => drop(started.send(Ok(()))),
             false => requests.awaiting_start.push(started),
@@ -115,27 +119,28 @@ impl<G: Grain> Activation<G> {
     }
 }
 
-impl<G: Grain> Home<G> {
+impl<G: Grain> ActivationShared<G> {
     pub(crate) fn new(
-        kind: Arc<Kind<G>>,
+        grain_type: Arc<GrainType<G>>,
         key: G::Key,
         identity: Identity,
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
-        let storage = kind.site.storage.clone().filter(|_| G::__GRAIN.has_state);
-        let journal = storage.map(|it| Journal::new::<G>(identity.clone(), it, permit.clone()));
-        let last_call = AtomicU64::new(kind.clock.fetch_add(1, Relaxed) + 1);
-        let (is_stopping, tracker, is_asked_by_far_turns, requests) = Default::default();
+        let storage = grain_type.silo.storage.clone().filter(|_| G::__GRAIN.has_state);
+        let pipeline = storage
+            .map(|storage| CommitPipeline::new::<G>(identity.clone(), storage, permit.clone()));
+        let last_call = AtomicU64::new(grain_type.clock.fetch_add(1, Relaxed) + 1);
+        let (is_stopping, tracker, is_asked_by_remote_turns, requests) = Default::default();
         Arc::new(Self {
-            kind,
+            grain_type,
             key,
             identity,
-            journal,
+            pipeline,
             permit,
             last_call,
             is_stopping,
             tracker,
-            is_asked_by_far_turns,
+            is_asked_by_remote_turns,
             requests,
         })
     }
@@ -151,8 +156,8 @@ impl<G: Grain> Home<G> {
 
     #[inline]
     pub(crate) fn note_call(&self) {
-        if self.last_call() != self.kind.clock.load(Relaxed) {
-            self.last_call.store(self.kind.clock.fetch_add(1, Relaxed) + 1, Relaxed);
+        if self.last_call() != self.grain_type.clock.load(Relaxed) {
+            self.last_call.store(self.grain_type.clock.fetch_add(1, Relaxed) + 1, Relaxed);
         }
     }
 
@@ -166,19 +171,19 @@ impl<G: Grain> Home<G> {
         self.is_stopping.load(SeqCst)
     }
 
-    fn is_asked_by_far_turns(&self) -> bool {
-        self.is_asked_by_far_turns.load(SeqCst)
+    fn is_asked_by_remote_turns(&self) -> bool {
+        self.is_asked_by_remote_turns.load(SeqCst)
     }
 
     fn change_requests<T>(&self, change: impl FnOnce(&mut Requests) -> T) -> T {
         let mut requests = self.requests.lock();
         let outcome = change(&mut requests);
-        self.is_stopping.store(requests.leave().is_some(), SeqCst);
+        self.is_stopping.store(requests.passivation_request().is_some(), SeqCst);
         outcome
     }
 
-    fn request(&self) -> Option<Leave> {
-        self.is_stopping().then(|| self.requests.lock().leave())?
+    fn passivation_request(&self) -> Option<PassivationRequest> {
+        self.is_stopping().then(|| self.requests.lock().passivation_request())?
     }
 
     fn announce_start(&self, outcome: &Result<(), StartError>) {
@@ -190,32 +195,32 @@ impl<G: Grain> Home<G> {
     }
 }
 
-impl<G: Grain> ActorHost for Home<G> {
-    fn release(&self, reply: ReplyTo, sight: StateSeen) {
-        match &self.journal {
-            Some(journal)
-                if G::__GRAIN.durability == Durability::Reply || sight == StateSeen::Reminder =>
+impl<G: Grain> ActorHost for ActivationShared<G> {
+    fn release(&self, reply: ReplyTo, seen: StateSeen) {
+        match &self.pipeline {
+            Some(pipeline)
+                if G::__GRAIN.durability == Durability::Reply || seen == StateSeen::Reminder =>
             {
-                journal.release(reply, sight);
+                pipeline.release(reply, seen);
             }
             _ => Permit::release(self.permit.as_ref(), reply),
         }
     }
 
     fn epoch(&self) -> u64 {
-        self.journal.as_ref().map_or(0, |journal| journal.epoch())
+        self.pipeline.as_ref().map_or(0, |pipeline| pipeline.epoch())
     }
 
     fn request_stop(&self) {
-        self.change_requests(|requests| requests.leave_now = true);
+        self.change_requests(|requests| requests.passivate_now = true);
     }
 
     fn is_stopping(&self) -> bool {
-        self.is_stopping() || self.kind.is_closing()
+        self.is_stopping() || self.grain_type.is_passivating_all()
     }
 
     fn tracks_call_chains(&self) -> bool {
-        self.kind.site.has_reached(Phase::Draining)
+        self.grain_type.silo.has_reached(Phase::Draining)
     }
 
     fn call_chain_of(&self, turn: TurnStart) -> CallChain {
@@ -231,20 +236,20 @@ impl<G: Grain> ActorHost for Home<G> {
     }
 
     fn complete_step(&self) {
-        self.journal.iter().for_each(|journal| journal.dirt.complete_step());
+        self.pipeline.iter().for_each(|pipeline| pipeline.dirty_turns.complete_step());
     }
 
     fn fail_step(&self) {
-        self.journal.iter().for_each(|journal| journal.dirt.fail_step());
+        self.pipeline.iter().for_each(|pipeline| pipeline.dirty_turns.fail_step());
     }
 
     fn in_flight_error(&self) -> CallError {
-        if self.kind.site.has_reached(Phase::Gone) {
-            return gone();
+        if self.grain_type.silo.has_reached(Phase::Stopped) {
+            return silo_stopped();
         } else if self.is_evicted() {
             return evicted();
         }
-        self.journal.as_ref().and_then(|journal| journal.failure()).unwrap_or_else(|| {
+        self.pipeline.as_ref().and_then(|pipeline| pipeline.failure()).unwrap_or_else(|| {
             CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")
         })
     }

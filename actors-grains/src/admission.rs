@@ -18,9 +18,9 @@ pub(crate) struct Admission {
     pub(crate) commits: Rows,
     /// Commits whose caller had gone, whichever queue kept it waiting.
     abandoned: AtomicU64,
-    of_loads: Watch,
-    of_commits: Watch,
-    of_both: Watch,
+    of_loads: QueueShedder,
+    of_commits: QueueShedder,
+    of_both: QueueShedder,
     /// The loads served and the commits queued, at the start of the last two samples.
     samples: Mutex<[(u64, u64); 2]>,
 }
@@ -33,9 +33,9 @@ pub(crate) struct Rows {
 }
 
 #[derive(Default)]
-struct Watch {
+struct QueueShedder {
     /// How many rows must have been queued before an ask looks again.
-    next_look: AtomicU64,
+    next_check: AtomicU64,
     shedder: Mutex<Shedder>,
 }
 
@@ -55,7 +55,7 @@ impl Rows {
     }
 }
 
-impl Watch {
+impl QueueShedder {
     /// `joined` is the queue that the ask joins first.
     #[inline]
     fn admit(
@@ -65,11 +65,11 @@ impl Watch {
         state: impl Fn() -> QueueState,
     ) -> Result<(), Overloaded> {
         let queued = joined.queued.load(Relaxed);
-        let is_due = queued >= self.next_look.load(Relaxed);
+        let is_due = queued >= self.next_check.load(Relaxed);
         let Some(ask) = is_due.then(ask).flatten() else { return Ok(()) };
         let mut shedder = self.shedder.lock();
         let admitted = shedder.admit(Instant::now(), state(), ask);
-        self.next_look.store(queued + shedder.check_interval(), Relaxed);
+        self.next_check.store(queued + shedder.check_interval(), Relaxed);
         admitted
     }
 }

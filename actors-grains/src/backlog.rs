@@ -9,7 +9,7 @@ use actors_core::__private::host::{PendingSend, SendMode};
 use tokio::sync::Notify;
 
 /// From this many on, a tell waits until the store has caught up.
-const PACED: usize = 4096;
+const THROTTLED: usize = 4096;
 /// From this many on, no further grain is activated.
 pub(crate) const FULL: usize = 262_144;
 
@@ -17,28 +17,31 @@ pub(crate) const FULL: usize = 262_144;
 #[derive(Default)]
 pub(crate) struct Backlog {
     count: AtomicUsize,
-    relieved: Notify,
+    shortened: Notify,
 }
 
 /// Counts until it is dropped.
-pub(crate) struct Chore(Arc<Backlog>);
+pub(crate) struct BacklogEntry(Arc<Backlog>);
 
 impl Backlog {
-    pub(crate) fn add(self: &Arc<Self>) -> Chore {
+    pub(crate) fn add(self: &Arc<Self>) -> BacklogEntry {
         self.count.fetch_add(1, SeqCst);
-        Chore(Arc::clone(self))
+        BacklogEntry(Arc::clone(self))
     }
 
     #[inline]
     fn is_long(&self) -> bool {
-        self.count.load(SeqCst) >= PACED
+        self.count.load(SeqCst) >= THROTTLED
     }
 
     /// Holds back the sender of a tell that has been queued. An asker waits for the store anyway.
     #[inline]
-    pub(crate) fn pace(self: &Arc<Self>, send_mode: SendMode<'_>) -> Result<(), Box<PendingSend>> {
+    pub(crate) fn throttle(
+        self: &Arc<Self>,
+        send_mode: SendMode<'_>,
+    ) -> Result<(), Box<PendingSend>> {
         match matches!(send_mode, SendMode::Tell(_)) && self.is_long() {
-            true => Err(PendingSend::throttled(Box::pin(Arc::clone(self).relief()))),
+            true => Err(PendingSend::throttled(Box::pin(Arc::clone(self).shortened()))),
             false => Ok(()),
         }
     }
@@ -47,18 +50,18 @@ impl Backlog {
         self.count.load(SeqCst) >= FULL
     }
 
-    async fn relief(self: Arc<Self>) {
-        let relieved = self.relieved.notified();
+    async fn shortened(self: Arc<Self>) {
+        let shortened = self.shortened.notified();
         if self.is_long() {
-            relieved.await;
+            shortened.await;
         }
     }
 }
 
-impl Drop for Chore {
+impl Drop for BacklogEntry {
     fn drop(&mut self) {
-        if self.0.count.fetch_sub(1, SeqCst) == PACED {
-            self.0.relieved.notify_waiters();
+        if self.0.count.fetch_sub(1, SeqCst) == THROTTLED {
+            self.0.shortened.notify_waiters();
         }
     }
 }
@@ -66,9 +69,9 @@ impl Drop for Chore {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn it_is_full_from_262144_chores_on() {
+    fn it_is_full_from_262144_entries_on() {
         let backlog = std::sync::Arc::<super::Backlog>::default();
-        let _chores: Vec<_> = (0..262_143).map(|_| backlog.add()).collect();
+        let _entries: Vec<_> = (0..262_143).map(|_| backlog.add()).collect();
         let with_one_more = (backlog.add(), backlog.is_full()).1;
         assert_eq!((backlog.is_full(), with_one_more), (false, true));
     }

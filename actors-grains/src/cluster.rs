@@ -16,7 +16,7 @@ use actors_core::__private::host::{BoxError, CallError};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::far::{command, forward, send_far};
+pub(crate) use self::far::{command, forward, send_remote};
 pub(crate) use self::permit::evicted;
 pub use self::{
     far::RemoteCall,
@@ -44,7 +44,7 @@ pub trait ClusterBackend: Any + Send + Sync {
     /// Resolves once the silo is a member.
     fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>>;
     /// The way to grains of this type.
-    fn routes(self: Arc<Self>, kind: &str) -> Arc<dyn RemoteRouter>;
+    fn routes(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter>;
     /// The grain types and the partitions whose reminders this silo schedules.
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>);
     /// Tells the scheduler of this partition that a reminder is due before its next look.

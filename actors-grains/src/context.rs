@@ -11,8 +11,8 @@ use actors_core::{
 };
 
 use crate::{
-    Grain, IntoKey, Schedule, activation::Home, identity::Identity, reminders::Reminders, route,
-    site::gone,
+    Grain, IntoKey, Schedule, activation::ActivationShared, identity::Identity,
+    reminders::Reminders, route, site::silo_stopped,
 };
 
 /// The methods of `cx` in a grain. It is in the prelude, and only [`Context`] implements it.
@@ -107,9 +107,9 @@ mod sealed {
     impl<G> IsContext for actors_core::Context<G> {}
 }
 
-fn home<G: Grain>(cx: &Context<G>) -> Result<&Home<G>, CallError> {
-    let home = host_of(cx).and_then(|residence| (residence as &dyn Any).downcast_ref());
-    home.ok_or_else(|| {
+fn shared<G: Grain>(cx: &Context<G>) -> Result<&ActivationShared<G>, CallError> {
+    let shared = host_of(cx).and_then(|host| (host as &dyn Any).downcast_ref());
+    shared.ok_or_else(|| {
         CallError::not_run(ErrorKind::Unsupported).because("no silo runs this grain")
     })
 }
@@ -120,29 +120,31 @@ async fn with_reminders<'a, G: Grain, T, F: Future<Output = Result<T, CallError>
     action: &'static str,
     act: impl FnOnce(&'a Arc<Reminders>, &'a Identity) -> F,
 ) -> Result<T, AskError> {
-    let Home { kind, identity, .. } =
-        home(cx).map_err(|it| it.into_error(G::__NAME, None, action))?;
-    let outcome = match kind.site.reminders.as_ref().filter(|_| G::ON_REMINDER.is_some()) {
+    let ActivationShared { grain_type, identity, .. } =
+        shared(cx).map_err(|error| error.into_error(G::__NAME, None, action))?;
+    let outcome = match grain_type.silo.reminders.as_ref().filter(|_| G::ON_REMINDER.is_some()) {
         Some(reminders) => act(reminders, identity).await,
         None => Err(CallError::not_run(ErrorKind::Unsupported)
             .because("this grain has no method marked `#[on_reminder]`")),
     };
-    outcome.map_err(|fault| identity.error(action, fault))
+    outcome.map_err(|error| identity.error(action, error))
 }
 
 impl<G: Grain> GrainContext<G> for Context<G> {
     #[track_caller]
     fn key(&self) -> &G::Key {
-        match home(self) {
-            Ok(home) => &home.key,
+        match shared(self) {
+            Ok(shared) => &shared.key,
             Err(_) => panic!("`{}` has no key, because no silo runs it", G::__NAME),
         }
     }
 
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle {
-        let kinds = |home: &Home<G>| home.kind.site.kinds.get()?.upgrade();
-        let kind = home(self).and_then(|home| kinds(home).ok_or_else(gone)?.get::<B>());
-        route::resolve(kind, &key, None)
+        let catalog =
+            |shared: &ActivationShared<G>| shared.grain_type.silo.catalog.get()?.upgrade();
+        let grain_type =
+            shared(self).and_then(|shared| catalog(shared).ok_or_else(silo_stopped)?.get::<B>());
+        route::resolve(grain_type, &key, None)
     }
 
     fn remind(
@@ -151,7 +153,7 @@ impl<G: Grain> GrainContext<G> for Context<G> {
         schedule: Schedule,
     ) -> impl Future<Output = Result<(), AskError>> + Send {
         let name = name.into();
-        let is_from_hook = home(self).is_ok_and(|home| !home.is_serving());
+        let is_from_hook = shared(self).is_ok_and(|shared| !shared.is_serving());
         with_reminders(self, "remind", move |reminders, me| {
             reminders.set(&me.id, name, schedule, is_from_hook)
         })

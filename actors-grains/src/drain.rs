@@ -1,6 +1,6 @@
 //! Telling work that keeps making work from work that ends, while a silo shuts down.
 //!
-//! Each call then carries the [`Trail`] of the calls that led to it. There are only so many handlers,
+//! Each call then carries the [`ChainHistory`] of the calls that led to it. There are only so many handlers,
 //! so work that never ends must come back to one. Only such a repeat is ever refused.
 
 mod pace;
@@ -19,8 +19,8 @@ use tokio::time::Instant;
 
 use self::trail::Visits;
 pub(crate) use self::{
-    tracker::Tracker,
-    trail::{Step, Trail},
+    tracker::ChainTracker,
+    trail::{ChainHistory, HandlerId},
 };
 
 /// A chain may repeat a handler this often, and for this long, whichever is more.
@@ -29,14 +29,14 @@ const GRACE: Duration = Duration::from_secs(3);
 
 /// Decides which repeats are refused.
 #[derive(Default)]
-pub(crate) struct CutOff {
+pub(crate) struct LoopBreaker {
     /// When the shutdown began, and how long it may take.
     clock: OnceLock<(Instant, Duration)>,
     /// No caller is left that a loop could be working for.
     ends_loops: AtomicBool,
 }
 
-impl CutOff {
+impl LoopBreaker {
     pub(crate) fn begin(&self, limit: Duration) {
         self.clock.get_or_init(|| (Instant::now(), limit));
     }

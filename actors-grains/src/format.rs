@@ -83,8 +83,9 @@ pub(crate) fn verify<T: DeserializeOwned>(bytes: &[u8]) -> Result<(), BoxError> 
 
 /// Adds the path to the cause. A map's keys are users' data, so only what reads as a field is shown.
 fn at(track: Track, cause: BoxError) -> BoxError {
-    let is_field =
-        |name: &str| name.len() <= 40 && name.chars().all(|it| it == '_' || it.is_alphabetic());
+    let is_field = |name: &str| {
+        name.len() <= 40 && name.chars().all(|letter| letter == '_' || letter.is_alphabetic())
+    };
     let path = track.path();
     let steps: Vec<_> = path
         .iter()

@@ -19,8 +19,8 @@ impl Identity {
         Self { name: key_text::<G>(id.key(), key).into(), id, actor: G::__NAME }
     }
 
-    pub(crate) fn error(&self, action: &'static str, fault: CallError) -> AskError {
-        fault.into_error(self.actor, Some(&self.name), action)
+    pub(crate) fn error(&self, action: &'static str, error: CallError) -> AskError {
+        error.into_error(self.actor, Some(&self.name), action)
     }
 }
 

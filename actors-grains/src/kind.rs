@@ -25,13 +25,13 @@ use tokio::sync::Notify;
 
 use crate::{
     Grain,
-    activation::{self, Activation, Home, Suspensions},
+    activation::{self, Activation, ActivationShared, Suspensions},
     backlog,
     cluster::{Lease, RemoteRouter, evicted},
     grain::{Durability, Workers},
     identity::{Identity, decode_key, name_of},
     route,
-    site::{Phase, Site},
+    site::{Phase, SiloShared},
     store::GrainId,
 };
 
@@ -44,12 +44,12 @@ pub(crate) type Shard<G> = Mutex<HashMap<Arc<[u8]>, Vec<Arc<Activation<G>>>>>;
 
 /// When idle grains leave memory.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
+pub(crate) struct PassivationLimits {
     pub(crate) idle_timeout: Duration,
     pub(crate) max_active: usize,
 }
 
-impl Limits {
+impl PassivationLimits {
     pub(crate) const DEFAULT: Self =
         Self { idle_timeout: Duration::from_secs(15 * 60), max_active: 1_000_000 };
 }
@@ -60,11 +60,11 @@ pub fn shard_of(key: &[u8], shards: usize) -> usize {
     key.iter().fold(0_usize, |sum, byte| sum.wrapping_mul(31) ^ usize::from(*byte)) % shards
 }
 
-pub(crate) struct Kind<G: Grain> {
-    pub(crate) site: Arc<Site>,
+pub(crate) struct GrainType<G: Grain> {
+    pub(crate) silo: Arc<SiloShared>,
     /// `None` if only other silos host the type.
     pub(crate) factory: Option<Factory<G>>,
-    pub(crate) limits: Limits,
+    pub(crate) limits: PassivationLimits,
     pub(crate) shards: Box<[Shard<G>]>,
     pub(crate) active: AtomicUsize,
     /// Orders calls, for finding the least recently used. Reading a real clock would cost more.
@@ -79,10 +79,14 @@ pub(crate) struct Kind<G: Grain> {
     workers: usize,
 }
 
-impl<G: Grain> Kind<G> {
-    pub(crate) fn new(site: Arc<Site>, factory: Option<Factory<G>>, defaults: Limits) -> Arc<Self> {
+impl<G: Grain> GrainType<G> {
+    pub(crate) fn new(
+        silo: Arc<SiloShared>,
+        factory: Option<Factory<G>>,
+        defaults: PassivationLimits,
+    ) -> Arc<Self> {
         let settings = G::__GRAIN;
-        let limits = Limits {
+        let limits = PassivationLimits {
             idle_timeout: settings.idle_timeout.unwrap_or(defaults.idle_timeout),
             max_active: settings.max_active.unwrap_or(defaults.max_active),
         };
@@ -95,7 +99,7 @@ impl<G: Grain> Kind<G> {
         let (name, (active, clock, sweep, hasher, routes)) =
             (settings.name.into(), Default::default());
         Arc::new(Self {
-            site,
+            silo,
             factory,
             limits,
             shards,
@@ -110,8 +114,8 @@ impl<G: Grain> Kind<G> {
         })
     }
 
-    pub(crate) fn foreign(site: Arc<Site>) -> Arc<Self> {
-        Self::new(site, None, Limits::DEFAULT)
+    pub(crate) fn remote_only(silo: Arc<SiloShared>) -> Arc<Self> {
+        Self::new(silo, None, PassivationLimits::DEFAULT)
     }
 
     /// Whether the cluster's directory decides where its grains are.
@@ -119,32 +123,32 @@ impl<G: Grain> Kind<G> {
     pub(crate) fn needs_lease(&self) -> bool {
         G::__WIRE.is_some()
             && G::__GRAIN.workers == Workers::One
-            && self.site.fabric.get().is_some()
+            && self.silo.cluster.get().is_some()
     }
 
     /// The way through the cluster, unless every grain of this type is served here.
     #[inline]
     pub(crate) fn routes(&self) -> Option<&Arc<dyn RemoteRouter>> {
-        let fabric =
-            self.site.fabric.get().filter(|_| self.needs_lease() || self.factory.is_none())?;
-        Some(self.routes.get_or_init(|| Arc::clone(fabric).routes(&self.name)))
+        let cluster =
+            self.silo.cluster.get().filter(|_| self.needs_lease() || self.factory.is_none())?;
+        Some(self.routes.get_or_init(|| Arc::clone(cluster).routes(&self.name)))
     }
 
     /// Whether its grains are to passivate as soon as they can.
     #[inline]
-    pub(crate) fn is_closing(&self) -> bool {
-        self.site.has_reached(Phase::Closing) || self.steps_down()
+    pub(crate) fn is_passivating_all(&self) -> bool {
+        self.silo.has_reached(Phase::Passivating) || self.steps_down()
     }
 
     #[inline]
     pub(crate) fn steps_down(&self) -> bool {
-        self.site.step_down_has_reached(Phase::Closing) && self.needs_lease()
+        self.silo.step_down_has_reached(Phase::Passivating) && self.needs_lease()
     }
 
     /// Whether the silo is leaving, and has begun to pass this type's new mail to others. A silo that
     /// only steps down lives on, so that mail can wait for any host, or for its own return.
-    pub(crate) fn hands_over(&self) -> bool {
-        (self.site.is_handing_over() && self.has_other_host()) || self.steps_down()
+    pub(crate) fn hands_off(&self) -> bool {
+        (self.silo.is_handing_off() && self.has_other_host()) || self.steps_down()
     }
 
     pub(crate) fn has_other_host(&self) -> bool {
@@ -160,12 +164,13 @@ impl<G: Grain> Kind<G> {
         handler: &'static Handler,
         ask: impl Fn() -> Option<IncomingAsk>,
     ) -> Result<(), CallError> {
-        let Some(storage) = self.site.storage.as_ref().filter(|_| G::__GRAIN.has_state) else {
+        let Some(storage) = self.silo.storage.as_ref().filter(|_| G::__GRAIN.has_state) else {
             return Ok(());
         };
         // A grain with a write on its way adds no row to the queue.
-        let is_clean =
-            |it: &Activation<G>| it.home.journal.iter().all(|journal| journal.is_clean());
+        let is_clean = |activation: &Activation<G>| {
+            activation.shared.pipeline.iter().all(|pipeline| pipeline.is_clean())
+        };
         let commits = G::__GRAIN.durability == Durability::Reply
             && !handler.is_read_only
             && found.is_none_or(is_clean);
@@ -198,7 +203,7 @@ impl<G: Grain> Kind<G> {
     #[inline]
     pub(crate) fn find(&self, key: &[u8]) -> Option<Arc<Activation<G>>> {
         let found = self.shard(key).lock().get(key).and_then(|workers| self.choose(workers));
-        found.inspect(|found| found.home.note_call())
+        found.inspect(|found| found.shared.note_call())
     }
 
     /// `is_admitted` if the call was let in before, whatever the silo has begun since.
@@ -209,7 +214,7 @@ impl<G: Grain> Kind<G> {
         lease: Option<&Arc<Lease>>,
         is_admitted: bool,
     ) -> Result<Arc<Activation<G>>, CallError> {
-        if self.site.backlog.is_full() {
+        if self.silo.backlog.is_full() {
             let cause = format!("{} loads and writes wait for the store", backlog::FULL);
             return Err(CallError::not_run(ErrorKind::Full).because(cause));
         }
@@ -227,11 +232,11 @@ impl<G: Grain> Kind<G> {
         if permit.as_ref().is_some_and(|permit| permit.is_revoked()) {
             return Err(evicted());
         }
-        self.site.enter(is_admitted)?;
+        self.silo.enter(is_admitted)?;
         let name = identity.name.to_string();
-        let home = Home::new(Arc::clone(self), key, identity, permit);
-        let (address, hosted) = new_hosted(name, self.site.runtime.clone(), &me, home.clone());
-        let activation = Arc::new(Activation { address, home: Arc::clone(&home) });
+        let shared = ActivationShared::new(Arc::clone(self), key, identity, permit);
+        let (address, hosted) = new_hosted(name, self.silo.runtime.clone(), &me, shared.clone());
+        let activation = Arc::new(Activation { address, shared: Arc::clone(&shared) });
         let workers = shard.entry(encoded.into()).or_insert_with(|| Vec::with_capacity(1));
         workers.push(Arc::clone(&activation));
         drop(shard);
@@ -240,21 +245,33 @@ impl<G: Grain> Kind<G> {
         if earlier == 0 || earlier >= self.limits.max_active {
             self.sweep.notify_one();
         }
-        activation::launch(hosted, home, lease.cloned());
+        activation::launch(hosted, shared, lease.cloned());
         Ok(activation)
     }
 
     /// Something of each activation that `key` has now.
     pub(crate) fn each<T>(&self, key: &[u8], pick: impl Fn(&Activation<G>) -> T) -> Vec<T> {
-        self.shard(key).lock().get(key).into_iter().flatten().map(|it| pick(it)).collect()
+        self.shard(key)
+            .lock()
+            .get(key)
+            .into_iter()
+            .flatten()
+            .map(|activation| pick(activation))
+            .collect()
     }
 
     /// Takes an activation out of the table if `may_go`, which is told whether a sender holds it.
-    pub(crate) fn remove_if(&self, home: &Home<G>, may_go: impl FnOnce(bool) -> bool) -> bool {
-        let key = home.identity.id.key();
+    pub(crate) fn remove_if(
+        &self,
+        shared: &ActivationShared<G>,
+        may_go: impl FnOnce(bool) -> bool,
+    ) -> bool {
+        let key = shared.identity.id.key();
         let mut shard = self.shard(key).lock();
         let Some(workers) = shard.get_mut(key) else { return true };
-        let Some(index) = workers.iter().position(|it| std::ptr::eq(&*it.home, home)) else {
+        let Some(index) =
+            workers.iter().position(|activation| std::ptr::eq(&*activation.shared, shared))
+        else {
             return true;
         };
         if !may_go(Arc::get_mut(&mut workers[index]).is_none()) {
@@ -273,7 +290,7 @@ impl<G: Grain> Kind<G> {
     }
 }
 
-impl<G: Grain> Kind<G> {
+impl<G: Grain> GrainType<G> {
     pub(crate) fn has_one_worker(&self) -> bool {
         self.workers == 1
     }
@@ -284,7 +301,7 @@ impl<G: Grain> Kind<G> {
 
     pub(crate) fn all<T>(&self, pick: impl Fn(&Activation<G>) -> T) -> Vec<T> {
         let of = |shard: &Shard<G>| -> Vec<T> {
-            shard.lock().values().flatten().map(|it| pick(it)).collect()
+            shard.lock().values().flatten().map(|activation| pick(activation)).collect()
         };
         self.shards.iter().flat_map(of).collect()
     }

@@ -20,66 +20,66 @@ use crate::{
     Grain,
     cluster::{Lease, RemoteRequest, Served, evicted},
     identity::name_of,
-    kind::Kind,
+    kind::GrainType,
     route,
-    site::{Site, cut_off},
+    site::{SiloShared, store_cut_off},
 };
 
-type Entry = (TypeId, Arc<dyn AnyKind>);
+type Entry = (TypeId, Arc<dyn AnyGrainType>);
 
 /// There are few, so a search beats a hash.
-pub(crate) struct Kinds {
-    site: Arc<Site>,
+pub(crate) struct Catalog {
+    silo: Arc<SiloShared>,
     hosted: Vec<Entry>,
     /// In a cluster, the types that have been called from here and are hosted only elsewhere.
-    foreign: Mutex<Vec<Entry>>,
+    remote_only: Mutex<Vec<Entry>>,
 }
 
 #[inline]
-fn find<G: Grain>(kinds: &[Entry]) -> Option<Arc<Kind<G>>> {
-    let (_, kind) = kinds.iter().find(|(id, _)| *id == TypeId::of::<G>())?;
-    (Arc::clone(kind) as Arc<dyn Any + Send + Sync>).downcast().ok()
+fn find<G: Grain>(catalog: &[Entry]) -> Option<Arc<GrainType<G>>> {
+    let (_, grain_type) = catalog.iter().find(|(id, _)| *id == TypeId::of::<G>())?;
+    (Arc::clone(grain_type) as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
-impl Kinds {
-    pub(crate) fn new(site: Arc<Site>, hosted: Vec<Entry>) -> Arc<Self> {
-        Arc::new(Self { site, hosted, foreign: Mutex::default() })
+impl Catalog {
+    pub(crate) fn new(silo: Arc<SiloShared>, hosted: Vec<Entry>) -> Arc<Self> {
+        Arc::new(Self { silo, hosted, remote_only: Mutex::default() })
     }
 
     #[inline]
-    pub(crate) fn get<G: Grain>(&self) -> Result<Arc<Kind<G>>, CallError> {
-        find(&self.hosted).map_or_else(|| self.foreign(), Ok)
+    pub(crate) fn get<G: Grain>(&self) -> Result<Arc<GrainType<G>>, CallError> {
+        find(&self.hosted).map_or_else(|| self.remote_only(), Ok)
     }
 
-    fn foreign<G: Grain>(&self) -> Result<Arc<Kind<G>>, CallError> {
-        if self.site.fabric.get().is_none() || G::__WIRE.is_none() {
+    fn remote_only<G: Grain>(&self) -> Result<Arc<GrainType<G>>, CallError> {
+        if self.silo.cluster.get().is_none() || G::__WIRE.is_none() {
             return Err(CallError::not_run(ErrorKind::Unsupported).because(format!(
                 "this grain type is not registered; add `.grain::<{}>(..)` to the silo's builder",
                 G::__NAME
             )));
         }
-        let mut foreign = self.foreign.lock();
-        Ok(find(&foreign).unwrap_or_else(|| {
-            let kind = Kind::<G>::foreign(Arc::clone(&self.site));
-            foreign.push((TypeId::of::<G>(), kind.clone()));
-            kind
+        let mut remote_only = self.remote_only.lock();
+        Ok(find(&remote_only).unwrap_or_else(|| {
+            let grain_type = GrainType::<G>::remote_only(Arc::clone(&self.silo));
+            remote_only.push((TypeId::of::<G>(), grain_type.clone()));
+            grain_type
         }))
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<dyn AnyKind>> {
-        self.hosted.iter().map(|(_, kind)| kind)
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<dyn AnyGrainType>> {
+        self.hosted.iter().map(|(_, grain_type)| grain_type)
     }
 
-    pub(crate) fn named(&self, name: &str) -> Option<&Arc<dyn AnyKind>> {
-        self.iter().find(|kind| kind.name() == name)
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<dyn AnyGrainType>> {
+        self.iter().find(|grain_type| grain_type.name() == name)
     }
 }
 
 /// The outcome of a reminder's tick: whether it was delivered, and what the hook returned.
-pub(crate) type Ticked = Result<Result<(), BoxError>, AskError>;
+pub(crate) type TickOutcome = Result<Result<(), BoxError>, AskError>;
 
 /// The call that delivers a tick.
-pub(crate) trait TickCall: Future<Output = Ticked> + Send {
+pub(crate) trait TickCall: Future<Output = TickOutcome> + Send {
     fn has_started(&self) -> bool;
 }
 
@@ -89,15 +89,15 @@ impl<G: Grain> TickCall for Call<G, Result<(), BoxError>> {
     }
 }
 
-/// A [`Kind`], for code that does not know its type.
-pub(crate) trait AnyKind: Any + Send + Sync {
+/// A [`GrainType`], for code that does not know its type.
+pub(crate) trait AnyGrainType: Any + Send + Sync {
     fn name(&self) -> &'static str;
     fn type_name(&self) -> &'static str;
     fn has_reminders(&self) -> bool;
     fn key_text(&self, key: &[u8]) -> Option<String>;
     /// `None` if the grain has no `#[on_reminder]`.
     fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> Option<Pin<Box<dyn TickCall>>>;
-    fn can_travel(&self) -> bool;
+    fn is_remotely_callable(&self) -> bool;
     fn serve(
         self: Arc<Self>,
         key: &[u8],
@@ -108,13 +108,13 @@ pub(crate) trait AnyKind: Any + Send + Sync {
     fn evict(&self);
     /// How many activations are under a lease.
     fn leased(&self) -> usize;
-    fn pulses(&self) -> Vec<CellRef>;
+    fn cells(&self) -> Vec<CellRef>;
     /// Ends every activation, and gives up what is not committed. Names one of them.
     fn abort_all(&self) -> Option<String>;
     fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()>;
 }
 
-impl<G: Grain> AnyKind for Kind<G> {
+impl<G: Grain> AnyGrainType for GrainType<G> {
     fn name(&self) -> &'static str {
         G::__GRAIN.name
     }
@@ -138,7 +138,7 @@ impl<G: Grain> AnyKind for Kind<G> {
         Some(Box::pin(call::<G, Result<(), BoxError>>(&grain, message).no_timeout()))
     }
 
-    fn can_travel(&self) -> bool {
+    fn is_remotely_callable(&self) -> bool {
         G::__WIRE.is_some()
     }
 
@@ -152,12 +152,13 @@ impl<G: Grain> AnyKind for Kind<G> {
     }
 
     fn evict(&self) {
-        let all = self.all(|it| (it.address.cell_ref(), Arc::clone(&it.home)));
-        for (cell_ref, home) in all.into_iter().filter(|(_, home)| home.is_evicted()) {
-            home.journal.iter().for_each(|journal| journal.fail(evicted().after_start()));
+        let all =
+            self.all(|activation| (activation.address.cell_ref(), Arc::clone(&activation.shared)));
+        for (cell_ref, shared) in all.into_iter().filter(|(_, shared)| shared.is_evicted()) {
+            shared.pipeline.iter().for_each(|pipeline| pipeline.fail(evicted().after_start()));
             cell_ref.abort();
             // Its turn may be stuck on a thread, and must not keep a successor out.
-            self.remove_if(&home, |_| true);
+            self.remove_if(&shared, |_| true);
         }
     }
 
@@ -165,20 +166,21 @@ impl<G: Grain> AnyKind for Kind<G> {
         if self.needs_lease() { self.active.load(Relaxed) } else { 0 }
     }
 
-    fn pulses(&self) -> Vec<CellRef> {
-        self.all(|it| it.address.cell_ref())
+    fn cells(&self) -> Vec<CellRef> {
+        self.all(|activation| activation.address.cell_ref())
     }
 
     fn abort_all(&self) -> Option<String> {
-        let all = self.all(|it| (it.address.cell_ref(), Arc::clone(&it.home)));
-        for (cell_ref, home) in &all {
-            let (grain, key, calls) = (G::__GRAIN.name, &*home.identity.name, cell_ref.load());
+        let all =
+            self.all(|activation| (activation.address.cell_ref(), Arc::clone(&activation.shared)));
+        for (cell_ref, shared) in &all {
+            let (grain, key, calls) = (G::__GRAIN.name, &*shared.identity.name, cell_ref.load());
             count(Count::ShutdownKill, G::__NAME, "");
             log_limited!(error, "actors_grains", grain, grain, key, calls, "killed at shutdown");
-            home.journal.iter().for_each(|journal| journal.fail(cut_off()));
+            shared.pipeline.iter().for_each(|pipeline| pipeline.fail(store_cut_off()));
             cell_ref.abort();
         }
-        all.first().map(|(_, home)| format!("{} {:?}", G::__NAME, home.identity.name))
+        all.first().map(|(_, shared)| format!("{} {:?}", G::__NAME, shared.identity.name))
     }
 
     fn sweep(self: Arc<Self>) -> BoxFuture<'static, ()> {

@@ -20,12 +20,12 @@ use actors_core::__private::{host::CallError, macros::Reminder};
 pub use self::schedule::Schedule;
 pub(crate) use self::scheduler::run as run_scheduler;
 use self::{
-    changes::Request,
+    changes::ChangeRequest,
     deferred::Deferred,
     deliveries::Deliveries,
     schedule::{as_reminder, now, span},
-    scheduler::CLUSTER_NAP,
-    wakes::Wakes,
+    scheduler::CLUSTER_POLL_INTERVAL,
+    wakes::WakeTimes,
 };
 use crate::{
     StoreError,
@@ -40,37 +40,38 @@ type ReminderId = (GrainId, String);
 
 pub(crate) struct Reminders {
     storage: Arc<Storage>,
-    changes: Queue<Request>,
+    changes: Queue<ChangeRequest>,
     deliveries: Deliveries,
     deferred: Deferred,
-    wakes: Wakes,
+    wake_times: WakeTimes,
     /// In a cluster, where another silo may be the scheduler.
-    pub(crate) fabric: OnceLock<Weak<dyn ClusterBackend>>,
+    pub(crate) cluster: OnceLock<Weak<dyn ClusterBackend>>,
 }
 
 impl Reminders {
     /// Also gives the future that writes changes.
     pub(crate) fn new(storage: Arc<Storage>) -> (Arc<Self>, impl Future<Output = ()>) {
         let ((changes, batches), at_once) = (batcher(), storage.batches_at_once());
-        let (deliveries, deferred, wakes, fabric) = Default::default();
-        let reminders = Arc::new(Self { storage, changes, deliveries, deferred, wakes, fabric });
+        let (deliveries, deferred, wake_times, cluster) = Default::default();
+        let reminders =
+            Arc::new(Self { storage, changes, deliveries, deferred, wake_times, cluster });
         let this = Arc::clone(&reminders);
         (reminders, batches.serve(at_once, move |batch| Arc::clone(&this).change_batch(batch)))
     }
 
-    pub(crate) fn look_now(&self) {
-        self.wakes.lower(0..PARTITIONS, 0);
+    pub(crate) fn scan_now(&self) {
+        self.wake_times.lower(0..PARTITIONS, 0);
     }
 
     /// Tells the reminder's scheduler, if that would otherwise look too late.
     fn announce(&self, record: &ReminderRecord) {
         let partition = record.grain().partition();
-        match self.fabric.get().and_then(Weak::upgrade) {
-            Some(fabric) if span(record.wake() - now()) < CLUSTER_NAP => {
-                fabric.announce_reminder(partition);
+        match self.cluster.get().and_then(Weak::upgrade) {
+            Some(cluster) if span(record.wake() - now()) < CLUSTER_POLL_INTERVAL => {
+                cluster.announce_reminder(partition);
             }
             Some(_) => {}
-            None => self.wakes.lower([partition], record.wake()),
+            None => self.wake_times.lower([partition], record.wake()),
         }
     }
 

@@ -17,85 +17,87 @@ use actors_core::{
 use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
 use tokio::runtime::Handle;
 
-use self::dead_end::DeadEnd;
+use self::dead_end::ErrorRoute;
 use crate::{
     Grain, IntoKey,
     activation::Activation,
-    cluster::{Op, RemoteRouter, command, send_far},
-    drain::{Tracker, Trail},
+    cluster::{Op, RemoteRouter, command, send_remote},
+    drain::{ChainHistory, ChainTracker},
     identity::{encode_key, name_of},
-    kind::Kind,
-    silo::Owner,
-    site::{Phase, gone},
+    kind::GrainType,
+    silo::SiloOwner,
+    site::{Phase, silo_stopped},
 };
 
 struct GrainRoute<G: Grain> {
-    kind: Arc<Kind<G>>,
+    grain_type: Arc<GrainType<G>>,
     key: Box<[u8]>,
     /// Keeps the silo running. Handles that grains make have none, or it could never end by itself.
-    _owner: Option<Arc<Owner>>,
+    _owner: Option<Arc<SiloOwner>>,
     /// Its calls fail rather than leave the silo.
     is_pinned: bool,
 }
 
 /// Where a call goes now.
-enum Way<'a, G: Grain> {
-    Here(Arc<Activation<G>>),
-    Far(&'a Arc<dyn RemoteRouter>),
+enum Destination<'a, G: Grain> {
+    Local(Arc<Activation<G>>),
+    Remote(&'a Arc<dyn RemoteRouter>),
 }
 
 #[inline]
 pub(crate) fn handle<G: Grain>(
-    kind: Arc<Kind<G>>,
+    grain_type: Arc<GrainType<G>>,
     key: Box<[u8]>,
-    owner: Option<Arc<Owner>>,
+    owner: Option<Arc<SiloOwner>>,
 ) -> ActorRef<G> {
-    actor_ref(Arc::new(GrainRoute { kind, key, _owner: owner, is_pinned: false }))
+    actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: owner, is_pinned: false }))
 }
 
-pub(crate) fn pinned<G: Grain>(kind: Arc<Kind<G>>, key: Box<[u8]>) -> ActorRef<G> {
-    actor_ref(Arc::new(GrainRoute { kind, key, _owner: None, is_pinned: true }))
+pub(crate) fn pinned<G: Grain>(grain_type: Arc<GrainType<G>>, key: Box<[u8]>) -> ActorRef<G> {
+    actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: None, is_pinned: true }))
 }
 
 /// A handle in any case. If the type or the key is no good, its calls say so.
 #[inline]
 pub(crate) fn resolve<G: Grain>(
-    kind: Result<Arc<Kind<G>>, CallError>,
+    grain_type: Result<Arc<GrainType<G>>, CallError>,
     key: &impl IntoKey<G::Key>,
-    owner: Option<Arc<Owner>>,
+    owner: Option<Arc<SiloOwner>>,
 ) -> G::Handle {
-    match kind.and_then(|kind| Ok((kind, encode_key(key)?))) {
-        Ok((kind, key)) => handle(kind, key, owner).into(),
-        Err(fault) => actor_ref(Arc::new(DeadEnd(fault))).into(),
+    match grain_type.and_then(|grain_type| Ok((grain_type, encode_key(key)?))) {
+        Ok((grain_type, key)) => handle(grain_type, key, owner).into(),
+        Err(error) => actor_ref(Arc::new(ErrorRoute(error))).into(),
     }
 }
 
-fn not_started<G: Grain>(name: Option<&str>, fault: &CallError) -> StartError {
-    start_error(G::__NAME, name, fault.to_string().into())
+fn not_started<G: Grain>(name: Option<&str>, error: &CallError) -> StartError {
+    start_error(G::__NAME, name, error.to_string().into())
 }
 
 impl<G: Grain> GrainRoute<G> {
     /// `admit` may refuse a call that stays here, before anything is activated for it.
     #[inline]
-    fn way(
+    fn destination(
         &self,
         admit: impl FnOnce(Option<&Activation<G>>) -> Result<(), CallError>,
-    ) -> Result<Way<'_, G>, CallError> {
-        let Self { kind, key, .. } = self;
-        kind.site.admit()?;
-        let Some(routes) = kind.routes() else {
-            let found = kind.find(key);
+    ) -> Result<Destination<'_, G>, CallError> {
+        let Self { grain_type, key, .. } = self;
+        grain_type.silo.admit()?;
+        let Some(routes) = grain_type.routes() else {
+            let found = grain_type.find(key);
             admit(found.as_deref())?;
-            return found.map_or_else(|| kind.activate(key, None, false), Ok).map(Way::Here);
+            return found
+                .map_or_else(|| grain_type.activate(key, None, false), Ok)
+                .map(Destination::Local);
         };
         // An earlier call that is still on its way must not be overtaken.
-        match kind.find(key).filter(|_| self.is_pinned || routes.is_drained(key)) {
-            Some(activation) => admit(Some(&activation)).map(|()| Way::Here(activation)),
+        match grain_type.find(key).filter(|_| self.is_pinned || routes.is_drained(key)) {
+            Some(activation) => admit(Some(&activation)).map(|()| Destination::Local(activation)),
             None if self.is_pinned => {
                 Err(CallError::not_run(ErrorKind::Unreachable)
                     .because("the grain has left this silo"))
             }
-            None => Ok(Way::Far(routes)),
+            None => Ok(Destination::Remote(routes)),
         }
     }
 
@@ -103,21 +105,21 @@ impl<G: Grain> GrainRoute<G> {
     fn end(
         &self,
         op: Op,
-        here: fn(&Activation<G>) -> BoxFuture<'static, ()>,
+        end_local: fn(&Activation<G>) -> BoxFuture<'static, ()>,
     ) -> BoxFuture<'static, ()> {
-        let routes = self.kind.routes().filter(|_| self.kind.site.admit().is_ok());
+        let routes = self.grain_type.routes().filter(|_| self.grain_type.silo.admit().is_ok());
         // A stop follows the calls on their way, except from a turn, which might then wait for itself.
         let follows = op == Op::Stop
             && current_host().is_none()
             && routes.is_some_and(|routes| !routes.is_drained(&self.key));
-        let ends = if follows { Vec::new() } else { self.kind.each(&self.key, here) };
+        let ends = if follows { Vec::new() } else { self.grain_type.each(&self.key, end_local) };
         let Some(routes) = routes.filter(|_| ends.is_empty()) else {
             return join_all(ends).map(drop).boxed();
         };
         let key = name_of::<G>(&self.key);
-        command(routes, &self.key, op, String::new(), self.far_timeout())
-            .unwrap_or_else(move |fault| {
-                let (grain, error) = (G::__GRAIN.name, fault.to_string());
+        command(routes, &self.key, op, String::new(), self.command_timeout())
+            .unwrap_or_else(move |error| {
+                let (grain, error) = (G::__GRAIN.name, error.to_string());
                 log_limited!(
                     warn,
                     "actors_grains",
@@ -134,25 +136,34 @@ impl<G: Grain> GrainRoute<G> {
 
     /// The trail of a call that a grain makes during a shutdown. Refuses one that keeps a loop going.
     #[cold]
-    fn follow(&self, handler: &'static str, is_ask: bool) -> Result<Option<Arc<Trail>>, CallError> {
+    fn extend_chain(
+        &self,
+        handler: &'static str,
+        is_ask: bool,
+    ) -> Result<Option<Arc<ChainHistory>>, CallError> {
         let Some(caller) = current_host() else { return Ok(None) };
-        let Some(tracker) = caller.call_chains().downcast_ref::<Tracker>() else { return Ok(None) };
+        let Some(tracker) = caller.call_chains().downcast_ref::<ChainTracker>() else {
+            return Ok(None);
+        };
         let queue = || {
-            let of = |it: &Activation<G>| {
-                it.home.tracker.time_for(it.address.cell_ref().stats().mailbox_depth())
+            let of = |activation: &Activation<G>| {
+                activation
+                    .shared
+                    .tracker
+                    .time_for(activation.address.cell_ref().stats().mailbox_depth())
             };
-            self.kind.each(&self.key, of).into_iter().min().unwrap_or_default()
+            self.grain_type.each(&self.key, of).into_iter().min().unwrap_or_default()
         };
         // An ask ends within the turn that makes it, but a stop hook's can wake a grain that has stopped.
         let is_refused = |visits| {
             (!is_ask || tracker.is_in_stop_hook())
-                && self.kind.site.cut_off.refuses(visits, queue)
-                && !self.kind.has_other_host()
+                && self.grain_type.silo.loop_breaker.refuses(visits, queue)
+                && !self.grain_type.has_other_host()
         };
-        let trail =
+        let history =
             tracker.extend((G::__GRAIN.name, handler), !caller.tracks_call_chains(), is_refused);
-        if trail.is_some() {
-            return Ok(trail);
+        if history.is_some() {
+            return Ok(history);
         }
         let (grain, key) = (G::__GRAIN.name, name_of::<G>(&self.key));
         log_limited!(
@@ -168,7 +179,7 @@ impl<G: Grain> GrainRoute<G> {
             .because("the silo is shutting down, and this call keeps repeating"))
     }
 
-    fn far_timeout(&self) -> Option<Duration> {
+    fn command_timeout(&self) -> Option<Duration> {
         CallTimeout::Default.or(|| G::__SETTINGS.ask_timeout)
     }
 }
@@ -181,8 +192,8 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         limit: &CallTimeout,
     ) -> Result<(), Box<PendingSend>> {
         let (handler, is_ask) = (envelope.handler(), matches!(send_mode, SendMode::Ask(_)));
-        let trail = match self.kind.site.has_reached(Phase::Draining) {
-            true => self.follow(handler.name(), is_ask)?,
+        let history = match self.grain_type.silo.has_reached(Phase::Draining) {
+            true => self.extend_chain(handler.name(), is_ask)?,
             false => None,
         };
         let ask = || {
@@ -190,18 +201,23 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
             Some(IncomingAsk { timeout, is_follow_up: current_host().is_some() })
         };
         let admit = |found: Option<&_>| match is_ask {
-            true => self.kind.admit_ask(&self.key, found, handler, ask),
+            true => self.grain_type.admit_ask(&self.key, found, handler, ask),
             false => Ok(()),
         };
-        match self.way(admit)? {
-            Way::Here(activation) => {
-                envelope.header = activation.trace(envelope.header, trail);
+        match self.destination(admit)? {
+            Destination::Local(activation) => {
+                envelope.header = activation.attach_history(envelope.header, history);
                 activation.address.send(envelope, send_mode, limit)?;
-                self.kind.site.backlog.pace(send_mode)
+                self.grain_type.silo.backlog.throttle(send_mode)
             }
-            Way::Far(routes) => {
-                send_far(routes, &self.key, envelope, send_mode, limit.or(|| self.timeout()), trail)
-            }
+            Destination::Remote(routes) => send_remote(
+                routes,
+                &self.key,
+                envelope,
+                send_mode,
+                limit.or(|| self.timeout()),
+                history,
+            ),
         }
     }
 
@@ -210,11 +226,11 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn runtime(&self) -> Option<&Handle> {
-        Some(&self.kind.site.runtime)
+        Some(&self.grain_type.silo.runtime)
     }
 
     fn id(&self) -> ActorId {
-        hashed_id(self.kind.hasher.hash_one(&self.key))
+        hashed_id(self.grain_type.hasher.hash_one(&self.key))
     }
 
     fn key(&self) -> &[u8] {
@@ -230,39 +246,43 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn stats(&self) -> Option<Stats> {
-        let workers = self.kind.each(&self.key, |it| it.address.cell_ref().stats());
+        let workers =
+            self.grain_type.each(&self.key, |activation| activation.address.cell_ref().stats());
         workers.into_iter().reduce(actors_core::__private::host::sum_stats)
     }
 
     /// A call to a stateless worker may go to any of several.
     fn cell(&self) -> Option<Arc<ActorCell>> {
-        let mut pulses = self.kind.each(&self.key, |it| it.address.cell_ref());
-        pulses.pop().filter(|_| self.kind.has_one_worker()).map(|cell_ref| cell_ref.into_cell())
+        let mut cells = self.grain_type.each(&self.key, |activation| activation.address.cell_ref());
+        cells
+            .pop()
+            .filter(|_| self.grain_type.has_one_worker())
+            .map(|cell_ref| cell_ref.into_cell())
     }
 
     fn is_open(&self) -> bool {
-        !self.kind.site.has_reached(Phase::Draining)
+        !self.grain_type.silo.has_reached(Phase::Draining)
     }
 
     fn lasting(&self) -> Option<Arc<dyn Route<G>>> {
-        let (kind, key) = (Arc::clone(&self.kind), self.key.clone());
-        Some(Arc::new(Self { kind, key, _owner: None, is_pinned: false }))
+        let (grain_type, key) = (Arc::clone(&self.grain_type), self.key.clone());
+        Some(Arc::new(Self { grain_type, key, _owner: None, is_pinned: false }))
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
-        let outcome = match self.way(|_| Ok(())) {
-            Ok(Way::Here(activation)) => {
-                activation.started().map(|it| it.map_err(|_| gone())).boxed()
+        let outcome = match self.destination(|_| Ok(())) {
+            Ok(Destination::Local(activation)) => {
+                activation.started().map(|started| started.map_err(|_| silo_stopped())).boxed()
             }
-            Ok(Way::Far(routes)) => {
-                command(routes, &self.key, Op::Start, String::new(), self.far_timeout())
+            Ok(Destination::Remote(routes)) => {
+                command(routes, &self.key, Op::Start, String::new(), self.command_timeout())
                     .map_ok(Ok)
                     .boxed()
             }
-            Err(fault) => ready(Err(fault)).boxed(),
+            Err(error) => ready(Err(error)).boxed(),
         };
         let name = self.name();
-        outcome.unwrap_or_else(move |fault| Err(not_started::<G>(name.as_deref(), &fault))).boxed()
+        outcome.unwrap_or_else(move |error| Err(not_started::<G>(name.as_deref(), &error))).boxed()
     }
 
     fn stop(&self) -> BoxFuture<'static, ()> {
@@ -274,6 +294,6 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn stopped(&self) -> BoxFuture<'static, StopReason> {
-        self.kind.site.ended.clone().cancelled_owned().map(|()| StopReason::Normal).boxed()
+        self.grain_type.silo.ended.clone().cancelled_owned().map(|()| StopReason::Normal).boxed()
     }
 }

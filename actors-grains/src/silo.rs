@@ -17,9 +17,9 @@ use crate::{
     Grain, IntoKey,
     cluster::ClusterBackend,
     identity::{decode_key, encode_key, name_of},
-    kinds::Kinds,
+    kinds::Catalog,
     route,
-    site::Site,
+    site::SiloShared,
     state::restore,
     storage::failed,
 };
@@ -59,19 +59,19 @@ use crate::{
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Silo(Arc<Owner>);
+pub struct Silo(Arc<SiloOwner>);
 
 /// What a program holds of a silo.
-pub(crate) struct Owner {
-    site: Arc<Site>,
-    kinds: Arc<Kinds>,
+pub(crate) struct SiloOwner {
+    silo: Arc<SiloShared>,
+    catalog: Arc<Catalog>,
     /// Set before the silo's end is announced, unless its runtime shut down.
     outcome: Arc<OnceLock<Result<(), SiloError>>>,
 }
 
-impl Drop for Owner {
+impl Drop for SiloOwner {
     fn drop(&mut self) {
-        self.site.ask_to_end();
+        self.silo.request_shutdown();
     }
 }
 
@@ -87,17 +87,22 @@ impl Silo {
     /// key takes more than 1024 bytes to encode.
     #[inline]
     pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
-        route::resolve(self.0.kinds.get::<G>(), &key, Some(Arc::clone(&self.0)))
+        route::resolve(self.0.catalog.get::<G>(), &key, Some(Arc::clone(&self.0)))
     }
 
     /// The keys of this type that have stored state, a page at a time.
     pub fn keys<G: Grain>(&self) -> Keys<G> {
-        Keys::new(Arc::clone(&self.0.site))
+        Keys::new(Arc::clone(&self.0.silo))
     }
 
     /// The keys of this type that are in this silo's memory, in no order.
     pub fn active<G: Grain>(&self) -> Vec<G::Key> {
-        let keys = self.0.kinds.get::<G>().map(|kind| kind.active_keys()).unwrap_or_default();
+        let keys = self
+            .0
+            .catalog
+            .get::<G>()
+            .map(|grain_type| grain_type.active_keys())
+            .unwrap_or_default();
         keys.iter().filter_map(|key| decode_key::<G>(key).ok()).collect()
     }
 
@@ -115,16 +120,16 @@ impl Silo {
         &self,
         key: impl IntoKey<G::Key>,
     ) -> impl Future<Output = Result<Option<G::State>, AskError>> + Send + 'static {
-        let (site, key) = (Arc::clone(&self.0.site), encode_key(&key));
+        let (silo, key) = (Arc::clone(&self.0.silo), encode_key(&key));
         async move {
             let peek = async {
                 let grain = &crate::store::GrainId::new(G::__GRAIN.name, key.clone()?);
-                let record = site.storage()?.call(|store| async move { store.read(grain).await });
+                let record = silo.storage()?.call(|store| async move { store.read(grain).await });
                 record.await.map_err(failed)?.as_ref().map(restore::<G>).transpose()
             };
-            peek.await.map_err(|fault: CallError| {
+            peek.await.map_err(|error: CallError| {
                 let name = key.ok().and_then(|key| name_of::<G>(&key));
-                fault.into_error(G::__NAME, name.as_deref(), "peek")
+                error.into_error(G::__NAME, name.as_deref(), "peek")
             })
         }
     }
@@ -144,8 +149,8 @@ impl Silo {
     ///
     /// The shutdown goes on if the future is dropped.
     pub fn shutdown(&self) -> impl Future<Output = Result<(), SiloError>> + Send + 'static + use<> {
-        let (ended, outcome) = (self.0.site.ended.clone(), Arc::clone(&self.0.outcome));
-        self.0.site.ask_to_end();
+        let (ended, outcome) = (self.0.silo.ended.clone(), Arc::clone(&self.0.outcome));
+        self.0.silo.request_shutdown();
         async move {
             ended.cancelled().await;
             let cut_short = || Err(SiloError::new("the silo's runtime shut down before it did"));
@@ -156,13 +161,13 @@ impl Silo {
 
 /// The silo's part in its cluster, if it is in one.
 pub fn backend_of(silo: &Silo) -> Option<&dyn ClusterBackend> {
-    silo.0.site.fabric.get().map(|fabric| &**fabric)
+    silo.0.silo.cluster.get().map(|cluster| &**cluster)
 }
 
 impl fmt::Debug for Silo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let grains: Vec<_> = self.0.kinds.iter().map(|kind| kind.name()).collect();
-        let active = self.0.site.live();
+        let grains: Vec<_> = self.0.catalog.iter().map(|grain_type| grain_type.name()).collect();
+        let active = self.0.silo.live();
         f.debug_struct("Silo").field("grains", &grains).field("active", &active).finish()
     }
 }

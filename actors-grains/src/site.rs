@@ -13,8 +13,8 @@ use tokio::{runtime::Handle, sync::Notify};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    backlog::Backlog, cluster::ClusterBackend, drain::CutOff, kinds::Kinds, reminders::Reminders,
-    storage::Storage,
+    backlog::Backlog, cluster::ClusterBackend, drain::LoopBreaker, kinds::Catalog,
+    reminders::Reminders, storage::Storage,
 };
 
 /// How far a silo's shutdown has come.
@@ -23,29 +23,29 @@ pub(crate) enum Phase {
     /// Only grains may call.
     Draining = 1,
     /// And each is passivated as soon as it is idle.
-    Closing,
+    Passivating,
     /// Even if it has open replies, whose callers can no longer make it answer.
-    Hurrying,
-    Gone,
+    Forcing,
+    Stopped,
 }
 
-pub(crate) struct Site {
+pub(crate) struct SiloShared {
     pub(crate) runtime: Handle,
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) storage: Option<Arc<Storage>>,
     pub(crate) reminders: Option<Arc<Reminders>>,
     /// Weak, because each kind holds the site.
-    pub(crate) kinds: OnceLock<Weak<Kinds>>,
+    pub(crate) catalog: OnceLock<Weak<Catalog>>,
     /// Set before any grain can be called, if the silo is in a cluster.
-    pub(crate) fabric: OnceLock<Arc<dyn ClusterBackend>>,
-    pub(crate) asked_to_end: CancellationToken,
+    pub(crate) cluster: OnceLock<Arc<dyn ClusterBackend>>,
+    pub(crate) shutdown_requested: CancellationToken,
     pub(crate) ended: CancellationToken,
     /// The first commit that failed during the shutdown, and how many did.
     pub(crate) losses: Mutex<Option<(String, usize)>>,
-    pub(crate) cut_off: CutOff,
+    pub(crate) loop_breaker: LoopBreaker,
     phase: AtomicU8,
     /// Grains that can move to another silo take their new mail with them.
-    is_handing_over: AtomicBool,
+    is_handing_off: AtomicBool,
     /// As `phase`, for leaving a cluster that the silo may return to.
     step_down: AtomicU8,
     /// Activations of every kind.
@@ -54,37 +54,38 @@ pub(crate) struct Site {
 }
 
 /// The fault of a call to a silo that has shut down or is doing so.
-pub(crate) fn gone() -> CallError {
+pub(crate) fn silo_stopped() -> CallError {
     CallError::not_run(ErrorKind::Stopped).because("the silo has shut down")
 }
 
 /// The fault of a change that was on its way to the store when the silo ended.
-pub(crate) fn cut_off() -> CallError {
+pub(crate) fn store_cut_off() -> CallError {
     CallError::maybe_run(ErrorKind::Stopped).because("the silo shut down before the store answered")
 }
 
-impl Site {
+impl SiloShared {
     pub(crate) fn new(
         runtime: Handle,
         backlog: Arc<Backlog>,
         storage: Option<Arc<Storage>>,
         reminders: Option<Arc<Reminders>>,
     ) -> Arc<Self> {
-        let (kinds, fabric, asked_to_end, ended, losses, phase, live, emptied) = Default::default();
+        let (catalog, cluster, shutdown_requested, ended, losses, phase, live, emptied) =
+            Default::default();
         Arc::new(Self {
             runtime,
             backlog,
             storage,
             reminders,
-            kinds,
-            fabric,
-            asked_to_end,
+            catalog,
+            cluster,
+            shutdown_requested,
             ended,
             losses,
             phase,
-            is_handing_over: AtomicBool::new(false),
+            is_handing_off: AtomicBool::new(false),
             step_down: AtomicU8::new(0),
-            cut_off: CutOff::default(),
+            loop_breaker: LoopBreaker::default(),
             live,
             emptied,
         })
@@ -99,8 +100,8 @@ impl Site {
         self.phase.fetch_max(phase as u8, SeqCst);
     }
 
-    pub(crate) fn is_handing_over(&self) -> bool {
-        self.is_handing_over.load(SeqCst)
+    pub(crate) fn is_handing_off(&self) -> bool {
+        self.is_handing_off.load(SeqCst)
     }
 
     /// A shutdown takes over from a step down.
@@ -113,28 +114,28 @@ impl Site {
         self.step_down.store(phase.map_or(0, |phase| phase as u8), SeqCst);
     }
 
-    pub(crate) fn hand_over(&self) {
-        self.is_handing_over.store(true, SeqCst);
+    pub(crate) fn hand_off(&self) {
+        self.is_handing_off.store(true, SeqCst);
     }
 
     /// Refuses later calls from outside, and wakes the task that shuts the silo down.
-    pub(crate) fn ask_to_end(&self) {
+    pub(crate) fn request_shutdown(&self) {
         self.reach(Phase::Draining);
-        self.asked_to_end.cancel();
+        self.shutdown_requested.cancel();
     }
 
     /// Whether the code that runs now may call a grain.
     #[inline]
     pub(crate) fn admit(&self) -> Result<(), CallError> {
         let is_admitted = !self.has_reached(Phase::Draining)
-            || (!self.has_reached(Phase::Gone) && current_host().is_some());
-        if is_admitted { Ok(()) } else { Err(gone()) }
+            || (!self.has_reached(Phase::Stopped) && current_host().is_some());
+        if is_admitted { Ok(()) } else { Err(silo_stopped()) }
     }
 
     /// Counts a new activation. It is counted first, so that a shutdown sees it or refuses it.
     pub(crate) fn enter(&self, is_admitted: bool) -> Result<(), CallError> {
         self.live.fetch_add(1, SeqCst);
-        let is_admitted = is_admitted && !self.has_reached(Phase::Gone);
+        let is_admitted = is_admitted && !self.has_reached(Phase::Stopped);
         if is_admitted { Ok(()) } else { self.admit().inspect_err(|_| self.leave()) }
     }
 
@@ -160,8 +161,8 @@ impl Site {
 
     pub(crate) fn storage(&self) -> Result<&Arc<Storage>, CallError> {
         let none = || CallError::not_run(ErrorKind::Unsupported).because("the silo has no store");
-        if self.has_reached(Phase::Gone) {
-            Err(gone())
+        if self.has_reached(Phase::Stopped) {
+            Err(silo_stopped())
         } else {
             self.storage.as_ref().ok_or_else(none)
         }

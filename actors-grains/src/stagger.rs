@@ -6,7 +6,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::sleep;
 
 /// How long an attempt may be silent before the next starts as well.
-const PATIENCE: Duration = Duration::from_millis(250);
+const STAGGER: Duration = Duration::from_millis(250);
 
 /// Starts each attempt once the one before has failed or been silent, and drops the rest at the first
 /// success. Each needs a time limit of its own.
@@ -22,7 +22,7 @@ pub async fn first_to_succeed<T, E>(
                 Ok(value) => return Ok(value),
                 Err(failure) => failures.push(failure),
             },
-            () = sleep(PATIENCE), if waiting.len() > 0 => {}
+            () = sleep(STAGGER), if waiting.len() > 0 => {}
         }
     }
     Err(failures)

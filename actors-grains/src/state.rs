@@ -5,7 +5,7 @@ mod journal;
 mod stored;
 mod versions;
 
-pub(crate) use self::journal::{Journal, Standing};
+pub(crate) use self::journal::{CommitPipeline, PipelineStatus};
 pub(crate) use self::versions::restore;
 pub use self::{
     stored::Stored,

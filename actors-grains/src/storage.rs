@@ -23,10 +23,10 @@ use tokio::{sync::oneshot, time::Instant};
 use crate::{
     Store, StoreError,
     admission::Admission,
-    backlog::{Backlog, Chore},
+    backlog::{Backlog, BacklogEntry},
     batcher::{Queue, batcher},
-    site::gone,
-    state::Journal,
+    site::silo_stopped,
+    state::CommitPipeline,
     store::{GrainId, Record},
 };
 
@@ -42,7 +42,7 @@ pub(crate) struct Storage {
     store: Mutex<Option<Arc<dyn Store>>>,
     is_shared: bool,
     loads: Queue<Load>,
-    commits: Queue<(Arc<Journal>, Chore)>,
+    commits: Queue<(Arc<CommitPipeline>, BacklogEntry)>,
     backlog: Arc<Backlog>,
     pub(crate) admission: Admission,
     /// A commit has failed, and no probe has written since.
@@ -134,8 +134,8 @@ impl Storage {
     pub(crate) async fn load(&self, grain: GrainId) -> Result<Option<Record>, CallError> {
         let (loaded, record) = oneshot::channel();
         self.admission.loads.count_queued();
-        self.loads.send((grain, loaded)).map_err(|_| gone())?;
-        record.await.map_err(|_| gone())?
+        self.loads.send((grain, loaded)).map_err(|_| silo_stopped())?;
+        record.await.map_err(|_| silo_stopped())?
     }
 
     async fn load_batch(&self, mut batch: Vec<Load>) {
@@ -154,23 +154,23 @@ impl Storage {
     }
 
     /// Puts a journal's sealed state in a coming batch.
-    pub(crate) fn commit(&self, journal: Arc<Journal>) {
+    pub(crate) fn commit(&self, pipeline: Arc<CommitPipeline>) {
         self.admission.commits.count_queued();
-        if let Err(refused) = self.commits.send((journal, self.backlog.add())) {
-            refused.0.0.fail(gone());
+        if let Err(refused) = self.commits.send((pipeline, self.backlog.add())) {
+            refused.0.0.fail(silo_stopped());
         }
     }
 
-    async fn commit_batch(&self, batch: Vec<(Arc<Journal>, Chore)>) {
+    async fn commit_batch(&self, batch: Vec<(Arc<CommitPipeline>, BacklogEntry)>) {
         let mut rest =
-            batch.iter().filter_map(|(journal, _)| Some((journal, journal.begin_write()?)));
+            batch.iter().filter_map(|(pipeline, _)| Some((pipeline, pipeline.begin_write()?)));
         loop {
-            let (mut journals, mut writes, mut bytes) = (Vec::new(), Vec::new(), 0);
+            let (mut pipelines, mut writes, mut bytes) = (Vec::new(), Vec::new(), 0);
             while bytes < LARGEST_TRANSACTION
-                && let Some((journal, write)) = rest.next()
+                && let Some((pipeline, write)) = rest.next()
             {
                 bytes += write.record().map_or(0, |record| record.data().len());
-                journals.push(journal);
+                pipelines.push(pipeline);
                 writes.push(write);
             }
             if writes.is_empty() {
@@ -185,8 +185,8 @@ impl Storage {
             }
             measure(Measure::CommitTime, "", "", began.elapsed().as_secs_f64());
             measure(Measure::BatchSize, "", "", writes.len() as f64);
-            for ((journal, write), made) in journals.into_iter().zip(writes).zip(made) {
-                journal.end_write(write, made);
+            for ((pipeline, write), made) in pipelines.into_iter().zip(writes).zip(made) {
+                pipeline.end_write(write, made);
             }
         }
     }
@@ -195,7 +195,7 @@ impl Storage {
         self.call(|store| async move { store.close().await }).await
     }
 
-    pub(crate) fn let_go(&self) {
+    pub(crate) fn drop_store(&self) {
         let _store = self.store.lock().take();
     }
 }

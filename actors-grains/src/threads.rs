@@ -57,7 +57,7 @@ fn hold_paused_clock() -> Option<mpsc::Sender<()>> {
     }
     // Those that are queued hold the clock already.
     let queued = QUEUED.try_with(Arc::clone).ok();
-    let queued = queued.filter(|it| Arc::strong_count(it) <= MOST_QUEUED_HOLDS)?;
+    let queued = queued.filter(|queued| Arc::strong_count(queued) <= MOST_QUEUED_HOLDS)?;
     let (hold, released) = mpsc::channel();
     runtime.spawn_blocking(move || {
         drop(queued);

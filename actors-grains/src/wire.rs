@@ -52,7 +52,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
     fn read(from: &mut &[u8], name: &'static str) -> Result<T, BoxError> {
         match find(from, name)? {
             Some(value) => {
-                format::decode(value).map_err(|it| format!("argument `{name}`: {it}").into())
+                format::decode(value).map_err(|cause| format!("argument `{name}`: {cause}").into())
             }
             None => format::decode(NIL).map_err(|_| format!("argument `{name}` is missing").into()),
         }
@@ -65,7 +65,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
                 let encoded = async move {
                     let value = poll_fn(|task| answer.poll(task.waker())).await?;
                     format::encode(&value)
-                        .map_err(|it| CallError::maybe_run(ErrorKind::Codec).because(it))
+                        .map_err(|cause| CallError::maybe_run(ErrorKind::Codec).because(cause))
                 };
                 (reply, Box::pin(encoded))
             },

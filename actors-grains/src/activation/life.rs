@@ -12,12 +12,12 @@ use actors_core::{
 use futures::FutureExt;
 use tokio::{task::coop, time::timeout};
 
-use super::{Home, Leave, steward::Minder};
+use super::{ActivationShared, PassivationRequest, steward::GrainTurnHooks};
 use crate::{
     Grain, Stored,
-    backlog::Chore,
+    backlog::BacklogEntry,
     cluster::{Lease, evicted, forward},
-    site::{Phase, cut_off, gone},
+    site::{Phase, silo_stopped, store_cut_off},
     state::restore,
 };
 
@@ -26,32 +26,36 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// Callers that come back at once must not put off that try for ever.
 const MOST_REFUSED: usize = 65_536;
 
-pub(crate) fn launch<G: Grain>(runner: Runner<G>, home: Arc<Home<G>>, lease: Option<Arc<Lease>>) {
-    let (cell_ref, loading) = (runner.cell_ref(), Some(home.kind.site.backlog.add()));
-    host::launch(Life {
+pub(crate) fn launch<G: Grain>(
+    runner: Runner<G>,
+    shared: Arc<ActivationShared<G>>,
+    lease: Option<Arc<Lease>>,
+) {
+    let (cell_ref, loading) = (runner.cell_ref(), Some(shared.grain_type.silo.backlog.add()));
+    host::launch(ActivationTask {
         at_start: Progress::of(&cell_ref),
         cell_ref,
         runner,
-        home,
+        shared,
         loading,
         load_error: None,
         lease,
         mailbox_first: false,
-        has_retired: false,
+        has_left_table: false,
     });
 }
 
-struct Life<G: Grain> {
+struct ActivationTask<G: Grain> {
     runner: Runner<G>,
-    home: Arc<Home<G>>,
+    shared: Arc<ActivationShared<G>>,
     cell_ref: CellRef,
     at_start: Progress,
-    loading: Option<Chore>,
+    loading: Option<BacklogEntry>,
     load_error: Option<Box<CallError>>,
     lease: Option<Arc<Lease>>,
     /// The last state's feeds ended it before any mail had a turn.
     mailbox_first: bool,
-    has_retired: bool,
+    has_left_table: bool,
 }
 
 /// How far the mailbox has been worked off.
@@ -71,13 +75,13 @@ impl Progress {
 /// How one state ended.
 enum Ending {
     /// On request.
-    Left,
+    Requested,
     Failed,
     /// Trying again at once would end the same way, so the calls that wait are failed with this.
-    Unable(CallError),
+    Refusing(CallError),
 }
 
-impl<G: Grain> Lifecycle for Life<G> {
+impl<G: Grain> Lifecycle for ActivationTask<G> {
     type Actor = G;
 
     fn runner(&mut self) -> &mut Runner<G> {
@@ -93,17 +97,17 @@ impl<G: Grain> Lifecycle for Life<G> {
                 self.load_error = Some(Box::new(error));
                 not_started(StopReason::StartFailed(start_error(
                     G::__NAME,
-                    Some(&self.home.identity.name),
+                    Some(&self.shared.identity.name),
                     cause,
                 )))
             })?;
-        let home = &*self.home;
-        home.tracker.begin_state();
-        let factory = home.kind.factory.as_ref().expect("only a hosted type is activated");
+        let shared = &*self.shared;
+        shared.tracker.begin_incarnation();
+        let factory = shared.grain_type.factory.as_ref().expect("only a hosted type is activated");
         self.runner.build_state(|cx| {
             let mut grain = factory(G::__wrap(stored), cx);
-            match (&home.journal, G::__stored(&mut grain)) {
-                (Some(journal), Some(stored)) if !Stored::belongs_to(stored, journal) => {
+            match (&shared.pipeline, G::__stored(&mut grain)) {
+                (Some(pipeline), Some(stored)) if !Stored::belongs_to(stored, pipeline) => {
                     Err("it must put the `Stored` that it is given in the `#[state]` field".into())
                 }
                 _ => Ok(grain),
@@ -113,39 +117,39 @@ impl<G: Grain> Lifecycle for Life<G> {
 
     fn started(&mut self) {
         count(Count::Activation, G::__NAME, "");
-        self.home.announce_start(&Ok(()));
-        let hooks = Minder::new(self.home.clone(), self.cell_ref.clone());
+        self.shared.announce_start(&Ok(()));
+        let hooks = GrainTurnHooks::new(self.shared.clone(), self.cell_ref.clone());
         self.runner.set_hooks(hooks, self.mailbox_first);
     }
 
     async fn stop(&mut self, exit: Exit) -> Option<StopReason> {
         let ending = if exit.has_started {
-            self.wind_up(exit.reason).await
+            self.end_incarnation(exit.reason).await
         } else {
             self.end_failed_start(exit.reason).await
         };
-        let ending = if self.home.is_evicted() { Ending::Unable(evicted()) } else { ending };
-        if let Ending::Unable(error) = &ending {
-            self.turn_away(error).await;
+        let ending = if self.shared.is_evicted() { Ending::Refusing(evicted()) } else { ending };
+        if let Ending::Refusing(error) = &ending {
+            self.refuse_queued(error).await;
         }
-        self.has_retired = self.retire().await;
-        if self.has_retired {
+        self.has_left_table = self.leave_table().await;
+        if self.has_left_table {
             return Some(StopReason::Normal);
         }
-        self.home.change_requests(|requests| requests.renew(&self.cell_ref));
-        self.runner.next_incarnation(!matches!(ending, Ending::Left));
+        self.shared.change_requests(|requests| requests.renew(&self.cell_ref));
+        self.runner.next_incarnation(!matches!(ending, Ending::Requested));
         None
     }
 }
 
-impl<G: Grain> Life<G> {
+impl<G: Grain> ActivationTask<G> {
     async fn end_failed_start(&mut self, reason: StopReason) -> Ending {
         let ending = if let StopReason::StartFailed(error) = reason {
-            self.home.announce_start(&Err(error.clone()));
+            self.shared.announce_start(&Err(error.clone()));
             let start_failed = || CallError::not_run(ErrorKind::StartFailed).because(error);
-            Ending::Unable(self.load_error.take().map_or_else(start_failed, |error| *error))
+            Ending::Refusing(self.load_error.take().map_or_else(start_failed, |error| *error))
         } else {
-            Ending::Left
+            Ending::Requested
         };
         self.discard(None).await;
         ending
@@ -153,90 +157,93 @@ impl<G: Grain> Life<G> {
 
     /// `None` if it is killed meanwhile.
     async fn load(&mut self) -> Option<Result<Stored<G::State>, CallError>> {
-        let (home, _loading) = (&*self.home, self.loading.take());
+        let (shared, _loading) = (&*self.shared, self.loading.take());
         let load = async {
-            if home.kind.site.has_reached(Phase::Gone) {
-                return Err(gone());
+            if shared.grain_type.silo.has_reached(Phase::Stopped) {
+                return Err(silo_stopped());
             }
-            permitted(home).await?;
-            let Some(journal) = &home.journal else { return Ok(Stored::new(Default::default())) };
-            let record = journal.storage().load(home.identity.id.clone()).await?;
-            permitted(home).await?;
+            permitted(shared).await?;
+            let Some(pipeline) = &shared.pipeline else {
+                return Ok(Stored::new(Default::default()));
+            };
+            let record = pipeline.storage().load(shared.identity.id.clone()).await?;
+            permitted(shared).await?;
             let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
-            journal.open(record.as_ref().map(|record| record.revision()), task);
+            pipeline.open(record.as_ref().map(|record| record.revision()), task);
             let state = record.as_ref().map(restore::<G>).transpose()?;
-            Ok(Stored::linked(state.unwrap_or_default(), journal))
+            Ok(Stored::linked(state.unwrap_or_default(), pipeline))
         };
         let loaded = self.runner.wait_for(load.boxed()).await?;
         let loaded = loaded
             .unwrap_or_else(|panic| Err(CallError::not_run(ErrorKind::StartFailed).because(panic)));
-        Some(loaded.inspect_err(|fault| {
-            let (grain, key, error) = (G::__GRAIN.name, &*home.identity.name, fault.to_string());
+        Some(loaded.inspect_err(|error| {
+            let (grain, key, error) = (G::__GRAIN.name, &*shared.identity.name, error.to_string());
             count(Count::LoadFailure, G::__NAME, "");
             log_limited!(error, "actors_grains", grain, grain, key, error, "load failed");
         }))
     }
 
-    async fn wind_up(&mut self, reason: StopReason) -> Ending {
+    async fn end_incarnation(&mut self, reason: StopReason) -> Ending {
         let Progress { end, queued, handled } = self.at_start;
-        let took_no_mail = queued > 0 && self.cell_ref.queued_before(end) == queued;
+        let took_no_message = queued > 0 && self.cell_ref.queued_before(end) == queued;
         self.mailbox_first =
-            took_no_mail && !self.mailbox_first && self.cell_ref.stats().handled() > handled;
-        let took_no_mail = took_no_mail && !self.mailbox_first;
+            took_no_message && !self.mailbox_first && self.cell_ref.stats().handled() > handled;
+        let took_no_message = took_no_message && !self.mailbox_first;
 
         count(Count::Passivation, G::__NAME, "");
-        self.home.requests.lock().has_started = false;
-        let left_by_itself = matches!(self.home.request(), Some(Leave::Now));
-        let failure = || self.home.journal.as_ref().and_then(|journal| journal.failure());
-        let hook = match reason.is_normal() && failure().is_none() && !self.home.is_evicted() {
+        self.shared.requests.lock().has_started = false;
+        let stopped_itself =
+            matches!(self.shared.passivation_request(), Some(PassivationRequest::Now));
+        let failure = || self.shared.pipeline.as_ref().and_then(|pipeline| pipeline.failure());
+        let hook = match reason.is_normal() && failure().is_none() && !self.shared.is_evicted() {
             true => self.passivate().await,
             false => StopReason::Normal,
         };
         self.discard(reason.failure().or(hook.failure())).await;
 
-        let lost = self.home.journal.as_ref().and_then(|journal| journal.failure());
-        let site = &self.home.kind.site;
-        if let Some(fault) = lost.as_ref().filter(|_| site.has_reached(Phase::Draining)) {
-            let first = || (self.home.identity.error("save", fault.clone()).to_string(), 0);
-            site.losses.lock().get_or_insert_with(first).1 += 1;
+        let lost = self.shared.pipeline.as_ref().and_then(|pipeline| pipeline.failure());
+        let silo = &self.shared.grain_type.silo;
+        if let Some(error) = lost.as_ref().filter(|_| silo.has_reached(Phase::Draining)) {
+            let first = || (self.shared.identity.error("save", error.clone()).to_string(), 0);
+            silo.losses.lock().get_or_insert_with(first).1 += 1;
         }
         let start_failed = || CallError::not_run(ErrorKind::StartFailed);
         match (lost, reason.failure()) {
-            (Some(fault), _) if took_no_mail => {
-                Ending::Unable(CallError::not_run(fault.kind()).because(fault.to_string()))
+            (Some(error), _) if took_no_message => {
+                Ending::Refusing(CallError::not_run(error.kind()).because(error.to_string()))
             }
-            (_, Some(failure)) if took_no_mail => {
-                Ending::Unable(start_failed().because(failure.clone()))
+            (_, Some(failure)) if took_no_message => {
+                Ending::Refusing(start_failed().because(failure.clone()))
             }
-            (None, None) if took_no_mail && left_by_itself => Ending::Unable(
+            (None, None) if took_no_message && stopped_itself => Ending::Refusing(
                 start_failed().because("the grain stopped itself before its first call"),
             ),
-            (None, None) => Ending::Left,
+            (None, None) => Ending::Requested,
             _ => Ending::Failed,
         }
     }
 
     fn undone(&self, failure: Option<&Failure>) -> CallError {
-        let fault = CallError::maybe_run(ErrorKind::Aborted);
+        let error = CallError::maybe_run(ErrorKind::Aborted);
         match failure {
-            Some(failure) => fault.because(format!("its changes were undone because {failure}")),
-            None => fault.because("its changes were undone because the grain was killed"),
+            Some(failure) => error.because(format!("its changes were undone because {failure}")),
+            None => error.because("its changes were undone because the grain was killed"),
         }
     }
 
     /// Seals the state, and runs the hook. What a hook changes is kept unless it panics or overruns.
     async fn passivate(&mut self) -> StopReason {
-        self.seal();
+        self.stage();
         let limit = G::__GRAIN.on_stop_timeout;
-        if self.home.kind.site.has_reached(Phase::Draining) {
-            self.home.tracker.begin_stop_hook();
+        if self.shared.grain_type.silo.has_reached(Phase::Draining) {
+            self.shared.tracker.begin_stop_hook();
         }
         let reason = {
             let mut hook = pin!(self.runner.shut_down(StopReason::Normal, true));
             match timeout(limit, &mut hook).await {
                 Ok(reason) => reason,
                 Err(_) => {
-                    let (grain, key) = (G::__GRAIN.name, &*self.home.identity.name);
+                    let (grain, key) = (G::__GRAIN.name, &*self.shared.identity.name);
                     log_limited!(
                         warn,
                         "actors_grains",
@@ -252,58 +259,58 @@ impl<G: Grain> Life<G> {
             }
         };
         if reason.is_normal() || reason.failure().is_some_and(|failure| !failure.is_panic()) {
-            self.seal();
+            self.stage();
         }
         reason
     }
 
-    fn seal(&mut self) {
+    fn stage(&mut self) {
         let stored = self.runner.state().and_then(G::__stored);
-        if let (Some(journal), Some(stored)) = (&self.home.journal, stored) {
-            Stored::adopt(stored, journal);
-            Stored::seal(stored, journal);
+        if let (Some(pipeline), Some(stored)) = (&self.shared.pipeline, stored) {
+            Stored::attach(stored, pipeline);
+            Stored::stage(stored, pipeline);
         }
     }
 
     /// Drops the state, fails the answers that saw unsealed changes, and waits for the sealed ones.
     async fn discard(&mut self, failure: Option<&Failure>) {
-        if let Some(journal) = &self.home.journal {
-            journal.close();
+        if let Some(pipeline) = &self.shared.pipeline {
+            pipeline.close();
             // A turn that fails is reported as that, but nothing else tells of one that is killed.
             if failure.is_none() {
-                journal.dirt.end_turn();
+                pipeline.dirty_turns.end_turn();
             }
-            journal.undo(&self.undone(failure));
+            pipeline.undo(&self.undone(failure));
         }
         self.runner.shut_down(StopReason::Normal, false).await;
         self.runner.drop_state(StopReason::Normal);
-        if let Some(journal) = &self.home.journal {
-            poll_fn(|_| journal.poll_committed()).await;
+        if let Some(pipeline) = &self.shared.pipeline {
+            poll_fn(|_| pipeline.poll_committed()).await;
         }
     }
 
-    async fn turn_away(&mut self, fault: &CallError) {
+    async fn refuse_queued(&mut self, error: &CallError) {
         for _ in 0..MOST_REFUSED {
             let Some(envelope) = self.runner.take_message() else { break };
-            self.runner.refuse(envelope, fault.clone());
+            self.runner.refuse(envelope, error.clone());
             coop::consume_budget().await;
         }
-        let site = &self.home.kind.site;
-        let _ends_early = timeout(RETRY_PAUSE, site.asked_to_end.cancelled()).await;
+        let silo = &self.shared.grain_type.silo;
+        let _ends_early = timeout(RETRY_PAUSE, silo.shutdown_requested.cancelled()).await;
     }
 
     /// Leaves the table, unless there is more to do.
-    async fn retire(&mut self) -> bool {
-        let hands_over = self.home.kind.hands_over();
+    async fn leave_table(&mut self) -> bool {
+        let hands_off = self.shared.grain_type.hands_off();
         loop {
             let mut is_wanted = false;
-            let has_left = self.home.kind.remove_if(&self.home, |is_held| {
-                is_wanted = (!hands_over && self.cell_ref.has_messages())
-                    || !self.home.requests.lock().awaiting_start.is_empty();
+            let has_left = self.shared.grain_type.remove_if(&self.shared, |is_held| {
+                is_wanted = (!hands_off && self.cell_ref.has_messages())
+                    || !self.shared.requests.lock().awaiting_start.is_empty();
                 !is_wanted && !is_held
             });
-            if has_left && hands_over {
-                self.hand_over();
+            if has_left && hands_off {
+                self.hand_off();
             }
             if has_left || is_wanted {
                 return has_left;
@@ -314,40 +321,40 @@ impl<G: Grain> Life<G> {
     }
 
     /// Sends the mail to wherever the grain goes next. It must have left the table, or it would come back.
-    fn hand_over(&mut self) {
-        let Some(routes) = self.home.kind.routes() else { return };
+    fn hand_off(&mut self) {
+        let Some(routes) = self.shared.grain_type.routes() else { return };
         while self.cell_ref.has_messages() {
             let Some(envelope) = self.runner.take_message() else { continue };
             // A turn here that waits for it keeps the silo from stepping down.
-            let from_a_turn = self.home.kind.steps_down()
+            let from_a_turn = self.shared.grain_type.steps_down()
                 && envelope.header.is_ask()
-                && (envelope.header.is_from_a_turn() || self.home.is_asked_by_far_turns());
-            let key = self.home.identity.id.key();
-            if let Err((envelope, fault)) = forward(routes, key, envelope, from_a_turn) {
-                self.runner.refuse(envelope, fault);
+                && (envelope.header.is_from_a_turn() || self.shared.is_asked_by_remote_turns());
+            let key = self.shared.identity.id.key();
+            if let Err((envelope, error)) = forward(routes, key, envelope, from_a_turn) {
+                self.runner.refuse(envelope, error);
             }
         }
     }
 }
 
-async fn permitted<G: Grain>(home: &Home<G>) -> Result<(), CallError> {
-    while let Some(permit) = home.permit.as_ref().filter(|permit| !permit.holds()) {
+async fn permitted<G: Grain>(shared: &ActivationShared<G>) -> Result<(), CallError> {
+    while let Some(permit) = shared.permit.as_ref().filter(|permit| !permit.holds()) {
         permit.regained().await.ok().filter(|holds| *holds).ok_or_else(evicted)?;
     }
     Ok(())
 }
 
 /// Also reached when the runtime shuts down under an activation.
-impl<G: Grain> Drop for Life<G> {
+impl<G: Grain> Drop for ActivationTask<G> {
     fn drop(&mut self) {
-        if !self.has_retired {
-            self.home.kind.remove_if(&self.home, |_| true);
-            self.home.journal.iter().for_each(|journal| journal.fail(cut_off()));
+        if !self.has_left_table {
+            self.shared.grain_type.remove_if(&self.shared, |_| true);
+            self.shared.pipeline.iter().for_each(|pipeline| pipeline.fail(store_cut_off()));
         }
-        self.home.requests.lock().awaiting_start.clear();
+        self.shared.requests.lock().awaiting_start.clear();
         self.runner.end(StopReason::Normal);
         // Only now that its state is saved and gone, and before the silo can see itself empty.
         self.lease = None;
-        self.home.kind.site.leave();
+        self.shared.grain_type.silo.leave();
     }
 }

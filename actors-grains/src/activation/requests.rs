@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 #[derive(Default)]
 pub(super) struct Requests {
     /// `cx.stop()`.
-    pub(super) leave_now: bool,
+    pub(super) passivate_now: bool,
     /// The last call, as of when the grain was found idle.
     pub(super) idle_since: Option<u64>,
     stops: VecDeque<Position>,
@@ -24,7 +24,7 @@ pub(super) struct Requests {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Leave {
+pub(super) enum PassivationRequest {
     /// If this is still the last call.
     IfIdle(u64),
     After(Position),
@@ -34,16 +34,19 @@ pub(super) enum Leave {
 
 impl Requests {
     /// The request that ends the state soonest.
-    pub(super) fn leave(&self) -> Option<Leave> {
-        let stop = self.stops.front().copied().map(Leave::After);
-        self.leave_now.then_some(Leave::Now).or(stop).or(self.idle_since.map(Leave::IfIdle))
+    pub(super) fn passivation_request(&self) -> Option<PassivationRequest> {
+        let stop = self.stops.front().copied().map(PassivationRequest::After);
+        self.passivate_now
+            .then_some(PassivationRequest::Now)
+            .or(stop)
+            .or(self.idle_since.map(PassivationRequest::IfIdle))
     }
 
     /// Asks for a stop after what is queued now, and gives its number.
     pub(super) fn add_stop(&mut self, cell_ref: &CellRef) -> u64 {
-        let mark = cell_ref.end_position();
-        if self.stops.back() != Some(&mark) {
-            self.stops.push_back(mark);
+        let position = cell_ref.end_position();
+        if self.stops.back() != Some(&position) {
+            self.stops.push_back(position);
         }
         self.stops_done + self.stops.len() as u64
     }
@@ -54,8 +57,8 @@ impl Requests {
 
     /// A state has ended, and another is to follow.
     pub(super) fn renew(&mut self, cell_ref: &CellRef) {
-        (self.leave_now, self.idle_since) = (false, None);
-        while self.stops.front().is_some_and(|mark| cell_ref.queued_before(*mark) <= 0) {
+        (self.passivate_now, self.idle_since) = (false, None);
+        while self.stops.front().is_some_and(|position| cell_ref.queued_before(*position) <= 0) {
             self.stops.pop_front();
             self.stops_done += 1;
         }

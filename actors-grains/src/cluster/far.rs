@@ -21,15 +21,15 @@ use actors_core::{
 };
 
 use super::{Op, RemoteRequest, RemoteRouter};
-use crate::{Grain, drain::Trail, format, identity::name_of};
+use crate::{Grain, drain::ChainHistory, format, identity::name_of};
 
 /// A call on its way. Dropping it fails it.
 pub struct RemoteCall {
     request: RemoteRequest<'static>,
     /// `None` if the caller cannot take it back.
-    ticket: Option<SendClaim>,
+    claim: Option<SendClaim>,
     /// Whether a silo may have started it.
-    is_out: bool,
+    is_sent: bool,
     reply: ReplyTo,
     put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
     /// `None` unless it carries a message.
@@ -65,8 +65,8 @@ impl RemoteCall {
                 from_a_turn: current_host().is_some(),
                 ..RemoteRequest::new(op, handler)
             },
-            ticket: None,
-            is_out: false,
+            claim: None,
+            is_sent: false,
             reply,
             put: |reply, _| {
                 reply.put(());
@@ -147,30 +147,30 @@ impl RemoteCall {
     /// As [`Self::refuse`], for overload.
     pub fn shed(self, key: &[u8], overloaded: Overloaded) -> CallError {
         let Callee { actor, handler, name_of, .. } = self.callee.as_ref().expect("it is an ask");
-        let fault = overloaded.report(
+        let error = overloaded.report(
             "the calls on their way to it",
             actor,
             name_of(key).as_deref(),
             handler,
         );
-        self.refuse(fault)
+        self.refuse(error)
     }
 
     /// Whether its caller has taken it back, or its deadline has passed.
     pub fn is_stale(&self) -> bool {
-        self.ticket.as_ref().is_some_and(SendClaim::is_withdrawn) || self.request.is_expired()
+        self.claim.as_ref().is_some_and(SendClaim::is_withdrawn) || self.request.is_expired()
     }
 
     /// Notes that it is about to be sent. False if its caller has taken it back.
     pub fn mark_sent(&mut self) -> bool {
-        self.is_out = self.ticket.as_ref().is_none_or(SendClaim::take);
-        self.is_out
+        self.is_sent = self.claim.as_ref().is_none_or(SendClaim::take);
+        self.is_sent
     }
 
     /// Notes that it certainly did not start.
     pub fn mark_unsent(&mut self) {
-        self.is_out = false;
-        self.ticket.iter().for_each(SendClaim::give_back);
+        self.is_sent = false;
+        self.claim.iter().for_each(SendClaim::give_back);
     }
 
     /// Ends it with its host's answer.
@@ -188,18 +188,18 @@ impl RemoteCall {
     }
 
     /// Ends it without an answer.
-    pub fn fail(mut self, fault: CallError) {
-        self.end_badly(fault);
+    pub fn fail(mut self, error: CallError) {
+        self.end_with_error(error);
     }
 
     /// Ends it as its sender learns of the refusal in another way.
-    pub fn refuse(mut self, fault: CallError) -> CallError {
+    pub fn refuse(mut self, error: CallError) -> CallError {
         self.request.op = Op::Ask;
-        self.end_badly(fault.clone());
-        fault
+        self.end_with_error(error.clone());
+        error
     }
 
-    fn end_badly(&mut self, fault: CallError) {
+    fn end_with_error(&mut self, error: CallError) {
         if std::mem::replace(&mut self.request.op, Op::Ask) == Op::Tell
             && !self.is_awaited()
             && let Some(Callee { actor, grain, handler, key, name_of }) = self.callee.take()
@@ -212,19 +212,21 @@ impl RemoteCall {
                 grain,
                 key = name_of(&key),
                 handler,
-                why = fault.to_string(),
+                why = error.to_string(),
                 "dead letter"
             );
         }
-        std::mem::take(&mut self.reply).fail(fault);
+        std::mem::take(&mut self.reply).fail(error);
     }
 }
 
 impl Drop for RemoteCall {
     fn drop(&mut self) {
         if self.is_awaited() || self.request.op == Op::Tell {
-            let fault = if self.is_out { CallError::maybe_run } else { CallError::not_run };
-            self.end_badly(fault(ErrorKind::Stopped).because("the caller's silo has shut down"));
+            let error = if self.is_sent { CallError::maybe_run } else { CallError::not_run };
+            self.end_with_error(
+                error(ErrorKind::Stopped).because("the caller's silo has shut down"),
+            );
         }
     }
 }
@@ -235,13 +237,13 @@ impl fmt::Debug for RemoteCall {
     }
 }
 
-pub(crate) fn send_far<G: Grain>(
+pub(crate) fn send_remote<G: Grain>(
     routes: &Arc<dyn RemoteRouter>,
     key: &[u8],
     Envelope { message, header }: Envelope<G>,
     send_mode: SendMode<'_>,
     timeout: Option<Duration>,
-    trail: Option<Arc<Trail>>,
+    history: Option<Arc<ChainHistory>>,
 ) -> Result<(), Box<PendingSend>> {
     let (index, arguments) = (G::handler_index(&message), encode::<G>(&message)?);
     let (reply, trace) = header.into_reply_and_trace();
@@ -250,18 +252,18 @@ pub(crate) fn send_far<G: Grain>(
         return Ok(());
     }
 
-    let ticket = SendClaim::default();
+    let claim = SendClaim::default();
     let (op, reply, pending_send) = match send_mode {
-        SendMode::Ask(_) => (Op::Ask, reply, Some(PendingSend::remote(ticket.clone(), None))),
+        SendMode::Ask(_) => (Op::Ask, reply, Some(PendingSend::remote(claim.clone(), None))),
         SendMode::Tell(waker) => {
             let (reply, queued) = channel::<()>(waker);
-            (Op::Tell, reply, Some(PendingSend::remote(ticket.clone(), Some(queued))))
+            (Op::Tell, reply, Some(PendingSend::remote(claim.clone(), Some(queued))))
         }
         SendMode::Try => (Op::Tell, reply, None),
     };
     let mut call = RemoteCall::carrying::<G>(op, key, index, arguments, timeout, reply);
-    (call.request.trace, call.ticket) = (trace.into(), pending_send.is_some().then_some(ticket));
-    call.request.call_chain = trail.map(|trail| trail as CallChain);
+    (call.request.trace, call.claim) = (trace.into(), pending_send.is_some().then_some(claim));
+    call.request.call_chain = history.map(|history| history as CallChain);
     Arc::clone(routes).send(key, call)?;
     pending_send.map_or(Ok(()), Err)
 }
@@ -282,7 +284,7 @@ pub(crate) fn forward<G: Grain>(
     }
     let arguments = match encode::<G>(&envelope.message) {
         Ok(arguments) => arguments,
-        Err(fault) => return Err((envelope, fault)),
+        Err(error) => return Err((envelope, error)),
     };
     let (reply, trace) = envelope.header.into_reply_and_trace();
     if !reply.mark_remote() {

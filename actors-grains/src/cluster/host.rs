@@ -22,11 +22,11 @@ use super::{Lease, Op, Permit, RemoteRequest, step_down::may_activate};
 use crate::{
     Grain,
     activation::Activation,
-    drain::Trail,
+    drain::ChainHistory,
     identity::decode_key,
-    kind::Kind,
-    kinds::Kinds,
-    site::{Phase, Site, gone},
+    kind::GrainType,
+    kinds::Catalog,
+    site::{Phase, SiloShared, silo_stopped},
     wire::EncodedReply,
 };
 
@@ -35,8 +35,8 @@ const CAPACITY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A silo, as its cluster sees it. It keeps nothing alive.
 #[derive(Clone)]
 pub struct WeakSilo {
-    pub(crate) site: Weak<Site>,
-    pub(crate) kinds: Weak<Kinds>,
+    pub(crate) silo: Weak<SiloShared>,
+    pub(crate) catalog: Weak<Catalog>,
     /// The builder's.
     pub shutdown_timeout: Duration,
 }
@@ -52,44 +52,53 @@ pub enum Served {
 }
 
 impl From<CallError> for Served {
-    fn from(fault: CallError) -> Self {
-        Self::Accepted(ready(Err(fault)).boxed())
+    fn from(error: CallError) -> Self {
+        Self::Accepted(ready(Err(error)).boxed())
     }
 }
 
 impl WeakSilo {
     /// The grain types that other silos can call here.
     pub fn grain_types(&self) -> Vec<String> {
-        let of = |kinds: Arc<Kinds>| {
-            kinds.iter().filter(|it| it.can_travel()).map(|it| it.name().to_owned()).collect()
+        let of = |catalog: Arc<Catalog>| {
+            catalog
+                .iter()
+                .filter(|grain_type| grain_type.is_remotely_callable())
+                .map(|grain_type| grain_type.name().to_owned())
+                .collect()
         };
-        self.kinds.upgrade().map(of).unwrap_or_default()
+        self.catalog.upgrade().map(of).unwrap_or_default()
     }
 
     /// Whether it can schedule reminders.
     pub fn has_store(&self) -> bool {
-        self.site.upgrade().is_some_and(|site| site.storage.is_some())
+        self.silo.upgrade().is_some_and(|silo| silo.storage.is_some())
     }
 
     /// How many grains are in its memory.
     pub fn activations(&self) -> usize {
-        self.site.upgrade().map_or(0, |site| site.live())
+        self.silo.upgrade().map_or(0, |silo| silo.live())
     }
 
     /// Has it look for reminders that are due.
     pub fn poll_reminders(&self) {
-        self.site.upgrade().and_then(|site| site.reminders.clone()).inspect(|it| it.look_now());
+        self.silo
+            .upgrade()
+            .and_then(|silo| silo.reminders.clone())
+            .inspect(|reminders| reminders.scan_now());
     }
 
     /// Drops every activation that was under a permit which is now revoked, without hooks or writes.
     pub fn evict(&self, permit: &Arc<Permit>) {
         permit.resume();
-        self.kinds.upgrade().inspect(|kinds| kinds.iter().for_each(|kind| kind.evict()));
+        self.catalog
+            .upgrade()
+            .inspect(|catalog| catalog.iter().for_each(|grain_type| grain_type.evict()));
     }
 
     /// Whether it has been asked to shut down.
     pub fn is_shutting_down(&self) -> bool {
-        self.site.upgrade().is_none_or(|site| site.has_reached(Phase::Draining))
+        self.silo.upgrade().is_none_or(|silo| silo.has_reached(Phase::Draining))
     }
 
     /// Acts on a request before it returns, so that requests keep their order.
@@ -100,9 +109,9 @@ impl WeakSilo {
         request: &RemoteRequest<'_>,
         lease: Option<&Arc<Lease>>,
     ) -> Served {
-        let Some(kinds) = self.kinds.upgrade() else { return Served::Declined };
-        match kinds.named(grain_type).filter(|kind| kind.can_travel()) {
-            Some(kind) => Arc::clone(kind).serve(key, request, lease),
+        let Some(catalog) = self.catalog.upgrade() else { return Served::Declined };
+        match catalog.named(grain_type).filter(|grain_type| grain_type.is_remotely_callable()) {
+            Some(grain_type) => Arc::clone(grain_type).serve(key, request, lease),
             None => unsupported(format!("its silo hosts no type named {grain_type:?}")).into(),
         }
     }
@@ -116,7 +125,7 @@ fn done(work: impl Future<Output = Result<(), CallError>> + Send + 'static) -> E
     work.map(|outcome| outcome.map(|()| Vec::new())).boxed()
 }
 
-impl<G: Grain> Kind<G> {
+impl<G: Grain> GrainType<G> {
     pub(crate) fn serve_request(
         self: Arc<Self>,
         key: &[u8],
@@ -124,10 +133,10 @@ impl<G: Grain> Kind<G> {
         lease: Option<&Arc<Lease>>,
     ) -> Served {
         let found = self.find(key);
-        if self.site.has_reached(Phase::Draining) && !self.admits_late(request, found.is_some()) {
+        if self.silo.has_reached(Phase::Draining) && !self.admits_late(request, found.is_some()) {
             return Served::Declined;
         }
-        if found.is_none() && self.needs_lease() && !may_activate(&self.site, request) {
+        if found.is_none() && self.needs_lease() && !may_activate(&self.silo, request) {
             return Served::Declined;
         }
         if found.is_none() && self.needs_lease() && lease.is_none() {
@@ -140,26 +149,30 @@ impl<G: Grain> Kind<G> {
         };
         let taken = match request.op {
             Op::Ask | Op::Tell => self.deliver(key, request, found.as_deref(), activation),
-            Op::Start => activation().map(|it| it.started()).map(|started| {
+            Op::Start => activation().map(|activation| activation.started()).map(|started| {
                 let failed = |error| CallError::not_run(ErrorKind::StartFailed).because(error);
-                done(async move { started.await.map_err(|_| gone())?.map_err(failed) })
+                done(async move { started.await.map_err(|_| silo_stopped())?.map_err(failed) })
             }),
-            Op::Stop => Ok(done(join_all(self.each(key, |it| it.stop())).map(|_| Ok(())))),
-            Op::Kill => Ok(done(join_all(self.each(key, |it| it.kill())).map(|_| Ok(())))),
+            Op::Stop => {
+                Ok(done(join_all(self.each(key, |activation| activation.stop())).map(|_| Ok(()))))
+            }
+            Op::Kill => {
+                Ok(done(join_all(self.each(key, |activation| activation.kill())).map(|_| Ok(()))))
+            }
             Op::Remind => activation().and_then(|_| {
-                let reminders = self.site.reminders.clone().ok_or_else(gone)?;
-                let (kind, name) = (Arc::clone(&self), request.handler.to_string());
+                let reminders = self.silo.reminders.clone().ok_or_else(silo_stopped)?;
+                let (grain_type, name) = (Arc::clone(&self), request.handler.to_string());
                 let grain = self.id_of(key);
-                Ok(done(async move { reminders.fire(kind, grain, name).await.map(drop) }))
+                Ok(done(async move { reminders.fire(grain_type, grain, name).await.map(drop) }))
             }),
         };
         match taken {
-            Ok(answer) => Served::Accepted(answer),
+            Ok(reply_bytes) => Served::Accepted(reply_bytes),
             // The silo began to leave, or was evicted, since the first look.
-            Err(fault) if matches!(fault.kind(), ErrorKind::Stopped | ErrorKind::Unreachable) => {
+            Err(error) if matches!(error.kind(), ErrorKind::Stopped | ErrorKind::Unreachable) => {
                 Served::Declined
             }
-            Err(fault) => fault.into(),
+            Err(error) => error.into(),
         }
     }
 
@@ -168,10 +181,10 @@ impl<G: Grain> Kind<G> {
     fn admits_late(&self, request: &RemoteRequest<'_>, is_active: bool) -> bool {
         let may_be_awaited = || {
             let overlaps = G::HANDLERS.iter().any(|handler| handler.may_overlap());
-            overlaps && is_active && request.from_a_turn && !self.site.has_reached(Phase::Hurrying)
+            overlaps && is_active && request.from_a_turn && !self.silo.has_reached(Phase::Forcing)
         };
-        !self.site.has_reached(Phase::Gone)
-            && ((request.is_own && (is_active || !self.hands_over())) || may_be_awaited())
+        !self.silo.has_reached(Phase::Stopped)
+            && ((request.is_own && (is_active || !self.hands_off())) || may_be_awaited())
     }
 
     fn deliver(
@@ -188,39 +201,41 @@ impl<G: Grain> Kind<G> {
             .ok_or_else(|| unsupported("its silo knows no such handler".to_owned()))?;
         let message = (wire.read_message)(index, &mut &*request.arguments)
             .map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))?;
-        let timeout = request.deadline.map(|it| it.saturating_duration_since(Instant::now()));
-        let (reply, answer, send_mode) = match request.op {
+        let timeout =
+            request.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let (reply, reply_bytes, send_mode) = match request.op {
             Op::Ask => {
                 let ask =
                     || Some(IncomingAsk { timeout: timeout?, is_follow_up: request.from_a_turn });
                 self.admit_ask(key, found, &G::HANDLERS[index], ask)?;
-                let (reply, answer) = (codec.open)();
-                let answer = match &request.abandoned {
-                    Some(abandoned) => until_abandoned(answer, abandoned),
-                    None => answer,
+                let (reply, reply_bytes) = (codec.open)();
+                let reply_bytes = match &request.abandoned {
+                    Some(abandoned) => until_abandoned(reply_bytes, abandoned),
+                    None => reply_bytes,
                 };
-                (reply, Some(answer), SendMode::Ask(Waker::noop()))
+                (reply, Some(reply_bytes), SendMode::Ask(Waker::noop()))
             }
             _ => (ReplyTo::default(), None, SendMode::Tell(Waker::noop())),
         };
         let activation = activation()?;
         if request.op == Op::Ask && request.from_a_turn {
-            activation.note_ask_of_far_turn();
+            activation.note_ask_from_remote_turn();
         }
-        let trail = request.call_chain.clone().and_then(Trail::of);
-        let header = activation.trace(Header::capture(reply, Some(&request.trace)), trail);
+        let history = request.call_chain.clone().and_then(ChainHistory::of);
+        let header =
+            activation.attach_history(Header::capture(reply, Some(&request.trace)), history);
         let envelope = Envelope { message, header };
         let sent = activation.address.send(
             envelope,
             send_mode,
             &timeout.map_or(CallTimeout::Never, CallTimeout::After),
         );
-        let pending_send = sent.and_then(|()| self.site.backlog.pace(send_mode)).err();
-        Ok(match (pending_send, answer, request.deadline) {
-            (None, Some(answer), None) => answer,
+        let pending_send = sent.and_then(|()| self.silo.backlog.throttle(send_mode)).err();
+        Ok(match (pending_send, reply_bytes, request.deadline) {
+            (None, Some(reply_bytes), None) => reply_bytes,
             (None, None, _) => done(ready(Ok(()))),
-            (pending_send, answer, deadline) => {
-                outcome(pending_send, answer, deadline, request.abandoned.clone()).boxed()
+            (pending_send, reply_bytes, deadline) => {
+                outcome(pending_send, reply_bytes, deadline, request.abandoned.clone()).boxed()
             }
         })
     }
@@ -231,36 +246,36 @@ fn caller_has_gone() -> CallError {
 }
 
 /// Drops `answer` when its caller goes, which is how the handler learns of that.
-fn until_abandoned(answer: EncodedReply, abandoned: &CancellationToken) -> EncodedReply {
+fn until_abandoned(reply_bytes: EncodedReply, abandoned: &CancellationToken) -> EncodedReply {
     if abandoned.is_cancelled() {
         return ready(Err(caller_has_gone())).boxed();
     }
-    let answer = abandoned.clone().run_until_cancelled_owned(answer);
-    answer.map(|answer| answer.unwrap_or_else(|| Err(caller_has_gone()))).boxed()
+    let reply_bytes = abandoned.clone().run_until_cancelled_owned(reply_bytes);
+    reply_bytes.map(|reply_bytes| reply_bytes.unwrap_or_else(|| Err(caller_has_gone()))).boxed()
 }
 
 /// Waits for room and, for an ask, the answer. The deadline abandons both. A call whose caller has
 /// gone goes on waiting for room, since a call that has been sent runs.
 async fn outcome(
     mut pending_send: Option<Box<PendingSend>>,
-    mut answer: Option<EncodedReply>,
+    mut reply_bytes: Option<EncodedReply>,
     deadline: Option<Instant>,
     abandoned: Option<CancellationToken>,
 ) -> Result<Vec<u8>, CallError> {
-    let is_tell = answer.is_none();
+    let is_tell = reply_bytes.is_none();
     let ended = async {
         let outcome = poll_fn(|task| {
             let accepted =
-                pending_send.as_mut().map_or(Ok(()).into(), |it| it.poll(task.waker()))?;
-            match &mut answer {
-                Some(answer) => answer.as_mut().poll(task),
+                pending_send.as_mut().map_or(Ok(()).into(), |send| send.poll(task.waker()))?;
+            match &mut reply_bytes {
+                Some(reply_bytes) => reply_bytes.as_mut().poll(task),
                 None => accepted.map(|()| Ok(Vec::new())),
             }
         })
         .await;
         if abandoned.is_some_and(|abandoned| abandoned.is_cancelled()) {
             // A mailbox wakes no asker when it admits the message.
-            while pending_send.as_mut().is_some_and(|it| it.poll(Waker::noop()).is_pending()) {
+            while pending_send.as_mut().is_some_and(|send| send.poll(Waker::noop()).is_pending()) {
                 Box::pin(tokio::time::sleep(CAPACITY_POLL_INTERVAL)).await;
             }
         }

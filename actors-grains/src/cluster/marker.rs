@@ -73,7 +73,7 @@ impl fmt::Debug for Marker {
 
 impl WeakSilo {
     fn storage(&self) -> Result<Arc<Storage>, StoreError> {
-        let storage = self.site.upgrade().and_then(|site| site.storage.clone());
+        let storage = self.silo.upgrade().and_then(|silo| silo.storage.clone());
         storage.ok_or_else(|| StoreError::new("the silo has no store"))
     }
 

@@ -9,22 +9,22 @@ use actors_core::__private::host::CellRef;
 use tokio::time::{sleep, timeout};
 
 use super::{RemoteRequest, WeakSilo};
-use crate::site::{Phase, Site};
+use crate::site::{Phase, SiloShared};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A turn or a stop hook here may be waiting for a grain that no other silo can take.
-pub(super) fn may_activate(site: &Site, request: &RemoteRequest<'_>) -> bool {
-    !site.step_down_has_reached(Phase::Closing)
-        || (request.is_own && request.from_a_turn && !site.step_down_has_reached(Phase::Hurrying))
+pub(super) fn may_activate(silo: &SiloShared, request: &RemoteRequest<'_>) -> bool {
+    !silo.step_down_has_reached(Phase::Passivating)
+        || (request.is_own && request.from_a_turn && !silo.step_down_has_reached(Phase::Forcing))
 }
 
 impl WeakSilo {
     /// Resolves once the grains have gone. The caller limits it to `shutdown_timeout`.
     pub async fn step_down(&self) {
-        self.announce(Some(Phase::Closing));
+        self.announce(Some(Phase::Passivating));
         if timeout(self.shutdown_timeout / 2, self.emptied()).await.is_err() {
-            self.announce(Some(Phase::Hurrying));
+            self.announce(Some(Phase::Forcing));
             self.emptied().await;
         }
     }
@@ -36,18 +36,20 @@ impl WeakSilo {
 
     /// Whether it is between [`Self::step_down`] and [`Self::end_step_down`].
     pub fn has_stepped_down(&self) -> bool {
-        self.site.upgrade().is_some_and(|site| site.step_down_has_reached(Phase::Closing))
+        self.silo.upgrade().is_some_and(|silo| silo.step_down_has_reached(Phase::Passivating))
     }
 
     /// How many of its grains are under a lease.
     pub fn leased(&self) -> usize {
-        self.kinds.upgrade().map_or(0, |kinds| kinds.iter().map(|kind| kind.leased()).sum())
+        self.catalog
+            .upgrade()
+            .map_or(0, |catalog| catalog.iter().map(|grain_type| grain_type.leased()).sum())
     }
 
     fn announce(&self, phase: Option<Phase>) {
-        if let Some((site, kinds)) = self.site.upgrade().zip(self.kinds.upgrade()) {
-            site.set_step_down(phase);
-            kinds.iter().for_each(|kind| kind.pulses().iter().for_each(CellRef::wake));
+        if let Some((silo, catalog)) = self.silo.upgrade().zip(self.catalog.upgrade()) {
+            silo.set_step_down(phase);
+            catalog.iter().for_each(|grain_type| grain_type.cells().iter().for_each(CellRef::wake));
         }
     }
 

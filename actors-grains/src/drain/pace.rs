@@ -6,14 +6,14 @@ use tokio::time::Instant;
 
 /// The turns since the mailbox was last empty, each timed up to the start of the next.
 #[derive(Default)]
-pub(super) struct Pace {
+pub(super) struct TurnTimes {
     last_start: Option<Instant>,
     turns: u32,
     total: Duration,
     longest: Duration,
 }
 
-impl Pace {
+impl TurnTimes {
     pub(super) fn note_start(&mut self, has_more: bool) {
         if !has_more {
             return *self = Self::default();

@@ -8,91 +8,93 @@ use std::{sync::Arc, time::Duration};
 
 use actors_core::__private::host::{CallChain, CurrentWork, Mutex, TurnStart};
 
-use super::{Step, Trail, Visits, pace::Pace};
+use super::{ChainHistory, HandlerId, Visits, pace::TurnTimes};
 
 /// It is empty until the silo shuts down.
 #[derive(Default)]
-pub(crate) struct Tracker(Mutex<Option<Box<Notes>>>);
+pub(crate) struct ChainTracker(Mutex<Option<Box<Histories>>>);
 
 #[derive(Default)]
-struct Notes {
-    last_arrival: Arc<Trail>,
-    of_hooks: Arc<Trail>,
-    of_feeds: Trail,
-    of_last_turn: Arc<Trail>,
+struct Histories {
+    last_arrival: Arc<ChainHistory>,
+    of_hooks: Arc<ChainHistory>,
+    of_feeds: ChainHistory,
+    of_last_turn: Arc<ChainHistory>,
     is_in_stop_hook: bool,
-    pace: Pace,
+    turn_times: TurnTimes,
 }
 
-impl Tracker {
-    fn notes<T>(&self, change: impl FnOnce(&mut Notes) -> T) -> T {
+impl ChainTracker {
+    fn histories<T>(&self, change: impl FnOnce(&mut Histories) -> T) -> T {
         change(self.0.lock().get_or_insert_default())
     }
 
-    pub(crate) fn note_arrival(&self, trail: Arc<Trail>) {
-        self.notes(|notes| notes.last_arrival = trail);
+    pub(crate) fn note_arrival(&self, history: Arc<ChainHistory>) {
+        self.histories(|histories| histories.last_arrival = history);
     }
 
-    pub(crate) fn begin_state(&self) {
-        if let Some(notes) = &mut *self.0.lock() {
-            notes.of_hooks = Arc::clone(&notes.last_arrival);
-            notes.of_feeds = Trail::clone(&notes.of_hooks);
-            notes.is_in_stop_hook = false;
+    pub(crate) fn begin_incarnation(&self) {
+        if let Some(histories) = &mut *self.0.lock() {
+            histories.of_hooks = Arc::clone(&histories.last_arrival);
+            histories.of_feeds = ChainHistory::clone(&histories.of_hooks);
+            histories.is_in_stop_hook = false;
         }
     }
 
     pub(crate) fn begin_stop_hook(&self) {
-        self.notes(|notes| notes.is_in_stop_hook = true);
+        self.histories(|histories| histories.is_in_stop_hook = true);
     }
 
     pub(crate) fn is_in_stop_hook(&self) -> bool {
-        self.notes(|notes| notes.is_in_stop_hook)
+        self.histories(|histories| histories.is_in_stop_hook)
     }
 
     /// The trail of a turn of the type `grain`.
     pub(crate) fn begin_turn(&self, grain: &'static str, turn: TurnStart) -> CallChain {
-        self.notes(|notes| {
-            notes.of_last_turn = if turn.is_from_feed {
-                Arc::new(notes.of_feeds.fed())
+        self.histories(|histories| {
+            histories.of_last_turn = if turn.is_from_feed {
+                Arc::new(histories.of_feeds.for_feed())
             } else {
-                notes.pace.note_start(turn.has_more_messages);
-                turn.carried.and_then(Trail::of).unwrap_or_else(|| {
+                histories.turn_times.note_start(turn.has_more_messages);
+                turn.carried.and_then(ChainHistory::of).unwrap_or_else(|| {
                     // Mail from before the shutdown runs out, and the feeds may be working for it.
-                    notes.of_feeds.forget_repeats();
-                    let (none, step) = (Trail::default(), (grain, turn.handler));
-                    Arc::new(none.with(step, none.visit(step)))
+                    histories.of_feeds.forget_repeats();
+                    let (none, handler) = (ChainHistory::default(), (grain, turn.handler));
+                    Arc::new(none.with(handler, none.visit(handler)))
                 })
             };
-            Arc::clone(&notes.of_last_turn)
+            Arc::clone(&histories.of_last_turn)
         })
     }
 
     pub(crate) fn time_for(&self, calls: usize) -> Duration {
-        self.notes(|notes| notes.pace.time_for(calls))
+        self.histories(|histories| histories.turn_times.time_for(calls))
     }
 
     /// The trail of a call that this activation's code makes now, unless it `is_refused`.
     /// Each call of an outsider, which may go on for ever, counts as one of a feed.
     pub(crate) fn extend(
         &self,
-        step: Step,
+        handler: HandlerId,
         is_outsider: bool,
         is_refused: impl FnOnce(Visits) -> bool,
-    ) -> Option<Arc<Trail>> {
-        let doing = if is_outsider { CurrentWork::Feed } else { CurrentWork::now() };
-        let from = self.notes(|notes| match doing {
-            CurrentWork::Turn(cause) => Trail::of(cause).unwrap_or_default(),
-            CurrentWork::Feed => Arc::new(notes.of_feeds.fed()),
-            CurrentWork::ErrorHook => Arc::clone(&notes.of_last_turn),
-            CurrentWork::Other => Arc::clone(&notes.of_hooks),
+    ) -> Option<Arc<ChainHistory>> {
+        let work = if is_outsider { CurrentWork::Feed } else { CurrentWork::now() };
+        let from = self.histories(|histories| match work {
+            CurrentWork::Turn(cause) => ChainHistory::of(cause).unwrap_or_default(),
+            CurrentWork::Feed => Arc::new(histories.of_feeds.for_feed()),
+            CurrentWork::ErrorHook => Arc::clone(&histories.of_last_turn),
+            CurrentWork::Other => Arc::clone(&histories.of_hooks),
         });
-        let visits = from.visit(step);
+        let visits = from.visit(handler);
         if is_refused(visits) {
             return None;
         }
         if from.is_from_feed {
-            self.notes(|notes| notes.of_feeds = notes.of_feeds.with(step, visits));
+            self.histories(|histories| {
+                histories.of_feeds = histories.of_feeds.with(handler, visits)
+            });
         }
-        Some(Arc::new(from.with(step, visits)))
+        Some(Arc::new(from.with(handler, visits)))
     }
 }

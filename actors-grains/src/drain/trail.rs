@@ -6,11 +6,11 @@ use actors_core::__private::host::CallChain;
 use tokio::time::Instant;
 
 /// A type and one of its handlers. The key is left out, as a chain may never run out of new ones.
-pub(crate) type Step = (&'static str, &'static str);
+pub(crate) type HandlerId = (&'static str, &'static str);
 
 #[derive(Clone, Default)]
-pub(crate) struct Trail {
-    steps: Vec<(Step, Visits)>,
+pub(crate) struct ChainHistory {
+    handlers: Vec<(HandlerId, Visits)>,
     /// It is that of a turn which a timer or a stream has started.
     pub(super) is_from_feed: bool,
 }
@@ -31,38 +31,38 @@ impl Visits {
     }
 }
 
-impl Trail {
+impl ChainHistory {
     pub(crate) fn of(cause: CallChain) -> Option<Arc<Self>> {
         cause.downcast().ok()
     }
 
     /// What the visits of `step` come to with a call now.
-    pub(crate) fn visit(&self, step: Step) -> Visits {
+    pub(crate) fn visit(&self, handler: HandlerId) -> Visits {
         let now = Instant::now();
         let first = Visits { repeats: 0, lap: Duration::ZERO, first_repeat: now, last: now };
-        match self.steps.iter().find(|it| it.0 == step).map(|it| it.1) {
+        match self.handlers.iter().find(|entry| entry.0 == handler).map(|entry| entry.1) {
             None => first,
             Some(Visits { repeats: 0, .. }) => Visits { repeats: 1, ..first },
-            Some(it) => Visits {
-                repeats: it.repeats.saturating_add(1),
-                lap: now - it.last,
+            Some(earlier) => Visits {
+                repeats: earlier.repeats.saturating_add(1),
+                lap: now - earlier.last,
                 last: now,
-                ..it
+                ..earlier
             },
         }
     }
 
     /// The trail of a call that is made from this one.
-    pub(super) fn with(&self, step: Step, visits: Visits) -> Self {
-        let others = self.steps.iter().copied().filter(|it| it.0 != step);
-        Self { steps: others.chain([(step, visits)]).collect(), is_from_feed: false }
+    pub(super) fn with(&self, handler: HandlerId, visits: Visits) -> Self {
+        let others = self.handlers.iter().copied().filter(|entry| entry.0 != handler);
+        Self { handlers: others.chain([(handler, visits)]).collect(), is_from_feed: false }
     }
 
-    pub(super) fn fed(&self) -> Self {
-        Self { steps: self.steps.clone(), is_from_feed: true }
+    pub(super) fn for_feed(&self) -> Self {
+        Self { handlers: self.handlers.clone(), is_from_feed: true }
     }
 
     pub(super) fn forget_repeats(&mut self) {
-        self.steps.iter_mut().for_each(|(_, visits)| visits.repeats = 0);
+        self.handlers.iter_mut().for_each(|(_, visits)| visits.repeats = 0);
     }
 }

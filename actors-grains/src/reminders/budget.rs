@@ -10,13 +10,13 @@ const ROWS_PER_TICK: u32 = 4;
 /// How much of a quiet time can be saved up, so that a look now and then never waits.
 const BURST: Duration = Duration::from_millis(500);
 
-pub(super) struct Budget {
+pub(super) struct ScanBudget {
     since: Instant,
     /// The time that the rows have cost, of which [`BURST`] is free.
     debt: Duration,
 }
 
-impl Budget {
+impl ScanBudget {
     pub(super) fn new() -> Self {
         Self { since: Instant::now(), debt: Duration::ZERO }
     }
@@ -26,10 +26,10 @@ impl Budget {
     }
 
     /// A look that doubles the queue costs nothing.
-    pub(super) fn note_look(&mut self, rows: usize, new: usize) {
-        let in_vain = u32::try_from(rows.saturating_sub(2 * new)).unwrap_or(u32::MAX);
+    pub(super) fn note_scan(&mut self, rows: usize, new: usize) {
+        let wasted = u32::try_from(rows.saturating_sub(2 * new)).unwrap_or(u32::MAX);
         self.settle();
-        self.debt += PER_ROW * in_vain;
+        self.debt += PER_ROW * wasted;
     }
 
     pub(super) fn note_tick(&mut self) {

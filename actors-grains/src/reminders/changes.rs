@@ -14,14 +14,14 @@ use tokio::sync::oneshot;
 use super::{ReminderId, Reminders, schedule::now};
 use crate::{
     Store, StoreError,
-    site::{cut_off, gone},
+    site::{silo_stopped, store_cut_off},
     storage::new_revision,
     store::{ReminderChange, ReminderRecord},
 };
 
 const LONGEST_NAME: usize = 256;
 
-pub(super) struct Request {
+pub(super) struct ChangeRequest {
     change: ReminderChange,
     is_delay_from_hook: bool,
     /// The due time that was asked for, if `change` keeps the stored one in its place.
@@ -49,33 +49,38 @@ impl Reminders {
             return Err(CallError::not_run(ErrorKind::Unsupported).because(cause));
         }
         let (made, outcome) = oneshot::channel();
-        let request = Request { change, is_delay_from_hook, deferred: None, made };
-        self.changes.send(request).map_err(|_| gone())?;
+        let request = ChangeRequest { change, is_delay_from_hook, deferred: None, made };
+        self.changes.send(request).map_err(|_| silo_stopped())?;
         let unknown = |error| CallError::maybe_run(ErrorKind::Storage).because(error);
-        outcome.await.map_err(|_| cut_off())?.map_err(unknown)
+        outcome.await.map_err(|_| store_cut_off())?.map_err(unknown)
     }
 
-    pub(super) async fn change_batch(self: Arc<Self>, mut batch: Vec<Request>) {
+    pub(super) async fn change_batch(self: Arc<Self>, mut batch: Vec<ChangeRequest>) {
         while !batch.is_empty() {
             // A store is given each reminder once.
             let mut named = HashSet::new();
-            let distinct = batch.iter().take_while(|it| named.insert(id_of(&it.change))).count();
-            let compared = join_all(batch.drain(..distinct).map(|it| self.compare(it))).await;
+            let distinct =
+                batch.iter().take_while(|request| named.insert(id_of(&request.change))).count();
+            let compared =
+                join_all(batch.drain(..distinct).map(|request| self.compare(request))).await;
             let requests: Vec<_> = compared.into_iter().flatten().collect();
             if requests.is_empty() {
                 continue;
             }
-            let changes = &Vec::from_iter(requests.iter().map(|it| it.change.clone()));
+            let changes = &Vec::from_iter(requests.iter().map(|request| request.change.clone()));
             let write =
                 |store: Arc<dyn Store>| async move { store.change_reminders(changes).await };
             let outcomes = self.storage.call_for_each(changes.len(), write).await;
-            requests.into_iter().zip(outcomes).for_each(|(it, outcome)| self.finish(it, outcome));
+            requests
+                .into_iter()
+                .zip(outcomes)
+                .for_each(|(request, outcome)| self.finish(request, outcome));
         }
     }
 
     /// Gives what is to be written in view of the stored reminder, or answers the request.
-    async fn compare(&self, mut request: Request) -> Option<Request> {
-        let Request { change, is_delay_from_hook, .. } = &request;
+    async fn compare(&self, mut request: ChangeRequest) -> Option<ChangeRequest> {
+        let ChangeRequest { change, is_delay_from_hook, .. } = &request;
         let depends = |new: &&ReminderRecord| new.period().is_some() || *is_delay_from_hook;
         let Some(new) = change.record().filter(depends).filter(|_| change.expected().is_none())
         else {
@@ -107,15 +112,15 @@ impl Reminders {
         Some(request)
     }
 
-    fn finish(&self, request: Request, outcome: Result<bool, StoreError>) {
-        let Request { change, deferred, made, .. } = request;
+    fn finish(&self, request: ChangeRequest, outcome: Result<bool, StoreError>) {
+        let ChangeRequest { change, deferred, made, .. } = request;
         let (id, record) = (id_of(&change), change.record());
         if change.expected().is_none() {
             self.deliveries.replace(&id, record.filter(|_| outcome.is_ok()));
         }
         // Only a failed tick leaves a reminder that wakes later than it is due.
-        let is_moved_on =
-            matches!(outcome, Ok(true)) && record.is_none_or(|it| it.wake() == it.due());
+        let is_moved_on = matches!(outcome, Ok(true))
+            && record.is_none_or(|record| record.wake() == record.due());
         match record.zip(deferred) {
             Some((kept, next)) => self.deferred.insert(id, kept.due(), next),
             None if change.expected().is_none() || is_moved_on => self.deferred.remove(&id),

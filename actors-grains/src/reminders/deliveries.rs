@@ -15,7 +15,7 @@ use actors_core::__private::host::Mutex;
 
 use super::ReminderId;
 use crate::{
-    kinds::{TickCall, Ticked},
+    kinds::{TickCall, TickOutcome},
     store::ReminderRecord,
 };
 
@@ -99,7 +99,7 @@ impl Delivery<'_> {
     }
 
     /// Makes the call, unless the tick is withdrawn before it is answered.
-    pub(super) async fn ask(&self, call: Pin<Box<dyn TickCall>>) -> Option<Ticked> {
+    pub(super) async fn ask(&self, call: Pin<Box<dyn TickCall>>) -> Option<TickOutcome> {
         self.state.lock().call = Some(call);
         poll_fn(|task| {
             let state = &mut *self.state.lock();
@@ -107,10 +107,11 @@ impl Delivery<'_> {
                 return Poll::Ready(None);
             };
             state.task = Some(task.waker().clone());
-            let ticked = ready!(call.as_mut().poll(task));
-            state.may_have_run = ticked.as_ref().map_or_else(|it| it.may_have_run(), |_| true);
+            let outcome = ready!(call.as_mut().poll(task));
+            state.may_have_run =
+                outcome.as_ref().map_or_else(|error| error.may_have_run(), |_| true);
             state.call = None;
-            Poll::Ready(Some(ticked))
+            Poll::Ready(Some(outcome))
         })
         .await
     }

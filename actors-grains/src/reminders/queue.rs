@@ -14,29 +14,29 @@ const SLOTS: usize = 1024;
 const SHARED_SLOTS: usize = SLOTS / 2;
 const SLOTS_PER_GRAIN: usize = 16;
 /// A grain with this many ticks waiting makes its partition *crowded*.
-const CROWD: usize = 64;
+const BACKLOG: usize = 64;
 
 /// A grain's ticks under way, and when it joined the line.
-type Place = (usize, u64);
+type Priority = (usize, u64);
 
-pub(super) struct Queue {
-    grains: HashMap<GrainId, Grain>,
+pub(super) struct TickQueue {
+    grains: HashMap<GrainId, GrainTicks>,
     /// The grains that have a tick waiting.
-    line: BTreeMap<Place, GrainId>,
-    joined: u64,
+    ready: BTreeMap<Priority, GrainId>,
+    sequence: u64,
     running: usize,
     /// The grains that have yet to start a tick.
     unserved: usize,
     /// For each partition, the grains that make it crowded.
-    crowds: Vec<usize>,
+    backlogs: Vec<usize>,
 }
 
 #[derive(Default)]
-struct Grain {
+struct GrainTicks {
     /// Those that wait or are under way, by name.
     reminders: HashMap<String, Found>,
     waiting: VecDeque<String>,
-    place: Option<Place>,
+    priority: Option<Priority>,
     is_served: bool,
 }
 
@@ -46,10 +46,10 @@ struct Found {
     has_changed: bool,
 }
 
-impl Queue {
+impl TickQueue {
     pub(super) fn new() -> Self {
-        let (grains, line, joined, running, unserved) = Default::default();
-        Self { grains, line, joined, running, unserved, crowds: vec![0; PARTITIONS.into()] }
+        let (grains, ready, sequence, running, unserved) = Default::default();
+        Self { grains, ready, sequence, running, unserved, backlogs: vec![0; PARTITIONS.into()] }
     }
 
     /// Whether every grain that was found has had a slot.
@@ -58,14 +58,15 @@ impl Queue {
     }
 
     /// The partitions that are crowded, or the others.
-    pub(super) fn partitions(&self, is_crowded: bool) -> impl Iterator<Item = u16> {
-        (0..PARTITIONS).filter(move |it| (self.crowds[usize::from(*it)] > 0) == is_crowded)
+    pub(super) fn partitions(&self, has_backlog: bool) -> impl Iterator<Item = u16> {
+        (0..PARTITIONS)
+            .filter(move |partition| (self.backlogs[usize::from(*partition)] > 0) == has_backlog)
     }
 
     /// How many reminders wait or are under way in these partitions, which are in order.
     pub(super) fn count_in(&self, partitions: &[u16]) -> usize {
         let is_in = |id: &GrainId| partitions.binary_search(&id.partition()).is_ok();
-        self.grains.iter().filter(|(id, _)| is_in(id)).map(|(_, it)| it.reminders.len()).sum()
+        self.grains.iter().filter(|(id, _)| is_in(id)).map(|(_, grain)| grain.reminders.len()).sum()
     }
 
     /// Says whether the reminder is new to the queue.
@@ -73,7 +74,7 @@ impl Queue {
         let (id, revision) = (record.grain(), record.revision());
         let grain = self.grains.entry(id.clone()).or_insert_with(|| {
             self.unserved += 1;
-            Grain::default()
+            GrainTicks::default()
         });
         if let Some(found) = grain.reminders.get_mut(record.name()) {
             found.has_changed |= found.revision != revision;
@@ -81,30 +82,30 @@ impl Queue {
         }
         grain.reminders.insert(record.name().to_owned(), Found { revision, has_changed: false });
         grain.waiting.push_back(record.name().to_owned());
-        if grain.waiting.len() == CROWD {
-            self.crowds[usize::from(id.partition())] += 1;
+        if grain.waiting.len() == BACKLOG {
+            self.backlogs[usize::from(id.partition())] += 1;
         }
-        if grain.place.is_none() {
-            self.rejoin(id);
+        if grain.priority.is_none() {
+            self.requeue(id);
         }
         true
     }
 
     /// The next tick, if there is a slot for it.
     pub(super) fn start(&mut self) -> Option<ReminderId> {
-        let (&(its_ticks, _), id) = self.line.first_key_value()?;
+        let (&(its_ticks, _), id) = self.ready.first_key_value()?;
         let slots = if its_ticks == 0 { SLOTS } else { SHARED_SLOTS };
         if self.running >= slots || its_ticks >= SLOTS_PER_GRAIN {
             return None;
         }
         let (id, grain) = (id.clone(), self.grains.get_mut(id)?);
-        if grain.waiting.len() == CROWD {
-            self.crowds[usize::from(id.partition())] -= 1;
+        if grain.waiting.len() == BACKLOG {
+            self.backlogs[usize::from(id.partition())] -= 1;
         }
         let name = grain.waiting.pop_front()?;
         self.unserved -= usize::from(!std::mem::replace(&mut grain.is_served, true));
         self.running += 1;
-        self.rejoin(&id);
+        self.requeue(&id);
         Some((id, name))
     }
 
@@ -112,18 +113,18 @@ impl Queue {
     pub(super) fn end(&mut self, (id, name): &ReminderId) -> bool {
         let found = self.grains.get_mut(id).and_then(|grain| grain.reminders.remove(name));
         self.running -= 1;
-        self.rejoin(id);
+        self.requeue(id);
         found.is_some_and(|found| found.has_changed)
     }
 
     /// Puts a grain behind those with as many ticks under way, if it has one waiting.
-    fn rejoin(&mut self, id: &GrainId) {
+    fn requeue(&mut self, id: &GrainId) {
         let Some(grain) = self.grains.get_mut(id) else { return };
-        grain.place.take().and_then(|place| self.line.remove(&place));
+        grain.priority.take().and_then(|priority| self.ready.remove(&priority));
         if !grain.waiting.is_empty() {
-            self.joined += 1;
-            let place = (grain.reminders.len() - grain.waiting.len(), self.joined);
-            self.line.insert(*grain.place.insert(place), id.clone());
+            self.sequence += 1;
+            let priority = (grain.reminders.len() - grain.waiting.len(), self.sequence);
+            self.ready.insert(*grain.priority.insert(priority), id.clone());
         } else if grain.reminders.is_empty() {
             self.grains.remove(id);
         }

@@ -17,7 +17,7 @@ use super::{
     schedule::{as_reminder, next_due, now, span},
 };
 use crate::{
-    kinds::{AnyKind, Ticked},
+    kinds::{AnyGrainType, TickOutcome},
     storage::{failed, new_revision},
     store::{GrainId, ReminderChange, ReminderRecord},
 };
@@ -26,7 +26,7 @@ use crate::{
 const RETRY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 /// A tick that is refused with `Full` competes with other callers for this long, before it counts as
 /// failed. One try after each long pause would seldom find room.
-const PATIENCE_WHEN_FULL: Duration = Duration::from_secs(5);
+const RETRY_WHEN_FULL_FOR: Duration = Duration::from_secs(5);
 /// Its pauses are of random length, so as not to keep in step with those callers.
 const LONGEST_PAUSE_WHEN_FULL_MS: u64 = 50;
 
@@ -34,7 +34,7 @@ impl Reminders {
     /// Delivers a reminder if it is due, and then moves it on. Says whether it did both.
     pub(crate) async fn fire(
         &self,
-        kind: Arc<dyn AnyKind>,
+        grain_type: Arc<dyn AnyGrainType>,
         grain: GrainId,
         name: String,
     ) -> Result<bool, CallError> {
@@ -42,53 +42,53 @@ impl Reminders {
         let Some(delivery) = self.deliveries.begin(&id) else { return Ok(false) };
         // The scheduler's reading may be older than a change.
         let read = self.read(&id.0, Some(&id.1)).await.map_err(failed)?.pop();
-        let Some(record) = delivery.latest(read).filter(|it| it.wake() <= now()) else {
+        let Some(record) = delivery.latest(read).filter(|record| record.wake() <= now()) else {
             return Ok(false);
         };
         let lag = span(now() - record.due()).as_secs_f64();
-        measure(Measure::ReminderLag, kind.type_name(), "", lag);
-        let Some(ticked) = ask(&delivery, &kind, &record).await else { return Ok(false) };
+        measure(Measure::ReminderLag, grain_type.type_name(), "", lag);
+        let Some(outcome) = ask(&delivery, &grain_type, &record).await else { return Ok(false) };
         // The silo is shutting down. That is no failure, so the next one need not pause.
-        if has_failed_with(&ticked, ErrorKind::Stopped) {
+        if has_failed_with(&outcome, ErrorKind::Stopped) {
             return Ok(false);
         }
         let Some(record) = delivery.latest(Some(record)) else { return Ok(false) };
-        let change = self.after_tick(&*kind, &id, &record, ticked);
+        let change = self.after_tick(&*grain_type, &id, &record, outcome);
         self.change(change.if_revision(record.revision())).await
     }
 
     fn after_tick(
         &self,
-        kind: &dyn AnyKind,
+        grain_type: &dyn AnyGrainType,
         id: &ReminderId,
         record: &ReminderRecord,
-        ticked: Ticked,
+        outcome: TickOutcome,
     ) -> ReminderChange {
         let ((grain, name), now) = (id, now());
         let due_at = |due| {
             ReminderRecord::new(grain.clone(), name, new_revision(), due)
                 .with_period(record.period())
         };
-        let was_refused = has_failed_with(&ticked, ErrorKind::Full);
-        let Err(error) = ticked.unwrap_or_else(|error| Err(error.into())) else {
+        let was_refused = has_failed_with(&outcome, ErrorKind::Full);
+        let Err(error) = outcome.unwrap_or_else(|error| Err(error.into())) else {
             let next = record.period().map(|period| next_due(record.due(), period, now));
             return match next.or_else(|| self.deferred.after(id, record.due())) {
                 Some(due) => ReminderChange::put(due_at(due)),
                 None => ReminderChange::remove(grain.clone(), name),
             };
         };
-        count(Count::TickFailure, kind.type_name(), "");
+        count(Count::TickFailure, grain_type.type_name(), "");
         log_limited!(
             warn,
             "actors_grains",
             grain.kind(),
             grain = grain.kind(),
-            key = kind.key_text(grain.key()),
+            key = grain_type.key_text(grain.key()),
             reminder = name,
             error = error.to_string(),
             "tick failed"
         );
-        let [shortest, longest] = RETRY.map(|it| it.as_millis() as i64);
+        let [shortest, longest] = RETRY.map(|pause| pause.as_millis() as i64);
         let overdue = if was_refused { 0 } else { now - record.due() };
         let pause = (overdue / 2).clamp(shortest, longest);
         ReminderChange::put(due_at(record.due()).with_wake(now + pause))
@@ -98,22 +98,23 @@ impl Reminders {
 /// `None` if the tick is withdrawn.
 async fn ask(
     delivery: &Delivery<'_>,
-    kind: &Arc<dyn AnyKind>,
+    grain_type: &Arc<dyn AnyGrainType>,
     record: &ReminderRecord,
-) -> Option<Ticked> {
+) -> Option<TickOutcome> {
     let began = Instant::now();
     loop {
-        let Some(call) = Arc::clone(kind).tick(record.grain().key(), as_reminder(record)) else {
+        let Some(call) = Arc::clone(grain_type).tick(record.grain().key(), as_reminder(record))
+        else {
             return Some(Ok(Err("the grain has no `#[on_reminder]`".into())));
         };
-        let ticked = delivery.ask(call).await?;
-        if !has_failed_with(&ticked, ErrorKind::Full) || began.elapsed() >= PATIENCE_WHEN_FULL {
-            return Some(ticked);
+        let outcome = delivery.ask(call).await?;
+        if !has_failed_with(&outcome, ErrorKind::Full) || began.elapsed() >= RETRY_WHEN_FULL_FOR {
+            return Some(outcome);
         }
         sleep(Duration::from_millis(fastrand::u64(1..=LONGEST_PAUSE_WHEN_FULL_MS))).await;
     }
 }
 
-fn has_failed_with(ticked: &Ticked, kind: ErrorKind) -> bool {
-    ticked.as_ref().is_err_and(|error| error.kind() == kind)
+fn has_failed_with(outcome: &TickOutcome, grain_type: ErrorKind) -> bool {
+    outcome.as_ref().is_err_and(|error| error.kind() == grain_type)
 }

@@ -9,18 +9,18 @@ use crate::store::PARTITIONS;
 ///
 /// A look clears the times before it reads, and a change lowers its time after it is written. So
 /// either the read sees the change, or the change causes another look.
-pub(super) struct Wakes {
+pub(super) struct WakeTimes {
     times: Mutex<Vec<i64>>,
     pub(super) lowered: Notify,
 }
 
-impl Default for Wakes {
+impl Default for WakeTimes {
     fn default() -> Self {
         Self { times: Mutex::new(vec![0; PARTITIONS.into()]), lowered: Notify::new() }
     }
 }
 
-impl Wakes {
+impl WakeTimes {
     pub(super) fn lower(&self, partitions: impl IntoIterator<Item = u16>, wake: i64) {
         let (mut times, mut is_lowered) = (self.times.lock(), false);
         for partition in partitions {

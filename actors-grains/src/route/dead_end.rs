@@ -14,9 +14,9 @@ use tokio::runtime::Handle;
 use super::not_started;
 use crate::Grain;
 
-pub(super) struct DeadEnd(pub(super) CallError);
+pub(super) struct ErrorRoute(pub(super) CallError);
 
-impl<G: Grain> Route<G> for DeadEnd {
+impl<G: Grain> Route<G> for ErrorRoute {
     fn send(
         &self,
         _: Envelope<G>,

@@ -5,15 +5,15 @@ use std::{any::TypeId, fmt, sync::Arc, time::Duration};
 use actors_core::Context;
 use tokio::{runtime::Handle, task::JoinSet};
 
-use super::{Owner, Silo, SiloError, shutdown::Warden};
+use super::{Silo, SiloError, SiloOwner, shutdown::ShutdownTask};
 use crate::{
     ClusterConfig, Grain, Store,
     backlog::Backlog,
     cluster::WeakSilo,
-    kind::{Kind, Limits},
-    kinds::{AnyKind, Kinds},
+    kind::{GrainType, PassivationLimits},
+    kinds::{AnyGrainType, Catalog},
     reminders::{Reminders, run_scheduler},
-    site::Site,
+    site::SiloShared,
     storage::Storage,
 };
 
@@ -37,11 +37,12 @@ pub struct SiloBuilder {
     store: Option<Arc<dyn Store>>,
     cluster: Option<Box<dyn ClusterConfig>>,
     grains: Vec<Registration>,
-    limits: Limits,
+    limits: PassivationLimits,
     shutdown_timeout: Duration,
 }
 
-type MakeKind = Box<dyn FnOnce(Arc<Site>, Limits) -> Arc<dyn AnyKind> + Send + Sync>;
+type MakeGrainType =
+    Box<dyn FnOnce(Arc<SiloShared>, PassivationLimits) -> Arc<dyn AnyGrainType> + Send + Sync>;
 
 struct Registration {
     type_id: TypeId,
@@ -50,7 +51,7 @@ struct Registration {
     has_state: bool,
     has_reminders: bool,
     is_local: bool,
-    make: MakeKind,
+    make: MakeGrainType,
 }
 
 impl SiloBuilder {
@@ -59,7 +60,7 @@ impl SiloBuilder {
             store: None,
             cluster: None,
             grains: Vec::new(),
-            limits: Limits::DEFAULT,
+            limits: PassivationLimits::DEFAULT,
             shutdown_timeout: Duration::from_secs(30),
         }
     }
@@ -87,7 +88,7 @@ impl SiloBuilder {
             has_state: G::__GRAIN.has_state,
             has_reminders: G::ON_REMINDER.is_some(),
             is_local: G::__WIRE.is_none(),
-            make: Box::new(|site, limits| Kind::new(site, Some(Box::new(factory)), limits)),
+            make: Box::new(|silo, limits| GrainType::new(silo, Some(Box::new(factory)), limits)),
         });
         self
     }
@@ -148,32 +149,35 @@ impl SiloBuilder {
             services.spawn(work);
             reminders
         });
-        let site = Site::new(Handle::current(), backlog, storage, reminders);
-        let make = |it: Registration| (it.type_id, (it.make)(Arc::clone(&site), self.limits));
-        let kinds = Kinds::new(Arc::clone(&site), self.grains.into_iter().map(make).collect());
-        site.kinds.get_or_init(|| Arc::downgrade(&kinds));
-        kinds.iter().for_each(|kind| drop(services.spawn(Arc::clone(kind).sweep())));
+        let silo = SiloShared::new(Handle::current(), backlog, storage, reminders);
+        let make =
+            |grain: Registration| (grain.type_id, (grain.make)(Arc::clone(&silo), self.limits));
+        let catalog = Catalog::new(Arc::clone(&silo), self.grains.into_iter().map(make).collect());
+        silo.catalog.get_or_init(|| Arc::downgrade(&catalog));
+        catalog.iter().for_each(|grain_type| drop(services.spawn(Arc::clone(grain_type).sweep())));
 
         if let Some(cluster) = self.cluster {
             let host = WeakSilo {
-                site: Arc::downgrade(&site),
-                kinds: Arc::downgrade(&kinds),
+                silo: Arc::downgrade(&silo),
+                catalog: Arc::downgrade(&catalog),
                 shutdown_timeout: self.shutdown_timeout,
             };
-            let fabric = cluster.__prepare(host).map_err(SiloError::new)?;
-            site.reminders.as_ref().map(|it| it.fabric.get_or_init(|| Arc::downgrade(&fabric)));
-            site.fabric.get_or_init(|| fabric);
+            let cluster = cluster.__prepare(host).map_err(SiloError::new)?;
+            silo.reminders
+                .as_ref()
+                .map(|reminders| reminders.cluster.get_or_init(|| Arc::downgrade(&cluster)));
+            silo.cluster.get_or_init(|| cluster);
         }
 
         let mut scheduler = JoinSet::new();
-        scheduler.spawn(run_scheduler(Arc::clone(&site), Arc::clone(&kinds)));
-        let owner = Owner { site, kinds, outcome: Arc::default() };
-        tokio::spawn(Warden::new(&owner, services, scheduler).run(self.shutdown_timeout));
-        if let Some(fabric) = owner.site.fabric.get()
-            && let Err(error) = Arc::clone(fabric).join().await
+        scheduler.spawn(run_scheduler(Arc::clone(&silo), Arc::clone(&catalog)));
+        let owner = SiloOwner { silo, catalog, outcome: Arc::default() };
+        tokio::spawn(ShutdownTask::new(&owner, services, scheduler).run(self.shutdown_timeout));
+        if let Some(cluster) = owner.silo.cluster.get()
+            && let Err(error) = Arc::clone(cluster).join().await
         {
             // So that the port and the store are free when the caller tries again.
-            fabric.close();
+            cluster.close();
             let _nothing_ran = Silo(Arc::new(owner)).shutdown().await;
             return Err(SiloError::new(error));
         }

@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData, sync::Arc};
 
 use actors_core::{__private::host::CallError, AskError};
 
-use crate::{Grain, identity::decode_key, site::Site, storage::failed};
+use crate::{Grain, identity::decode_key, site::SiloShared, storage::failed};
 
 const PAGE: usize = 1000;
 
@@ -24,14 +24,14 @@ const PAGE: usize = 1000;
 /// # Ok(()) }
 /// ```
 pub struct Keys<G> {
-    site: Arc<Site>,
+    silo: Arc<SiloShared>,
     after: Option<Vec<u8>>,
     grain: PhantomData<fn() -> G>,
 }
 
 impl<G: Grain> Keys<G> {
-    pub(super) fn new(site: Arc<Site>) -> Self {
-        Self { site, after: None, grain: PhantomData }
+    pub(super) fn new(silo: Arc<SiloShared>) -> Self {
+        Self { silo, after: None, grain: PhantomData }
     }
 
     /// The next 1 to 1000 keys, or `None` at the end.
@@ -44,11 +44,11 @@ impl<G: Grain> Keys<G> {
     ///
     /// No key is skipped if the future is dropped.
     pub async fn next_page(&mut self) -> Result<Option<Vec<G::Key>>, AskError> {
-        self.read().await.map_err(|fault| fault.into_error(G::__NAME, None, "keys"))
+        self.read().await.map_err(|error| error.into_error(G::__NAME, None, "keys"))
     }
 
     async fn read(&mut self) -> Result<Option<Vec<G::Key>>, CallError> {
-        let (storage, after) = (self.site.storage()?, self.after.as_deref());
+        let (storage, after) = (self.silo.storage()?, self.after.as_deref());
         let page =
             storage.call(|store| async move { store.keys(G::__GRAIN.name, after, PAGE).await });
         let mut page = page.await.map_err(failed)?;

@@ -16,91 +16,92 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Owner, SiloError};
+use super::{SiloError, SiloOwner};
 use crate::{
     StoreError,
-    kinds::Kinds,
-    site::{Phase, Site},
+    kinds::Catalog,
+    site::{Phase, SiloShared},
 };
 
-const LOOK_AGAIN: Duration = Duration::from_millis(2);
-const HAND_OVER_AFTER: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const HAND_OFF_AFTER: Duration = Duration::from_secs(1);
 /// The store has this long to close, even if the grains have used up the deadline.
 const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 
-pub(super) struct Warden {
-    site: Arc<Site>,
-    kinds: Arc<Kinds>,
+pub(super) struct ShutdownTask {
+    silo: Arc<SiloShared>,
+    catalog: Arc<Catalog>,
     outcome: Arc<OnceLock<Result<(), SiloError>>>,
     services: JoinSet<()>,
     scheduler: JoinSet<()>,
 }
 
-impl Warden {
-    pub(super) fn new(owner: &Owner, services: JoinSet<()>, scheduler: JoinSet<()>) -> Self {
-        let (site, kinds) = (Arc::clone(&owner.site), Arc::clone(&owner.kinds));
-        Self { site, kinds, outcome: Arc::clone(&owner.outcome), services, scheduler }
+impl ShutdownTask {
+    pub(super) fn new(owner: &SiloOwner, services: JoinSet<()>, scheduler: JoinSet<()>) -> Self {
+        let (silo, catalog) = (Arc::clone(&owner.silo), Arc::clone(&owner.catalog));
+        Self { silo, catalog, outcome: Arc::clone(&owner.outcome), services, scheduler }
     }
 
     pub(super) async fn run(mut self, limit: Duration) {
-        self.site.asked_to_end.cancelled().await;
+        self.silo.shutdown_requested.cancelled().await;
         let began = Instant::now();
-        let cutting_off = cut_off(Arc::clone(&self.site), Arc::clone(&self.kinds), limit);
-        self.services.spawn(cutting_off);
+        let breaking = break_loops(Arc::clone(&self.silo), Arc::clone(&self.catalog), limit);
+        self.services.spawn(breaking);
         let drained = timeout(limit, self.drain(limit / 2)).await;
-        let unfinished = self.site.live();
-        let losses = self.site.losses.lock().take();
-        self.site.reach(Phase::Gone);
-        let killed: Vec<_> = self.kinds.iter().filter_map(|kind| kind.abort_all()).collect();
-        if let Some(fabric) = self.site.fabric.get() {
-            Arc::clone(fabric).quit().await;
+        let unfinished = self.silo.live();
+        let losses = self.silo.losses.lock().take();
+        self.silo.reach(Phase::Stopped);
+        let killed: Vec<_> =
+            self.catalog.iter().filter_map(|grain_type| grain_type.abort_all()).collect();
+        if let Some(cluster) = self.silo.cluster.get() {
+            Arc::clone(cluster).quit().await;
         }
         self.scheduler.shutdown().await;
         self.services.shutdown().await;
         let left = limit.saturating_sub(began.elapsed()).max(TIME_TO_CLOSE);
-        let closed = match &self.site.storage {
+        let closed = match &self.silo.storage {
             Some(storage) => timeout(left, storage.close())
                 .await
                 .unwrap_or_else(|_| Err(StoreError::new("the deadline passed"))),
             None => Ok(()),
         };
 
-        let mut troubles = Vec::new();
+        let mut problems = Vec::new();
         if drained.is_err() && unfinished > 0 {
             let first = killed.first().map_or(String::new(), |first| format!(", first {first}"));
-            troubles
+            problems
                 .push(format!("grains killed after the limit of {limit:?}: {unfinished}{first}"));
         }
         if let Some((first, count)) = losses {
-            troubles.push(format!("grains whose last write failed: {count}, first the {first}"));
+            problems.push(format!("grains whose last write failed: {count}, first the {first}"));
         }
-        troubles.extend(closed.err().map(|error| format!("the store did not close: {error}")));
-        self.outcome.get_or_init(|| match troubles.is_empty() {
+        problems.extend(closed.err().map(|error| format!("the store did not close: {error}")));
+        self.outcome.get_or_init(|| match problems.is_empty() {
             true => Ok(()),
-            false => Err(SiloError::new(troubles.join("; "))),
+            false => Err(SiloError::new(problems.join("; "))),
         });
     }
 
-    async fn drain(&mut self, send_mode: Duration) {
-        let Some(fabric) = self.site.fabric.get().cloned() else {
+    async fn drain(&mut self, limit: Duration) {
+        let Some(cluster) = self.silo.cluster.get().cloned() else {
             // Otherwise a grain that a busy one keeps calling would be loaded and stopped for each call.
-            let _still_busy = timeout(send_mode, self.each_was_idle()).await;
-            self.passivate_all(send_mode / 2).await;
+            let _still_busy = timeout(limit, self.each_was_idle()).await;
+            self.passivate_all(limit / 2).await;
             self.scheduler.join_next().await;
             return;
         };
         // Here each grain goes as soon as it can, since its callers wait to reach it elsewhere.
         let passivate = async {
-            self.passivate_all(send_mode).await;
+            self.passivate_all(limit).await;
             // A call that is under way may yet activate a grain here.
             while {
-                Arc::clone(&fabric).calls_ended().await;
-                self.site.live() > 0
+                Arc::clone(&cluster).calls_ended().await;
+                self.silo.live() > 0
             } {
-                self.site.emptied().await;
+                self.silo.emptied().await;
             }
         };
-        let leave = Arc::clone(&fabric).leave().then(|()| std::future::pending());
+        let leave = Arc::clone(&cluster).leave().then(|()| std::future::pending());
         tokio::select! {
             biased;
             () = leave => {}
@@ -109,31 +110,31 @@ impl Warden {
     }
 
     async fn each_was_idle(&self) {
-        for cell_ref in pulses(&self.kinds) {
+        for cell_ref in cells(&self.catalog) {
             // Timers alone can keep a turn running.
             let work = Work::of(cell_ref);
             while !work.is_done() || work.cell_ref.stats().mailbox_depth() > 0 {
-                sleep(LOOK_AGAIN).await;
+                sleep(POLL_INTERVAL).await;
             }
         }
     }
 
-    async fn passivate_all(&self, send_mode: Duration) {
-        self.announce(Phase::Closing);
-        if timeout(send_mode, self.site.emptied()).await.is_err() {
-            self.announce(Phase::Hurrying);
-            self.site.emptied().await;
+    async fn passivate_all(&self, limit: Duration) {
+        self.announce(Phase::Passivating);
+        if timeout(limit, self.silo.emptied()).await.is_err() {
+            self.announce(Phase::Forcing);
+            self.silo.emptied().await;
         }
     }
 
     fn announce(&self, phase: Phase) {
-        self.site.reach(phase);
-        pulses(&self.kinds).iter().for_each(CellRef::wake);
+        self.silo.reach(phase);
+        cells(&self.catalog).iter().for_each(CellRef::wake);
     }
 }
 
-fn pulses(kinds: &Kinds) -> Vec<CellRef> {
-    kinds.iter().flat_map(|kind| kind.pulses()).collect()
+fn cells(catalog: &Catalog) -> Vec<CellRef> {
+    catalog.iter().flat_map(|grain_type| grain_type.cells()).collect()
 }
 
 /// What an activation had queued or running at one moment.
@@ -157,29 +158,28 @@ impl Work {
     }
 }
 
-async fn cut_off(site: Arc<Site>, kinds: Arc<Kinds>, limit: Duration) {
-    site.cut_off.begin(limit);
-    sleep(HAND_OVER_AFTER.min(limit / 8)).await;
-    site.hand_over();
-    pulses(&kinds).iter().for_each(CellRef::wake);
+async fn break_loops(silo: Arc<SiloShared>, catalog: Arc<Catalog>, limit: Duration) {
+    silo.loop_breaker.begin(limit);
+    sleep(HAND_OFF_AFTER.min(limit / 8)).await;
+    silo.hand_off();
+    cells(&catalog).iter().for_each(CellRef::wake);
     // A loop's steps may be on their way to an answer.
-    for work in pulses(&kinds).into_iter().map(Work::of).collect::<Vec<_>>() {
-        while !work.is_done()
-            || (work.cell_ref.owes_replies() && !site.has_reached(Phase::Hurrying))
+    for work in cells(&catalog).into_iter().map(Work::of).collect::<Vec<_>>() {
+        while !work.is_done() || (work.cell_ref.owes_replies() && !silo.has_reached(Phase::Forcing))
         {
-            sleep(LOOK_AGAIN).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
-    site.cut_off.end_loops();
+    silo.loop_breaker.end_loops();
 }
 
 /// Also reached when the runtime shuts down under a silo.
-impl Drop for Warden {
+impl Drop for ShutdownTask {
     fn drop(&mut self) {
-        self.site.reach(Phase::Gone);
-        self.site.fabric.get().inspect(|fabric| fabric.close());
-        self.site.storage.iter().for_each(|storage| storage.let_go());
-        self.site.asked_to_end.cancel();
-        self.site.ended.cancel();
+        self.silo.reach(Phase::Stopped);
+        self.silo.cluster.get().inspect(|cluster| cluster.close());
+        self.silo.storage.iter().for_each(|storage| storage.drop_store());
+        self.silo.shutdown_requested.cancel();
+        self.silo.ended.cancel();
     }
 }

@@ -4,52 +4,52 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Only the code that has the state writes it.
 #[derive(Default)]
-pub(crate) struct Dirt {
+pub(crate) struct DirtyTurns {
     /// The present turn has made a change.
-    is_touched: AtomicBool,
+    turn_made_change: AtomicBool,
     /// The present turn has called `cx.fail()`.
-    is_blamed: AtomicBool,
+    turn_has_failed: AtomicBool,
     /// An earlier turn did both.
-    is_spoiled: AtomicBool,
+    has_failed_change: AtomicBool,
     /// The earlier turns that made a change.
     turns: AtomicU64,
 }
 
-impl Dirt {
+impl DirtyTurns {
     pub(super) fn clear(&self) {
-        for flag in [&self.is_touched, &self.is_blamed, &self.is_spoiled] {
+        for flag in [&self.turn_made_change, &self.turn_has_failed, &self.has_failed_change] {
             flag.store(false, Relaxed);
         }
     }
 
     #[inline]
-    pub(super) fn touch(&self) {
-        self.is_touched.store(true, Relaxed);
+    pub(super) fn mark_dirty(&self) {
+        self.turn_made_change.store(true, Relaxed);
     }
 
     pub(crate) fn fail_step(&self) {
-        self.is_blamed.store(true, Relaxed);
+        self.turn_has_failed.store(true, Relaxed);
     }
 
     #[inline]
     pub(crate) fn complete_step(&self) {
-        if self.is_blamed.load(Relaxed) {
-            self.is_spoiled.store(self.is_suspect(), Relaxed);
-            self.is_blamed.store(false, Relaxed);
+        if self.turn_has_failed.load(Relaxed) {
+            self.has_failed_change.store(self.may_be_half_changed(), Relaxed);
+            self.turn_has_failed.store(false, Relaxed);
         }
         self.end_turn();
     }
 
     /// Whether a failure may have left the state half changed.
-    pub(crate) fn is_suspect(&self) -> bool {
-        self.is_touched.load(Relaxed) || self.is_spoiled.load(Relaxed)
+    pub(crate) fn may_be_half_changed(&self) -> bool {
+        self.turn_made_change.load(Relaxed) || self.has_failed_change.load(Relaxed)
     }
 
     /// Notes that the state is between turns, and says how many have changed it.
     #[inline]
     pub(crate) fn end_turn(&self) -> u64 {
-        let turns = self.turns.load(Relaxed) + u64::from(self.is_touched.load(Relaxed));
-        self.is_touched.store(false, Relaxed);
+        let turns = self.turns.load(Relaxed) + u64::from(self.turn_made_change.load(Relaxed));
+        self.turn_made_change.store(false, Relaxed);
         self.turns.store(turns, Relaxed);
         turns
     }

@@ -24,7 +24,7 @@ use actors_core::{
     AskError, ErrorKind,
 };
 
-use super::{Downgrade, dirt::Dirt};
+use super::{Downgrade, dirt::DirtyTurns};
 use crate::{
     Grain,
     cluster::{Permit, evicted},
@@ -36,7 +36,7 @@ use crate::{
 
 const DIRTY: u8 = 1;
 /// Something is sealed or writing, or has failed.
-const UNSETTLED: u8 = 2;
+const UNCOMMITTED: u8 = 2;
 /// Below this many bytes, a state is cheap to seal.
 const LARGE_STATE: usize = 16 << 10;
 
@@ -45,7 +45,7 @@ type Encoded = Option<(u32, Arc<[u8]>)>;
 
 type Verify = fn(&[u8]) -> Result<(), BoxError>;
 
-pub(crate) struct Journal {
+pub(crate) struct CommitPipeline {
     identity: Identity,
     version: u32,
     verify: Option<Verify>,
@@ -54,25 +54,25 @@ pub(crate) struct Journal {
     permit: Option<Arc<Permit>>,
     /// Spares a grain that is only read the lock.
     flags: AtomicU8,
-    pub(crate) dirt: Dirt,
+    pub(crate) dirty_turns: DirtyTurns,
     last_size: AtomicUsize,
     /// One more than the handler of the exclusive async turn that is running, or zero.
     running: AtomicUsize,
     /// Counts the states that have been loaded or ended.
     epoch: AtomicU64,
-    stages: Mutex<Stages>,
+    inner: Mutex<Inner>,
 }
 
 #[derive(Default)]
-struct Stages {
+struct Inner {
     revision: Option<i64>,
     on_dirty: Vec<ReplyTo>,
     /// The handler that gave all of those, unless an actor's turn waits for one.
     dirty_handler: Option<usize>,
-    sealed: Option<(Encoded, Vec<ReplyTo>)>,
+    staged: Option<(Encoded, Vec<ReplyTo>)>,
     writing: Option<Vec<ReplyTo>>,
     /// The turns whose changes are sealed, and those whose changes are being written.
-    sealed_turns: u64,
+    staged_turns: u64,
     writing_turns: u64,
     /// Writes that are committed, and whose answers are being let go. The activation outlasts them,
     /// or its silo could give up its permit first.
@@ -85,7 +85,7 @@ struct Stages {
 
 /// A journal at one moment.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Standing {
+pub(crate) struct PipelineStatus {
     pub(crate) has_failed: bool,
     pub(crate) is_writing: bool,
     pub(crate) is_committed: bool,
@@ -93,13 +93,13 @@ pub(crate) struct Standing {
     pub(crate) held_on_dirty: usize,
 }
 
-impl Journal {
+impl CommitPipeline {
     pub(crate) fn new<G: Grain>(
         identity: Identity,
         storage: Arc<Storage>,
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
-        let (flags, dirt, last_size, running, epoch, stages) = Default::default();
+        let (flags, dirty_turns, last_size, running, epoch, inner) = Default::default();
         let (version, verify) =
             (G::__GRAIN.version, G::__GRAIN.verify.then_some(format::verify::<G::State> as Verify));
         Arc::new(Self {
@@ -110,11 +110,11 @@ impl Journal {
             storage,
             permit,
             flags,
-            dirt,
+            dirty_turns,
             last_size,
             running,
             epoch,
-            stages,
+            inner,
         })
     }
 
@@ -122,16 +122,16 @@ impl Journal {
         &self.storage
     }
 
-    pub(crate) fn error(&self, action: &'static str, fault: CallError) -> AskError {
-        self.identity.error(action, fault)
+    pub(crate) fn error(&self, action: &'static str, error: CallError) -> AskError {
+        self.identity.error(action, error)
     }
 
     /// Starts afresh from a record that has just been claimed. Nothing may be sealed or writing.
     pub(crate) fn open(&self, revision: Option<i64>, task: Waker) {
         self.epoch.fetch_add(1, SeqCst);
-        *self.stages.lock() = Stages { revision, task: Some(task), ..Stages::default() };
+        *self.inner.lock() = Inner { revision, task: Some(task), ..Inner::default() };
         self.flags.store(0, SeqCst);
-        self.dirt.clear();
+        self.dirty_turns.clear();
     }
 
     #[inline]
@@ -140,8 +140,8 @@ impl Journal {
     }
 
     #[inline]
-    pub(crate) fn touch(&self) {
-        self.dirt.touch();
+    pub(crate) fn mark_dirty(&self) {
+        self.dirty_turns.mark_dirty();
         if !self.is_dirty() {
             self.flags.fetch_or(DIRTY, SeqCst);
         }
@@ -157,8 +157,8 @@ impl Journal {
     }
 
     /// Whether sealing costs much, and only callers of `handler` that are not actors wait for it.
-    pub(crate) fn is_worth_putting_off(&self, handler: usize) -> bool {
-        let Stages { on_dirty, dirty_handler, .. } = &*self.stages.lock();
+    pub(crate) fn is_worth_deferring(&self, handler: usize) -> bool {
+        let Inner { on_dirty, dirty_handler, .. } = &*self.inner.lock();
         self.is_large() && (on_dirty.is_empty() || *dirty_handler == Some(handler))
     }
 
@@ -173,26 +173,26 @@ impl Journal {
         self.flags.load(SeqCst) == 0
     }
 
-    pub(crate) fn standing(&self) -> Standing {
-        let Stages { on_dirty, sealed, writing, failure, .. } = &*self.stages.lock();
-        let on_sealed = sealed.as_ref().map_or(0, |(_, replies)| replies.len());
-        Standing {
+    pub(crate) fn status(&self) -> PipelineStatus {
+        let Inner { on_dirty, staged, writing, failure, .. } = &*self.inner.lock();
+        let on_staged = staged.as_ref().map_or(0, |(_, replies)| replies.len());
+        PipelineStatus {
             has_failed: failure.is_some(),
             is_writing: writing.is_some(),
-            is_committed: sealed.is_none() && writing.is_none(),
-            held: on_dirty.len() + on_sealed + writing.as_ref().map_or(0, Vec::len),
+            is_committed: staged.is_none() && writing.is_none(),
+            held: on_dirty.len() + on_staged + writing.as_ref().map_or(0, Vec::len),
             held_on_dirty: on_dirty.len(),
         }
     }
 
     pub(crate) fn failure(&self) -> Option<CallError> {
-        self.stages.lock().failure.clone()
+        self.inner.lock().failure.clone()
     }
 
     /// Ready once nothing is sealed or writing. Only for the activation's own task.
     pub(crate) fn poll_committed(&self) -> Poll<()> {
-        let Stages { sealed, writing, releasing, .. } = &*self.stages.lock();
-        if sealed.is_none() && writing.is_none() && *releasing == 0 {
+        let Inner { staged, writing, releasing, .. } = &*self.inner.lock();
+        if staged.is_none() && writing.is_none() && *releasing == 0 {
             Poll::Ready(())
         } else {
             Poll::Pending
@@ -200,54 +200,54 @@ impl Journal {
     }
 
     /// Releases an answer once what it saw is committed.
-    pub(crate) fn release(&self, reply: ReplyTo, sight: StateSeen) {
-        let is_stale = || matches!(sight, StateSeen::Epoch(epoch) if epoch != self.epoch());
+    pub(crate) fn release(&self, reply: ReplyTo, seen: StateSeen) {
+        let is_stale = || matches!(seen, StateSeen::Epoch(epoch) if epoch != self.epoch());
         if self.is_clean() && !is_stale() {
             return Permit::release(self.permit.as_ref(), reply);
         }
         let running = self.running.load(Relaxed).checked_sub(1);
         let handler = running.filter(|_| self.is_large() && !reply.is_from_a_turn());
-        let mut stages = self.stages.lock();
-        let saw_dirty = sight != StateSeen::BeforeTurn && self.is_dirty();
+        let mut inner = self.inner.lock();
+        let saw_dirty = seen != StateSeen::BeforeTurn && self.is_dirty();
         if saw_dirty {
-            let is_alike = stages.on_dirty.is_empty() || stages.dirty_handler == handler;
-            stages.dirty_handler = handler.filter(|_| is_alike);
+            let is_alike = inner.on_dirty.is_empty() || inner.dirty_handler == handler;
+            inner.dirty_handler = handler.filter(|_| is_alike);
         }
-        let Stages { on_dirty, sealed, writing, failure, is_closed, .. } = &mut *stages;
+        let Inner { on_dirty, staged, writing, failure, is_closed, .. } = &mut *inner;
         let ended =
             || CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended");
         let failure =
             failure.clone().or_else(|| (is_stale() || (saw_dirty && *is_closed)).then(ended));
         let held = saw_dirty.then_some(on_dirty);
-        let held = held.or(sealed.as_mut().map(|(_, replies)| replies)).or(writing.as_mut());
+        let held = held.or(staged.as_mut().map(|(_, replies)| replies)).or(writing.as_mut());
         if let Some(held) = held.filter(|_| failure.is_none()) {
             return held.push(reply);
         }
-        drop(stages);
+        drop(inner);
         match failure {
-            Some(fault) => reply.fail(fault),
+            Some(error) => reply.fail(error),
             None => Permit::release(self.permit.as_ref(), reply),
         }
     }
 
     /// Takes the dirty state as bytes, or `None` for its deletion.
-    pub(crate) fn seal(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
-        self.dirt.end_turn();
+    pub(crate) fn stage(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
+        self.dirty_turns.end_turn();
         let data = match data.and_then(|data| data.map(|data| self.to_store(data)).transpose()) {
             Ok(data) => data,
             Err(cause) => return self.refuse(&cause),
         };
-        let mut stages = self.stages.lock();
-        self.flags.store(UNSETTLED, SeqCst);
-        if stages.failure.is_some() {
+        let mut inner = self.inner.lock();
+        self.flags.store(UNCOMMITTED, SeqCst);
+        if inner.failure.is_some() {
             return;
         }
-        stages.sealed_turns += self.dirt.take_turns();
-        let is_first = stages.sealed.is_none() && stages.writing.is_none();
-        let mut replies = stages.sealed.take().map(|(_, replies)| replies).unwrap_or_default();
-        replies.append(&mut stages.on_dirty);
-        stages.sealed = Some((data, replies));
-        drop(stages);
+        inner.staged_turns += self.dirty_turns.take_turns();
+        let is_first = inner.staged.is_none() && inner.writing.is_none();
+        let mut replies = inner.staged.take().map(|(_, replies)| replies).unwrap_or_default();
+        replies.append(&mut inner.on_dirty);
+        inner.staged = Some((data, replies));
+        drop(inner);
         if is_first {
             self.storage.commit(Arc::clone(self));
         }
@@ -282,39 +282,39 @@ impl Journal {
     /// The dirty state cannot be encoded or read back. What was sealed before it is still written.
     fn refuse(&self, cause: &BoxError) {
         let cause = format!("nothing was stored of the latest changes to its state: {cause}");
-        let fault = self.log(ErrorKind::Codec, cause.into());
-        self.undo(&fault);
-        let mut stages = self.stages.lock();
-        self.flags.store(UNSETTLED, SeqCst);
-        stages.failure.get_or_insert(fault);
-        stages.task.iter().for_each(Waker::wake_by_ref);
+        let error = self.log(ErrorKind::Codec, cause.into());
+        self.undo(&error);
+        let mut inner = self.inner.lock();
+        self.flags.store(UNCOMMITTED, SeqCst);
+        inner.failure.get_or_insert(error);
+        inner.task.iter().for_each(Waker::wake_by_ref);
     }
 
     /// Fails the answers that saw changes which will never be sealed.
-    pub(crate) fn undo(&self, fault: &CallError) {
-        self.count_undone(self.dirt.take_turns(), fault);
-        let undone = take(&mut self.stages.lock().on_dirty);
-        undone.into_iter().for_each(|reply| reply.fail(fault.clone()));
+    pub(crate) fn undo(&self, error: &CallError) {
+        self.count_undone(self.dirty_turns.take_turns(), error);
+        let undone = take(&mut self.inner.lock().on_dirty);
+        undone.into_iter().for_each(|reply| reply.fail(error.clone()));
     }
 
     /// Cuts off any value or reply that outlives the state.
     pub(crate) fn close(&self) {
         self.epoch.fetch_add(1, SeqCst);
-        self.stages.lock().is_closed = true;
+        self.inner.lock().is_closed = true;
     }
 
     /// Gives up everything that is not committed.
-    pub(crate) fn fail(&self, fault: CallError) {
-        let mut stages = self.stages.lock();
-        self.flags.fetch_or(UNSETTLED, SeqCst);
-        stages.failure.get_or_insert_with(|| fault.clone());
-        let (writing, sealed) = (stages.writing.take(), stages.sealed.take().map(|it| it.1));
-        let (on_dirty, task) = (take(&mut stages.on_dirty), stages.task.clone());
-        let turns = take(&mut stages.sealed_turns) + take(&mut stages.writing_turns);
-        drop(stages);
-        self.count_undone(turns, &fault);
-        let held = writing.into_iter().chain(sealed).flatten().chain(on_dirty);
-        held.for_each(|reply| reply.fail(fault.clone()));
+    pub(crate) fn fail(&self, error: CallError) {
+        let mut inner = self.inner.lock();
+        self.flags.fetch_or(UNCOMMITTED, SeqCst);
+        inner.failure.get_or_insert_with(|| error.clone());
+        let (writing, staged) = (inner.writing.take(), inner.staged.take().map(|staged| staged.1));
+        let (on_dirty, task) = (take(&mut inner.on_dirty), inner.task.clone());
+        let turns = take(&mut inner.staged_turns) + take(&mut inner.writing_turns);
+        drop(inner);
+        self.count_undone(turns, &error);
+        let held = writing.into_iter().chain(staged).flatten().chain(on_dirty);
+        held.for_each(|reply| reply.fail(error.clone()));
         task.into_iter().for_each(Waker::wake);
     }
 
@@ -328,11 +328,11 @@ impl Journal {
             }));
             return None;
         }
-        let mut stages = self.stages.lock();
-        let (data, replies) = stages.sealed.take()?;
-        (stages.writing, stages.writing_turns) = (Some(replies), take(&mut stages.sealed_turns));
+        let mut inner = self.inner.lock();
+        let (data, replies) = inner.staged.take()?;
+        (inner.writing, inner.writing_turns) = (Some(replies), take(&mut inner.staged_turns));
         let record = data.map(|(version, data)| Record::new(new_revision(), version, data));
-        Some(Write::new(self.identity.id.clone(), stages.revision, record))
+        Some(Write::new(self.identity.id.clone(), inner.revision, record))
     }
 
     pub(crate) fn end_write(self: &Arc<Self>, write: &Write, made: Result<bool, StoreError>) {
@@ -345,15 +345,15 @@ impl Journal {
             }
             Err(error) => return self.fail(self.log(ErrorKind::Storage, error.into())),
         }
-        let mut stages = self.stages.lock();
-        stages.revision = write.record().map(Record::revision);
-        let (replies, has_more) = (stages.writing.take(), stages.sealed.is_some());
-        if !has_more && stages.failure.is_none() {
-            self.flags.fetch_and(!UNSETTLED, SeqCst);
+        let mut inner = self.inner.lock();
+        inner.revision = write.record().map(Record::revision);
+        let (replies, has_more) = (inner.writing.take(), inner.staged.is_some());
+        if !has_more && inner.failure.is_none() {
+            self.flags.fetch_and(!UNCOMMITTED, SeqCst);
         }
-        stages.releasing += 1;
-        stages.writing_turns = 0;
-        drop(stages);
+        inner.releasing += 1;
+        inner.writing_turns = 0;
+        drop(inner);
         if replies.iter().flatten().next().is_some_and(ReplyTo::is_abandoned) {
             self.storage.admission.count_abandoned();
         }
@@ -362,9 +362,9 @@ impl Journal {
         }
         let permit = self.permit.as_ref();
         replies.into_iter().flatten().for_each(|reply| Permit::release(permit, reply));
-        let mut stages = self.stages.lock();
-        stages.releasing -= 1;
-        stages.task.iter().for_each(Waker::wake_by_ref);
+        let mut inner = self.inner.lock();
+        inner.releasing -= 1;
+        inner.task.iter().for_each(Waker::wake_by_ref);
     }
 
     fn log(&self, kind: ErrorKind, cause: BoxError) -> CallError {

@@ -14,7 +14,7 @@ use actors_core::{
 };
 use serde::Serialize;
 
-use super::Journal;
+use super::CommitPipeline;
 use crate::format;
 
 /// A grain's stored state. It derefs to the `T`, and any mutable use counts as a change.
@@ -40,15 +40,15 @@ pub struct Stored<T> {
 
 /// Ties a value to one activation, so that one which outlives it can write nothing.
 struct Link {
-    journal: Arc<Journal>,
+    pipeline: Arc<CommitPipeline>,
     epoch: u64,
 }
 
 impl Link {
     #[inline]
-    fn touch(&self) {
-        if self.journal.epoch() == self.epoch {
-            self.journal.touch();
+    fn mark_dirty(&self) {
+        if self.pipeline.epoch() == self.epoch {
+            self.pipeline.mark_dirty();
         }
     }
 }
@@ -56,7 +56,7 @@ impl Link {
 /// Assigning to the field drops the old value, and is a change like any other.
 impl Drop for Link {
     fn drop(&mut self) {
-        self.touch();
+        self.mark_dirty();
     }
 }
 
@@ -75,22 +75,23 @@ impl<T> Stored<T> {
         this.deleted = true;
     }
 
-    pub(crate) fn linked(value: T, journal: &Arc<Journal>) -> Self {
-        let link = Link { journal: Arc::clone(journal), epoch: journal.epoch() };
+    pub(crate) fn linked(value: T, pipeline: &Arc<CommitPipeline>) -> Self {
+        let link = Link { pipeline: Arc::clone(pipeline), epoch: pipeline.epoch() };
         Self { value, deleted: false, link: Some(link) }
     }
 
-    pub(crate) fn belongs_to(this: &Self, journal: &Arc<Journal>) -> bool {
-        let is_it = |it: &Link| Arc::ptr_eq(&it.journal, journal) && it.epoch == journal.epoch();
-        this.link.as_ref().is_some_and(is_it)
+    pub(crate) fn belongs_to(this: &Self, pipeline: &Arc<CommitPipeline>) -> bool {
+        let is_current =
+            |link: &Link| Arc::ptr_eq(&link.pipeline, pipeline) && link.epoch == pipeline.epoch();
+        this.link.as_ref().is_some_and(is_current)
     }
 
     /// Takes over a value that a turn has put in the field.
     #[inline]
-    pub(crate) fn adopt(this: &mut Self, journal: &Arc<Journal>) {
-        if !Self::belongs_to(this, journal) {
-            this.link = Some(Link { journal: Arc::clone(journal), epoch: journal.epoch() });
-            journal.touch();
+    pub(crate) fn attach(this: &mut Self, pipeline: &Arc<CommitPipeline>) {
+        if !Self::belongs_to(this, pipeline) {
+            this.link = Some(Link { pipeline: Arc::clone(pipeline), epoch: pipeline.epoch() });
+            pipeline.mark_dirty();
         }
     }
 }
@@ -111,33 +112,33 @@ impl<T: Serialize> Stored<T> {
     ///
     /// The write is made whether or not the future is polled.
     pub fn save(&mut self) -> impl Future<Output = Result<(), AskError>> + Send + 'static + use<T> {
-        let waiting = self.link.as_ref().map(|Link { journal, .. }| {
-            let (reply, answer) = channel::<()>(Waker::noop());
+        let waiting = self.link.as_ref().map(|Link { pipeline, .. }| {
+            let (reply, receiver) = channel::<()>(Waker::noop());
             reply.put(());
-            if Self::belongs_to(self, journal) {
-                Self::seal(self, journal);
-                journal.release(reply, StateSeen::BeforeTurn);
+            if Self::belongs_to(self, pipeline) {
+                Self::stage(self, pipeline);
+                pipeline.release(reply, StateSeen::BeforeTurn);
             } else {
                 reply.fail(
                     CallError::not_run(ErrorKind::Aborted).because("its activation has ended"),
                 );
             }
-            (Arc::clone(journal), answer)
+            (Arc::clone(pipeline), receiver)
         });
         let is_in_a_grain = waiting.is_none() && current_host().is_some();
         async move {
-            let Some((journal, mut answer)) = waiting else {
+            let Some((pipeline, mut receiver)) = waiting else {
                 return if is_in_a_grain { Err(not_in_its_field()) } else { Ok(()) };
             };
-            let saved = poll_fn(|task| answer.poll(task.waker())).await;
-            saved.map_err(|fault| journal.error("save", fault))
+            let saved = poll_fn(|task| receiver.poll(task.waker())).await;
+            saved.map_err(|error| pipeline.error("save", error))
         }
     }
 
     /// Encodes the value for its next commit, if it has changed.
-    pub(crate) fn seal(this: &Self, journal: &Arc<Journal>) {
-        if journal.is_dirty() {
-            journal.seal((!this.deleted).then(|| format::encode_state(&this.value)).transpose());
+    pub(crate) fn stage(this: &Self, pipeline: &Arc<CommitPipeline>) {
+        if pipeline.is_dirty() {
+            pipeline.stage((!this.deleted).then(|| format::encode_state(&this.value)).transpose());
         }
     }
 }
@@ -160,7 +161,7 @@ impl<T> DerefMut for Stored<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         self.deleted = false;
-        self.link.iter().for_each(Link::touch);
+        self.link.iter().for_each(Link::mark_dirty);
         &mut self.value
     }
 }

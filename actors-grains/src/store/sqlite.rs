@@ -38,13 +38,13 @@ use crate::threads::run_blocking;
 /// ```
 pub struct SqliteStore {
     path: PathBuf,
-    writer: Slot,
-    reader: Slot,
+    writer: SharedSession,
+    reader: SharedSession,
 }
 
 /// Empty once closed. Callers queue for it as tasks, so that a slow disk does not pile up threads.
-type Slot = Arc<Mutex<Option<Session>>>;
-type Turn = OwnedMutexGuard<Option<Session>>;
+type SharedSession = Arc<Mutex<Option<Session>>>;
+type SessionGuard = OwnedMutexGuard<Option<Session>>;
 
 impl SqliteStore {
     /// Opens the file at `path`, or creates it, and holds it until the store is closed or dropped.
@@ -67,8 +67,8 @@ impl SqliteStore {
         let target = path.clone();
         url::refuse(&path).map_err(StoreError::new)?;
         let [writer, reader] = blocking(&path, move || open::sessions(&target)).await?;
-        let slot = |session| Arc::new(Mutex::new(Some(session)));
-        Ok(Self { path, writer: slot(writer), reader: slot(reader) })
+        let share = |session| Arc::new(Mutex::new(Some(session)));
+        Ok(Self { path, writer: share(writer), reader: share(reader) })
     }
 
     async fn query<T: Send + 'static>(
@@ -107,8 +107,8 @@ impl SqliteStore {
     }
 }
 
-fn session(turn: &mut Turn) -> Result<&mut Session, BoxError> {
-    turn.as_mut().ok_or_else(|| "the store is closed".into())
+fn session(guard: &mut SessionGuard) -> Result<&mut Session, BoxError> {
+    guard.as_mut().ok_or_else(|| "the store is closed".into())
 }
 
 async fn blocking<T: Send + 'static>(

@@ -28,7 +28,7 @@ const OR_AWS_LC: &str = "or install aws-lc-rs as rustls's default `CryptoProvide
 pub fn explain(error: &Error) -> String {
     match error {
         Error::InconsistentKeys(_) => "the key does not match the certificate".into(),
-        Error::InvalidCertificate(fault) => certificate_fault(fault).unwrap_or(error.to_string()),
+        Error::InvalidCertificate(cause) => explain_certificate(cause).unwrap_or(error.to_string()),
         Error::AlertReceived(alert) => refusal(*alert).unwrap_or(error.to_string()),
         _ => error.to_string(),
     }
@@ -59,9 +59,9 @@ fn refusal(alert: AlertDescription) -> Option<String> {
     Some(format!("the peer {cause} ({alert:?})"))
 }
 
-fn certificate_fault(fault: &CertificateError) -> Option<String> {
+fn explain_certificate(cause: &CertificateError) -> Option<String> {
     use CertificateError::*;
-    Some(match fault {
+    Some(match cause {
         UnknownIssuer => "the certificate is not signed by the authority: check that it is the \
                           right authority, and that any intermediate certificates follow the first"
             .into(),
@@ -92,14 +92,14 @@ fn certificate_fault(fault: &CertificateError) -> Option<String> {
             unsupported_key("signer's", public_key_algorithm_id)
         }
         BadEncoding => "the certificate is not well-formed X.509".into(),
-        Other(other) => structure_fault(other.0.downcast_ref()?)?.into(),
+        Other(other) => explain_structure(other.0.downcast_ref()?)?.into(),
         _ => return None,
     })
 }
 
-fn structure_fault(fault: &webpki::Error) -> Option<&'static str> {
+fn explain_structure(cause: &webpki::Error) -> Option<&'static str> {
     use webpki::Error::*;
-    Some(match fault {
+    Some(match cause {
         UnsupportedCertVersion => {
             "the certificate must be of X.509 version 3: issue it with an extension, such as \
              subjectAltName"

@@ -41,7 +41,7 @@ pub fn certificates(role: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static
             .iter()
             .all(|marker| text.matches(marker).count() == found.len())
     };
-    let fault = match found {
+    let problem = match found {
         _ if is_utf_16(&text) => UTF_16,
         _ if text.contains("-BEGIN TRUSTED CERTIFICATE-") => {
             "holds a certificate with OpenSSL's trust settings: convert it with `openssl x509 -in FILE`"
@@ -57,7 +57,7 @@ pub fn certificates(role: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static
         Ok(found) if is_whole(&found) => "holds no PEM certificate",
         _ => DAMAGED,
     };
-    Err(format!("the {role} {fault}"))
+    Err(format!("the {role} {problem}"))
 }
 
 /// Every certificate in `pem`, as the authorities to trust.
@@ -82,7 +82,7 @@ pub fn roots(role: &str, pem: &[u8]) -> Result<RootCertStore, String> {
 /// If there is none, or it is encrypted.
 pub fn private_key(role: &str, pem: &[u8]) -> Result<PrivateKeyDer<'static>, String> {
     let text = tidy(pem);
-    let fault = match PrivateKeyDer::from_pem_slice(text.as_bytes()) {
+    let problem = match PrivateKeyDer::from_pem_slice(text.as_bytes()) {
         Ok(key) => return Ok(key),
         _ if is_utf_16(&text) => UTF_16,
         _ if text.contains("-BEGIN ENCRYPTED PRIVATE KEY-") || text.contains("4,ENCRYPTED") => {
@@ -97,7 +97,7 @@ pub fn private_key(role: &str, pem: &[u8]) -> Result<PrivateKeyDer<'static>, Str
         }
         _ => "holds no private key in PEM, as PKCS #8, PKCS #1 or SEC 1",
     };
-    Err(format!("the {role} {fault}"))
+    Err(format!("the {role} {problem}"))
 }
 
 /// Puts each marker at the start of a line, where the parser looks for it, and drops comments.

@@ -70,7 +70,7 @@ impl Database {
     ) -> Result<Vec<T>, BoxError> {
         let sql = sql.replace("{schema}", &self.schema);
         let values: Vec<_> =
-            values.iter().map(|&it| (it as &(dyn ToSql + Sync), it.sql_type())).collect();
+            values.iter().map(|&value| (value as &(dyn ToSql + Sync), value.sql_type())).collect();
         let transaction = self.pool.run(async |client| {
             // Sent together and in this order, so that no lock is held for a round trip. The statement
             // has no name, since a pooler may give the next transaction another session.

@@ -7,7 +7,7 @@ use rusqlite::{ErrorCode, ffi};
 /// shows in the log's index, in a flush or as a quota, its text is that of any other I/O error.
 pub(super) fn describe(cause: &BoxError) -> String {
     let failure = cause.downcast_ref().and_then(rusqlite::Error::sqlite_error);
-    let Some(failure) = failure.filter(|it| it.code == ErrorCode::SystemIoFailure) else {
+    let Some(failure) = failure.filter(|failure| failure.code == ErrorCode::SystemIoFailure) else {
         return cause.to_string();
     };
     #[allow(clippy::useless_conversion, reason = "it is a `NonZeroI32` in rusqlite 0.44")]

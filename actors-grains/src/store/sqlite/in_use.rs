@@ -23,9 +23,9 @@ const IN_USE: [(&str, Range<i64>); 2] = [("", 0x4000_0002..0x4000_0200), ("-shm"
 
 /// Unlocked descriptors, with their database's log. Closing them would end the POSIX locks of any other
 /// connection in this process, so they wait until the last connection has deleted that log.
-fn retired() -> MutexGuard<'static, Vec<(PathBuf, Vec<File>)>> {
-    static RETIRED: Mutex<Vec<(PathBuf, Vec<File>)>> = Mutex::new(Vec::new());
-    RETIRED.lock().unwrap_or_else(PoisonError::into_inner)
+fn unlocked_files() -> MutexGuard<'static, Vec<(PathBuf, Vec<File>)>> {
+    static UNLOCKED: Mutex<Vec<(PathBuf, Vec<File>)>> = Mutex::new(Vec::new());
+    UNLOCKED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Drop it before the last connection closes, or that cannot move the log into the database.
@@ -54,10 +54,10 @@ impl Drop for InUseLocks {
         for file in &self.files {
             let _the_log_then_stays = ofd::set(file, Mode::Unlocked, ofd::WHOLE);
         }
-        retired().push((take(&mut self.wal), take(&mut self.files)));
+        unlocked_files().push((take(&mut self.wal), take(&mut self.files)));
     }
 }
 
-pub(super) fn close_retired() {
-    retired().retain(|(wal, _)| wal.exists());
+pub(super) fn close_unlocked() {
+    unlocked_files().retain(|(wal, _)| wal.exists());
 }

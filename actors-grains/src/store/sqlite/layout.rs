@@ -74,12 +74,14 @@ fn check_columns(connection: &Connection) -> Result<(), BoxError> {
     let model = Connection::open_in_memory()?;
     model.execute_batch(TABLES)?;
     for table in ["actors_records", "actors_reminders"] {
-        let fault = match columns(connection, table)? {
+        let problem = match columns(connection, table)? {
             found if found == columns(&model, table)? => continue,
             found if found.is_empty() => "is missing; restore the whole dump into a new file",
             _ => "has other columns than this release's; open it with the release that wrote it",
         };
-        return Err(format!("it looks like a restored dump, but its table {table} {fault}").into());
+        return Err(
+            format!("it looks like a restored dump, but its table {table} {problem}").into()
+        );
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ use super::{
 /// The size in bytes past which the write-ahead log is emptied before the next commit.
 pub(super) const LONGEST_WAL: u64 = 16 << 20;
 /// How long to wait for another program's lock.
-const PATIENCE: Duration = Duration::from_secs(5);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// For the reader too: whichever connection closes last moves the log into the file and deletes it.
 const FLUSHING: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 
@@ -39,7 +39,7 @@ struct StoreLock {
 
 impl Drop for StoreLock {
     fn drop(&mut self) {
-        in_use::close_retired();
+        in_use::close_unlocked();
     }
 }
 
@@ -103,7 +103,7 @@ fn check_place(path: &Path) -> Result<(), BoxError> {
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     Ok(connection)
 }
 
@@ -130,6 +130,6 @@ fn prepare(writer: &mut Connection) -> Result<(), BoxError> {
 pub(super) fn empty_wal(writer: &Connection) -> rusqlite::Result<()> {
     writer.busy_timeout(Duration::ZERO)?;
     let outcome = writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-    writer.busy_timeout(PATIENCE)?;
+    writer.busy_timeout(BUSY_TIMEOUT)?;
     outcome
 }

@@ -29,7 +29,8 @@ fn resembles(text: &str) -> Option<String> {
     }
     let is_scheme = |word: &str| {
         // One letter is a drive on Windows.
-        word.len() > 1 && word.chars().all(|it| it.is_ascii_alphanumeric() || "+-".contains(it))
+        word.len() > 1
+            && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-".contains(letter))
     };
     if let Some((scheme, rest)) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)) {
         let without_driver = scheme.split('+').next().unwrap_or(scheme);
@@ -38,12 +39,13 @@ fn resembles(text: &str) -> Option<String> {
         }
     }
     let has_option = |query: &str| {
-        let is_option = |pair: &str| OPTIONS.iter().any(|it| pair.starts_with(it));
+        let is_option = |pair: &str| OPTIONS.iter().any(|option| pair.starts_with(option));
         query.split('&').any(|pair| pair.contains('=') && is_option(pair))
     };
     if text.split_once('?').is_some_and(|(_, query)| has_option(query)) {
         return Some("a URL's options".into());
     }
-    let is_pairs = ["data source=", "datasource=", "host="].iter().any(|it| text.starts_with(it));
+    let is_pairs =
+        ["data source=", "datasource=", "host="].iter().any(|prefix| text.starts_with(prefix));
     is_pairs.then(|| "a connection string".into())
 }

@@ -25,9 +25,9 @@ pub(super) struct Failure {
 impl Failure {
     /// The failure of several attempts.
     pub(super) fn of_all(all: Vec<Self>) -> Self {
-        let mut texts: Vec<_> = all.iter().map(|it| it.text.as_str()).collect();
+        let mut texts: Vec<_> = all.iter().map(|failure| failure.text.as_str()).collect();
         texts.dedup();
-        Self { text: texts.join("; "), is_full: all.iter().any(|it| it.is_full) }
+        Self { text: texts.join("; "), is_full: all.iter().any(|failure| failure.is_full) }
     }
 }
 

@@ -81,17 +81,19 @@ impl Layout {
     /// another environment, and creating new ones in front of them would hide every grain's state.
     fn choose(&self, path: Vec<Schema>) -> Result<Schema, String> {
         const SETTING: &str = "options=-csearch_path%3DNAME in a URL";
-        let mut path = path.into_iter().filter(|it| it.is_usable || !it.is_optional);
+        let mut path = path.into_iter().filter(|schema| schema.is_usable || !schema.is_optional);
         let Some(first) = path.next() else {
             return Err(format!("search_path has no schema: name one, with {SETTING}"));
         };
         let (name, table) = (&first.name, self.table);
-        let later = path.find(|it| it.has_tables).map(|it| it.name);
+        let later = path.find(|schema| schema.has_tables).map(|schema| schema.name);
         match later {
             _ if !first.is_usable => Err(format!(
                 "search_path begins with the schema {name}, which does not exist or which this role \
                  has no USAGE of{}: create it and grant that, or name another with {SETTING}",
-                later.map(|it| format!(", and the table {table} is in {it}")).unwrap_or_default()
+                later
+                    .map(|schema| format!(", and the table {table} is in {schema}"))
+                    .unwrap_or_default()
             )),
             Some(later) if !first.has_tables => Err(format!(
                 "search_path begins with the schema {name}, but the table {table} is in {later}: set \

@@ -231,9 +231,11 @@ impl<'a> Values<'a> {
 
         let versions = ["", "TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
         let oldest = self.one_of("ssl_min_protocol_version", &versions)?;
-        let newest =
-            self.one_of("ssl_max_protocol_version", &versions)?.filter(|it| !it.is_empty());
-        let is_allowed = |it| oldest <= Some(it) && newest.is_none_or(|newest| it <= newest);
+        let newest = self
+            .one_of("ssl_max_protocol_version", &versions)?
+            .filter(|version| !version.is_empty());
+        let is_allowed =
+            |version| oldest <= Some(version) && newest.is_none_or(|newest| version <= newest);
         let (tls12, tls13) = (is_allowed("TLSv1.2"), is_allowed("TLSv1.3"));
         if !tls12 && !tls13 {
             return Err("`ssl_max_protocol_version` leaves neither TLSv1.2 nor TLSv1.3".into());

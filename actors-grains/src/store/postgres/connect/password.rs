@@ -47,7 +47,7 @@ pub(super) struct Password {
 /// It outlives those who wait for it, or a callback slower than their timeouts would never end.
 #[derive(Clone)]
 struct Call {
-    answer: Shared<BoxFuture<'static, Result<String, String>>>,
+    result: Shared<BoxFuture<'static, Result<String, String>>>,
     thread: Arc<AbortHandle>,
     deadline: Instant,
 }
@@ -62,8 +62,8 @@ impl Password {
         &self,
         attempt: impl Fn(String) -> F,
     ) -> Result<T, Failure> {
-        let Call { answer, deadline, .. } = self.call();
-        if let Ok(Ok(password)) = timeout(FALLBACK_DELAY, answer.clone()).await {
+        let Call { result, deadline, .. } = self.call();
+        if let Ok(Ok(password)) = timeout(FALLBACK_DELAY, result.clone()).await {
             return attempt(password).await;
         }
         let last = self.last.lock().clone();
@@ -73,36 +73,36 @@ impl Password {
                 return outcome;
             }
         }
-        attempt(timeout_at(deadline, answer).await.map_err(|_| too_slow())??).await
+        attempt(timeout_at(deadline, result).await.map_err(|_| too_slow())??).await
     }
 
     /// The call that is under way, or else a new one.
     fn call(&self) -> Call {
         let mut call = self.call.lock();
-        call.take_if(|it| it.thread.is_finished() || it.deadline <= Instant::now());
+        call.take_if(|call| call.thread.is_finished() || call.deadline <= Instant::now());
         call.get_or_insert_with(|| self.start()).clone()
     }
 
     fn start(&self) -> Call {
         let (callback, last) = (self.callback.clone(), self.last.clone());
         let thread = RUNTIME.spawn_blocking(move || {
-            let answer = match RUNTIME.handle().block_on(timeout(TIMEOUT, callback())) {
+            let result = match RUNTIME.handle().block_on(timeout(TIMEOUT, callback())) {
                 Ok(Ok(password)) => Ok(password),
                 Ok(Err(error)) => Err(format!("the password callback failed: {}", causes(&*error))),
                 Err(_) => Err(too_slow()),
             };
-            match &answer {
+            match &result {
                 Ok(new) => *last.lock() = Some(new.clone()),
                 Err(reason) => {
                     log_limited!(warn, "actors_grains", "", reason, "no new PostgreSQL password");
                 }
             }
-            answer
+            result
         });
         let panicked = |_| Err("the password callback panicked".to_owned());
         Call {
             thread: thread.abort_handle().into(),
-            answer: thread.map(move |answer| answer.unwrap_or_else(panicked)).boxed().shared(),
+            result: thread.map(move |result| result.unwrap_or_else(panicked)).boxed().shared(),
             deadline: Instant::now() + TIMEOUT,
         }
     }

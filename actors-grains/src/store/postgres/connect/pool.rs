@@ -56,12 +56,12 @@ impl Pool {
     ) -> Result<T, BoxError> {
         let mut refusal = None;
         let attempt = async {
-            let mut loan = self.lend(&mut refusal).await?;
-            let connection = loan.connection.as_mut().expect("it was just lent");
+            let mut checkout = self.check_out(&mut refusal).await?;
+            let connection = checkout.connection.as_mut().expect("it was just lent");
             let value = call(&connection.client).await?;
             connection.last_used = Instant::now();
             if self.connections.status().size <= self.slots.limit() {
-                drop(loan.connection.take());
+                drop(checkout.connection.take());
             }
             Ok::<_, BoxError>(value)
         };
@@ -75,13 +75,13 @@ impl Pool {
     }
 
     /// While it waits for room, `refusal` holds what the server said.
-    async fn lend(&self, refusal: &mut Option<String>) -> Result<Loan, BoxError> {
+    async fn check_out(&self, refusal: &mut Option<String>) -> Result<Checkout, BoxError> {
         loop {
             let _slot = self.slots.take().await.map_err(|_| CLOSED)?;
             let reason = match self.connections.get().await {
                 Ok(connection) => {
                     *refusal = None;
-                    return Ok(Loan { connection: Some(connection), _slot });
+                    return Ok(Checkout { connection: Some(connection), _slot });
                 }
                 Err(PoolError::Backend(failure)) if failure.is_full => failure.text,
                 Err(PoolError::Backend(failure)) => return Err(failure.text.into()),
@@ -113,12 +113,12 @@ impl Pool {
 }
 
 /// Closes a connection that was not given back, since it may still be in its transaction.
-struct Loan {
+struct Checkout {
     connection: Option<Object<Primary>>,
     _slot: OwnedSemaphorePermit,
 }
 
-impl Drop for Loan {
+impl Drop for Checkout {
     fn drop(&mut self) {
         drop(self.connection.take().map(Object::take));
     }

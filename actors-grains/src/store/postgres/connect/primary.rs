@@ -60,7 +60,7 @@ impl Manager for Primary {
     /// This is also the test before each use: a write that meets a dead connection cannot be sent
     /// again.
     async fn recycle(&self, session: &mut Session, _: &Metrics) -> RecycleResult<Failure> {
-        self.begin.run(&session.client).await.map_err(|it| RecycleError::Backend(it.into()))
+        self.begin.run(&session.client).await.map_err(|error| RecycleError::Backend(error.into()))
     }
 }
 
@@ -145,8 +145,10 @@ where
 {
     let reason = loop {
         match poll_fn(|task| connection.poll_message(task)).await {
-            Some(Ok(AsyncMessage::Notice(it))) if it.routine() == Some("SyncRepWaitForLSN") => {
-                break it.message().to_owned();
+            Some(Ok(AsyncMessage::Notice(notice)))
+                if notice.routine() == Some("SyncRepWaitForLSN") =>
+            {
+                break notice.message().to_owned();
             }
             Some(Ok(_)) => {}
             Some(Err(error)) => break causes(&error),

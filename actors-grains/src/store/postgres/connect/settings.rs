@@ -30,7 +30,8 @@ impl Settings {
         F: Future<Output = Result<String, E>> + 'static,
         E: Into<BoxError>,
     {
-        self.password = Some(Arc::new(move || callback().map_err(|it| it.into()).boxed_local()));
+        self.password =
+            Some(Arc::new(move || callback().map_err(|error| error.into()).boxed_local()));
     }
 
     pub(super) fn size(&self) -> Result<usize, BoxError> {

@@ -38,7 +38,9 @@ impl Slots {
         loop {
             let slot = self.free.clone().acquire_owned().await?;
             match &mut *self.shrunk() {
-                Some(it) if self.size - it.withheld.len() > it.limit => it.withheld.push(slot),
+                Some(shrunk) if self.size - shrunk.withheld.len() > shrunk.limit => {
+                    shrunk.withheld.push(slot)
+                }
                 _ => return Ok(slot),
             }
         }
@@ -46,7 +48,7 @@ impl Slots {
 
     /// How many connections the pool may keep.
     pub(super) fn limit(&self) -> usize {
-        self.shrunk().as_ref().map_or(self.size, |it| it.limit)
+        self.shrunk().as_ref().map_or(self.size, |shrunk| shrunk.limit)
     }
 
     /// The server has refused a connection while the pool had `open`. One of those is given up too,
@@ -55,8 +57,8 @@ impl Slots {
         let (limit, until) = (open.saturating_sub(1).max(1), Instant::now() + PAUSE);
         match &mut *self.shrunk() {
             // Attempts that began together are refused together, and count as one.
-            Some(it) if open >= it.limit => {}
-            Some(it) => it.limit = limit,
+            Some(shrunk) if open >= shrunk.limit => {}
+            Some(shrunk) => shrunk.limit = limit,
             none => *none = Some(Shrunk { limit, until, withheld: Vec::new() }),
         }
     }
@@ -68,7 +70,7 @@ impl Slots {
     /// Also ends a pause that is over, which frees the withheld slots.
     fn shrunk(&self) -> MutexGuard<'_, Option<Shrunk>> {
         let mut shrunk = self.shrunk.lock();
-        shrunk.take_if(|it| it.until <= Instant::now());
+        shrunk.take_if(|shrunk| shrunk.until <= Instant::now());
         shrunk
     }
 }

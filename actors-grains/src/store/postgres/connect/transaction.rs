@@ -40,8 +40,8 @@ impl Begin {
     /// Takes one round trip. A standby is refused: it would give stale reads and refuse writes for
     /// as long as its connection lasted.
     pub(super) async fn run(&self, client: &Client) -> Result<(), BoxError> {
-        let answer = client.simple_query(&self.0).await?;
-        let read_only = answer.iter().rev().find_map(|part| match part {
+        let response = client.simple_query(&self.0).await?;
+        let read_only = response.iter().rev().find_map(|part| match part {
             SimpleQueryMessage::Row(row) => row.get(0),
             _ => None,
         });

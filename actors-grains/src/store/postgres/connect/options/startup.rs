@@ -27,7 +27,7 @@ pub(super) fn split(options: &str) -> (Vec<(&'static str, String)>, String) {
 fn local(switch: &str) -> Option<(&'static str, String)> {
     let (name, value) = switch.strip_prefix("-c").or(switch.strip_prefix("--"))?.split_once('=')?;
     let name = name.replace('-', "_");
-    Some((LOCAL.into_iter().find(|it| it.eq_ignore_ascii_case(&name))?, value.to_owned()))
+    Some((LOCAL.into_iter().find(|local| local.eq_ignore_ascii_case(&name))?, value.to_owned()))
 }
 
 /// Each word as it is written, and as the server reads it: a backslash escapes what follows.
