@@ -61,7 +61,7 @@ fn compare(base: Option<Cost>, cost: Option<Cost>) -> String {
     }
 }
 
-fn line(cells: &[impl std::borrow::Borrow<str>]) -> String {
+pub(super) fn line(cells: &[impl std::borrow::Borrow<str>]) -> String {
     format!("| {} |\n", cells.join(" | "))
 }
 

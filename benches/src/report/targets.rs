@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{FRAMEWORKS, find};
+use super::{FRAMEWORKS, find, table::line};
 use crate::{
     figure::{Cost, Figure},
     frameworks::{Actix, Framework, Kameo, Loop, LoopWithTimeout, Ours, Ractor, Xtra},
@@ -50,6 +50,23 @@ const TARGETS: &[(&[&str], Goal)] = &[
     (&["crash-recovery"], Goal::AtMost(Cost::LatencyNanos(15e9))),
 ];
 
+/// What is known about why a workload misses a target. It is printed only beside a miss.
+fn known_cause(workload: &str, goal: &Goal) -> &'static str {
+    let against_frameworks = matches!(goal, Goal::Lead { over: FRAMEWORKS, .. });
+    match workload {
+        "tell-200" | "growth-senders" => "waking the senders that wait for room",
+        "ask" | "ask-200" | "ask-async" | "bank" if against_frameworks => {
+            "in part, our asks have a deadline and theirs have none"
+        }
+        "spawn" | "ping-pong" | "ring" | "fork-join" | "million-spawn" | "million-ask" => {
+            "in part, actix stays on one thread even on 2 workers"
+        }
+        "allocations-tell" => "the mailbox allocates room as it fills",
+        "heap-fresh" | "heap-burst" => "an actor takes several allocations",
+        _ => "not known",
+    }
+}
+
 enum Goal {
     /// The best of the peers costs at least `by` times what we do.
     Lead {
@@ -71,7 +88,7 @@ impl Goal {
             Self::AtMost(limit) => Some((ours.amount() <= limit.amount(), ours.to_string())),
             Self::Within { times, of } => {
                 let ratio = ours.amount() / peer(of)?.amount();
-                Some((ratio <= times, format!("{ratio:.2} times the cost of {of}")))
+                Some((ratio <= times, format!("{ratio:.2} times")))
             }
             Self::Lead { by, over } => {
                 let peers: Option<Vec<_>> =
@@ -87,7 +104,9 @@ impl Goal {
 impl fmt::Display for Goal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Lead { by, over: [peer] } => write!(f, "at least {by}× against {peer}"),
+            Self::Lead { by, over: FRAMEWORKS } => {
+                write!(f, "at least {by}× against each framework")
+            }
             Self::Lead { by, over } => write!(f, "at least {by}× against {}", over.join(", ")),
             Self::Within { times, of } => write!(f, "at most {times} times the cost of {of}"),
             Self::AtMost(limit) => write!(f, "at most {limit}"),
@@ -95,33 +114,78 @@ impl fmt::Display for Goal {
     }
 }
 
-/// Lists the targets of every workload that was run on our side.
+/// One table, with a row for each target whose workload was run on our side. Empty if none was.
 pub(super) fn render(figures: &[Figure]) -> String {
-    let mut list = String::new();
-    for (workloads, goal) in TARGETS {
-        for workload in *workloads {
-            for threads in Threads::ALL {
-                let cost = |contender: &str| find(figures, workload, threads, contender);
-                let Some(ours) = cost(Ours::NAME) else { continue };
-                let (verdict, evidence) = match goal.judge(ours, cost) {
-                    Some((true, evidence)) => ("met", evidence),
-                    Some((false, evidence)) => ("MISSED", evidence),
-                    None => ("not judged", "a peer was not run".to_owned()),
-                };
-                list += &format!("- {verdict}: {workload}, {threads}: {evidence} (goal: {goal})\n");
-            }
-        }
+    let rows: String = TARGETS
+        .iter()
+        .flat_map(|(workloads, goal)| workloads.iter().map(move |workload| (workload, goal)))
+        .filter_map(|(workload, goal)| row(figures, workload, goal))
+        .collect();
+    if rows.is_empty() {
+        return rows;
     }
-    list
+    let mut header = vec!["Workload".to_owned(), "Target".to_owned()];
+    header.extend(Threads::ALL.map(|threads| threads.to_string()));
+    header.push("Why it is missed".to_owned());
+    format!("### Targets\n\n{}{}{rows}", line(&header), line(&vec!["---"; header.len()]))
+}
+
+/// `None` if our side was not run on any runtime.
+fn row(figures: &[Figure], workload: &str, goal: &Goal) -> Option<String> {
+    let mut cause = "";
+    let verdicts = Threads::ALL.map(|threads| {
+        let cost = |contender: &str| find(figures, workload, threads, contender);
+        Some(match goal.judge(cost(Ours::NAME)?, cost) {
+            Some((true, measured)) => format!("met: {measured}"),
+            Some((false, measured)) => {
+                cause = known_cause(workload, goal);
+                format!("MISSED: {measured}")
+            }
+            None => "not judged: a peer was not run".to_owned(),
+        })
+    });
+    if verdicts.iter().all(Option::is_none) {
+        return None;
+    }
+    let mut cells = vec![workload.to_owned(), goal.to_string()];
+    cells.extend(verdicts.map(Option::unwrap_or_default));
+    cells.push(cause.to_owned());
+    Some(line(&cells))
 }
 
 #[cfg(test)]
 mod tests {
     use super::{super::on_one_thread, Cost::*, *};
+    use crate::figure::Cell;
 
     fn verdicts(costs: &[(&str, &str, Cost)]) -> Vec<String> {
-        let list = render(&on_one_thread(costs));
-        list.lines().map(|line| line[2..line.find(':').unwrap()].to_owned()).collect()
+        let table = render(&on_one_thread(costs));
+        let cells = table.split('|').filter_map(|cell| cell.split_once(':'));
+        cells.map(|(verdict, _)| verdict.trim().to_owned()).collect()
+    }
+
+    #[test]
+    fn a_row_has_a_verdict_for_each_runtime_and_a_cause_only_beside_a_miss() {
+        let mut figures = on_one_thread(&[
+            ("heap-fresh", "ours", Bytes(590.0)),
+            ("heap-burst", "ours", Bytes(500.0)),
+        ]);
+        let cell = Cell::new("heap-fresh", Threads::Two, "ours");
+        figures.push(Figure { cell, cost: Bytes(610.0) });
+        assert_eq!(
+            render(&figures),
+            "### Targets\n\n\
+             | Workload | Target | 1-thread | 2-workers | Why it is missed |\n\
+             | --- | --- | --- | --- | --- |\n\
+             | heap-fresh | at most 600 B | met: 590 B | MISSED: 610 B \
+             | an actor takes several allocations |\n\
+             | heap-burst | at most 600 B | met: 500 B |  |  |\n"
+        );
+    }
+
+    #[test]
+    fn a_run_without_targets_has_no_table() {
+        assert_eq!(render(&on_one_thread(&[("heap-fresh", "actix", Bytes(730.0))])), "");
     }
 
     #[test]
