@@ -3,9 +3,9 @@
 //! Each call then carries the [`ChainHistory`] of the calls that led to it. There are only so many handlers,
 //! so work that never ends must come back to one. Only such a repeat is ever refused.
 
-mod pace;
+mod history;
 mod tracker;
-mod trail;
+mod turn_times;
 
 use std::{
     sync::{
@@ -17,11 +17,8 @@ use std::{
 
 use tokio::time::Instant;
 
-use self::trail::Visits;
-pub(crate) use self::{
-    tracker::ChainTracker,
-    trail::{ChainHistory, HandlerId},
-};
+use self::history::Visits;
+pub(crate) use self::{history::ChainHistory, tracker::ChainTracker};
 
 /// A chain may repeat a handler this often, and for this long, whichever is more.
 const REPEATS: u32 = 8;

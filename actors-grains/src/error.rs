@@ -1,5 +1,10 @@
 //! The shape that the errors of a store, a silo and a membership backend share.
 
+use actors_core::{
+    __private::host::{BoxError, CallError},
+    ErrorKind,
+};
+
 /// Declares a public error type that wraps any cause, can be cloned, and shows the cause's text.
 #[doc(hidden)]
 #[macro_export]
@@ -34,4 +39,29 @@ macro_rules! __opaque_error {
             }
         }
     };
+}
+
+/// The fault of a call to a silo that has shut down or is doing so.
+pub(crate) fn silo_stopped() -> CallError {
+    CallError::not_run(ErrorKind::Stopped).because("the silo has shut down")
+}
+
+/// The fault of a change that was on its way to the store when the silo ended.
+pub(crate) fn store_cut_off() -> CallError {
+    CallError::maybe_run(ErrorKind::Stopped).because("the silo shut down before the store answered")
+}
+
+/// The fault of a call that was on a silo when that lost its place in the cluster.
+pub(crate) fn evicted() -> CallError {
+    CallError::not_run(ErrorKind::Unreachable)
+        .because("its silo is no longer a member of the cluster")
+}
+
+/// The fault of a call that changed nothing, or that was not a handler's.
+pub(crate) fn storage_error(error: impl Into<BoxError>) -> CallError {
+    CallError::not_run(ErrorKind::Storage).because(error)
+}
+
+pub(crate) fn unsupported(cause: String) -> CallError {
+    CallError::not_run(ErrorKind::Unsupported).because(cause)
 }

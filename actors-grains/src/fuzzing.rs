@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::format::{decode, decode_key, encode, encode_key};
+use crate::codec::{decode, decode_key, encode, encode_key};
 #[cfg(feature = "postgres-no-provider")]
 pub use crate::store::postgres::connect::fuzzing::connection_string;
 

@@ -1,11 +1,22 @@
 //! The trait that `#[derive(Grain)]` implements, and the settings that it carries.
 
+mod key;
+mod versions;
+
 use std::{fmt::Debug, time::Duration};
 
 use actors_core::{__private::host::BoxError, Actor};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{OldRecord, Stored, state::Downgrade, wire::WireTable};
+pub use self::{
+    key::read_key,
+    versions::{Comparable, Downgraded, OldRecord, downgrade},
+};
+pub(crate) use self::{
+    key::{decode_key, encode_key, identity_of, name_of},
+    versions::{restore, state_format},
+};
+use crate::{Stored, codec::WireTable, persistence::Downgrade};
 
 /// An actor that is addressed by key and activated on demand. Derive it beside [`Actor`], and
 /// register the type with [`SiloBuilder::grain`](crate::SiloBuilder::grain).

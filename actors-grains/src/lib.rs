@@ -5,35 +5,21 @@
 //!
 //! Start with [`Silo`], [`Grain`](macro@Grain), [`Stored`] and [`GrainContext`].
 
-mod activation;
-mod admission;
-mod backlog;
-mod batcher;
-mod cluster;
-mod context;
+mod codec;
 mod drain;
 mod error;
-mod format;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 mod grain;
-mod identity;
-mod kind;
-mod kinds;
+mod permit;
+mod persistence;
 mod reminders;
-mod route;
+mod remote;
+mod runtime;
 mod silo;
-mod site;
-mod stagger;
-mod state;
-mod storage;
 pub mod store;
-mod sweeper;
-mod threads;
-#[cfg(feature = "_tls")]
-mod tls;
-mod wire;
+mod sys;
 
 #[doc(inline)]
 pub use actors_core::__private::macros::Reminder;
@@ -45,12 +31,11 @@ pub use crate::store::{MemoryStore, Store, StoreError};
 #[cfg(feature = "postgres-no-provider")]
 pub use crate::store::{PostgresStore, postgres::builder::PostgresStoreBuilder};
 pub use crate::{
-    cluster::ClusterConfig,
-    context::GrainContext,
-    grain::{Grain, IntoKey},
+    grain::{Grain, IntoKey, OldRecord},
+    persistence::Stored,
     reminders::Schedule,
-    silo::{Keys, Silo, SiloBuilder, SiloError},
-    state::{OldRecord, Stored},
+    runtime::GrainContext,
+    silo::{ClusterConfig, Keys, Silo, SiloBuilder, SiloError},
 };
 
 /// What most programs need, with that of `actors_core`: `use actors_grains::prelude::*`.
@@ -79,22 +64,21 @@ pub mod __private {
         Value as PostgresValue,
     };
     pub use crate::{
-        cluster::{
-            ClusterBackend, Lease, Marker, Op, Permit, RemoteCall, RemoteRequest, RemoteRouter,
-            Served, WeakSilo, read_key,
+        codec::{EncodedReply, MessagePack, ReplyCodec, WireTable, decode_bounded},
+        grain::{
+            Comparable, Downgraded, Durability, GrainSettings, IsStored, Workers, downgrade,
+            read_key,
         },
-        format::decode_bounded,
-        grain::{Durability, GrainSettings, IsStored, Workers},
-        kind::shard_of,
-        silo::backend_of,
-        stagger::first_to_succeed,
-        state::{Comparable, Downgrade, Downgraded, Stored, downgrade},
-        threads::{lookup_address, run_blocking},
-        wire::{EncodedReply, MessagePack, ReplyCodec, WireTable},
+        permit::{Lease, Permit},
+        persistence::{Downgrade, Stored},
+        remote::{ClusterBackend, Op, RemoteCall, RemoteRequest, RemoteRouter},
+        runtime::{Served, shard_of},
+        silo::{Marker, WeakSilo, backend_of},
+        sys::{first_to_succeed, lookup_address, run_blocking},
     };
 
     #[cfg(feature = "_tls")]
     pub mod tls {
-        pub use crate::tls::*;
+        pub use crate::sys::tls::*;
     }
 }

@@ -10,28 +10,32 @@ mod deliveries;
 mod queue;
 mod schedule;
 mod scheduler;
+mod target;
 mod tick;
-mod wakes;
+mod wake_times;
 
 use std::sync::{Arc, OnceLock, Weak};
 
 use actors_core::__private::{host::CallError, macros::Reminder};
 
 pub use self::schedule::Schedule;
-pub(crate) use self::scheduler::run as run_scheduler;
 use self::{
     changes::ChangeRequest,
     deferred::Deferred,
     deliveries::Deliveries,
     schedule::{as_reminder, now, span},
     scheduler::CLUSTER_POLL_INTERVAL,
-    wakes::WakeTimes,
+    wake_times::WakeTimes,
+};
+pub(crate) use self::{
+    scheduler::run_scheduler,
+    target::{TickCall, TickTarget},
 };
 use crate::{
     StoreError,
-    batcher::{Queue, batcher},
-    cluster::ClusterBackend,
-    storage::{Storage, failed, new_revision},
+    error::storage_error,
+    persistence::{Queue, Storage, batcher, new_revision},
+    remote::ClusterBackend,
     store::{GrainId, PARTITIONS, ReminderChange, ReminderRecord},
 };
 
@@ -94,7 +98,7 @@ impl Reminders {
     }
 
     pub(crate) async fn list(&self, grain: &GrainId) -> Result<Vec<Reminder>, CallError> {
-        Ok(self.read(grain, None).await.map_err(failed)?.iter().map(as_reminder).collect())
+        Ok(self.read(grain, None).await.map_err(storage_error)?.iter().map(as_reminder).collect())
     }
 
     async fn read(

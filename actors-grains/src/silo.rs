@@ -3,25 +3,28 @@
 mod builder;
 mod error;
 mod keys;
+mod marker;
 mod shutdown;
+mod step_down;
+mod weak;
 
-use std::{
-    fmt,
-    sync::{Arc, OnceLock},
-};
+use std::{fmt, sync::Arc};
 
 use actors_core::{__private::host::CallError, AskError};
 
-pub use self::{builder::SiloBuilder, error::SiloError, keys::Keys};
+pub use self::{
+    builder::SiloBuilder,
+    error::SiloError,
+    keys::Keys,
+    marker::Marker,
+    weak::{ClusterConfig, WeakSilo},
+};
 use crate::{
     Grain, IntoKey,
-    cluster::ClusterBackend,
-    identity::{decode_key, encode_key, name_of},
-    kinds::Catalog,
-    route,
-    site::SiloShared,
-    state::restore,
-    storage::failed,
+    error::storage_error,
+    grain::{decode_key, encode_key, name_of, restore},
+    remote::ClusterBackend,
+    runtime::{SiloOwner, route},
 };
 
 /// Runs grains. Clones are cheap and share one silo.
@@ -60,20 +63,6 @@ use crate::{
 /// ```
 #[derive(Clone)]
 pub struct Silo(Arc<SiloOwner>);
-
-/// What a program holds of a silo.
-pub(crate) struct SiloOwner {
-    silo: Arc<SiloShared>,
-    catalog: Arc<Catalog>,
-    /// Set before the silo's end is announced, unless its runtime shut down.
-    outcome: Arc<OnceLock<Result<(), SiloError>>>,
-}
-
-impl Drop for SiloOwner {
-    fn drop(&mut self) {
-        self.silo.request_shutdown();
-    }
-}
 
 impl Silo {
     /// A silo with no store and no grain types yet.
@@ -125,7 +114,7 @@ impl Silo {
             let peek = async {
                 let grain = &crate::store::GrainId::new(G::__GRAIN.name, key.clone()?);
                 let record = silo.storage()?.call(|store| async move { store.read(grain).await });
-                record.await.map_err(failed)?.as_ref().map(restore::<G>).transpose()
+                record.await.map_err(storage_error)?.as_ref().map(restore::<G>).transpose()
             };
             peek.await.map_err(|error: CallError| {
                 let name = key.ok().and_then(|key| name_of::<G>(&key));
@@ -149,12 +138,12 @@ impl Silo {
     ///
     /// The shutdown goes on if the future is dropped.
     pub fn shutdown(&self) -> impl Future<Output = Result<(), SiloError>> + Send + 'static + use<> {
-        let (ended, outcome) = (self.0.silo.ended.clone(), Arc::clone(&self.0.outcome));
-        self.0.silo.request_shutdown();
+        let silo = Arc::clone(&self.0.silo);
+        silo.request_shutdown();
         async move {
-            ended.cancelled().await;
-            let cut_short = || Err(SiloError::new("the silo's runtime shut down before it did"));
-            outcome.get().cloned().unwrap_or_else(cut_short)
+            silo.ended.cancelled().await;
+            let cut_short = || Err("the silo's runtime shut down before it did".to_owned());
+            silo.outcome.get().cloned().unwrap_or_else(cut_short).map_err(SiloError::new)
         }
     }
 }

@@ -8,7 +8,10 @@ use std::{sync::Arc, time::Duration};
 
 use actors_core::__private::host::{CallChain, CurrentWork, Mutex, TurnStart};
 
-use super::{ChainHistory, HandlerId, Visits, pace::TurnTimes};
+use super::{
+    history::{ChainHistory, HandlerId, Visits},
+    turn_times::TurnTimes,
+};
 
 /// It is empty until the silo shuts down.
 #[derive(Default)]

@@ -14,8 +14,8 @@ use tokio::sync::oneshot;
 use super::{ReminderId, Reminders, schedule::now};
 use crate::{
     Store, StoreError,
-    site::{silo_stopped, store_cut_off},
-    storage::new_revision,
+    error::{silo_stopped, store_cut_off},
+    persistence::new_revision,
     store::{ReminderChange, ReminderRecord},
 };
 

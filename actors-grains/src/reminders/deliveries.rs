@@ -13,11 +13,11 @@ use std::{
 
 use actors_core::__private::host::Mutex;
 
-use super::ReminderId;
-use crate::{
-    kinds::{TickCall, TickOutcome},
-    store::ReminderRecord,
+use super::{
+    ReminderId,
+    target::{TickCall, TickOutcome},
 };
+use crate::store::ReminderRecord;
 
 #[derive(Default)]
 pub(super) struct Deliveries(Mutex<HashMap<ReminderId, Arc<Mutex<State>>>>);

@@ -1,6 +1,9 @@
 //! When a reminder is due, and the clock that says so.
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::{
+    fmt::Debug,
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+};
 
 use actors_core::__private::{host::reminder, macros::Reminder};
 

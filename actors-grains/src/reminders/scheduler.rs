@@ -10,7 +10,11 @@
 //!   reminder in one of those calls for a *full* look.
 //! - Rows that were read in vain put off the next look of that sort, by its [`ScanBudget`].
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use actors_core::__private::{
     host::CallError,
@@ -20,20 +24,20 @@ use tokio::{
     task::{self, JoinError, JoinSet},
     time::{Instant, sleep, sleep_until},
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{
     ReminderId, Reminders,
     budget::ScanBudget,
     queue::TickQueue,
     schedule::{now, span},
+    target::TickTarget,
 };
 use crate::{
     StoreError,
-    cluster::{Op, command},
-    format::decode_key,
-    kinds::{AnyGrainType, Catalog},
-    site::SiloShared,
-    storage::failed,
+    codec::decode_key,
+    error::storage_error,
+    remote::{ClusterBackend, Op, command},
     store::{PARTITIONS, ReminderRecord},
 };
 
@@ -58,8 +62,10 @@ enum Scan {
 
 struct Scheduler {
     reminders: Arc<Reminders>,
-    silo: Arc<SiloShared>,
-    catalog: Arc<Catalog>,
+    /// The grain types that this silo hosts.
+    targets: Vec<Arc<dyn TickTarget>>,
+    cluster: Option<Arc<dyn ClusterBackend>>,
+    shutdown_requested: CancellationToken,
     queue: TickQueue,
     /// Each says whether this silo has moved its reminder on, and so has announced the next tick.
     running: JoinSet<bool>,
@@ -72,12 +78,16 @@ struct Scheduler {
 }
 
 /// Returns when the silo is asked to end and the ticks under way are over.
-pub(crate) async fn run(silo: Arc<SiloShared>, catalog: Arc<Catalog>) {
-    let Some(reminders) = silo.reminders.clone() else { return };
+pub(crate) async fn run_scheduler(
+    reminders: Arc<Reminders>,
+    targets: Vec<Arc<dyn TickTarget>>,
+    shutdown_requested: CancellationToken,
+) {
     let mut scheduler = Scheduler {
+        cluster: reminders.cluster.get().and_then(Weak::upgrade),
         reminders,
-        silo: Arc::clone(&silo),
-        catalog,
+        targets,
+        shutdown_requested: shutdown_requested.clone(),
         queue: TickQueue::new(),
         running: JoinSet::new(),
         ids: HashMap::new(),
@@ -85,7 +95,7 @@ pub(crate) async fn run(silo: Arc<SiloShared>, catalog: Arc<Catalog>) {
         is_behind: false,
         next_poll: Instant::now(),
     };
-    silo.shutdown_requested.run_until_cancelled(scheduler.schedule()).await;
+    shutdown_requested.run_until_cancelled(scheduler.schedule()).await;
     scheduler.running.join_all().await;
 }
 
@@ -116,7 +126,7 @@ impl Scheduler {
     }
 
     fn is_in_cluster(&self) -> bool {
-        self.silo.cluster.get().is_some()
+        self.cluster.is_some()
     }
 
     /// The look to make now, or when to think again.
@@ -194,8 +204,8 @@ impl Scheduler {
 
     /// The grain types and the partitions whose reminders this silo schedules.
     fn scope(&self) -> (Vec<String>, Vec<u16>) {
-        self.silo.cluster.get().map(|backend| backend.reminder_scope()).unwrap_or_else(|| {
-            let catalog = self.catalog.iter().filter(|grain_type| grain_type.has_reminders());
+        self.cluster.as_ref().map(|backend| backend.reminder_scope()).unwrap_or_else(|| {
+            let catalog = self.targets.iter().filter(|grain_type| grain_type.has_reminders());
             (
                 catalog.map(|grain_type| grain_type.name().to_owned()).collect(),
                 (0..PARTITIONS).collect(),
@@ -217,25 +227,28 @@ impl Scheduler {
     }
 
     fn start(&mut self, id: ReminderId) {
-        let (reminders, silo) = (Arc::clone(&self.reminders), Arc::clone(&self.silo));
-        let (grain_type, tick) = (self.catalog.named(id.0.kind()).cloned(), id.clone());
+        let (reminders, tick) = (Arc::clone(&self.reminders), id.clone());
+        let (cluster, shutdown_requested) = (self.cluster.clone(), self.shutdown_requested.clone());
+        let grain_type = self.targets.iter().find(|target| target.name() == id.0.kind()).cloned();
         let task = self.running.spawn(async move {
             let (grain, name) = tick.clone();
-            let fired = match (silo.cluster.get(), grain_type.clone()) {
+            let fired = match (&cluster, grain_type.clone()) {
                 (Some(cluster), _) => {
                     let routes = Arc::clone(cluster).routes(grain.kind());
                     let fired = command(&routes, grain.key(), Op::Remind, name, None);
                     // Its host sees it through.
-                    let fired = silo.shutdown_requested.run_until_cancelled(fired).await;
+                    let fired = shutdown_requested.run_until_cancelled(fired).await;
                     sleep(PAUSE_AFTER_REMOTE_TICK).await;
                     fired.unwrap_or(Ok(())).map(|()| false)
                 }
                 (None, Some(grain_type)) => reminders.fire(grain_type, grain, name).await,
-                (None, None) => Err(failed(StoreError::new("it gave a reminder of another type"))),
+                (None, None) => {
+                    Err(storage_error(StoreError::new("it gave a reminder of another type")))
+                }
             };
             if let Err(error) = &fired {
                 report(grain_type.as_deref(), &tick, error);
-                silo.shutdown_requested.run_until_cancelled(sleep(PAUSE_AFTER_ERROR)).await;
+                shutdown_requested.run_until_cancelled(sleep(PAUSE_AFTER_ERROR)).await;
             }
             fired.unwrap_or(false)
         });
@@ -253,14 +266,14 @@ impl Scheduler {
 }
 
 /// `kind` is `None` if only other silos host the type.
-fn report(grain_type: Option<&dyn AnyGrainType>, (grain, name): &ReminderId, error: &CallError) {
+fn report(grain_type: Option<&dyn TickTarget>, (grain, name): &ReminderId, error: &CallError) {
     let key = || {
         let text = grain_type.and_then(|grain_type| grain_type.key_text(grain.key()));
         text.or_else(|| decode_key::<String>(grain.key()).ok())
             .or_else(|| decode_key::<i64>(grain.key()).ok().map(|number| number.to_string()))
             .unwrap_or_else(|| format!("{:02x?}", grain.key()))
     };
-    count(Count::TickFailure, grain_type.map_or("", AnyGrainType::type_name), "");
+    count(Count::TickFailure, grain_type.map_or("", TickTarget::type_name), "");
     log_limited!(
         error,
         "actors_grains",

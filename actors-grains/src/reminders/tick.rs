@@ -15,10 +15,11 @@ use super::{
     ReminderId, Reminders,
     deliveries::Delivery,
     schedule::{as_reminder, next_due, now, span},
+    target::{TickOutcome, TickTarget},
 };
 use crate::{
-    kinds::{AnyGrainType, TickOutcome},
-    storage::{failed, new_revision},
+    error::storage_error,
+    persistence::new_revision,
     store::{GrainId, ReminderChange, ReminderRecord},
 };
 
@@ -34,14 +35,14 @@ impl Reminders {
     /// Delivers a reminder if it is due, and then moves it on. Says whether it did both.
     pub(crate) async fn fire(
         &self,
-        grain_type: Arc<dyn AnyGrainType>,
+        grain_type: Arc<dyn TickTarget>,
         grain: GrainId,
         name: String,
     ) -> Result<bool, CallError> {
         let id = (grain, name);
         let Some(delivery) = self.deliveries.begin(&id) else { return Ok(false) };
         // The scheduler's reading may be older than a change.
-        let read = self.read(&id.0, Some(&id.1)).await.map_err(failed)?.pop();
+        let read = self.read(&id.0, Some(&id.1)).await.map_err(storage_error)?.pop();
         let Some(record) = delivery.latest(read).filter(|record| record.wake() <= now()) else {
             return Ok(false);
         };
@@ -59,7 +60,7 @@ impl Reminders {
 
     fn after_tick(
         &self,
-        grain_type: &dyn AnyGrainType,
+        grain_type: &dyn TickTarget,
         id: &ReminderId,
         record: &ReminderRecord,
         outcome: TickOutcome,
@@ -98,7 +99,7 @@ impl Reminders {
 /// `None` if the tick is withdrawn.
 async fn ask(
     delivery: &Delivery<'_>,
-    grain_type: &Arc<dyn AnyGrainType>,
+    grain_type: &Arc<dyn TickTarget>,
     record: &ReminderRecord,
 ) -> Option<TickOutcome> {
     let began = Instant::now();

@@ -5,16 +5,17 @@ use std::{any::TypeId, fmt, sync::Arc, time::Duration};
 use actors_core::Context;
 use tokio::{runtime::Handle, task::JoinSet};
 
-use super::{Silo, SiloError, SiloOwner, shutdown::ShutdownTask};
+use super::{
+    Silo,
+    error::SiloError,
+    shutdown::ShutdownTask,
+    weak::{ClusterConfig, WeakSilo},
+};
 use crate::{
-    ClusterConfig, Grain, Store,
-    backlog::Backlog,
-    cluster::WeakSilo,
-    kind::{GrainType, PassivationLimits},
-    kinds::{AnyGrainType, Catalog},
+    Grain, Store,
+    persistence::{Backlog, Storage},
     reminders::{Reminders, run_scheduler},
-    site::SiloShared,
-    storage::Storage,
+    runtime::{AnyGrainType, Catalog, GrainType, PassivationLimits, SiloOwner, SiloShared},
 };
 
 /// A silo that has not started, from [`Silo::builder`].
@@ -170,8 +171,11 @@ impl SiloBuilder {
         }
 
         let mut scheduler = JoinSet::new();
-        scheduler.spawn(run_scheduler(Arc::clone(&silo), Arc::clone(&catalog)));
-        let owner = SiloOwner { silo, catalog, outcome: Arc::default() };
+        if let Some(reminders) = silo.reminders.clone() {
+            let targets = catalog.iter().map(|grain_type| Arc::clone(grain_type) as _).collect();
+            scheduler.spawn(run_scheduler(reminders, targets, silo.shutdown_requested.clone()));
+        }
+        let owner = SiloOwner { silo, catalog };
         tokio::spawn(ShutdownTask::new(&owner, services, scheduler).run(self.shutdown_timeout));
         if let Some(cluster) = owner.silo.cluster.get()
             && let Err(error) = Arc::clone(cluster).join().await

@@ -4,7 +4,7 @@ use std::{fmt, marker::PhantomData, sync::Arc};
 
 use actors_core::{__private::host::CallError, AskError};
 
-use crate::{Grain, identity::decode_key, site::SiloShared, storage::failed};
+use crate::{Grain, error::storage_error, grain::decode_key, runtime::SiloShared};
 
 const PAGE: usize = 1000;
 
@@ -51,7 +51,7 @@ impl<G: Grain> Keys<G> {
         let (storage, after) = (self.silo.storage()?, self.after.as_deref());
         let page =
             storage.call(|store| async move { store.keys(G::__GRAIN.name, after, PAGE).await });
-        let mut page = page.await.map_err(failed)?;
+        let mut page = page.await.map_err(storage_error)?;
         let keys = page.iter().map(|key| decode_key::<G>(key)).collect::<Result<_, _>>()?;
         Ok(page.pop().map(|last| {
             self.after = Some(last);

@@ -4,10 +4,7 @@
 //! while, those that can move to another silo therefore leave and have their new mail sent after them.
 //! The others have their loops [cut off](crate::drain).
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use actors_core::__private::host::CellRef;
 use futures::FutureExt;
@@ -16,11 +13,9 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{SiloError, SiloOwner};
 use crate::{
     StoreError,
-    kinds::Catalog,
-    site::{Phase, SiloShared},
+    runtime::{Catalog, Phase, SiloOwner, SiloShared},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -31,7 +26,7 @@ const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 pub(super) struct ShutdownTask {
     silo: Arc<SiloShared>,
     catalog: Arc<Catalog>,
-    outcome: Arc<OnceLock<Result<(), SiloError>>>,
+
     services: JoinSet<()>,
     scheduler: JoinSet<()>,
 }
@@ -39,7 +34,7 @@ pub(super) struct ShutdownTask {
 impl ShutdownTask {
     pub(super) fn new(owner: &SiloOwner, services: JoinSet<()>, scheduler: JoinSet<()>) -> Self {
         let (silo, catalog) = (Arc::clone(&owner.silo), Arc::clone(&owner.catalog));
-        Self { silo, catalog, outcome: Arc::clone(&owner.outcome), services, scheduler }
+        Self { silo, catalog, services, scheduler }
     }
 
     pub(super) async fn run(mut self, limit: Duration) {
@@ -76,10 +71,8 @@ impl ShutdownTask {
             problems.push(format!("grains whose last write failed: {count}, first the {first}"));
         }
         problems.extend(closed.err().map(|error| format!("the store did not close: {error}")));
-        self.outcome.get_or_init(|| match problems.is_empty() {
-            true => Ok(()),
-            false => Err(SiloError::new(problems.join("; "))),
-        });
+        let outcome = if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) };
+        self.silo.outcome.get_or_init(|| outcome);
     }
 
     async fn drain(&mut self, limit: Duration) {

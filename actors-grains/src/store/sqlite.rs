@@ -27,7 +27,7 @@ use self::{
     open::{LONGEST_WAL, Session},
 };
 use super::{GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write};
-use crate::threads::run_blocking;
+use crate::sys::run_blocking;
 
 /// Keeps state and reminders in one SQLite file. Every commit is flushed to the disk.
 ///

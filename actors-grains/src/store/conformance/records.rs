@@ -7,7 +7,7 @@ use futures::{
 
 use super::{AWKWARD, FULL_BATCH, Must, RACERS, Run, noise, only_winner};
 use crate::{
-    format::{LARGEST, LARGEST_KEY},
+    codec::{LARGEST, LARGEST_KEY},
     store::{GrainId, Record, Write},
 };
 

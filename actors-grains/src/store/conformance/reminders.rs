@@ -4,7 +4,7 @@ use futures::future::join_all;
 
 use super::{AWKWARD, FULL_BATCH, Must, RACERS, Run, all_partitions, noise, only_winner};
 use crate::{
-    format::LARGEST_KEY,
+    codec::LARGEST_KEY,
     store::{GrainId, Record, ReminderChange, ReminderRecord, Write},
 };
 

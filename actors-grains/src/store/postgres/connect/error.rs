@@ -5,7 +5,7 @@ use std::error::Error;
 use actors_core::__private::host::BoxError;
 use tokio_postgres::error::{DbError, SqlState};
 
-use crate::tls::explain_nested;
+use crate::sys::tls::explain_nested;
 
 /// How poolers say that they are full. They have no SQLSTATE for it.
 const FULL: [&str; 3] = [

@@ -25,7 +25,7 @@ use super::{
     tls::Connector,
     transaction::Begin,
 };
-use crate::{stagger::first_to_succeed, threads::lookup_host};
+use crate::sys::{first_to_succeed, lookup_host};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMED_OUT: &str = "timed out while connecting";

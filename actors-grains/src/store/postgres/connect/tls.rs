@@ -18,8 +18,8 @@ use rustls::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{
-    threads::run_blocking,
+use crate::sys::{
+    run_blocking,
     tls::{
         any_name, certificates, certified_key, explain, private_key, provider, read_file, roots,
     },

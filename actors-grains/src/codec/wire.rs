@@ -1,0 +1,123 @@
+//! A grain's calls and answers as bytes, so that they can reach another machine.
+//!
+//! Arguments travel by name, as pairs of a MessagePack string and a binary that holds the value. One
+//! that the sender did not know is read as nil, so a new `Option` argument breaks no older caller.
+
+use std::{
+    fmt::{self, Debug},
+    future::poll_fn,
+    task::Waker,
+};
+
+use actors_core::{
+    __private::{
+        host::{BoxError, CallError, ReplyTo, channel},
+        macros::{Carries, Codec, Handlers, Wire},
+    },
+    ErrorKind,
+};
+use futures::future::BoxFuture;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::codec;
+
+const NIL: &[u8] = &[0xc0];
+
+/// The codec of grains.
+#[derive(Debug)]
+pub struct MessagePack;
+
+/// Does for one handler's answer what needs its type.
+#[derive(Clone, Copy, Debug)]
+pub struct ReplyCodec {
+    /// Opens an ask whose value is wanted as bytes.
+    pub open: fn() -> (ReplyTo, EncodedReply),
+    /// Stores a value that came as bytes.
+    pub put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
+}
+
+/// An ask's outcome.
+pub type EncodedReply = BoxFuture<'static, Result<Vec<u8>, CallError>>;
+
+impl Codec for MessagePack {
+    type Writer = Vec<u8>;
+    type Reader<'a> = &'a [u8];
+    type Answer = ReplyCodec;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePack {
+    fn write(out: &mut Vec<u8>, name: &'static str, value: &T) -> Result<(), BoxError> {
+        let value = codec::encode(value).map_err(|cause| format!("argument `{name}`: {cause}"))?;
+        rmp::encode::write_str(out, name)?;
+        Ok(rmp::encode::write_bin(out, &value)?)
+    }
+
+    fn read(from: &mut &[u8], name: &'static str) -> Result<T, BoxError> {
+        match find(from, name)? {
+            Some(value) => {
+                codec::decode(value).map_err(|cause| format!("argument `{name}`: {cause}").into())
+            }
+            None => codec::decode(NIL).map_err(|_| format!("argument `{name}` is missing").into()),
+        }
+    }
+
+    fn answer() -> ReplyCodec {
+        ReplyCodec {
+            open: || {
+                let (reply, mut answer) = channel::<T>(Waker::noop());
+                let encoded = async move {
+                    let value = poll_fn(|task| answer.poll(task.waker())).await?;
+                    codec::encode(&value)
+                        .map_err(|cause| CallError::maybe_run(ErrorKind::Codec).because(cause))
+                };
+                (reply, Box::pin(encoded))
+            },
+            put: |reply, encoded| codec::decode::<T>(encoded).map(|value| drop(reply.put(value))),
+        }
+    }
+}
+
+fn find<'a>(mut arguments: &'a [u8], wanted: &str) -> Result<Option<&'a [u8]>, BoxError> {
+    let cut = |from: &mut &'a [u8], length: u32| {
+        from.split_off(..length as usize).ok_or("the arguments are cut short")
+    };
+    while !arguments.is_empty() {
+        let length = rmp::decode::read_str_len(&mut arguments)?;
+        let name = cut(&mut arguments, length)?;
+        let length = rmp::decode::read_bin_len(&mut arguments)?;
+        let value = cut(&mut arguments, length)?;
+        if name == wanted.as_bytes() {
+            return Ok(Some(value));
+        }
+    }
+    Ok(None)
+}
+
+/// A grain type's [`Wire`] impl as a value, which a `local` grain does without.
+#[allow(missing_docs, clippy::type_complexity)]
+pub struct WireTable<G: Handlers> {
+    pub write_arguments: fn(&G::Message, &mut Vec<u8>) -> Result<(), BoxError>,
+    pub read_message: fn(usize, &mut &[u8]) -> Result<G::Message, BoxError>,
+    pub answer_of: fn(usize) -> Option<ReplyCodec>,
+}
+
+impl<G: Handlers> WireTable<G> {
+    /// Makes the compiler check that every argument and answer can travel.
+    pub const fn of() -> Self
+    where
+        G: Wire<MessagePack>,
+    {
+        Self {
+            write_arguments: G::write_arguments,
+            read_message: |handler, from| G::read_message(handler, from),
+            answer_of: G::answer_of,
+        }
+    }
+}
+
+impl<G: Handlers> fmt::Debug for WireTable<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WireTable").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,21 @@
+//! One grain, as the store and as errors name it.
+
+use std::sync::Arc;
+
+use actors_core::{__private::host::CallError, AskError};
+
+use crate::store::GrainId;
+
+#[derive(Clone)]
+pub(crate) struct Identity {
+    pub(crate) id: GrainId,
+    pub(crate) actor: &'static str,
+    /// The key as text.
+    pub(crate) name: Arc<str>,
+}
+
+impl Identity {
+    pub(crate) fn error(&self, action: &'static str, error: CallError) -> AskError {
+        error.into_error(self.actor, Some(&self.name), action)
+    }
+}

@@ -1,0 +1,327 @@
+//! The caller's end of a call that leaves its silo as bytes.
+
+use std::{
+    borrow::Cow,
+    fmt,
+    future::poll_fn,
+    sync::Arc,
+    task::{Wake, Waker},
+    time::{Duration, Instant},
+};
+
+use actors_core::{
+    __private::{
+        host::{
+            BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend,
+            ReplyTo, SendClaim, SendMode, channel, current_host,
+        },
+        telemetry::{Count, count, log_limited},
+    },
+    ErrorKind,
+};
+
+use super::{Op, RemoteRouter, request::RemoteRequest};
+use crate::{Grain, codec, drain::ChainHistory, grain::name_of};
+
+/// A call on its way. Dropping it fails it.
+pub struct RemoteCall {
+    request: RemoteRequest<'static>,
+    /// `None` if the caller cannot take it back.
+    claim: Option<SendClaim>,
+    /// Whether a silo may have started it.
+    is_sent: bool,
+    reply: ReplyTo,
+    put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
+    /// `None` unless it carries a message.
+    callee: Option<Callee>,
+    /// A mailbox had accepted it, so no limit may refuse it.
+    is_forwarded: bool,
+    sees_abandonment: bool,
+}
+
+struct OnAbandon<F>(F);
+
+impl<F: Fn()> Wake for OnAbandon<F> {
+    fn wake(self: Arc<Self>) {
+        self.0();
+    }
+}
+
+/// What logs and metrics say of a call.
+struct Callee {
+    actor: &'static str,
+    grain: &'static str,
+    handler: &'static str,
+    /// Kept only for a call that has no caller to hear of its loss.
+    key: Box<[u8]>,
+    name_of: fn(&[u8]) -> Option<String>,
+}
+
+impl RemoteCall {
+    fn new(op: Op, handler: Cow<'static, str>, timeout: Option<Duration>, reply: ReplyTo) -> Self {
+        Self {
+            request: RemoteRequest {
+                deadline: timeout.map(|timeout| Instant::now() + timeout),
+                from_a_turn: current_host().is_some(),
+                ..RemoteRequest::new(op, handler)
+            },
+            claim: None,
+            is_sent: false,
+            reply,
+            put: |reply, _| {
+                reply.put(());
+                Ok(())
+            },
+            callee: None,
+            is_forwarded: false,
+            sees_abandonment: false,
+        }
+    }
+
+    /// An ask, or a tell that `reply` learns the arrival of.
+    fn carrying<G: Grain>(
+        op: Op,
+        key: &[u8],
+        index: usize,
+        arguments: Vec<u8>,
+        timeout: Option<Duration>,
+        reply: ReplyTo,
+    ) -> Self {
+        let (actor, grain, handler) = (G::__NAME, G::__GRAIN.name, G::HANDLERS[index].name());
+        let key = if reply.is_ask() { Box::default() } else { key.into() };
+        let mut call = Self::new(op, handler.into(), timeout, reply);
+        if op == Op::Ask {
+            let answer = G::__WIRE.and_then(|wire| (wire.answer_of)(index));
+            call.put = answer.expect("its arguments could travel").put;
+            call.sees_abandonment = G::HANDLERS[index].sees_abandonment();
+        }
+        call.callee = Some(Callee { actor, grain, handler, key, name_of: name_of::<G> });
+        call.request.arguments = arguments.into();
+        call
+    }
+
+    /// The call as its host sees it.
+    pub fn request(&self) -> &RemoteRequest<'static> {
+        &self.request
+    }
+
+    /// The bytes of its arguments.
+    pub fn size(&self) -> usize {
+        self.request.arguments.len()
+    }
+
+    /// Whether its caller waits for the outcome.
+    pub fn is_awaited(&self) -> bool {
+        self.reply.is_ask()
+    }
+
+    /// Whether its host should be told when its caller has gone.
+    pub fn sees_abandonment(&self) -> bool {
+        self.sees_abandonment
+    }
+
+    /// Runs `then`, perhaps twice, once its caller has gone. That may be now.
+    pub fn on_abandon(&self, then: impl Fn() + Send + Sync + 'static) {
+        let waker = Waker::from(Arc::new(OnAbandon(then)));
+        self.reply.wake_on_abandon(&waker);
+        if self.reply.is_abandoned() {
+            waker.wake();
+        }
+    }
+
+    /// Whether it is refused if too many calls are on their way.
+    pub fn needs_room(&self) -> bool {
+        !self.is_awaited() && !self.is_forwarded
+    }
+
+    /// `None` unless it is an ask that may be shed.
+    pub fn incoming_ask(&self) -> Option<IncomingAsk> {
+        let timeout = self
+            .request
+            .deadline
+            .filter(|_| self.request.op == Op::Ask)?
+            .saturating_duration_since(Instant::now());
+        Some(IncomingAsk { timeout, is_follow_up: self.request.from_a_turn })
+    }
+
+    /// As [`Self::refuse`], for overload.
+    pub fn shed(self, key: &[u8], overloaded: Overloaded) -> CallError {
+        let Callee { actor, handler, name_of, .. } = self.callee.as_ref().expect("it is an ask");
+        let error = overloaded.report(
+            "the calls on their way to it",
+            actor,
+            name_of(key).as_deref(),
+            handler,
+        );
+        self.refuse(error)
+    }
+
+    /// Whether its caller has taken it back, or its deadline has passed.
+    pub fn is_stale(&self) -> bool {
+        self.claim.as_ref().is_some_and(SendClaim::is_withdrawn) || self.request.is_expired()
+    }
+
+    /// Notes that it is about to be sent. False if its caller has taken it back.
+    pub fn mark_sent(&mut self) -> bool {
+        self.is_sent = self.claim.as_ref().is_none_or(SendClaim::take);
+        self.is_sent
+    }
+
+    /// Notes that it certainly did not start.
+    pub fn mark_unsent(&mut self) {
+        self.is_sent = false;
+        self.claim.iter().for_each(SendClaim::give_back);
+    }
+
+    /// Ends it with its host's answer.
+    pub fn complete(mut self, value: &[u8]) {
+        match (self.put)(&self.reply, value) {
+            Ok(()) => {
+                self.request.op = Op::Ask;
+                std::mem::take(&mut self.reply).release();
+            }
+            Err(cause) => {
+                let cause = format!("the reply cannot be decoded: {cause}");
+                self.fail(CallError::maybe_run(ErrorKind::Codec).because(cause));
+            }
+        }
+    }
+
+    /// Ends it without an answer.
+    pub fn fail(mut self, error: CallError) {
+        self.end_with_error(error);
+    }
+
+    /// Ends it as its sender learns of the refusal in another way.
+    pub fn refuse(mut self, error: CallError) -> CallError {
+        self.request.op = Op::Ask;
+        self.end_with_error(error.clone());
+        error
+    }
+
+    fn end_with_error(&mut self, error: CallError) {
+        if std::mem::replace(&mut self.request.op, Op::Ask) == Op::Tell
+            && !self.is_awaited()
+            && let Some(Callee { actor, grain, handler, key, name_of }) = self.callee.take()
+        {
+            count(Count::DeadLetter, actor, handler);
+            log_limited!(
+                warn,
+                "actors_grains",
+                grain,
+                grain,
+                key = name_of(&key),
+                handler,
+                why = error.to_string(),
+                "dead letter"
+            );
+        }
+        std::mem::take(&mut self.reply).fail(error);
+    }
+}
+
+impl Drop for RemoteCall {
+    fn drop(&mut self) {
+        if self.is_awaited() || self.request.op == Op::Tell {
+            let error = if self.is_sent { CallError::maybe_run } else { CallError::not_run };
+            self.end_with_error(
+                error(ErrorKind::Stopped).because("the caller's silo has shut down"),
+            );
+        }
+    }
+}
+
+impl fmt::Debug for RemoteCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RemoteCall").field(&self.request.op).field(&self.request.handler).finish()
+    }
+}
+
+pub(crate) fn send_remote<G: Grain>(
+    routes: &Arc<dyn RemoteRouter>,
+    key: &[u8],
+    Envelope { message, header }: Envelope<G>,
+    send_mode: SendMode<'_>,
+    timeout: Option<Duration>,
+    history: Option<Arc<ChainHistory>>,
+) -> Result<(), Box<PendingSend>> {
+    let (index, arguments) = (G::handler_index(&message), encode::<G>(&message)?);
+    let (reply, trace) = header.into_reply_and_trace();
+    if !reply.mark_remote() {
+        // It has been failed to end a deadlock.
+        return Ok(());
+    }
+
+    let claim = SendClaim::default();
+    let (op, reply, pending_send) = match send_mode {
+        SendMode::Ask(_) => (Op::Ask, reply, Some(PendingSend::remote(claim.clone(), None))),
+        SendMode::Tell(waker) => {
+            let (reply, queued) = channel::<()>(waker);
+            (Op::Tell, reply, Some(PendingSend::remote(claim.clone(), Some(queued))))
+        }
+        SendMode::Try => (Op::Tell, reply, None),
+    };
+    let mut call = RemoteCall::carrying::<G>(op, key, index, arguments, timeout, reply);
+    (call.request.trace, call.claim) = (trace.into(), pending_send.is_some().then_some(claim));
+    call.request.call_chain = history.map(|history| history as CallChain);
+    Arc::clone(routes).send(key, call)?;
+    pending_send.map_or(Ok(()), Err)
+}
+
+/// Sends a message from a mailbox after its grain. Its asker, if any, keeps its own deadline.
+pub(crate) fn forward<G: Grain>(
+    routes: &Arc<dyn RemoteRouter>,
+    key: &[u8],
+    envelope: Envelope<G>,
+    from_a_turn: bool,
+) -> Result<(), (Envelope<G>, CallError)> {
+    if envelope.handler().is_reminder {
+        // The tick stays due, for the silo that has the grain next.
+        envelope.header.into_reply().fail(
+            CallError::not_run(ErrorKind::Unreachable).because("the grain has left this silo"),
+        );
+        return Ok(());
+    }
+    let arguments = match encode::<G>(&envelope.message) {
+        Ok(arguments) => arguments,
+        Err(error) => return Err((envelope, error)),
+    };
+    let (reply, trace) = envelope.header.into_reply_and_trace();
+    if !reply.mark_remote() {
+        return Err((
+            Envelope::new(envelope.message, reply),
+            CallError::not_run(ErrorKind::Dropped),
+        ));
+    }
+    let index = G::handler_index(&envelope.message);
+    let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
+    let mut call = RemoteCall::carrying::<G>(op, key, index, arguments, None, reply);
+    (call.request.trace, call.request.from_a_turn) = (trace.into(), from_a_turn);
+    call.is_forwarded = true;
+    let _never_refused = Arc::clone(routes).send(key, call);
+    Ok(())
+}
+
+fn encode<G: Grain>(message: &G::Message) -> Result<Vec<u8>, CallError> {
+    let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no routes"), Vec::new());
+    let encoded = (wire.write_arguments)(message, &mut arguments).and_then(|()| {
+        let fits = arguments.len() <= codec::LARGEST;
+        fits.then_some(arguments)
+            .ok_or_else(|| "the arguments are larger than the limit of 16 MiB".into())
+    });
+    encoded.map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))
+}
+
+/// Sends something other than a message, at once, and gives the future of its outcome.
+pub(crate) fn command(
+    routes: &Arc<dyn RemoteRouter>,
+    key: &[u8],
+    op: Op,
+    name: String,
+    timeout: Option<Duration>,
+) -> impl Future<Output = Result<(), CallError>> + Send + use<> {
+    let (reply, mut done) = channel::<()>(Waker::noop());
+    let _also_in_the_reply =
+        Arc::clone(routes).send(key, RemoteCall::new(op, name.into(), timeout, reply));
+    poll_fn(move |task| done.poll(task.waker()))
+}

@@ -1,0 +1,173 @@
+//! What a grain's `cx` can do beyond any actor's.
+
+use std::{any::Any, sync::Arc};
+
+use actors_core::{
+    __private::{
+        host::{CallError, host_of},
+        macros::Reminder,
+    },
+    AskError, Context, ErrorKind,
+};
+
+use super::{activation::ActivationShared, route};
+use crate::{
+    Grain, IntoKey, Schedule, error::silo_stopped, persistence::Identity, reminders::Reminders,
+};
+
+/// The methods of `cx` in a grain. It is in the prelude, and only [`Context`] implements it.
+///
+/// Changes to reminders are committed by themselves, not with the turn's state. Save the state first
+/// if the change relies on it.
+///
+/// ```
+/// use actors_grains::prelude::*;
+/// use std::time::Duration;
+///
+/// #[derive(Actor, Grain)]
+/// struct Trial {
+///     #[state]
+///     expired: Stored<bool>,
+/// }
+///
+/// #[handlers]
+/// impl Trial {
+///     async fn begin(&mut self, cx: &Context<Self>) -> Result<(), AskError> {
+///         cx.remind("expiry", Schedule::after(Duration::from_secs(30 * 86_400))).await
+///     }
+///
+///     #[on_reminder]
+///     fn due(&mut self, reminder: &Reminder, cx: &Context<Self>) {
+///         println!("{} of {}", reminder.name(), cx.key());
+///         *self.expired = true;
+///     }
+/// }
+/// ```
+pub trait GrainContext<G: Grain>: sealed::IsContext {
+    /// This grain's key.
+    ///
+    /// # Panics
+    ///
+    /// If no silo runs the grain, as with `Context::detached()` or `spawn()`.
+    fn key(&self) -> &G::Key;
+
+    /// The handle of another grain, as from [`Silo::grain`](crate::Silo::grain).
+    fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle;
+
+    /// Stores a reminder, in place of any of that name. A tick of the old one that has not started
+    /// when this returns never does.
+    ///
+    /// Setting the period or the time that the reminder has already loses no tick, so `#[on_start]`
+    /// can do that on every activation. A delay counts from now, and so postpones the tick; but in
+    /// `#[on_start]` and `#[on_stop]`, a tick that is due already is delivered first.
+    ///
+    /// # Errors
+    ///
+    /// `Storage`; or `Unsupported` if the grain has no `#[on_reminder]` or the name is longer than
+    /// 256 bytes.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once it has been polled, the change is made even if the future is dropped.
+    fn remind(
+        &self,
+        name: impl Into<String>,
+        schedule: Schedule,
+    ) -> impl Future<Output = Result<(), AskError>> + Send;
+
+    /// Removes a reminder, and says whether there was one. Otherwise as [`remind`](Self::remind).
+    ///
+    /// # Errors
+    ///
+    /// As for `remind`.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for `remind`.
+    fn cancel_reminder(
+        &self,
+        name: impl Into<String>,
+    ) -> impl Future<Output = Result<bool, AskError>> + Send;
+
+    /// This grain's reminders, by name.
+    ///
+    /// # Errors
+    ///
+    /// As for [`remind`](Self::remind).
+    ///
+    /// # Cancel safety
+    ///
+    /// It changes nothing.
+    fn reminders(&self) -> impl Future<Output = Result<Vec<Reminder>, AskError>> + Send;
+}
+
+mod sealed {
+    pub trait IsContext {}
+
+    impl<G> IsContext for actors_core::Context<G> {}
+}
+
+fn shared<G: Grain>(cx: &Context<G>) -> Result<&ActivationShared<G>, CallError> {
+    let shared = host_of(cx).and_then(|host| (host as &dyn Any).downcast_ref());
+    shared.ok_or_else(|| {
+        CallError::not_run(ErrorKind::Unsupported).because("no silo runs this grain")
+    })
+}
+
+/// Does something with the silo's reminders, and names the grain in any error.
+async fn with_reminders<'a, G: Grain, T, F: Future<Output = Result<T, CallError>>>(
+    cx: &'a Context<G>,
+    action: &'static str,
+    act: impl FnOnce(&'a Arc<Reminders>, &'a Identity) -> F,
+) -> Result<T, AskError> {
+    let ActivationShared { grain_type, identity, .. } =
+        shared(cx).map_err(|error| error.into_error(G::__NAME, None, action))?;
+    let outcome = match grain_type.silo.reminders.as_ref().filter(|_| G::ON_REMINDER.is_some()) {
+        Some(reminders) => act(reminders, identity).await,
+        None => Err(CallError::not_run(ErrorKind::Unsupported)
+            .because("this grain has no method marked `#[on_reminder]`")),
+    };
+    outcome.map_err(|error| identity.error(action, error))
+}
+
+impl<G: Grain> GrainContext<G> for Context<G> {
+    #[track_caller]
+    fn key(&self) -> &G::Key {
+        match shared(self) {
+            Ok(shared) => &shared.key,
+            Err(_) => panic!("`{}` has no key, because no silo runs it", G::__NAME),
+        }
+    }
+
+    fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle {
+        let catalog =
+            |shared: &ActivationShared<G>| shared.grain_type.silo.catalog.get()?.upgrade();
+        let grain_type =
+            shared(self).and_then(|shared| catalog(shared).ok_or_else(silo_stopped)?.get::<B>());
+        route::resolve(grain_type, &key, None)
+    }
+
+    fn remind(
+        &self,
+        name: impl Into<String>,
+        schedule: Schedule,
+    ) -> impl Future<Output = Result<(), AskError>> + Send {
+        let name = name.into();
+        let is_from_hook = shared(self).is_ok_and(|shared| !shared.is_serving());
+        with_reminders(self, "remind", move |reminders, me| {
+            reminders.set(&me.id, name, schedule, is_from_hook)
+        })
+    }
+
+    fn cancel_reminder(
+        &self,
+        name: impl Into<String>,
+    ) -> impl Future<Output = Result<bool, AskError>> + Send {
+        let name = name.into();
+        with_reminders(self, "cancel_reminder", move |reminders, me| reminders.cancel(&me.id, name))
+    }
+
+    fn reminders(&self) -> impl Future<Output = Result<Vec<Reminder>, AskError>> + Send {
+        with_reminders(self, "reminders", |reminders, me| reminders.list(&me.id))
+    }
+}

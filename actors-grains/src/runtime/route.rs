@@ -1,0 +1,299 @@
+//! What stands behind a grain's handle: its type and key, resolved anew for each call.
+
+mod error_route;
+
+use std::{hash::BuildHasher, sync::Arc, time::Duration};
+
+use actors_core::{
+    __private::{
+        host::{
+            ActorCell, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, Route, SendMode,
+            actor_ref, current_host, hashed_id, start_error,
+        },
+        telemetry::log_limited,
+    },
+    ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
+};
+use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
+use tokio::runtime::Handle;
+
+use self::error_route::ErrorRoute;
+use super::{
+    activation::Activation, catalog::SiloOwner, grain_type::GrainType, silo_shared::Phase,
+};
+use crate::{
+    Grain, IntoKey,
+    drain::{ChainHistory, ChainTracker},
+    error::silo_stopped,
+    grain::{encode_key, name_of},
+    remote::{Op, RemoteRouter, command, send_remote},
+};
+
+struct GrainRoute<G: Grain> {
+    grain_type: Arc<GrainType<G>>,
+    key: Box<[u8]>,
+    /// Keeps the silo running. Handles that grains make have none, or it could never end by itself.
+    _owner: Option<Arc<SiloOwner>>,
+    /// Its calls fail rather than leave the silo.
+    is_pinned: bool,
+}
+
+/// Where a call goes now.
+enum Destination<'a, G: Grain> {
+    Local(Arc<Activation<G>>),
+    Remote(&'a Arc<dyn RemoteRouter>),
+}
+
+#[inline]
+pub(crate) fn handle<G: Grain>(
+    grain_type: Arc<GrainType<G>>,
+    key: Box<[u8]>,
+    owner: Option<Arc<SiloOwner>>,
+) -> ActorRef<G> {
+    actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: owner, is_pinned: false }))
+}
+
+pub(crate) fn pinned<G: Grain>(grain_type: Arc<GrainType<G>>, key: Box<[u8]>) -> ActorRef<G> {
+    actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: None, is_pinned: true }))
+}
+
+/// A handle in any case. If the type or the key is no good, its calls say so.
+#[inline]
+pub(crate) fn resolve<G: Grain>(
+    grain_type: Result<Arc<GrainType<G>>, CallError>,
+    key: &impl IntoKey<G::Key>,
+    owner: Option<Arc<SiloOwner>>,
+) -> G::Handle {
+    match grain_type.and_then(|grain_type| Ok((grain_type, encode_key(key)?))) {
+        Ok((grain_type, key)) => handle(grain_type, key, owner).into(),
+        Err(error) => actor_ref(Arc::new(ErrorRoute(error))).into(),
+    }
+}
+
+fn not_started<G: Grain>(name: Option<&str>, error: &CallError) -> StartError {
+    start_error(G::__NAME, name, error.to_string().into())
+}
+
+impl<G: Grain> GrainRoute<G> {
+    /// `admit` may refuse a call that stays here, before anything is activated for it.
+    #[inline]
+    fn destination(
+        &self,
+        admit: impl FnOnce(Option<&Activation<G>>) -> Result<(), CallError>,
+    ) -> Result<Destination<'_, G>, CallError> {
+        let Self { grain_type, key, .. } = self;
+        grain_type.silo.admit()?;
+        let Some(routes) = grain_type.routes() else {
+            let found = grain_type.find(key);
+            admit(found.as_deref())?;
+            return found
+                .map_or_else(|| grain_type.activate(key, None, false), Ok)
+                .map(Destination::Local);
+        };
+        // An earlier call that is still on its way must not be overtaken.
+        match grain_type.find(key).filter(|_| self.is_pinned || routes.is_drained(key)) {
+            Some(activation) => admit(Some(&activation)).map(|()| Destination::Local(activation)),
+            None if self.is_pinned => {
+                Err(CallError::not_run(ErrorKind::Unreachable)
+                    .because("the grain has left this silo"))
+            }
+            None => Ok(Destination::Remote(routes)),
+        }
+    }
+
+    /// Stops or kills the grain wherever it is.
+    fn end(
+        &self,
+        op: Op,
+        end_local: fn(&Activation<G>) -> BoxFuture<'static, ()>,
+    ) -> BoxFuture<'static, ()> {
+        let routes = self.grain_type.routes().filter(|_| self.grain_type.silo.admit().is_ok());
+        // A stop follows the calls on their way, except from a turn, which might then wait for itself.
+        let follows = op == Op::Stop
+            && current_host().is_none()
+            && routes.is_some_and(|routes| !routes.is_drained(&self.key));
+        let ends = if follows { Vec::new() } else { self.grain_type.each(&self.key, end_local) };
+        let Some(routes) = routes.filter(|_| ends.is_empty()) else {
+            return join_all(ends).map(drop).boxed();
+        };
+        let key = name_of::<G>(&self.key);
+        command(routes, &self.key, op, String::new(), self.command_timeout())
+            .unwrap_or_else(move |error| {
+                let (grain, error) = (G::__GRAIN.name, error.to_string());
+                log_limited!(
+                    warn,
+                    "actors_grains",
+                    grain,
+                    grain,
+                    key,
+                    ?op,
+                    error,
+                    "a far grain was not reached"
+                );
+            })
+            .boxed()
+    }
+
+    /// The trail of a call that a grain makes during a shutdown. Refuses one that keeps a loop going.
+    #[cold]
+    fn extend_chain(
+        &self,
+        handler: &'static str,
+        is_ask: bool,
+    ) -> Result<Option<Arc<ChainHistory>>, CallError> {
+        let Some(caller) = current_host() else { return Ok(None) };
+        let Some(tracker) = caller.call_chains().downcast_ref::<ChainTracker>() else {
+            return Ok(None);
+        };
+        let queue = || {
+            let of = |activation: &Activation<G>| {
+                activation
+                    .shared
+                    .tracker
+                    .time_for(activation.address.cell_ref().stats().mailbox_depth())
+            };
+            self.grain_type.each(&self.key, of).into_iter().min().unwrap_or_default()
+        };
+        // An ask ends within the turn that makes it, but a stop hook's can wake a grain that has stopped.
+        let is_refused = |visits| {
+            (!is_ask || tracker.is_in_stop_hook())
+                && self.grain_type.silo.loop_breaker.refuses(visits, queue)
+                && !self.grain_type.has_other_host()
+        };
+        let history =
+            tracker.extend((G::__GRAIN.name, handler), !caller.tracks_call_chains(), is_refused);
+        if history.is_some() {
+            return Ok(history);
+        }
+        let (grain, key) = (G::__GRAIN.name, name_of::<G>(&self.key));
+        log_limited!(
+            warn,
+            "actors_grains",
+            grain,
+            grain,
+            key,
+            handler,
+            "a shutdown cut off a call"
+        );
+        Err(CallError::not_run(ErrorKind::Stopped)
+            .because("the silo is shutting down, and this call keeps repeating"))
+    }
+
+    fn command_timeout(&self) -> Option<Duration> {
+        CallTimeout::Default.or(|| G::__SETTINGS.ask_timeout)
+    }
+}
+
+impl<G: Grain> Route<G> for GrainRoute<G> {
+    fn send(
+        &self,
+        mut envelope: Envelope<G>,
+        send_mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
+        let (handler, is_ask) = (envelope.handler(), matches!(send_mode, SendMode::Ask(_)));
+        let history = match self.grain_type.silo.has_reached(Phase::Draining) {
+            true => self.extend_chain(handler.name(), is_ask)?,
+            false => None,
+        };
+        let ask = || {
+            let timeout = limit.or(|| self.timeout())?;
+            Some(IncomingAsk { timeout, is_follow_up: current_host().is_some() })
+        };
+        let admit = |found: Option<&_>| match is_ask {
+            true => self.grain_type.admit_ask(&self.key, found, handler, ask),
+            false => Ok(()),
+        };
+        match self.destination(admit)? {
+            Destination::Local(activation) => {
+                envelope.header = activation.attach_history(envelope.header, history);
+                activation.address.send(envelope, send_mode, limit)?;
+                self.grain_type.silo.backlog.throttle(send_mode)
+            }
+            Destination::Remote(routes) => send_remote(
+                routes,
+                &self.key,
+                envelope,
+                send_mode,
+                limit.or(|| self.timeout()),
+                history,
+            ),
+        }
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        G::__SETTINGS.ask_timeout
+    }
+
+    fn runtime(&self) -> Option<&Handle> {
+        Some(&self.grain_type.silo.runtime)
+    }
+
+    fn id(&self) -> ActorId {
+        hashed_id(self.grain_type.hasher.hash_one(&self.key))
+    }
+
+    fn key(&self) -> &[u8] {
+        &self.key
+    }
+
+    fn type_name(&self) -> &'static str {
+        G::__NAME
+    }
+
+    fn name(&self) -> Option<Arc<str>> {
+        name_of::<G>(&self.key).map(Into::into)
+    }
+
+    fn stats(&self) -> Option<Stats> {
+        let workers =
+            self.grain_type.each(&self.key, |activation| activation.address.cell_ref().stats());
+        workers.into_iter().reduce(actors_core::__private::host::sum_stats)
+    }
+
+    /// A call to a stateless worker may go to any of several.
+    fn cell(&self) -> Option<Arc<ActorCell>> {
+        let mut cells = self.grain_type.each(&self.key, |activation| activation.address.cell_ref());
+        cells
+            .pop()
+            .filter(|_| self.grain_type.has_one_worker())
+            .map(|cell_ref| cell_ref.into_cell())
+    }
+
+    fn is_open(&self) -> bool {
+        !self.grain_type.silo.has_reached(Phase::Draining)
+    }
+
+    fn lasting(&self) -> Option<Arc<dyn Route<G>>> {
+        let (grain_type, key) = (Arc::clone(&self.grain_type), self.key.clone());
+        Some(Arc::new(Self { grain_type, key, _owner: None, is_pinned: false }))
+    }
+
+    fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
+        let outcome = match self.destination(|_| Ok(())) {
+            Ok(Destination::Local(activation)) => {
+                activation.started().map(|started| started.map_err(|_| silo_stopped())).boxed()
+            }
+            Ok(Destination::Remote(routes)) => {
+                command(routes, &self.key, Op::Start, String::new(), self.command_timeout())
+                    .map_ok(Ok)
+                    .boxed()
+            }
+            Err(error) => ready(Err(error)).boxed(),
+        };
+        let name = self.name();
+        outcome.unwrap_or_else(move |error| Err(not_started::<G>(name.as_deref(), &error))).boxed()
+    }
+
+    fn stop(&self) -> BoxFuture<'static, ()> {
+        self.end(Op::Stop, Activation::stop)
+    }
+
+    fn kill(&self) -> BoxFuture<'static, ()> {
+        self.end(Op::Kill, Activation::kill)
+    }
+
+    fn stopped(&self) -> BoxFuture<'static, StopReason> {
+        self.grain_type.silo.ended.clone().cancelled_owned().map(|()| StopReason::Normal).boxed()
+    }
+}

@@ -1,0 +1,105 @@
+//! Finding the grains that should leave memory: idle too long, or past `max_active`.
+//!
+//! The sweeper only suggests. Each activation looks for itself whether it is still idle.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{activation::Activation, grain_type::GrainType};
+use crate::Grain;
+
+/// A grain leaves at most two of these parts of its idle timeout late.
+const SAMPLES_PER_TIMEOUT: u32 = 16;
+/// Past `max_active`, this part of it goes too, so that one scan serves many activations.
+const HEADROOM_DIVISOR: usize = 16;
+/// The thread is given back after looking at this many.
+const SCAN_BATCH: usize = 4096;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(1);
+
+pub(crate) async fn run<G: Grain>(grain_type: Arc<GrainType<G>>) {
+    let idle_timeout = grain_type.limits.idle_timeout;
+    let interval = (idle_timeout / SAMPLES_PER_TIMEOUT).max(SHORTEST_PAUSE);
+    // The kind's clock at earlier looks.
+    let mut samples = VecDeque::<(Instant, u64)>::new();
+    let mut retry = SHORTEST_PAUSE;
+    loop {
+        if grain_type.active.load(Relaxed) == 0 {
+            grain_type.sweep.notified().await;
+        }
+        let now = Instant::now();
+        if samples.back().is_none_or(|(at, _)| now - *at >= interval) {
+            samples.push_back((now, grain_type.clock.fetch_add(1, Relaxed) + 1));
+            let old = samples.iter().take_while(|(at, _)| now - *at >= idle_timeout).count();
+            if let Some((_, idle_before)) = samples.drain(..old).next_back() {
+                suggest_all(&grain_type, |activation| activation.shared.last_call() < idle_before)
+                    .await;
+            }
+        }
+        let mut pause =
+            interval.saturating_sub(samples.back().map_or(interval, |sample| sample.0.elapsed()));
+        if grain_type.active.load(Relaxed) > grain_type.limits.max_active {
+            let began = Instant::now();
+            make_room(&grain_type).await;
+            // If all are busy, scanning must not take the time that they need.
+            sleep(began.elapsed()).await;
+            pause = pause.min(retry);
+            retry = (retry * 2).min(LONGEST_RETRY);
+        } else {
+            retry = SHORTEST_PAUSE;
+        }
+        if timeout(pause, grain_type.sweep.notified()).await.is_ok() {
+            retry = SHORTEST_PAUSE;
+        }
+    }
+}
+
+/// Suggests that the least recently used of the idle ones leave.
+async fn make_room<G: Grain>(grain_type: &GrainType<G>) {
+    let (mut staying, mut idle) = (0_usize, Vec::new());
+    scan(grain_type, |activation| {
+        if !activation.shared.is_stopping() {
+            staying += 1;
+            idle.extend((activation.address.load() == 0).then(|| activation.shared.last_call()));
+        }
+    })
+    .await;
+    let max_active = grain_type.limits.max_active;
+    if staying > max_active && !idle.is_empty() {
+        let going = (staying - max_active + max_active / HEADROOM_DIVISOR).min(idle.len());
+        let newest = *idle.select_nth_unstable(going - 1).1;
+        suggest_all(grain_type, |activation| {
+            activation.shared.last_call() <= newest && activation.address.load() == 0
+        })
+        .await;
+    }
+}
+
+async fn suggest_all<G: Grain>(
+    grain_type: &GrainType<G>,
+    should_go: impl Fn(&Activation<G>) -> bool,
+) {
+    scan(grain_type, |activation| {
+        let last_call = activation.shared.last_call();
+        if should_go(activation) {
+            activation.suggest_passivation(last_call);
+        }
+    })
+    .await;
+}
+
+async fn scan<G: Grain>(grain_type: &GrainType<G>, mut visit: impl FnMut(&Activation<G>)) {
+    let mut seen = 0;
+    for shard in &grain_type.shards {
+        seen += shard.lock().values().flatten().map(|activation| visit(activation)).count();
+        if seen >= SCAN_BATCH {
+            seen = 0;
+            tokio::task::yield_now().await;
+        }
+    }
+}
