@@ -1,6 +1,6 @@
 //! What travels with a message besides its arguments: where the reply goes, and any metadata.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, mem::ManuallyDrop, sync::Arc};
 
 use crate::{
     cell::reply_channel::{AnyChannel, ReplyTo},
@@ -71,21 +71,21 @@ impl Header {
 
     /// Drops the metadata.
     #[inline]
-    pub fn into_reply(mut self) -> ReplyTo {
+    pub fn into_reply(self) -> ReplyTo {
         #[cold]
         fn unbox(fields: Option<Box<(ReplyTo, CallMetadata)>>) -> ReplyTo {
             fields.map(|fields| fields.0).unwrap_or_default()
         }
 
-        match self.take() {
+        match self.into_fields() {
             Fields::Ask(channel) => ReplyTo(Some(channel)),
             Fields::Other(None) => ReplyTo::default(),
             Fields::Other(fields) => unbox(fields),
         }
     }
 
-    pub(crate) fn into_parts(mut self) -> (ReplyTo, Option<CallMetadata>) {
-        match self.take() {
+    pub(crate) fn into_parts(self) -> (ReplyTo, Option<CallMetadata>) {
+        match self.into_fields() {
             Fields::Other(Some(fields)) => (fields.0, Some(fields.1)),
             fields => (Self(fields).into_reply(), None),
         }
@@ -95,6 +95,12 @@ impl Header {
     pub fn into_reply_and_trace(self) -> (ReplyTo, String) {
         let (reply, metadata) = self.into_parts();
         (reply, metadata.and_then(CallMetadata::into_trace).unwrap_or_default())
+    }
+
+    #[inline]
+    fn into_fields(self) -> Fields {
+        // Nothing is left to drop, but the compiler would make a call for it in every turn.
+        ManuallyDrop::new(self).take()
     }
 
     #[inline]

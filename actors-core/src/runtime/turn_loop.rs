@@ -79,7 +79,7 @@ impl<A: Handlers> Runner<A> {
 
     pub(super) async fn run_slow_path(&mut self, step: SlowPath<A::Message>) -> Option<Exit> {
         let interruption = match step {
-            SlowPath::Async(_) => unreachable!("`serve` runs async turns itself"),
+            SlowPath::Async(_) => unreachable!("`run_turns` runs async turns itself"),
             SlowPath::Blocking(message) => self.blocking_turn(message).await.err()?,
             SlowPath::Interleaved(message) => {
                 self.interleave(message).await;
@@ -153,12 +153,14 @@ impl<A: Handlers> Runner<A> {
             let _ready = coop::poll_proceed(task).map(spend);
             match turn.begin(cell, envelope) {
                 Some((Mode::Sync, message)) => {
-                    let ended = match run_caught(cell, || A::run_sync(state, message, cx, turn)) {
-                        Ok(()) => turn.end(cell, Ok(())),
-                        Err(failure) => turn.end(cell, Err(failure.into())),
-                    };
-                    if let Err(interruption) = ended {
-                        return Some(Poll::Ready(SlowPath::Failure(interruption)));
+                    let failed = |interruption| Poll::Ready(SlowPath::Failure(interruption));
+                    // Two exits, so that a turn that succeeds never writes its outcome to memory.
+                    if let Err(failure) = run_caught(cell, || A::run_sync(state, message, cx, turn))
+                    {
+                        return turn.end(cell, Err(failure.into())).err().map(failed);
+                    }
+                    if let Err(interruption) = turn.end(cell, Ok(())) {
+                        return Some(failed(interruption));
                     }
                 }
                 Some((mode, message)) => return self.run_turn(mode, message).map(Poll::Ready),
