@@ -8,7 +8,7 @@
 //!
 //! Here they generate `TheatreHandle`, its method `book`, and the enum `TheatreMessage`:
 //!
-//! ```text
+//! ```
 //! use actors_core::prelude::*;
 //!
 //! #[derive(Actor)]
