@@ -1,11 +1,11 @@
 //! The caller's side: finding a grain's silo, and getting calls there in order.
 
-mod lane;
-mod link;
+mod peer;
+mod queue;
 mod routes;
 
 pub(crate) use self::{
-    lane::Target,
-    link::{Link, LinkStatus, MOST_CALLS},
-    routes::{KindRoutes, Traffic},
+    peer::{MAX_CALLS, PeerConnection, PeerStatus},
+    queue::Target,
+    routes::{GrainTypeRouter, Traffic},
 };

@@ -25,7 +25,7 @@ use crate::{
 /// Enough for the member's dial back to time out. The marker's writes have the store's own limit.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) enum Outcome {
+pub(crate) enum CheckOutcome {
     /// With the members that it has yet to check itself.
     Passed { unchecked: Vec<SiloId> },
     /// It could not dial this silo back, for this reason.
@@ -35,20 +35,20 @@ pub(crate) enum Outcome {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Refusal {
+pub(crate) enum PeerError {
     /// It uses another store or membership backend. Trying again will not help.
-    Copy(String),
+    OtherDatabase(String),
     Inconclusive(String),
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for PeerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Copy(text) | Self::Inconclusive(text)) = self;
+        let (Self::OtherDatabase(text) | Self::Inconclusive(text)) = self;
         f.write_str(text)
     }
 }
 
-pub(crate) struct Check<'a> {
+pub(crate) struct DatabaseCheck<'a> {
     pub(crate) node: &'a Node,
     pub(crate) peer: SiloId,
     pub(crate) address: &'a str,
@@ -56,9 +56,9 @@ pub(crate) struct Check<'a> {
     pub(crate) dial_back: Option<(&'a str, SiloId)>,
 }
 
-impl Check<'_> {
+impl DatabaseCheck<'_> {
     /// Nothing else may have been sent on the connection.
-    pub(crate) async fn run(&self, connection: &mut Connection) -> Result<Outcome, Refusal> {
+    pub(crate) async fn run(&self, connection: &mut Connection) -> Result<CheckOutcome, PeerError> {
         if connection.is_version_1() {
             log_limited!(
                 warn,
@@ -67,19 +67,19 @@ impl Check<'_> {
                 address = self.address,
                 "a silo of an older release cannot prove that this database is not a copy of its own"
             );
-            return Ok(Outcome::Unsupported);
+            return Ok(CheckOutcome::Unsupported);
         }
         match self.once(connection).await {
-            Err(Refusal::Copy(_)) => self.once(connection).await,
+            Err(PeerError::OtherDatabase(_)) => self.once(connection).await,
             outcome => outcome,
         }
     }
 
-    async fn once(&self, connection: &mut Connection) -> Result<Outcome, Refusal> {
-        if !self.node.host.has_store() {
+    async fn once(&self, connection: &mut Connection) -> Result<CheckOutcome, PeerError> {
+        if !self.node.silo.has_store() {
             return self.ask_in_time(connection, None).await;
         }
-        let marker = self.node.host.write_marker().await;
+        let marker = self.node.silo.write_marker().await;
         let marker = marker
             .map_err(|error| self.inconclusive(format!("this silo's store failed: {error}")))?;
         let outcome = self.ask_in_time(connection, Some(marker.id())).await;
@@ -91,7 +91,7 @@ impl Check<'_> {
         &self,
         connection: &mut Connection,
         marker: Option<i64>,
-    ) -> Result<Outcome, Refusal> {
+    ) -> Result<CheckOutcome, PeerError> {
         timeout(CHECK_TIMEOUT, self.ask(connection, marker)).await.unwrap_or_else(|_| {
             Err(self.inconclusive(format!(
                 "that took over {CHECK_TIMEOUT:?}, so the store, the membership backend or that \
@@ -104,52 +104,52 @@ impl Check<'_> {
         &self,
         connection: &mut Connection,
         marker: Option<i64>,
-    ) -> Result<Outcome, Refusal> {
-        let mut question = Vec::new();
-        frame::encode(&ToHost::Check { marker, dial_back: self.dial_back }, &mut question);
+    ) -> Result<CheckOutcome, PeerError> {
+        let mut request = Vec::new();
+        frame::encode(&ToHost::Check { marker, dial_back: self.dial_back }, &mut request);
         let exchange = async {
-            connection.writer.write_all(&question).await?;
+            connection.writer.write_all(&request).await?;
             connection.writer.flush().await?;
             connection.frames.next().await.transpose()
         };
-        let answer = match exchange.await {
-            Ok(Some(answer)) => answer,
+        let reply = match exchange.await {
+            Ok(Some(reply)) => reply,
             Err(error) if !is_hang_up(&error) => return Err(self.inconclusive(error)),
             _ => return Err(self.inconclusive("it closed the connection")),
         };
-        match frame::decode(&answer).map_err(|error| self.inconclusive(error))? {
+        match frame::decode(&reply).map_err(|error| self.inconclusive(error))? {
             ToCaller::Checked(checked) => self.verify(checked).await,
             _ => Err(self.inconclusive("it is leaving")),
         }
     }
 
-    async fn verify(&self, checked: Checked<'_>) -> Result<Outcome, Refusal> {
+    async fn verify(&self, checked: Checked<'_>) -> Result<CheckOutcome, PeerError> {
         let Checked { beat, has_marker, unreachable, unchecked } = checked;
         let (address, name) = (self.address, &self.node.name);
-        let stored = async { self.node.control()?.read_beat(self.peer).await }.await;
+        let stored = async { self.node.driver()?.read_beat(self.peer).await }.await;
         let stored = stored.ok_or_else(|| self.inconclusive("it is no longer a member"))?;
         if stored.is_none_or(|stored| stored < beat) {
-            return Err(Refusal::Copy(format!(
+            return Err(PeerError::OtherDatabase(format!(
                 "this membership database is a copy: it lists the silo at {address}, which writes its \
                  heartbeats to another one. To run on the copy, use a cluster name other than {name:?}. \
                  To join that silo's cluster, use its database"
             )));
         }
         match (has_marker, unreachable) {
-            (Some(Ok(false)), _) => Err(Refusal::Copy(format!(
+            (Some(Ok(false)), _) => Err(PeerError::OtherDatabase(format!(
                 "this silo's store is a copy of the cluster's, or another database: the silo at \
                  {address} does not see what is written to it. To run on the copy, use a cluster name \
                  other than {name:?}. To join that silo's cluster, use its store"
             ))),
             (Some(Err(error)), _) => Err(self.inconclusive(format!("its store failed: {error}"))),
-            (_, Some(error)) => Ok(Outcome::NotReached(format!(
+            (_, Some(error)) => Ok(CheckOutcome::NotReached(format!(
                 "the silo at {address} cannot reach this one at its advertised address: {error}"
             ))),
-            _ => Ok(Outcome::Passed { unchecked }),
+            _ => Ok(CheckOutcome::Passed { unchecked }),
         }
     }
 
-    fn inconclusive(&self, cause: impl fmt::Display) -> Refusal {
-        Refusal::Inconclusive(format!("could not check the silo at {}: {cause}", self.address))
+    fn inconclusive(&self, cause: impl fmt::Display) -> PeerError {
+        PeerError::Inconclusive(format!("could not check the silo at {}: {cause}", self.address))
     }
 }

@@ -111,12 +111,12 @@ impl Cluster {
 }
 
 impl ClusterConfig for Cluster {
-    fn __prepare(self: Box<Self>, host: WeakSilo) -> Result<Arc<dyn ClusterBackend>, BoxError> {
+    fn __prepare(self: Box<Self>, silo: WeakSilo) -> Result<Arc<dyn ClusterBackend>, BoxError> {
         self.check()?;
         let security = self.security.clone().ok_or(
             "a cluster needs `.tls(identity)`, or `.plaintext()` on a network that you trust",
         )?;
-        Ok(Node::new(*self, security, host))
+        Ok(Node::new(*self, security, silo))
     }
 }
 

@@ -14,18 +14,18 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::SiloId;
 
 /// No frame has more levels than this. Arguments and answers are opaque bytes here.
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 /// The text of a fault is cut to this many characters.
-const LONGEST_CAUSE: usize = 4096;
+const MAX_CAUSE_CHARS: usize = 4096;
 /// A longer timeout is none, which keeps sums of instants in range.
-const LONGEST_TIMEOUT_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
+const MAX_TIMEOUT_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
 /// Set in the id of a call that [`ToHost::Abandon`] may follow, so that hosts watch no other. It is
 /// part of the id because calls are encoded before the protocol's version is known.
 pub(crate) const ABANDONABLE: u64 = 1 << 63;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToHost<'a> {
-    Call(u64, #[serde(borrow)] Call<'a>),
+    Call(u64, #[serde(borrow)] CallFrame<'a>),
     Directory(#[serde(with = "serde_bytes")] &'a [u8]),
     /// A reminder in one of your partitions is due soon.
     Reminder,
@@ -45,9 +45,9 @@ pub(crate) enum ToHost<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Call<'a> {
+pub(crate) struct CallFrame<'a> {
     op: Op,
-    kind: &'a str,
+    grain_type: &'a str,
     #[serde(with = "serde_bytes")]
     key: &'a [u8],
     handler: &'a str,
@@ -94,14 +94,14 @@ pub(crate) struct Checked<'a> {
     pub(crate) unchecked: Vec<SiloId>,
 }
 
-impl<'a> Call<'a> {
-    pub(crate) fn new(kind: &'a str, key: &'a [u8], request: &'a RemoteRequest<'_>) -> Self {
+impl<'a> CallFrame<'a> {
+    pub(crate) fn new(grain_type: &'a str, key: &'a [u8], request: &'a RemoteRequest<'_>) -> Self {
         let RemoteRequest { op, handler, arguments, deadline, from_a_turn, trace, .. } = request;
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let timeout_ms = left.map(|left| left.as_millis() as u64 + 1);
         Self {
             op: *op,
-            kind,
+            grain_type,
             key,
             handler,
             arguments,
@@ -113,7 +113,7 @@ impl<'a> Call<'a> {
 
     /// The grain's type and key, and what is asked of it.
     pub(crate) fn into_parts(self) -> (&'a str, &'a [u8], RemoteRequest<'a>) {
-        let left = self.timeout_ms.filter(|left| *left < LONGEST_TIMEOUT_MS);
+        let left = self.timeout_ms.filter(|left| *left < MAX_TIMEOUT_MS);
         let request = RemoteRequest {
             arguments: self.arguments.into(),
             deadline: left.map(|left| Instant::now() + Duration::from_millis(left)),
@@ -121,21 +121,21 @@ impl<'a> Call<'a> {
             trace: self.trace.into(),
             ..RemoteRequest::new(self.op, self.handler)
         };
-        (self.kind, self.key, request)
+        (self.grain_type, self.key, request)
     }
 }
 
-pub(crate) fn cause_of(fault: &CallError) -> Option<String> {
-    fault.cause().map(cut_short)
+pub(crate) fn cause_of(error: &CallError) -> Option<String> {
+    error.cause().map(truncate)
 }
 
-pub(crate) fn cut_short(cause: impl ToString) -> String {
-    cause.to_string().chars().take(LONGEST_CAUSE).collect()
+pub(crate) fn truncate(cause: impl ToString) -> String {
+    cause.to_string().chars().take(MAX_CAUSE_CHARS).collect()
 }
 
-pub(crate) fn fault(kind: ErrorKind, may_have_run: bool, cause: Option<&str>) -> CallError {
-    let fault = if may_have_run { CallError::maybe_run(kind) } else { CallError::not_run(kind) };
-    cause.into_iter().fold(fault, CallError::because)
+pub(crate) fn call_error(kind: ErrorKind, may_have_run: bool, cause: Option<&str>) -> CallError {
+    let error = if may_have_run { CallError::maybe_run(kind) } else { CallError::not_run(kind) };
+    cause.into_iter().fold(error, CallError::because)
 }
 
 /// Appends a frame with its length.
@@ -149,6 +149,6 @@ pub(crate) fn encode(frame: &impl Serialize, out: &mut Vec<u8>) {
 
 pub(crate) fn decode<'a, F: Deserialize<'a>>(frame: &'a [u8]) -> Result<F, String> {
     // Serde's text could quote a whole frame.
-    decode_bounded(frame, DEEPEST)
+    decode_bounded(frame, MAX_DEPTH)
         .map_err(|_| format!("a frame of {} bytes is malformed", frame.len()))
 }

@@ -2,7 +2,7 @@
 
 mod check;
 mod connection;
-mod tenure;
+mod session;
 
 use std::{
     collections::HashMap,
@@ -23,33 +23,33 @@ use actors_grains::{
 use futures::future::{Either, FutureExt, ready};
 use tokio::sync::oneshot;
 
-pub(crate) use self::{connection::serve, tenure::Tenure};
+pub(crate) use self::{connection::serve, session::MemberSession};
 use crate::{node::Node, protocol::SiloId};
 
 /// A slot outlives its callers' deadlines, so they would pile up while the directory cannot answer.
-const MOST_SLOTS: usize = 262_144;
+const MAX_PENDING_GRAINS: usize = 262_144;
 
 /// What became of a request.
-pub(crate) enum Verdict {
-    Taken(EncodedReply),
+pub(crate) enum Delivery {
+    Accepted(EncodedReply),
     /// It did not start, and never will here.
-    Elsewhere(Option<SiloId>),
+    Redirected(Option<SiloId>),
 }
 
 /// The requests that wait for their grain to be registered: one slot for each key.
 #[derive(Default)]
-pub(crate) struct Hosting {
-    slots: Mutex<HashMap<GrainId, Vec<Waiting>>>,
+pub(crate) struct Inbound {
+    pending: Mutex<HashMap<GrainId, Vec<PendingRequest>>>,
     /// Spares requests for warm grains the lock.
-    open_slots: AtomicUsize,
+    pending_grains: AtomicUsize,
 }
 
-struct Waiting {
+struct PendingRequest {
     request: RemoteRequest<'static>,
-    verdict: oneshot::Sender<Verdict>,
+    delivery: oneshot::Sender<Delivery>,
 }
 
-impl Hosting {
+impl Inbound {
     /// Gives the request its place before it returns.
     fn take(
         &self,
@@ -57,88 +57,88 @@ impl Hosting {
         grain_type: &str,
         key: &[u8],
         request: RemoteRequest<'_>,
-    ) -> impl Future<Output = Verdict> + use<> {
-        let has_slot = || self.slots.lock().contains_key(&GrainId::new(grain_type, key));
-        let served = match self.open_slots.load(SeqCst) > 0 && has_slot() {
+    ) -> impl Future<Output = Delivery> + use<> {
+        let is_pending = || self.pending.lock().contains_key(&GrainId::new(grain_type, key));
+        let served = match self.pending_grains.load(SeqCst) > 0 && is_pending() {
             true => Served::NeedsLease,
-            false => node.host.serve(grain_type, key, &request, None),
+            false => node.silo.serve(grain_type, key, &request, None),
         };
         match served {
-            Served::Accepted(answer) => Either::Left(ready(Verdict::Taken(answer))),
-            Served::Declined => Either::Left(ready(Verdict::Elsewhere(None))),
+            Served::Accepted(reply) => Either::Left(ready(Delivery::Accepted(reply))),
+            Served::Declined => Either::Left(ready(Delivery::Redirected(None))),
             Served::NeedsLease => Either::Right(
-                self.queue(node, grain_type, key, request)
-                    .map(|it| it.unwrap_or(Verdict::Elsewhere(None))),
+                self.enqueue(node, grain_type, key, request)
+                    .map(|it| it.unwrap_or(Delivery::Redirected(None))),
             ),
         }
     }
 
     /// Puts the request in its grain's slot. It runs no user code, and so can be called under a lock.
-    pub(crate) fn queue(
+    pub(crate) fn enqueue(
         &self,
         node: &Arc<Node>,
         grain_type: &str,
         key: &[u8],
         request: RemoteRequest<'_>,
-    ) -> oneshot::Receiver<Verdict> {
-        let ((verdict, outcome), grain) = (oneshot::channel(), GrainId::new(grain_type, key));
-        let waiting = Waiting { request: request.into_owned(), verdict };
-        let mut slots = self.slots.lock();
-        if let Some(slot) = slots.get_mut(&grain) {
-            slot.push(waiting);
-        } else if slots.len() >= MOST_SLOTS {
-            let cause = format!("{MOST_SLOTS} grains on its silo wait for the directory");
+    ) -> oneshot::Receiver<Delivery> {
+        let ((delivery, outcome), grain) = (oneshot::channel(), GrainId::new(grain_type, key));
+        let waiting = PendingRequest { request: request.into_owned(), delivery };
+        let mut pending = self.pending.lock();
+        if let Some(requests) = pending.get_mut(&grain) {
+            requests.push(waiting);
+        } else if pending.len() >= MAX_PENDING_GRAINS {
+            let cause = format!("{MAX_PENDING_GRAINS} grains on its silo wait for the directory");
             let refusal = ready(Err(CallError::not_run(ErrorKind::Full).because(cause)));
-            let _still_held = waiting.verdict.send(Verdict::Taken(refusal.boxed()));
+            let _still_held = waiting.delivery.send(Delivery::Accepted(refusal.boxed()));
         } else {
-            self.open_slots.fetch_add(1, SeqCst);
-            slots.insert(grain.clone(), vec![waiting]);
-            drop(slots);
-            node.spawn(work_off(Arc::clone(node), grain));
+            self.pending_grains.fetch_add(1, SeqCst);
+            pending.insert(grain.clone(), vec![waiting]);
+            drop(pending);
+            node.spawn(register_and_serve(Arc::clone(node), grain));
         }
         outcome
     }
 
     /// What the slot holds. If that is nothing, it is closed.
-    fn next_batch(&self, grain: &GrainId) -> Option<Vec<Waiting>> {
-        let mut slots = self.slots.lock();
-        let batch = std::mem::take(slots.get_mut(grain)?);
+    fn next_batch(&self, grain: &GrainId) -> Option<Vec<PendingRequest>> {
+        let mut pending = self.pending.lock();
+        let batch = std::mem::take(pending.get_mut(grain)?);
         if batch.is_empty() {
-            slots.remove(grain);
-            self.open_slots.fetch_sub(1, SeqCst);
-            if slots.len() * 8 < slots.capacity() {
-                slots.shrink_to(1024);
+            pending.remove(grain);
+            self.pending_grains.fetch_sub(1, SeqCst);
+            if pending.len() * 8 < pending.capacity() {
+                pending.shrink_to(1024);
             }
         }
         (!batch.is_empty()).then_some(batch)
     }
 }
 
-async fn work_off(node: Arc<Node>, grain: GrainId) {
+async fn register_and_serve(node: Arc<Node>, grain: GrainId) {
     // The directory's answer, once it has been asked.
     let mut grant: Option<Result<Arc<Lease>, Option<SiloId>>> = None;
     while let Some(batch) = node.hosting.next_batch(&grain) {
         for waiting in batch {
             let (grain_type, key, request) = (grain.kind(), grain.key(), &waiting.request);
-            let verdict = loop {
+            let delivery = loop {
                 let served = match &grant {
-                    Some(Err(winner)) => break Verdict::Elsewhere(*winner),
-                    _ if request.is_expired() || waiting.verdict.is_closed() => Served::from(
+                    Some(Err(winner)) => break Delivery::Redirected(*winner),
+                    _ if request.is_expired() || waiting.delivery.is_closed() => Served::from(
                         CallError::not_run(ErrorKind::Timeout)
                             .because("the directory did not answer in time"),
                     ),
-                    Some(Ok(lease)) => node.host.serve(grain_type, key, request, Some(lease)),
-                    None => node.host.serve(grain_type, key, request, None),
+                    Some(Ok(lease)) => node.silo.serve(grain_type, key, request, Some(lease)),
+                    None => node.silo.serve(grain_type, key, request, None),
                 };
                 match served {
-                    Served::Accepted(answer) => break Verdict::Taken(answer),
-                    Served::Declined => break Verdict::Elsewhere(None),
+                    Served::Accepted(reply) => break Delivery::Accepted(reply),
+                    Served::Declined => break Delivery::Redirected(None),
                     Served::NeedsLease => {
-                        grant = Some(Tenure::register(&node, grain.clone()).await)
+                        grant = Some(MemberSession::register(&node, grain.clone()).await)
                     }
                 }
             };
-            let _abandoned = waiting.verdict.send(verdict);
+            let _abandoned = waiting.delivery.send(delivery);
         }
     }
 }

@@ -10,8 +10,8 @@ mod calls;
 mod check;
 mod client;
 mod cluster;
-mod control;
 mod control_thread;
+mod driver;
 mod frame;
 #[cfg(test)]
 mod frozen_clock;

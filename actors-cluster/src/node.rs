@@ -1,9 +1,9 @@
 //! One silo's or client's part in a cluster: what its tasks share.
 
-mod admission;
+mod backend;
 mod certificate;
 mod events;
-mod fabric;
+mod join;
 #[cfg(test)]
 mod limits;
 mod readiness;
@@ -25,13 +25,13 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{admission::JoinState, events::Notice};
+use self::{events::PermitEvent, join::JoinState};
 use crate::{
     Cluster, Timings,
-    calls::{KindRoutes, Link, Target, Traffic},
-    control::Control,
+    calls::{GrainTypeRouter, PeerConnection, Target, Traffic},
+    driver::MembershipDriver,
     frame::ToHost,
-    hosting::{Hosting, Tenure},
+    hosting::{Inbound, MemberSession},
     protocol::{Profile, SiloId, View},
     transport::Security,
 };
@@ -41,68 +41,68 @@ pub(crate) struct Node {
     pub(crate) security: Security,
     pub(crate) timings: Timings,
     pub(crate) runtime: Handle,
-    pub(crate) host: WeakSilo,
-    pub(crate) hosting: Hosting,
+    pub(crate) silo: WeakSilo,
+    pub(crate) hosting: Inbound,
     pub(crate) traffic: Arc<Traffic>,
     /// Since the last tick. The silo's own count lags behind.
-    pub(crate) placed_here: AtomicU64,
+    pub(crate) placed_locally: AtomicU64,
     /// Its grains have gone, and it says goodbye to its callers.
     pub(crate) quitting: CancellationToken,
     pub(crate) closed: CancellationToken,
     /// A link has come up or gone down.
-    pub(crate) links_changed: Notify,
+    pub(crate) peers_changed: Notify,
     settings: Cluster,
     /// The id under which it answers a dial back. Unlike a member's, it lasts.
     probe_id: SiloId,
     join_state: watch::Sender<JoinState>,
     store_error: Mutex<Option<String>>,
     /// What each of its controls is started with. A client has no profile.
-    control_inputs: OnceLock<(Option<Profile>, mpsc::UnboundedSender<Notice>)>,
+    driver_inputs: OnceLock<(Option<Profile>, mpsc::UnboundedSender<PermitEvent>)>,
     /// These three say what the tokens do, without their locks.
     is_leaving: AtomicBool,
     is_quitting: AtomicBool,
     is_closed: AtomicBool,
     view: watch::Sender<Arc<View>>,
-    control: Mutex<Option<Arc<Control>>>,
-    tenure: Mutex<Option<Arc<Tenure>>>,
-    links: Mutex<HashMap<SiloId, Arc<Link>>>,
-    routes: Mutex<HashMap<String, Arc<KindRoutes>>>,
+    driver: Mutex<Option<Arc<MembershipDriver>>>,
+    session: Mutex<Option<Arc<MemberSession>>>,
+    peers: Mutex<HashMap<SiloId, Arc<PeerConnection>>>,
+    routes: Mutex<HashMap<String, Arc<GrainTypeRouter>>>,
     /// The connections that others have dialled.
-    sessions: TaskTracker,
+    connections: TaskTracker,
 }
 
 impl Node {
-    pub(crate) fn new(settings: Cluster, security: Security, host: WeakSilo) -> Arc<Self> {
-        let (hosting, traffic, placed_here, quitting, closed, sessions) = Default::default();
-        let (is_leaving, is_quitting, is_closed, control, tenure, links, routes) =
+    pub(crate) fn new(settings: Cluster, security: Security, silo: WeakSilo) -> Arc<Self> {
+        let (hosting, traffic, placed_locally, quitting, closed, connections) = Default::default();
+        let (is_leaving, is_quitting, is_closed, driver, session, peers, routes) =
             Default::default();
-        let (links_changed, join_state, store_error, control_inputs) = Default::default();
+        let (peers_changed, join_state, store_error, driver_inputs) = Default::default();
         Arc::new(Self {
             name: Arc::clone(&settings.name),
             security,
             timings: settings.timings,
             runtime: Handle::current(),
-            host,
+            silo,
             hosting,
             traffic,
-            placed_here,
+            placed_locally,
             quitting,
             closed,
-            links_changed,
+            peers_changed,
             settings,
             probe_id: RandomState::new().hash_one(()),
             join_state,
             store_error,
-            control_inputs,
+            driver_inputs,
             is_leaving,
             is_quitting,
             is_closed,
             view: watch::Sender::new(Arc::new(View::empty())),
-            control,
-            tenure,
-            links,
+            driver,
+            session,
+            peers,
             routes,
-            sessions,
+            connections,
         })
     }
 
@@ -122,12 +122,12 @@ impl Node {
         self.view.subscribe()
     }
 
-    pub(crate) fn tenure(&self) -> Option<Arc<Tenure>> {
-        self.tenure.lock().clone()
+    pub(crate) fn session(&self) -> Option<Arc<MemberSession>> {
+        self.session.lock().clone()
     }
 
     pub(crate) fn id(&self) -> Option<SiloId> {
-        self.tenure.lock().as_ref().map(|tenure| tenure.id)
+        self.session.lock().as_ref().map(|session| session.id)
     }
 
     pub(crate) fn is_client(&self) -> bool {
@@ -146,17 +146,17 @@ impl Node {
         self.is_closed.load(SeqCst)
     }
 
-    pub(crate) fn control(&self) -> Option<Arc<Control>> {
-        self.control.lock().clone()
+    pub(crate) fn driver(&self) -> Option<Arc<MembershipDriver>> {
+        self.driver.lock().clone()
     }
 
     /// Has the view read again soon.
     pub(crate) fn refresh(&self) {
-        self.control().inspect(|control| control.refresh());
+        self.driver().inspect(|driver| driver.refresh());
     }
 
     /// Catches up with a peer that has this epoch.
-    pub(crate) fn hear_of(&self, epoch: u64) {
+    pub(crate) fn observe_epoch(&self, epoch: u64) {
         if epoch > self.view().epoch() {
             self.refresh();
         }
@@ -165,17 +165,17 @@ impl Node {
     /// The way to a member, if it is known to be one.
     pub(crate) fn target(&self, silo: SiloId) -> Option<Target> {
         if self.id() == Some(silo) {
-            return Some(Target::Here);
+            return Some(Target::Local);
         }
-        let link = self.links.lock().get(&silo).cloned();
-        if link.is_none() {
+        let peer = self.peers.lock().get(&silo).cloned();
+        if peer.is_none() {
             self.refresh();
         }
-        link.map(Target::Peer)
+        peer.map(Target::Peer)
     }
 
     /// Sends a peer a frame that may be lost.
-    pub(crate) fn mention(&self, to: SiloId, frame: &ToHost<'_>) {
-        self.links.lock().get(&to).inspect(|link| link.mention(frame));
+    pub(crate) fn send_best_effort(&self, to: SiloId, frame: &ToHost<'_>) {
+        self.peers.lock().get(&to).inspect(|peer| peer.send_best_effort(frame));
     }
 }

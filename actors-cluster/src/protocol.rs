@@ -2,6 +2,7 @@
 
 mod agent;
 mod directory;
+mod failure_detector;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 #[cfg(test)]
@@ -16,10 +17,9 @@ mod simulation;
 mod tests;
 mod view;
 mod view_format;
-mod watch;
 
 pub(crate) use self::{
-    agent::{Admission, Agent, Event, Reply, Request, Step},
+    agent::{Agent, BackendReply, BackendRequest, Event, JoinApproval, Step},
     directory::{Directory, Output},
     message::Message,
     view::{Member, Profile, SiloId, Status, View},
@@ -30,10 +30,10 @@ fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     if bytes.len() > MAX_BYTES {
         return Err(format!("its {} bytes are over the limit of {MAX_BYTES}", bytes.len()));
     }
-    actors_grains::__private::decode_bounded(bytes, DEEPEST).map_err(|error| error.to_string())
+    actors_grains::__private::decode_bounded(bytes, MAX_DEPTH).map_err(|error| error.to_string())
 }
 
 /// The size limit of a view and of a message.
 const MAX_BYTES: usize = 1 << 20;
 /// The most arrays and maps inside one another.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;

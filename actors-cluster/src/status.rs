@@ -37,7 +37,7 @@ impl ClusterStatus {
     /// `None` if the silo is in no cluster.
     pub fn of(silo: &Silo) -> Option<Self> {
         let node: &Node = (backend_of(silo)? as &dyn Any).downcast_ref()?;
-        let (view, tenure) = (node.view(), node.tenure());
+        let (view, session) = (node.view(), node.session());
         let suspects = node.suspects(&view);
         let members = view.members().iter().map(|member| MemberStatus {
             id: member.id,
@@ -45,8 +45,8 @@ impl ClusterStatus {
             is_leaving: member.status != Status::Active,
             is_suspect: suspects.contains(&member.id),
         });
-        let has_permit = tenure.as_ref().is_some_and(|tenure| tenure.permit.holds());
-        let (id, readiness) = (tenure.map(|tenure| tenure.id), node.readiness());
+        let has_permit = session.as_ref().is_some_and(|session| session.permit.holds());
+        let (id, readiness) = (session.map(|session| session.id), node.readiness());
         Some(Self { id, has_permit, readiness, members: members.collect() })
     }
 
@@ -84,7 +84,7 @@ impl ClusterStatus {
 
 impl Gauges for Node {
     fn read(&self) -> Vec<(Gauge, Arc<str>, u64)> {
-        let has_permit = self.tenure().is_some_and(|tenure| tenure.permit.holds());
+        let has_permit = self.session().is_some_and(|session| session.permit.holds());
         let members = (Gauge::Members, self.view().members().len() as u64);
         let permit = (!self.is_client()).then_some((Gauge::Permit, u64::from(has_permit)));
         let ready = (Gauge::Ready, u64::from(self.readiness().is_ok()));

@@ -27,7 +27,7 @@ use tokio_util::{
 pub use self::identity::{Identity, IdentityError};
 pub(crate) use self::{accept::accept_all, address::check_address, dial::dial};
 
-pub(crate) const LARGEST_FRAME: usize = 17 << 20;
+pub(crate) const MAX_FRAME_BYTES: usize = 17 << 20;
 /// For connecting, TLS and the handshake together, on either side.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);
 
@@ -60,7 +60,7 @@ impl Connection {
     fn new(stream: Stream, version: u16) -> Self {
         let (reader, writer) = tokio::io::split(stream);
         let frames =
-            LengthDelimitedCodec::builder().max_frame_length(LARGEST_FRAME).new_read(reader);
+            LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_read(reader);
         Self { frames, writer, version }
     }
 

@@ -14,24 +14,24 @@ use opentelemetry::{
 use crate::{CLUSTER, HANDLER, TYPE};
 
 pub(crate) fn register(meter: &Meter) {
-    let census = Arc::<Mutex<Census>>::default();
+    let shared = Arc::<Mutex<SharedStats>>::default();
     meter
         .i64_observable_up_down_counter("actors.actor.count")
         .with_unit("{actor}")
         .with_description("Live actors, workers of pools and active grains")
-        .with_callback(by_type(&census, 0, |population| population.actors))
+        .with_callback(by_type(&shared, 0, |stats| stats.actors))
         .build();
     meter
         .i64_observable_up_down_counter("actors.mailbox.depth")
         .with_unit("{message}")
         .with_description("Messages in all the mailboxes of a type")
-        .with_callback(by_type(&census, 1, |population| population.queued))
+        .with_callback(by_type(&shared, 1, |stats| stats.queued))
         .build();
     meter
         .i64_observable_gauge("actors.mailbox.max_depth")
         .with_unit("{message}")
         .with_description("Messages in the deepest mailbox of a type")
-        .with_callback(by_type(&census, 2, |population| population.deepest))
+        .with_callback(by_type(&shared, 2, |stats| stats.deepest))
         .build();
     meter
         .u64_observable_counter("actors.messages")
@@ -72,34 +72,34 @@ pub(crate) fn register(meter: &Meter) {
 
 /// One look at every actor, which three instruments share because it is slow when there are many.
 #[derive(Default)]
-struct Census {
+struct SharedStats {
     /// Keeps a type whose actors have all gone, so that it reads zero.
     types: BTreeMap<&'static str, TypeStats>,
-    is_new_to: [bool; 3],
+    is_unread_by: [bool; 3],
 }
 
-impl Census {
+impl SharedStats {
     /// A collection begins with the first instrument, or if that is dropped, with one that comes again.
     fn read(&mut self, instrument: usize) -> &BTreeMap<&'static str, TypeStats> {
-        if instrument == 0 || !self.is_new_to[instrument] {
-            self.types.values_mut().for_each(|population| *population = TypeStats::default());
+        if instrument == 0 || !self.is_unread_by[instrument] {
+            self.types.values_mut().for_each(|stats| *stats = TypeStats::default());
             self.types.extend(stats_by_type());
-            self.is_new_to.fill(true);
+            self.is_unread_by.fill(true);
         }
-        self.is_new_to[instrument] = false;
+        self.is_unread_by[instrument] = false;
         &self.types
     }
 }
 
 fn by_type(
-    census: &Arc<Mutex<Census>>,
+    shared: &Arc<Mutex<SharedStats>>,
     index: usize,
     value: fn(&TypeStats) -> u64,
 ) -> impl Fn(&dyn AsyncInstrument<i64>) + use<> {
-    let census = Arc::clone(census);
+    let shared = Arc::clone(shared);
     move |instrument| {
-        for (actor, population) in census.lock().read(index) {
-            instrument.observe(value(population) as i64, &[KeyValue::new(TYPE, *actor)]);
+        for (actor, stats) in shared.lock().read(index) {
+            instrument.observe(value(stats) as i64, &[KeyValue::new(TYPE, *actor)]);
         }
     }
 }
@@ -120,15 +120,15 @@ fn by_cluster(wanted: Gauge) -> impl Fn(&dyn AsyncInstrument<u64>) {
 
 #[cfg(test)]
 mod tests {
-    use super::{Census, TypeStats};
+    use super::{SharedStats, TypeStats};
 
     #[test]
     fn a_collection_is_fresh_after_two_that_overlapped() {
-        let mut census = Census::default();
+        let mut shared = SharedStats::default();
         for instrument in [0, 0, 1, 1, 2, 2] {
-            census.read(instrument);
+            shared.read(instrument);
         }
-        census.types.insert("Gone", TypeStats { actors: 1, queued: 1, deepest: 1 });
-        assert_eq!(census.read(0)["Gone"].actors, 0);
+        shared.types.insert("Gone", TypeStats { actors: 1, queued: 1, deepest: 1 });
+        assert_eq!(shared.read(0)["Gone"].actors, 0);
     }
 }

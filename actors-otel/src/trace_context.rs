@@ -11,13 +11,13 @@ use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 /// A longer `tracestate` is left behind, so that the rest stays within a frame's 1024 bytes for it.
-const LONGEST_STATE: usize = 960;
+const MAX_STATE_BYTES: usize = 960;
 
 pub(crate) struct TraceContext;
 
 impl Propagator for TraceContext {
     fn describe(&self, span: &Span) -> Option<String> {
-        Some(span.context().span().span_context()).filter(|it| it.is_valid()).map(write)
+        Some(span.context().span().span_context()).filter(|context| context.is_valid()).map(write)
     }
 
     fn parse(&self, context: &str) -> Option<Box<dyn TraceParent>> {
@@ -61,14 +61,15 @@ pub(crate) fn write(context: &SpanContext) -> String {
     let (trace, span, flags) = (context.trace_id(), context.span_id(), context.trace_flags());
     let (parent, state) =
         (format!("00-{trace}-{span}-{flags:02x}"), context.trace_state().header());
-    if (1..=LONGEST_STATE).contains(&state.len()) { format!("{parent} {state}") } else { parent }
+    if (1..=MAX_STATE_BYTES).contains(&state.len()) { format!("{parent} {state}") } else { parent }
 }
 
 pub(crate) fn parse(text: &str) -> Option<SpanContext> {
     let (parent, state) = text.split_once(' ').unwrap_or((text, ""));
     let mut fields = parent.split('-');
     let mut hex = |digits| {
-        let is_hex = |field: &&str| field.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
+        let is_hex =
+            |field: &&str| field.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
         let field = fields.next().filter(|field| field.len() == digits).filter(is_hex)?;
         u128::from_str_radix(field, 16).ok()
     };
@@ -97,7 +98,7 @@ mod tests {
         for text in [PARENT, &PARENT.replace("1-01", "1-00"), &format!("{PARENT} a=1,b=x y")] {
             assert_eq!(echo(text).as_deref(), Some(text));
         }
-        assert!(parse(PARENT).is_some_and(|it| it.is_remote() && it.is_sampled()));
+        assert!(parse(PARENT).is_some_and(|context| context.is_remote() && context.is_sampled()));
     }
 
     #[test]

@@ -21,7 +21,7 @@ use actors_core::{
 use actors_grains::__private::{RemoteCall, RemoteRouter, shard_of};
 use tokio::sync::Notify;
 
-use super::lane::{Lane, Target};
+use super::queue::{GrainQueue, Target};
 use crate::{
     Placement,
     node::Node,
@@ -33,18 +33,18 @@ const SHARDS: usize = 64;
 /// The most idle lanes of one type.
 const CACHED: usize = 131_072;
 /// From this many calls of the whole silo on, one that nobody waits for is refused.
-const MOST_UNAWAITED: usize = 262_144;
+const MAX_UNAWAITED: usize = 262_144;
 
-pub(crate) struct KindRoutes {
+pub(crate) struct GrainTypeRouter {
     pub(super) node: Arc<Node>,
-    pub(super) kind: Box<str>,
+    pub(super) grain_type: Box<str>,
     placement: Arc<dyn Placement>,
     shards: Box<[Mutex<Shard>]>,
 }
 
 #[derive(Default)]
 struct Shard {
-    lanes: HashMap<Box<[u8]>, Arc<Lane>>,
+    queues: HashMap<Box<[u8]>, Arc<GrainQueue>>,
     /// How many lanes were in use at the last clearing, which the next must not trip over.
     busy: usize,
 }
@@ -78,32 +78,38 @@ impl Drop for Counted {
     }
 }
 
-impl KindRoutes {
-    pub(crate) fn new(node: Arc<Node>, kind: &str, placement: Arc<dyn Placement>) -> Arc<Self> {
+impl GrainTypeRouter {
+    pub(crate) fn new(
+        node: Arc<Node>,
+        grain_type: &str,
+        placement: Arc<dyn Placement>,
+    ) -> Arc<Self> {
         let shards = (0..SHARDS).map(|_| Mutex::default()).collect();
-        Arc::new(Self { node, kind: kind.into(), placement, shards })
+        Arc::new(Self { node, grain_type: grain_type.into(), placement, shards })
     }
 
-    fn lane(self: &Arc<Self>, key: &[u8]) -> Arc<Lane> {
+    fn queue(self: &Arc<Self>, key: &[u8]) -> Arc<GrainQueue> {
         let mut shard = self.shards[shard_of(key, SHARDS)].lock();
-        if let Some(lane) = shard.lanes.get(key) {
-            return Arc::clone(lane);
+        if let Some(queue) = shard.queues.get(key) {
+            return Arc::clone(queue);
         }
-        if shard.lanes.len() >= CACHED / SHARDS + shard.busy {
+        if shard.queues.len() >= CACHED / SHARDS + shard.busy {
             // A lane with any call is held by that call or by its next try.
             let mut busy = 0;
-            shard.lanes.retain(|_, lane| {
-                let is_busy = Arc::strong_count(lane) > 1;
+            shard.queues.retain(|_, queue| {
+                let is_busy = Arc::strong_count(queue) > 1;
                 busy += usize::from(is_busy);
                 is_busy || fastrand::bool()
             });
             shard.busy = busy;
         }
-        Arc::clone(shard.lanes.entry(key.into()).or_insert(Lane::new(Arc::clone(self), key)))
+        Arc::clone(shard.queues.entry(key.into()).or_insert(GrainQueue::new(Arc::clone(self), key)))
     }
 
     fn hosts<'a>(&'a self, view: &'a View) -> impl Iterator<Item = &'a Member> {
-        view.members().iter().filter(|it| it.profile.kinds.iter().any(|it| **it == *self.kind))
+        view.members()
+            .iter()
+            .filter(|it| it.profile.grain_types.iter().any(|it| **it == *self.grain_type))
     }
 
     /// The silos that can take a grain now.
@@ -112,8 +118,8 @@ impl KindRoutes {
             .filter(|member| member.status == Status::Active)
             .filter_map(|member| Some((member, self.node.target(member.id)?)))
             .filter(|(_, target)| match target {
-                Target::Here => !self.node.is_leaving(),
-                Target::Peer(link) => !link.is_down(),
+                Target::Local => !self.node.is_leaving(),
+                Target::Peer(peer) => !peer.is_down(),
             })
     }
 
@@ -124,7 +130,9 @@ impl KindRoutes {
         let mut open: Vec<_> = self.open(&view).collect();
         if open.is_empty() {
             // The last silo to leave has to serve its own grains' calls.
-            open.extend(hosts().filter(|it| Some(it.id) == node.id()).map(|it| (it, Target::Here)));
+            open.extend(
+                hosts().filter(|it| Some(it.id) == node.id()).map(|it| (it, Target::Local)),
+            );
         }
         if open.is_empty() {
             let (kind, cause) = match hosts().next().is_some() || view.members().is_empty() {
@@ -137,18 +145,18 @@ impl KindRoutes {
         }
         let candidates = open.iter().map(|(member, target)| {
             let activations = match target {
-                Target::Here => node.host.activations() as u64 + node.placed_here.load(Relaxed),
-                Target::Peer(link) => link.activations.load(Relaxed),
+                Target::Local => node.silo.activations() as u64 + node.placed_locally.load(Relaxed),
+                Target::Peer(peer) => peer.activations.load(Relaxed),
             };
-            Candidate::new(member, activations, matches!(target, Target::Here))
+            Candidate::new(member, activations, matches!(target, Target::Local))
         });
-        let placing = Placing::new(&self.kind, key);
+        let placing = Placing::new(&self.grain_type, key);
         let chosen = choose(&*self.placement, &placing, &candidates.collect::<Vec<_>>());
         count(Count::DirectoryMiss, "", "");
         let (_, target) = open.swap_remove(chosen);
         match &target {
-            Target::Here => node.placed_here.fetch_add(1, Relaxed),
-            Target::Peer(link) => link.activations.fetch_add(1, Relaxed),
+            Target::Local => node.placed_locally.fetch_add(1, Relaxed),
+            Target::Peer(peer) => peer.activations.fetch_add(1, Relaxed),
         };
         Ok(target)
     }
@@ -156,19 +164,19 @@ impl KindRoutes {
     /// Fails what waits, and lets go of the node.
     pub(crate) fn clear(&self) {
         for shard in &self.shards {
-            let lanes = std::mem::take(&mut shard.lock().lanes);
-            lanes.values().for_each(|lane| lane.clear());
+            let queues = std::mem::take(&mut shard.lock().queues);
+            queues.values().for_each(|queue| queue.clear());
         }
     }
 }
 
-impl RemoteRouter for KindRoutes {
+impl RemoteRouter for GrainTypeRouter {
     fn is_drained(&self, key: &[u8]) -> bool {
         if self.node.traffic.calls.load(SeqCst) == 0 {
             return true;
         }
-        let lane = self.shards[shard_of(key, SHARDS)].lock().lanes.get(key).cloned();
-        lane.is_none_or(|lane| lane.is_drained())
+        let queue = self.shards[shard_of(key, SHARDS)].lock().queues.get(key).cloned();
+        queue.is_none_or(|queue| queue.is_drained())
     }
 
     fn has_other_host(&self) -> bool {
@@ -178,11 +186,11 @@ impl RemoteRouter for KindRoutes {
     fn send(self: Arc<Self>, key: &[u8], call: RemoteCall) -> Result<(), CallError> {
         let traffic = &self.node.traffic;
         let (earlier, counted) = (traffic.calls.fetch_add(1, SeqCst), Counted(Arc::clone(traffic)));
-        if earlier >= MOST_UNAWAITED && call.needs_room() {
-            let cause = format!("{MOST_UNAWAITED} calls from this silo are on their way");
+        if earlier >= MAX_UNAWAITED && call.needs_room() {
+            let cause = format!("{MAX_UNAWAITED} calls from this silo are on their way");
             return Err(call.refuse(CallError::not_run(ErrorKind::Full).because(cause)));
         }
-        let submitted = self.lane(key).submit(call, counted);
+        let submitted = self.queue(key).submit(call, counted);
         // A call that raced the end would otherwise wait for a retry that never comes.
         if self.node.is_closed() {
             self.clear();

@@ -6,7 +6,7 @@ use actors_core::ErrorKind::*;
 use actors_grains::__private::Op;
 use serde::Serialize;
 
-use super::{ABANDONABLE, Call, Checked, ToCaller, ToHost, decode, encode};
+use super::{ABANDONABLE, CallFrame, Checked, ToCaller, ToHost, decode, encode};
 use crate::samples;
 
 const TRACE: &str = "00-000102030405060708090a0b0c0d0e0f-00000000000000a1-01 shop=1,bank=x y";
@@ -38,16 +38,25 @@ fn to_caller(name: &str, frame: &ToCaller<'_>) {
     }
 }
 
-fn call<'a>(op: Op, handler: &'a str, arguments: &'a [u8]) -> Call<'a> {
-    let (kind, key) = ("shelf", b"\x92\xa3\xe6\xa3\x9a\x07");
-    Call { op, kind, key, handler, arguments, timeout_ms: None, from_a_turn: false, trace: "" }
+fn call<'a>(op: Op, handler: &'a str, arguments: &'a [u8]) -> CallFrame<'a> {
+    let (grain_type, key) = ("shelf", b"\x92\xa3\xe6\xa3\x9a\x07");
+    CallFrame {
+        op,
+        grain_type,
+        key,
+        handler,
+        arguments,
+        timeout_ms: None,
+        from_a_turn: false,
+        trace: "",
+    }
 }
 
 #[test]
 fn each_frame_to_a_host_matches_its_samples() {
     let arguments = calls::arguments();
     let ask = call(Op::Ask, "stock", &arguments);
-    let ask = Call { timeout_ms: Some(600_000), from_a_turn: true, trace: TRACE, ..ask };
+    let ask = CallFrame { timeout_ms: Some(600_000), from_a_turn: true, trace: TRACE, ..ask };
     to_host("ask", &ToHost::Call(1, ask));
     to_host("tell", &ToHost::Call(2, call(Op::Tell, "stock", &arguments)));
     to_host("start", &ToHost::Call(3, call(Op::Start, "", &[])));

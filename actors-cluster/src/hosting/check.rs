@@ -1,7 +1,7 @@
 //! The host's half of a [check](crate::check).
 
 use crate::{
-    frame::{Checked, ToCaller, cut_short},
+    frame::{Checked, ToCaller, truncate},
     node::Node,
     outbox::Outbox,
     protocol::SiloId,
@@ -9,23 +9,23 @@ use crate::{
 };
 
 /// It says nothing for as long as this silo cannot write a heartbeat.
-pub(super) async fn answer(
+pub(super) async fn reply(
     node: &Node,
     marker: Option<i64>,
     dial_back: Option<(String, SiloId)>,
     outbox: &Outbox,
 ) {
-    let look_for_marker = async {
-        let marker = marker.filter(|_| node.host.has_store())?;
-        Some(node.host.has_marker(marker).await.map_err(cut_short))
+    let find_marker = async {
+        let marker = marker.filter(|_| node.silo.has_store())?;
+        Some(node.silo.has_marker(marker).await.map_err(truncate))
     };
     let dial = async {
         let (address, id) = dial_back?;
         let dialled = async { check_address(&address).map(|()| node.dial(&address, id))?.await };
-        dialled.await.err().map(cut_short)
+        dialled.await.err().map(truncate)
     };
-    let beat = async { node.control()?.beat_now().await };
-    let (has_marker, unreachable, Some(beat)) = tokio::join!(look_for_marker, dial, beat) else {
+    let beat = async { node.driver()?.beat_now().await };
+    let (has_marker, unreachable, Some(beat)) = tokio::join!(find_marker, dial, beat) else {
         return;
     };
     outbox.push(&ToCaller::Checked(Checked {

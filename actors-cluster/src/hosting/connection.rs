@@ -24,9 +24,9 @@ use futures::{Stream, StreamExt, future::Either, stream::FuturesUnordered};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Tenure, Verdict, check};
+use super::{Delivery, MemberSession, check};
 use crate::{
-    calls::MOST_CALLS,
+    calls::MAX_CALLS,
     frame::{self, ABANDONABLE, ToCaller, ToHost},
     node::Node,
     outbox::Outbox,
@@ -35,11 +35,11 @@ use crate::{
 };
 
 /// How long a leaving silo waits for its last answers, and then for its caller to hang up.
-const FAREWELL: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-struct Session {
+struct InboundConnection {
     node: Arc<Node>,
-    tenure: Arc<Tenure>,
+    session: Arc<MemberSession>,
     caller: Option<SiloId>,
     outbox: Outbox,
     /// The calls that are unanswered.
@@ -50,7 +50,7 @@ struct Session {
 }
 
 pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection) {
-    let Some(tenure) = node.tenure().filter(|tenure| tenure.id == hello.to) else { return };
+    let Some(session) = node.session().filter(|session| session.id == hello.to) else { return };
     if connection.is_version_1() {
         log_limited!(
             warn,
@@ -61,30 +61,31 @@ pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection)
         );
     }
     let (caller, (outbox, running, abandonable, is_checking)) = (hello.from, Default::default());
-    let session = Session { node, tenure, caller, outbox, running, abandonable, is_checking };
+    let inbound =
+        InboundConnection { node, session, caller, outbox, running, abandonable, is_checking };
     let Connection { mut frames, writer, .. } = connection;
     let write = async {
         // A peer that cannot be written to is found out by the reader.
-        let _failed = session.outbox.write_to(writer, || session.running.load(Relaxed) > 0).await;
+        let _failed = inbound.outbox.write_to(writer, || inbound.running.load(Relaxed) > 0).await;
         std::future::pending().await
     };
     let ended = tokio::select! {
         biased;
-        ended = session.read(&mut frames) => ended,
+        ended = inbound.read(&mut frames) => ended,
         never = write => never,
-        () = session.outlived(hello.epoch) => Ok(()),
+        () = inbound.membership_ended(hello.epoch) => Ok(()),
     };
     if let Err(reason) = ended {
         log_limited!(info, "actors_cluster", "", silo = hello.from, reason, "connection dropped");
     }
 }
 
-impl Session {
+impl InboundConnection {
     /// Resolves once either end is no longer a member.
-    async fn outlived(&self, callers_epoch: u64) {
+    async fn membership_ended(&self, callers_epoch: u64) {
         let mut views = self.node.views();
         let is_gone = views.wait_for(|view| view.has_lost(self.caller, callers_epoch));
-        self.tenure.ended.run_until_cancelled(async { is_gone.await.map(drop) }).await;
+        self.session.ended.run_until_cancelled(async { is_gone.await.map(drop) }).await;
     }
 
     async fn read(
@@ -94,9 +95,9 @@ impl Session {
         let mut running = FuturesUnordered::new();
         let mut quitting = pin!(self.node.quitting.cancelled());
         // A caller pings at each heartbeat.
-        let mut looks = interval(self.node.timings.eviction);
-        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut silent_looks = 0;
+        let mut idle_checks = interval(self.node.timings.eviction);
+        idle_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut idle_count = 0;
         loop {
             let next = async {
                 self.outbox.room().await;
@@ -110,27 +111,27 @@ impl Session {
                     let Some(bytes) = bytes else { return Ok(()) };
                     let bytes = bytes.map_err(|error| error.to_string())?;
                     running.extend(self.receive(frame::decode(&bytes)?, running.len())?);
-                    silent_looks = 0;
+                    idle_count = 0;
                     if self.node.is_quitting() {
                         break;
                     }
                 }
                 () = &mut quitting => break,
-                _ = looks.tick() => {
-                    silent_looks += 1;
-                    if silent_looks > 2 {
+                _ = idle_checks.tick() => {
+                    idle_count += 1;
+                    if idle_count > 2 {
                         return Err("it has been silent for too long".to_owned());
                     }
                 }
             }
             self.running.store(running.len(), Relaxed);
         }
-        timeout(FAREWELL, running.count()).await.map_err(|_| "calls were still running")?;
+        timeout(CLOSE_TIMEOUT, running.count()).await.map_err(|_| "calls were still running")?;
         self.outbox.push(&ToCaller::Bye);
         self.outbox.finish();
         // Closing with unread bytes would reset the connection, and might lose the last frames.
-        let _rude =
-            timeout(FAREWELL, async { while let Some(Ok(_)) = frames.next().await {} }).await;
+        let _still_open =
+            timeout(CLOSE_TIMEOUT, async { while let Some(Ok(_)) = frames.next().await {} }).await;
         Ok(())
     }
 
@@ -142,21 +143,21 @@ impl Session {
     ) -> Result<Option<impl Future<Output = ()> + use<'a>>, String> {
         let node = &self.node;
         match frame {
-            ToHost::Call(id, _) if running >= MOST_CALLS => {
-                let cause = format!("{MOST_CALLS} calls on this connection are unanswered");
+            ToHost::Call(id, _) if running >= MAX_CALLS => {
+                let cause = format!("{MAX_CALLS} calls on this connection are unanswered");
                 self.fail(id, &CallError::not_run(ErrorKind::Full).because(cause));
             }
             ToHost::Call(id, call) => {
                 let abandoned = (id & ABANDONABLE != 0)
                     .then(|| self.abandonable.lock().entry(id).or_default().clone());
                 let (grain_type, key, request) = call.into_parts();
-                let verdict = node.hosting.take(
+                let delivery = node.hosting.take(
                     node,
                     grain_type,
                     key,
                     RemoteRequest { abandoned, ..request },
                 );
-                return Ok(Some(Either::Left(self.answer(id, verdict))));
+                return Ok(Some(Either::Left(self.reply(id, delivery))));
             }
             ToHost::Abandon(id) => {
                 let abandoned = self.abandonable.lock().remove(&id);
@@ -168,42 +169,42 @@ impl Session {
                 }
                 let dial_back = dial_back.map(|(address, id)| (address.to_owned(), id));
                 return Ok(Some(Either::Right(Box::pin(async move {
-                    let answer = check::answer(&self.node, marker, dial_back, &self.outbox);
-                    self.node.quitting.run_until_cancelled(answer).await;
+                    let reply = check::reply(&self.node, marker, dial_back, &self.outbox);
+                    self.node.quitting.run_until_cancelled(reply).await;
                     self.is_checking.store(false, Relaxed);
                 }))));
             }
             ToHost::Directory(bytes) => {
                 let from = self.caller.ok_or("a client has no part in the directory")?;
                 let message = Message::decode(bytes)?;
-                self.tenure.step(node, |directory, out| directory.on_message(from, message, out));
+                self.session.step(node, |directory, out| directory.on_message(from, message, out));
             }
-            ToHost::Reminder => node.host.poll_reminders(),
+            ToHost::Reminder => node.silo.poll_reminders(),
             ToHost::Ping { epoch } => {
-                node.hear_of(epoch);
-                let (epoch, activations) = (node.view().epoch(), node.host.activations() as u64);
+                node.observe_epoch(epoch);
+                let (epoch, activations) = (node.view().epoch(), node.silo.activations() as u64);
                 self.outbox.push(&ToCaller::Pong { epoch, activations });
             }
         }
         Ok(None)
     }
 
-    async fn answer(&self, id: u64, verdict: impl Future<Output = Verdict>) {
-        match verdict.await {
-            Verdict::Taken(answer) => match answer.await {
+    async fn reply(&self, id: u64, delivery: impl Future<Output = Delivery>) {
+        match delivery.await {
+            Delivery::Accepted(reply) => match reply.await {
                 Ok(value) => _ = self.outbox.push(&ToCaller::Done(id, &value)),
-                Err(fault) => self.fail(id, &fault),
+                Err(error) => self.fail(id, &error),
             },
-            Verdict::Elsewhere(host) => _ = self.outbox.push(&ToCaller::Elsewhere(id, host)),
+            Delivery::Redirected(host) => _ = self.outbox.push(&ToCaller::Elsewhere(id, host)),
         }
         if id & ABANDONABLE != 0 {
             self.abandonable.lock().remove(&id);
         }
     }
 
-    fn fail(&self, id: u64, fault: &CallError) {
+    fn fail(&self, id: u64, error: &CallError) {
         let (kind, may_have_run, cause) =
-            (fault.kind(), fault.may_have_run(), frame::cause_of(fault));
+            (error.kind(), error.may_have_run(), frame::cause_of(error));
         self.outbox.push(&ToCaller::Failed { id, kind, may_have_run, cause: cause.as_deref() });
     }
 }

@@ -92,10 +92,10 @@ impl Node {
 
     /// Leaves the cluster as a shutdown does, except that the silo lives on.
     async fn step_down(&self) {
-        let is_member = !self.is_client() && !self.host.is_shutting_down();
-        let Some(control) = self.control().filter(|_| is_member) else { return };
+        let is_member = !self.is_client() && !self.silo.is_shutting_down();
+        let Some(driver) = self.driver().filter(|_| is_member) else { return };
         let hand_over = async {
-            tokio::join!(control.leave(), self.host.step_down());
+            tokio::join!(driver.leave(), self.silo.step_down());
             // With nobody to take them, the calls wait for this silo's return.
             let mut views = self.views();
             let is_active = |member: &Member| member.status == Status::Active;
@@ -105,28 +105,28 @@ impl Node {
                 _ = nobody_is_left => {}
             }
         };
-        let limit = self.host.shutdown_timeout;
+        let limit = self.silo.shutdown_timeout;
         let _checked_below = timeout(limit, hand_over).await;
-        if self.host.is_shutting_down() {
+        if self.silo.is_shutting_down() {
             return;
         }
-        if let grains @ 1.. = self.host.leased() {
+        if let grains @ 1.. = self.silo.leased() {
             error!(target: "actors_cluster", grains, ?limit, "killed the grains that had not stopped");
         }
-        if let Some(tenure) = self.tenure() {
-            tenure.permit.revoke();
-            self.host.evict(&tenure.permit);
+        if let Some(session) = self.session() {
+            session.permit.revoke();
+            self.silo.evict(&session.permit);
         }
         self.quit_view().await;
         // Callers that have yet to see the new view are sent elsewhere, rather than cut off.
         sleep(self.timings.heartbeat * 2).await;
-        self.stop_control();
+        self.stop_driver();
     }
 
     fn rejoin(&self) {
-        if !self.is_client() && !self.host.is_shutting_down() {
-            self.host.end_step_down();
-            self.start_control();
+        if !self.is_client() && !self.silo.is_shutting_down() {
+            self.silo.end_step_down();
+            self.start_driver();
         }
     }
 }

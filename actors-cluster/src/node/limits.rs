@@ -19,7 +19,7 @@ use crate::{
     MemoryMembership,
     frame::{self, ToCaller},
     frozen_clock::frozen,
-    hosting::Verdict,
+    hosting::Delivery,
     transport::{Connection, Hello, dial},
 };
 
@@ -45,8 +45,8 @@ fn hang() -> RemoteRequest<'static> {
 struct Tapped(Cluster, oneshot::Sender<Arc<Node>>);
 
 impl ClusterConfig for Tapped {
-    fn __prepare(self: Box<Self>, host: WeakSilo) -> Result<Arc<dyn ClusterBackend>, BoxError> {
-        let node = Node::new(self.0, Security::Plaintext, host);
+    fn __prepare(self: Box<Self>, silo: WeakSilo) -> Result<Arc<dyn ClusterBackend>, BoxError> {
+        let node = Node::new(self.0, Security::Plaintext, silo);
         assert!(self.1.send(Arc::clone(&node)).is_ok());
         Ok(node)
     }
@@ -78,7 +78,7 @@ impl Pair {
     /// Sends frames, and gives the first that comes back.
     async fn exchange(&mut self, frames: impl IntoIterator<Item = ToHost<'_>>) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        frames.into_iter().for_each(|it| frame::encode(&it, &mut bytes));
+        frames.into_iter().for_each(|frame| frame::encode(&frame, &mut bytes));
         self.connection.writer.write_all(&bytes).await.ok()?;
         Some(self.connection.frames.next().await?.ok()?.to_vec())
     }
@@ -106,12 +106,13 @@ async fn a_leaving_host_gives_its_caller_one_second_for_answers_or_to_hang_up() 
     for (calls, says_bye) in [(0, true), (1, false)] {
         let mut pair = frozen(Pair::new()).await;
         let hang = hang();
-        let calls = (0..calls).map(|id| ToHost::Call(id, frame::Call::new("Stuck", &[0], &hang)));
+        let calls =
+            (0..calls).map(|id| ToHost::Call(id, frame::CallFrame::new("Stuck", &[0], &hang)));
         frozen(pair.exchange(calls.chain([PING]))).await.unwrap();
         let began = Instant::now();
         pair.node.quitting.cancel();
-        pair.node.sessions.close();
-        pair.node.sessions.wait().await;
+        pair.node.connections.close();
+        pair.node.connections.wait().await;
         assert_eq!(began.elapsed(), Duration::from_secs(1));
         assert_eq!(frozen(pair.exchange([])).await.is_some(), says_bye);
     }
@@ -121,7 +122,8 @@ async fn a_leaving_host_gives_its_caller_one_second_for_answers_or_to_hang_up() 
 async fn a_host_refuses_a_call_while_131072_are_unanswered_on_its_connection() {
     let mut pair = frozen(Pair::new()).await;
     let hang = hang();
-    let calls = (1..=131_073).map(|id| ToHost::Call(id, frame::Call::new("Stuck", &[0], &hang)));
+    let calls =
+        (1..=131_073).map(|id| ToHost::Call(id, frame::CallFrame::new("Stuck", &[0], &hang)));
     let first = frozen(pair.exchange(calls.chain([PING]))).await.unwrap();
     let first = frame::decode(&first).unwrap();
     assert!(matches!(first, ToCaller::Failed { id: 131_073, kind: ErrorKind::Full, .. }));
@@ -132,8 +134,8 @@ async fn a_host_refuses_a_call_while_131072_are_unanswered_on_its_connection() {
 async fn a_grain_is_refused_while_262144_wait_for_the_directory() {
     let Pair { node, _silo, .. } = frozen(Pair::new()).await;
     let queue =
-        |key: u32| node.hosting.queue(&node, "Stuck", &key.to_be_bytes(), hang()).try_recv().ok();
+        |key: u32| node.hosting.enqueue(&node, "Stuck", &key.to_be_bytes(), hang()).try_recv().ok();
     assert!((0..262_144).chain([0]).all(|key| queue(key).is_none()));
-    let Some(Verdict::Taken(answer)) = queue(262_144) else { panic!("it waits too") };
-    assert_eq!(answer.await.unwrap_err().kind(), ErrorKind::Full);
+    let Some(Delivery::Accepted(reply)) = queue(262_144) else { panic!("it waits too") };
+    assert_eq!(reply.await.unwrap_err().kind(), ErrorKind::Full);
 }

@@ -9,8 +9,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{Node, events::TICKS_PER_HEARTBEAT};
 use crate::{
-    calls::LinkStatus,
-    check::Refusal,
+    calls::PeerStatus,
+    check::PeerError,
     protocol::{SiloId, Status, View},
 };
 
@@ -20,7 +20,7 @@ const SUSPECT_AFTER_TICKS: u32 = 2 * TICKS_PER_HEARTBEAT + 1;
 impl Node {
     /// The error says why not.
     pub(crate) fn readiness(&self) -> Result<(), String> {
-        if self.host.is_shutting_down() {
+        if self.silo.is_shutting_down() {
             return Err("it is shutting down".to_owned());
         }
         if self.certificate_remaining().is_some_and(|left| left.is_zero()) {
@@ -30,31 +30,31 @@ impl Node {
     }
 
     fn backend_error(&self) -> Option<String> {
-        self.control()?.last_error()
+        self.driver()?.last_error()
     }
 
     pub(super) fn why_no_permit(&self) -> String {
-        let refusal = || self.join_state.borrow().refusal.as_ref().map(Refusal::to_string);
+        let refusal = || self.join_state.borrow().refusal.as_ref().map(PeerError::to_string);
         self.backend_error().or_else(refusal).unwrap_or("the backend has not answered".to_owned())
     }
 
     fn readiness_of_silo(&self) -> Result<(), String> {
-        if self.host.has_stepped_down() {
+        if self.silo.has_stepped_down() {
             return Err("it has yet to rejoin, after its certificate had expired".to_owned());
         }
         let view = self.view();
-        let Some(tenure) = self.tenure() else {
+        let Some(session) = self.session() else {
             return Err(format!("it is not a member: {}", self.why_no_permit()));
         };
-        let status = view.member(tenure.id).map(|member| member.status);
-        if status == Some(Status::Condemned) || view.is_cut_off(tenure.id) {
+        let status = view.member(session.id).map(|member| member.status);
+        if status == Some(Status::Condemned) || view.is_cut_off(session.id) {
             return Err("other silos cannot reach it".to_owned());
         }
-        let silent = self.control().map(|control| control.silent()).unwrap_or_default();
-        if view.cannot_dial_out(tenure.id, &silent) {
+        let silent = self.driver().map(|driver| driver.silent()).unwrap_or_default();
+        if view.cannot_dial_out(session.id, &silent) {
             return Err("it cannot reach most other silos".to_owned());
         }
-        if !tenure.permit.holds() {
+        if !session.permit.holds() {
             return Err(format!("it has no permit: {}", self.why_no_permit()));
         }
         if status != Some(Status::Active) {
@@ -74,66 +74,66 @@ impl Node {
         if let Some(error) = self.backend_error() {
             return Err(format!("it cannot read the membership backend: {error}"));
         }
-        self.best_link()
-            .unwrap_or(Err(Refusal::Inconclusive("it is still connecting".to_owned())))
+        self.best_peer_status()
+            .unwrap_or(Err(PeerError::Inconclusive("it is still connecting".to_owned())))
             .map_err(|refusal| refusal.to_string())
     }
 
-    fn link_status(&self, peer: SiloId) -> Option<LinkStatus> {
-        let link = self.links.lock().get(&peer).cloned();
-        link.map(|link| link.status(SUSPECT_AFTER_TICKS))
+    fn peer_status(&self, peer: SiloId) -> Option<PeerStatus> {
+        let peer = self.peers.lock().get(&peer).cloned();
+        peer.map(|peer| peer.status(SUSPECT_AFTER_TICKS))
     }
 
     /// Whether some active silo answers. `None` while that is open.
-    fn best_link(&self) -> Option<Result<(), Refusal>> {
-        let mut worst = Refusal::Inconclusive("the cluster has no active silo".to_owned());
+    fn best_peer_status(&self) -> Option<Result<(), PeerError>> {
+        let mut worst = PeerError::Inconclusive("the cluster has no active silo".to_owned());
         let (view, mut is_open) = (self.view(), false);
         for member in view.members().iter().filter(|member| member.status == Status::Active) {
-            match self.link_status(member.id) {
-                Some(LinkStatus::Up) => return Some(Ok(())),
-                Some(LinkStatus::Down(_)) if matches!(worst, Refusal::Copy(_)) => {}
-                Some(LinkStatus::Down(refusal)) => worst = refusal,
-                Some(LinkStatus::Opening) | None => is_open = true,
+            match self.peer_status(member.id) {
+                Some(PeerStatus::Up) => return Some(Ok(())),
+                Some(PeerStatus::Down(_)) if matches!(worst, PeerError::OtherDatabase(_)) => {}
+                Some(PeerStatus::Down(refusal)) => worst = refusal,
+                Some(PeerStatus::Opening) | None => is_open = true,
             }
         }
-        (!is_open || matches!(worst, Refusal::Copy(_))).then_some(Err(worst))
+        (!is_open || matches!(worst, PeerError::OtherDatabase(_))).then_some(Err(worst))
     }
 
     /// Waits up to `limit` for a client's first link, and fails only if its backend is a copy.
-    pub(super) async fn await_first_link(&self, limit: Duration) -> Result<(), String> {
+    pub(super) async fn await_first_connection(&self, limit: Duration) -> Result<(), String> {
         let settled = async {
             loop {
-                let changed = self.links_changed.notified();
-                match self.best_link() {
+                let changed = self.peers_changed.notified();
+                match self.best_peer_status() {
                     Some(outcome) => return outcome,
                     None => changed.await,
                 }
             }
         };
         match timeout(limit, settled).await {
-            Ok(Err(Refusal::Copy(reason))) => Err(reason),
+            Ok(Err(PeerError::OtherDatabase(reason))) => Err(reason),
             _ => Ok(()),
         }
     }
 
     /// The members that have missed a heartbeat, or do not answer although they are not leaving.
     pub(crate) fn suspects(&self, view: &View) -> Vec<SiloId> {
-        let is_down = |id| matches!(self.link_status(id), Some(LinkStatus::Down(_)));
+        let is_down = |id| matches!(self.peer_status(id), Some(PeerStatus::Down(_)));
         let unreachable = view.members().iter().filter(|member| match member.status {
             Status::Active => is_down(member.id),
             Status::Leaving => false,
             Status::Condemned => true,
         });
-        let silent = self.control().map(|control| control.silent()).unwrap_or_default();
+        let silent = self.driver().map(|driver| driver.silent()).unwrap_or_default();
         unreachable.map(|member| member.id).chain(silent).collect()
     }
 
     /// Tries the store once a heartbeat, since a silo that is not ready gets no call that would.
     pub(super) async fn watch_store(self: Arc<Self>) {
         let limit = self.timings.permit;
-        while self.host.has_store() {
+        while self.silo.has_store() {
             sleep(self.timings.heartbeat).await;
-            *self.store_error.lock() = match timeout(limit, self.host.probe_store()).await {
+            *self.store_error.lock() = match timeout(limit, self.silo.probe_store()).await {
                 Ok(outcome) => outcome.err().map(|error| error.to_string()),
                 Err(_) => Some(format!("it did not answer within {limit:?}")),
             };

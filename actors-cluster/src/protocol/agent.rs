@@ -10,8 +10,8 @@ use std::{sync::Arc, time::Duration};
 use tracing::{info, warn};
 
 use super::{
+    failure_detector::FailureDetector,
     view::{Profile, SiloId, Status, View},
-    watch::Watch,
 };
 use crate::{
     Timings,
@@ -36,21 +36,21 @@ pub(crate) enum Event<Time = std::time::Instant> {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Request {
+pub(crate) enum BackendRequest {
     Read,
     Beat { tag: i64, member: SiloId, beat: i64 },
     Change(Change),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Reply {
+pub(crate) enum BackendReply {
     Read(Snapshot),
     Written(bool),
 }
 
 pub(crate) enum Step {
     /// Make this call, and pass its outcome to `on_reply` before polling again.
-    Call(Request),
+    Call(BackendRequest),
     /// Poll again at this time, or after any other input.
     Sleep(Duration),
     Done,
@@ -58,7 +58,7 @@ pub(crate) enum Step {
 
 /// What a silo that is no member has found out from those who are. It may always join an empty view.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Admission {
+pub(crate) enum JoinApproval {
     Pending,
     /// It may join for as long as this member is in the view.
     Sponsored(SiloId),
@@ -71,7 +71,7 @@ const EARLY_BEATS: u32 = 8;
 const BURST: u32 = 4;
 
 /// The call in progress.
-enum Call {
+enum InProgress {
     Read,
     Beat { sent: Duration },
     Change { view: View, evicted: Vec<SiloId>, condemned: Option<SiloId> },
@@ -93,15 +93,15 @@ pub(crate) struct Agent {
     /// The id that it has, or is trying to join under.
     id: SiloId,
     is_member: bool,
-    admission: Admission,
+    approval: JoinApproval,
     /// It has failed to reach its own address, and nobody else has reached it. Its heartbeats say so.
     is_unreached: bool,
     view: Arc<View>,
     highest_epoch: u64,
     unreachable: Vec<SiloId>,
-    watch: Watch,
+    detector: FailureDetector,
     error: Option<String>,
-    call: Call,
+    call: InProgress,
     beat: i64,
     permit: Option<Duration>,
     /// Lets one change go before an overdue heartbeat, so that a slow backend starves neither.
@@ -128,14 +128,14 @@ impl Agent {
             random,
             goal: Goal::Serve,
             is_member: false,
-            admission: Admission::Pending,
+            approval: JoinApproval::Pending,
             is_unreached: false,
             view: Arc::new(View::empty()),
             highest_epoch: 0,
             unreachable: Vec::new(),
-            watch: Watch::default(),
+            detector: FailureDetector::default(),
             error: None,
-            call: Call::Read,
+            call: InProgress::Read,
             beat: 0,
             permit: None,
             has_just_beaten: false,
@@ -165,8 +165,8 @@ impl Agent {
         self.wants_early_beat = true;
     }
 
-    pub(crate) fn set_admission(&mut self, admission: Admission) {
-        self.admission = admission;
+    pub(crate) fn set_approval(&mut self, approval: JoinApproval) {
+        self.approval = approval;
     }
 
     pub(crate) fn set_unreached(&mut self, is_unreached: bool) {
@@ -197,13 +197,14 @@ impl Agent {
 
     /// A member's heartbeat as last read. `None` if it is no member, or the backend has failed since.
     pub(crate) fn beat_of(&self, member: SiloId) -> Option<Option<i64>> {
-        self.watch.beat(member)
+        self.detector.beat(member)
     }
 
     /// The members that have missed a heartbeat.
     pub(crate) fn silent(&self) -> Vec<SiloId> {
         let read_at = self.read_at.unwrap_or_default();
-        let silent = self.view.members.iter().filter(|it| self.watch.is_silent(it, read_at));
+        let silent =
+            self.view.members.iter().filter(|member| self.detector.is_silent(member, read_at));
         silent.map(|member| member.id).collect()
     }
 
@@ -221,7 +222,7 @@ impl Agent {
             warn!(target: "actors_cluster", silo, error, "the permit ran out: grains are suspended");
         }
         // After a join that timed out, only a read can tell whether there is anything to quit.
-        let may_have_joined = self.must_read && matches!(self.call, Call::Change { .. });
+        let may_have_joined = self.must_read && matches!(self.call, InProgress::Change { .. });
         if self.goal == Goal::Quit && !self.is_member && !may_have_joined {
             return Step::Done;
         }
@@ -244,15 +245,15 @@ impl Agent {
         let mut wake = next_read.unwrap_or(Duration::MAX);
         if !is_beat_due || self.has_just_beaten {
             match self.next_change(now) {
-                Ok(change) => return Step::Call(Request::Change(change)),
+                Ok(change) => return Step::Call(BackendRequest::Change(change)),
                 Err(later) => wake = wake.min(later),
             }
         }
         if let Some(tag) = self.view.tag.filter(|_| is_beat_due) {
             self.beat += 1;
-            self.call = Call::Beat { sent: now };
+            self.call = InProgress::Beat { sent: now };
             let beat = if self.is_unreached { -self.beat } else { self.beat };
-            return Step::Call(Request::Beat { tag, member: self.id, beat });
+            return Step::Call(BackendRequest::Beat { tag, member: self.id, beat });
         }
         if next_read.is_some_and(|at| at <= now) {
             return self.read();
@@ -270,19 +271,19 @@ impl Agent {
     }
 
     fn read(&mut self) -> Step {
-        (self.must_read, self.is_hinted, self.call) = (false, false, Call::Read);
-        Step::Call(Request::Read)
+        (self.must_read, self.is_hinted, self.call) = (false, false, InProgress::Read);
+        Step::Call(BackendRequest::Read)
     }
 
     pub(crate) fn on_reply(
         &mut self,
         now: Duration,
-        reply: Result<Reply, String>,
+        reply: Result<BackendReply, String>,
         out: &mut Vec<Event<Duration>>,
     ) {
         let outcome = reply.and_then(|reply| match reply {
-            Reply::Read(snapshot) => self.on_snapshot(now, &snapshot, out),
-            Reply::Written(is_made) => {
+            BackendReply::Read(snapshot) => self.on_snapshot(now, &snapshot, out),
+            BackendReply::Written(is_made) => {
                 self.on_written(now, is_made, out);
                 Ok(())
             }
@@ -290,7 +291,7 @@ impl Agent {
         if let Err(error) = outcome {
             self.fail(error);
             // Others may be as cut off as this silo is, so their silence so far proves nothing.
-            self.watch = Watch::default();
+            self.detector = FailureDetector::default();
             self.must_read = true;
             self.call_at = now + self.timings.heartbeat / 4;
         }
@@ -315,9 +316,9 @@ impl Agent {
         }
         if self.read_at.replace(now).is_some_and(|last| now > last + self.timings.permit) {
             // Whatever stalled this silo may have stalled the others.
-            self.watch = Watch::default();
+            self.detector = FailureDetector::default();
         }
-        self.watch.observe(now, &self.view, snapshot.beats());
+        self.detector.observe(now, &self.view, snapshot.beats());
         if self.profile.is_none() {
             self.error = None;
         }
@@ -326,8 +327,8 @@ impl Agent {
 
     fn on_written(&mut self, now: Duration, is_made: bool, out: &mut Vec<Event<Duration>>) {
         self.must_read = true;
-        match std::mem::replace(&mut self.call, Call::Read) {
-            Call::Beat { sent } if is_made => {
+        match std::mem::replace(&mut self.call, InProgress::Read) {
+            InProgress::Beat { sent } if is_made => {
                 let until = sent + self.timings.permit;
                 if self.permit.replace(until).is_none() {
                     info!(target: "actors_cluster", silo = self.id, "the silo has a permit to serve");
@@ -336,7 +337,7 @@ impl Agent {
                 self.beat_at = sent + self.timings.heartbeat;
                 out.push(Event::Permit { until });
             }
-            Call::Change { view, evicted, condemned } if is_made => {
+            InProgress::Change { view, evicted, condemned } if is_made => {
                 for silo in evicted {
                     warn!(target: "actors_cluster", silo, "evicted a silo whose heartbeat stopped");
                 }
@@ -347,10 +348,10 @@ impl Agent {
                 self.adopt(now, view, out);
             }
             // Rivals for the view spread out.
-            Call::Change { .. } => {
+            InProgress::Change { .. } => {
                 self.change_at = now + (self.timings.heartbeat / 10).mul_f64(self.random.f64());
             }
-            Call::Beat { .. } | Call::Read => {}
+            InProgress::Beat { .. } | InProgress::Read => {}
         }
     }
 
@@ -365,7 +366,7 @@ impl Agent {
             // Members that the backend has forgotten may still hold permits.
             let longest = earlier.members.iter().map(|member| member.timings.eviction).max();
             self.join_at = self.join_at.max(now + longest.unwrap_or_default());
-            self.watch = Watch::default();
+            self.detector = FailureDetector::default();
         }
         if !is_continuous || self.status().is_none() {
             if std::mem::take(&mut self.is_member) && self.goal != Goal::Quit {
@@ -383,7 +384,7 @@ impl Agent {
         if !self.is_member && self.status().is_some() {
             info!(target: "actors_cluster", silo = self.id, epoch = view.epoch, "joined the cluster");
             (self.is_member, self.beat_at, self.has_just_beaten) = (true, now, false);
-            self.admission = Admission::Pending;
+            self.approval = JoinApproval::Pending;
             out.push(Event::Joined { id: self.id, view });
         } else {
             out.push(Event::View(view));

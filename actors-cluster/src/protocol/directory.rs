@@ -14,7 +14,7 @@ use actors_grains::store::{GrainId, PARTITIONS};
 use super::{
     MAX_BYTES, SiloId, View,
     message::{Body, Claim, Message},
-    partitions::{Ask, Outbox, Partitions},
+    partitions::{Action, Partitions, Unsent},
 };
 
 /// The weight of the claims in one answer to a survey.
@@ -59,7 +59,7 @@ pub(crate) struct Directory {
     early: VecDeque<(SiloId, Message, u64)>,
     early_weight: usize,
     ticks: u64,
-    outbox: Outbox,
+    unsent: Unsent,
 }
 
 impl Directory {
@@ -75,7 +75,7 @@ impl Directory {
             early: VecDeque::new(),
             early_weight: 0,
             ticks: 0,
-            outbox: Outbox::new(),
+            unsent: Unsent::new(),
         };
         directory.on_view(view, out);
         directory
@@ -87,18 +87,19 @@ impl Directory {
             return;
         }
         let earlier = std::mem::replace(&mut self.view, view);
-        self.partitions.on_view(self.me, &earlier, &self.view, &mut self.outbox);
+        self.partitions.on_view(self.me, &earlier, &self.view, &mut self.unsent);
         let has_moved = |grain: &GrainId| {
             let partition = grain.partition();
-            earlier.tenure(partition) != self.view.tenure(partition)
+            earlier.ownership(partition) != self.view.ownership(partition)
         };
         // The new owner will never hear of these.
         self.releasing.retain(|claim, _| !has_moved(&claim.grain));
-        for (grain, (serial, has_aged)) in self.registering.iter_mut().filter(|it| has_moved(it.0))
+        for (grain, (serial, is_overdue)) in
+            self.registering.iter_mut().filter(|entry| has_moved(entry.0))
         {
-            *has_aged = false;
+            *is_overdue = false;
             let claim = Claim { grain: grain.clone(), serial: *serial };
-            self.outbox.extend(request(&self.view, Ask::Register, claim));
+            self.unsent.extend(request(&self.view, Action::Register, claim));
         }
         self.early_weight = 0;
         for (from, message, tick) in std::mem::take(&mut self.early) {
@@ -124,23 +125,24 @@ impl Directory {
     pub(crate) fn tick(&mut self, out: &mut Vec<Output>) {
         self.ticks += 1;
         while self.early.front().is_some_and(|(.., tick)| tick + EARLY_TICKS < self.ticks) {
-            self.early_weight -= self.early.pop_front().map_or(0, |(_, it, _)| it.weight());
+            self.early_weight -=
+                self.early.pop_front().map_or(0, |(_, message, _)| message.weight());
         }
         if !self.early.is_empty() {
             out.push(Output::NeedView);
         }
-        for (grain, (serial, has_aged)) in &mut self.registering {
-            if std::mem::replace(has_aged, true) {
+        for (grain, (serial, is_overdue)) in &mut self.registering {
+            if std::mem::replace(is_overdue, true) {
                 let claim = Claim { grain: grain.clone(), serial: *serial };
-                self.outbox.extend(request(&self.view, Ask::Register, claim));
+                self.unsent.extend(request(&self.view, Action::Register, claim));
             }
         }
-        for (claim, has_aged) in &mut self.releasing {
-            if std::mem::replace(has_aged, true) {
-                self.outbox.extend(request(&self.view, Ask::Release, claim.clone()));
+        for (claim, is_overdue) in &mut self.releasing {
+            if std::mem::replace(is_overdue, true) {
+                self.unsent.extend(request(&self.view, Action::Release, claim.clone()));
             }
         }
-        self.partitions.tick(&mut self.outbox);
+        self.partitions.tick(&mut self.unsent);
         self.flush(out);
     }
 
@@ -150,7 +152,7 @@ impl Directory {
             self.last_serial += 1;
             self.registering.insert(grain.clone(), (self.last_serial, false));
             let claim = Claim { grain, serial: self.last_serial };
-            self.outbox.extend(request(&self.view, Ask::Register, claim));
+            self.unsent.extend(request(&self.view, Action::Register, claim));
             self.flush(out);
         }
     }
@@ -167,7 +169,7 @@ impl Directory {
 
     fn release(&mut self, claim: Claim) {
         self.releasing.insert(claim.clone(), false);
-        self.outbox.extend(request(&self.view, Ask::Release, claim));
+        self.unsent.extend(request(&self.view, Action::Release, claim));
     }
 
     fn receive(&mut self, from: SiloId, message: Message, tick: u64, out: &mut Vec<Output>) {
@@ -182,7 +184,7 @@ impl Directory {
     }
 
     fn flush(&mut self, out: &mut Vec<Output>) {
-        while let Some((to, body)) = self.outbox.pop_front() {
+        while let Some((to, body)) = self.unsent.pop_front() {
             if to == self.me {
                 self.handle(to, body, out);
             } else {
@@ -197,16 +199,16 @@ impl Directory {
     fn handle(&mut self, from: SiloId, body: Body, out: &mut Vec<Output>) {
         match body {
             Body::Register { claim, term } => {
-                self.partitions.on_ask(from, Ask::Register, claim, term, &mut self.outbox);
+                self.partitions.on_request(from, Action::Register, claim, term, &mut self.unsent);
             }
             Body::Release { claim, term } => {
-                self.partitions.on_ask(from, Ask::Release, claim, term, &mut self.outbox);
+                self.partitions.on_request(from, Action::Release, claim, term, &mut self.unsent);
             }
             Body::Holdings { round, page, claims, is_last } => {
-                self.partitions.on_holdings(from, (round, page), claims, is_last, &mut self.outbox);
+                self.partitions.on_holdings(from, (round, page), claims, is_last, &mut self.unsent);
             }
             Body::Grant { claim, term } | Body::Refuse { claim, term, .. }
-                if self.view.tenure(claim.grain.partition()) != Some((from, term)) => {}
+                if self.view.ownership(claim.grain.partition()) != Some((from, term)) => {}
             Body::Grant { claim, .. } => self.on_grant(claim, out),
             Body::Refuse { claim, .. } if !self.is_registering(&claim) => {}
             Body::Refuse { claim: Claim { grain, .. }, winner, .. }
@@ -216,7 +218,7 @@ impl Directory {
                 out.push(Output::Refused { grain, winner });
             }
             // The winner has departed. The owner learns so from this view's epoch, and grants a resend.
-            Body::Refuse { .. } => self.outbox.push_back((from, Body::Outdated)),
+            Body::Refuse { .. } => self.unsent.push_back((from, Body::Outdated)),
             Body::Released { claim } => {
                 if self.view.owner(claim.grain.partition()) == Some(from) {
                     self.releasing.remove(&claim);
@@ -224,7 +226,7 @@ impl Directory {
             }
             Body::Survey { round, page, partitions, after } => {
                 let (claims, is_last) = self.holdings(partitions, after.map(|claim| claim.grain));
-                self.outbox.push_back((from, Body::Holdings { round, page, claims, is_last }));
+                self.unsent.push_back((from, Body::Holdings { round, page, claims, is_last }));
             }
             Body::Outdated => {}
         }
@@ -273,10 +275,10 @@ impl Directory {
 }
 
 /// Addresses a request to its partition's owner, if there is one.
-fn request(view: &View, ask: Ask, claim: Claim) -> Option<(SiloId, Body)> {
-    let (owner, term) = view.tenure(claim.grain.partition())?;
-    match ask {
-        Ask::Register => Some((owner, Body::Register { claim, term })),
-        Ask::Release => Some((owner, Body::Release { claim, term })),
+fn request(view: &View, action: Action, claim: Claim) -> Option<(SiloId, Body)> {
+    let (owner, term) = view.ownership(claim.grain.partition())?;
+    match action {
+        Action::Register => Some((owner, Body::Register { claim, term })),
+        Action::Release => Some((owner, Body::Release { claim, term })),
     }
 }

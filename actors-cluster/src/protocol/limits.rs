@@ -27,7 +27,7 @@ impl Newcomer {
     fn after(time: Duration, others: u64, profile: Profile) -> Self {
         let mut view = View::empty().successor(members(1..=others), 1, 0);
         let mut agent = Agent::new(Timings::default(), Some(profile), 1);
-        agent.set_admission(Admission::Sponsored(1));
+        agent.set_approval(JoinApproval::Sponsored(1));
         let (mut now, mut events) = (Duration::ZERO, Vec::new());
         while now <= time {
             let reply = match agent.poll(now) {
@@ -35,14 +35,14 @@ impl Newcomer {
                     now = until;
                     continue;
                 }
-                Step::Call(Request::Read) => {
+                Step::Call(BackendRequest::Read) => {
                     let stored = view.tag.zip(view.encode().ok());
-                    Reply::Read(Snapshot::new(stored, <_>::default()))
+                    BackendReply::Read(Snapshot::new(stored, <_>::default()))
                 }
-                Step::Call(Request::Beat { .. }) => Reply::Written(true),
-                Step::Call(Request::Change(change)) => {
+                Step::Call(BackendRequest::Beat { .. }) => BackendReply::Written(true),
+                Step::Call(BackendRequest::Change(change)) => {
                     view = View::decode(change.tag(), change.view()).unwrap();
-                    Reply::Written(true)
+                    BackendReply::Written(true)
                 }
                 Step::Done => unreachable!("it was not told to quit"),
             };
@@ -56,15 +56,15 @@ impl Newcomer {
 fn a_view_takes_256_silos_512_types_and_addresses_of_300_bytes() {
     for past in [0, 1] {
         // The others host one more type.
-        let kinds = (0..511 + past).map(|kind| kind.to_string()).collect();
+        let grain_types = (0..511 + past).map(|grain_type| grain_type.to_string()).collect();
         for (others, profile, cause) in [
             (255 + past as u64, profile(), "257 silos"),
-            (1, Profile { kinds, ..profile() }, "513 grain types"),
+            (1, Profile { grain_types, ..profile() }, "513 grain types"),
             (1, Profile { address: "a".repeat(300 + past), ..profile() }, "301 bytes"),
         ] {
             let Newcomer { agent, view, .. } = Newcomer::after(ms(0), others, profile);
             assert_eq!(view.members.len() as u64 > others, past == 0, "{cause}");
-            assert_eq!(agent.last_error().is_some_and(|it| it.contains(cause)), past == 1);
+            assert_eq!(agent.last_error().is_some_and(|error| error.contains(cause)), past == 1);
         }
     }
 }
@@ -88,12 +88,12 @@ fn heartbeats_on_request_come_4_at_once_and_then_8_a_heartbeat() {
     while now < ms(2000) {
         agent.beat_soon();
         let reply = match agent.poll(now) {
-            Step::Call(Request::Beat { .. }) => {
+            Step::Call(BackendRequest::Beat { .. }) => {
                 beats.push(now.as_millis());
-                Reply::Written(true)
+                BackendReply::Written(true)
             }
             Step::Call(_) => {
-                Reply::Read(Snapshot::new(view.tag.zip(view.encode().ok()), <_>::default()))
+                BackendReply::Read(Snapshot::new(view.tag.zip(view.encode().ok()), <_>::default()))
             }
             _ => {
                 now += ms(1);
@@ -126,7 +126,7 @@ fn a_view_or_a_message_has_1_mib_and_16_levels() {
     for (past, fits) in [(0, true), (1, false)] {
         let long = rmp_serde::to_vec(&"x".repeat((1 << 20) - 5 + past)).unwrap();
         let deep = [vec![0x91; 16 + past], vec![0]].concat();
-        assert_eq!([&long, &deep].map(|it| decode::<IgnoredAny>(it).is_ok()), [fits; 2]);
+        assert_eq!([&long, &deep].map(|bytes| decode::<IgnoredAny>(bytes).is_ok()), [fits; 2]);
     }
 }
 
@@ -137,8 +137,7 @@ fn rebuilding() -> (Directory, Arc<View>) {
 }
 
 fn sent(out: &[Output], is_wanted: fn(&Body) -> bool) -> usize {
-    let counts =
-        |it: &&Output| matches!(it, Output::Send { message, .. } if is_wanted(&message.body));
+    let counts = |output: &&Output| matches!(output, Output::Send { message, .. } if is_wanted(&message.body));
     out.iter().filter(counts).count()
 }
 
@@ -156,7 +155,7 @@ fn a_rebuild_keeps_256_requests_for_a_partition() {
         for body in bodies {
             directory.on_message(1, Message { epoch: 1, to: 2, body }, &mut out);
         }
-        assert_eq!(sent(&out, |it| matches!(it, Body::Grant { .. })), grants);
+        assert_eq!(sent(&out, |body| matches!(body, Body::Grant { .. })), grants);
     }
 }
 
@@ -173,6 +172,6 @@ fn messages_wait_for_a_newer_view_up_to_8_mib_and_two_heartbeats() {
         }
         (0..ticks).for_each(|_| directory.tick(&mut out));
         directory.on_view(Arc::new(view.successor(members([1, 2]), 2, 0)), &mut out);
-        assert_eq!(sent(&out, |it| matches!(it, Body::Holdings { .. })), answered);
+        assert_eq!(sent(&out, |body| matches!(body, Body::Holdings { .. })), answered);
     }
 }

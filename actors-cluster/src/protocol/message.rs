@@ -109,10 +109,10 @@ impl Serialize for Claim {
 
 impl<'de> Deserialize<'de> for Claim {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (kind, key, serial) = <(&str, &[u8], u64)>::deserialize(deserializer)?;
-        if kind.len() > 128 || key.len() > 1024 {
+        let (grain_type, key, serial) = <(&str, &[u8], u64)>::deserialize(deserializer)?;
+        if grain_type.len() > 128 || key.len() > 1024 {
             return Err(D::Error::custom("a grain's type is over 128 bytes, or its key over 1024"));
         }
-        Ok(Self { grain: GrainId::new(kind, key), serial })
+        Ok(Self { grain: GrainId::new(grain_type, key), serial })
     }
 }

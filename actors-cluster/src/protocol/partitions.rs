@@ -12,10 +12,10 @@ use super::{
 /// How many requests wait for one partition's rebuild. The rest are dropped, and come again.
 const MAX_QUEUED: usize = 256;
 
-pub(super) type Outbox = std::collections::VecDeque<(SiloId, Body)>;
+pub(super) type Unsent = std::collections::VecDeque<(SiloId, Body)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Ask {
+pub(super) enum Action {
     Register,
     Release,
 }
@@ -27,7 +27,7 @@ struct Partition {
     round: Option<u64>,
     /// Each grain's host and serial.
     entries: HashMap<GrainId, (SiloId, u64)>,
-    queued: BTreeSet<(Claim, SiloId, Ask)>,
+    queued: BTreeSet<(Claim, SiloId, Action)>,
 }
 
 /// The partitions gained with one view, and the members that have yet to report on them.
@@ -40,7 +40,7 @@ struct Rebuild {
 struct Cursor {
     page: u32,
     after: Option<Claim>,
-    has_aged: bool,
+    is_overdue: bool,
 }
 
 #[derive(Default)]
@@ -58,8 +58,9 @@ impl Cursor {
 }
 
 impl Partitions {
-    pub(super) fn on_view(&mut self, me: SiloId, earlier: &View, view: &View, out: &mut Outbox) {
-        self.owned.retain(|number, partition| view.tenure(*number) == Some((me, partition.term)));
+    pub(super) fn on_view(&mut self, me: SiloId, earlier: &View, view: &View, out: &mut Unsent) {
+        self.owned
+            .retain(|number, partition| view.ownership(*number) == Some((me, partition.term)));
         let members: BTreeSet<_> = view.members.iter().map(|member| member.id).collect();
         if earlier.members.iter().any(|member| !members.contains(&member.id)) {
             for partition in self.owned.values_mut() {
@@ -90,20 +91,22 @@ impl Partitions {
         self.open_rebuilt(out);
     }
 
-    pub(super) fn on_ask(
+    pub(super) fn on_request(
         &mut self,
         host: SiloId,
-        ask: Ask,
+        action: Action,
         claim: Claim,
         term: u64,
-        out: &mut Outbox,
+        out: &mut Unsent,
     ) {
-        match self.owned.get_mut(&claim.grain.partition()).filter(|it| it.term == term) {
+        match self.owned.get_mut(&claim.grain.partition()).filter(|owned| owned.term == term) {
             None => out.push_back((host, Body::Outdated)),
-            Some(partition) if partition.round.is_none() => partition.answer(host, ask, claim, out),
+            Some(partition) if partition.round.is_none() => {
+                partition.reply(host, action, claim, out)
+            }
             // A release waits too, or a report that it overtook would bring its entry back.
             Some(partition) if partition.queued.len() < MAX_QUEUED => {
-                partition.queued.insert((claim, host, ask));
+                partition.queued.insert((claim, host, action));
             }
             Some(_) => {}
         }
@@ -115,17 +118,18 @@ impl Partitions {
         (round, page): (u64, u32),
         claims: Vec<Claim>,
         is_last: bool,
-        out: &mut Outbox,
+        out: &mut Unsent,
     ) {
         let Some(rebuild) = self.rebuilds.get_mut(&round) else { return };
-        let Some(cursor) = rebuild.awaited.get_mut(&host).filter(|it| it.page == page) else {
+        let Some(cursor) = rebuild.awaited.get_mut(&host).filter(|cursor| cursor.page == page)
+        else {
             return;
         };
         *cursor =
-            Cursor { page: page.wrapping_add(1), after: claims.last().cloned(), has_aged: false };
+            Cursor { page: page.wrapping_add(1), after: claims.last().cloned(), is_overdue: false };
         for Claim { grain, serial } in claims {
             let partition = self.owned.get_mut(&grain.partition());
-            if let Some(partition) = partition.filter(|it| it.round == Some(round)) {
+            if let Some(partition) = partition.filter(|owned| owned.round == Some(round)) {
                 partition.entries.insert(grain, (host, serial));
             }
         }
@@ -137,23 +141,23 @@ impl Partitions {
         }
     }
 
-    pub(super) fn tick(&mut self, out: &mut Outbox) {
+    pub(super) fn tick(&mut self, out: &mut Unsent) {
         for (round, rebuild) in &mut self.rebuilds {
             for (host, cursor) in &mut rebuild.awaited {
-                if std::mem::replace(&mut cursor.has_aged, true) {
+                if std::mem::replace(&mut cursor.is_overdue, true) {
                     out.push_back((*host, cursor.survey(*round, &rebuild.partitions)));
                 }
             }
         }
     }
 
-    fn open_rebuilt(&mut self, out: &mut Outbox) {
+    fn open_rebuilt(&mut self, out: &mut Unsent) {
         self.rebuilds.retain(|_, rebuild| {
             for number in rebuild.partitions.iter().filter(|_| rebuild.awaited.is_empty()) {
                 let Some(partition) = self.owned.get_mut(number) else { continue };
                 partition.round = None;
-                for (claim, host, ask) in std::mem::take(&mut partition.queued) {
-                    partition.answer(host, ask, claim, out);
+                for (claim, host, action) in std::mem::take(&mut partition.queued) {
+                    partition.reply(host, action, claim, out);
                 }
             }
             !rebuild.awaited.is_empty()
@@ -162,10 +166,10 @@ impl Partitions {
 }
 
 impl Partition {
-    fn answer(&mut self, host: SiloId, ask: Ask, claim: Claim, out: &mut Outbox) {
+    fn reply(&mut self, host: SiloId, action: Action, claim: Claim, out: &mut Unsent) {
         let term = self.term;
-        let answer = match (ask, self.entries.entry(claim.grain.clone())) {
-            (Ask::Register, entry) => {
+        let reply = match (action, self.entries.entry(claim.grain.clone())) {
+            (Action::Register, entry) => {
                 let (winner, serial) = entry.or_insert((host, claim.serial));
                 if *winner == host {
                     // A late copy of an old request must not let an old release remove the entry.
@@ -175,12 +179,12 @@ impl Partition {
                     Body::Refuse { claim, term, winner: *winner }
                 }
             }
-            (Ask::Release, Entry::Occupied(entry)) if *entry.get() == (host, claim.serial) => {
+            (Action::Release, Entry::Occupied(entry)) if *entry.get() == (host, claim.serial) => {
                 entry.remove();
                 Body::Released { claim }
             }
-            (Ask::Release, _) => Body::Released { claim },
+            (Action::Release, _) => Body::Released { claim },
         };
-        out.push_back((host, answer));
+        out.push_back((host, reply));
     }
 }

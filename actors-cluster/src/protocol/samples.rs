@@ -38,9 +38,13 @@ fn each_directory_message_matches_its_samples() {
 /// members are slow to be evicted.
 fn view() -> View {
     let [heartbeat, permit, eviction] = [2, 3000, 3600].map(Duration::from_secs);
-    let member = |id, status, address: &str, kinds: &[&str], complaints| {
-        let kinds = Vec::from_iter(kinds.iter().map(|kind| (*kind).to_owned()));
-        let profile = Profile { address: address.to_owned(), has_store: !kinds.is_empty(), kinds };
+    let member = |id, status, address: &str, grain_types: &[&str], complaints| {
+        let grain_types = Vec::from_iter(grain_types.iter().map(|name| (*name).to_owned()));
+        let profile = Profile {
+            address: address.to_owned(),
+            has_store: !grain_types.is_empty(),
+            grain_types,
+        };
         Member {
             id,
             status,
@@ -49,7 +53,7 @@ fn view() -> View {
             complaints,
         }
     };
-    let tenure = |partition| if partition % 3 == 0 { (u64::MAX, 7) } else { (2, 9) };
+    let ownership = |partition| if partition % 3 == 0 { (u64::MAX, 7) } else { (2, 9) };
     View {
         tag: Some(-5),
         lineage: 0x0102_0304_0506_0708,
@@ -62,7 +66,7 @@ fn view() -> View {
             member(3, Status::Leaving, "127.0.0.3:0", &["account"], vec![]),
             member(4, Status::Condemned, "127.0.0.4:0", &[], vec![]),
         ],
-        partitions: (0..PARTITIONS).map(tenure).collect(),
+        partitions: (0..PARTITIONS).map(ownership).collect(),
     }
 }
 

@@ -123,7 +123,7 @@ fn an_isolated_silo_is_condemned_and_condemns_nobody() {
         world.cuts.extend((0..3).map(|other| ((other, isolated), Duration::MAX)));
         world.run_for(seconds(19)).unwrap();
         assert_ne!(
-            world.stored_view().member(ids[isolated]).map(|it| it.status),
+            world.stored_view().member(ids[isolated]).map(|member| member.status),
             Some(Status::Active)
         );
         world.run_for(seconds(60)).unwrap();

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use actors_grains::store::{GrainId, PARTITIONS};
 
 use super::{view_format::*, *};
-use crate::{MemoryMembership, Timings, control::Control, membership::Snapshot};
+use crate::{MemoryMembership, Timings, driver::MembershipDriver, membership::Snapshot};
 
 pub(super) fn profile() -> Profile {
-    Profile { address: "silo:1".into(), kinds: vec!["account".into()], has_store: true }
+    Profile { address: "silo:1".into(), grain_types: vec!["account".into()], has_store: true }
 }
 
 pub(super) fn members(ids: impl IntoIterator<Item = SiloId>) -> Vec<Member> {
@@ -22,28 +22,30 @@ fn partitions_move_only_as_far_as_balance_needs() {
     let mut view = View::empty().successor(members([1]), 1, 0);
     for count in 2..20 {
         let next = view.successor(members(1..=count), 1, 0);
-        let moved: Vec<_> =
-            (0..PARTITIONS).filter(|it| view.tenure(*it) != next.tenure(*it)).collect();
+        let moved: Vec<_> = (0..PARTITIONS)
+            .filter(|partition| view.ownership(*partition) != next.ownership(*partition))
+            .collect();
         assert_eq!(moved.len() as u64, u64::from(PARTITIONS) / count);
-        assert!(moved.iter().all(|it| next.tenure(*it) == Some((count, next.epoch()))));
+        assert!(
+            moved.iter().all(|partition| next.ownership(*partition) == Some((count, next.epoch())))
+        );
         view = next;
     }
     let mut staying = view.members.clone();
     staying[0].status = Status::Leaving;
     let next = view.successor(staying, 1, 0);
-    assert!(
-        (0..PARTITIONS)
-            .all(|it| (view.owner(it) == Some(1)) == (view.tenure(it) != next.tenure(it)))
-    );
+    assert!((0..PARTITIONS).all(|partition| (view.owner(partition) == Some(1))
+        == (view.ownership(partition) != next.ownership(partition))));
 }
 
 #[test]
 fn a_view_at_every_limit_fits_and_one_past_them_is_refused() {
     let mut all = members((0..MAX_MEMBERS as u64).map(|id| u64::MAX - id));
-    let kinds: Vec<_> = (0..MAX_KINDS).map(|kind| format!("{kind:0128}")).collect();
+    let grain_types: Vec<_> =
+        (0..MAX_GRAIN_TYPES).map(|grain_type| format!("{grain_type:0128}")).collect();
     for member in &mut all {
         member.profile =
-            Profile { address: "a".repeat(300), kinds: kinds.clone(), has_store: true };
+            Profile { address: "a".repeat(300), grain_types: grain_types.clone(), has_store: true };
         member.complaints = (0..MAX_COMPLAINTS as u64).map(|id| u64::MAX - id).collect();
     }
     let mut view = View::empty().successor(all, 5, 1 << 60);
@@ -80,9 +82,9 @@ fn a_newer_or_damaged_view_is_reported_and_never_overwritten() {
     {
         let mut agent = Agent::new(Timings::default(), Some(profile()), 1);
         for now in (0..30).map(Duration::from_secs) {
-            assert!(matches!(agent.poll(now), Step::Call(Request::Read)));
+            assert!(matches!(agent.poll(now), Step::Call(BackendRequest::Read)));
             let snapshot = Snapshot::new(Some((1, bytes.to_vec())), <_>::default());
-            agent.on_reply(now, Ok(Reply::Read(snapshot)), &mut Vec::new());
+            agent.on_reply(now, Ok(BackendReply::Read(snapshot)), &mut Vec::new());
             assert!(agent.last_error().unwrap().contains(cause));
         }
     }
@@ -119,8 +121,8 @@ fn a_rebuild_too_large_for_one_message_misses_nothing() {
 async fn the_driver_joins_leaves_and_quits() {
     let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
     let (backend, on_event) =
-        (Arc::new(MemoryMembership::default()), move |it| _ = sender.send(it));
-    let control = Control::start(
+        (Arc::new(MemoryMembership::default()), move |event| _ = sender.send(event));
+    let driver = MembershipDriver::start(
         "shop".into(),
         backend,
         Timings::default(),
@@ -130,13 +132,13 @@ async fn the_driver_joins_leaves_and_quits() {
     assert!(matches!(events.recv().await, Some(Event::View(view)) if view.epoch() == 0));
     let Some(Event::Joined { id, .. }) = events.recv().await else { panic!("it did not join") };
     assert!(matches!(events.recv().await, Some(Event::Permit { .. })));
-    control.leave().await;
-    control.quit().await;
+    driver.leave().await;
+    driver.quit().await;
     let mut statuses = Vec::new();
     while let Some(event) = events.recv().await {
         if let Event::View(view) = event {
             statuses.push(view.member(id).map(|member| member.status));
         }
     }
-    assert_eq!((statuses, control.last_error()), (vec![Some(Status::Leaving), None], None));
+    assert_eq!((statuses, driver.last_error()), (vec![Some(Status::Leaving), None], None));
 }

@@ -16,7 +16,7 @@ pub(crate) type SiloId = u64;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Profile {
     pub(crate) address: String,
-    pub(crate) kinds: Vec<String>,
+    pub(crate) grain_types: Vec<String>,
     pub(crate) has_store: bool,
 }
 
@@ -102,11 +102,11 @@ impl View {
     }
 
     pub(crate) fn owner(&self, partition: u16) -> Option<SiloId> {
-        self.tenure(partition).map(|(owner, _)| owner)
+        self.ownership(partition).map(|(owner, _)| owner)
     }
 
     /// A partition's owner, and the epoch at which it became that.
-    pub(super) fn tenure(&self, partition: u16) -> Option<(SiloId, u64)> {
+    pub(super) fn ownership(&self, partition: u16) -> Option<(SiloId, u64)> {
         self.partitions.get(usize::from(partition)).copied()
     }
 
@@ -122,7 +122,11 @@ impl View {
     pub(super) fn successor(&self, mut members: Vec<Member>, tag: i64, floor: u64) -> Self {
         let epoch = self.epoch.max(floor) + 1;
         let with_status = |wanted| -> Vec<_> {
-            members.iter().filter(|it| it.status == wanted).map(|it| it.id).collect()
+            members
+                .iter()
+                .filter(|member| member.status == wanted)
+                .map(|member| member.id)
+                .collect()
         };
         let (active, leaving) = (with_status(Status::Active), with_status(Status::Leaving));
         for member in &mut members {
@@ -162,10 +166,10 @@ impl View {
             room.insert(id, total / owners.len() + usize::from(rank < total % owners.len()));
         }
         let keep = |partition| {
-            let tenure = self.tenure(partition)?;
-            let left = room.get_mut(&tenure.0)?;
+            let ownership = self.ownership(partition)?;
+            let left = room.get_mut(&ownership.0)?;
             *left = left.checked_sub(1)?;
-            Some(tenure)
+            Some(ownership)
         };
         let kept: Vec<_> = (0..PARTITIONS).map(keep).collect();
         let mut takers = room.into_iter().flat_map(|(id, left)| std::iter::repeat_n(id, left));

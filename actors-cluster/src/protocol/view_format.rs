@@ -14,9 +14,9 @@ use crate::Timings;
 const FORMAT: u32 = 1;
 // Together these keep a view under 1 MiB.
 pub(super) const MAX_MEMBERS: usize = 256;
-pub(super) const MAX_KINDS: usize = 512;
+pub(super) const MAX_GRAIN_TYPES: usize = 512;
 pub(super) const MAX_COMPLAINTS: usize = 32;
-const MAX_KIND_BYTES: usize = 128;
+const MAX_GRAIN_TYPE_BYTES: usize = 128;
 const MAX_ADDRESS_BYTES: usize = 300;
 
 /// The part that every format shares.
@@ -32,7 +32,8 @@ struct StoredView {
     epoch: u64,
     history: Vec<(u64, i64)>,
     streak: u8,
-    kinds: Vec<String>,
+    #[serde(rename = "kinds")]
+    grain_types: Vec<String>,
     members: Vec<StoredMember>,
     /// Positions in `members`.
     owners: Vec<u16>,
@@ -44,8 +45,9 @@ struct StoredMember {
     id: SiloId,
     status: Status,
     address: String,
-    /// Positions in the view's `kinds`.
-    kinds: Vec<u16>,
+    /// Positions in the view's `grain_types`.
+    #[serde(rename = "kinds")]
+    grain_types: Vec<u16>,
     has_store: bool,
     /// Heartbeat, permit and eviction, in nanoseconds.
     timings: [u64; 3],
@@ -55,22 +57,24 @@ struct StoredMember {
 impl View {
     /// Fails if the view is over a limit.
     pub(super) fn encode(&self) -> Result<Vec<u8>, String> {
-        let names = self.members.iter().flat_map(|member| &member.profile.kinds);
-        let kinds: Vec<_> = names.collect::<BTreeSet<_>>().into_iter().cloned().collect();
+        let names = self.members.iter().flat_map(|member| &member.profile.grain_types);
+        let grain_types: Vec<_> = names.collect::<BTreeSet<_>>().into_iter().cloned().collect();
         let store = |member: &Member| {
             let Timings { heartbeat, permit, eviction } = member.timings;
-            let position = |kind| kinds.partition_point(|other| other < kind) as u16;
+            let position =
+                |grain_type| grain_types.partition_point(|other| other < grain_type) as u16;
             StoredMember {
                 id: member.id,
                 status: member.status,
                 address: member.profile.address.clone(),
-                kinds: member.profile.kinds.iter().map(position).collect(),
+                grain_types: member.profile.grain_types.iter().map(position).collect(),
                 has_store: member.profile.has_store,
                 timings: [heartbeat, permit, eviction].map(|time| time.as_nanos() as u64),
                 complaints: member.complaints.clone(),
             }
         };
-        let positions: BTreeMap<_, u16> = self.members.iter().map(|it| it.id).zip(0..).collect();
+        let positions: BTreeMap<_, u16> =
+            self.members.iter().map(|member| member.id).zip(0..).collect();
         let stored = StoredView {
             format: FORMAT,
             lineage: self.lineage,
@@ -78,7 +82,7 @@ impl View {
             history: self.history.clone(),
             streak: self.streak,
             members: self.members.iter().map(store).collect(),
-            kinds,
+            grain_types,
             owners: self.partitions.iter().map(|(owner, _)| positions[owner]).collect(),
             terms: self.partitions.iter().map(|(_, term)| *term).collect(),
         };
@@ -98,11 +102,12 @@ impl View {
         }
         let stored: StoredView = super::decode(bytes).map_err(damaged)?;
         stored.check().map_err(damaged)?;
-        let StoredView { lineage, epoch, history, streak, kinds, members, owners, terms, .. } =
-            stored;
+        let StoredView {
+            lineage, epoch, history, streak, grain_types, members, owners, terms, ..
+        } = stored;
         let owners = owners.into_iter().map(|position| members[usize::from(position)].id);
         let partitions = owners.zip(terms).collect();
-        let members = members.into_iter().map(|member| member.load(&kinds)).collect();
+        let members = members.into_iter().map(|member| member.load(&grain_types)).collect();
         Ok(Self { tag: Some(tag), lineage, epoch, history, streak, members, partitions })
     }
 }
@@ -118,26 +123,26 @@ fn at_most(limit: usize, count: usize, what: &str) -> Result<(), String> {
 impl StoredView {
     fn check(&self) -> Result<(), String> {
         at_most(MAX_MEMBERS, self.members.len(), "silos in a cluster")?;
-        at_most(MAX_KINDS, self.kinds.len(), "grain types in a cluster")?;
+        at_most(MAX_GRAIN_TYPES, self.grain_types.len(), "grain types in a cluster")?;
         at_most(HISTORY, self.history.len(), "earlier views")?;
-        for kind in &self.kinds {
-            at_most(MAX_KIND_BYTES, kind.len(), "bytes in a grain type's name")?;
+        for grain_type in &self.grain_types {
+            at_most(MAX_GRAIN_TYPE_BYTES, grain_type.len(), "bytes in a grain type's name")?;
         }
         for member in &self.members {
             at_most(MAX_ADDRESS_BYTES, member.address.len(), "bytes in an address")?;
-            at_most(MAX_KINDS, member.kinds.len(), "grain types on a silo")?;
+            at_most(MAX_GRAIN_TYPES, member.grain_types.len(), "grain types on a silo")?;
             at_most(MAX_COMPLAINTS, member.complaints.len(), "complaints")?;
             member.timings().check()?;
         }
         let ids: BTreeSet<_> = self.members.iter().map(|member| member.id).collect();
-        let mut kinds = self.members.iter().flat_map(|member| &member.kinds);
+        let mut grain_types = self.members.iter().flat_map(|member| &member.grain_types);
         let is_sound = ids.len() == self.members.len()
             && self.epoch < u64::MAX / 2
             && [0, usize::from(PARTITIONS)].contains(&self.owners.len())
             && self.owners.len() == self.terms.len()
             && self.owners.iter().all(|owner| usize::from(*owner) < ids.len())
             && self.terms.iter().all(|term| *term <= self.epoch)
-            && kinds.all(|kind| usize::from(*kind) < self.kinds.len());
+            && grain_types.all(|grain_type| usize::from(*grain_type) < self.grain_types.len());
         if is_sound { Ok(()) } else { Err("its parts contradict each other".into()) }
     }
 }
@@ -148,10 +153,14 @@ impl StoredMember {
         Timings::new(heartbeat, permit, eviction)
     }
 
-    fn load(self, kinds: &[String]) -> Member {
+    fn load(self, grain_types: &[String]) -> Member {
         let timings = self.timings();
-        let kinds = self.kinds.iter().map(|kind| kinds[usize::from(*kind)].clone()).collect();
-        let profile = Profile { address: self.address, kinds, has_store: self.has_store };
+        let grain_types = self
+            .grain_types
+            .iter()
+            .map(|grain_type| grain_types[usize::from(*grain_type)].clone())
+            .collect();
+        let profile = Profile { address: self.address, grain_types, has_store: self.has_store };
         Member { id: self.id, status: self.status, profile, timings, complaints: self.complaints }
     }
 }

@@ -16,7 +16,7 @@ use super::{
 };
 
 /// Well under the usual limit of 1024 open files.
-pub(super) const MOST_HANDSHAKES: usize = 256;
+pub(super) const MAX_HANDSHAKES: usize = 256;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 const WARNINGS_PER_WINDOW: u32 = 10;
 const WARNING_WINDOW: Duration = Duration::from_secs(10);
@@ -29,7 +29,7 @@ pub(crate) async fn accept_all(
     admit: impl Fn(&Hello) -> Result<(), String> + Send + Sync + 'static,
     serve: impl Fn(Hello, Connection) + Send + Sync + 'static,
 ) {
-    let door = Arc::new(Door { security, cluster, admit });
+    let acceptor = Arc::new(Acceptor { security, cluster, admit });
     let mut handshakes = JoinSet::new();
     let mut oldest_first = VecDeque::<AbortHandle>::new();
     let mut warnings = Warnings { since: Instant::now(), count: 0, left_out: 0 };
@@ -47,8 +47,8 @@ pub(crate) async fn accept_all(
                 oldest_first.retain(|handshake| !handshake.is_finished());
                 match accepted {
                     Ok((tcp, peer)) => {
-                        let door = door.clone();
-                        let handshake = async move { (peer, door.answer(tcp).await) };
+                        let acceptor = acceptor.clone();
+                        let handshake = async move { (peer, acceptor.accept(tcp).await) };
                         oldest_first.push_back(handshakes.spawn(handshake));
                     }
                     Err(error) => {
@@ -59,7 +59,7 @@ pub(crate) async fn accept_all(
                         sleep(PAUSE_AFTER_ERROR).await;
                     }
                 }
-                if oldest_first.len() > MOST_HANDSHAKES && let Some(oldest) = oldest_first.pop_front() {
+                if oldest_first.len() > MAX_HANDSHAKES && let Some(oldest) = oldest_first.pop_front() {
                     oldest.abort();
                     if let Some(left_out) = warnings.allow() {
                         tracing::warn!(left_out, "too many handshakes at once: dropped the oldest");
@@ -72,14 +72,14 @@ pub(crate) async fn accept_all(
     }
 }
 
-struct Door<Admit> {
+struct Acceptor<Admit> {
     security: Security,
     cluster: Arc<str>,
     admit: Admit,
 }
 
-impl<Admit: Fn(&Hello) -> Result<(), String>> Door<Admit> {
-    async fn answer(&self, tcp: TcpStream) -> Result<(Hello, Connection), String> {
+impl<Admit: Fn(&Hello) -> Result<(), String>> Acceptor<Admit> {
+    async fn accept(&self, tcp: TcpStream) -> Result<(Hello, Connection), String> {
         let deadline = Instant::now() + HANDSHAKE_LIMIT;
         let late = |_| format!("no handshake in {HANDSHAKE_LIMIT:?}");
         tcp.set_nodelay(true).map_err(explain)?;

@@ -21,7 +21,7 @@ pub(crate) async fn dial(
     let attempt = async {
         let mut stream = open(address, security).await?;
         handshake::send(&mut stream, &handshake::greeting(cluster, hello)).await?;
-        let version = handshake::read_answer(&handshake::receive(&mut stream).await?)?;
+        let version = handshake::read_reply(&handshake::receive(&mut stream).await?)?;
         Ok(Connection::new(stream, version))
     };
     timeout(HANDSHAKE_LIMIT, attempt)

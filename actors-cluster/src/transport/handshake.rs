@@ -17,8 +17,8 @@ use super::{Hello, Stream};
 
 const MAGIC: &[u8; 6] = b"ACTORS";
 const VERSIONS: RangeInclusive<u16> = 1..=2;
-const LARGEST_BODY: usize = 1024;
-const LONGEST_TEXT: usize = 512;
+const MAX_BODY_BYTES: usize = 1024;
+const MAX_TEXT_BYTES: usize = 512;
 
 pub(super) fn greeting(cluster: &str, hello: Hello) -> Vec<u8> {
     let mut body = Vec::new();
@@ -62,7 +62,7 @@ pub(super) fn refusal(reason: &str) -> Vec<u8> {
 }
 
 /// The version to speak, or why there is none.
-pub(super) fn read_answer(mut body: &[u8]) -> Result<u16, String> {
+pub(super) fn read_reply(mut body: &[u8]) -> Result<u16, String> {
     match body.try_get_u16().map_err(short)? {
         0 => {
             let reason = String::from_utf8_lossy(get_text(&mut body).map_err(short)?);
@@ -90,8 +90,8 @@ pub(super) async fn receive(stream: &mut Stream) -> Result<Vec<u8>, String> {
         _ => return Err("the peer does not speak the cluster's protocol".into()),
     }
     let length = usize::from(stream.read_u16().await.map_err(explain)?);
-    if length > LARGEST_BODY {
-        return Err(format!("a handshake of {length} bytes is over the limit of {LARGEST_BODY}"));
+    if length > MAX_BODY_BYTES {
+        return Err(format!("a handshake of {length} bytes is over the limit of {MAX_BODY_BYTES}"));
     }
     let mut body = vec![0; length];
     stream.read_exact(&mut body).await.map_err(explain)?;
@@ -114,7 +114,7 @@ pub(super) fn explain(error: io::Error) -> String {
 }
 
 fn put_text(body: &mut Vec<u8>, text: &str) {
-    let text = &text.as_bytes()[..text.len().min(LONGEST_TEXT)];
+    let text = &text.as_bytes()[..text.len().min(MAX_TEXT_BYTES)];
     body.put_u16(text.len() as u16);
     body.put_slice(text);
 }

@@ -139,7 +139,10 @@ impl Identity {
     pub(crate) fn reload(&self, address: Option<&str>) -> Result<bool, IdentityError> {
         let mut files = self.shared.files.lock();
         let Some(files) = &mut *files else { return Ok(false) };
-        let name = address.map(|it| self.expected_name(it)).transpose().map_err(IdentityError)?;
+        let name = address
+            .map(|address| self.expected_name(address))
+            .transpose()
+            .map_err(IdentityError)?;
         let renewed = files.renewed(name.as_ref())?;
         Ok(renewed.map(|credentials| *self.shared.current.lock() = credentials.into()).is_some())
     }

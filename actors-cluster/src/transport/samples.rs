@@ -11,22 +11,22 @@ use crate::samples;
 /// The two ends of a connection.
 async fn pair() -> (Stream, TcpStream) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let near = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-    (Stream::Left(near), listener.accept().await.unwrap().0)
+    let local = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    (Stream::Left(local), listener.accept().await.unwrap().0)
 }
 
 /// Pins the bytes that sending `body` puts on a socket, and receives each sample from one.
 async fn bodies(name: &str, body: &[u8]) -> Vec<Vec<u8>> {
-    let ((mut near, mut far), mut written) = (pair().await, Vec::new());
-    send(&mut near, body).await.unwrap();
-    near.shutdown().await.unwrap();
-    far.read_to_end(&mut written).await.unwrap();
+    let ((mut local, mut remote), mut written) = (pair().await, Vec::new());
+    send(&mut local, body).await.unwrap();
+    local.shutdown().await.unwrap();
+    remote.read_to_end(&mut written).await.unwrap();
     let mut bodies = Vec::new();
     for sample in samples::pinned(&format!("handshake/{name}"), &written) {
-        let (mut near, mut far) = pair().await;
-        far.write_all(&sample).await.unwrap();
-        drop(far);
-        bodies.push(receive(&mut near).await.unwrap());
+        let (mut local, mut remote) = pair().await;
+        remote.write_all(&sample).await.unwrap();
+        drop(remote);
+        bodies.push(receive(&mut local).await.unwrap());
     }
     bodies
 }
@@ -44,9 +44,9 @@ async fn each_greeting_matches_its_samples() {
 #[tokio::test]
 async fn each_answer_matches_its_samples() {
     for (body, version) in bodies("welcome", &welcome(2)).await.into_iter().zip([1, 2]) {
-        assert_eq!(read_answer(&body), Ok(version));
+        assert_eq!(read_reply(&body), Ok(version));
     }
     for body in bodies("refusal", &refusal("not a mëmber")).await {
-        assert!(read_answer(&body).unwrap_err().ends_with(": not a mëmber"));
+        assert!(read_reply(&body).unwrap_err().ends_with(": not a mëmber"));
     }
 }

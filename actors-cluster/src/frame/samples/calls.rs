@@ -66,12 +66,12 @@ async fn a_silo_answers_the_calls_of_every_version() {
     let (address, to) = (status.members()[0].address(), status.id().unwrap());
     let hello = Hello { from: None, to, epoch: 0 };
     let mut connection = dial(address, &Security::Plaintext, "shop", hello).await.unwrap();
-    for (call, answer) in [("ask", "done"), ("tell", "done-empty")] {
-        let answer = samples::of_every_version(&format!("to-caller/{answer}")).pop().unwrap();
+    for (call, reply) in [("ask", "done"), ("tell", "done-empty")] {
+        let reply = samples::of_every_version(&format!("to-caller/{reply}")).pop().unwrap();
         for call in samples::of_every_version(&format!("to-host/{call}")) {
             connection.writer.write_all(&call).await.unwrap();
             let got = connection.frames.next().await.unwrap().unwrap();
-            assert_eq!(got, super::without_length(&answer));
+            assert_eq!(got, super::without_length(&reply));
         }
     }
 }
@@ -79,9 +79,9 @@ async fn a_silo_answers_the_calls_of_every_version() {
 #[test]
 fn each_error_as_a_value_matches_its_samples() {
     type Errors = (AskError, TellError, StartError);
-    let fault = CallError::maybe_run(ErrorKind::Storage).because("the disk is full");
+    let error = CallError::maybe_run(ErrorKind::Storage).because("the disk is full");
     let errors: Errors = (
-        fault.into_error("Shelf", Some("棚"), "stock"),
+        error.into_error("Shelf", Some("棚"), "stock"),
         TellError::new(ErrorKind::Full, false),
         start_error("Shelf", Some("棚"), "no room".into()),
     );

@@ -127,10 +127,10 @@ impl Credentials {
         ];
         if any.iter().any(|source| matches!(source, Some(Source::File(_)))) {
             let read = async {
-                let (turn, this) = (self.reading.clone().lock_owned().await, self.clone());
+                let (guard, this) = (self.reading.clone().lock_owned().await, self.clone());
                 spawn_blocking(move || {
                     this.read_again();
-                    drop(turn);
+                    drop(guard);
                 })
                 .await
             };

@@ -25,7 +25,7 @@ const LIMIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Endpoints {
     all: Vec<Endpoint>,
-    last_to_answer: AtomicUsize,
+    last_to_reply: AtomicUsize,
 }
 
 struct Endpoint {
@@ -38,7 +38,7 @@ impl Endpoints {
     pub(super) fn new(urls: Vec<String>, credentials: &Arc<Credentials>) -> Self {
         let endpoint =
             |url| Endpoint { url, credentials: credentials.clone(), client: Mutex::default() };
-        Self { all: urls.into_iter().map(endpoint).collect(), last_to_answer: AtomicUsize::new(0) }
+        Self { all: urls.into_iter().map(endpoint).collect(), last_to_reply: AtomicUsize::new(0) }
     }
 
     pub(super) fn urls(&self) -> Vec<&str> {
@@ -66,8 +66,8 @@ impl Endpoints {
         let (index, mut client, _) = self.find(probe, GetOptions::new()).await?;
         let url = self.all[index].url.clone();
         on_control_thread(async move {
-            let answer = within(LIMIT, client.txn(transaction)).await;
-            Ok(answer.map_err(|cause| format!("etcd at {url}: {cause}"))?.succeeded())
+            let reply = within(LIMIT, client.txn(transaction)).await;
+            Ok(reply.map_err(|cause| format!("etcd at {url}: {cause}"))?.succeeded())
         })
         .await
     }
@@ -79,25 +79,25 @@ impl Endpoints {
         options: GetOptions,
     ) -> Result<(usize, KvClient, GetResponse), MembershipError> {
         let endpoints = self.clone();
-        let search = async move { endpoints.ask_in_turn(&key, &options).await };
+        let search = async move { endpoints.try_in_order(&key, &options).await };
         control_thread::runtime().spawn(search).await.map_err(MembershipError::new)?
     }
 
-    async fn ask_in_turn(
+    async fn try_in_order(
         &self,
         key: &str,
         options: &GetOptions,
     ) -> Result<(usize, KvClient, GetResponse), MembershipError> {
-        let first = self.last_to_answer.load(Relaxed);
+        let first = self.last_to_reply.load(Relaxed);
         let ask = async |index: usize| match self.all[index].get(key, options).await {
             Ok((client, found)) => Ok((index, client, found)),
             Err(cause) => Err(format!("etcd at {}: {cause}", self.all[index].url)),
         };
         let attempts = (first..self.all.len()).chain(0..first).map(ask).collect();
         let outcome = first_to_succeed(attempts).await;
-        let answer = outcome.map_err(|failures| MembershipError::new(failures.join("; ")))?;
-        self.last_to_answer.store(answer.0, Relaxed);
-        Ok(answer)
+        let reply = outcome.map_err(|failures| MembershipError::new(failures.join("; ")))?;
+        self.last_to_reply.store(reply.0, Relaxed);
+        Ok(reply)
     }
 }
 
@@ -126,12 +126,12 @@ impl Endpoint {
 
     /// Calls wait for each other here, since etcd is slow to check a password.
     async fn connected(&self) -> Result<KvClient, etcd_client::Error> {
-        let mut slot = self.client.lock().await;
-        if let Some(client) = &*slot {
+        let mut cached = self.client.lock().await;
+        if let Some(client) = &*cached {
             return Ok(client.clone());
         }
         let client = connect(&self.url, self.credentials.current().await).await?;
-        Ok(slot.insert(client).clone())
+        Ok(cached.insert(client).clone())
     }
 }
 
@@ -172,7 +172,7 @@ mod tests {
                 endpoints.all[0].connected().await.unwrap();
             }
             let began = Instant::now();
-            assert!(endpoints.ask_in_turn("key", &GetOptions::new()).await.is_err());
+            assert!(endpoints.try_in_order("key", &GetOptions::new()).await.is_err());
             assert_eq!(began.elapsed(), Duration::from_millis(millis));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Admission, Agent, Call, Goal};
+use super::{Agent, Goal, InProgress, JoinApproval};
 use crate::{
     membership::Change,
     protocol::{Member, SiloId, Status, view_format::MAX_COMPLAINTS},
@@ -24,8 +24,9 @@ impl Agent {
             return Err(self.change_at);
         }
         let view = self.view.clone();
-        let watched = view.members.iter().filter(|it| it.id != self.id || !self.may_beat());
-        let deadlines = watched.filter_map(|it| Some((it.id, self.watch.deadline(it)?)));
+        let watched = view.members.iter().filter(|member| member.id != self.id || !self.may_beat());
+        let deadlines =
+            watched.filter_map(|member| Some((member.id, self.detector.deadline(member)?)));
         let (overdue, waiting): (Vec<_>, Vec<_>) = deadlines.partition(|(_, at)| *at <= now);
         let wake = waiting.iter().map(|(_, at)| *at).min().unwrap_or(NEVER);
         if !overdue.is_empty() {
@@ -34,7 +35,7 @@ impl Agent {
             let members = self.members_without(&evicted);
             return self.propose(now, members, evicted, None);
         }
-        let condemned = self.watch.culprit(&view).filter(|_| self.may_beat());
+        let condemned = self.detector.member_to_condemn(&view).filter(|_| self.may_beat());
         let members = self.wanted_members(now, condemned).map_err(|at| at.min(wake))?;
         if view.streak >= MAX_STREAK && now < self.rested_at() {
             return Err(self.rested_at().min(wake));
@@ -45,14 +46,19 @@ impl Agent {
     /// The change names the view's tag, so this still holds when it is made.
     pub(crate) fn may_join(&self) -> bool {
         let has_store = self.profile.as_ref().is_some_and(|profile| profile.has_store);
-        match self.admission {
+        match self.approval {
             _ if self.view.members.is_empty() => true,
-            Admission::Pending => false,
-            Admission::Sponsored(by) => self.view.sponsors(has_store).any(|member| member.id == by),
-            Admission::Unanswered => {
+            JoinApproval::Pending => false,
+            JoinApproval::Sponsored(by) => {
+                self.view.sponsors(has_store).any(|member| member.id == by)
+            }
+            JoinApproval::Unanswered => {
                 let silent = self.silent();
-                let gives_way = |id| !self.is_unreached && self.watch.is_unreached(id);
-                self.view.members.iter().all(|it| silent.contains(&it.id) || gives_way(it.id))
+                let gives_way = |id| !self.is_unreached && self.detector.is_unreached(id);
+                self.view
+                    .members
+                    .iter()
+                    .all(|member| silent.contains(&member.id) || gives_way(member.id))
             }
         }
     }
@@ -87,9 +93,10 @@ impl Agent {
             return Ok(self.members_without(&[self.id]));
         }
         let status = if self.goal == Goal::Leave { Status::Leaving } else { me.status };
-        let peers = self.view.members.iter().filter(|it| it.status != Status::Condemned);
-        let missed =
-            peers.map(|it| it.id).filter(|id| *id != me.id && self.unreachable.contains(id));
+        let peers = self.view.members.iter().filter(|member| member.status != Status::Condemned);
+        let missed = peers
+            .map(|member| member.id)
+            .filter(|id| *id != me.id && self.unreachable.contains(id));
         let complaints: Vec<_> = missed.take(MAX_COMPLAINTS).collect();
         let is_settled = status == me.status && complaints == me.complaints && condemned.is_none();
         if is_settled || me.status == Status::Condemned {
@@ -125,8 +132,9 @@ impl Agent {
         })?;
         let gone = self.view.members.iter().filter(|member| view.member(member.id).is_none());
         let removed =
-            gone.map(|member| (member.id, self.watch.beat(member.id).flatten())).collect();
-        (self.call, self.has_just_beaten) = (Call::Change { view, evicted, condemned }, false);
+            gone.map(|member| (member.id, self.detector.beat(member.id).flatten())).collect();
+        (self.call, self.has_just_beaten) =
+            (InProgress::Change { view, evicted, condemned }, false);
         Ok(Change::new(self.view.tag, tag, bytes, removed))
     }
 }

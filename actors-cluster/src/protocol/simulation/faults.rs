@@ -82,14 +82,22 @@ impl World {
         // Long enough for a pause to end, and for a silo to be condemned, be evicted and return.
         self.run_for(seconds(50))?;
         self.check_whole()?;
-        let calls: Vec<_> =
-            self.grains.clone().into_iter().map(|it| (self.call(it.clone()), it)).collect();
+        let calls: Vec<_> = self
+            .grains
+            .clone()
+            .into_iter()
+            .map(|grain| (self.call(grain.clone()), grain))
+            .collect();
         self.run_for(seconds(2))?;
         // A call may be the one that finds its activation fenced out by a late claim.
         let retries: Vec<_> = calls.iter().map(|(_, grain)| self.call(grain.clone())).collect();
         self.run_for(seconds(2))?;
         for ((call, grain), retry) in calls.iter().zip(&retries) {
-            if !self.answered.get(grain).is_some_and(|it| it.contains(call) || it.contains(retry)) {
+            if !self
+                .answered
+                .get(grain)
+                .is_some_and(|answered| answered.contains(call) || answered.contains(retry))
+            {
                 return Err(format!("{grain:?} does not answer after the faults"));
             }
         }
@@ -104,8 +112,9 @@ impl World {
         let view = self.stored_view();
         for (index, silo) in self.silos.iter().enumerate().filter(|(_, silo)| !silo.is_dead) {
             let member = silo.id.and_then(|id| view.member(id));
-            let is_active =
-                member.is_some_and(|it| it.status == Status::Active && it.complaints.is_empty());
+            let is_active = member.is_some_and(|member| {
+                member.status == Status::Active && member.complaints.is_empty()
+            });
             if !is_active || !self.has_permit(index) || silo.view.tag != view.tag {
                 return Err(format!("silo {index} has not settled: {member:?}"));
             }

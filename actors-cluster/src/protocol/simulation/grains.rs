@@ -77,40 +77,44 @@ impl World {
     /// Takes an activation's next step, if it has one and the silo has a permit.
     pub(super) fn advance(&mut self, silo: usize, grain: &GrainId) {
         let may_serve = self.has_permit(silo) || self.defect == Some(Defect::IgnoredPermit);
-        let it = self.silos[silo].activations.get(grain);
-        if !may_serve || it.is_none_or(|it| it.is_busy || it.serial.is_none()) {
+        let active = self.silos[silo].activations.get(grain);
+        if !may_serve || active.is_none_or(|active| active.is_busy || active.serial.is_none()) {
             return;
         }
         self.check_alone(silo, grain);
         let may_stop = self.silos[silo].is_leaving || self.random.u8(..8) == 0;
-        let it = self.silos[silo].activations.get_mut(grain).unwrap();
-        let (grain, activation) = (grain.clone(), it.number);
-        let happening = match it.next {
+        let active = self.silos[silo].activations.get_mut(grain).unwrap();
+        let (grain, activation) = (grain.clone(), active.number);
+        let happening = match active.next {
             Next::Load => {
-                it.next = Next::Turn;
+                active.next = Next::Turn;
                 Happening::AtStore { grain, activation, call: StoreCall::Claim }
             }
-            Next::Turn => match it.queue.pop_front() {
+            Next::Turn => match active.queue.pop_front() {
                 Some(call) => {
-                    it.next = Next::Write(call.number);
-                    Happening::Resume { grain, activation, record: Some(it.record.clone()) }
+                    active.next = Next::Write(call.number);
+                    Happening::Resume { grain, activation, record: Some(active.record.clone()) }
                 }
                 None if may_stop => return self.deactivate(silo, &grain),
                 None => return,
             },
             Next::Write(call) => {
-                it.next = Next::Reply(call);
-                it.record.log.push(call);
-                Happening::AtStore { grain, activation, call: StoreCall::Write(it.record.clone()) }
+                active.next = Next::Reply(call);
+                active.record.log.push(call);
+                Happening::AtStore {
+                    grain,
+                    activation,
+                    call: StoreCall::Write(active.record.clone()),
+                }
             }
             Next::Reply(call) => {
-                it.next = Next::Turn;
+                active.next = Next::Turn;
                 self.answered.entry(grain.clone()).or_default().push(call);
                 self.check_kept(&grain);
                 return self.advance(silo, &grain);
             }
         };
-        it.is_busy = true;
+        active.is_busy = true;
         if self.is_unlucky() && self.random.u8(..16) == 0 {
             // The silo freezes just after it has checked its permit.
             let pause = self.millis(25_000);
@@ -128,10 +132,11 @@ impl World {
         number: u64,
         record: Option<Record>,
     ) {
-        let it = self.silos[silo].activations.get_mut(grain).filter(|it| it.number == number);
-        match (it, record) {
-            (Some(it), Some(record)) => {
-                (it.record, it.is_busy) = (record, false);
+        let active =
+            self.silos[silo].activations.get_mut(grain).filter(|active| active.number == number);
+        match (active, record) {
+            (Some(active), Some(record)) => {
+                (active.record, active.is_busy) = (record, false);
                 self.advance(silo, grain);
             }
             (Some(_), None) => self.deactivate(silo, grain),
@@ -140,9 +145,11 @@ impl World {
     }
 
     fn deactivate(&mut self, silo: usize, grain: &GrainId) {
-        let it = self.silos[silo].activations.remove(grain).unwrap();
-        self.direct(silo, |directory, out| directory.unregister(grain, it.serial.unwrap(), out));
-        it.queue.into_iter().for_each(|call| self.on_call(silo, call));
+        let active = self.silos[silo].activations.remove(grain).unwrap();
+        self.direct(silo, |directory, out| {
+            directory.unregister(grain, active.serial.unwrap(), out)
+        });
+        active.queue.into_iter().for_each(|call| self.on_call(silo, call));
     }
 
     pub(super) fn at_store(
@@ -173,8 +180,10 @@ impl World {
     /// While one silo acts for a grain, no other may be entitled to, even one that is paused.
     fn check_alone(&mut self, silo: usize, grain: &GrainId) {
         let is_rival = |other: &usize| {
-            let it = self.silos[*other].activations.get(grain);
-            *other != silo && it.is_some_and(|it| it.serial.is_some()) && self.has_permit(*other)
+            let active = self.silos[*other].activations.get(grain);
+            *other != silo
+                && active.is_some_and(|active| active.serial.is_some())
+                && self.has_permit(*other)
         };
         if let Some(rival) = (0..self.silos.len()).find(is_rival).filter(|_| !self.has_lost_backend)
         {

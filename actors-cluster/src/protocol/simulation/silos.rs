@@ -11,8 +11,8 @@ use super::{
 use crate::{
     Timings,
     protocol::{
-        Admission, Agent, Directory, Event, Message, Output, Profile, Reply, SiloId, Step, View,
-        message::Body,
+        Agent, BackendReply, Directory, Event, JoinApproval, Message, Output, Profile, SiloId,
+        Step, View, message::Body,
     },
 };
 
@@ -43,7 +43,8 @@ impl World {
         let brisk = Timings::new(super::seconds(1), super::seconds(4), super::seconds(5));
         let timings = if self.random.u8(..4) == 0 { brisk } else { Timings::default() };
         let silo = self.silos.len();
-        let profile = Profile { address: silo.to_string(), kinds: Vec::new(), has_store: true };
+        let profile =
+            Profile { address: silo.to_string(), grain_types: Vec::new(), has_store: true };
         self.silos.push(Silo {
             agent: Agent::new(timings, Some(profile), self.random.u64(..)),
             timings,
@@ -100,7 +101,12 @@ impl World {
         }
     }
 
-    pub(super) fn on_reply(&mut self, silo: usize, number: u64, reply: Result<Reply, String>) {
+    pub(super) fn on_reply(
+        &mut self,
+        silo: usize,
+        number: u64,
+        reply: Result<BackendReply, String>,
+    ) {
         if self.silos[silo].call.take_if(|call| *call == number).is_none() {
             return;
         }
@@ -165,18 +171,20 @@ impl World {
         let sponsor = self.silos[silo].view.sponsors(true).map(|member| member.id).find(answers);
         self.silos[silo]
             .agent
-            .set_admission(sponsor.map_or(Admission::Unanswered, Admission::Sponsored));
+            .set_approval(sponsor.map_or(JoinApproval::Unanswered, JoinApproval::Sponsored));
     }
 
     fn ping(&mut self, silo: usize) {
         let me = &self.silos[silo];
         let Some(my_id) = me.id else { return };
         let last_answer = |id| {
-            let peer = self.route(silo, id).filter(|it| self.silos[*it].paused_until <= self.now);
+            let peer =
+                self.route(silo, id).filter(|peer| self.silos[*peer].paused_until <= self.now);
             let has_answered = peer.is_some_and(|peer| self.route(peer, my_id).is_some());
             (id, me.last_ping.get(&id).copied().filter(|_| !has_answered).unwrap_or(self.now))
         };
-        let pings: BTreeMap<_, _> = me.view.members().iter().map(|it| last_answer(it.id)).collect();
+        let pings: BTreeMap<_, _> =
+            me.view.members().iter().map(|member| last_answer(member.id)).collect();
         let missed = pings.iter().filter(|(_, at)| **at + me.timings.permit < self.now);
         let missed = missed.map(|(id, _)| *id).collect();
         self.silos[silo].agent.set_unreachable(missed);

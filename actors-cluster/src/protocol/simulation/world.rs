@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     membership::Snapshot,
-    protocol::{Message, Reply, Request, SiloId, View},
+    protocol::{BackendReply, BackendRequest, Message, SiloId, View},
 };
 
 /// A fault in the model's own code, which the checks must notice.
@@ -28,11 +28,11 @@ pub(super) enum Happening {
     Tick,
     AtBackend {
         number: u64,
-        request: Request,
+        request: BackendRequest,
     },
     FromBackend {
         number: u64,
-        reply: Result<Reply, String>,
+        reply: Result<BackendReply, String>,
     },
     Message {
         from: SiloId,
@@ -81,23 +81,28 @@ pub(super) struct World {
 }
 
 impl Backend {
-    fn serve(&mut self, request: Request) -> Reply {
+    fn serve(&mut self, request: BackendRequest) -> BackendReply {
         let stored = self.view.as_ref().map(|(tag, _)| *tag);
         match request {
-            Request::Read => Reply::Read(Snapshot::new(self.view.clone(), self.beats.clone())),
-            Request::Beat { tag, member, beat } if stored == Some(tag) => {
+            BackendRequest::Read => {
+                BackendReply::Read(Snapshot::new(self.view.clone(), self.beats.clone()))
+            }
+            BackendRequest::Beat { tag, member, beat } if stored == Some(tag) => {
                 self.beats.insert(member, beat);
-                Reply::Written(true)
+                BackendReply::Written(true)
             }
-            Request::Change(change)
+            BackendRequest::Change(change)
                 if change.expected() == stored
-                    && change.removed().iter().all(|it| self.beats.get(&it.0) == it.1.as_ref()) =>
+                    && change
+                        .removed()
+                        .iter()
+                        .all(|removed| self.beats.get(&removed.0) == removed.1.as_ref()) =>
             {
-                self.beats.retain(|id, _| change.removed().iter().all(|it| it.0 != *id));
+                self.beats.retain(|id, _| change.removed().iter().all(|removed| removed.0 != *id));
                 self.view = Some((change.tag(), change.view().to_vec()));
-                Reply::Written(true)
+                BackendReply::Written(true)
             }
-            _ => Reply::Written(false),
+            _ => BackendReply::Written(false),
         }
     }
 }
@@ -189,12 +194,12 @@ impl World {
         }
     }
 
-    fn at_backend(&mut self, silo: usize, number: u64, request: Request) {
-        let is_beat = matches!(request, Request::Beat { .. });
+    fn at_backend(&mut self, silo: usize, number: u64, request: BackendRequest) {
+        let is_beat = matches!(request, BackendRequest::Beat { .. });
         let mut reply = Err("no connection".to_owned());
         if self.now >= self.silos[silo].no_backend_until && !self.is_unlucky() {
             let served = self.backend.serve(request);
-            if is_beat && matches!(served, Reply::Written(true)) {
+            if is_beat && matches!(served, BackendReply::Written(true)) {
                 self.silos[silo].last_beat = self.now;
             }
             if !self.is_unlucky() {

@@ -14,7 +14,7 @@ const ROLES: [&str; 3] = ["authority", "certificate", "key"];
 /// How long changed files must stay as they are. A bundle that is cut off between two authorities
 /// looks whole, and a swap of Kubernetes' links can fall between two reads.
 const SETTLING: Duration = Duration::from_millis(50);
-const MOST_READS: usize = 4;
+const MAX_READS: usize = 4;
 
 type Contents = [Vec<u8>; 3];
 
@@ -35,7 +35,7 @@ impl Files {
         // The program may change its directory. Links stay unresolved, since a renewal moves them.
         let paths = paths.map(|given| path::absolute(given).unwrap_or_else(|_| given.into()));
         let mut in_use = read(&paths)?;
-        if paths.iter().any(|path| path.metadata().is_ok_and(|it| !it.is_file())) {
+        if paths.iter().any(|path| path.metadata().is_ok_and(|metadata| !metadata.is_file())) {
             return Ok((None, credentials(&in_use)?));
         }
         let credentials = credentials(&in_use).or_else(|_| {
@@ -79,7 +79,7 @@ fn settled(
     mut last: Result<Contents, IdentityError>,
     mut read: impl FnMut() -> Result<Contents, IdentityError>,
 ) -> Result<Contents, IdentityError> {
-    for _ in 1..MOST_READS {
+    for _ in 1..MAX_READS {
         thread::sleep(SETTLING);
         let next = read();
         if next.as_ref().ok() == last.as_ref().ok() {

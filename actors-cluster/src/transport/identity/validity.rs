@@ -39,7 +39,8 @@ impl Validity {
             }
         }
         // An authority that was renewed with its old key may be listed twice.
-        let signers = authorities.iter().zip(&anchors).filter(|(_, it)| *it == path.anchor());
+        let signers =
+            authorities.iter().zip(&anchors).filter(|(_, anchor)| *anchor == path.anchor());
         let ends = signers.filter_map(|(signer, _)| Some(dates(signer).ok()?.1));
         // TLS never reads an authority's dates, so odd ones are no reason to refuse it.
         let authority_expires_at = ends.max().unwrap_or(expires_at);

@@ -6,12 +6,12 @@ use futures::StreamExt;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{super::accept::MOST_HANDSHAKES, *};
+use super::{super::accept::MAX_HANDSHAKES, *};
 
 async fn send_raw(server: &Server, body: &[u8]) -> Result<u16, String> {
     let mut stream = Stream::Left(TcpStream::connect(&server.address).await.unwrap());
     handshake::send(&mut stream, body).await?;
-    handshake::read_answer(&handshake::receive(&mut stream).await?)
+    handshake::read_reply(&handshake::receive(&mut stream).await?)
 }
 
 async fn is_closed(stream: &mut TcpStream) -> bool {
@@ -23,23 +23,23 @@ async fn frames_pass_both_ways_up_to_the_limit() {
     for security in [Security::Plaintext, Authority::new().security()] {
         let mut server = Server::start(security.clone()).await;
         for hello in [HELLO, Hello { from: None, ..HELLO }, Hello { from: Some(0), ..HELLO }] {
-            let mut near = dial(&server.address, &security, "shop", hello).await.unwrap();
-            let (heard, mut far) = server.served.recv().await.unwrap();
+            let mut local = dial(&server.address, &security, "shop", hello).await.unwrap();
+            let (heard, mut remote) = server.served.recv().await.unwrap();
             assert_eq!(heard, hello);
-            far.writer.write_all(b"\0\0\0\x02hi").await.unwrap();
-            assert_eq!(near.frames.next().await.unwrap().unwrap(), b"hi"[..]);
+            remote.writer.write_all(b"\0\0\0\x02hi").await.unwrap();
+            assert_eq!(local.frames.next().await.unwrap().unwrap(), b"hi"[..]);
 
-            let size = if hello == HELLO { LARGEST_FRAME } else { 0 };
+            let size = if hello == HELLO { MAX_FRAME_BYTES } else { 0 };
             let write = async {
-                near.writer.write_u32(size as u32).await.unwrap();
-                near.writer.write_all(&vec![7; size]).await.unwrap();
-                near.writer.flush().await.unwrap();
+                local.writer.write_u32(size as u32).await.unwrap();
+                local.writer.write_all(&vec![7; size]).await.unwrap();
+                local.writer.flush().await.unwrap();
             };
-            assert_eq!(tokio::join!(write, far.frames.next()).1.unwrap().unwrap().len(), size);
+            assert_eq!(tokio::join!(write, remote.frames.next()).1.unwrap().unwrap().len(), size);
 
-            far.writer.write_u32(LARGEST_FRAME as u32 + 1).await.unwrap();
-            near.frames.next().await.unwrap().unwrap_err();
-            assert!(near.frames.read_buffer().capacity() < 1 << 20);
+            remote.writer.write_u32(MAX_FRAME_BYTES as u32 + 1).await.unwrap();
+            local.frames.next().await.unwrap().unwrap_err();
+            assert!(local.frames.read_buffer().capacity() < 1 << 20);
         }
     }
 }
@@ -78,7 +78,7 @@ async fn a_later_release_is_let_in_only_if_it_shares_a_version() {
     later.extend(b"more fields");
     assert_eq!(send_raw(&server, &later).await, Ok(2));
     assert_eq!(server.served.recv().await.unwrap().0, HELLO);
-    says(&handshake::read_answer(&[0, 3]).unwrap_err(), "not offered");
+    says(&handshake::read_reply(&[0, 3]).unwrap_err(), "not offered");
 }
 
 #[tokio::test]
@@ -137,7 +137,7 @@ async fn a_flood_drops_the_oldest_and_lets_a_good_peer_in() {
     let security = Authority::new().security();
     let mut server = Server::start(security.clone()).await;
     let mut stalled = Vec::new();
-    for _ in 0..MOST_HANDSHAKES + 30 {
+    for _ in 0..MAX_HANDSHAKES + 30 {
         stalled.push(TcpStream::connect(&server.address).await.unwrap());
     }
     server.dial(&security).await.unwrap();

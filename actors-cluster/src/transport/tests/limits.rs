@@ -28,7 +28,7 @@ async fn is_welcome(stream: &mut Stream, bytes: usize) -> bool {
     let mut body = handshake::greeting("shop", HELLO);
     body.resize(bytes, 0);
     handshake::send(stream, &body).await.is_ok()
-        && handshake::receive(stream).await.is_ok_and(|it| handshake::read_answer(&it).is_ok())
+        && handshake::receive(stream).await.is_ok_and(|reply| handshake::read_reply(&reply).is_ok())
 }
 
 #[tokio::test(start_paused = true)]
@@ -71,7 +71,7 @@ async fn warnings_past_10_in_10_seconds_are_only_counted() {
             assert_eq!(server.lines.len(), lines);
         }
         let last = std::iter::from_fn(|| server.lines.try_recv().ok()).last().unwrap();
-        let left_out = last.trim_end().rsplit(|it: char| !it.is_ascii_digit()).next();
+        let left_out = last.trim_end().rsplit(|c: char| !c.is_ascii_digit()).next();
         assert_eq!(left_out, Some("2"), "{last}");
     })
     .await;
@@ -88,8 +88,8 @@ fn a_frame_has_8_levels() {
 #[test]
 fn a_cause_is_cut_after_4096_characters() {
     for length in [4096, 4097] {
-        let fault = CallError::not_run(ErrorKind::Storage).because("é".repeat(length));
-        assert_eq!(frame::cause_of(&fault), Some("é".repeat(4096)));
+        let error = CallError::not_run(ErrorKind::Storage).because("é".repeat(length));
+        assert_eq!(frame::cause_of(&error), Some("é".repeat(4096)));
     }
 }
 

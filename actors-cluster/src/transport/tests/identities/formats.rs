@@ -8,7 +8,7 @@ use super::*;
 
 #[test]
 fn no_authority_of_a_bundle_is_lost() {
-    let [a, b] = [Authority::new(), Authority::new()].map(|it| it.0.pem());
+    let [a, b] = [Authority::new(), Authority::new()].map(|authority| authority.0.pem());
     let each_line = |start| b.lines().map(|line| format!("{start}{line}\n")).collect::<String>();
     let count = |bundle: &[u8]| tls::roots("authority", bundle).map(|roots| roots.len());
     for bundle in [
@@ -79,9 +79,9 @@ impl Order<'_> {
             fs::write(path(line.rsplit(' ').next().unwrap()), openssl(line)).unwrap();
         }
         let [authority, certificate, key] =
-            ["ca", "crt", "key"].map(|it| fs::read(path(it)).unwrap());
+            ["ca", "crt", "key"].map(|extension| fs::read(path(extension)).unwrap());
         let identity =
-            Identity::from_pem(authority, certificate, key).map_err(|it| it.to_string())?;
+            Identity::from_pem(authority, certificate, key).map_err(|error| error.to_string())?;
         identity.check_name("127.0.0.1:1").map(|()| identity)
     }
 }

@@ -49,7 +49,8 @@ async fn works_with(identity: &Identity, authority: &Authority) -> bool {
 async fn an_authority_is_replaced_in_three_steps_under_a_running_server() {
     let (old, new, folder) = (Authority::new(), Authority::new(), Folder::new());
     let both = old.0.pem() + &new.0.pem();
-    let [[_, old_certificate, old_key], renewed] = [&old, &new].map(|it| issued(it, "127.0.0.1"));
+    let [[_, old_certificate, old_key], renewed] =
+        [&old, &new].map(|authority| issued(authority, "127.0.0.1"));
     folder.write(&[old.0.pem(), old_certificate, old_key]);
     let identity = folder.identity();
     let server = Server::start(Security::Tls(identity.clone())).await;
@@ -167,11 +168,12 @@ fn the_dates_are_those_of_the_path_to_the_authority() {
     };
     let root = authority(2000, 2400, None);
     let bundle = [&authority(2000, 2100, None), &root, &authority(2000, 2900, None)];
-    let bundle = bundle.map(|it| it.0.pem()).concat();
+    let bundle = bundle.map(|authority| authority.0.pem()).concat();
     let unneeded = authority(2000, 2001, Some(&root));
     for (middle_ends, expected) in [(2200, [2005, 2200]), (2350, [1975, 2300])] {
         let middle = authority(2005, middle_ends, Some(&root));
-        let (own, key) = middle.issue("silo", |it| it.not_after = date_time_ymd(2300, 1, 1));
+        let (own, key) =
+            middle.issue("silo", |params| params.not_after = date_time_ymd(2300, 1, 1));
         let chain = own + &unneeded.0.pem() + &middle.0.pem();
         let identity = Identity::from_pem(&bundle, chain, key).unwrap();
         assert_eq!([identity.valid_from(), identity.expires_at()], expected.map(year));

@@ -5,22 +5,22 @@ use std::{collections::BTreeMap, time::Duration};
 use super::view::{Member, SiloId, View};
 
 #[derive(Default)]
-pub(super) struct Watch {
+pub(super) struct FailureDetector {
     /// Each member's heartbeat, and when this silo first saw that value.
     beats: BTreeMap<SiloId, (Option<i64>, Duration)>,
     /// Since when each complaint has stood with both of its sides beating.
     complaints: BTreeMap<(SiloId, SiloId), Duration>,
 }
 
-impl Watch {
+impl FailureDetector {
     /// `now` is when the answer came, which is after any heartbeat in it was sent.
     pub(super) fn observe(&mut self, now: Duration, view: &View, beats: &BTreeMap<SiloId, i64>) {
-        let sighting = |member: &Member| {
+        let observation = |member: &Member| {
             let beat = beats.get(&member.id).copied();
             let earlier = self.beats.get(&member.id).filter(|(seen, _)| *seen == beat);
             (member.id, earlier.copied().unwrap_or((beat, now)))
         };
-        self.beats = view.members.iter().map(sighting).collect();
+        self.beats = view.members.iter().map(observation).collect();
 
         // A silent member is left to eviction: its accuser must not be condemned in its place.
         let is_beating = |id| view.member(id).is_some_and(|member| !self.is_silent(member, now));
@@ -54,7 +54,7 @@ impl Watch {
 
     /// Of the sides of complaints that have outlasted their grace, one that nobody has ever reached.
     /// Otherwise the one that is in the most complaints, and the youngest of those.
-    pub(super) fn culprit(&self, view: &View) -> Option<SiloId> {
+    pub(super) fn member_to_condemn(&self, view: &View) -> Option<SiloId> {
         let mut tally = BTreeMap::<SiloId, (bool, usize)>::new();
         for (&(by, of), &since) in &self.complaints {
             let (Some(accuser), Some(accused)) = (view.member(by), view.member(of)) else {
@@ -64,14 +64,15 @@ impl Watch {
                 continue;
             }
             let grace = accuser.timings.permit.max(accused.timings.permit) / 2;
-            let has_stood = [by, of].iter().all(|id| self.beats[id].1 >= since + grace);
+            let is_overdue = [by, of].iter().all(|id| self.beats[id].1 >= since + grace);
             for id in [by, of] {
                 let (is_due, count) = tally.entry(id).or_default();
-                *is_due |= has_stood;
+                *is_due |= is_overdue;
                 *count += 1;
             }
         }
-        let sides = view.members.iter().filter_map(|it| Some((it.id, *tally.get(&it.id)?)));
+        let sides =
+            view.members.iter().filter_map(|member| Some((member.id, *tally.get(&member.id)?)));
         let due = sides.filter(|(_, (is_due, _))| *is_due);
         due.max_by_key(|(id, (_, count))| (self.is_unreached(*id), *count)).map(|(id, _)| id)
     }

@@ -24,9 +24,9 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::lane::{Flight, Return};
+use super::queue::{NotStarted, SentCall};
 use crate::{
-    check::{Check, Refusal},
+    check::{DatabaseCheck, PeerError},
     frame::{self, ABANDONABLE, ToCaller, ToHost},
     node::Node,
     outbox::Outbox,
@@ -35,23 +35,23 @@ use crate::{
 };
 
 /// The most unanswered calls on one connection. More wait in their lanes.
-pub(crate) const MOST_CALLS: usize = 131_072;
+pub(crate) const MAX_CALLS: usize = 131_072;
 const REDIAL: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(500)];
 /// How long a closed link is still read, if it has calls out.
 const LAST_READ: Duration = Duration::from_millis(100);
 const SILENT: &str = "it has stopped answering";
 const CLOSED: &str = "it closed the connection";
-const DEPARTED: &str = "it, or this silo, is no longer a member";
+const NOT_A_MEMBER: &str = "it, or this silo, is no longer a member";
 
-pub(crate) struct Link {
-    pub(crate) peer: SiloId,
+pub(crate) struct PeerConnection {
+    pub(crate) id: SiloId,
     pub(crate) address: String,
     /// As the peer last said, plus what has been placed there since.
     pub(crate) activations: AtomicU64,
     /// The node's ticks since the last frame. A count, so that our own pause blames no peer.
     silence: AtomicU32,
     /// Whether the peer is known to understand `Abandon`.
-    takes_abandon: AtomicBool,
+    supports_abandon: AtomicBool,
     outbox: Outbox,
     state: Mutex<State>,
     reset: Notify,
@@ -61,58 +61,58 @@ pub(crate) struct Link {
 #[derive(Default)]
 struct State {
     /// Each with its position in the outbox.
-    flights: HashMap<u64, (u64, Flight)>,
+    sent_calls: HashMap<u64, (u64, SentCall)>,
     next_id: u64,
     /// Why the last connection ended, until the next is open.
-    trouble: Option<Arc<str>>,
+    down_reason: Option<Arc<str>>,
     has_connected: bool,
     /// The trouble is that the peer uses other databases.
-    is_copy: bool,
+    uses_other_database: bool,
 }
 
-pub(crate) enum LinkStatus {
+pub(crate) enum PeerStatus {
     /// Its first attempt is under way.
     Opening,
     Up,
-    Down(Refusal),
+    Down(PeerError),
 }
 
-impl Link {
+impl PeerConnection {
     /// Dials the peer, again and again, until the link is closed.
-    pub(crate) fn open(node: &Arc<Node>, peer: &Member, me: Option<SiloId>) -> Arc<Self> {
-        let (activations, silence, takes_abandon, outbox, state, reset) = Default::default();
-        let (address, closed) = (peer.profile.address.clone(), node.closed.child_token());
-        let link = Arc::new(Self {
-            peer: peer.id,
+    pub(crate) fn open(node: &Arc<Node>, member: &Member, me: Option<SiloId>) -> Arc<Self> {
+        let (activations, silence, supports_abandon, outbox, state, reset) = Default::default();
+        let (address, closed) = (member.profile.address.clone(), node.closed.child_token());
+        let peer = Arc::new(Self {
+            id: member.id,
             address,
             activations,
             silence,
-            takes_abandon,
+            supports_abandon,
             outbox,
             state,
             reset,
             closed,
         });
-        let (node, dialler) = (Arc::clone(node), Dialler(Arc::clone(&link)));
+        let (node, guard) = (Arc::clone(node), CloseOnDrop(Arc::clone(&peer)));
         node.runtime.clone().spawn(async move {
             tokio::select! {
                 biased;
-                () = dialler.0.given_up() => {}
-                () = dialler.0.keep_up(&node, me) => {}
+                () = guard.0.closed_and_read() => {}
+                () = guard.0.stay_connected(&node, me) => {}
             }
         });
-        link
+        peer
     }
 
     pub(crate) fn close(&self) {
-        self.state.lock().trouble = Some(self.describe(DEPARTED));
+        self.state.lock().down_reason = Some(self.describe(NOT_A_MEMBER));
         self.closed.cancel();
     }
 
     /// A silo that was busy may learn that its peer has left before it has read the last answers.
-    async fn given_up(&self) {
+    async fn closed_and_read(&self) {
         self.closed.cancelled().await;
-        if !self.state.lock().flights.is_empty() {
+        if !self.state.lock().sent_calls.is_empty() {
             sleep(LAST_READ).await;
         }
     }
@@ -126,60 +126,62 @@ impl Link {
     }
 
     pub(crate) fn is_down(&self) -> bool {
-        self.state.lock().trouble.is_some()
+        self.state.lock().down_reason.is_some()
     }
 
     /// A peer that has been silent for `limit` ticks counts as down.
-    pub(crate) fn status(&self, limit: u32) -> LinkStatus {
+    pub(crate) fn status(&self, limit: u32) -> PeerStatus {
         let state = self.state.lock();
-        match &state.trouble {
-            Some(trouble) if state.is_copy => LinkStatus::Down(Refusal::Copy(trouble.to_string())),
-            Some(trouble) => LinkStatus::Down(Refusal::Inconclusive(trouble.to_string())),
-            None if !state.has_connected => LinkStatus::Opening,
-            None if self.silence.load(Relaxed) < limit => LinkStatus::Up,
-            None => LinkStatus::Down(Refusal::Inconclusive(self.describe(SILENT).to_string())),
+        match &state.down_reason {
+            Some(down_reason) if state.uses_other_database => {
+                PeerStatus::Down(PeerError::OtherDatabase(down_reason.to_string()))
+            }
+            Some(down_reason) => PeerStatus::Down(PeerError::Inconclusive(down_reason.to_string())),
+            None if !state.has_connected => PeerStatus::Opening,
+            None if self.silence.load(Relaxed) < limit => PeerStatus::Up,
+            None => PeerStatus::Down(PeerError::Inconclusive(self.describe(SILENT).to_string())),
         }
     }
 
     /// Gives the call back, with the reason, if it cannot go now.
     #[allow(clippy::result_large_err, reason = "the call is only handed back")]
-    pub(super) fn send(self: &Arc<Self>, flight: Flight) -> Result<(), (Flight, Arc<str>)> {
+    pub(super) fn send(self: &Arc<Self>, sent: SentCall) -> Result<(), (SentCall, Arc<str>)> {
         let mut state = self.state.lock();
-        if let Some(trouble) = &state.trouble {
-            return Err((flight, Arc::clone(trouble)));
+        if let Some(down_reason) = &state.down_reason {
+            return Err((sent, Arc::clone(down_reason)));
         }
-        if state.flights.len() >= MOST_CALLS || self.outbox.is_full() {
-            return Err((flight, format!("the connection to {} is full", self.address).into()));
+        if state.sent_calls.len() >= MAX_CALLS || self.outbox.is_full() {
+            return Err((sent, format!("the connection to {} is full", self.address).into()));
         }
-        let is_abandonable = flight.call().sees_abandonment();
+        let is_abandonable = sent.call().sees_abandonment();
         let id = state.next_id | if is_abandonable { ABANDONABLE } else { 0 };
         state.next_id += 1;
-        let position = self.outbox.push(&ToHost::Call(id, flight.frame()));
-        if is_abandonable && self.takes_abandon.load(Relaxed) {
-            self.report_abandonment(id, &flight);
+        let position = self.outbox.push(&ToHost::Call(id, sent.frame()));
+        if is_abandonable && self.supports_abandon.load(Relaxed) {
+            self.report_abandonment(id, &sent);
         }
-        state.flights.insert(id, (position, flight));
+        state.sent_calls.insert(id, (position, sent));
         Ok(())
     }
 
-    fn report_abandonment(self: &Arc<Self>, id: u64, flight: &Flight) {
-        let link = Arc::downgrade(self);
-        flight.call().on_abandon(move || {
-            link.upgrade().inspect(|link| _ = link.outbox.push(&ToHost::Abandon(id)));
+    fn report_abandonment(self: &Arc<Self>, id: u64, sent: &SentCall) {
+        let peer = Arc::downgrade(self);
+        sent.call().on_abandon(move || {
+            peer.upgrade().inspect(|peer| _ = peer.outbox.push(&ToHost::Abandon(id)));
         });
     }
 
     /// Also for the calls that were sent while the peer's version was unknown.
     fn start_reporting_abandonment(self: &Arc<Self>) {
         let state = self.state.lock();
-        self.takes_abandon.store(true, Relaxed);
-        for (id, (_, flight)) in state.flights.iter().filter(|(id, _)| *id & ABANDONABLE != 0) {
-            self.report_abandonment(*id, flight);
+        self.supports_abandon.store(true, Relaxed);
+        for (id, (_, sent)) in state.sent_calls.iter().filter(|(id, _)| *id & ABANDONABLE != 0) {
+            self.report_abandonment(*id, sent);
         }
     }
 
     /// Sends a frame that may be lost.
-    pub(crate) fn mention(&self, frame: &ToHost<'_>) {
+    pub(crate) fn send_best_effort(&self, frame: &ToHost<'_>) {
         if !self.outbox.is_full() {
             self.outbox.push(frame);
         }
@@ -194,22 +196,22 @@ impl Link {
         silence >= limit
     }
 
-    async fn keep_up(self: &Arc<Self>, node: &Node, me: Option<SiloId>) {
+    async fn stay_connected(self: &Arc<Self>, node: &Node, me: Option<SiloId>) {
         let (mut pause, mut is_checked, address) = (REDIAL[0], false, &*self.address);
         while !self.is_closed() {
             let ended = match self.connect(node, me, &mut is_checked).await {
                 Ok(connection) => {
                     pause = REDIAL[0];
-                    self.talk(node, connection).await.map_err(Refusal::Inconclusive)
+                    self.exchange_frames(node, connection).await.map_err(PeerError::Inconclusive)
                 }
                 Err(refusal) => Err(refusal),
             };
-            let is_copy = matches!(ended, Err(Refusal::Copy(_)));
-            let reason = ended.as_ref().err().map_or("it is leaving".into(), Refusal::to_string);
-            self.state.lock().is_copy = is_copy;
-            let earlier = self.recall(&reason, ended.is_ok());
-            node.links_changed.notify_waiters();
-            if is_copy {
+            let uses_other_database = matches!(ended, Err(PeerError::OtherDatabase(_)));
+            let reason = ended.as_ref().err().map_or("it is leaving".into(), PeerError::to_string);
+            self.state.lock().uses_other_database = uses_other_database;
+            let earlier = self.end_calls(&reason, ended.is_ok());
+            node.peers_changed.notify_waiters();
+            if uses_other_database {
                 log_limited!(error, "actors_cluster", "", reason, "refused to call a silo");
                 // Each check costs the other cluster a write.
                 sleep(node.timings.eviction).await;
@@ -235,13 +237,13 @@ impl Link {
         node: &Node,
         me: Option<SiloId>,
         is_checked: &mut bool,
-    ) -> Result<Connection, Refusal> {
-        let (peer, address) = (self.peer, &*self.address);
+    ) -> Result<Connection, PeerError> {
+        let (peer, address) = (self.id, &*self.address);
         let hello = Hello { from: me, to: peer, epoch: node.view().epoch() };
         let connection = transport::dial(address, &node.security, &node.name, hello).await;
-        let mut connection = connection.map_err(Refusal::Inconclusive)?;
+        let mut connection = connection.map_err(PeerError::Inconclusive)?;
         if !*is_checked && node.must_check_peers() {
-            Check { node, peer, address, dial_back: None }.run(&mut connection).await?;
+            DatabaseCheck { node, peer, address, dial_back: None }.run(&mut connection).await?;
             node.note_checked(peer);
         }
         *is_checked = true;
@@ -252,7 +254,7 @@ impl Link {
     }
 
     /// `Ok` if the peer said that it has started no unanswered call.
-    async fn talk(&self, node: &Node, connection: Connection) -> Result<(), String> {
+    async fn exchange_frames(&self, node: &Node, connection: Connection) -> Result<(), String> {
         let Connection { mut frames, mut writer, .. } = connection;
         let (mut ping, (heard, has_heard)) = (Vec::new(), oneshot::channel());
         frame::encode(&ToHost::Ping { epoch: node.view().epoch() }, &mut ping);
@@ -278,8 +280,8 @@ impl Link {
                 // A silo that quits just after the handshake says no `Bye`, so calls wait for a frame.
                 let _heard = has_heard.await;
                 self.note_connection();
-                node.links_changed.notify_waiters();
-                self.outbox.write_to(writer, || self.state.lock().flights.len() > 1).await
+                node.peers_changed.notify_waiters();
+                self.outbox.write_to(writer, || self.state.lock().sent_calls.len() > 1).await
             };
             // What the peer has sent is still worth reading, and the reader sees the end too.
             let _failed = write.await;
@@ -295,24 +297,23 @@ impl Link {
 
     fn note_connection(&self) {
         let mut state = self.state.lock();
-        (state.trouble, state.has_connected) = (None, true);
+        (state.down_reason, state.has_connected) = (None, true);
     }
 
     /// False for the last frame.
     fn receive(&self, node: &Node, frame: ToCaller<'_>) -> bool {
-        let flight =
-            |id| self.state.lock().flights.remove(&id).map(|(_, flight)| flight).into_iter();
+        let sent = |id| self.state.lock().sent_calls.remove(&id).map(|(_, sent)| sent).into_iter();
         match frame {
-            ToCaller::Done(id, value) => flight(id).for_each(|it| it.answer(value)),
+            ToCaller::Done(id, value) => sent(id).for_each(|it| it.reply(value)),
             ToCaller::Failed { id, kind, may_have_run, cause } => {
-                flight(id).for_each(|it| it.fail(frame::fault(kind, may_have_run, cause)));
+                sent(id).for_each(|it| it.fail(frame::call_error(kind, may_have_run, cause)));
             }
             ToCaller::Elsewhere(id, host) => {
-                flight(id).for_each(|it| it.come_back(Return::Sent(host)))
+                sent(id).for_each(|it| it.requeue(NotStarted::Redirected(host)))
             }
             ToCaller::Pong { epoch, activations } => {
                 self.activations.store(activations, Relaxed);
-                node.hear_of(epoch);
+                node.observe_epoch(epoch);
             }
             ToCaller::Bye => return false,
             ToCaller::Checked(_) => {}
@@ -321,31 +322,31 @@ impl Link {
     }
 
     /// Ends the calls of a connection that has ended, and gives the trouble before this one.
-    fn recall(&self, reason: &str, none_started: bool) -> Option<Arc<str>> {
-        let trouble = self.describe(reason);
+    fn end_calls(&self, reason: &str, none_started: bool) -> Option<Arc<str>> {
+        let down_reason = self.describe(reason);
         let mut state = self.state.lock();
-        let earlier = state.trouble.replace(Arc::clone(&trouble));
-        let (flights, unsent) = (std::mem::take(&mut state.flights), self.outbox.clear());
+        let earlier = state.down_reason.replace(Arc::clone(&down_reason));
+        let (sent_calls, unsent) = (std::mem::take(&mut state.sent_calls), self.outbox.clear());
         drop(state);
         let (returned, lost): (Vec<_>, Vec<_>) =
-            flights.into_values().partition(|(position, _)| none_started || *position >= unsent);
+            sent_calls.into_values().partition(|(position, _)| none_started || *position >= unsent);
         // These first, so that no lane sends a later call ahead of them.
-        for (_, flight) in returned {
-            flight.come_back(Return::Unsent(Arc::clone(&trouble)));
+        for (_, sent) in returned {
+            sent.requeue(NotStarted::Unsent(Arc::clone(&down_reason)));
         }
-        for (_, flight) in lost {
-            flight.fail(CallError::maybe_run(ErrorKind::Unreachable).because(&*trouble));
+        for (_, sent) in lost {
+            sent.fail(CallError::maybe_run(ErrorKind::Unreachable).because(&*down_reason));
         }
         earlier
     }
 }
 
 /// Ends the link's calls with its task, even if that is dropped with its runtime.
-struct Dialler(Arc<Link>);
+struct CloseOnDrop(Arc<PeerConnection>);
 
-impl Drop for Dialler {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.close();
-        self.0.recall(DEPARTED, false);
+        self.0.end_calls(NOT_A_MEMBER, false);
     }
 }

@@ -20,8 +20,8 @@ use tokio::{
 
 use super::Node;
 use crate::{
-    calls::KindRoutes,
-    check::Refusal,
+    calls::GrainTypeRouter,
+    check::PeerError,
     frame::ToHost,
     hosting,
     protocol::{Profile, SiloId, Status, View},
@@ -30,7 +30,7 @@ use crate::{
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a new client waits to learn whether its backend is a copy. No call is sent until it has.
-const FIRST_LINK_TIMEOUT: Duration = Duration::from_secs(5);
+const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Node {
     /// Opens the port, and gives what others need to know of this silo.
@@ -52,20 +52,20 @@ impl Node {
             Arc::clone(&self.name),
             move |hello| admitter.admit(hello),
             move |hello, connection| {
-                server.sessions.spawn(hosting::serve(Arc::clone(&server), hello, connection));
+                server.connections.spawn(hosting::serve(Arc::clone(&server), hello, connection));
             },
         );
         let accept = self.quitting.clone().run_until_cancelled_owned(accept);
-        self.sessions.spawn(accept);
+        self.connections.spawn(accept);
         Ok(Some(Profile {
             address,
-            kinds: self.host.grain_types(),
-            has_store: self.host.has_store(),
+            grain_types: self.silo.grain_types(),
+            has_store: self.silo.has_store(),
         }))
     }
 
     fn admit(&self, hello: &Hello) -> Result<(), String> {
-        self.hear_of(hello.epoch);
+        self.observe_epoch(hello.epoch);
         if self.id() != Some(hello.to) && hello.to != self.probe_id {
             Err("the silo at this address has another id".to_owned())
         } else if self.view().has_lost(hello.from, hello.epoch) {
@@ -79,7 +79,8 @@ impl Node {
     /// Waits for a silo's first permit, or a client's first view.
     async fn await_joining(&self, joined: oneshot::Receiver<()>) -> Result<(), String> {
         let (began, mut join_states) = (Instant::now(), self.join_state.subscribe());
-        let is_copy = join_states.wait_for(|it| matches!(it.refusal, Some(Refusal::Copy(_))));
+        let uses_other_database =
+            join_states.wait_for(|it| matches!(it.refusal, Some(PeerError::OtherDatabase(_))));
         let out_of_time = async {
             sleep_until(began + JOIN_TIMEOUT).await;
             // It takes a few of their heartbeats to see that the members have all stopped.
@@ -92,7 +93,7 @@ impl Node {
         tokio::select! {
             biased;
             Ok(()) = joined => Ok(()),
-            Some(refusal) = async { is_copy.await.ok()?.refusal.clone() } => {
+            Some(refusal) = async { uses_other_database.await.ok()?.refusal.clone() } => {
                 Err(format!("will not join the cluster {name:?}: {refusal}"))
             }
             limit = out_of_time => {
@@ -125,18 +126,18 @@ impl ClusterBackend for Node {
             let profile = self.listen().await?;
             add_gauges(Arc::downgrade(&self) as Weak<dyn Gauges>);
             let address = profile.as_ref().map(|profile| profile.address.clone());
-            let ((relayed, notices), (joined, has_joined)) =
+            let ((relayed, events), (joined, has_joined)) =
                 (mpsc::unbounded_channel(), oneshot::channel());
-            self.control_inputs.get_or_init(|| (profile, relayed));
-            self.start_control();
-            self.spawn_until_closed(Arc::clone(&self).follow(notices, joined));
+            self.driver_inputs.get_or_init(|| (profile, relayed));
+            self.start_driver();
+            self.spawn_until_closed(Arc::clone(&self).follow(events, joined));
             self.spawn_until_closed(Arc::clone(&self).watch_certificate(address.clone()));
             let Some(address) = address else {
                 self.await_joining(has_joined).await?;
-                return Ok(self.await_first_link(FIRST_LINK_TIMEOUT).await?);
+                return Ok(self.await_first_connection(FIRST_CONNECTION_TIMEOUT).await?);
             };
             self.spawn_until_closed(Arc::clone(&self).await_being_reached(address.clone()));
-            self.spawn_until_closed(Arc::clone(&self).seek_admission(address));
+            self.spawn_until_closed(Arc::clone(&self).seek_sponsor(address));
             self.spawn_until_closed(Arc::clone(&self).watch_store());
             self.await_joining(has_joined).await?;
             self.await_first_dial().await;
@@ -144,38 +145,40 @@ impl ClusterBackend for Node {
         })
     }
 
-    fn routes(self: Arc<Self>, kind: &str) -> Arc<dyn RemoteRouter> {
+    fn routes(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter> {
         let mut routes = self.routes.lock();
-        if let Some(known) = routes.get(kind) {
+        if let Some(known) = routes.get(grain_type) {
             return known.clone();
         }
-        let placement = self.settings.placements.get(kind).unwrap_or(&self.settings.placement);
-        let new = KindRoutes::new(Arc::clone(&self), kind, Arc::clone(placement));
+        let placement =
+            self.settings.placements.get(grain_type).unwrap_or(&self.settings.placement);
+        let new = GrainTypeRouter::new(Arc::clone(&self), grain_type, Arc::clone(placement));
         if !self.is_closed() {
-            routes.insert(kind.to_owned(), Arc::clone(&new));
+            routes.insert(grain_type.to_owned(), Arc::clone(&new));
         }
         new
     }
 
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>) {
         let (view, me) = (self.view(), self.id());
-        let kinds: BTreeSet<_> = view.members().iter().flat_map(|it| &it.profile.kinds).collect();
+        let grain_types: BTreeSet<_> =
+            view.members().iter().flat_map(|it| &it.profile.grain_types).collect();
         let is_mine = |partition: &u16| me.is_some() && scheduler_of(&view, *partition) == me;
-        (kinds.into_iter().cloned().collect(), (0..PARTITIONS).filter(is_mine).collect())
+        (grain_types.into_iter().cloned().collect(), (0..PARTITIONS).filter(is_mine).collect())
     }
 
     fn announce_reminder(&self, partition: u16) {
         match scheduler_of(&self.view(), partition) {
-            Some(peer) if Some(peer) != self.id() => self.mention(peer, &ToHost::Reminder),
-            _ => self.host.poll_reminders(),
+            Some(peer) if Some(peer) != self.id() => self.send_best_effort(peer, &ToHost::Reminder),
+            _ => self.silo.poll_reminders(),
         }
     }
 
     fn leave(self: Arc<Self>) -> BoxFuture<'static, ()> {
         self.is_leaving.store(true, SeqCst);
         Box::pin(async move {
-            if let Some(control) = self.control().filter(|_| !self.settings.is_client) {
-                control.leave().await;
+            if let Some(driver) = self.driver().filter(|_| !self.settings.is_client) {
+                driver.leave().await;
             }
         })
     }
@@ -187,12 +190,12 @@ impl ClusterBackend for Node {
     fn quit(self: Arc<Self>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             // A turn on the blocking pool may still be running.
-            self.tenure().inspect(|tenure| tenure.permit.revoke());
+            self.session().inspect(|session| session.permit.revoke());
             // Callers read their last answers before they can see that this silo has gone.
             self.is_quitting.store(true, SeqCst);
             self.quitting.cancel();
-            self.sessions.close();
-            self.sessions.wait().await;
+            self.connections.close();
+            self.connections.wait().await;
             self.quit_view().await;
         })
     }
@@ -201,8 +204,8 @@ impl ClusterBackend for Node {
         self.is_closed.store(true, SeqCst);
         self.quitting.cancel();
         self.closed.cancel();
-        let _control = self.control.lock().take();
-        self.end_tenure();
+        let _driver = self.driver.lock().take();
+        self.end_session();
         let routes = std::mem::take(&mut *self.routes.lock());
         routes.values().for_each(|routes| routes.clear());
     }

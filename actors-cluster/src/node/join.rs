@@ -16,13 +16,13 @@ use tokio::time::timeout;
 
 use super::Node;
 use crate::{
-    check::{Check, Outcome, Refusal},
-    protocol::{Admission, Member, SiloId, View},
+    check::{CheckOutcome, DatabaseCheck, PeerError},
+    protocol::{JoinApproval, Member, SiloId, View},
     transport::{self, Connection, Hello},
 };
 
 /// The most members that are asked in one round.
-const MOST_ASKED: usize = 8;
+const MAX_ASKED: usize = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 /// Some networks drop what a machine sends to its own public address, so silence proves nothing.
 const SELF_DIAL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -30,7 +30,7 @@ const SELF_DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(super) struct JoinState {
     /// Why the last round found no sponsor.
-    pub(super) refusal: Option<Refusal>,
+    pub(super) refusal: Option<PeerError>,
     /// Whether anybody has reached this silo at its advertised address. `None` before the first try.
     pub(super) reached: Option<Result<(), String>>,
     pub(super) unchecked: Vec<SiloId>,
@@ -70,7 +70,7 @@ impl Node {
         self.join_state.send_if_modified(|join_state| {
             let is_open = join_state.reached != Some(Ok(()));
             if is_open {
-                self.control().inspect(|control| control.set_unreached(outcome.is_err()));
+                self.driver().inspect(|driver| driver.set_unreached(outcome.is_err()));
                 join_state.reached = Some(outcome);
             }
             is_open
@@ -86,32 +86,32 @@ impl Node {
         });
     }
 
-    pub(super) fn forget_departed(&self, view: &View) {
+    pub(super) fn forget_former_members(&self, view: &View) {
         let is_member = |id: &SiloId| view.member(*id).is_some();
         self.join_state.send_modify(|join_state| join_state.unchecked.retain(is_member));
     }
 
     /// Looks for a sponsor whenever the silo is no member.
-    pub(super) async fn seek_admission(self: Arc<Self>, address: String) {
+    pub(super) async fn seek_sponsor(self: Arc<Self>, address: String) {
         let (mut views, mut pause, mut logged) = (self.views(), FIRST_PAUSE, None);
         let longest_pause = self.timings.heartbeat / 2;
         loop {
             let view = Arc::clone(&views.borrow_and_update());
-            let control = self.control().filter(|it| self.id().is_none() && !it.may_join());
-            let Some(control) = control.filter(|_| !view.members().is_empty()) else {
+            let driver = self.driver().filter(|it| self.id().is_none() && !it.may_join());
+            let Some(driver) = driver.filter(|_| !view.members().is_empty()) else {
                 (pause, logged) = (FIRST_PAUSE, None);
                 let _either = timeout(longest_pause, views.changed()).await;
                 continue;
             };
             let found = self.find_sponsor(&view, &address).await;
-            let admission = match &found {
-                Ok((id, _)) => Admission::Sponsored(*id),
-                Err(Refusal::Copy(_)) => Admission::Pending,
-                Err(Refusal::Inconclusive(_)) => Admission::Unanswered,
+            let approval = match &found {
+                Ok((id, _)) => JoinApproval::Sponsored(*id),
+                Err(PeerError::OtherDatabase(_)) => JoinApproval::Pending,
+                Err(PeerError::Inconclusive(_)) => JoinApproval::Unanswered,
             };
             // A member that has only just joined may refuse a first try.
             let reason = found.as_ref().err().filter(|_| pause >= longest_pause);
-            if let Some(reason) = reason.map(Refusal::to_string)
+            if let Some(reason) = reason.map(PeerError::to_string)
                 && logged.replace(reason.clone()).is_none_or(|logged| logged != reason)
             {
                 tracing::warn!(target: "actors_cluster", reason, "this silo cannot join yet");
@@ -120,8 +120,8 @@ impl Node {
                 join_state.refusal = found.as_ref().err().cloned();
                 join_state.sponsor = found.ok().and_then(|(id, its)| Some((id, its?)));
             });
-            control.set_admission(admission);
-            drop(control);
+            driver.set_approval(approval);
+            drop(driver);
             let _either = timeout(pause, views.changed()).await;
             pause = (pause * 2).min(longest_pause);
         }
@@ -132,32 +132,32 @@ impl Node {
         &self,
         view: &View,
         address: &str,
-    ) -> Result<(SiloId, Option<Vec<SiloId>>), Refusal> {
-        let mut members = Vec::from_iter(view.sponsors(self.host.has_store()));
+    ) -> Result<(SiloId, Option<Vec<SiloId>>), PeerError> {
+        let mut members = Vec::from_iter(view.sponsors(self.silo.has_store()));
         fastrand::shuffle(&mut members);
-        let attempts = members.iter().take(MOST_ASKED).map(|member| self.ask(member, address));
+        let attempts = members.iter().take(MAX_ASKED).map(|member| self.ask(member, address));
         let errors = match first_to_succeed(attempts.collect()).await {
-            Ok(verdict) => return verdict.map(|(id, unchecked)| (id, Some(unchecked))),
+            Ok(delivery) => return delivery.map(|(id, unchecked)| (id, Some(unchecked))),
             Err(errors) => errors,
         };
         let (mut causes, mut without_checks) = (Vec::new(), None);
         for error in errors {
             match error {
                 // This outranks a member without checks, which has not tried to dial.
-                SponsorError::NotReached(cause) => return Err(Refusal::Inconclusive(cause)),
+                SponsorError::NotReached(cause) => return Err(PeerError::Inconclusive(cause)),
                 SponsorError::HasNoChecks(id) => without_checks = Some(id),
                 SponsorError::Failed(cause) => causes.push(cause),
             }
         }
         if let Some(id) = without_checks {
             return match self.dial_self(address).await {
-                Some(Err(cause)) => Err(Refusal::Inconclusive(unreachable(&cause))),
+                Some(Err(cause)) => Err(PeerError::Inconclusive(unreachable(&cause))),
                 Some(Ok(())) | None => Ok((id, None)),
             };
         }
         // Last come those of members that answered, which say the most.
         causes.sort();
-        Err(Refusal::Inconclusive(causes.pop().unwrap_or_default()))
+        Err(PeerError::Inconclusive(causes.pop().unwrap_or_default()))
     }
 
     /// `Ok` if no other member need be asked.
@@ -165,7 +165,7 @@ impl Node {
         &self,
         member: &Member,
         own_address: &str,
-    ) -> Result<Result<(SiloId, Vec<SiloId>), Refusal>, SponsorError> {
+    ) -> Result<Result<(SiloId, Vec<SiloId>), PeerError>, SponsorError> {
         let (peer, address) = (member.id, &*member.profile.address);
         if address == own_address {
             return Err(SponsorError::Failed(format!(
@@ -174,14 +174,18 @@ impl Node {
             )));
         }
         let mut connection = self.dial(address, peer).await.map_err(SponsorError::Failed)?;
-        let check =
-            Check { node: self, peer, address, dial_back: Some((own_address, self.probe_id)) };
+        let check = DatabaseCheck {
+            node: self,
+            peer,
+            address,
+            dial_back: Some((own_address, self.probe_id)),
+        };
         match check.run(&mut connection).await {
-            Ok(Outcome::Passed { unchecked }) => Ok(Ok((peer, unchecked))),
-            Ok(Outcome::NotReached(cause)) => Err(SponsorError::NotReached(cause)),
-            Ok(Outcome::Unsupported) => Err(SponsorError::HasNoChecks(peer)),
-            Err(Refusal::Inconclusive(cause)) => Err(SponsorError::Failed(cause)),
-            Err(copy) => Ok(Err(copy)),
+            Ok(CheckOutcome::Passed { unchecked }) => Ok(Ok((peer, unchecked))),
+            Ok(CheckOutcome::NotReached(cause)) => Err(SponsorError::NotReached(cause)),
+            Ok(CheckOutcome::Unsupported) => Err(SponsorError::HasNoChecks(peer)),
+            Err(PeerError::Inconclusive(cause)) => Err(SponsorError::Failed(cause)),
+            Err(other_database) => Ok(Err(other_database)),
         }
     }
 

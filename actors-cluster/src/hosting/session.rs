@@ -19,7 +19,7 @@ use crate::{
 /// A lease, or the silo that has the grain if that is known.
 type Grant = Result<Arc<Lease>, Option<SiloId>>;
 
-pub(crate) struct Tenure {
+pub(crate) struct MemberSession {
     pub(crate) id: SiloId,
     pub(crate) permit: Arc<Permit>,
     pub(crate) ended: CancellationToken,
@@ -32,7 +32,7 @@ struct State {
     outputs: Vec<Output>,
 }
 
-impl Tenure {
+impl MemberSession {
     pub(crate) fn new(node: &Node, id: SiloId, view: Arc<View>, permit: Arc<Permit>) -> Arc<Self> {
         // These go out with the next step, once there are links.
         let mut outputs = Vec::new();
@@ -50,26 +50,26 @@ impl Tenure {
         if self.permit.is_revoked() {
             return;
         }
-        let (mut state, mut answers) = (self.state.lock(), Vec::new());
+        let (mut state, mut replies) = (self.state.lock(), Vec::new());
         let State { directory, registering, outputs } = &mut *state;
         step(directory, outputs);
         for output in outputs.drain(..) {
             match output {
                 Output::Send { to, message } => {
-                    node.mention(to, &ToHost::Directory(&message.encode()))
+                    node.send_best_effort(to, &ToHost::Directory(&message.encode()))
                 }
                 Output::NeedView => node.refresh(),
                 Output::Refused { grain, winner } => {
-                    answers.push((registering.remove(&grain), Err(Some(winner))));
+                    replies.push((registering.remove(&grain), Err(Some(winner))));
                 }
                 Output::Granted { grain, serial } => {
-                    answers.push((registering.remove(&grain), Ok(self.lease(node, grain, serial))));
+                    replies.push((registering.remove(&grain), Ok(self.lease(node, grain, serial))));
                 }
             }
         }
         // A lease that nobody takes steps the directory as it is dropped.
         drop(state);
-        for (waiting, grant) in answers {
+        for (waiting, grant) in replies {
             let _unwanted = waiting.map(|waiting| waiting.send(grant));
         }
     }
@@ -83,7 +83,7 @@ impl Tenure {
 
     /// Asks the directory for a grain. At most one such request for each grain may be under way.
     pub(super) async fn register(node: &Arc<Node>, grain: GrainId) -> Grant {
-        let this = node.tenure().ok_or(None)?;
+        let this = node.session().ok_or(None)?;
         let (waiting, grant) = oneshot::channel();
         this.state.lock().registering.insert(grain.clone(), waiting);
         this.step(node, |directory, out| directory.register(grain, out));

@@ -20,11 +20,11 @@ use tokio::{
 pub(crate) use crate::protocol::Event;
 use crate::{
     Membership, Timings, control_thread,
-    protocol::{Admission, Agent, Profile, Reply, Request, SiloId, Step},
+    protocol::{Agent, BackendReply, BackendRequest, JoinApproval, Profile, SiloId, Step},
 };
 
 /// Keeps one silo in its cluster, or one client informed. Dropping it is like a crash.
-pub(crate) struct Control {
+pub(crate) struct MembershipDriver {
     shared: Arc<Shared>,
     /// It closes when the task ends.
     progress: watch::Receiver<Progress>,
@@ -58,7 +58,7 @@ impl Shared {
     }
 }
 
-impl Control {
+impl MembershipDriver {
     /// A client has no `profile`. `on_event` runs on the control thread, with no lock held, and
     /// must not block.
     pub(crate) fn start(
@@ -71,7 +71,7 @@ impl Control {
         // The system's entropy, since silos that start in step must still draw different ids.
         let agent = Agent::new(timings, profile, RandomState::new().hash_one(()));
         let (shared, (report, progress)) = (Shared::new(agent), watch::channel(<_>::default()));
-        let task = drive(shared.clone(), cluster, backend, report, on_event);
+        let task = run(shared.clone(), cluster, backend, report, on_event);
         Self { shared, progress, task: control_thread::runtime().spawn(task) }
     }
 
@@ -102,8 +102,8 @@ impl Control {
         self.shared.agent().beat_of(member)
     }
 
-    pub(crate) fn set_admission(&self, admission: Admission) {
-        self.tell(|agent| agent.set_admission(admission));
+    pub(crate) fn set_approval(&self, approval: JoinApproval) {
+        self.tell(|agent| agent.set_approval(approval));
     }
 
     pub(crate) fn set_unreached(&self, is_unreached: bool) {
@@ -142,13 +142,13 @@ impl Control {
     }
 }
 
-impl Drop for Control {
+impl Drop for MembershipDriver {
     fn drop(&mut self) {
         self.task.abort();
     }
 }
 
-async fn drive(
+async fn run(
     shared: Arc<Shared>,
     cluster: Arc<str>,
     backend: Arc<dyn Membership>,
@@ -171,8 +171,8 @@ async fn drive(
                 let number = shared.calls.fetch_add(1, SeqCst) + 1;
                 let reply = call(&*backend, &cluster, &request, limit).await;
                 match (request, &reply) {
-                    (Request::Read, Ok(_)) => progress.last_read = number,
-                    (Request::Beat { beat, .. }, Ok(Reply::Written(true))) => {
+                    (BackendRequest::Read, Ok(_)) => progress.last_read = number,
+                    (BackendRequest::Beat { beat, .. }, Ok(BackendReply::Written(true))) => {
                         (progress.last_beat, progress.beat) = (number, beat);
                     }
                     _ => {}
@@ -198,16 +198,18 @@ async fn drive(
 async fn call(
     backend: &dyn Membership,
     cluster: &str,
-    request: &Request,
+    request: &BackendRequest,
     limit: Duration,
-) -> Result<Reply, String> {
+) -> Result<BackendReply, String> {
     let call = async {
         match request {
-            Request::Read => backend.read(cluster).await.map(Reply::Read),
-            Request::Beat { tag, member, beat } => {
-                backend.beat(cluster, *tag, *member, *beat).await.map(Reply::Written)
+            BackendRequest::Read => backend.read(cluster).await.map(BackendReply::Read),
+            BackendRequest::Beat { tag, member, beat } => {
+                backend.beat(cluster, *tag, *member, *beat).await.map(BackendReply::Written)
             }
-            Request::Change(change) => backend.change(cluster, change).await.map(Reply::Written),
+            BackendRequest::Change(change) => {
+                backend.change(cluster, change).await.map(BackendReply::Written)
+            }
         }
     };
     match timeout(limit, AssertUnwindSafe(call).catch_unwind()).await {
@@ -248,8 +250,8 @@ mod tests {
         for (millis, fails) in [(3999, false), (4001, true)] {
             let shared = Shared::new(Agent::new(Timings::default(), None, 1));
             let (backend, report) = (Arc::new(Slow(Duration::from_millis(millis))), <_>::default());
-            let run = drive(shared.clone(), "shop".into(), backend, report, Box::new(drop));
-            timeout(Duration::from_millis(4002), run).await.unwrap_err();
+            let running = run(shared.clone(), "shop".into(), backend, report, Box::new(drop));
+            timeout(Duration::from_millis(4002), running).await.unwrap_err();
             assert_eq!(shared.agent().last_error().is_some(), fails);
         }
     }
