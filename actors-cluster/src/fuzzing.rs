@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::frame::{self, ToCaller, ToHost};
+use crate::transport::frame::{self, ToCaller, ToHost};
 pub use crate::{
     protocol::fuzzing::{directory, view},
     transport::fuzzing::handshake,

@@ -6,29 +6,20 @@
 //!
 //! Start with [`Cluster`], [`Identity`] and [`Client`].
 
-mod calls;
-mod check;
-mod client;
-mod cluster;
-mod control_thread;
-mod driver;
-mod frame;
-#[cfg(test)]
-mod frozen_clock;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
-mod hosting;
+mod inbound;
 pub mod membership;
 mod node;
-mod outbox;
+mod outbound;
 pub mod placement;
 mod protocol;
 #[cfg(test)]
 #[path = "../tests/samples/mod.rs"]
 mod samples;
-mod status;
-mod timings;
+mod state;
+mod sys;
 mod transport;
 
 #[cfg(feature = "etcd-no-provider")]
@@ -36,12 +27,14 @@ pub use crate::membership::etcd::EtcdMembership;
 #[cfg(feature = "postgres-no-provider")]
 pub use crate::membership::postgres::{PostgresMembership, builder::PostgresMembershipBuilder};
 pub use crate::{
-    client::Client,
-    cluster::Cluster,
     membership::{Membership, MembershipError, memory::MemoryMembership},
+    node::{
+        client::Client,
+        cluster::Cluster,
+        status::{ClusterStatus, MemberStatus},
+    },
     placement::Placement,
-    status::{ClusterStatus, MemberStatus},
-    timings::Timings,
+    protocol::Timings,
     transport::{Identity, IdentityError},
 };
 

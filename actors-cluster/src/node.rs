@@ -2,11 +2,14 @@
 
 mod backend;
 mod certificate;
+pub(crate) mod client;
+pub(crate) mod cluster;
 mod events;
 mod join;
 #[cfg(test)]
 mod limits;
 mod readiness;
+pub(crate) mod status;
 
 use std::{
     collections::HashMap,
@@ -28,12 +31,11 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::{events::PermitEvent, join::JoinState};
 use crate::{
     Cluster, Timings,
-    calls::{GrainTypeRouter, PeerConnection, Target, Traffic},
-    driver::MembershipDriver,
-    frame::ToHost,
-    hosting::{Inbound, MemberSession},
+    inbound::{Inbound, MemberSession},
+    outbound::{GrainTypeRouter, PeerConnection, Target, Traffic},
     protocol::{Profile, SiloId, View},
-    transport::Security,
+    state::driver::MembershipDriver,
+    transport::{Security, frame::ToHost},
 };
 
 pub(crate) struct Node {

@@ -15,9 +15,11 @@ mod samples;
 mod simulation;
 #[cfg(test)]
 mod tests;
+mod timings;
 mod view;
 mod view_format;
 
+pub use self::timings::Timings;
 pub(crate) use self::{
     agent::{Agent, BackendReply, BackendRequest, Event, JoinApproval, Step},
     directory::{Directory, Output},

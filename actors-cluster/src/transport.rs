@@ -1,12 +1,13 @@
 //! Connections between silos, and from clients: TCP, mutual TLS, a handshake, and then frames.
 
 mod accept;
-pub(crate) mod address;
 mod dial;
+pub(crate) mod frame;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod handshake;
 mod identity;
+mod outbox;
 #[cfg(test)]
 mod samples;
 #[cfg(test)]
@@ -25,7 +26,7 @@ use tokio_util::{
 };
 
 pub use self::identity::{Identity, IdentityError};
-pub(crate) use self::{accept::accept_all, address::check_address, dial::dial};
+pub(crate) use self::{accept::accept_all, dial::dial, outbox::Outbox};
 
 pub(crate) const MAX_FRAME_BYTES: usize = 17 << 20;
 /// For connecting, TLS and the handshake together, on either side.

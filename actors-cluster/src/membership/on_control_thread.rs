@@ -4,7 +4,7 @@ use actors_grains::__private::BoxError;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::MembershipError;
-use crate::control_thread;
+use crate::sys::control_thread;
 
 /// Runs `work` on the control thread. Dropping the future ends it.
 pub(super) async fn on_control_thread<T: Send + 'static>(

@@ -20,12 +20,10 @@ use tokio::{
 
 use super::Node;
 use crate::{
-    calls::GrainTypeRouter,
-    check::PeerError,
-    frame::ToHost,
-    hosting,
+    inbound,
+    outbound::{GrainTypeRouter, database_check::PeerError},
     protocol::{Profile, SiloId, Status, View},
-    transport::{self, Hello, Security},
+    transport::{self, Hello, Security, frame::ToHost},
 };
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -52,7 +50,7 @@ impl Node {
             Arc::clone(&self.name),
             move |hello| admitter.admit(hello),
             move |hello, connection| {
-                server.connections.spawn(hosting::serve(Arc::clone(&server), hello, connection));
+                server.connections.spawn(inbound::serve(Arc::clone(&server), hello, connection));
             },
         );
         let accept = self.quitting.clone().run_until_cancelled_owned(accept);

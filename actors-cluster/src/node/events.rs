@@ -13,11 +13,11 @@ use tokio::{
 
 use super::Node;
 use crate::{
-    calls::PeerConnection,
-    driver::{Event, MembershipDriver},
-    frame::ToHost,
-    hosting::MemberSession,
+    inbound::MemberSession,
+    outbound::PeerConnection,
     protocol::{Directory, SiloId, View},
+    state::driver::{Event, MembershipDriver},
+    transport::frame::ToHost,
 };
 
 pub(super) const TICKS_PER_HEARTBEAT: u32 = 4;

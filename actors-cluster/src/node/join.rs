@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use super::Node;
 use crate::{
-    check::{CheckOutcome, DatabaseCheck, PeerError},
+    outbound::database_check::{CheckOutcome, DatabaseCheck, PeerError},
     protocol::{JoinApproval, Member, SiloId, View},
     transport::{self, Connection, Hello},
 };

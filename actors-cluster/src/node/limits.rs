@@ -17,10 +17,12 @@ use tokio::{
 use super::*;
 use crate::{
     MemoryMembership,
-    frame::{self, ToCaller},
-    frozen_clock::frozen,
-    hosting::Delivery,
-    transport::{Connection, Hello, dial},
+    inbound::Delivery,
+    sys::frozen_clock::frozen,
+    transport::{
+        Connection, Hello, dial,
+        frame::{self, ToCaller},
+    },
 };
 
 #[derive(Actor, Grain)]

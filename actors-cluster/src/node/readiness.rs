@@ -9,8 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Node, events::TICKS_PER_HEARTBEAT};
 use crate::{
-    calls::PeerStatus,
-    check::PeerError,
+    outbound::{PeerStatus, database_check::PeerError},
     protocol::{SiloId, Status, View},
 };
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use actors_grains::store::{GrainId, PARTITIONS};
 
 use super::{view_format::*, *};
-use crate::{MemoryMembership, Timings, driver::MembershipDriver, membership::Snapshot};
+use crate::{MemoryMembership, Timings, membership::Snapshot, state::driver::MembershipDriver};
 
 pub(super) fn profile() -> Profile {
     Profile { address: "silo:1".into(), grain_types: vec!["account".into()], has_store: true }

@@ -16,7 +16,7 @@ use self::{
     credentials::{Credentials, Name},
     files::Files,
 };
-use super::address;
+use crate::sys::address;
 
 /// A certificate with its key, and the authorities whose certificates are let in.
 ///

@@ -13,6 +13,7 @@ use tokio::{
 use tracing::subscriber::DefaultGuard;
 
 use super::*;
+use crate::sys::address::check_address;
 
 const HELLO: Hello = Hello { from: Some(1), to: 2, epoch: u64::MAX };
 

@@ -1,7 +1,7 @@
 //! Both sides of the limits on joining, leaving and finding a host.
 
 mod far_calls;
-#[path = "../../src/frozen_clock.rs"]
+#[path = "../../src/sys/frozen_clock.rs"]
 mod frozen_clock;
 
 use std::sync::{

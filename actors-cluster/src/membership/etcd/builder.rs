@@ -9,7 +9,10 @@ use super::{
     credentials::{Credentials, Source, Sources},
     endpoints::Endpoints,
 };
-use crate::{MembershipError, control_thread, transport::address};
+use crate::{
+    MembershipError,
+    sys::{address, control_thread},
+};
 
 /// How to reach etcd. Made by [`EtcdMembership::builder`].
 ///

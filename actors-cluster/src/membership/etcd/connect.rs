@@ -16,7 +16,7 @@ use tokio_util::either::Either;
 use tonic::transport::Endpoint;
 
 use super::credentials::Current;
-use crate::transport::address;
+use crate::sys::address;
 
 /// The driver goes on connecting after its caller has given up.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);

@@ -15,8 +15,8 @@ use tokio::{sync::Mutex, time::timeout};
 
 use super::{connect::connect, credentials::Credentials};
 use crate::{
-    control_thread,
     membership::{MembershipError, on_control_thread::on_control_thread},
+    sys::control_thread,
 };
 
 /// A connection that has been silent for this long is replaced.

@@ -7,7 +7,10 @@ use serde_bytes::Bytes;
 use tokio::time::{Instant, advance, sleep};
 
 use super::*;
-use crate::{frame, frozen_clock::frozen, outbox::Outbox};
+use crate::{
+    sys::frozen_clock::frozen,
+    transport::{Outbox, frame},
+};
 
 impl Server {
     /// Connections that have said nothing. A whole handshake follows, so the server has taken them.

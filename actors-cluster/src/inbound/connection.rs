@@ -24,14 +24,16 @@ use futures::{Stream, StreamExt, future::Either, stream::FuturesUnordered};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Delivery, MemberSession, check};
+use super::{Delivery, MemberSession, database_check};
 use crate::{
-    calls::MAX_CALLS,
-    frame::{self, ABANDONABLE, ToCaller, ToHost},
     node::Node,
-    outbox::Outbox,
+    outbound::MAX_CALLS,
     protocol::{Message, SiloId},
-    transport::{Connection, Hello, is_hang_up},
+    transport::{
+        Connection, Hello, Outbox,
+        frame::{self, ABANDONABLE, ToCaller, ToHost},
+        is_hang_up,
+    },
 };
 
 /// How long a leaving silo waits for its last answers, and then for its caller to hang up.
@@ -169,7 +171,7 @@ impl InboundConnection {
                 }
                 let dial_back = dial_back.map(|(address, id)| (address.to_owned(), id));
                 return Ok(Some(Either::Right(Box::pin(async move {
-                    let reply = check::reply(&self.node, marker, dial_back, &self.outbox);
+                    let reply = database_check::reply(&self.node, marker, dial_back, &self.outbox);
                     self.node.quitting.run_until_cancelled(reply).await;
                     self.is_checking.store(false, Relaxed);
                 }))));

@@ -11,9 +11,9 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    frame::ToHost,
     node::Node,
     protocol::{Directory, Output, SiloId, View},
+    transport::frame::ToHost,
 };
 
 /// A lease, or the silo that has the grain if that is known.

@@ -8,10 +8,8 @@ use actors_grains::{
 };
 
 use crate::{
-    Identity, Membership, Placement, Timings,
-    node::Node,
-    placement::ActivationCount,
-    transport::{Security, check_address},
+    Identity, Membership, Placement, Timings, node::Node, placement::ActivationCount,
+    sys::address::check_address, transport::Security,
 };
 
 /// How to join a cluster. Give it to `Silo::builder().cluster(..)` or to [`Client::connect`](crate::Client::connect).

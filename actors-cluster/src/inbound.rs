@@ -1,7 +1,7 @@
 //! The host's side: taking requests in order, and activating a grain only if the directory agrees.
 
-mod check;
 mod connection;
+mod database_check;
 mod session;
 
 use std::{

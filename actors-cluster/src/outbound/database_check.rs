@@ -16,10 +16,13 @@ use futures::StreamExt;
 use tokio::{io::AsyncWriteExt, time::timeout};
 
 use crate::{
-    frame::{self, Checked, ToCaller, ToHost},
     node::Node,
     protocol::SiloId,
-    transport::{Connection, is_hang_up},
+    transport::{
+        Connection,
+        frame::{self, Checked, ToCaller, ToHost},
+        is_hang_up,
+    },
 };
 
 /// Enough for the member's dial back to time out. The marker's writes have the store's own limit.

@@ -7,37 +7,37 @@ use actors_grains::__private::{RemoteCall, RemoteRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::{GrainQueue, QueuedCall, Target};
-use crate::{frame, hosting::Delivery, protocol::SiloId};
+use crate::{inbound::Delivery, protocol::SiloId, transport::frame};
 
 /// A call that has left its lane.
-pub(in crate::calls) struct SentCall {
+pub(in crate::outbound) struct SentCall {
     pub(super) queue: Arc<GrainQueue>,
     pub(super) call: QueuedCall,
 }
 
 /// Why a call did not start.
-pub(in crate::calls) enum NotStarted {
+pub(in crate::outbound) enum NotStarted {
     /// Its host sent it back, perhaps with the name of another.
     Redirected(Option<SiloId>),
     Unsent(Arc<str>),
 }
 
 impl SentCall {
-    pub(in crate::calls) fn call(&self) -> &RemoteCall {
+    pub(in crate::outbound) fn call(&self) -> &RemoteCall {
         &self.call.call
     }
 
-    pub(in crate::calls) fn frame(&self) -> frame::CallFrame<'_> {
+    pub(in crate::outbound) fn frame(&self) -> frame::CallFrame<'_> {
         frame::CallFrame::new(&self.queue.routes.grain_type, &self.queue.key, self.call().request())
     }
 
     /// Lets the lane go on, and ends the call with its host's answer.
-    pub(in crate::calls) fn reply(self, value: &[u8]) {
+    pub(in crate::outbound) fn reply(self, value: &[u8]) {
         self.finish(true).call.complete(value);
     }
 
     /// Lets the lane go on, and fails the call.
-    pub(in crate::calls) fn fail(self, error: CallError) {
+    pub(in crate::outbound) fn fail(self, error: CallError) {
         let was_served = error.may_have_run() && error.kind() != ErrorKind::Timeout;
         self.finish(was_served).call.fail(error);
     }
@@ -54,7 +54,7 @@ impl SentCall {
         call
     }
 
-    pub(in crate::calls) fn requeue(self, why: NotStarted) {
+    pub(in crate::outbound) fn requeue(self, why: NotStarted) {
         let Self { queue, mut call } = self;
         call.call.mark_unsent();
         if queue.routes.node.closed.is_cancelled() {

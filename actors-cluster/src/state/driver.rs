@@ -19,8 +19,9 @@ use tokio::{
 
 pub(crate) use crate::protocol::Event;
 use crate::{
-    Membership, Timings, control_thread,
+    Membership, Timings,
     protocol::{Agent, BackendReply, BackendRequest, JoinApproval, Profile, SiloId, Step},
+    sys::control_thread,
 };
 
 /// Keeps one silo in its cluster, or one client informed. Dropping it is like a crash.

@@ -1,11 +1,12 @@
 //! The caller's side: finding a grain's silo, and getting calls there in order.
 
+pub(crate) mod database_check;
 mod peer;
 mod queue;
-mod routes;
+mod router;
 
 pub(crate) use self::{
     peer::{MAX_CALLS, PeerConnection, PeerStatus},
     queue::Target,
-    routes::{GrainTypeRouter, Traffic},
+    router::{GrainTypeRouter, Traffic},
 };

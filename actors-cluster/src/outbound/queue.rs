@@ -15,7 +15,7 @@ use actors_grains::__private::RemoteCall;
 use tokio::time::Instant;
 
 pub(super) use self::sent_call::{NotStarted, SentCall};
-use super::{GrainTypeRouter, PeerConnection, routes::Counted};
+use super::{GrainTypeRouter, PeerConnection, router::Counted};
 use crate::protocol::SiloId;
 
 /// The most calls, and bytes, that are out at once. A slow grain holds up only its own lane.

@@ -26,12 +26,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::queue::{NotStarted, SentCall};
 use crate::{
-    check::{DatabaseCheck, PeerError},
-    frame::{self, ABANDONABLE, ToCaller, ToHost},
     node::Node,
-    outbox::Outbox,
+    outbound::database_check::{DatabaseCheck, PeerError},
     protocol::{Member, SiloId},
-    transport::{self, Connection, Hello, is_hang_up},
+    transport::{
+        self, Connection, Hello, Outbox,
+        frame::{self, ABANDONABLE, ToCaller, ToHost},
+        is_hang_up,
+    },
 };
 
 /// The most unanswered calls on one connection. More wait in their lanes.

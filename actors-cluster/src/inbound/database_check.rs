@@ -1,11 +1,13 @@
 //! The host's half of a [check](crate::check).
 
 use crate::{
-    frame::{Checked, ToCaller, truncate},
     node::Node,
-    outbox::Outbox,
     protocol::SiloId,
-    transport::check_address,
+    sys::address::check_address,
+    transport::{
+        Outbox,
+        frame::{Checked, ToCaller, truncate},
+    },
 };
 
 /// It says nothing for as long as this silo cannot write a heartbeat.

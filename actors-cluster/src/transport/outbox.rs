@@ -10,7 +10,7 @@ use tokio::{
     task::unconstrained,
 };
 
-use crate::frame;
+use crate::transport::frame;
 
 /// From this many bytes on, an outbox is full.
 const CAPACITY: usize = 32 << 20;

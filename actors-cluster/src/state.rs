@@ -1,0 +1,3 @@
+//! What every task of a node shares.
+
+pub(crate) mod driver;
