@@ -1,15 +1,25 @@
-//! The host's side: taking requests in order, and activating a grain only if the directory agrees.
+//! The host's side of remote calls: keeping their order while the directory is asked for their grain.
+//!
+//! Requests come from `inbound/connection.rs`, and from this silo's own calls. The silo activates a
+//! grain only under a [`Lease`], which the directory grants to one silo at a time.
+//!
+//! | The grain is | A request | Next |
+//! |---|---|---|
+//! | active here | goes straight to its mailbox | |
+//! | not active here | starts a list of pending requests, and a task | pending |
+//! | pending | joins that list | active here, or not, once the task finds the list empty |
+//!
+//! The task asks the directory through `inbound/session.rs`. It then delivers the list in order, or
+//! redirects all of it to the silo that has the grain. The list stays in place until the task finds it
+//! empty under the lock, so a later request cannot overtake an earlier one, or be left behind.
 
 mod connection;
 mod database_check;
 mod session;
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
 use actors_core::{
@@ -24,23 +34,28 @@ use futures::future::{Either, FutureExt, ready};
 use tokio::sync::oneshot;
 
 pub(crate) use self::{connection::serve, session::MemberSession};
-use crate::{node::Node, protocol::SiloId};
+use crate::{protocol::SiloId, state::NodeState, sys::HashMap};
 
-/// A slot outlives its callers' deadlines, so they would pile up while the directory cannot answer.
+/// A grain stays pending after its callers' deadlines, so they pile up while the directory is down.
 const MAX_PENDING_GRAINS: usize = 262_144;
 
 /// What became of a request.
 pub(crate) enum Delivery {
+    /// It has its place in the mailbox, or has failed. The future gives its reply.
     Accepted(EncodedReply),
-    /// It did not start, and never will here.
+    /// It did not start, and never will here. The id is that of the grain's host, if that is known.
     Redirected(Option<SiloId>),
 }
 
-/// The requests that wait for their grain to be registered: one slot for each key.
-#[derive(Default)]
+/// The directory's decision: a lease, or else the grain's host if that is known.
+type Grant = Result<Arc<Lease>, Option<SiloId>>;
+
 pub(crate) struct Inbound {
+    node: Arc<NodeState>,
+    /// `None` while this node is no member. Only `node/events.rs` replaces it.
+    pub(crate) session: Mutex<Option<Arc<MemberSession>>>,
     pending: Mutex<HashMap<GrainId, Vec<PendingRequest>>>,
-    /// Spares requests for warm grains the lock.
+    /// The length of `pending`. While it is 0, requests need not take the lock.
     pending_grains: AtomicUsize,
 }
 
@@ -50,95 +65,122 @@ struct PendingRequest {
 }
 
 impl Inbound {
-    /// Gives the request its place before it returns.
-    fn take(
-        &self,
-        node: &Arc<Node>,
+    pub(crate) fn new(node: Arc<NodeState>) -> Arc<Self> {
+        let (session, pending, pending_grains) = Default::default();
+        Arc::new(Self { node, session, pending, pending_grains })
+    }
+
+    pub(crate) fn session(&self) -> Option<Arc<MemberSession>> {
+        self.session.lock().clone()
+    }
+
+    /// This silo's id while it is a member.
+    pub(crate) fn id(&self) -> Option<SiloId> {
+        self.session.lock().as_ref().map(|session| session.id)
+    }
+
+    /// Gives the request its place in the order before it returns.
+    fn deliver(
+        self: &Arc<Self>,
         grain_type: &str,
         key: &[u8],
         request: RemoteRequest<'_>,
     ) -> impl Future<Output = Delivery> + use<> {
-        let is_pending = || self.pending.lock().contains_key(&GrainId::new(grain_type, key));
-        let served = match self.pending_grains.load(SeqCst) > 0 && is_pending() {
-            true => Served::NeedsLease,
-            false => node.silo.serve(grain_type, key, &request, None),
-        };
-        match served {
-            Served::Accepted(reply) => Either::Left(ready(Delivery::Accepted(reply))),
-            Served::Declined => Either::Left(ready(Delivery::Redirected(None))),
-            Served::NeedsLease => Either::Right(
-                self.enqueue(node, grain_type, key, request)
-                    .map(|it| it.unwrap_or(Delivery::Redirected(None))),
-            ),
+        let is_pending = self.pending_grains.load(SeqCst) > 0
+            && self.pending.lock().contains_key(&GrainId::new(grain_type, key));
+        if !is_pending && let Some(delivery) = self.try_deliver(grain_type, key, &request, None) {
+            return Either::Left(ready(delivery));
+        }
+        let delivery = self.enqueue(grain_type, key, request);
+        Either::Right(delivery.map(|delivery| delivery.unwrap_or(Delivery::Redirected(None))))
+    }
+
+    /// Offers a request to the silo. `None` if the silo first needs a lease for the grain.
+    fn try_deliver(
+        &self,
+        grain_type: &str,
+        key: &[u8],
+        request: &RemoteRequest<'_>,
+        lease: Option<&Arc<Lease>>,
+    ) -> Option<Delivery> {
+        match self.node.silo.serve(grain_type, key, request, lease) {
+            Served::Accepted(reply) => Some(Delivery::Accepted(reply)),
+            Served::Declined => Some(Delivery::Redirected(None)),
+            Served::NeedsLease => None,
         }
     }
 
-    /// Puts the request in its grain's slot. It runs no user code, and so can be called under a lock.
+    /// Makes the request pending. It runs no user code, and so can be called under a lock.
     pub(crate) fn enqueue(
-        &self,
-        node: &Arc<Node>,
+        self: &Arc<Self>,
         grain_type: &str,
         key: &[u8],
         request: RemoteRequest<'_>,
     ) -> oneshot::Receiver<Delivery> {
         let ((delivery, outcome), grain) = (oneshot::channel(), GrainId::new(grain_type, key));
-        let waiting = PendingRequest { request: request.into_owned(), delivery };
+        let request = PendingRequest { request: request.into_owned(), delivery };
         let mut pending = self.pending.lock();
         if let Some(requests) = pending.get_mut(&grain) {
-            requests.push(waiting);
+            requests.push(request);
         } else if pending.len() >= MAX_PENDING_GRAINS {
             let cause = format!("{MAX_PENDING_GRAINS} grains on its silo wait for the directory");
-            let refusal = ready(Err(CallError::not_run(ErrorKind::Full).because(cause)));
-            let _still_held = waiting.delivery.send(Delivery::Accepted(refusal.boxed()));
+            let _cannot_fail = request.delivery.send(Delivery::failed(ErrorKind::Full, &cause));
         } else {
             self.pending_grains.fetch_add(1, SeqCst);
-            pending.insert(grain.clone(), vec![waiting]);
+            pending.insert(grain.clone(), vec![request]);
             drop(pending);
-            node.spawn(register_and_serve(Arc::clone(node), grain));
+            self.node.runtime.spawn(Arc::clone(self).deliver_pending(grain));
         }
         outcome
     }
 
-    /// What the slot holds. If that is nothing, it is closed.
+    /// The task of a pending grain.
+    async fn deliver_pending(self: Arc<Self>, grain: GrainId) {
+        let (grain_type, key) = (grain.kind(), grain.key());
+        let mut grant: Option<Grant> = None;
+        while let Some(batch) = self.next_batch(&grain) {
+            for PendingRequest { request, delivery: sender } in batch {
+                let delivery = loop {
+                    let lease = match grant.as_ref().map(Result::as_ref).transpose() {
+                        Ok(lease) => lease,
+                        Err(host) => break Delivery::Redirected(*host),
+                    };
+                    if request.is_expired() || sender.is_closed() {
+                        let cause = "the directory did not answer in time";
+                        break Delivery::failed(ErrorKind::Timeout, cause);
+                    }
+                    if let Some(delivery) = self.try_deliver(grain_type, key, &request, lease) {
+                        break delivery;
+                    }
+                    grant = Some(self.register(grain.clone()).await);
+                };
+                let _abandoned = sender.send(delivery);
+            }
+        }
+    }
+
+    async fn register(&self, grain: GrainId) -> Grant {
+        self.session().ok_or(None)?.register(grain).await
+    }
+
+    /// Takes the grain's pending requests. If there are none, the grain stops being pending.
     fn next_batch(&self, grain: &GrainId) -> Option<Vec<PendingRequest>> {
         let mut pending = self.pending.lock();
         let batch = std::mem::take(pending.get_mut(grain)?);
-        if batch.is_empty() {
-            pending.remove(grain);
-            self.pending_grains.fetch_sub(1, SeqCst);
-            if pending.len() * 8 < pending.capacity() {
-                pending.shrink_to(1024);
-            }
+        if !batch.is_empty() {
+            return Some(batch);
         }
-        (!batch.is_empty()).then_some(batch)
+        pending.remove(grain);
+        self.pending_grains.fetch_sub(1, SeqCst);
+        if pending.len() * 8 < pending.capacity() {
+            pending.shrink_to(1024);
+        }
+        None
     }
 }
 
-async fn register_and_serve(node: Arc<Node>, grain: GrainId) {
-    // The directory's answer, once it has been asked.
-    let mut grant: Option<Result<Arc<Lease>, Option<SiloId>>> = None;
-    while let Some(batch) = node.hosting.next_batch(&grain) {
-        for waiting in batch {
-            let (grain_type, key, request) = (grain.kind(), grain.key(), &waiting.request);
-            let delivery = loop {
-                let served = match &grant {
-                    Some(Err(winner)) => break Delivery::Redirected(*winner),
-                    _ if request.is_expired() || waiting.delivery.is_closed() => Served::from(
-                        CallError::not_run(ErrorKind::Timeout)
-                            .because("the directory did not answer in time"),
-                    ),
-                    Some(Ok(lease)) => node.silo.serve(grain_type, key, request, Some(lease)),
-                    None => node.silo.serve(grain_type, key, request, None),
-                };
-                match served {
-                    Served::Accepted(reply) => break Delivery::Accepted(reply),
-                    Served::Declined => break Delivery::Redirected(None),
-                    Served::NeedsLease => {
-                        grant = Some(MemberSession::register(&node, grain.clone()).await)
-                    }
-                }
-            };
-            let _abandoned = waiting.delivery.send(delivery);
-        }
+impl Delivery {
+    fn failed(kind: ErrorKind, cause: &str) -> Self {
+        Self::Accepted(ready(Err(CallError::not_run(kind).because(cause))).boxed())
     }
 }

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::de::DeserializeOwned;
 
-use crate::protocol::Member;
+use crate::{protocol::Member, sys::random};
 
 /// A rule for where grains are activated. It is asked in the caller's silo, and must be quick.
 ///
@@ -98,8 +98,8 @@ pub struct ActivationCount;
 
 impl Placement for ActivationCount {
     fn place(&self, _: &Placing<'_>, silos: &[Candidate<'_>]) -> usize {
-        let one = fastrand::usize(..silos.len());
-        let other = (one + fastrand::usize(1..silos.len().max(2))) % silos.len();
+        let one = random::usize(..silos.len());
+        let other = (one + random::usize(1..silos.len().max(2))) % silos.len();
         if silos[other].activations < silos[one].activations { other } else { one }
     }
 }
@@ -110,7 +110,7 @@ pub struct Random;
 
 impl Placement for Random {
     fn place(&self, _: &Placing<'_>, silos: &[Candidate<'_>]) -> usize {
-        fastrand::usize(..silos.len())
+        random::usize(..silos.len())
     }
 }
 

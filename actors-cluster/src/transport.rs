@@ -1,4 +1,7 @@
 //! Connections between silos, and from clients: TCP, mutual TLS, a handshake, and then frames.
+//!
+//! `dial.rs` and `accept.rs` are the two ends, `handshake.rs` and `frame.rs` are what they send, and
+//! `identity.rs` holds their certificates. Nothing here knows about grains or the view.
 
 mod accept;
 mod dial;
@@ -15,10 +18,10 @@ mod tests;
 
 use std::{io, time::Duration};
 
-use tokio::{
-    io::{ReadHalf, WriteHalf},
-    net::TcpStream,
-};
+use bytes::BytesMut;
+use futures::StreamExt;
+use serde::Serialize;
+use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio_rustls::TlsStream;
 use tokio_util::{
     codec::{FramedRead, LengthDelimitedCodec},
@@ -27,12 +30,14 @@ use tokio_util::{
 
 pub use self::identity::{Identity, IdentityError};
 pub(crate) use self::{accept::accept_all, dial::dial, outbox::Outbox};
+use crate::sys::net::TcpStream;
 
 pub(crate) const MAX_FRAME_BYTES: usize = 17 << 20;
 /// For connecting, TLS and the handshake together, on either side.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);
 
 pub(crate) type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+pub(crate) type Frames = FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Security {
@@ -51,7 +56,7 @@ pub(crate) struct Hello {
 
 #[derive(Debug)]
 pub(crate) struct Connection {
-    pub frames: FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>,
+    pub frames: Frames,
     /// Takes a 4-byte big-endian length and then the bytes. TLS may hold some back until a flush.
     pub writer: WriteHalf<Stream>,
     version: u16,
@@ -71,7 +76,31 @@ impl Connection {
     }
 }
 
-/// Whether a read failed only because the peer has gone. Frames have lengths, so TLS's `close_notify`
+/// The next frame, or `None` if the peer has hung up. It is cancel safe.
+pub(crate) async fn read_frame(frames: &mut Frames) -> Result<Option<BytesMut>, String> {
+    let frame = frames.next().await.filter(|frame| !frame.as_ref().is_err_and(is_hang_up));
+    frame.transpose().map_err(|error| error.to_string())
+}
+
+/// Writes one frame at once, without an [`Outbox`].
+pub(crate) async fn write_frame(
+    writer: &mut WriteHalf<Stream>,
+    frame: &impl Serialize,
+) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    frame::encode(frame, &mut bytes);
+    writer.write_all(&bytes).await?;
+    writer.flush().await
+}
+
+/// Runs a connection's writer, and never resolves. After a write has failed, what the peer has sent is
+/// still worth reading, and the reader then sees the end too.
+pub(crate) async fn leave_end_to_reader<T>(write: impl Future<Output = io::Result<()>>) -> T {
+    let _failed = write.await;
+    std::future::pending().await
+}
+
+/// Whether I/O failed only because the peer has gone. Frames have lengths, so TLS's `close_notify`
 /// adds nothing.
 pub(crate) fn is_hang_up(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)

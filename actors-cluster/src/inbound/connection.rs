@@ -1,8 +1,31 @@
-//! A connection that a peer or a client has dialled to this silo.
+//! A connection that another silo or a client has dialled to this silo, and the calls that come on it.
+//!
+//! This is the last of the three files of a remote call, after `outbound/peer.rs`.
+//!
+//! One task reads the frames. [`InboundConnection::receive`] hands each call to
+//! [`Inbound::deliver`] before the next frame is read, so calls keep their order. If the grain is active
+//! here, the silo decodes the call into its mailbox. If not, the call waits while the directory is asked,
+//! which either lets this silo activate the grain or names the silo that has it.
+//! [`InboundConnection::reply`] then writes one frame for the call:
+//!
+//! | Frame | Means | The caller |
+//! |---|---|---|
+//! | `Done` | An ask has its reply, or a tell is in the mailbox. | returns it |
+//! | `Failed` | It failed. The frame says whether it may have run. | returns the error |
+//! | `Elsewhere` | It did not start, and never will here. | sends it to another silo |
+//!
+//! # States
+//!
+//! | State | The task | Until |
+//! |---|---|---|
+//! | serving | reads a frame whenever the outbox has room, which is the backpressure | this silo quits |
+//! | closing | takes no more calls, replies to those it has taken, and then says `Bye` | the caller hangs up |
+//!
+//! `Bye` promises that no call without a reply has started, so the caller may send those elsewhere. Every
+//! other end promises nothing, and the caller fails its calls instead of running them twice. Those ends
+//! are a bad frame, a silent caller, either side's eviction, and calls that outlast the closing.
 
 use std::{
-    collections::HashMap,
-    io,
     pin::pin,
     sync::{
         Arc,
@@ -18,41 +41,41 @@ use actors_core::{
     },
     ErrorKind,
 };
-use actors_grains::__private::RemoteRequest;
-use bytes::BytesMut;
-use futures::{Stream, StreamExt, future::Either, stream::FuturesUnordered};
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use futures::{StreamExt, future::Either, stream::FuturesUnordered};
 use tokio_util::sync::CancellationToken;
 
-use super::{Delivery, MemberSession, database_check};
+use super::{Delivery, Inbound, MemberSession, database_check};
 use crate::{
-    node::Node,
-    outbound::MAX_CALLS,
     protocol::{Message, SiloId},
+    sys::{
+        HashMap,
+        clock::{ticker, timeout},
+    },
     transport::{
-        Connection, Hello, Outbox,
-        frame::{self, ABANDONABLE, ToCaller, ToHost},
-        is_hang_up,
+        self, Connection, Frames, Hello, Outbox,
+        frame::{self, ABANDONABLE, MAX_CALLS, ToCaller, ToHost},
     },
 };
 
-/// How long a leaving silo waits for its last answers, and then for its caller to hang up.
+/// How long a quitting silo waits for its last replies, and then for its caller to hang up.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 struct InboundConnection {
-    node: Arc<Node>,
+    inbound: Arc<Inbound>,
     session: Arc<MemberSession>,
+    /// `None` for a client.
     caller: Option<SiloId>,
     outbox: Outbox,
-    /// The calls that are unanswered.
+    /// How many calls have no reply yet.
     running: AtomicUsize,
-    /// Those of them whose callers will say when they go.
+    /// Those of them whose callers will send `Abandon` if they stop waiting.
     abandonable: Mutex<HashMap<u64, CancellationToken>>,
     is_checking: AtomicBool,
 }
 
-pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection) {
-    let Some(session) = node.session().filter(|session| session.id == hello.to) else { return };
+/// The task of a connection that has passed the handshake.
+pub(crate) async fn serve(inbound: Arc<Inbound>, hello: Hello, connection: Connection) {
+    let Some(session) = inbound.session().filter(|session| session.id == hello.to) else { return };
     if connection.is_version_1() {
         log_limited!(
             warn,
@@ -62,20 +85,16 @@ pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection)
             "a caller of an older release cannot tell whether its database is a copy of this cluster's"
         );
     }
-    let (caller, (outbox, running, abandonable, is_checking)) = (hello.from, Default::default());
-    let inbound =
-        InboundConnection { node, session, caller, outbox, running, abandonable, is_checking };
     let Connection { mut frames, writer, .. } = connection;
-    let write = async {
-        // A peer that cannot be written to is found out by the reader.
-        let _failed = inbound.outbox.write_to(writer, || inbound.running.load(Relaxed) > 0).await;
-        std::future::pending().await
-    };
+    let (caller, (outbox, running, abandonable, is_checking)) = (hello.from, Default::default());
+    let this =
+        InboundConnection { inbound, session, caller, outbox, running, abandonable, is_checking };
+    let write = this.outbox.write_to(writer, || this.running.load(Relaxed) > 0);
     let ended = tokio::select! {
         biased;
-        ended = inbound.read(&mut frames) => ended,
-        never = write => never,
-        () = inbound.membership_ended(hello.epoch) => Ok(()),
+        ended = this.read(&mut frames) => ended,
+        never = transport::leave_end_to_reader(write) => never,
+        () = this.membership_ended(hello.epoch) => Ok(()),
     };
     if let Err(reason) = ended {
         log_limited!(info, "actors_cluster", "", silo = hello.from, reason, "connection dropped");
@@ -83,45 +102,32 @@ pub(crate) async fn serve(node: Arc<Node>, hello: Hello, connection: Connection)
 }
 
 impl InboundConnection {
-    /// Resolves once either end is no longer a member.
-    async fn membership_ended(&self, callers_epoch: u64) {
-        let mut views = self.node.views();
-        let is_gone = views.wait_for(|view| view.has_lost(self.caller, callers_epoch));
-        self.session.ended.run_until_cancelled(async { is_gone.await.map(drop) }).await;
-    }
-
-    async fn read(
-        &self,
-        frames: &mut (impl Stream<Item = io::Result<BytesMut>> + Unpin),
-    ) -> Result<(), String> {
+    async fn read(&self, frames: &mut Frames) -> Result<(), String> {
+        let node = &self.inbound.node;
         let mut running = FuturesUnordered::new();
-        let mut quitting = pin!(self.node.quitting.cancelled());
-        // A caller pings at each heartbeat.
-        let mut idle_checks = interval(self.node.timings.eviction);
-        idle_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut idle_count = 0;
+        let mut quitting = pin!(node.shutdown.quitting.cancelled());
+        // A caller pings at each heartbeat, so one that is silent for this long has gone.
+        let (mut ticks, mut silent_ticks) = (ticker(node.timings.eviction), 0);
         loop {
             let next = async {
                 self.outbox.room().await;
-                frames.next().await
+                transport::read_frame(frames).await
             };
             tokio::select! {
                 biased;
                 Some(()) = running.next() => {}
                 bytes = next => {
-                    let bytes = bytes.filter(|bytes| !bytes.as_ref().is_err_and(is_hang_up));
-                    let Some(bytes) = bytes else { return Ok(()) };
-                    let bytes = bytes.map_err(|error| error.to_string())?;
+                    let Some(bytes) = bytes? else { return Ok(()) };
                     running.extend(self.receive(frame::decode(&bytes)?, running.len())?);
-                    idle_count = 0;
-                    if self.node.is_quitting() {
+                    silent_ticks = 0;
+                    if node.shutdown.is_quitting() {
                         break;
                     }
                 }
                 () = &mut quitting => break,
-                _ = idle_checks.tick() => {
-                    idle_count += 1;
-                    if idle_count > 2 {
+                _ = ticks.tick() => {
+                    silent_ticks += 1;
+                    if silent_ticks > 2 {
                         return Err("it has been silent for too long".to_owned());
                     }
                 }
@@ -132,38 +138,37 @@ impl InboundConnection {
         self.outbox.push(&ToCaller::Bye);
         self.outbox.finish();
         // Closing with unread bytes would reset the connection, and might lose the last frames.
-        let _still_open =
-            timeout(CLOSE_TIMEOUT, async { while let Some(Ok(_)) = frames.next().await {} }).await;
+        let hung_up = async { while let Some(Ok(_)) = frames.next().await {} };
+        let _still_open = timeout(CLOSE_TIMEOUT, hung_up).await;
         Ok(())
     }
 
-    /// Gives the future that answers, if the frame is a call or a check.
+    /// Acts on one frame. For a call or a database check, it returns the future that replies.
     fn receive<'a>(
         &'a self,
         frame: ToHost<'_>,
         running: usize,
     ) -> Result<Option<impl Future<Output = ()> + use<'a>>, String> {
-        let node = &self.node;
+        let node = &self.inbound.node;
         match frame {
             ToHost::Call(id, _) if running >= MAX_CALLS => {
                 let cause = format!("{MAX_CALLS} calls on this connection are unanswered");
                 self.fail(id, &CallError::not_run(ErrorKind::Full).because(cause));
             }
             ToHost::Call(id, call) => {
-                let abandoned = (id & ABANDONABLE != 0)
-                    .then(|| self.abandonable.lock().entry(id).or_default().clone());
-                let (grain_type, key, request) = call.into_parts();
-                let delivery = node.hosting.take(
-                    node,
-                    grain_type,
-                    key,
-                    RemoteRequest { abandoned, ..request },
-                );
+                let (grain_type, key, mut request) = call.into_parts();
+                if id & ABANDONABLE != 0 {
+                    request.abandoned =
+                        Some(self.abandonable.lock().entry(id).or_default().clone());
+                }
+                let delivery = self.inbound.deliver(grain_type, key, request);
                 return Ok(Some(Either::Left(self.reply(id, delivery))));
             }
             ToHost::Abandon(id) => {
                 let abandoned = self.abandonable.lock().remove(&id);
-                abandoned.inspect(|abandoned| abandoned.cancel());
+                if let Some(abandoned) = abandoned {
+                    abandoned.cancel();
+                }
             }
             ToHost::Check { marker, dial_back } => {
                 if self.is_checking.swap(true, Relaxed) {
@@ -171,15 +176,15 @@ impl InboundConnection {
                 }
                 let dial_back = dial_back.map(|(address, id)| (address.to_owned(), id));
                 return Ok(Some(Either::Right(Box::pin(async move {
-                    let reply = database_check::reply(&self.node, marker, dial_back, &self.outbox);
-                    self.node.quitting.run_until_cancelled(reply).await;
+                    let reply = database_check::reply(node, marker, dial_back, &self.outbox);
+                    node.shutdown.quitting.run_until_cancelled(reply).await;
                     self.is_checking.store(false, Relaxed);
                 }))));
             }
             ToHost::Directory(bytes) => {
                 let from = self.caller.ok_or("a client has no part in the directory")?;
                 let message = Message::decode(bytes)?;
-                self.session.step(node, |directory, out| directory.on_message(from, message, out));
+                self.session.step(|directory, out| directory.on_message(from, message, out));
             }
             ToHost::Reminder => node.silo.poll_reminders(),
             ToHost::Ping { epoch } => {
@@ -208,5 +213,12 @@ impl InboundConnection {
         let (kind, may_have_run, cause) =
             (error.kind(), error.may_have_run(), frame::cause_of(error));
         self.outbox.push(&ToCaller::Failed { id, kind, may_have_run, cause: cause.as_deref() });
+    }
+
+    /// Resolves once either end is no longer a member.
+    async fn membership_ended(&self, callers_epoch: u64) {
+        let mut views = self.inbound.node.view.subscribe();
+        let caller_has_gone = views.wait_for(|view| view.has_lost(self.caller, callers_epoch));
+        self.session.ended.run_until_cancelled(async { caller_has_gone.await.map(drop) }).await;
     }
 }

@@ -1,8 +1,8 @@
-//! The host's half of a [check](crate::check).
+//! The member's half of a database check. `outbound/database_check.rs` has the protocol.
 
 use crate::{
-    node::Node,
     protocol::SiloId,
+    state::NodeState,
     sys::address::check_address,
     transport::{
         Outbox,
@@ -10,9 +10,9 @@ use crate::{
     },
 };
 
-/// It says nothing for as long as this silo cannot write a heartbeat.
+/// It sends nothing for as long as this silo cannot write a heartbeat.
 pub(super) async fn reply(
-    node: &Node,
+    node: &NodeState,
     marker: Option<i64>,
     dial_back: Option<(String, SiloId)>,
     outbox: &Outbox,
@@ -21,19 +21,19 @@ pub(super) async fn reply(
         let marker = marker.filter(|_| node.silo.has_store())?;
         Some(node.silo.has_marker(marker).await.map_err(truncate))
     };
-    let dial = async {
+    let dial_error = async {
         let (address, id) = dial_back?;
-        let dialled = async { check_address(&address).map(|()| node.dial(&address, id))?.await };
-        dialled.await.err().map(truncate)
+        match check_address(&address) {
+            Ok(()) => node.dial_as_client(&address, id).await.err().map(truncate),
+            Err(error) => Some(truncate(error)),
+        }
     };
     let beat = async { node.driver()?.beat_now().await };
-    let (has_marker, unreachable, Some(beat)) = tokio::join!(find_marker, dial, beat) else {
+    let (has_marker, unreachable, Some(beat)) = tokio::join!(find_marker, dial_error, beat) else {
         return;
     };
-    outbox.push(&ToCaller::Checked(Checked {
-        beat,
-        has_marker: has_marker.as_ref().map(|found| found.as_ref().copied().map_err(|it| &**it)),
-        unreachable: unreachable.as_deref(),
-        unchecked: node.unchecked(),
-    }));
+    let has_marker =
+        has_marker.as_ref().map(|found| found.as_ref().copied().map_err(String::as_str));
+    let (unreachable, unchecked) = (unreachable.as_deref(), node.unchecked.lock().clone());
+    outbox.push(&ToCaller::Checked(Checked { beat, has_marker, unreachable, unchecked }));
 }

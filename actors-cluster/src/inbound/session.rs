@@ -1,6 +1,10 @@
 //! A silo's time as a member under one id, and its part of the directory meanwhile.
+//!
+//! A session begins when the silo joins, and ends when it is evicted or closes. It drives the state
+//! machine in `protocol/directory.rs`, and turns each grant into a [`Lease`]. Dropping the lease
+//! releases the grain. All leases depend on the session's permit, and so end with the session.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use actors_core::__private::host::Mutex;
 use actors_grains::{
@@ -10,19 +14,20 @@ use actors_grains::{
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use super::Grant;
 use crate::{
-    node::Node,
-    protocol::{Directory, Output, SiloId, View},
-    transport::frame::ToHost,
+    protocol::{Directory, Message, Output, SiloId, View},
+    state::NodeState,
+    sys::HashMap,
 };
-
-/// A lease, or the silo that has the grain if that is known.
-type Grant = Result<Arc<Lease>, Option<SiloId>>;
 
 pub(crate) struct MemberSession {
     pub(crate) id: SiloId,
     pub(crate) permit: Arc<Permit>,
     pub(crate) ended: CancellationToken,
+    node: Arc<NodeState>,
+    /// Sends a directory message to another member. It may lose it.
+    send: Box<dyn Fn(SiloId, Message) + Send + Sync>,
     state: Mutex<State>,
 }
 
@@ -33,62 +38,65 @@ struct State {
 }
 
 impl MemberSession {
-    pub(crate) fn new(node: &Node, id: SiloId, view: Arc<View>, permit: Arc<Permit>) -> Arc<Self> {
-        // These go out with the next step, once there are links.
+    pub(crate) fn new(
+        node: Arc<NodeState>,
+        id: SiloId,
+        view: Arc<View>,
+        permit: Arc<Permit>,
+        send: impl Fn(SiloId, Message) + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        // These go out with the next step, once there are connections.
         let mut outputs = Vec::new();
         let directory = Directory::new(id, view, &mut outputs);
-        let state = Mutex::new(State { directory, registering: HashMap::new(), outputs });
-        Arc::new(Self { id, permit, ended: node.closed.child_token(), state })
+        let state = Mutex::new(State { directory, registering: HashMap::default(), outputs });
+        let ended = node.shutdown.closed.child_token();
+        Arc::new(Self { id, permit, ended, node, send: Box::new(send), state })
     }
 
-    /// Moves the directory on, and does what it asks.
-    pub(crate) fn step(
-        self: &Arc<Self>,
-        node: &Arc<Node>,
-        step: impl FnOnce(&mut Directory, &mut Vec<Output>),
-    ) {
+    /// Gives the directory an input, and carries out what it asks for.
+    pub(crate) fn step(self: &Arc<Self>, input: impl FnOnce(&mut Directory, &mut Vec<Output>)) {
         if self.permit.is_revoked() {
             return;
         }
-        let (mut state, mut replies) = (self.state.lock(), Vec::new());
+        let (mut state, mut grants) = (self.state.lock(), Vec::new());
         let State { directory, registering, outputs } = &mut *state;
-        step(directory, outputs);
+        input(directory, outputs);
         for output in outputs.drain(..) {
             match output {
-                Output::Send { to, message } => {
-                    node.send_best_effort(to, &ToHost::Directory(&message.encode()))
-                }
-                Output::NeedView => node.refresh(),
+                Output::Send { to, message } => (self.send)(to, message),
+                Output::NeedView => self.node.refresh_view(),
                 Output::Refused { grain, winner } => {
-                    replies.push((registering.remove(&grain), Err(Some(winner))));
+                    grants.push((registering.remove(&grain), Err(Some(winner))));
                 }
                 Output::Granted { grain, serial } => {
-                    replies.push((registering.remove(&grain), Ok(self.lease(node, grain, serial))));
+                    grants.push((registering.remove(&grain), Ok(self.lease(grain, serial))));
                 }
             }
         }
         // A lease that nobody takes steps the directory as it is dropped.
         drop(state);
-        for (waiting, grant) in replies {
-            let _unwanted = waiting.map(|waiting| waiting.send(grant));
+        for (waiter, grant) in grants {
+            if let Some(waiter) = waiter {
+                let _unwanted = waiter.send(grant);
+            }
         }
     }
 
-    fn lease(self: &Arc<Self>, node: &Arc<Node>, grain: GrainId, serial: u64) -> Arc<Lease> {
-        let (this, node) = (Arc::clone(self), Arc::clone(node));
+    fn lease(self: &Arc<Self>, grain: GrainId, serial: u64) -> Arc<Lease> {
+        let session = Arc::clone(self);
         Lease::new(Arc::clone(&self.permit), move || {
-            this.step(&node, |directory, out| directory.unregister(&grain, serial, out));
+            session.step(|directory, out| directory.unregister(&grain, serial, out));
         })
     }
 
     /// Asks the directory for a grain. At most one such request for each grain may be under way.
-    pub(super) async fn register(node: &Arc<Node>, grain: GrainId) -> Grant {
-        let this = node.session().ok_or(None)?;
-        let (waiting, grant) = oneshot::channel();
-        this.state.lock().registering.insert(grain.clone(), waiting);
-        this.step(node, |directory, out| directory.register(grain, out));
-        // A silo that is quitting reads no more answers.
-        let grant = node.quitting.run_until_cancelled(this.ended.run_until_cancelled(grant)).await;
+    pub(super) async fn register(self: Arc<Self>, grain: GrainId) -> Grant {
+        let (waiter, grant) = oneshot::channel();
+        self.state.lock().registering.insert(grain.clone(), waiter);
+        self.step(|directory, out| directory.register(grain, out));
+        // A silo that is quitting reads no more directory messages.
+        let grant = self.ended.run_until_cancelled(grant);
+        let grant = self.node.shutdown.quitting.run_until_cancelled(grant).await;
         grant.flatten().and_then(Result::ok).ok_or(None)?
     }
 }

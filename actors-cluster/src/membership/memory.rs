@@ -1,14 +1,12 @@
 //! A backend within one process.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
+use actors_core::__private::host::Mutex;
 use async_trait::async_trait;
 
 use super::{Change, Membership, MembershipError, Snapshot};
+use crate::sys::HashMap;
 
 /// Keeps membership in memory, for tests that run several silos in one process. Clones share data.
 ///
@@ -32,10 +30,6 @@ impl MemoryMembership {
     pub fn new() -> Self {
         Self::default()
     }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Stored>> {
-        self.clusters.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl fmt::Debug for MemoryMembership {
@@ -47,7 +41,7 @@ impl fmt::Debug for MemoryMembership {
 #[async_trait]
 impl Membership for MemoryMembership {
     async fn read(&self, cluster: &str) -> Result<Snapshot, MembershipError> {
-        Ok(self.lock().get(cluster).map_or_else(Snapshot::default, |stored| {
+        Ok(self.clusters.lock().get(cluster).map_or_else(Snapshot::default, |stored| {
             Snapshot::new(Some((stored.tag, stored.view.clone())), stored.beats.clone())
         }))
     }
@@ -59,13 +53,16 @@ impl Membership for MemoryMembership {
         member: u64,
         beat: i64,
     ) -> Result<bool, MembershipError> {
-        let mut clusters = self.lock();
-        let current = clusters.get_mut(cluster).filter(|stored| stored.tag == tag);
-        Ok(current.map(|stored| stored.beats.insert(member, beat)).is_some())
+        let mut clusters = self.clusters.lock();
+        let Some(stored) = clusters.get_mut(cluster).filter(|stored| stored.tag == tag) else {
+            return Ok(false);
+        };
+        stored.beats.insert(member, beat);
+        Ok(true)
     }
 
     async fn change(&self, cluster: &str, change: &Change) -> Result<bool, MembershipError> {
-        let mut clusters = self.lock();
+        let mut clusters = self.clusters.lock();
         let stored = clusters.get(cluster);
         let beat_of = |member| stored.and_then(|stored| stored.beats.get(member).copied());
         if stored.map(|stored| stored.tag) != change.expected()

@@ -1,8 +1,11 @@
-//! What a silo asks of its cluster: joining, routes, reminders and leaving.
+//! What a silo asks of its cluster: joining, routers, reminders and leaving.
+//!
+//! `join` opens the port, starts the membership driver and the node's tasks, and waits for the first
+//! permit. `node/join.rs` says what a silo checks before it may join. `state.rs` has the steps of leaving.
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, Weak, atomic::Ordering::SeqCst},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -12,17 +15,17 @@ use actors_grains::{
     store::PARTITIONS,
 };
 use futures::future::BoxFuture;
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, oneshot},
-    time::{Instant, sleep_until},
-};
+use tokio::sync::{mpsc, oneshot};
 
 use super::Node;
 use crate::{
     inbound,
-    outbound::{GrainTypeRouter, database_check::PeerError},
+    outbound::PeerError,
     protocol::{Profile, SiloId, Status, View},
+    sys::{
+        clock::{Instant, sleep_until},
+        net::TcpListener,
+    },
     transport::{self, Hello, Security, frame::ToHost},
 };
 
@@ -31,42 +34,50 @@ const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Node {
+    fn spawn_until_closed(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.state
+            .runtime
+            .spawn(self.state.shutdown.closed.clone().run_until_cancelled_owned(task));
+    }
+
     /// Opens the port, and gives what others need to know of this silo.
     async fn listen(self: &Arc<Self>) -> Result<Option<Profile>, BoxError> {
-        let Some(address) = self.settings.listen.filter(|_| !self.settings.is_client) else {
+        let Some(address) = self.settings.listen.filter(|_| !self.state.is_client) else {
             return Ok(None);
         };
         let listener = TcpListener::bind(address).await;
         let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
         let address = self.settings.advertise.clone().unwrap_or(listener.local_addr()?.to_string());
-        if let Security::Tls(identity) = &self.security {
+        if let Security::Tls(identity) = &self.state.security {
             identity.check_name(&address)?;
         }
 
-        let (admitter, server) = (Arc::clone(self), Arc::clone(self));
+        let (admitter, node) = (Arc::clone(self), Arc::clone(self));
         let accept = transport::accept_all(
             listener,
-            self.security.clone(),
-            Arc::clone(&self.name),
+            self.state.security.clone(),
+            Arc::clone(&self.state.name),
             move |hello| admitter.admit(hello),
             move |hello, connection| {
-                server.connections.spawn(inbound::serve(Arc::clone(&server), hello, connection));
+                node.connections.spawn(inbound::serve(
+                    Arc::clone(&node.inbound),
+                    hello,
+                    connection,
+                ));
             },
         );
-        let accept = self.quitting.clone().run_until_cancelled_owned(accept);
+        let accept = self.state.shutdown.quitting.clone().run_until_cancelled_owned(accept);
         self.connections.spawn(accept);
-        Ok(Some(Profile {
-            address,
-            grain_types: self.silo.grain_types(),
-            has_store: self.silo.has_store(),
-        }))
+        let (grain_types, has_store) = (self.state.silo.grain_types(), self.state.silo.has_store());
+        Ok(Some(Profile { address, grain_types, has_store }))
     }
 
+    /// Decides on the handshake of an incoming connection.
     fn admit(&self, hello: &Hello) -> Result<(), String> {
-        self.observe_epoch(hello.epoch);
-        if self.id() != Some(hello.to) && hello.to != self.probe_id {
+        self.state.observe_epoch(hello.epoch);
+        if self.inbound.id() != Some(hello.to) && hello.to != self.probe_id {
             Err("the silo at this address has another id".to_owned())
-        } else if self.view().has_lost(hello.from, hello.epoch) {
+        } else if self.state.view().has_lost(hello.from, hello.epoch) {
             Err("it does not know the caller as a member".to_owned())
         } else {
             self.note_reached(Ok(()));
@@ -77,21 +88,21 @@ impl Node {
     /// Waits for a silo's first permit, or a client's first view.
     async fn await_joining(&self, joined: oneshot::Receiver<()>) -> Result<(), String> {
         let (began, mut join_states) = (Instant::now(), self.join_state.subscribe());
-        let uses_other_database =
-            join_states.wait_for(|it| matches!(it.refusal, Some(PeerError::OtherDatabase(_))));
+        let has_failed_check =
+            join_states.wait_for(|join| matches!(join.refusal, Some(PeerError::OtherDatabase(_))));
         let out_of_time = async {
             sleep_until(began + JOIN_TIMEOUT).await;
             // It takes a few of their heartbeats to see that the members have all stopped.
-            let slowest = self.view().slowest_heartbeat().max(self.timings.heartbeat);
+            let slowest = self.state.view().slowest_heartbeat().max(self.state.timings.heartbeat);
             let limit = JOIN_TIMEOUT.max(slowest * 5);
             sleep_until(began + limit).await;
             limit
         };
-        let name = &self.name;
+        let name = &self.state.name;
         tokio::select! {
             biased;
             Ok(()) = joined => Ok(()),
-            Some(refusal) = async { uses_other_database.await.ok()?.refusal.clone() } => {
+            Some(refusal) = async { has_failed_check.await.ok()?.refusal.clone() } => {
                 Err(format!("will not join the cluster {name:?}: {refusal}"))
             }
             limit = out_of_time => {
@@ -111,11 +122,12 @@ impl Node {
     }
 }
 
-/// The partition's owner, or if that has no store the oldest member that has one.
+/// The silo that schedules a partition's reminders: its owner, or if that has no store, the oldest
+/// active member that has one.
 fn scheduler_of(view: &View, partition: u16) -> Option<SiloId> {
     let owner = view.owner(partition).and_then(|owner| view.member(owner));
     let others = view.members().iter().filter(|member| member.status == Status::Active);
-    owner.into_iter().chain(others).find(|member| member.profile.has_store).map(|it| it.id)
+    owner.into_iter().chain(others).find(|member| member.profile.has_store).map(|silo| silo.id)
 }
 
 impl ClusterBackend for Node {
@@ -128,7 +140,7 @@ impl ClusterBackend for Node {
                 (mpsc::unbounded_channel(), oneshot::channel());
             self.driver_inputs.get_or_init(|| (profile, relayed));
             self.start_driver();
-            self.spawn_until_closed(Arc::clone(&self).follow(events, joined));
+            self.spawn_until_closed(Arc::clone(&self).follow_membership(events, joined));
             self.spawn_until_closed(Arc::clone(&self).watch_certificate(address.clone()));
             let Some(address) = address else {
                 self.await_joining(has_joined).await?;
@@ -144,54 +156,48 @@ impl ClusterBackend for Node {
     }
 
     fn routes(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter> {
-        let mut routes = self.routes.lock();
-        if let Some(known) = routes.get(grain_type) {
-            return known.clone();
-        }
-        let placement =
-            self.settings.placements.get(grain_type).unwrap_or(&self.settings.placement);
-        let new = GrainTypeRouter::new(Arc::clone(&self), grain_type, Arc::clone(placement));
-        if !self.is_closed() {
-            routes.insert(grain_type.to_owned(), Arc::clone(&new));
-        }
-        new
+        let placement = self.settings.placements.get(grain_type);
+        self.outbound.router(grain_type, placement.unwrap_or(&self.settings.placement))
     }
 
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>) {
-        let (view, me) = (self.view(), self.id());
+        let (view, me) = (self.state.view(), self.inbound.id());
         let grain_types: BTreeSet<_> =
-            view.members().iter().flat_map(|it| &it.profile.grain_types).collect();
+            view.members().iter().flat_map(|member| &member.profile.grain_types).collect();
         let is_mine = |partition: &u16| me.is_some() && scheduler_of(&view, *partition) == me;
         (grain_types.into_iter().cloned().collect(), (0..PARTITIONS).filter(is_mine).collect())
     }
 
     fn announce_reminder(&self, partition: u16) {
-        match scheduler_of(&self.view(), partition) {
-            Some(peer) if Some(peer) != self.id() => self.send_best_effort(peer, &ToHost::Reminder),
-            _ => self.silo.poll_reminders(),
+        match scheduler_of(&self.state.view(), partition) {
+            Some(peer) if Some(peer) != self.inbound.id() => {
+                self.outbound.send_best_effort(peer, &ToHost::Reminder)
+            }
+            _ => self.state.silo.poll_reminders(),
         }
     }
 
     fn leave(self: Arc<Self>) -> BoxFuture<'static, ()> {
-        self.is_leaving.store(true, SeqCst);
+        self.state.shutdown.leave();
         Box::pin(async move {
-            if let Some(driver) = self.driver().filter(|_| !self.settings.is_client) {
+            if let Some(driver) = self.state.driver().filter(|_| !self.state.is_client) {
                 driver.leave().await;
             }
         })
     }
 
     fn calls_ended(self: Arc<Self>) -> BoxFuture<'static, ()> {
-        Box::pin(async move { self.traffic.ended().await })
+        Box::pin(async move { self.outbound.calls_ended().await })
     }
 
     fn quit(self: Arc<Self>) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             // A turn on the blocking pool may still be running.
-            self.session().inspect(|session| session.permit.revoke());
-            // Callers read their last answers before they can see that this silo has gone.
-            self.is_quitting.store(true, SeqCst);
-            self.quitting.cancel();
+            if let Some(session) = self.inbound.session() {
+                session.permit.revoke();
+            }
+            // Callers read their last replies before they can see that this silo has gone.
+            self.state.shutdown.quit();
             self.connections.close();
             self.connections.wait().await;
             self.quit_view().await;
@@ -199,12 +205,9 @@ impl ClusterBackend for Node {
     }
 
     fn close(&self) {
-        self.is_closed.store(true, SeqCst);
-        self.quitting.cancel();
-        self.closed.cancel();
-        let _driver = self.driver.lock().take();
+        self.state.shutdown.close();
+        let _driver = self.state.driver.lock().take();
         self.end_session();
-        let routes = std::mem::take(&mut *self.routes.lock());
-        routes.values().for_each(|routes| routes.clear());
+        self.outbound.clear_queues();
     }
 }

@@ -3,39 +3,35 @@
 //! An expired certificate fails only new connections. A silo that went on with its old ones would look
 //! healthy, and keep every renewed silo out of the cluster.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
 use actors_grains::__private::run_blocking;
-use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 
 use super::Node;
 use crate::{
-    Identity,
     protocol::{Member, Status},
-    transport::Security,
+    sys::clock::{sleep, timeout, wall_now},
+    transport::{Identity, Security},
 };
 
-/// The first warning comes when the certificate's life divided by this is left.
+/// The first warning comes when a tenth of the certificate's life is left.
 const WARNING_DIVISOR: u32 = 10;
 
 fn remaining(identity: &Identity) -> Duration {
-    identity.expires_at().duration_since(SystemTime::now()).unwrap_or_default()
+    identity.expires_at().duration_since(wall_now()).unwrap_or_default()
 }
 
 impl Node {
     /// `None` without TLS.
-    pub(crate) fn certificate_remaining(&self) -> Option<Duration> {
-        let Security::Tls(identity) = &self.security else { return None };
+    pub(super) fn certificate_remaining(&self) -> Option<Duration> {
+        let Security::Tls(identity) = &self.state.security else { return None };
         Some(remaining(identity))
     }
 
     /// A client has no `address`.
     pub(super) async fn watch_certificate(self: Arc<Self>, address: Option<String>) {
-        let Security::Tls(identity) = &self.security else { return };
+        let Security::Tls(identity) = &self.state.security else { return };
         // Apart, so that a slow disk cannot put off stepping down.
         tokio::join!(self.keep_reloading(identity, address), self.follow_expiry(identity));
     }
@@ -43,14 +39,15 @@ impl Node {
     async fn keep_reloading(&self, identity: &Identity, address: Option<String>) {
         let mut errors: [Option<String>; 2] = Default::default();
         loop {
-            sleep(self.timings.heartbeat).await;
+            sleep(self.state.timings.heartbeat).await;
             let (identity, address) = (identity.clone(), address.clone());
             let Ok(reloaded) = run_blocking(move || identity.reload(address.as_deref())).await
             else {
                 continue;
             };
             let error = reloaded.err().map(|error| error.to_string());
-            // Files that are being replaced one by one may not fit together at a first look.
+            // Files that are being replaced one by one may not fit together at first.
+            // So an error is logged when it is seen for the second time in a row.
             if error.is_some() && error == errors[1] && error != errors[0] {
                 warn!(target: "actors_cluster", error, "the certificate's files cannot be used");
             }
@@ -58,7 +55,7 @@ impl Node {
         }
     }
 
-    async fn follow_expiry(self: &Arc<Self>, identity: &Identity) {
+    async fn follow_expiry(&self, identity: &Identity) {
         let (mut current, mut warn_below) = (None, Duration::ZERO);
         let mut has_expired = false;
         loop {
@@ -86,46 +83,46 @@ impl Node {
                 warn_below = left / 2;
             }
             has_expired = left.is_zero();
-            sleep(self.timings.heartbeat / 4).await;
+            sleep(self.state.timings.heartbeat / 4).await;
         }
     }
 
     /// Leaves the cluster as a shutdown does, except that the silo lives on.
     async fn step_down(&self) {
-        let is_member = !self.is_client() && !self.silo.is_shutting_down();
-        let Some(driver) = self.driver().filter(|_| is_member) else { return };
+        let is_member = !self.state.is_client && !self.state.silo.is_shutting_down();
+        let Some(driver) = self.state.driver().filter(|_| is_member) else { return };
         let hand_over = async {
-            tokio::join!(driver.leave(), self.silo.step_down());
+            tokio::join!(driver.leave(), self.state.silo.step_down());
             // With nobody to take them, the calls wait for this silo's return.
-            let mut views = self.views();
+            let mut views = self.state.view.subscribe();
             let is_active = |member: &Member| member.status == Status::Active;
             let nobody_is_left = views.wait_for(|view| !view.members().iter().any(is_active));
             tokio::select! {
-                () = self.traffic.ended() => {}
+                () = self.outbound.calls_ended() => {}
                 _ = nobody_is_left => {}
             }
         };
-        let limit = self.silo.shutdown_timeout;
+        let limit = self.state.silo.shutdown_timeout;
         let _checked_below = timeout(limit, hand_over).await;
-        if self.silo.is_shutting_down() {
+        if self.state.silo.is_shutting_down() {
             return;
         }
-        if let grains @ 1.. = self.silo.leased() {
+        if let grains @ 1.. = self.state.silo.leased() {
             error!(target: "actors_cluster", grains, ?limit, "killed the grains that had not stopped");
         }
-        if let Some(session) = self.session() {
+        if let Some(session) = self.inbound.session() {
             session.permit.revoke();
-            self.silo.evict(&session.permit);
+            self.state.silo.evict(&session.permit);
         }
         self.quit_view().await;
         // Callers that have yet to see the new view are sent elsewhere, rather than cut off.
-        sleep(self.timings.heartbeat * 2).await;
+        sleep(self.state.timings.heartbeat * 2).await;
         self.stop_driver();
     }
 
     fn rejoin(&self) {
-        if !self.is_client() && !self.silo.is_shutting_down() {
-            self.silo.end_step_down();
+        if !self.state.is_client && !self.state.silo.is_shutting_down() {
+            self.state.silo.end_step_down();
             self.start_driver();
         }
     }

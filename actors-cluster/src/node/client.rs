@@ -2,7 +2,7 @@
 
 use actors_grains::{Grain, IntoKey, Silo, SiloError};
 
-use crate::Cluster;
+use super::cluster::Cluster;
 
 /// Calls grains without being a member. It only reads the membership backend, and opens no port.
 ///
@@ -17,7 +17,7 @@ use crate::Cluster;
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Client(pub(crate) Silo);
+pub struct Client(pub(super) Silo);
 
 impl Client {
     /// Reads who the members are, and waits up to 5 s for a first connection. If there is none, calls

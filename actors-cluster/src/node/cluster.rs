@@ -1,15 +1,19 @@
 //! The settings with which a silo or a client joins a cluster.
 
-use std::{collections::HashMap, fmt, net::SocketAddr, sync::Arc};
+use std::{fmt, net::SocketAddr, sync::Arc};
 
 use actors_grains::{
     __private::{BoxError, ClusterBackend, WeakSilo},
     ClusterConfig, Grain,
 };
 
+use super::Node;
 use crate::{
-    Identity, Membership, Placement, Timings, node::Node, placement::ActivationCount,
-    sys::address::check_address, transport::Security,
+    membership::Membership,
+    placement::{ActivationCount, Placement},
+    protocol::Timings,
+    sys::{HashMap, address::check_address},
+    transport::{Identity, Security},
 };
 
 /// How to join a cluster. Give it to `Silo::builder().cluster(..)` or to [`Client::connect`](crate::Client::connect).
@@ -28,15 +32,15 @@ use crate::{
 /// ```
 #[must_use]
 pub struct Cluster {
-    pub(crate) name: Arc<str>,
-    pub(crate) membership: Arc<dyn Membership>,
-    pub(crate) listen: Option<SocketAddr>,
-    pub(crate) advertise: Option<String>,
-    pub(crate) security: Option<Security>,
-    pub(crate) timings: Timings,
-    pub(crate) placement: Arc<dyn Placement>,
-    pub(crate) placements: HashMap<&'static str, Arc<dyn Placement>>,
-    pub(crate) is_client: bool,
+    pub(super) name: Arc<str>,
+    pub(super) membership: Arc<dyn Membership>,
+    pub(super) listen: Option<SocketAddr>,
+    pub(super) advertise: Option<String>,
+    pub(super) security: Option<Security>,
+    pub(super) timings: Timings,
+    pub(super) placement: Arc<dyn Placement>,
+    pub(super) placements: HashMap<&'static str, Arc<dyn Placement>>,
+    pub(super) is_client: bool,
 }
 
 impl Cluster {
@@ -50,7 +54,7 @@ impl Cluster {
             security: None,
             timings: Timings::default(),
             placement: Arc::new(ActivationCount),
-            placements: HashMap::new(),
+            placements: HashMap::default(),
             is_client: false,
         }
     }

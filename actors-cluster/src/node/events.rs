@@ -1,4 +1,13 @@
-//! Following the membership: links, the directory and the permit as the view changes.
+//! What a node does as its membership changes, and at each tick.
+//!
+//! One task, [`Node::follow_membership`], takes the membership driver's events in order.
+//!
+//! | Event | The node |
+//! |---|---|
+//! | `Joined` | begins a [`MemberSession`] under the new id, and adopts the view |
+//! | `View` | connects to new members, disconnects from former ones, and tells the directory |
+//! | `Permit` | resumes the grains that were suspended for want of one |
+//! | `Evicted` | ends the session, drops its grains, and closes its connections |
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
@@ -6,17 +15,14 @@ use std::{
 };
 
 use actors_grains::__private::Permit;
-use tokio::{
-    sync::{mpsc, oneshot},
-    time::{MissedTickBehavior, interval, timeout},
-};
+use tokio::sync::{mpsc, oneshot};
 
 use super::Node;
 use crate::{
     inbound::MemberSession,
-    outbound::PeerConnection,
-    protocol::{Directory, SiloId, View},
-    state::driver::{Event, MembershipDriver},
+    protocol::{Directory, Event, Message, SiloId, View},
+    state::MembershipDriver,
+    sys::clock::{ticker, timeout},
     transport::frame::ToHost,
 };
 
@@ -27,8 +33,8 @@ const QUIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An event, with the permit that it is about.
 pub(super) type PermitEvent = (Event, Arc<Permit>);
 
-/// Runs on the control thread. It moves the permit there, so that a busy runtime can neither let it
-/// lapse nor keep it, and leaves all else to [`Node::follow`].
+/// Runs on the control thread. It extends and revokes the permit there, so that a busy runtime can
+/// delay neither, and leaves all else to [`Node::follow_membership`].
 fn relay(events: mpsc::UnboundedSender<PermitEvent>) -> Box<dyn FnMut(Event) + Send> {
     let mut permit = Permit::new();
     Box::new(move |event| {
@@ -45,49 +51,49 @@ fn relay(events: mpsc::UnboundedSender<PermitEvent>) -> Box<dyn FnMut(Event) + S
 impl Node {
     pub(super) fn start_driver(&self) {
         let (profile, events) = self.driver_inputs.get().cloned().expect("it has begun to join");
-        let (name, backend) = (Arc::clone(&self.name), Arc::clone(&self.settings.membership));
-        let mut driver = self.driver.lock();
-        if !self.is_closed() {
-            let started =
-                MembershipDriver::start(name, backend, self.timings, profile, relay(events));
+        let (name, backend) = (Arc::clone(&self.state.name), Arc::clone(&self.settings.membership));
+        let (timings, mut driver) = (self.state.timings, self.state.driver.lock());
+        if !self.state.shutdown.is_closed() {
+            let started = MembershipDriver::start(name, backend, timings, profile, relay(events));
             *driver = Some(Arc::new(started));
         }
     }
 
-    /// The tenure ends after the events that are still on their way.
+    /// The session ends after the events that are still on their way.
     pub(super) fn stop_driver(&self) {
-        let _driver = self.driver.lock().take();
+        let _driver = self.state.driver.lock().take();
         if let Some((_, events)) = self.driver_inputs.get() {
             let _closed = events.send((Event::Evicted, Permit::new()));
         }
     }
 
-    /// No activation may be serving.
+    /// Removes this silo from the view. No activation may be serving.
     pub(super) async fn quit_view(&self) {
-        if let Some(driver) = self.driver().filter(|_| !self.settings.is_client)
+        if let Some(driver) = self.state.driver().filter(|_| !self.state.is_client)
             && timeout(QUIT_TIMEOUT, driver.quit()).await.is_err()
         {
             tracing::warn!(target: "actors_cluster", "could not leave the view; peers will evict this silo");
         }
     }
 
-    /// Sends `ready` once a silo has its first permit, or a client its first view.
-    pub(super) async fn follow(
+    /// Sends `joined` once a silo has its first permit, or a client its first view.
+    pub(super) async fn follow_membership(
         self: Arc<Self>,
         mut events: mpsc::UnboundedReceiver<PermitEvent>,
-        ready: oneshot::Sender<()>,
+        joined: oneshot::Sender<()>,
     ) {
-        let mut ticks = interval(self.timings.heartbeat / TICKS_PER_HEARTBEAT);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut ready, mut count) = (Some(ready), 0_u32);
+        let mut ticks = ticker(self.state.timings.heartbeat / TICKS_PER_HEARTBEAT);
+        let (mut joined, mut count) = (Some(joined), 0_u32);
         loop {
             tokio::select! {
                 biased;
                 received = events.recv() => {
                     let Some((event, permit)) = received else { return };
-                    let is_ready = self.settings.is_client || matches!(event, Event::Permit { .. });
+                    let has_joined = self.state.is_client || matches!(event, Event::Permit { .. });
                     self.apply(event, permit);
-                    ready.take_if(|_| is_ready).map(|ready| ready.send(()));
+                    if has_joined && let Some(joined) = joined.take() {
+                        let _gave_up = joined.send(());
+                    }
                 }
                 _ = ticks.tick() => {
                     count = count.wrapping_add(1);
@@ -97,13 +103,12 @@ impl Node {
         }
     }
 
-    fn apply(self: &Arc<Self>, event: Event, permit: Arc<Permit>) {
+    fn apply(&self, event: Event, permit: Arc<Permit>) {
         match event {
             Event::View(view) => self.adopt(view),
             Event::Joined { id, view } => {
                 self.note_joined(id, &view);
-                *self.session.lock() =
-                    Some(MemberSession::new(self, id, Arc::clone(&view), permit));
+                self.begin_session(id, Arc::clone(&view), permit);
                 self.adopt(view);
             }
             Event::Permit { .. } => permit.resume(),
@@ -111,52 +116,60 @@ impl Node {
         }
     }
 
+    fn begin_session(&self, id: SiloId, view: Arc<View>, permit: Arc<Permit>) {
+        // Weak, because `Outbound` holds the session.
+        let outbound = Arc::downgrade(&self.outbound);
+        let send = move |to, message: Message| {
+            if let Some(outbound) = outbound.upgrade() {
+                outbound.send_best_effort(to, &ToHost::Directory(&message.encode()));
+            }
+        };
+        let session = MemberSession::new(Arc::clone(&self.state), id, view, permit, send);
+        *self.inbound.session.lock() = Some(session);
+    }
+
     pub(super) fn end_session(&self) {
-        let session = self.session.lock().take();
+        let session = self.inbound.session.lock().take();
         if let Some(session) = session {
             session.permit.revoke();
             session.ended.cancel();
-            self.silo.evict(&session.permit);
+            self.state.silo.evict(&session.permit);
         }
-        let peers = std::mem::take(&mut *self.peers.lock());
-        peers.values().for_each(|peer| peer.close());
+        self.outbound.disconnect();
     }
 
-    fn adopt(self: &Arc<Self>, view: Arc<View>) {
-        let session = self.session();
-        self.forget_former_members(&view);
-        if session.is_some() || self.settings.is_client {
-            self.connect_to_members(&view, session.as_ref().map(|session| session.id));
+    fn adopt(&self, view: Arc<View>) {
+        let session = self.inbound.session();
+        self.state.unchecked.lock().retain(|id| view.member(*id).is_some());
+        if session.is_some() || self.state.is_client {
+            self.outbound.connect_to_members(&view, session.as_ref().map(|session| session.id));
         }
-        self.view.send_replace(Arc::clone(&view));
-        self.peers_changed.notify_waiters();
+        self.state.view.send_replace(Arc::clone(&view));
+        self.state.peers_changed.notify_waiters();
         if let Some(session) = session {
-            session.step(self, |directory, out| directory.on_view(view, out));
+            session.step(|directory, out| directory.on_view(view, out));
             // It may have been given partitions.
-            self.silo.poll_reminders();
+            self.state.silo.poll_reminders();
         }
     }
 
-    fn connect_to_members(self: &Arc<Self>, view: &View, me: Option<SiloId>) {
-        let mut peers = self.peers.lock();
-        peers.extract_if(|id, _| view.member(*id).is_none()).for_each(|(_, peer)| peer.close());
-        for member in view.members().iter().filter(|member| Some(member.id) != me) {
-            peers.entry(member.id).or_insert_with(|| PeerConnection::open(self, member, me));
+    /// Resends directory messages, reports the peers that have been silent for a permit, and pings.
+    fn tick(&self, is_ping_due: bool) {
+        self.outbound.placed_locally.store(0, Relaxed);
+        if let Some(session) = self.inbound.session() {
+            session.step(Directory::tick);
         }
-    }
-
-    fn tick(self: &Arc<Self>, pings: bool) {
-        self.placed_locally.store(0, Relaxed);
-        self.session().inspect(|session| session.step(self, Directory::tick));
-        let heartbeats = self.timings.permit.div_duration_f32(self.timings.heartbeat);
+        let heartbeats = self.state.timings.permit.div_duration_f32(self.state.timings.heartbeat);
         let limit = (heartbeats * TICKS_PER_HEARTBEAT as f32) as u32;
-        let (epoch, peers) =
-            (self.view().epoch(), Vec::from_iter(self.peers.lock().values().cloned()));
-        let unreachable =
-            peers.iter().filter(|peer| peer.tick(limit)).map(|peer| peer.id).collect();
-        self.driver().inspect(|driver| driver.set_unreachable(unreachable));
-        if pings {
-            peers.iter().for_each(|peer| peer.send_best_effort(&ToHost::Ping { epoch }));
+        let (epoch, mut unreachable) = (self.state.view().epoch(), Vec::new());
+        for peer in self.outbound.peers() {
+            if peer.tick(limit) {
+                unreachable.push(peer.id);
+            }
+            if is_ping_due {
+                peer.send_best_effort(&ToHost::Ping { epoch });
+            }
         }
+        self.state.update_agent(|agent| agent.set_unreachable(unreachable));
     }
 }

@@ -1,24 +1,39 @@
-//! What a silo does before it joins, so that one which is set up wrongly disturbs nobody.
+//! Joining: what a silo checks first, so that one which is set up wrongly disturbs nobody.
 //!
-//! It stays out of the view until a member, its sponsor, has passed a [check](crate::check) and dialled
-//! it back. Every member has joined in that way, so one sponsor speaks for all.
+//! A silo stays out of the view until it has a *sponsor*: a member that has passed the database check in
+//! `outbound/database_check.rs`, and has dialled the silo back at its advertised address. Every member
+//! joined in that way, so one sponsor speaks for all.
 //!
-//! Without a sponsor it may join once no member beats, or through a member whose release has no checks.
-//! It may also join a first silo that cannot reach its own address, which is then the one to be evicted.
-//! The members are then *unchecked*, and those whom it sponsors inherit them. While one is left, each
-//! link is checked before its first use. No grain starts without an answer from every member, so
-//! none starts beside a member that uses other databases.
+//! [`Node::seek_sponsor`] asks the members, and gives the membership agent a [`JoinApproval`]. Only the
+//! agent, in `protocol/agent/changes.rs`, writes the silo into the view.
+//!
+//! | What the members say | Approval | The silo joins |
+//! |---|---|---|
+//! | There are none. | | at once |
+//! | One passes the check. | `Sponsored` | while that member is in the view |
+//! | One is of a release that has no checks. | `Sponsored` | likewise, unless dialling its own address fails |
+//! | One uses another database. | `Pending` | not at all, and `start` fails |
+//! | None can be checked. | `Unanswered` | once each has stopped its heartbeats, or has never been reached |
+//!
+//! A member that has never been reached is a first silo with a wrong address. It is then evicted.
+//!
+//! If a silo joins without a passed check, the members are *unchecked*, and silos that it sponsors inherit
+//! that list. While the list has anyone on it, each connection is checked before its first use. The directory
+//! grants nothing until every member has replied to it, so no grain starts beside a member that uses
+//! other databases.
 
 use std::{sync::Arc, time::Duration};
 
 use actors_grains::__private::first_to_succeed;
-use tokio::time::timeout;
 
 use super::Node;
 use crate::{
-    outbound::database_check::{CheckOutcome, DatabaseCheck, PeerError},
+    outbound::{CheckOutcome, DatabaseCheck, PeerError},
     protocol::{JoinApproval, Member, SiloId, View},
-    transport::{self, Connection, Hello},
+    sys::{
+        clock::{sleep, timeout},
+        random,
+    },
 };
 
 /// The most members that are asked in one round.
@@ -33,8 +48,7 @@ pub(super) struct JoinState {
     pub(super) refusal: Option<PeerError>,
     /// Whether anybody has reached this silo at its advertised address. `None` before the first try.
     pub(super) reached: Option<Result<(), String>>,
-    pub(super) unchecked: Vec<SiloId>,
-    /// With the members that it has yet to check.
+    /// The sponsor's id, and its own unchecked members.
     sponsor: Option<(SiloId, Vec<SiloId>)>,
 }
 
@@ -46,59 +60,38 @@ enum SponsorError {
 }
 
 impl Node {
-    /// Connects as a client does.
-    pub(crate) async fn dial(&self, address: &str, to: SiloId) -> Result<Connection, String> {
-        let hello = Hello { from: None, to, epoch: 0 };
-        transport::dial(address, &self.security, &self.name, hello).await
-    }
-
-    /// A client has no sponsor, and its backend may become a copy while it runs.
-    pub(crate) fn must_check_peers(&self) -> bool {
-        self.is_client() || !self.join_state.borrow().unchecked.is_empty()
-    }
-
-    pub(crate) fn unchecked(&self) -> Vec<SiloId> {
-        self.join_state.borrow().unchecked.clone()
-    }
-
-    pub(crate) fn note_checked(&self, peer: SiloId) {
-        self.join_state.send_modify(|join_state| join_state.unchecked.retain(|id| *id != peer));
-    }
-
-    /// Once it has been reached, that stands.
+    /// Records whether the silo was reached at its address. A success is final.
     pub(super) fn note_reached(&self, outcome: Result<(), String>) {
         self.join_state.send_if_modified(|join_state| {
             let is_open = join_state.reached != Some(Ok(()));
             if is_open {
-                self.driver().inspect(|driver| driver.set_unreached(outcome.is_err()));
+                self.state.update_agent(|agent| agent.set_unreached(outcome.is_err()));
                 join_state.reached = Some(outcome);
             }
             is_open
         });
     }
 
+    /// Takes over the sponsor's unchecked members. Without a sponsor, every member is unchecked.
     pub(super) fn note_joined(&self, me: SiloId, view: &View) {
         self.join_state.send_modify(|join_state| {
             let sponsor = join_state.sponsor.take().filter(|(id, _)| view.member(*id).is_some());
             let others = view.members().iter().map(|member| member.id).filter(|id| *id != me);
-            join_state.unchecked = sponsor.map_or_else(|| others.collect(), |(_, its)| its);
+            *self.state.unchecked.lock() = sponsor.map_or_else(|| others.collect(), |(_, ids)| ids);
             join_state.refusal = None;
         });
     }
 
-    pub(super) fn forget_former_members(&self, view: &View) {
-        let is_member = |id: &SiloId| view.member(*id).is_some();
-        self.join_state.send_modify(|join_state| join_state.unchecked.retain(is_member));
-    }
-
-    /// Looks for a sponsor whenever the silo is no member.
+    /// Searches for a sponsor whenever the silo is no member, and tells the agent what it finds.
     pub(super) async fn seek_sponsor(self: Arc<Self>, address: String) {
-        let (mut views, mut pause, mut logged) = (self.views(), FIRST_PAUSE, None);
-        let longest_pause = self.timings.heartbeat / 2;
+        let (mut views, mut pause, mut logged) = (self.state.view.subscribe(), FIRST_PAUSE, None);
+        let longest_pause = self.state.timings.heartbeat / 2;
         loop {
             let view = Arc::clone(&views.borrow_and_update());
-            let driver = self.driver().filter(|it| self.id().is_none() && !it.may_join());
-            let Some(driver) = driver.filter(|_| !view.members().is_empty()) else {
+            let driver = self.state.driver().filter(|driver| {
+                self.inbound.id().is_none() && !driver.may_join() && !view.members().is_empty()
+            });
+            let Some(driver) = driver else {
                 (pause, logged) = (FIRST_PAUSE, None);
                 let _either = timeout(longest_pause, views.changed()).await;
                 continue;
@@ -118,9 +111,9 @@ impl Node {
             }
             self.join_state.send_modify(|join_state| {
                 join_state.refusal = found.as_ref().err().cloned();
-                join_state.sponsor = found.ok().and_then(|(id, its)| Some((id, its?)));
+                join_state.sponsor = found.ok().and_then(|(id, ids)| Some((id, ids?)));
             });
-            driver.set_approval(approval);
+            driver.update(|agent| agent.set_approval(approval));
             drop(driver);
             let _either = timeout(pause, views.changed()).await;
             pause = (pause * 2).min(longest_pause);
@@ -133,11 +126,11 @@ impl Node {
         view: &View,
         address: &str,
     ) -> Result<(SiloId, Option<Vec<SiloId>>), PeerError> {
-        let mut members = Vec::from_iter(view.sponsors(self.silo.has_store()));
-        fastrand::shuffle(&mut members);
+        let mut members = Vec::from_iter(view.sponsors(self.state.silo.has_store()));
+        random::shuffle(&mut members);
         let attempts = members.iter().take(MAX_ASKED).map(|member| self.ask(member, address));
         let errors = match first_to_succeed(attempts.collect()).await {
-            Ok(delivery) => return delivery.map(|(id, unchecked)| (id, Some(unchecked))),
+            Ok(outcome) => return outcome.map(|(id, unchecked)| (id, Some(unchecked))),
             Err(errors) => errors,
         };
         let (mut causes, mut without_checks) = (Vec::new(), None);
@@ -155,12 +148,12 @@ impl Node {
                 Some(Ok(())) | None => Ok((id, None)),
             };
         }
-        // Last come those of members that answered, which say the most.
+        // Last come those of members that replied, which say the most.
         causes.sort();
         Err(PeerError::Inconclusive(causes.pop().unwrap_or_default()))
     }
 
-    /// `Ok` if no other member need be asked.
+    /// Runs the database check with one member. `Ok` if that settles it, for or against joining.
     async fn ask(
         &self,
         member: &Member,
@@ -173,9 +166,10 @@ impl Node {
                  has yet to be evicted"
             )));
         }
-        let mut connection = self.dial(address, peer).await.map_err(SponsorError::Failed)?;
+        let mut connection =
+            self.state.dial_as_client(address, peer).await.map_err(SponsorError::Failed)?;
         let check = DatabaseCheck {
-            node: self,
+            node: &self.state,
             peer,
             address,
             dial_back: Some((own_address, self.probe_id)),
@@ -189,20 +183,21 @@ impl Node {
         }
     }
 
-    /// `None` if there is no answer.
+    /// `None` if there is no reply.
     async fn dial_self(&self, address: &str) -> Option<Result<(), String>> {
-        let dialled = timeout(SELF_DIAL_TIMEOUT, self.dial(address, self.probe_id)).await;
+        let dialled =
+            timeout(SELF_DIAL_TIMEOUT, self.state.dial_as_client(address, self.probe_id)).await;
         Some(dialled.ok()?.map(drop))
     }
 
-    /// Stands in for a sponsor's dial back, which a first member has none of. It ends once anybody
-    /// has reached this silo.
+    /// Dials this silo's own address until anybody has reached it. A first member needs this, since it
+    /// has no sponsor to dial it back.
     pub(super) async fn await_being_reached(self: Arc<Self>, address: String) {
         while self.join_state.borrow().reached != Some(Ok(())) {
             let silence = || Err(format!("there is no answer at {address}"));
             if let Err(cause) = self.dial_self(&address).await.unwrap_or_else(silence) {
                 self.note_reached(Err(unreachable(&cause)));
-                tokio::time::sleep(self.timings.heartbeat).await;
+                sleep(self.state.timings.heartbeat).await;
             }
         }
     }

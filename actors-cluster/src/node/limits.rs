@@ -21,7 +21,7 @@ use crate::{
     sys::frozen_clock::frozen,
     transport::{
         Connection, Hello, dial,
-        frame::{self, ToCaller},
+        frame::{self, ToCaller, ToHost},
     },
 };
 
@@ -69,8 +69,8 @@ impl Pair {
         let silo = builder.grain(|(), _| Stuck).start().await.unwrap();
         silo.grain::<Stuck>(0).started().await.unwrap();
         let node = kept.try_recv().unwrap();
-        let hello = Hello { from: None, to: node.id().unwrap(), epoch: 0 };
-        let address = node.view().members()[0].profile.address.clone();
+        let hello = Hello { from: None, to: node.inbound.id().unwrap(), epoch: 0 };
+        let address = node.state.view().members()[0].profile.address.clone();
         let connection = dial(&address, &Security::Plaintext, "shop", hello).await.unwrap();
         let mut pair = Self { _silo: silo, node, connection };
         pair.exchange([PING]).await.unwrap();
@@ -86,7 +86,7 @@ impl Pair {
     }
 }
 
-/// The host looks every 10 s, so the limit depends on when the caller last spoke.
+/// The host checks every 10 s, so the limit depends on when the caller last spoke.
 #[tokio::test(start_paused = true)]
 async fn a_host_hangs_up_after_20_to_30_seconds_of_silence() {
     for (spoke, silence, is_open) in [
@@ -112,7 +112,7 @@ async fn a_leaving_host_gives_its_caller_one_second_for_answers_or_to_hang_up() 
             (0..calls).map(|id| ToHost::Call(id, frame::CallFrame::new("Stuck", &[0], &hang)));
         frozen(pair.exchange(calls.chain([PING]))).await.unwrap();
         let began = Instant::now();
-        pair.node.quitting.cancel();
+        pair.node.state.shutdown.quitting.cancel();
         pair.node.connections.close();
         pair.node.connections.wait().await;
         assert_eq!(began.elapsed(), Duration::from_secs(1));
@@ -136,7 +136,7 @@ async fn a_host_refuses_a_call_while_131072_are_unanswered_on_its_connection() {
 async fn a_grain_is_refused_while_262144_wait_for_the_directory() {
     let Pair { node, _silo, .. } = frozen(Pair::new()).await;
     let queue =
-        |key: u32| node.hosting.enqueue(&node, "Stuck", &key.to_be_bytes(), hang()).try_recv().ok();
+        |key: u32| node.inbound.enqueue("Stuck", &key.to_be_bytes(), hang()).try_recv().ok();
     assert!((0..262_144).chain([0]).all(|key| queue(key).is_none()));
     let Some(Delivery::Accepted(reply)) = queue(262_144) else { panic!("it waits too") };
     assert_eq!(reply.await.unwrap_err().kind(), ErrorKind::Full);

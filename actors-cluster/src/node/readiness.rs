@@ -1,35 +1,34 @@
-//! Whether calls through this silo or client will be answered, and why not.
+//! Whether calls through this silo or client will get replies, and why not.
 //!
 //! Only what is wrong with this process counts. A peer's crash delays some calls on every silo alike,
 //! and taking them all out of a load balancer would fail the rest too.
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{sleep, timeout};
-
 use super::{Node, events::TICKS_PER_HEARTBEAT};
 use crate::{
-    outbound::{PeerStatus, database_check::PeerError},
+    outbound::{PeerError, PeerStatus},
     protocol::{SiloId, Status, View},
+    sys::clock::{sleep, timeout},
 };
 
-/// A peer is pinged once a heartbeat, so by now it has missed an answer.
+/// A peer is pinged once a heartbeat, so by now it has missed a reply.
 const SUSPECT_AFTER_TICKS: u32 = 2 * TICKS_PER_HEARTBEAT + 1;
 
 impl Node {
     /// The error says why not.
-    pub(crate) fn readiness(&self) -> Result<(), String> {
-        if self.silo.is_shutting_down() {
+    pub(super) fn readiness(&self) -> Result<(), String> {
+        if self.state.silo.is_shutting_down() {
             return Err("it is shutting down".to_owned());
         }
         if self.certificate_remaining().is_some_and(|left| left.is_zero()) {
             return Err("its certificate has expired".to_owned());
         }
-        if self.is_client() { self.readiness_of_client() } else { self.readiness_of_silo() }
+        if self.state.is_client { self.readiness_of_client() } else { self.readiness_of_silo() }
     }
 
     fn backend_error(&self) -> Option<String> {
-        self.driver()?.last_error()
+        self.state.driver()?.last_error()
     }
 
     pub(super) fn why_no_permit(&self) -> String {
@@ -38,19 +37,18 @@ impl Node {
     }
 
     fn readiness_of_silo(&self) -> Result<(), String> {
-        if self.silo.has_stepped_down() {
+        if self.state.silo.has_stepped_down() {
             return Err("it has yet to rejoin, after its certificate had expired".to_owned());
         }
-        let view = self.view();
-        let Some(session) = self.session() else {
+        let view = self.state.view();
+        let Some(session) = self.inbound.session() else {
             return Err(format!("it is not a member: {}", self.why_no_permit()));
         };
         let status = view.member(session.id).map(|member| member.status);
         if status == Some(Status::Condemned) || view.is_cut_off(session.id) {
             return Err("other silos cannot reach it".to_owned());
         }
-        let silent = self.driver().map(|driver| driver.silent()).unwrap_or_default();
-        if view.cannot_dial_out(session.id, &silent) {
+        if view.cannot_dial_out(session.id, &self.silent_members()) {
             return Err("it cannot reach most other silos".to_owned());
         }
         if !session.permit.holds() {
@@ -59,14 +57,18 @@ impl Node {
         if status != Some(Status::Active) {
             return Err("it is leaving the cluster".to_owned());
         }
-        let join_state = self.join_state.borrow();
-        join_state.reached.clone().unwrap_or(Err("nobody has reached it yet".to_owned()))?;
-        if let Some(member) = join_state.unchecked.iter().find_map(|id| view.member(*id)) {
+        let reached = self.join_state.borrow().reached.clone();
+        reached.unwrap_or(Err("nobody has reached it yet".to_owned()))?;
+        if let Some(member) = self.state.unchecked.lock().iter().find_map(|id| view.member(*id)) {
             let address = &member.profile.address;
             return Err(format!("it waits for the silo at {address} to answer or be evicted"));
         }
-        drop(join_state);
-        self.store_error.lock().as_ref().map_or(Ok(()), |it| Err(format!("its store fails: {it}")))
+        let store_error = self.store_error.lock();
+        store_error.as_ref().map_or(Ok(()), |error| Err(format!("its store fails: {error}")))
+    }
+
+    fn silent_members(&self) -> Vec<SiloId> {
+        self.state.driver().map(|driver| driver.silent()).unwrap_or_default()
     }
 
     fn readiness_of_client(&self) -> Result<(), String> {
@@ -79,30 +81,29 @@ impl Node {
     }
 
     fn peer_status(&self, peer: SiloId) -> Option<PeerStatus> {
-        let peer = self.peers.lock().get(&peer).cloned();
-        peer.map(|peer| peer.status(SUSPECT_AFTER_TICKS))
+        Some(self.outbound.peer(peer)?.status(SUSPECT_AFTER_TICKS))
     }
 
-    /// Whether some active silo answers. `None` while that is open.
+    /// Whether some active silo replies. `None` while connections are still opening.
     fn best_peer_status(&self) -> Option<Result<(), PeerError>> {
         let mut worst = PeerError::Inconclusive("the cluster has no active silo".to_owned());
-        let (view, mut is_open) = (self.view(), false);
+        let (view, mut is_opening) = (self.state.view(), false);
         for member in view.members().iter().filter(|member| member.status == Status::Active) {
             match self.peer_status(member.id) {
                 Some(PeerStatus::Up) => return Some(Ok(())),
                 Some(PeerStatus::Down(_)) if matches!(worst, PeerError::OtherDatabase(_)) => {}
                 Some(PeerStatus::Down(refusal)) => worst = refusal,
-                Some(PeerStatus::Opening) | None => is_open = true,
+                Some(PeerStatus::Opening) | None => is_opening = true,
             }
         }
-        (!is_open || matches!(worst, PeerError::OtherDatabase(_))).then_some(Err(worst))
+        (!is_opening || matches!(worst, PeerError::OtherDatabase(_))).then_some(Err(worst))
     }
 
-    /// Waits up to `limit` for a client's first link, and fails only if its backend is a copy.
+    /// Waits up to `limit` for a client's first connection. It fails only if the database check does.
     pub(super) async fn await_first_connection(&self, limit: Duration) -> Result<(), String> {
         let settled = async {
             loop {
-                let changed = self.peers_changed.notified();
+                let changed = self.state.peers_changed.notified();
                 match self.best_peer_status() {
                     Some(outcome) => return outcome,
                     None => changed.await,
@@ -115,24 +116,23 @@ impl Node {
         }
     }
 
-    /// The members that have missed a heartbeat, or do not answer although they are not leaving.
-    pub(crate) fn suspects(&self, view: &View) -> Vec<SiloId> {
+    /// The members that have missed a heartbeat, or do not reply although they are not leaving.
+    pub(super) fn suspects(&self, view: &View) -> Vec<SiloId> {
         let is_down = |id| matches!(self.peer_status(id), Some(PeerStatus::Down(_)));
         let unreachable = view.members().iter().filter(|member| match member.status {
             Status::Active => is_down(member.id),
             Status::Leaving => false,
             Status::Condemned => true,
         });
-        let silent = self.driver().map(|driver| driver.silent()).unwrap_or_default();
-        unreachable.map(|member| member.id).chain(silent).collect()
+        unreachable.map(|member| member.id).chain(self.silent_members()).collect()
     }
 
-    /// Tries the store once a heartbeat, since a silo that is not ready gets no call that would.
+    /// Tries the store once a heartbeat, since a silo that is not ready gets no call that would use it.
     pub(super) async fn watch_store(self: Arc<Self>) {
-        let limit = self.timings.permit;
-        while self.silo.has_store() {
-            sleep(self.timings.heartbeat).await;
-            *self.store_error.lock() = match timeout(limit, self.silo.probe_store()).await {
+        let limit = self.state.timings.permit;
+        while self.state.silo.has_store() {
+            sleep(self.state.timings.heartbeat).await;
+            *self.store_error.lock() = match timeout(limit, self.state.silo.probe_store()).await {
                 Ok(outcome) => outcome.err().map(|error| error.to_string()),
                 Err(_) => Some(format!("it did not answer within {limit:?}")),
             };

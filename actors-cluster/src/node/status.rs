@@ -5,7 +5,8 @@ use std::{any::Any, sync::Arc};
 use actors_core::__private::telemetry::{Gauge, Gauges};
 use actors_grains::{__private::backend_of, Silo};
 
-use crate::{Client, node::Node, protocol::Status};
+use super::{Node, client::Client};
+use crate::protocol::Status;
 
 /// A cluster as one silo or client sees it at one moment, for health checks and operators.
 ///
@@ -37,7 +38,7 @@ impl ClusterStatus {
     /// `None` if the silo is in no cluster.
     pub fn of(silo: &Silo) -> Option<Self> {
         let node: &Node = (backend_of(silo)? as &dyn Any).downcast_ref()?;
-        let (view, session) = (node.view(), node.session());
+        let (view, session) = (node.state.view(), node.inbound.session());
         let suspects = node.suspects(&view);
         let members = view.members().iter().map(|member| MemberStatus {
             id: member.id,
@@ -84,17 +85,19 @@ impl ClusterStatus {
 
 impl Gauges for Node {
     fn read(&self) -> Vec<(Gauge, Arc<str>, u64)> {
-        let has_permit = self.session().is_some_and(|session| session.permit.holds());
-        let members = (Gauge::Members, self.view().members().len() as u64);
-        let permit = (!self.is_client()).then_some((Gauge::Permit, u64::from(has_permit)));
-        let ready = (Gauge::Ready, u64::from(self.readiness().is_ok()));
-        let certificate = self.certificate_remaining();
-        let gauges = permit
-            .into_iter()
-            .chain([members, ready])
-            .chain(certificate.map(|left| (Gauge::CertificateRemaining, left.as_secs())))
-            .filter(|_| !self.is_quitting() && !self.is_closed());
-        gauges.map(|(gauge, value)| (gauge, Arc::clone(&self.name), value)).collect()
+        let state = &self.state;
+        if state.shutdown.is_quitting() || state.shutdown.is_closed() {
+            return Vec::new();
+        }
+        let has_permit = self.inbound.session().is_some_and(|session| session.permit.holds());
+        let gauges = [
+            (Gauge::Permit, (!state.is_client).then_some(u64::from(has_permit))),
+            (Gauge::Members, Some(state.view().members().len() as u64)),
+            (Gauge::Ready, Some(u64::from(self.readiness().is_ok()))),
+            (Gauge::CertificateRemaining, self.certificate_remaining().map(|left| left.as_secs())),
+        ];
+        let named = |(gauge, value): (_, Option<u64>)| Some((gauge, state.name.clone(), value?));
+        gauges.into_iter().filter_map(named).collect()
     }
 }
 

@@ -1,33 +1,34 @@
-//! Finds out whether a member uses the same databases as this silo or client.
+//! The database check: whether a member uses the same store and membership backend as this node.
 //!
-//! A dump copies the view and every stored id, so only what is written now is proof:
+//! A node that was started on a restored backup would otherwise call, or join, the live cluster. A backup
+//! holds the view and every stored id, so only what is written now is proof:
 //!
-//! 1. A silo writes a marker to its store, and sends `Check`.
-//! 2. The member looks for the marker in its own store, writes a heartbeat, and answers `Checked`.
-//! 3. The asker reads its membership backend, which must hold that heartbeat or a later one.
+//! 1. A silo writes a *marker*, a record with a random key, to its store. It then sends `Check`.
+//! 2. The member reads the marker from its own store, writes a heartbeat, and replies with `Checked`.
+//!    That half is in `inbound/database_check.rs`.
+//! 3. The node that asked reads its membership backend, which must hold that heartbeat or a later one.
 //!
-//! A restore or a failover between two of these steps looks like a copy, so a mismatch counts only
-//! if a second check finds it too. A silo that wants to join also has the member dial it back.
+//! A restore or a failover between two of these steps also gives a mismatch, so one counts only if a
+//! second check finds it too. A silo that wants to join also has the member dial it back.
 
 use std::{fmt, time::Duration};
 
 use actors_core::__private::telemetry::log_limited;
-use futures::StreamExt;
-use tokio::{io::AsyncWriteExt, time::timeout};
 
 use crate::{
-    node::Node,
     protocol::SiloId,
+    state::NodeState,
+    sys::clock::timeout,
     transport::{
-        Connection,
+        self, Connection,
         frame::{self, Checked, ToCaller, ToHost},
-        is_hang_up,
     },
 };
 
 /// Enough for the member's dial back to time out. The marker's writes have the store's own limit.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// What a member says, if it is not shown to use other databases.
 pub(crate) enum CheckOutcome {
     /// With the members that it has yet to check itself.
     Passed { unchecked: Vec<SiloId> },
@@ -37,10 +38,12 @@ pub(crate) enum CheckOutcome {
     Unsupported,
 }
 
+/// Why a member cannot be called, or cannot sponsor this silo.
 #[derive(Clone, Debug)]
 pub(crate) enum PeerError {
     /// It uses another store or membership backend. Trying again will not help.
     OtherDatabase(String),
+    /// It could not be reached or checked. Trying again may help.
     Inconclusive(String),
 }
 
@@ -52,10 +55,10 @@ impl fmt::Display for PeerError {
 }
 
 pub(crate) struct DatabaseCheck<'a> {
-    pub(crate) node: &'a Node,
+    pub(crate) node: &'a NodeState,
     pub(crate) peer: SiloId,
     pub(crate) address: &'a str,
-    /// This silo's own address, and the id under which it answers there.
+    /// This silo's own address, and the id under which it accepts connections there.
     pub(crate) dial_back: Option<(&'a str, SiloId)>,
 }
 
@@ -108,18 +111,14 @@ impl DatabaseCheck<'_> {
         connection: &mut Connection,
         marker: Option<i64>,
     ) -> Result<CheckOutcome, PeerError> {
-        let mut request = Vec::new();
-        frame::encode(&ToHost::Check { marker, dial_back: self.dial_back }, &mut request);
-        let exchange = async {
-            connection.writer.write_all(&request).await?;
-            connection.writer.flush().await?;
-            connection.frames.next().await.transpose()
+        let request = ToHost::Check { marker, dial_back: self.dial_back };
+        let reply = match transport::write_frame(&mut connection.writer, &request).await {
+            Ok(()) => transport::read_frame(&mut connection.frames).await,
+            Err(error) if transport::is_hang_up(&error) => Ok(None),
+            Err(error) => Err(error.to_string()),
         };
-        let reply = match exchange.await {
-            Ok(Some(reply)) => reply,
-            Err(error) if !is_hang_up(&error) => return Err(self.inconclusive(error)),
-            _ => return Err(self.inconclusive("it closed the connection")),
-        };
+        let reply = reply.map_err(|error| self.inconclusive(error))?;
+        let reply = reply.ok_or_else(|| self.inconclusive("it closed the connection"))?;
         match frame::decode(&reply).map_err(|error| self.inconclusive(error))? {
             ToCaller::Checked(checked) => self.verify(checked).await,
             _ => Err(self.inconclusive("it is leaving")),

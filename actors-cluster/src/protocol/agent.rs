@@ -10,12 +10,13 @@ use std::{sync::Arc, time::Duration};
 use tracing::{info, warn};
 
 use super::{
+    Timings,
     failure_detector::FailureDetector,
     view::{Profile, SiloId, Status, View},
 };
 use crate::{
-    Timings,
     membership::{Change, Snapshot},
+    sys::random::Rng,
 };
 
 #[derive(Clone, Debug)]
@@ -88,7 +89,7 @@ pub(crate) struct Agent {
     timings: Timings,
     /// `None` for a client.
     profile: Option<Profile>,
-    random: fastrand::Rng,
+    random: Rng,
     goal: Goal,
     /// The id that it has, or is trying to join under.
     id: SiloId,
@@ -120,7 +121,7 @@ pub(crate) struct Agent {
 
 impl Agent {
     pub(crate) fn new(timings: Timings, profile: Option<Profile>, seed: u64) -> Self {
-        let mut random = fastrand::Rng::with_seed(seed);
+        let mut random = Rng::with_seed(seed);
         Self {
             timings,
             profile,

@@ -2,6 +2,7 @@
 
 use actors_grains::store::GrainId;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde_bytes::Bytes;
 
 use super::SiloId;
 
@@ -93,17 +94,9 @@ impl Claim {
     }
 }
 
-struct Binary<'a>(&'a [u8]);
-
-impl Serialize for Binary<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
-    }
-}
-
 impl Serialize for Claim {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (self.grain.kind(), Binary(self.grain.key()), self.serial).serialize(serializer)
+        (self.grain.kind(), Bytes::new(self.grain.key()), self.serial).serialize(serializer)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The owner's side of the directory: the entries of its partitions, and how it rebuilds them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
+use std::collections::{BTreeMap, BTreeSet, hash_map::Entry};
 
 use actors_grains::store::{GrainId, PARTITIONS};
 
@@ -8,6 +8,7 @@ use super::{
     SiloId, View,
     message::{Body, Claim},
 };
+use crate::sys::HashMap;
 
 /// How many requests wait for one partition's rebuild. The rest are dropped, and come again.
 const MAX_QUEUED: usize = 256;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use actors_grains::store::{GrainId, PARTITIONS};
 
 use super::{view_format::*, *};
-use crate::{MemoryMembership, Timings, membership::Snapshot, state::driver::MembershipDriver};
+use crate::{MemoryMembership, Timings, membership::Snapshot, state::MembershipDriver};
 
 pub(super) fn profile() -> Profile {
     Profile { address: "silo:1".into(), grain_types: vec!["account".into()], has_store: true }

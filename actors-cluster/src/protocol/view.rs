@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
 use actors_grains::store::PARTITIONS;
 
-use crate::Timings;
+use super::Timings;
 
 /// How many of its predecessors a view names.
 pub(super) const HISTORY: usize = 16;

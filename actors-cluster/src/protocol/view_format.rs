@@ -8,8 +8,10 @@ use std::{
 use actors_grains::store::PARTITIONS;
 use serde::{Deserialize, Serialize};
 
-use super::view::{HISTORY, Member, Profile, SiloId, Status, View};
-use crate::Timings;
+use super::{
+    Timings,
+    view::{HISTORY, Member, Profile, SiloId, Status, View},
+};
 
 const FORMAT: u32 = 1;
 // Together these keep a view under 1 MiB.

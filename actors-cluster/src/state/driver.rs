@@ -1,27 +1,34 @@
 //! Runs the membership state machine against a real backend and a real clock.
+//!
+//! One task on the control thread polls the [`Agent`], makes the backend call that it asks for, and passes
+//! on its events. `protocol/agent.rs` has the protocol, and `node/events.rs` acts on the events.
+//!
+//! Other tasks give the agent inputs under its lock, and then notify the task. A notification is kept
+//! until the task next sleeps, so none is lost.
 
 use std::{
-    hash::{BuildHasher, RandomState},
     panic::AssertUnwindSafe,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering::SeqCst},
     },
     time::Duration,
 };
 
+use actors_core::__private::host::Mutex;
 use futures::FutureExt;
 use tokio::{
     sync::{Notify, watch},
     task::JoinHandle,
-    time::{Instant, sleep_until, timeout},
 };
 
-pub(crate) use crate::protocol::Event;
 use crate::{
-    Membership, Timings,
-    protocol::{Agent, BackendReply, BackendRequest, JoinApproval, Profile, SiloId, Step},
-    sys::control_thread,
+    membership::Membership,
+    protocol::{Agent, BackendReply, BackendRequest, Event, Profile, SiloId, Step, Timings},
+    sys::{
+        clock::{Instant, sleep_until, timeout},
+        control_thread, random,
+    },
 };
 
 /// Keeps one silo in its cluster, or one client informed. Dropping it is like a crash.
@@ -42,20 +49,16 @@ struct Shared {
 #[derive(Clone, Copy, Default)]
 struct Progress {
     has_left: bool,
-    /// The numbers of the last calls of each kind that succeeded.
+    /// The numbers of the last read and the last heartbeat that succeeded.
     last_read: u64,
     last_beat: u64,
-    /// What that last one wrote.
+    /// What that heartbeat wrote.
     beat: i64,
 }
 
 impl Shared {
     fn new(agent: Agent) -> Arc<Self> {
         Arc::new(Self { agent: Mutex::new(agent), wake: Notify::new(), calls: AtomicU64::new(0) })
-    }
-
-    fn agent(&self) -> MutexGuard<'_, Agent> {
-        self.agent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -69,77 +72,60 @@ impl MembershipDriver {
         profile: Option<Profile>,
         on_event: Box<dyn FnMut(Event) + Send>,
     ) -> Self {
-        // The system's entropy, since silos that start in step must still draw different ids.
-        let agent = Agent::new(timings, profile, RandomState::new().hash_one(()));
+        let agent = Agent::new(timings, profile, random::seed());
         let (shared, (report, progress)) = (Shared::new(agent), watch::channel(<_>::default()));
         let task = run(shared.clone(), cluster, backend, report, on_event);
         Self { shared, progress, task: control_thread::runtime().spawn(task) }
     }
 
-    fn tell(&self, input: impl FnOnce(&mut Agent)) {
-        input(&mut self.shared.agent());
+    /// Gives the agent an input, and has it polled.
+    pub(crate) fn update(&self, input: impl FnOnce(&mut Agent)) {
+        input(&mut self.shared.agent.lock());
         self.shared.wake.notify_one();
-    }
-
-    /// Asks for a read soon. Hints cause at most 40 reads a heartbeat.
-    pub(crate) fn refresh(&self) {
-        self.tell(Agent::refresh);
     }
 
     /// Writes a heartbeat soon, and gives it: a higher one than any before. `None` if the silo has quit.
     pub(crate) async fn beat_now(&self) -> Option<i64> {
         let (earlier, mut progress) = (self.shared.calls.load(SeqCst), self.progress.clone());
-        self.tell(Agent::beat_soon);
+        self.update(Agent::beat_soon);
         let progress =
             progress.wait_for(|progress| progress.last_beat > earlier && progress.beat > 0).await;
         progress.ok().map(|progress| progress.beat)
     }
 
-    /// A member's heartbeat, from a read that begins after this call. `None` if it is no member.
+    /// A member's heartbeat, from a read that begins after this call. `None` if it is no member, and
+    /// `Some(None)` if it has written none.
     pub(crate) async fn read_beat(&self, member: SiloId) -> Option<Option<i64>> {
         let (earlier, mut progress) = (self.shared.calls.load(SeqCst), self.progress.clone());
-        self.refresh();
+        self.update(Agent::refresh);
         progress.wait_for(|progress| progress.last_read > earlier).await.map(drop).ok()?;
-        self.shared.agent().beat_of(member)
-    }
-
-    pub(crate) fn set_approval(&self, approval: JoinApproval) {
-        self.tell(|agent| agent.set_approval(approval));
-    }
-
-    pub(crate) fn set_unreached(&self, is_unreached: bool) {
-        self.tell(|agent| agent.set_unreached(is_unreached));
+        self.shared.agent.lock().beat_of(member)
     }
 
     pub(crate) fn may_join(&self) -> bool {
-        self.shared.agent().may_join()
+        self.shared.agent.lock().may_join()
     }
 
     /// The members that have missed a heartbeat.
     pub(crate) fn silent(&self) -> Vec<SiloId> {
-        self.shared.agent().silent()
-    }
-
-    /// Replaces the list of peers that this silo cannot reach.
-    pub(crate) fn set_unreachable(&self, peers: Vec<SiloId>) {
-        self.tell(|agent| agent.set_unreachable(peers));
+        self.shared.agent.lock().silent()
     }
 
     /// Hands the silo's partitions on. It returns after the event for that view.
     pub(crate) async fn leave(&self) {
-        self.tell(Agent::leave);
+        self.update(Agent::leave);
         _ = self.progress.clone().wait_for(|progress| progress.has_left).await;
     }
 
     /// Removes the silo from the view. Peers take over at once, so it must have stopped serving.
     pub(crate) async fn quit(&self) {
-        self.tell(Agent::quit);
+        self.update(Agent::quit);
         _ = self.progress.clone().wait_for(|_| false).await;
     }
 
     /// Why the backend last failed, unless it has worked since.
     pub(crate) fn last_error(&self) -> Option<String> {
-        self.shared.agent().last_error().map(str::to_owned)
+        self.shared.agent.lock().last_error().map(str::to_owned)
     }
 }
 
@@ -156,12 +142,12 @@ async fn run(
     report: watch::Sender<Progress>,
     mut on_event: Box<dyn FnMut(Event) + Send>,
 ) {
-    let (start, limit) = (Instant::now(), shared.agent().call_limit());
+    let (start, limit) = (Instant::now(), shared.agent.lock().call_limit());
     let (mut events, mut progress) = (Vec::new(), Progress::default());
     loop {
-        progress.has_left = shared.agent().has_left();
+        progress.has_left = shared.agent.lock().has_left();
         report.send_replace(progress);
-        let step = shared.agent().poll(start.elapsed());
+        let step = shared.agent.lock().poll(start.elapsed());
         match step {
             Step::Done => return,
             Step::Sleep(until) => tokio::select! {
@@ -178,7 +164,7 @@ async fn run(
                     }
                     _ => {}
                 }
-                shared.agent().on_reply(start.elapsed(), reply, &mut events);
+                shared.agent.lock().on_reply(start.elapsed(), reply, &mut events);
                 for event in events.drain(..) {
                     on_event(match event {
                         Event::View(view) => Event::View(view),
@@ -253,7 +239,7 @@ mod tests {
             let (backend, report) = (Arc::new(Slow(Duration::from_millis(millis))), <_>::default());
             let running = run(shared.clone(), "shop".into(), backend, report, Box::new(drop));
             timeout(Duration::from_millis(4002), running).await.unwrap_err();
-            assert_eq!(shared.agent().last_error().is_some(), fails);
+            assert_eq!(shared.agent.lock().last_error().is_some(), fails);
         }
     }
 }

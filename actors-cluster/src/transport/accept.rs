@@ -4,15 +4,17 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
     task::{self, AbortHandle, JoinSet},
-    time::{Instant, sleep, timeout_at},
 };
 use tokio_rustls::TlsAcceptor;
 
 use super::{
     Connection, HANDSHAKE_LIMIT, Hello, Security, Stream,
     handshake::{self, explain},
+};
+use crate::sys::{
+    clock::{Instant, sleep, timeout_at},
+    net::{TcpListener, TcpStream},
 };
 
 /// Well under the usual limit of 1024 open files.

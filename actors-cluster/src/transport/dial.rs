@@ -1,15 +1,12 @@
 //! Opens a connection to a silo.
 
-use std::net::SocketAddr;
-
-use actors_grains::__private::{first_to_succeed, lookup_address};
-use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsConnector;
 
 use super::{
     Connection, HANDSHAKE_LIMIT, Hello, Security, Stream,
     handshake::{self, explain},
 };
+use crate::sys::{clock::timeout, net};
 
 /// The error names the address and the cause, with the peer's reason if it gave one.
 pub(crate) async fn dial(
@@ -31,16 +28,9 @@ pub(crate) async fn dial(
 }
 
 async fn open(address: &str, security: &Security) -> Result<Stream, String> {
-    let tcp = connect_to_any(lookup_address(address).await.map_err(explain)?).await?;
-    tcp.set_nodelay(true).map_err(explain)?;
+    let tcp = net::connect(address).await.map_err(explain)?;
     let Security::Tls(identity) = security else { return Ok(Stream::Left(tcp)) };
     let connector = TlsConnector::from(identity.client_config());
     let tls = connector.connect(identity.name_at(address)?, tcp).await.map_err(explain)?;
     Ok(Stream::Right(Box::new(tls.into())))
-}
-
-/// Tokio would spend the whole time limit on a silent first address, such as one without an IPv6 route.
-pub(super) async fn connect_to_any(addresses: Vec<SocketAddr>) -> Result<TcpStream, String> {
-    let outcome = first_to_succeed(addresses.into_iter().map(TcpStream::connect).collect()).await;
-    outcome.map_err(|mut failures| failures.pop().map_or("its name has no address".into(), explain))
 }

@@ -1,21 +1,24 @@
-//! What silos say to each other once a connection is open.
+//! The frames that nodes send once a connection is open. Variants' names are part of the wire format.
 //!
-//! Each silo dials each other one. The one that dialled sends [`ToHost`], and gets [`ToCaller`].
+//! Each node dials each other silo. The one that dialled sends [`ToHost`], and gets [`ToCaller`]. So two
+//! silos have two connections, one for the calls of each.
 
 #[cfg(test)]
 mod samples;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actors_core::{__private::host::CallError, ErrorKind};
 use actors_grains::__private::{Op, RemoteRequest, decode_bounded};
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::SiloId;
+use crate::{protocol::SiloId, sys::clock::real_now};
 
-/// No frame has more levels than this. Arguments and answers are opaque bytes here.
+/// The most calls without a reply on one connection.
+pub(crate) const MAX_CALLS: usize = 131_072;
+/// No frame has more levels than this. Arguments and replies are opaque bytes here.
 const MAX_DEPTH: usize = 8;
-/// The text of a fault is cut to this many characters.
+/// The text of an error is cut to this many characters.
 const MAX_CAUSE_CHARS: usize = 4096;
 /// A longer timeout is none, which keeps sums of instants in range.
 const MAX_TIMEOUT_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
@@ -25,6 +28,7 @@ pub(crate) const ABANDONABLE: u64 = 1 << 63;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToHost<'a> {
+    /// The id is unique on its connection, and comes back with the reply.
     Call(u64, #[serde(borrow)] CallFrame<'a>),
     Directory(#[serde(with = "serde_bytes")] &'a [u8]),
     /// A reminder in one of your partitions is due soon.
@@ -34,11 +38,11 @@ pub(crate) enum ToHost<'a> {
     },
     /// The caller of this ask has gone. Since protocol 2.
     Abandon(u64),
-    /// Asks for [`ToCaller::Checked`]. Since protocol 2.
+    /// Begins a database check, and asks for [`ToCaller::Checked`]. Since protocol 2.
     Check {
-        /// What the dialler has just written to its store.
+        /// The key of a record that the dialler has just written to its store.
         marker: Option<i64>,
-        /// The address that the dialler advertises, and the id under which it answers there.
+        /// The address that the dialler advertises, and the id under which it accepts connections there.
         #[serde(borrow)]
         dial_back: Option<(&'a str, SiloId)>,
     },
@@ -53,7 +57,7 @@ pub(crate) struct CallFrame<'a> {
     handler: &'a str,
     #[serde(with = "serde_bytes")]
     arguments: &'a [u8],
-    /// What is left, so that no two clocks need agree.
+    /// The time that is left, so that no two clocks need agree.
     timeout_ms: Option<u64>,
     from_a_turn: bool,
     trace: &'a str,
@@ -61,6 +65,7 @@ pub(crate) struct CallFrame<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ToCaller<'a> {
+    /// The call with this id succeeded. A tell has an empty reply.
     Done(u64, #[serde(with = "serde_bytes")] &'a [u8]),
     Failed {
         id: u64,
@@ -68,13 +73,13 @@ pub(crate) enum ToCaller<'a> {
         may_have_run: bool,
         cause: Option<&'a str>,
     },
-    /// The call did not start. The grain is on this silo, or the host cannot say.
+    /// The call did not start. With it comes the id of the grain's silo, if the host knows that.
     Elsewhere(u64, Option<SiloId>),
     Pong {
         epoch: u64,
         activations: u64,
     },
-    /// The last frame: no call that is still unanswered has started, or ever will.
+    /// The last frame: no call that still lacks a reply has started, or ever will.
     Bye,
     Checked(#[serde(borrow)] Checked<'a>),
 }
@@ -97,18 +102,10 @@ pub(crate) struct Checked<'a> {
 impl<'a> CallFrame<'a> {
     pub(crate) fn new(grain_type: &'a str, key: &'a [u8], request: &'a RemoteRequest<'_>) -> Self {
         let RemoteRequest { op, handler, arguments, deadline, from_a_turn, trace, .. } = request;
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(real_now()));
         let timeout_ms = left.map(|left| left.as_millis() as u64 + 1);
-        Self {
-            op: *op,
-            grain_type,
-            key,
-            handler,
-            arguments,
-            timeout_ms,
-            from_a_turn: *from_a_turn,
-            trace,
-        }
+        let (op, from_a_turn) = (*op, *from_a_turn);
+        Self { op, grain_type, key, handler, arguments, timeout_ms, from_a_turn, trace }
     }
 
     /// The grain's type and key, and what is asked of it.
@@ -116,7 +113,7 @@ impl<'a> CallFrame<'a> {
         let left = self.timeout_ms.filter(|left| *left < MAX_TIMEOUT_MS);
         let request = RemoteRequest {
             arguments: self.arguments.into(),
-            deadline: left.map(|left| Instant::now() + Duration::from_millis(left)),
+            deadline: left.map(|left| real_now() + Duration::from_millis(left)),
             from_a_turn: self.from_a_turn,
             trace: self.trace.into(),
             ..RemoteRequest::new(self.op, self.handler)
@@ -135,7 +132,7 @@ pub(crate) fn truncate(cause: impl ToString) -> String {
 
 pub(crate) fn call_error(kind: ErrorKind, may_have_run: bool, cause: Option<&str>) -> CallError {
     let error = if may_have_run { CallError::maybe_run(kind) } else { CallError::not_run(kind) };
-    cause.into_iter().fold(error, CallError::because)
+    if let Some(cause) = cause { error.because(cause) } else { error }
 }
 
 /// Appends a frame with its length.

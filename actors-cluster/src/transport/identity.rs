@@ -143,8 +143,9 @@ impl Identity {
             .map(|address| self.expected_name(address))
             .transpose()
             .map_err(IdentityError)?;
-        let renewed = files.renewed(name.as_ref())?;
-        Ok(renewed.map(|credentials| *self.shared.current.lock() = credentials.into()).is_some())
+        let Some(renewed) = files.renewed(name.as_ref())? else { return Ok(false) };
+        *self.shared.current.lock() = renewed.into();
+        Ok(true)
     }
 
     /// The certificate in use, as DER.

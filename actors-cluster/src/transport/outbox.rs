@@ -1,4 +1,7 @@
-//! The frames that wait for a connection, so that one write carries many.
+//! The buffer of encoded frames that wait for a socket, so that one write carries many.
+//!
+//! Any task may push. One task writes: it swaps the buffer out, and waits on `filled` when that was empty.
+//! The push that fills an empty buffer notifies it, and a notification is kept, so none is lost.
 
 use std::io;
 
@@ -10,7 +13,7 @@ use tokio::{
     task::unconstrained,
 };
 
-use crate::transport::frame;
+use super::frame;
 
 /// From this many bytes on, an outbox is full.
 const CAPACITY: usize = 32 << 20;
@@ -33,7 +36,7 @@ struct Queue {
 }
 
 impl Outbox {
-    /// Gives the frame's position.
+    /// Appends a frame, and returns its position among all the bytes that were ever appended.
     pub(crate) fn push(&self, frame: &impl Serialize) -> u64 {
         let mut queue = self.queue.lock();
         let earlier = queue.bytes.len();
@@ -56,7 +59,7 @@ impl Outbox {
         }
     }
 
-    /// Drops what waits. No frame from the position that this gives on has reached a socket.
+    /// Drops the frames that wait, and returns the position of the first. None of them reached a socket.
     pub(crate) fn clear(&self) -> u64 {
         let mut queue = self.queue.lock();
         let unsent = queue.taken;
@@ -76,7 +79,7 @@ impl Outbox {
         writer: impl AsyncWrite + Unpin,
         is_busy: impl Fn() -> bool,
     ) -> io::Result<()> {
-        // The reader shares this task, and a flood of frames would leave no budget to answer them.
+        // The reader shares this task, and a flood of frames would leave no budget to reply.
         unconstrained(self.write_batches(writer, is_busy)).await
     }
 

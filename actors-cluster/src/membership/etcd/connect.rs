@@ -2,21 +2,21 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use actors_grains::__private::{first_to_succeed, lookup_address, tls};
+use actors_grains::__private::tls;
 use etcd_client::{Channel, Client, ConnectOptions, Error, KvClient};
 use hyper_util::rt::TokioIo;
 use rustls::{ClientConfig, pki_types::ServerName};
-use tokio::{
-    io::{AsyncBufRead, AsyncBufReadExt},
-    net::TcpStream,
-    time::timeout,
-};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tokio_util::either::Either;
 use tonic::transport::Endpoint;
 
 use super::credentials::Current;
-use crate::sys::address;
+use crate::sys::{
+    address,
+    clock::timeout,
+    net::{self, TcpStream},
+};
 
 /// The driver goes on connecting after its caller has given up.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -47,11 +47,7 @@ async fn open(
     address: &str,
     tls: Option<Arc<ClientConfig>>,
 ) -> io::Result<Either<TcpStream, TlsStream<TcpStream>>> {
-    let attempts = lookup_address(address).await?.into_iter().map(TcpStream::connect).collect();
-    let tcp = first_to_succeed(attempts).await.map_err(|mut failures| {
-        failures.pop().unwrap_or_else(|| io::Error::other("its name has no address"))
-    })?;
-    tcp.set_nodelay(true)?;
+    let tcp = net::connect(address).await?;
     let Some(config) = tls else { return Ok(Either::Left(tcp)) };
     let host = address::host(address).map_err(io::Error::other)?;
     let name = ServerName::try_from(host).map_err(io::Error::other)?;

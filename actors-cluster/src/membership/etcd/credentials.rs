@@ -9,7 +9,9 @@ use std::{
 use actors_core::__private::{host::Mutex, telemetry::log_limited};
 use actors_grains::__private::tls;
 use rustls::{ClientConfig, RootCertStore, sign::SingleCertAndKey};
-use tokio::{task::spawn_blocking, time::timeout};
+use tokio::task::spawn_blocking;
+
+use crate::sys::clock::timeout;
 
 /// How long a connection waits for the files before it makes do with what they last held.
 const READ_LIMIT: Duration = Duration::from_secs(1);

@@ -1,4 +1,4 @@
-//! Finds an endpoint of etcd that answers. The driver's own balancer would keep using a frozen one.
+//! Finds an endpoint of etcd that replies. The driver's own balancer would keep using a frozen one.
 
 use std::{
     error::Error,
@@ -11,12 +11,12 @@ use std::{
 
 use actors_grains::__private::first_to_succeed;
 use etcd_client::{GetOptions, GetResponse, KvClient, Txn};
-use tokio::{sync::Mutex, time::timeout};
+use tokio::sync::Mutex;
 
 use super::{connect::connect, credentials::Credentials};
 use crate::{
     membership::{MembershipError, on_control_thread::on_control_thread},
-    sys::control_thread,
+    sys::{clock::timeout, control_thread},
 };
 
 /// A connection that has been silent for this long is replaced.
@@ -56,7 +56,7 @@ impl Endpoints {
 
     /// Says whether the transaction's conditions held.
     ///
-    /// It is sent once, since a copy held up in a frozen endpoint could later turn a heartbeat back to
+    /// It is sent once, since a duplicate held up in a frozen endpoint could later turn a heartbeat back to
     /// a value that a peer has seen. So a read of `probe` first finds a connection that works.
     pub(super) async fn write(
         self: &Arc<Self>,

@@ -176,7 +176,7 @@ async fn a_silent_address_does_not_hide_the_next() {
         (socket.listen(0).unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
     let addresses = [&silent, &live].map(|listener| listener.local_addr().unwrap());
     let _backlog = TcpStream::connect(addresses[0]).await.unwrap();
-    let connect = dial::connect_to_any(addresses.into());
+    let connect = crate::sys::net::connect_to_any(addresses.into());
     let tcp = tokio::time::timeout(Duration::from_secs(60), connect).await.unwrap().unwrap();
     assert_eq!(tcp.peer_addr().unwrap(), addresses[1]);
 }

@@ -1,0 +1,20 @@
+//! The one place where this crate gets its sockets and looks up names.
+
+use std::{io, net::SocketAddr};
+
+use actors_grains::__private::{first_to_succeed, lookup_address};
+pub(crate) use tokio::net::{TcpListener, TcpStream};
+
+/// Connects to `host:port`, with Nagle's algorithm off.
+pub(crate) async fn connect(address: &str) -> io::Result<TcpStream> {
+    let tcp = connect_to_any(lookup_address(address).await?).await?;
+    tcp.set_nodelay(true)?;
+    Ok(tcp)
+}
+
+/// Tokio would spend the whole time limit on a silent first address, such as one without an IPv6 route.
+pub(crate) async fn connect_to_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
+    let outcome = first_to_succeed(addresses.into_iter().map(TcpStream::connect).collect()).await;
+    outcome
+        .map_err(|mut errors| errors.pop().unwrap_or(io::Error::other("its name has no address")))
+}
