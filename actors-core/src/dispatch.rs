@@ -26,7 +26,7 @@ pub use self::{
     handlers::{Finish, Handlers, HookResult, Interleaver, Overlapping, finish, wrong_mode},
     header::Header,
     local::LocalRoute,
-    pending_send::PendingSend,
+    pending_send::{PendingSend, SendResult},
     reminder::{Reminder, reminder},
     reply::{Reply, open_reply},
     route::Route,

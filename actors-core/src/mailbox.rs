@@ -199,7 +199,7 @@ impl<T: Send> Mailbox<T> {
     fn move_in(&self, wait_list: &mut WaitList<T>, mut wake: impl FnMut(Waker)) {
         while wait_list.len() > 0 {
             let Ok(claim) = self.queue.claim(SenderKind::Admitted) else { return };
-            let waiter = wait_list.pop_first().expect("the line is not empty");
+            let waiter = wait_list.pop_first().expect("the wait list is not empty");
             claim.fill(waiter.item);
             if waiter.wake_on_admission {
                 wake(waiter.waker);

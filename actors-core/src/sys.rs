@@ -1,6 +1,7 @@
 //! What the other layers need of the platform: time, randomness, locks, and Tokio's scheduler.
 
 pub(crate) mod clock;
+mod debug;
 pub(crate) mod log_limit;
 #[cfg(all(test, actors_loom))]
 pub(crate) mod models;

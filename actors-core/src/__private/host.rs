@@ -5,6 +5,7 @@
 //! - To hold replies back and act between turns, implement [`ActorHost`] and [`TurnHooks`].
 
 pub use crate::{
+    __opaque_debug as opaque_debug,
     actor::spawn::new_hosted,
     call::has_started,
     cell::{
@@ -16,8 +17,8 @@ pub use crate::{
     },
     config::CallTimeout,
     dispatch::{
-        CellRef, Envelope, Header, LocalRoute, PendingSend, Route, SendClaim, actor_ref, host_of,
-        reminder,
+        CellRef, Envelope, Header, LocalRoute, PendingSend, Route, SendClaim, SendResult,
+        actor_ref, host_of, reminder,
     },
     error::{BoxError, CallError, start_error},
     mailbox::{IncomingAsk, Overloaded, Position, QueueState, SendMode, Shedder},

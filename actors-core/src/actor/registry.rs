@@ -131,11 +131,7 @@ fn typed<A: Actor>(entry: &dyn AnyEntry) -> &NameEntry<A> {
     (entry as &dyn Any).downcast_ref().expect("the type is part of the key")
 }
 
-impl fmt::Debug for Registry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Registry").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(Registry);
 
 /// Another running actor has the name, in [`Registry::register`].
 #[derive(Clone, Debug)]

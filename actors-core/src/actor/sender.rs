@@ -10,12 +10,11 @@ use super::Actor;
 use crate::{
     ActorRef,
     config::CallTimeout,
-    dispatch::{Envelope, Header, PendingSend},
+    dispatch::{Envelope, Header, SendResult},
     mailbox::SendMode,
 };
 
-type Outcome = Result<(), Box<PendingSend>>;
-type Function<A, M> = fn(&ActorRef<A>, M, Header, SendMode<'_>, &CallTimeout) -> Outcome;
+type Function<A, M> = fn(&ActorRef<A>, M, Header, SendMode<'_>, &CallTimeout) -> SendResult;
 
 #[inline(always)]
 pub(crate) fn send_through_route<A: Actor>(
@@ -24,7 +23,7 @@ pub(crate) fn send_through_route<A: Actor>(
     header: Header,
     send_mode: SendMode<'_>,
     limit: &CallTimeout,
-) -> Outcome {
+) -> SendResult {
     actor.route().send(Envelope { message, header }, send_mode, limit)
 }
 
@@ -38,15 +37,8 @@ pub trait Sender<A> {
     /// What to keep of `send`.
     fn keep(send: Function<A, Self::Message>) -> Self::Function;
 
-    /// [`Route::send`](crate::dispatch::Route::send).
-    fn send(
-        function: Self::Function,
-        actor: &ActorRef<A>,
-        message: Self::Message,
-        header: Header,
-        send_mode: SendMode<'_>,
-        limit: &CallTimeout,
-    ) -> Outcome;
+    /// The function that sends, from what was kept.
+    fn restore(kept: Self::Function) -> Function<A, Self::Message>;
 }
 
 /// For an actor without generic parameters, which has no lifetime to forget. It costs nothing.
@@ -61,15 +53,8 @@ impl<A: Actor> Sender<A> for Direct {
     fn keep(_: Function<A, A::Message>) {}
 
     #[inline(always)]
-    fn send(
-        (): (),
-        actor: &ActorRef<A>,
-        message: A::Message,
-        header: Header,
-        send_mode: SendMode<'_>,
-        limit: &CallTimeout,
-    ) -> Outcome {
-        send_through_route(actor, message, header, send_mode, limit)
+    fn restore((): ()) -> Function<A, A::Message> {
+        send_through_route
     }
 }
 
@@ -87,14 +72,7 @@ impl<A, M> Sender<A> for Indirect<M> {
     }
 
     #[inline(always)]
-    fn send(
-        function: Self::Function,
-        actor: &ActorRef<A>,
-        message: M,
-        header: Header,
-        send_mode: SendMode<'_>,
-        limit: &CallTimeout,
-    ) -> Outcome {
-        function(actor, message, header, send_mode, limit)
+    fn restore(kept: Self::Function) -> Function<A, M> {
+        kept
     }
 }

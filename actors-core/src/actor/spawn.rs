@@ -10,8 +10,8 @@ use crate::{
     cell::{ActorCell, ActorHost},
     config::ActorType,
     diagnostics::watchdog,
-    dispatch::LocalRoute,
-    mailbox::Mailbox,
+    dispatch::{Envelope, LocalRoute},
+    mailbox::{Inbox, Mailbox},
     runtime::{Runner, SyncTask, launch, run, spawn_task},
     sys::tokio_internals,
 };
@@ -57,15 +57,19 @@ pub(crate) fn joinable<A: Actor>(
 #[track_caller]
 #[inline]
 pub(crate) fn assemble<A: Actor>(options: &Options) -> (ActorRef<A>, Runner<A>) {
-    let runtime = runtime_for(A::__NAME, options);
+    let (route, inbox) = new_route(options, runtime_for(A::__NAME, options));
+    let (cell, actor) = (Arc::clone(&route.cell), ActorRef::new(Arc::new(route)));
+    let runner = Runner::new(Context::new(cell, actor.downgrade()), inbox);
+    (actor, runner)
+}
+
+#[inline]
+fn new_route<A: Actor>(options: &Options, runtime: Handle) -> (LocalRoute<A>, Inbox<Envelope<A>>) {
     let settings = options.applied_to(&A::__SETTINGS);
     watchdog::keep_up_with(&settings);
     let (mailbox, inbox) = Mailbox::new(settings.mailbox, settings.overflow);
     let cell = ActorCell::new(actor_type::<A>(), options, mailbox.clone(), Some(runtime));
-    let route = LocalRoute { mailbox: Some(mailbox), cell: Arc::clone(&cell) };
-    let actor = ActorRef::new(Arc::new(route));
-    let runner = Runner::new(Context::new(cell, actor.downgrade()), inbox);
-    (actor, runner)
+    (LocalRoute { mailbox: Some(mailbox), cell }, inbox)
 }
 
 #[track_caller]
@@ -88,17 +92,10 @@ pub fn new_hosted<A: Actor>(
     me: &ActorRef<A>,
     host: Arc<dyn ActorHost>,
 ) -> (LocalRoute<A>, Runner<A>) {
-    watchdog::keep_up_with(&A::__SETTINGS);
-    let (mailbox, inbox) = Mailbox::new(A::__SETTINGS.mailbox, A::__SETTINGS.overflow);
-    let cell = ActorCell::new(
-        actor_type::<A>(),
-        &Options::new().name(name),
-        mailbox.clone(),
-        Some(runtime),
-    );
-    cell.set_host(host);
-    let route = LocalRoute { mailbox: Some(mailbox), cell: Arc::clone(&cell) };
-    (route, Runner::new(Context::new(cell, me.downgrade()), inbox))
+    let (route, inbox) = new_route(&Options::new().name(name), runtime);
+    route.cell.set_host(host);
+    let cx = Context::new(Arc::clone(&route.cell), me.downgrade());
+    (route, Runner::new(cx, inbox))
 }
 
 pub(crate) fn actor_type<A: Actor>() -> &'static ActorType {

@@ -59,16 +59,9 @@ impl<A, S: Sender<A>> Delivery<A, S> {
     /// Takes a place in the mailbox or in its wait list. Does nothing the second time.
     #[inline(always)]
     pub(super) fn send(&mut self, reply: ReplyTo, send_mode: SendMode<'_>) {
-        if let Some(message) = self.message.take()
-            && let Err(pending_send) = S::send(
-                self.function,
-                &self.actor,
-                message,
-                Header::capture(reply, None),
-                send_mode,
-                &self.limit,
-            )
-        {
+        let Some(message) = self.message.take() else { return };
+        let (send, header) = (S::restore(self.function), Header::capture(reply, None));
+        if let Err(pending_send) = send(&self.actor, message, header, send_mode, &self.limit) {
             self.pending_send = Some(pending_send);
         }
     }

@@ -3,7 +3,6 @@
 mod mock;
 
 use std::{
-    fmt,
     marker::PhantomPinned,
     pin::Pin,
     sync::Arc,
@@ -134,17 +133,9 @@ impl<T> Clone for Tell<T> {
     }
 }
 
-impl<T, R> fmt::Debug for Ask<T, R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ask").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(Ask<T, R>);
 
-impl<T> fmt::Debug for Tell<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tell").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(Tell<T>);
 
 pin_project_lite::pin_project! {
     /// The future of [`Ask::call`] and [`Tell::send`]. Its errors, panics and cancel safety are those of
@@ -183,11 +174,7 @@ impl<R, E> Future for ErasedCall<R, E> {
     }
 }
 
-impl<R, E> fmt::Debug for ErasedCall<R, E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ErasedCall").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(ErasedCall<R, E>);
 
 /// A call whose timeout can be set before its first poll.
 trait Limited: Future + Send {

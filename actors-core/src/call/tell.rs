@@ -38,7 +38,7 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
         delivery.send(ReplyTo::default(), SendMode::Try);
         match delivery.poll_accepted(Waker::noop()) {
             Poll::Ready(outcome) => outcome.map_err(|error| TellError(delivery.failed(error))),
-            Poll::Pending => unreachable!("a sender without patience joins no line"),
+            Poll::Pending => unreachable!("`SendMode::Try` never waits for room"),
         }
     }
 

@@ -268,11 +268,7 @@ impl<R> ReplyReceiver<R> {
     }
 }
 
-impl<R> fmt::Debug for ReplyReceiver<R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ReplyReceiver").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(ReplyReceiver<R>);
 
 impl<R> Drop for ReplyReceiver<R> {
     #[inline]

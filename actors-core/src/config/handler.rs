@@ -27,10 +27,14 @@ impl Mode {
 /// One method of a `#[handlers]` block.
 #[derive(Clone, Copy, Debug)]
 pub struct Handler {
-    pub(crate) name: &'static str,
-    pub(crate) mode: Mode,
-    pub(crate) skip_abandoned: bool,
-    pub(crate) opens_reply: bool,
+    /// The method's name, without any `r#`.
+    pub name: &'static str,
+    /// Where it runs.
+    pub mode: Mode,
+    /// Whether a queued ask is skipped once its caller has gone.
+    pub skip_abandoned: bool,
+    /// Whether it takes a `Reply`.
+    pub opens_reply: bool,
     /// Whether it is the `#[on_reminder]` hook, which no handle can call.
     pub is_reminder: bool,
     /// Whether it takes `&self`.
@@ -40,40 +44,9 @@ pub struct Handler {
 }
 
 impl Handler {
-    /// A handler with no markers.
-    pub const fn new(name: &'static str, mode: Mode) -> Self {
-        Self {
-            name,
-            mode,
-            skip_abandoned: false,
-            opens_reply: false,
-            is_reminder: false,
-            is_read_only: false,
-            may_await: true,
-        }
-    }
-
     /// The method's name, without any `r#`.
     pub const fn name(&self) -> &'static str {
         self.name
-    }
-
-    /// Marks it `#[on_reminder]`.
-    pub const fn reminder(mut self) -> Self {
-        self.is_reminder = true;
-        self
-    }
-
-    /// Says that it takes `&self`.
-    pub const fn read_only(mut self) -> Self {
-        self.is_read_only = true;
-        self
-    }
-
-    /// Says that its body has no await.
-    pub const fn never_awaits(mut self) -> Self {
-        self.may_await = false;
-        self
     }
 
     /// Whether other turns may run before its caller has a reply.
@@ -84,18 +57,6 @@ impl Handler {
     /// Whether it acts differently once its caller has gone.
     pub fn sees_abandonment(&self) -> bool {
         self.skip_abandoned || self.opens_reply
-    }
-
-    /// Marks it `#[skip_abandoned]`.
-    pub const fn skip_abandoned(mut self) -> Self {
-        self.skip_abandoned = true;
-        self
-    }
-
-    /// Says that it takes a `Reply`.
-    pub const fn opens_reply(mut self) -> Self {
-        self.opens_reply = true;
-        self
     }
 }
 

@@ -207,11 +207,7 @@ impl<A> Clone for WeakHandle<A> {
     }
 }
 
-impl<A> fmt::Debug for WeakHandle<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WeakHandle").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(WeakHandle<A>);
 
 /// Resolves once a stopped or killed actor or supervisor has ended, which it does whether or not this
 /// is awaited.
@@ -227,8 +223,4 @@ impl<T> Future for Stopping<T> {
     }
 }
 
-impl<T> fmt::Debug for Stopping<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stopping").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(Stopping<T>);

@@ -6,7 +6,10 @@ use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 
 use super::{
-    cell_ref::CellRef, envelope::Envelope, handlers::Handlers, pending_send::PendingSend,
+    cell_ref::CellRef,
+    envelope::Envelope,
+    handlers::Handlers,
+    pending_send::{PendingSend, SendResult},
     route::Route,
 };
 use crate::{
@@ -44,9 +47,9 @@ impl<A: Handlers> LocalRoute<A> {
     fn send_unless_overloaded(
         &self,
         envelope: Envelope<A>,
-        send_mode: SendMode<'_>,
+        mode: SendMode<'_>,
         limit: &CallTimeout,
-    ) -> Result<(), Box<PendingSend>> {
+    ) -> SendResult {
         if let Some(mailbox) = &self.mailbox
             && !mailbox.skip_load_check()
             && let Err(overloaded) = self.check_load(mailbox, limit)
@@ -56,7 +59,7 @@ impl<A: Handlers> LocalRoute<A> {
                 .report("its mailbox", self.cell.type_name(), name, handler)
                 .into());
         }
-        self.send_slowly(envelope, send_mode)
+        self.send_slowly(envelope, mode)
     }
 
     fn check_load(
@@ -95,18 +98,14 @@ impl<A: Handlers> LocalRoute<A> {
 
     #[cold]
     #[inline(never)]
-    fn send_slowly(
-        &self,
-        envelope: Envelope<A>,
-        send_mode: SendMode<'_>,
-    ) -> Result<(), Box<PendingSend>> {
+    fn send_slowly(&self, envelope: Envelope<A>, mode: SendMode<'_>) -> SendResult {
         let cell = &self.cell;
         let Some(mailbox) = &self.mailbox else { return Err(cell.closed_error().into()) };
         let dropped = |envelope: Envelope<A>| {
             let error = CallError::not_run(ErrorKind::Dropped).because("the mailbox overflowed");
             envelope.into_dead_letter(cell, error);
         };
-        match mailbox.send(envelope, send_mode, dropped) {
+        match mailbox.send(envelope, mode, dropped) {
             Sent::Accepted => Ok(()),
             Sent::WaitingForRoom(waiter_id) => {
                 Err(PendingSend::waiting_for_room(Arc::clone(cell), waiter_id))
@@ -118,23 +117,18 @@ impl<A: Handlers> LocalRoute<A> {
 }
 
 impl<A: Handlers> Route<A> for LocalRoute<A> {
-    fn send(
-        &self,
-        envelope: Envelope<A>,
-        send_mode: SendMode<'_>,
-        limit: &CallTimeout,
-    ) -> Result<(), Box<PendingSend>> {
-        let is_ask = matches!(send_mode, SendMode::Ask(_));
+    fn send(&self, envelope: Envelope<A>, mode: SendMode<'_>, limit: &CallTimeout) -> SendResult {
+        let is_ask = matches!(mode, SendMode::Ask(_));
         let mailbox = self.mailbox.as_ref();
         if is_ask && mailbox.is_some_and(|mailbox| mailbox.is_load_check_due()) {
-            return self.send_unless_overloaded(envelope, send_mode, limit);
+            return self.send_unless_overloaded(envelope, mode, limit);
         }
         match mailbox.and_then(|mailbox| mailbox.try_claim()) {
             Some(claim) => {
                 claim.fill(envelope);
                 Ok(())
             }
-            None => self.send_slowly(envelope, send_mode),
+            None => self.send_slowly(envelope, mode),
         }
     }
 

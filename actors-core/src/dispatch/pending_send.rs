@@ -1,7 +1,6 @@
 //! A send that was refused or is not over yet: it waits for room, is throttled, or is remote.
 
 use std::{
-    fmt,
     sync::Arc,
     task::{Context, Poll, Waker, ready},
 };
@@ -28,6 +27,9 @@ enum SendState {
     Remote(SendClaim, Option<ReplyReceiver<()>>),
     Admitted,
 }
+
+/// `Ok` if a mailbox has accepted the message.
+pub type SendResult = Result<(), Box<PendingSend>>;
 
 impl From<CallError> for Box<PendingSend> {
     #[cold]
@@ -113,11 +115,7 @@ impl PendingSend {
     }
 }
 
-impl fmt::Debug for PendingSend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PendingSend").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(PendingSend);
 
 impl Drop for PendingSend {
     fn drop(&mut self) {

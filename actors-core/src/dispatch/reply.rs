@@ -1,6 +1,6 @@
 //! Replies that a later turn, or another task, gives.
 
-use std::{fmt, future::poll_fn, marker::PhantomData, sync::Arc, task::Waker};
+use std::{future::poll_fn, marker::PhantomData, sync::Arc, task::Waker};
 
 use super::{context::Context, handlers::Handlers, turn::Turn};
 use crate::{
@@ -127,8 +127,4 @@ impl<R> Drop for Reply<R> {
     }
 }
 
-impl<R> fmt::Debug for Reply<R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reply").finish_non_exhaustive()
-    }
-}
+crate::__opaque_debug!(Reply<R>);

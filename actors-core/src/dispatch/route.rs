@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 
-use super::{envelope::Envelope, handlers::Handlers, pending_send::PendingSend};
+use super::{envelope::Envelope, handlers::Handlers, pending_send::SendResult};
 use crate::{
     ActorId, StartError, Stats, StopReason, cell::ActorCell, config::CallTimeout, mailbox::SendMode,
 };
@@ -13,12 +13,7 @@ use crate::{
 /// The methods of [`ActorRef`](crate::ActorRef), and sending.
 #[allow(missing_docs)]
 pub trait Route<A>: Send + Sync {
-    fn send(
-        &self,
-        envelope: Envelope<A>,
-        send_mode: SendMode<'_>,
-        limit: &CallTimeout,
-    ) -> Result<(), Box<PendingSend>>
+    fn send(&self, envelope: Envelope<A>, mode: SendMode<'_>, limit: &CallTimeout) -> SendResult
     where
         A: Handlers;
     /// The deadline of calls that name none.

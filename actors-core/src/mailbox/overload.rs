@@ -40,7 +40,7 @@ pub(crate) const CHECK_INTERVAL: u64 = 8;
 /// Decides which asks may join one queue.
 #[derive(Debug, Default)]
 pub struct Shedder {
-    pace: ServiceRate,
+    rate: ServiceRate,
     late_asks: u32,
     shedding: Option<Shedding>,
     history: Option<History>,
@@ -115,7 +115,7 @@ impl Shedder {
         self.shedding.take_if(|shedding| shedding.until <= now);
         self.alert_until.take_if(|until| *until <= now);
         self.history.take_if(|history| history.is_over(now));
-        if !self.pace.observe(now, queue, timeout, self.shedding.is_some()) {
+        if !self.rate.observe(now, queue, timeout, self.shedding.is_some()) {
             (self.late_asks, self.shedding, self.alert_until) = (0, None, None);
             if let Some(history) = &mut self.history {
                 history.note_empty(queue);
@@ -123,7 +123,7 @@ impl Shedder {
         }
         let overloaded = |wait| Overloaded { waiting: queue.waiting, wait, timeout };
         let history = self.history.as_mut().filter(|history| is_like(timeout, history.timeout));
-        let Some(forecast) = self.pace.forecast(now, timeout, self.needs_proof) else {
+        let Some(forecast) = self.rate.forecast(now, timeout, self.needs_proof) else {
             let wait = history.and_then(|history| history.refuses(now, queue.waiting, timeout));
             return wait.map(overloaded).map_or(Ok(()), Err);
         };
@@ -150,7 +150,7 @@ impl Shedder {
             shedding.longest_wait = shedding.longest_wait.min(forecast.shortest / 4);
         }
         if forecast.is_wasteful || !is_covered {
-            self.pace.forget_abandoned();
+            self.rate.forget_abandoned();
         }
         let allowed = shedding.longest_wait.min(timeout / 2);
         let allowed = if is_follow_up { allowed + allowed / 2 } else { allowed };
@@ -186,7 +186,7 @@ impl Shedder {
         if self.shedding.is_some() || self.alert_until.is_some() || self.history.is_some() {
             0
         } else {
-            CHECK_INTERVAL.max(self.pace.waiting() / 4)
+            CHECK_INTERVAL.max(self.rate.waiting() / 4)
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     cell::{ActorCell, current},
     config::CallTimeout,
     diagnostics::watchdog,
-    dispatch::{Envelope, LocalRoute, PendingSend, Route},
+    dispatch::{Envelope, LocalRoute, Route, SendResult},
     mailbox::{Inbox, Mailbox, SendMode},
     runtime::{IdleWorkers, PoolState, PoolWorker, Runner, drain_to_dead_letters},
     sys::sync::Mutex,
@@ -75,13 +75,8 @@ impl<A: Actor> Pool<A> {
 }
 
 impl<A: Actor> Route<A> for Pool<A> {
-    fn send(
-        &self,
-        envelope: Envelope<A>,
-        send_mode: SendMode<'_>,
-        limit: &CallTimeout,
-    ) -> Result<(), Box<PendingSend>> {
-        self.route.send(envelope, send_mode, limit)
+    fn send(&self, envelope: Envelope<A>, mode: SendMode<'_>, limit: &CallTimeout) -> SendResult {
+        self.route.send(envelope, mode, limit)
     }
 
     fn timeout(&self) -> Option<Duration> {

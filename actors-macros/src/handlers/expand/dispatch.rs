@@ -19,13 +19,14 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
 
     let table = block.turns().map(|(handler, _)| {
         let (name, mode) = (handler.name(), mode(handler, names));
-        let skip = handler.markers.has(Marker::SkipAbandoned).then(|| quote!(.skip_abandoned()));
-        let opens_reply = handler.later_answer().map(|_| quote!(.opens_reply()));
-        let reminder = handler.is_reminder().then(|| quote!(.skip_abandoned().reminder()));
-        let read_only = handler.is_read_only(block.actor_name).then(|| quote!(.read_only()));
-        let never_awaits = handler.never_awaits().then(|| quote!(.never_awaits()));
-        let markers = quote!(#skip #opens_reply #reminder #read_only #never_awaits);
-        quote!(#private::Handler::new(#name, #mode) #markers)
+        let (is_reminder, opens_reply) = (handler.is_reminder(), handler.later_answer().is_some());
+        let skip_abandoned = is_reminder || handler.markers.has(Marker::SkipAbandoned);
+        let (is_read_only, may_await) =
+            (handler.is_read_only(block.actor_name), !handler.never_awaits());
+        quote!(#private::Handler {
+            name: #name, mode: #mode, skip_abandoned: #skip_abandoned, opens_reply: #opens_reply,
+            is_reminder: #is_reminder, is_read_only: #is_read_only, may_await: #may_await,
+        })
     });
     let index =
         by_variant(block, names, quote!(__message), (0_usize..).map(|index| quote!(#index)));
