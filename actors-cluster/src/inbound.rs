@@ -22,10 +22,7 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use actors_core::{
-    __private::host::{CallError, Mutex},
-    ErrorKind,
-};
+use actors_core::{__private::host::CallError, ErrorKind};
 use actors_grains::{
     __private::{EncodedReply, Lease, RemoteRequest, Served},
     store::GrainId,
@@ -34,7 +31,11 @@ use futures::future::{Either, FutureExt, ready};
 use tokio::sync::oneshot;
 
 pub(crate) use self::{connection::serve, session::MemberSession};
-use crate::{protocol::SiloId, state::NodeState, sys::HashMap};
+use crate::{
+    protocol::SiloId,
+    state::NodeState,
+    sys::{HashMap, Mutex},
+};
 
 /// A grain stays pending after its callers' deadlines, so they pile up while the directory is down.
 const MAX_PENDING_GRAINS: usize = 262_144;

@@ -22,7 +22,6 @@ pub(crate) mod status;
 
 use std::sync::{Arc, OnceLock};
 
-use actors_core::__private::host::Mutex;
 use actors_grains::__private::WeakSilo;
 use tokio::{
     runtime::Handle,
@@ -36,7 +35,7 @@ use crate::{
     outbound::Outbound,
     protocol::{Profile, SiloId},
     state::{NodeState, Shutdown},
-    sys::random,
+    sys::{Mutex, random},
     transport::Security,
 };
 

@@ -15,11 +15,10 @@ mod router;
 
 use std::sync::{Arc, atomic::AtomicU64};
 
-use actors_core::__private::host::Mutex;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::{
-    database_check::{CheckOutcome, DatabaseCheck, PeerError},
+    database_check::{CheckOutcome, CheckResult, DatabaseCheck, PeerError},
     peer::PeerStatus,
 };
 use self::{peer::PeerConnection, queue::Target, router::GrainTypeRouter};
@@ -28,7 +27,7 @@ use crate::{
     placement::Placement,
     protocol::{SiloId, View},
     state::NodeState,
-    sys::HashMap,
+    sys::{HashMap, Mutex},
     transport::frame::ToHost,
 };
 
@@ -96,10 +95,10 @@ impl Outbound {
     /// Opens a connection to each new member, and closes those to former ones.
     pub(crate) fn connect_to_members(&self, view: &View, me: Option<SiloId>) {
         let mut peers = self.peers.lock();
-        for (_, former) in peers.extract_if(|id, _| view.member(*id).is_none()) {
+        for (_, former) in peers.extract_if(|id, _| !view.contains(*id)) {
             former.close();
         }
-        for member in view.members().iter().filter(|member| Some(member.id) != me) {
+        for member in view.members.iter().filter(|member| Some(member.id) != me) {
             peers.entry(member.id).or_insert_with(|| PeerConnection::open(&self.node, member, me));
         }
     }

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use actors_core::__private::telemetry::log_limited;
 use serde::de::DeserializeOwned;
 
 use crate::{protocol::Member, sys::random};
@@ -35,15 +36,11 @@ pub trait Placement: Send + Sync + 'static {
 /// The grain that is being placed.
 #[derive(Clone, Copy, Debug)]
 pub struct Placing<'a> {
-    kind: &'a str,
-    key: &'a [u8],
+    pub(crate) kind: &'a str,
+    pub(crate) key: &'a [u8],
 }
 
-impl<'a> Placing<'a> {
-    pub(crate) fn new(kind: &'a str, key: &'a [u8]) -> Self {
-        Self { kind, key }
-    }
-
+impl Placing<'_> {
     /// Its type's `#[grain(name = ..)]`.
     pub fn kind(&self) -> &str {
         self.kind
@@ -128,7 +125,7 @@ impl Placement for PreferLocal {
 pub(crate) fn choose(rule: &dyn Placement, grain: &Placing<'_>, silos: &[Candidate<'_>]) -> usize {
     let chosen = catch_unwind(AssertUnwindSafe(|| rule.place(grain, silos)));
     chosen.ok().filter(|index| *index < silos.len()).unwrap_or_else(|| {
-        actors_core::__private::telemetry::log_limited!(
+        log_limited!(
             warn,
             "actors_cluster",
             grain.kind,

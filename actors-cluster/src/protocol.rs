@@ -1,4 +1,7 @@
 //! Membership and the directory, as state machines without I/O or clocks.
+//!
+//! Start with `agent.rs` for membership, and `directory.rs` for the directory. Both work from the `View` in
+//! `view.rs`. The tests run them in a seeded simulation.
 
 mod agent;
 mod directory;

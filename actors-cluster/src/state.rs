@@ -16,7 +16,6 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 
-use actors_core::__private::host::Mutex;
 use actors_grains::__private::WeakSilo;
 use tokio::{
     runtime::Handle,
@@ -27,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::driver::MembershipDriver;
 use crate::{
     protocol::{Agent, SiloId, Timings, View},
+    sys::Mutex,
     transport::{self, Connection, Hello, Security},
 };
 
@@ -112,17 +112,13 @@ impl NodeState {
 
     /// Refreshes the view if a peer has a later one.
     pub(crate) fn observe_epoch(&self, epoch: u64) {
-        if epoch > self.view().epoch() {
+        if epoch > self.view().epoch {
             self.refresh_view();
         }
     }
 
-    /// Connects without naming an id of its own, which a silo that is no member does not have.
-    pub(crate) async fn dial_as_client(
-        &self,
-        address: &str,
-        to: SiloId,
-    ) -> Result<Connection, String> {
+    /// Connects without naming an id of its own, as a client does.
+    pub(crate) async fn dial(&self, address: &str, to: SiloId) -> Result<Connection, String> {
         let hello = Hello { from: None, to, epoch: 0 };
         transport::dial(address, &self.security, &self.name, hello).await
     }

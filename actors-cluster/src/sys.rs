@@ -1,4 +1,4 @@
-//! What the other layers need of the platform: time, randomness, hashing, the network and a thread.
+//! What the other layers need of the platform: time, randomness, hashing, locks, logs and the network.
 //!
 //! A simulation has only this module to replace, apart from rustls's clock and certificate files.
 
@@ -9,6 +9,16 @@ pub(crate) mod control_thread;
 pub(crate) mod frozen_clock;
 pub(crate) mod net;
 pub(crate) mod random;
+
+pub(crate) use actors_core::__private::host::Mutex;
+
+/// Logs under this crate's target, at a limited rate for each place that uses it.
+macro_rules! log_limited {
+    ($level:ident, $($event:tt)+) => {
+        actors_core::__private::telemetry::log_limited!($level, "actors_cluster", "", $($event)+)
+    };
+}
+pub(crate) use log_limited;
 
 /// Its hasher is seeded at random, and decides the order of iteration.
 pub(crate) type HashMap<K, V> = std::collections::HashMap<K, V>;

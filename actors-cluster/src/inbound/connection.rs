@@ -34,23 +34,14 @@ use std::{
     time::Duration,
 };
 
-use actors_core::{
-    __private::{
-        host::{CallError, Mutex},
-        telemetry::log_limited,
-    },
-    ErrorKind,
-};
+use actors_core::{__private::host::CallError, ErrorKind};
 use futures::{StreamExt, future::Either, stream::FuturesUnordered};
 use tokio_util::sync::CancellationToken;
 
 use super::{Delivery, Inbound, MemberSession, database_check};
 use crate::{
     protocol::{Message, SiloId},
-    sys::{
-        HashMap,
-        clock::{ticker, timeout},
-    },
+    sys::{HashMap, Mutex, clock, log_limited},
     transport::{
         self, Connection, Frames, Hello, Outbox,
         frame::{self, ABANDONABLE, MAX_CALLS, ToCaller, ToHost},
@@ -79,8 +70,6 @@ pub(crate) async fn serve(inbound: Arc<Inbound>, hello: Hello, connection: Conne
     if connection.is_version_1() {
         log_limited!(
             warn,
-            "actors_cluster",
-            "",
             silo = hello.from,
             "a caller of an older release cannot tell whether its database is a copy of this cluster's"
         );
@@ -97,7 +86,7 @@ pub(crate) async fn serve(inbound: Arc<Inbound>, hello: Hello, connection: Conne
         () = this.membership_ended(hello.epoch) => Ok(()),
     };
     if let Err(reason) = ended {
-        log_limited!(info, "actors_cluster", "", silo = hello.from, reason, "connection dropped");
+        log_limited!(info, silo = hello.from, reason, "connection dropped");
     }
 }
 
@@ -107,7 +96,7 @@ impl InboundConnection {
         let mut running = FuturesUnordered::new();
         let mut quitting = pin!(node.shutdown.quitting.cancelled());
         // A caller pings at each heartbeat, so one that is silent for this long has gone.
-        let (mut ticks, mut silent_ticks) = (ticker(node.timings.eviction), 0);
+        let (mut ticks, mut silent_ticks) = (clock::ticker(node.timings.eviction), 0);
         loop {
             let next = async {
                 self.outbox.room().await;
@@ -134,12 +123,14 @@ impl InboundConnection {
             }
             self.running.store(running.len(), Relaxed);
         }
-        timeout(CLOSE_TIMEOUT, running.count()).await.map_err(|_| "calls were still running")?;
+        clock::timeout(CLOSE_TIMEOUT, running.count())
+            .await
+            .map_err(|_| "calls were still running")?;
         self.outbox.push(&ToCaller::Bye);
         self.outbox.finish();
         // Closing with unread bytes would reset the connection, and might lose the last frames.
         let hung_up = async { while let Some(Ok(_)) = frames.next().await {} };
-        let _still_open = timeout(CLOSE_TIMEOUT, hung_up).await;
+        let _still_open = clock::timeout(CLOSE_TIMEOUT, hung_up).await;
         Ok(())
     }
 
@@ -189,7 +180,7 @@ impl InboundConnection {
             ToHost::Reminder => node.silo.poll_reminders(),
             ToHost::Ping { epoch } => {
                 node.observe_epoch(epoch);
-                let (epoch, activations) = (node.view().epoch(), node.silo.activations() as u64);
+                let (epoch, activations) = (node.view().epoch, node.silo.activations() as u64);
                 self.outbox.push(&ToCaller::Pong { epoch, activations });
             }
         }

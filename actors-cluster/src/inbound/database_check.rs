@@ -24,7 +24,7 @@ pub(super) async fn reply(
     let dial_error = async {
         let (address, id) = dial_back?;
         match check_address(&address) {
-            Ok(()) => node.dial_as_client(&address, id).await.err().map(truncate),
+            Ok(()) => node.dial(&address, id).await.err().map(truncate),
             Err(error) => Some(truncate(error)),
         }
     };

@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use actors_core::__private::host::Mutex;
 use actors_grains::{
     __private::{Lease, Permit},
     store::GrainId,
@@ -18,7 +17,7 @@ use super::Grant;
 use crate::{
     protocol::{Directory, Message, Output, SiloId, View},
     state::NodeState,
-    sys::HashMap,
+    sys::{HashMap, Mutex},
 };
 
 pub(crate) struct MemberSession {

@@ -1,12 +1,11 @@
 //! A backend within one process.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use actors_core::__private::host::Mutex;
 use async_trait::async_trait;
 
 use super::{Change, Membership, MembershipError, Snapshot};
-use crate::sys::HashMap;
+use crate::sys::{HashMap, Mutex};
 
 /// Keeps membership in memory, for tests that run several silos in one process. Clones share data.
 ///
@@ -16,13 +15,7 @@ use crate::sys::HashMap;
 /// ```
 #[derive(Clone, Default)]
 pub struct MemoryMembership {
-    clusters: Arc<Mutex<HashMap<String, Stored>>>,
-}
-
-struct Stored {
-    tag: i64,
-    view: Vec<u8>,
-    beats: BTreeMap<u64, i64>,
+    clusters: Arc<Mutex<HashMap<String, Snapshot>>>,
 }
 
 impl MemoryMembership {
@@ -41,9 +34,7 @@ impl fmt::Debug for MemoryMembership {
 #[async_trait]
 impl Membership for MemoryMembership {
     async fn read(&self, cluster: &str) -> Result<Snapshot, MembershipError> {
-        Ok(self.clusters.lock().get(cluster).map_or_else(Snapshot::default, |stored| {
-            Snapshot::new(Some((stored.tag, stored.view.clone())), stored.beats.clone())
-        }))
+        Ok(self.clusters.lock().get(cluster).cloned().unwrap_or_default())
     }
 
     async fn beat(
@@ -54,27 +45,25 @@ impl Membership for MemoryMembership {
         beat: i64,
     ) -> Result<bool, MembershipError> {
         let mut clusters = self.clusters.lock();
-        let Some(stored) = clusters.get_mut(cluster).filter(|stored| stored.tag == tag) else {
-            return Ok(false);
-        };
+        let current = clusters.get_mut(cluster).filter(|stored| stored.tag() == Some(tag));
+        let Some(stored) = current else { return Ok(false) };
         stored.beats.insert(member, beat);
         Ok(true)
     }
 
     async fn change(&self, cluster: &str, change: &Change) -> Result<bool, MembershipError> {
         let mut clusters = self.clusters.lock();
-        let stored = clusters.get(cluster);
-        let beat_of = |member| stored.and_then(|stored| stored.beats.get(member).copied());
-        if stored.map(|stored| stored.tag) != change.expected()
-            || change.removed().iter().any(|(member, beat)| beat_of(member) != *beat)
+        let mut stored = clusters.get(cluster).cloned().unwrap_or_default();
+        let mut removed = change.removed().iter();
+        if stored.tag() != change.expected()
+            || removed.any(|(member, beat)| stored.beats.get(member) != beat.as_ref())
         {
             return Ok(false);
         }
-        let mut beats = clusters.remove(cluster).map(|stored| stored.beats).unwrap_or_default();
         for (member, _) in change.removed() {
-            beats.remove(member);
+            stored.beats.remove(member);
         }
-        let stored = Stored { tag: change.tag(), view: change.view().into(), beats };
+        stored.view = Some((change.tag(), change.view().into()));
         clusters.insert(cluster.into(), stored);
         Ok(true)
     }

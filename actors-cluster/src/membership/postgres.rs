@@ -6,7 +6,7 @@
 
 pub(crate) mod builder;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use actors_grains::__private::{BoxError, PostgresDatabase, PostgresValue};
 use async_trait::async_trait;
@@ -137,11 +137,8 @@ impl Membership for PostgresMembership {
     }
 }
 
-fn parse_beats<T: FromIterator<(u64, i64)>>(
-    members: Vec<&str>,
-    beats: Vec<&str>,
-) -> Result<T, BoxError> {
+fn parse_beats(members: Vec<&str>, beats: Vec<&str>) -> Result<BTreeMap<u64, i64>, BoxError> {
     let parse = |(member, beat): (&str, &str)| Some((member.parse().ok()?, beat.parse().ok()?));
-    let parsed: Option<T> = members.into_iter().zip(beats).map(parse).collect();
+    let parsed: Option<_> = members.into_iter().zip(beats).map(parse).collect();
     Ok(parsed.ok_or("the table actors_clusters holds a heartbeat that is not a number")?)
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 /// What a backend holds for one cluster at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
-    view: Option<(i64, Vec<u8>)>,
-    beats: BTreeMap<u64, i64>,
+    pub(super) view: Option<(i64, Vec<u8>)>,
+    pub(super) beats: BTreeMap<u64, i64>,
 }
 
 impl Snapshot {
@@ -18,6 +18,10 @@ impl Snapshot {
     /// The view's tag and bytes, unless the cluster has never had one.
     pub fn view(&self) -> Option<(i64, &[u8])> {
         self.view.as_ref().map(|(tag, bytes)| (*tag, &**bytes))
+    }
+
+    pub(crate) fn tag(&self) -> Option<i64> {
+        self.view().map(|(tag, _)| tag)
     }
 
     /// The heartbeat of each member that has one.

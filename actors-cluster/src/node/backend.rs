@@ -22,10 +22,7 @@ use crate::{
     inbound,
     outbound::PeerError,
     protocol::{Profile, SiloId, Status, View},
-    sys::{
-        clock::{Instant, sleep_until},
-        net::TcpListener,
-    },
+    sys::{clock, net::TcpListener},
     transport::{self, Hello, Security, frame::ToHost},
 };
 
@@ -35,9 +32,8 @@ const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Node {
     fn spawn_until_closed(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.state
-            .runtime
-            .spawn(self.state.shutdown.closed.clone().run_until_cancelled_owned(task));
+        let closed = self.state.shutdown.closed.clone();
+        self.state.runtime.spawn(closed.run_until_cancelled_owned(task));
     }
 
     /// Opens the port, and gives what others need to know of this silo.
@@ -59,11 +55,7 @@ impl Node {
             Arc::clone(&self.state.name),
             move |hello| admitter.admit(hello),
             move |hello, connection| {
-                node.connections.spawn(inbound::serve(
-                    Arc::clone(&node.inbound),
-                    hello,
-                    connection,
-                ));
+                node.connections.spawn(inbound::serve(node.inbound.clone(), hello, connection));
             },
         );
         let accept = self.state.shutdown.quitting.clone().run_until_cancelled_owned(accept);
@@ -87,15 +79,15 @@ impl Node {
 
     /// Waits for a silo's first permit, or a client's first view.
     async fn await_joining(&self, joined: oneshot::Receiver<()>) -> Result<(), String> {
-        let (began, mut join_states) = (Instant::now(), self.join_state.subscribe());
+        let (began, mut join_states) = (clock::now(), self.join_state.subscribe());
         let has_failed_check =
             join_states.wait_for(|join| matches!(join.refusal, Some(PeerError::OtherDatabase(_))));
         let out_of_time = async {
-            sleep_until(began + JOIN_TIMEOUT).await;
+            clock::sleep_until(began + JOIN_TIMEOUT).await;
             // It takes a few of their heartbeats to see that the members have all stopped.
             let slowest = self.state.view().slowest_heartbeat().max(self.state.timings.heartbeat);
             let limit = JOIN_TIMEOUT.max(slowest * 5);
-            sleep_until(began + limit).await;
+            clock::sleep_until(began + limit).await;
             limit
         };
         let name = &self.state.name;
@@ -126,7 +118,7 @@ impl Node {
 /// active member that has one.
 fn scheduler_of(view: &View, partition: u16) -> Option<SiloId> {
     let owner = view.owner(partition).and_then(|owner| view.member(owner));
-    let others = view.members().iter().filter(|member| member.status == Status::Active);
+    let others = view.members.iter().filter(|member| member.status == Status::Active);
     owner.into_iter().chain(others).find(|member| member.profile.has_store).map(|silo| silo.id)
 }
 
@@ -163,7 +155,7 @@ impl ClusterBackend for Node {
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>) {
         let (view, me) = (self.state.view(), self.inbound.id());
         let grain_types: BTreeSet<_> =
-            view.members().iter().flat_map(|member| &member.profile.grain_types).collect();
+            view.members.iter().flat_map(|member| &member.profile.grain_types).collect();
         let is_mine = |partition: &u16| me.is_some() && scheduler_of(&view, *partition) == me;
         (grain_types.into_iter().cloned().collect(), (0..PARTITIONS).filter(is_mine).collect())
     }

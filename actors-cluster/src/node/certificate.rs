@@ -11,7 +11,7 @@ use tracing::{error, info, warn};
 use super::Node;
 use crate::{
     protocol::{Member, Status},
-    sys::clock::{sleep, timeout, wall_now},
+    sys::clock,
     transport::{Identity, Security},
 };
 
@@ -19,7 +19,7 @@ use crate::{
 const WARNING_DIVISOR: u32 = 10;
 
 fn remaining(identity: &Identity) -> Duration {
-    identity.expires_at().duration_since(wall_now()).unwrap_or_default()
+    identity.expires_at().duration_since(clock::wall_now()).unwrap_or_default()
 }
 
 impl Node {
@@ -39,7 +39,7 @@ impl Node {
     async fn keep_reloading(&self, identity: &Identity, address: Option<String>) {
         let mut errors: [Option<String>; 2] = Default::default();
         loop {
-            sleep(self.state.timings.heartbeat).await;
+            clock::sleep(self.state.timings.heartbeat).await;
             let (identity, address) = (identity.clone(), address.clone());
             let Ok(reloaded) = run_blocking(move || identity.reload(address.as_deref())).await
             else {
@@ -83,7 +83,7 @@ impl Node {
                 warn_below = left / 2;
             }
             has_expired = left.is_zero();
-            sleep(self.state.timings.heartbeat / 4).await;
+            clock::sleep(self.state.timings.heartbeat / 4).await;
         }
     }
 
@@ -96,14 +96,14 @@ impl Node {
             // With nobody to take them, the calls wait for this silo's return.
             let mut views = self.state.view.subscribe();
             let is_active = |member: &Member| member.status == Status::Active;
-            let nobody_is_left = views.wait_for(|view| !view.members().iter().any(is_active));
+            let nobody_is_left = views.wait_for(|view| !view.members.iter().any(is_active));
             tokio::select! {
                 () = self.outbound.calls_ended() => {}
                 _ = nobody_is_left => {}
             }
         };
         let limit = self.state.silo.shutdown_timeout;
-        let _checked_below = timeout(limit, hand_over).await;
+        let _checked_below = clock::timeout(limit, hand_over).await;
         if self.state.silo.is_shutting_down() {
             return;
         }
@@ -116,7 +116,7 @@ impl Node {
         }
         self.quit_view().await;
         // Callers that have yet to see the new view are sent elsewhere, rather than cut off.
-        sleep(self.state.timings.heartbeat * 2).await;
+        clock::sleep(self.state.timings.heartbeat * 2).await;
         self.stop_driver();
     }
 

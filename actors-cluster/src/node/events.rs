@@ -11,7 +11,7 @@
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use actors_grains::__private::Permit;
@@ -22,7 +22,7 @@ use crate::{
     inbound::MemberSession,
     protocol::{Directory, Event, Message, SiloId, View},
     state::MembershipDriver,
-    sys::clock::{ticker, timeout},
+    sys::clock,
     transport::frame::ToHost,
 };
 
@@ -35,17 +35,17 @@ pub(super) type PermitEvent = (Event, Arc<Permit>);
 
 /// Runs on the control thread. It extends and revokes the permit there, so that a busy runtime can
 /// delay neither, and leaves all else to [`Node::follow_membership`].
-fn relay(events: mpsc::UnboundedSender<PermitEvent>) -> Box<dyn FnMut(Event) + Send> {
+fn relay(events: mpsc::UnboundedSender<PermitEvent>) -> impl FnMut(Event, Instant) {
     let mut permit = Permit::new();
-    Box::new(move |event| {
+    move |event, start| {
         match &event {
             Event::Joined { .. } => permit = Permit::new(),
-            Event::Permit { until } => permit.extend(*until),
+            Event::Permit { until } => permit.extend(start + *until),
             Event::Evicted => permit.revoke(),
             Event::View(_) => {}
         }
         let _closed = events.send((event, Arc::clone(&permit)));
-    })
+    }
 }
 
 impl Node {
@@ -70,7 +70,7 @@ impl Node {
     /// Removes this silo from the view. No activation may be serving.
     pub(super) async fn quit_view(&self) {
         if let Some(driver) = self.state.driver().filter(|_| !self.state.is_client)
-            && timeout(QUIT_TIMEOUT, driver.quit()).await.is_err()
+            && clock::timeout(QUIT_TIMEOUT, driver.quit()).await.is_err()
         {
             tracing::warn!(target: "actors_cluster", "could not leave the view; peers will evict this silo");
         }
@@ -82,7 +82,7 @@ impl Node {
         mut events: mpsc::UnboundedReceiver<PermitEvent>,
         joined: oneshot::Sender<()>,
     ) {
-        let mut ticks = ticker(self.state.timings.heartbeat / TICKS_PER_HEARTBEAT);
+        let mut ticks = clock::ticker(self.state.timings.heartbeat / TICKS_PER_HEARTBEAT);
         let (mut joined, mut count) = (Some(joined), 0_u32);
         loop {
             tokio::select! {
@@ -140,7 +140,7 @@ impl Node {
 
     fn adopt(&self, view: Arc<View>) {
         let session = self.inbound.session();
-        self.state.unchecked.lock().retain(|id| view.member(*id).is_some());
+        self.state.unchecked.lock().retain(|id| view.contains(*id));
         if session.is_some() || self.state.is_client {
             self.outbound.connect_to_members(&view, session.as_ref().map(|session| session.id));
         }
@@ -161,7 +161,7 @@ impl Node {
         }
         let heartbeats = self.state.timings.permit.div_duration_f32(self.state.timings.heartbeat);
         let limit = (heartbeats * TICKS_PER_HEARTBEAT as f32) as u32;
-        let (epoch, mut unreachable) = (self.state.view().epoch(), Vec::new());
+        let (epoch, mut unreachable) = (self.state.view().epoch, Vec::new());
         for peer in self.outbound.peers() {
             if peer.tick(limit) {
                 unreachable.push(peer.id);
@@ -170,6 +170,6 @@ impl Node {
                 peer.send_best_effort(&ToHost::Ping { epoch });
             }
         }
-        self.state.update_agent(|agent| agent.set_unreachable(unreachable));
+        self.state.update_agent(|agent| agent.unreachable = unreachable);
     }
 }

@@ -28,12 +28,9 @@ use actors_grains::__private::first_to_succeed;
 
 use super::Node;
 use crate::{
-    outbound::{CheckOutcome, DatabaseCheck, PeerError},
-    protocol::{JoinApproval, Member, SiloId, View},
-    sys::{
-        clock::{sleep, timeout},
-        random,
-    },
+    outbound::{CheckOutcome, CheckResult, DatabaseCheck, PeerError},
+    protocol::{Agent, JoinApproval, Member, SiloId, View},
+    sys::{clock, random},
 };
 
 /// The most members that are asked in one round.
@@ -48,15 +45,13 @@ pub(super) struct JoinState {
     pub(super) refusal: Option<PeerError>,
     /// Whether anybody has reached this silo at its advertised address. `None` before the first try.
     pub(super) reached: Option<Result<(), String>>,
-    /// The sponsor's id, and its own unchecked members.
-    sponsor: Option<(SiloId, Vec<SiloId>)>,
+    sponsor: Option<Sponsor>,
 }
 
-/// Why a member is no sponsor.
-enum SponsorError {
-    HasNoChecks(SiloId),
-    NotReached(String),
-    Failed(String),
+struct Sponsor {
+    id: SiloId,
+    /// Its own unchecked members. `None` if its release has no checks.
+    unchecked: Option<Vec<SiloId>>,
 }
 
 impl Node {
@@ -65,7 +60,7 @@ impl Node {
         self.join_state.send_if_modified(|join_state| {
             let is_open = join_state.reached != Some(Ok(()));
             if is_open {
-                self.state.update_agent(|agent| agent.set_unreached(outcome.is_err()));
+                self.state.update_agent(|agent| agent.is_unreached = outcome.is_err());
                 join_state.reached = Some(outcome);
             }
             is_open
@@ -75,9 +70,10 @@ impl Node {
     /// Takes over the sponsor's unchecked members. Without a sponsor, every member is unchecked.
     pub(super) fn note_joined(&self, me: SiloId, view: &View) {
         self.join_state.send_modify(|join_state| {
-            let sponsor = join_state.sponsor.take().filter(|(id, _)| view.member(*id).is_some());
-            let others = view.members().iter().map(|member| member.id).filter(|id| *id != me);
-            *self.state.unchecked.lock() = sponsor.map_or_else(|| others.collect(), |(_, ids)| ids);
+            let sponsor = join_state.sponsor.take().filter(|sponsor| view.contains(sponsor.id));
+            let inherited = sponsor.and_then(|sponsor| sponsor.unchecked);
+            let others = view.member_ids().filter(|id| *id != me);
+            *self.state.unchecked.lock() = inherited.unwrap_or_else(|| others.collect());
             join_state.refusal = None;
         });
     }
@@ -88,17 +84,16 @@ impl Node {
         let longest_pause = self.state.timings.heartbeat / 2;
         loop {
             let view = Arc::clone(&views.borrow_and_update());
-            let driver = self.state.driver().filter(|driver| {
-                self.inbound.id().is_none() && !driver.may_join() && !view.members().is_empty()
-            });
-            let Some(driver) = driver else {
+            let is_outside = self.inbound.id().is_none() && !view.members.is_empty();
+            let driver = self.state.driver().filter(|_| is_outside);
+            let Some(driver) = driver.filter(|driver| !driver.read(Agent::may_join)) else {
                 (pause, logged) = (FIRST_PAUSE, None);
-                let _either = timeout(longest_pause, views.changed()).await;
+                let _either = clock::timeout(longest_pause, views.changed()).await;
                 continue;
             };
             let found = self.find_sponsor(&view, &address).await;
             let approval = match &found {
-                Ok((id, _)) => JoinApproval::Sponsored(*id),
+                Ok(sponsor) => JoinApproval::Sponsored(sponsor.id),
                 Err(PeerError::OtherDatabase(_)) => JoinApproval::Pending,
                 Err(PeerError::Inconclusive(_)) => JoinApproval::Unanswered,
             };
@@ -111,41 +106,43 @@ impl Node {
             }
             self.join_state.send_modify(|join_state| {
                 join_state.refusal = found.as_ref().err().cloned();
-                join_state.sponsor = found.ok().and_then(|(id, ids)| Some((id, ids?)));
+                join_state.sponsor = found.ok();
             });
-            driver.update(|agent| agent.set_approval(approval));
+            driver.update(|agent| agent.approval = approval);
             drop(driver);
-            let _either = timeout(pause, views.changed()).await;
+            let _either = clock::timeout(pause, views.changed()).await;
             pause = (pause * 2).min(longest_pause);
         }
     }
 
-    /// Gives the sponsor, with its unchecked members unless its release has no checks.
-    async fn find_sponsor(
-        &self,
-        view: &View,
-        address: &str,
-    ) -> Result<(SiloId, Option<Vec<SiloId>>), PeerError> {
+    /// Asks members until one passes the database check, or one is shown to use another database.
+    async fn find_sponsor(&self, view: &View, address: &str) -> Result<Sponsor, PeerError> {
         let mut members = Vec::from_iter(view.sponsors(self.state.silo.has_store()));
         random::shuffle(&mut members);
-        let attempts = members.iter().take(MAX_ASKED).map(|member| self.ask(member, address));
-        let errors = match first_to_succeed(attempts.collect()).await {
-            Ok(outcome) => return outcome.map(|(id, unchecked)| (id, Some(unchecked))),
-            Err(errors) => errors,
+        let attempts = members.into_iter().take(MAX_ASKED).map(|member| async move {
+            match (member.id, self.check_member(member, address).await) {
+                (id, Ok(CheckOutcome::Passed(ids))) => Ok(Ok(Sponsor { id, unchecked: Some(ids) })),
+                (_, Err(error @ PeerError::OtherDatabase(_))) => Ok(Err(error)),
+                undecided => Err(undecided),
+            }
+        });
+        let undecided = match first_to_succeed(attempts.collect()).await {
+            Ok(decision) => return decision,
+            Err(undecided) => undecided,
         };
         let (mut causes, mut without_checks) = (Vec::new(), None);
-        for error in errors {
-            match error {
+        for (id, outcome) in undecided {
+            match outcome {
                 // This outranks a member without checks, which has not tried to dial.
-                SponsorError::NotReached(cause) => return Err(PeerError::Inconclusive(cause)),
-                SponsorError::HasNoChecks(id) => without_checks = Some(id),
-                SponsorError::Failed(cause) => causes.push(cause),
+                Ok(CheckOutcome::NotReached(cause)) => return Err(PeerError::Inconclusive(cause)),
+                Ok(_unsupported) => without_checks = Some(id),
+                Err(error) => causes.push(error.to_string()),
             }
         }
         if let Some(id) = without_checks {
             return match self.dial_self(address).await {
                 Some(Err(cause)) => Err(PeerError::Inconclusive(unreachable(&cause))),
-                Some(Ok(())) | None => Ok((id, None)),
+                Some(Ok(())) | None => Ok(Sponsor { id, unchecked: None }),
             };
         }
         // Last come those of members that replied, which say the most.
@@ -153,40 +150,24 @@ impl Node {
         Err(PeerError::Inconclusive(causes.pop().unwrap_or_default()))
     }
 
-    /// Runs the database check with one member. `Ok` if that settles it, for or against joining.
-    async fn ask(
-        &self,
-        member: &Member,
-        own_address: &str,
-    ) -> Result<Result<(SiloId, Vec<SiloId>), PeerError>, SponsorError> {
-        let (peer, address) = (member.id, &*member.profile.address);
+    /// Runs the database check with one member, and has it dial this silo back.
+    async fn check_member(&self, member: &Member, own_address: &str) -> CheckResult {
+        let (node, peer, address) = (&*self.state, member.id, &*member.profile.address);
         if address == own_address {
-            return Err(SponsorError::Failed(format!(
+            return Err(PeerError::Inconclusive(format!(
                 "a member advertises {address} too: another silo, or an earlier run of this one that \
                  has yet to be evicted"
             )));
         }
-        let mut connection =
-            self.state.dial_as_client(address, peer).await.map_err(SponsorError::Failed)?;
-        let check = DatabaseCheck {
-            node: &self.state,
-            peer,
-            address,
-            dial_back: Some((own_address, self.probe_id)),
-        };
-        match check.run(&mut connection).await {
-            Ok(CheckOutcome::Passed { unchecked }) => Ok(Ok((peer, unchecked))),
-            Ok(CheckOutcome::NotReached(cause)) => Err(SponsorError::NotReached(cause)),
-            Ok(CheckOutcome::Unsupported) => Err(SponsorError::HasNoChecks(peer)),
-            Err(PeerError::Inconclusive(cause)) => Err(SponsorError::Failed(cause)),
-            Err(other_database) => Ok(Err(other_database)),
-        }
+        let mut connection = node.dial(address, peer).await.map_err(PeerError::Inconclusive)?;
+        let dial_back = Some((own_address, self.probe_id));
+        DatabaseCheck { node, peer, address, dial_back }.run(&mut connection).await
     }
 
     /// `None` if there is no reply.
     async fn dial_self(&self, address: &str) -> Option<Result<(), String>> {
         let dialled =
-            timeout(SELF_DIAL_TIMEOUT, self.state.dial_as_client(address, self.probe_id)).await;
+            clock::timeout(SELF_DIAL_TIMEOUT, self.state.dial(address, self.probe_id)).await;
         Some(dialled.ok()?.map(drop))
     }
 
@@ -197,7 +178,7 @@ impl Node {
             let silence = || Err(format!("there is no answer at {address}"));
             if let Err(cause) = self.dial_self(&address).await.unwrap_or_else(silence) {
                 self.note_reached(Err(unreachable(&cause)));
-                sleep(self.state.timings.heartbeat).await;
+                clock::sleep(self.state.timings.heartbeat).await;
             }
         }
     }

@@ -70,7 +70,7 @@ impl Pair {
         silo.grain::<Stuck>(0).started().await.unwrap();
         let node = kept.try_recv().unwrap();
         let hello = Hello { from: None, to: node.inbound.id().unwrap(), epoch: 0 };
-        let address = node.state.view().members()[0].profile.address.clone();
+        let address = node.state.view().members[0].profile.address.clone();
         let connection = dial(&address, &Security::Plaintext, "shop", hello).await.unwrap();
         let mut pair = Self { _silo: silo, node, connection };
         pair.exchange([PING]).await.unwrap();

@@ -8,8 +8,8 @@ use std::{sync::Arc, time::Duration};
 use super::{Node, events::TICKS_PER_HEARTBEAT};
 use crate::{
     outbound::{PeerError, PeerStatus},
-    protocol::{SiloId, Status, View},
-    sys::clock::{sleep, timeout},
+    protocol::{Agent, SiloId, Status, View},
+    sys::clock,
 };
 
 /// A peer is pinged once a heartbeat, so by now it has missed a reply.
@@ -68,7 +68,7 @@ impl Node {
     }
 
     fn silent_members(&self) -> Vec<SiloId> {
-        self.state.driver().map(|driver| driver.silent()).unwrap_or_default()
+        self.state.driver().map(|driver| driver.read(Agent::silent)).unwrap_or_default()
     }
 
     fn readiness_of_client(&self) -> Result<(), String> {
@@ -88,7 +88,7 @@ impl Node {
     fn best_peer_status(&self) -> Option<Result<(), PeerError>> {
         let mut worst = PeerError::Inconclusive("the cluster has no active silo".to_owned());
         let (view, mut is_opening) = (self.state.view(), false);
-        for member in view.members().iter().filter(|member| member.status == Status::Active) {
+        for member in view.members.iter().filter(|member| member.status == Status::Active) {
             match self.peer_status(member.id) {
                 Some(PeerStatus::Up) => return Some(Ok(())),
                 Some(PeerStatus::Down(_)) if matches!(worst, PeerError::OtherDatabase(_)) => {}
@@ -110,7 +110,7 @@ impl Node {
                 }
             }
         };
-        match timeout(limit, settled).await {
+        match clock::timeout(limit, settled).await {
             Ok(Err(PeerError::OtherDatabase(reason))) => Err(reason),
             _ => Ok(()),
         }
@@ -119,7 +119,7 @@ impl Node {
     /// The members that have missed a heartbeat, or do not reply although they are not leaving.
     pub(super) fn suspects(&self, view: &View) -> Vec<SiloId> {
         let is_down = |id| matches!(self.peer_status(id), Some(PeerStatus::Down(_)));
-        let unreachable = view.members().iter().filter(|member| match member.status {
+        let unreachable = view.members.iter().filter(|member| match member.status {
             Status::Active => is_down(member.id),
             Status::Leaving => false,
             Status::Condemned => true,
@@ -131,8 +131,9 @@ impl Node {
     pub(super) async fn watch_store(self: Arc<Self>) {
         let limit = self.state.timings.permit;
         while self.state.silo.has_store() {
-            sleep(self.state.timings.heartbeat).await;
-            *self.store_error.lock() = match timeout(limit, self.state.silo.probe_store()).await {
+            clock::sleep(self.state.timings.heartbeat).await;
+            let probed = clock::timeout(limit, self.state.silo.probe_store()).await;
+            *self.store_error.lock() = match probed {
                 Ok(outcome) => outcome.err().map(|error| error.to_string()),
                 Err(_) => Some(format!("it did not answer within {limit:?}")),
             };

@@ -40,7 +40,7 @@ impl ClusterStatus {
         let node: &Node = (backend_of(silo)? as &dyn Any).downcast_ref()?;
         let (view, session) = (node.state.view(), node.inbound.session());
         let suspects = node.suspects(&view);
-        let members = view.members().iter().map(|member| MemberStatus {
+        let members = view.members.iter().map(|member| MemberStatus {
             id: member.id,
             address: member.profile.address.clone(),
             is_leaving: member.status != Status::Active,
@@ -92,7 +92,7 @@ impl Gauges for Node {
         let has_permit = self.inbound.session().is_some_and(|session| session.permit.holds());
         let gauges = [
             (Gauge::Permit, (!state.is_client).then_some(u64::from(has_permit))),
-            (Gauge::Members, Some(state.view().members().len() as u64)),
+            (Gauge::Members, Some(state.view().members.len() as u64)),
             (Gauge::Ready, Some(u64::from(self.readiness().is_ok()))),
             (Gauge::CertificateRemaining, self.certificate_remaining().map(|left| left.as_secs())),
         ];

@@ -13,12 +13,12 @@
 
 use std::{fmt, time::Duration};
 
-use actors_core::__private::telemetry::log_limited;
+use actors_grains::__private::Marker;
 
 use crate::{
     protocol::SiloId,
     state::NodeState,
-    sys::clock::timeout,
+    sys::{clock, log_limited},
     transport::{
         self, Connection,
         frame::{self, Checked, ToCaller, ToHost},
@@ -28,10 +28,12 @@ use crate::{
 /// Enough for the member's dial back to time out. The marker's writes have the store's own limit.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
+pub(crate) type CheckResult = Result<CheckOutcome, PeerError>;
+
 /// What a member says, if it is not shown to use other databases.
 pub(crate) enum CheckOutcome {
     /// With the members that it has yet to check itself.
-    Passed { unchecked: Vec<SiloId> },
+    Passed(Vec<SiloId>),
     /// It could not dial this silo back, for this reason.
     NotReached(String),
     /// It is of a release that has no checks.
@@ -64,12 +66,10 @@ pub(crate) struct DatabaseCheck<'a> {
 
 impl DatabaseCheck<'_> {
     /// Nothing else may have been sent on the connection.
-    pub(crate) async fn run(&self, connection: &mut Connection) -> Result<CheckOutcome, PeerError> {
+    pub(crate) async fn run(&self, connection: &mut Connection) -> CheckResult {
         if connection.is_version_1() {
             log_limited!(
                 warn,
-                "actors_cluster",
-                "",
                 address = self.address,
                 "a silo of an older release cannot prove that this database is not a copy of its own"
             );
@@ -81,24 +81,19 @@ impl DatabaseCheck<'_> {
         }
     }
 
-    async fn once(&self, connection: &mut Connection) -> Result<CheckOutcome, PeerError> {
-        if !self.node.silo.has_store() {
-            return self.ask_in_time(connection, None).await;
+    async fn once(&self, connection: &mut Connection) -> CheckResult {
+        let mut marker = None;
+        if self.node.silo.has_store() {
+            let store_failed =
+                |error| self.inconclusive(format!("this silo's store failed: {error}"));
+            marker = Some(self.node.silo.write_marker().await.map_err(store_failed)?);
         }
-        let marker = self.node.silo.write_marker().await;
-        let marker = marker
-            .map_err(|error| self.inconclusive(format!("this silo's store failed: {error}")))?;
-        let outcome = self.ask_in_time(connection, Some(marker.id())).await;
-        marker.remove().await;
-        outcome
-    }
-
-    async fn ask_in_time(
-        &self,
-        connection: &mut Connection,
-        marker: Option<i64>,
-    ) -> Result<CheckOutcome, PeerError> {
-        timeout(CHECK_TIMEOUT, self.ask(connection, marker)).await.unwrap_or_else(|_| {
+        let ask = self.ask(connection, marker.as_ref().map(Marker::id));
+        let outcome = clock::timeout(CHECK_TIMEOUT, ask).await;
+        if let Some(marker) = marker {
+            marker.remove().await;
+        }
+        outcome.unwrap_or_else(|_| {
             Err(self.inconclusive(format!(
                 "that took over {CHECK_TIMEOUT:?}, so the store, the membership backend or that \
                  silo's runtime is down or overloaded"
@@ -106,11 +101,7 @@ impl DatabaseCheck<'_> {
         })
     }
 
-    async fn ask(
-        &self,
-        connection: &mut Connection,
-        marker: Option<i64>,
-    ) -> Result<CheckOutcome, PeerError> {
+    async fn ask(&self, connection: &mut Connection, marker: Option<i64>) -> CheckResult {
         let request = ToHost::Check { marker, dial_back: self.dial_back };
         let reply = match transport::write_frame(&mut connection.writer, &request).await {
             Ok(()) => transport::read_frame(&mut connection.frames).await,
@@ -125,7 +116,7 @@ impl DatabaseCheck<'_> {
         }
     }
 
-    async fn verify(&self, checked: Checked<'_>) -> Result<CheckOutcome, PeerError> {
+    async fn verify(&self, checked: Checked<'_>) -> CheckResult {
         let Checked { beat, has_marker, unreachable, unchecked } = checked;
         let (address, name) = (self.address, &self.node.name);
         let stored = async { self.node.driver()?.read_beat(self.peer).await }.await;
@@ -147,7 +138,7 @@ impl DatabaseCheck<'_> {
             (_, Some(error)) => Ok(CheckOutcome::NotReached(format!(
                 "the silo at {address} cannot reach this one at its advertised address: {error}"
             ))),
-            _ => Ok(CheckOutcome::Passed { unchecked }),
+            _ => Ok(CheckOutcome::Passed(unchecked)),
         }
     }
 

@@ -32,13 +32,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::{
-    __private::{
-        host::{CallError, Mutex},
-        telemetry::log_limited,
-    },
-    ErrorKind,
-};
+use actors_core::{__private::host::CallError, ErrorKind};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -49,7 +43,7 @@ use super::{
 use crate::{
     protocol::{Member, SiloId},
     state::NodeState,
-    sys::{HashMap, clock::sleep},
+    sys::{HashMap, Mutex, clock, log_limited},
     transport::{
         self, Connection, Hello, Outbox,
         frame::{self, ABANDONABLE, MAX_CALLS, ToCaller, ToHost},
@@ -202,21 +196,14 @@ impl PeerConnection {
             let was_down = self.end_calls(&reason, ended.is_ok());
             node.peers_changed.notify_waiters();
             if uses_other_database {
-                log_limited!(error, "actors_cluster", "", reason, "refused to call a silo");
+                log_limited!(error, reason, "refused to call a silo");
                 // Each check costs the other cluster a write.
-                sleep(node.timings.eviction).await;
+                clock::sleep(node.timings.eviction).await;
             } else if ended.is_err() && (!was_down || backoff == MAX_BACKOFF / 2) {
-                log_limited!(
-                    info,
-                    "actors_cluster",
-                    "",
-                    address,
-                    reason,
-                    "no connection to a silo"
-                );
+                log_limited!(info, address, reason, "no connection to a silo");
             }
             node.refresh_view();
-            sleep(backoff).await;
+            clock::sleep(backoff).await;
             backoff = (backoff * 2).min(MAX_BACKOFF);
         }
     }
@@ -229,7 +216,7 @@ impl PeerConnection {
         is_checked: &mut bool,
     ) -> Result<Connection, PeerError> {
         let (peer, address) = (self.id, &*self.address);
-        let hello = Hello { from: me, to: peer, epoch: node.view().epoch() };
+        let hello = Hello { from: me, to: peer, epoch: node.view().epoch };
         let connection = transport::dial(address, &node.security, &node.name, hello).await;
         let mut connection = connection.map_err(PeerError::Inconclusive)?;
         // A client never joins, and its backend may be replaced by a copy while it runs.
@@ -262,7 +249,7 @@ impl PeerConnection {
             }
             Err(HUNG_UP.to_owned())
         };
-        let ping = ToHost::Ping { epoch: node.view().epoch() };
+        let ping = ToHost::Ping { epoch: node.view().epoch };
         let write = async {
             transport::write_frame(&mut writer, &ping).await?;
             // A silo that quits just after the handshake says no `Bye`, so calls wait for a frame.
@@ -328,7 +315,7 @@ impl PeerConnection {
     async fn closed_and_read(&self) {
         self.closed.cancelled().await;
         if !self.state.lock().in_flight.is_empty() {
-            sleep(LAST_READ).await;
+            clock::sleep(LAST_READ).await;
         }
     }
 

@@ -32,7 +32,7 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::host::{CallError, Mutex, Overloaded, QueueState, Shedder},
+    __private::host::{CallError, Overloaded, QueueState, Shedder},
     ErrorKind,
 };
 use actors_grains::__private::{RemoteCall, RemoteRequest};
@@ -42,7 +42,7 @@ use super::{Outbound, peer::PeerConnection, router::GrainTypeRouter};
 use crate::{
     inbound::Delivery,
     protocol::SiloId,
-    sys::clock::{Instant, sleep},
+    sys::{Mutex, clock},
     transport::frame::CallFrame,
 };
 
@@ -211,7 +211,7 @@ impl GrainQueue {
         let (queue, is_first) = (Arc::clone(self), state.tries == 1);
         self.router.outbound.node.runtime.spawn(async move {
             if !is_first {
-                sleep(backoff).await;
+                clock::sleep(backoff).await;
             }
             queue.retry();
         });
@@ -384,7 +384,7 @@ impl State {
         }
         let Some(ask) = call.incoming_ask() else { return Ok(()) };
         let queue = QueueState { waiting: self.len() as u64, served: self.served, abandoned: 0 };
-        self.shedder.get_or_insert_default().admit(Instant::now(), queue, ask)
+        self.shedder.get_or_insert_default().admit(clock::now(), queue, ask)
     }
 
     fn insert(&mut self, queued: QueuedCall) {

@@ -10,7 +10,7 @@ use std::sync::{
 
 use actors_core::{
     __private::{
-        host::{CallError, Mutex},
+        host::CallError,
         telemetry::{Count, count},
     },
     ErrorKind,
@@ -24,7 +24,7 @@ use super::{
 use crate::{
     placement::{Candidate, Placement, Placing, choose},
     protocol::{Member, Status, View},
-    sys::{HashMap, random},
+    sys::{HashMap, Mutex, random},
 };
 
 const SHARDS: usize = 64;
@@ -109,7 +109,7 @@ impl GrainTypeRouter {
     /// The members that have this grain type.
     fn hosts<'a>(&'a self, view: &'a View) -> impl Iterator<Item = &'a Member> {
         let is_this_type = |name: &String| **name == *self.grain_type;
-        view.members().iter().filter(move |host| host.profile.grain_types.iter().any(is_this_type))
+        view.members.iter().filter(move |host| host.profile.grain_types.iter().any(is_this_type))
     }
 
     /// Those of them that can take a grain now.
@@ -138,7 +138,7 @@ impl GrainTypeRouter {
             let counted = if is_local { node.silo.activations() as u64 } else { 0 };
             Candidate::new(member, counted + self.load_of(target).load(Relaxed), is_local)
         });
-        let placing = Placing::new(&self.grain_type, key);
+        let placing = Placing { kind: &self.grain_type, key };
         let chosen = choose(&*self.placement, &placing, &candidates.collect::<Vec<_>>());
         count(Count::DirectoryMiss, "", "");
         let (_, target) = hosts.swap_remove(chosen);
@@ -155,7 +155,7 @@ impl GrainTypeRouter {
     }
 
     fn no_host_error(&self, view: &View) -> CallError {
-        let (kind, cause) = if self.hosts(view).next().is_some() || view.members().is_empty() {
+        let (kind, cause) = if self.hosts(view).next().is_some() || view.members.is_empty() {
             (ErrorKind::Unreachable, "no silo that hosts this grain type can be reached")
         } else {
             (ErrorKind::Unsupported, "no silo of the cluster hosts this grain type")

@@ -1,7 +1,31 @@
-//! One silo's or client's dealings with the membership backend, one call at a time.
+//! The membership protocol: how one node joins, stays, evicts others and leaves.
 //!
-//! Times are durations on the caller's monotonic clock. A write with an unknown outcome needs no
-//! record: a read follows it, and each change is worked out afresh from what was read.
+//! The backend holds one [`View`] and a heartbeat for each member. An [`Agent`] makes one backend call at a
+//! time, of three kinds: read both, write its own heartbeat, or change the view. Each write is a
+//! compare-and-swap on the view's tag. A client's agent only reads.
+//!
+//! `agent/changes.rs` decides on changes, `failure_detector.rs` judges the other members, and
+//! `state/driver.rs` does the I/O.
+//!
+//! # States
+//!
+//! | A silo is | Made so by | It |
+//! |---|---|---|
+//! | no member | itself by quitting, or any silo that has seen no heartbeat of it for `eviction` | serves nothing, and rejoins under a new id unless it is leaving |
+//! | `Active` | itself, once `node/join.rs` approves | writes heartbeats, and takes new grains |
+//! | `Leaving` | itself, when it shuts down | writes heartbeats, and hands its partitions on |
+//! | `Condemned` | a member, once two members have long been unable to reach each other | writes no heartbeat, and so is evicted |
+//!
+//! # Why an evicted silo has stopped serving
+//!
+//! - A heartbeat that succeeds gives a *permit*, a lease to serve that lasts `permit` from when the heartbeat
+//!   was sent.
+//! - Others count `eviction`, which is longer, from when they first read that heartbeat, which is later.
+//! - An eviction names the heartbeat that it saw, and fails if there is a newer one. A heartbeat names the
+//!   view's tag, and fails after an eviction. So of a racing pair, only one succeeds.
+//!
+//! Times are durations on this node's monotonic clock, so clocks need not agree. A write with an unknown
+//! outcome needs no record: a read follows it, and each change is worked out afresh from what was read.
 
 mod changes;
 
@@ -20,17 +44,17 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub(crate) enum Event<Time = std::time::Instant> {
-    /// Its epoch can be lower than the last one's only if the backend was wiped or rolled back, and
+pub(crate) enum Event {
+    /// A new view. Its epoch can be lower than the last one's only if the backend was wiped or rolled back, and
     /// then a member gets `Evicted` first.
     View(Arc<View>),
     Joined {
         id: SiloId,
         view: Arc<View>,
     },
-    /// For the latest id.
+    /// The silo may serve under its latest id until then.
     Permit {
-        until: Time,
+        until: Duration,
     },
     /// A `Joined` with a new id follows, unless the silo is leaving.
     Evicted,
@@ -46,6 +70,7 @@ pub(crate) enum BackendRequest {
 #[derive(Clone, Debug)]
 pub(crate) enum BackendReply {
     Read(Snapshot),
+    /// Whether the write's conditions held, so that it was made.
     Written(bool),
 }
 
@@ -58,8 +83,10 @@ pub(crate) enum Step {
 }
 
 /// What a silo that is no member has found out from those who are. It may always join an empty view.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum JoinApproval {
+    /// It may not join yet.
+    #[default]
     Pending,
     /// It may join for as long as this member is in the view.
     Sponsored(SiloId),
@@ -67,25 +94,44 @@ pub(crate) enum JoinApproval {
     Unanswered,
 }
 
-/// Heartbeats on request come at most this many times a usual one, after a burst of a few.
+/// A database check asks for an early heartbeat. After a first `BURST` of those, at most this many
+/// are written in the time of one usual heartbeat.
 const EARLY_BEATS: u32 = 8;
 const BURST: u32 = 4;
 
-/// The call in progress.
+/// The backend call in progress.
+#[derive(Default)]
 enum InProgress {
+    #[default]
     Read,
-    Beat { sent: Duration },
-    Change { view: View, evicted: Vec<SiloId>, condemned: Option<SiloId> },
+    Beat {
+        sent: Duration,
+    },
+    Change {
+        view: View,
+        evicted: Vec<SiloId>,
+        condemned: Option<SiloId>,
+    },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What the node has asked for. It only moves forward.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Goal {
+    #[default]
     Serve,
     Leave,
     Quit,
 }
 
+#[derive(Default)]
 pub(crate) struct Agent {
+    /// An input: what the node has found out about joining.
+    pub(crate) approval: JoinApproval,
+    /// An input: the silo has failed to reach its own address, and nobody else has reached it. It then
+    /// writes negative heartbeats.
+    pub(crate) is_unreached: bool,
+    /// An input: the members that this silo cannot reach.
+    pub(crate) unreachable: Vec<SiloId>,
     timings: Timings,
     /// `None` for a client.
     profile: Option<Profile>,
@@ -94,26 +140,28 @@ pub(crate) struct Agent {
     /// The id that it has, or is trying to join under.
     id: SiloId,
     is_member: bool,
-    approval: JoinApproval,
-    /// It has failed to reach its own address, and nobody else has reached it. Its heartbeats say so.
-    is_unreached: bool,
     view: Arc<View>,
+    /// Its changes go above this, even after the backend was rolled back.
     highest_epoch: u64,
-    unreachable: Vec<SiloId>,
     detector: FailureDetector,
     error: Option<String>,
     call: InProgress,
+    /// The number of its last heartbeat.
     beat: i64,
+    /// When its permit ends.
     permit: Option<Duration>,
     /// Lets one change go before an overdue heartbeat, so that a slow backend starves neither.
     has_just_beaten: bool,
     must_read: bool,
-    is_hinted: bool,
+    wants_refresh: bool,
     wants_early_beat: bool,
-    early_beat_at: Duration,
+    /// When it last read the backend, and when it adopted the view.
     read_at: Option<Duration>,
     view_since: Duration,
+    /// When the next heartbeat is due.
     beat_at: Duration,
+    /// The earliest times for an early heartbeat, for any call, for a change, and for joining.
+    early_beat_at: Duration,
     call_at: Duration,
     change_at: Duration,
     join_at: Duration,
@@ -122,35 +170,7 @@ pub(crate) struct Agent {
 impl Agent {
     pub(crate) fn new(timings: Timings, profile: Option<Profile>, seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        Self {
-            timings,
-            profile,
-            id: random.u64(1..),
-            random,
-            goal: Goal::Serve,
-            is_member: false,
-            approval: JoinApproval::Pending,
-            is_unreached: false,
-            view: Arc::new(View::empty()),
-            highest_epoch: 0,
-            unreachable: Vec::new(),
-            detector: FailureDetector::default(),
-            error: None,
-            call: InProgress::Read,
-            beat: 0,
-            permit: None,
-            has_just_beaten: false,
-            must_read: true,
-            is_hinted: false,
-            wants_early_beat: false,
-            early_beat_at: Duration::ZERO,
-            read_at: None,
-            view_since: Duration::ZERO,
-            beat_at: Duration::ZERO,
-            call_at: Duration::ZERO,
-            change_at: Duration::ZERO,
-            join_at: Duration::ZERO,
-        }
+        Self { timings, profile, id: random.u64(1..), random, must_read: true, ..Self::default() }
     }
 
     /// How long a call may take. After one that hangs, there is time to renew the permit.
@@ -158,24 +178,13 @@ impl Agent {
         self.timings.permit / 2
     }
 
+    /// Asks for a read soon. Such requests cause at most 40 reads a heartbeat.
     pub(crate) fn refresh(&mut self) {
-        self.is_hinted = true;
+        self.wants_refresh = true;
     }
 
     pub(crate) fn beat_soon(&mut self) {
         self.wants_early_beat = true;
-    }
-
-    pub(crate) fn set_approval(&mut self, approval: JoinApproval) {
-        self.approval = approval;
-    }
-
-    pub(crate) fn set_unreached(&mut self, is_unreached: bool) {
-        self.is_unreached = is_unreached;
-    }
-
-    pub(crate) fn set_unreachable(&mut self, peers: Vec<SiloId>) {
-        self.unreachable = peers;
     }
 
     pub(crate) fn leave(&mut self) {
@@ -217,6 +226,7 @@ impl Agent {
         self.goal != Goal::Quit && matches!(self.status(), Some(Status::Active | Status::Leaving))
     }
 
+    /// Decides what to do next: a read that is owed, a change, a heartbeat, a routine read, or sleep.
     pub(crate) fn poll(&mut self, now: Duration) -> Step {
         if self.permit.take_if(|until| *until <= now).is_some() {
             let (silo, error) = (self.id, self.last_error());
@@ -236,10 +246,10 @@ impl Agent {
         }
         let is_beat_due = self.may_beat() && now >= self.beat_at;
         let read_at = self.read_at.unwrap_or_default();
-        let hint_at = self.is_hinted.then_some(read_at + heartbeat / 40);
+        let refresh_at = self.wants_refresh.then_some(read_at + heartbeat / 40);
         // A member reads after each heartbeat.
         let routine_at = (!self.may_beat()).then_some(read_at + heartbeat);
-        let next_read = hint_at.into_iter().chain(routine_at).min();
+        let next_read = refresh_at.into_iter().chain(routine_at).min();
         if self.must_read || now > read_at + self.timings.permit {
             return self.read();
         }
@@ -272,7 +282,7 @@ impl Agent {
     }
 
     fn read(&mut self) -> Step {
-        (self.must_read, self.is_hinted, self.call) = (false, false, InProgress::Read);
+        (self.must_read, self.wants_refresh, self.call) = (false, false, InProgress::Read);
         Step::Call(BackendRequest::Read)
     }
 
@@ -280,7 +290,7 @@ impl Agent {
         &mut self,
         now: Duration,
         reply: Result<BackendReply, String>,
-        out: &mut Vec<Event<Duration>>,
+        out: &mut Vec<Event>,
     ) {
         let outcome = reply.and_then(|reply| match reply {
             BackendReply::Read(snapshot) => self.on_snapshot(now, &snapshot, out),
@@ -309,9 +319,9 @@ impl Agent {
         &mut self,
         now: Duration,
         snapshot: &Snapshot,
-        out: &mut Vec<Event<Duration>>,
+        out: &mut Vec<Event>,
     ) -> Result<(), String> {
-        if self.read_at.is_none() || snapshot.view().map(|(tag, _)| tag) != self.view.tag {
+        if self.read_at.is_none() || snapshot.tag() != self.view.tag {
             let view = snapshot.view().map(|(tag, bytes)| View::decode(tag, bytes)).transpose()?;
             self.adopt(now, view.unwrap_or_default(), out);
         }
@@ -326,7 +336,7 @@ impl Agent {
         Ok(())
     }
 
-    fn on_written(&mut self, now: Duration, is_made: bool, out: &mut Vec<Event<Duration>>) {
+    fn on_written(&mut self, now: Duration, is_made: bool, out: &mut Vec<Event>) {
         self.must_read = true;
         match std::mem::replace(&mut self.call, InProgress::Read) {
             InProgress::Beat { sent } if is_made => {
@@ -348,7 +358,7 @@ impl Agent {
                 self.error = None;
                 self.adopt(now, view, out);
             }
-            // Rivals for the view spread out.
+            // Another silo changed the view first. A random delay keeps the two from colliding again.
             InProgress::Change { .. } => {
                 self.change_at = now + (self.timings.heartbeat / 10).mul_f64(self.random.f64());
             }
@@ -356,7 +366,7 @@ impl Agent {
         }
     }
 
-    fn adopt(&mut self, now: Duration, view: View, out: &mut Vec<Event<Duration>>) {
+    fn adopt(&mut self, now: Duration, view: View, out: &mut Vec<Event>) {
         let was_condemned = self.status() == Some(Status::Condemned);
         let earlier = std::mem::replace(&mut self.view, Arc::new(view));
         self.highest_epoch = self.highest_epoch.max(self.view.epoch);

@@ -1,7 +1,28 @@
-//! One silo's part in the directory: what it asks as a host, and where each message goes.
+//! The directory protocol: which silo has each grain. This file is a host's side of it.
 //!
-//! A host answers a survey only once it has the asker's view, and from then on takes no grant from
-//! the partitions' earlier owners. So a finished rebuild has missed nothing.
+//! Grains are hashed into partitions, and the view gives each partition an *owner*. The owner keeps an
+//! entry in memory for each active grain: that side is in `partitions.rs`. A host asks the owner before it
+//! activates a grain. `message.rs` has the messages, and `inbound/session.rs` does the I/O.
+//!
+//! # States of a grain on a host
+//!
+//! | State | The host sends | Next |
+//! |---|---|---|
+//! | registering | `Register` | granted on `Grant`, or none on `Refuse`, which names the grain's host |
+//! | granted | the grain in `Holdings`, when a new owner asks | releasing, when the activation ends |
+//! | releasing | `Release` | none, on `Released` or when the partition changes owner |
+//!
+//! Any message may be lost, duplicated or overtaken, so a request is resent until it has a reply. Each
+//! attempt to activate has a higher serial, so an old `Release` cannot remove a newer entry.
+//!
+//! # Why a grain is granted to one silo at a time
+//!
+//! - An owner grants a grain only if it has no entry for it from another host.
+//! - Entries are never handed over. A new owner rebuilds them: it sends `Survey` to every member, and grants
+//!   nothing until each has replied with its `Holdings` or has left the view.
+//! - A message from a later view waits until the receiver has that view. So a host that replies to a survey
+//!   knows the new owner, and from then on ignores grants from earlier ones. A rebuild misses nothing.
+//! - The entries of a host that has left the view are dropped. It has stopped serving: `agent.rs` says why.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -17,7 +38,7 @@ use super::{
     partitions::{Action, Partitions, Unsent},
 };
 
-/// The weight of the claims in one answer to a survey.
+/// The weight, roughly in bytes, of the claims in one reply to a survey.
 const PAGE_WEIGHT: usize = MAX_BYTES / 4;
 /// The weight of the messages that wait for a view. The rest are dropped, and come again.
 const MAX_EARLY_WEIGHT: usize = 8 * MAX_BYTES;
@@ -45,6 +66,7 @@ pub(crate) enum Output {
 }
 
 /// One for each id that a silo has had.
+#[derive(Default)]
 pub(crate) struct Directory {
     me: SiloId,
     view: Arc<View>,
@@ -52,31 +74,20 @@ pub(crate) struct Directory {
     last_serial: u64,
     /// The serials of this silo's activations, by partition.
     granted: BTreeMap<u16, BTreeMap<GrainId, u64>>,
-    /// Unanswered requests, each with whether it has seen a tick.
+    /// Requests without a reply, each with whether it has seen a tick and so is resent at the next.
     registering: BTreeMap<GrainId, (u64, bool)>,
     releasing: BTreeMap<Claim, bool>,
     /// Messages from later epochs, each with its sender and the tick at which it came.
     early: VecDeque<(SiloId, Message, u64)>,
     early_weight: usize,
     ticks: u64,
+    /// What this step has yet to send, perhaps to this silo itself.
     unsent: Unsent,
 }
 
 impl Directory {
     pub(crate) fn new(me: SiloId, view: Arc<View>, out: &mut Vec<Output>) -> Self {
-        let mut directory = Self {
-            me,
-            view: Arc::new(View::empty()),
-            partitions: Partitions::default(),
-            last_serial: 0,
-            granted: BTreeMap::new(),
-            registering: BTreeMap::new(),
-            releasing: BTreeMap::new(),
-            early: VecDeque::new(),
-            early_weight: 0,
-            ticks: 0,
-            unsent: Unsent::new(),
-        };
+        let mut directory = Self { me, ..Self::default() };
         directory.on_view(view, out);
         directory
     }
@@ -94,12 +105,12 @@ impl Directory {
         };
         // The new owner will never hear of these.
         self.releasing.retain(|claim, _| !has_moved(&claim.grain));
-        for (grain, (serial, is_overdue)) in
-            self.registering.iter_mut().filter(|entry| has_moved(entry.0))
-        {
-            *is_overdue = false;
-            let claim = Claim { grain: grain.clone(), serial: *serial };
-            self.unsent.extend(request(&self.view, Action::Register, claim));
+        for (grain, (serial, is_overdue)) in &mut self.registering {
+            if has_moved(grain) {
+                *is_overdue = false;
+                let claim = Claim { grain: grain.clone(), serial: *serial };
+                self.unsent.extend(request(&self.view, Action::Register, claim));
+            }
         }
         self.early_weight = 0;
         for (from, message, tick) in std::mem::take(&mut self.early) {
@@ -121,12 +132,14 @@ impl Directory {
         }
     }
 
-    /// Resends what has been unanswered since before the last tick.
+    /// Resends what has lacked a reply since before the last tick.
     pub(crate) fn tick(&mut self, out: &mut Vec<Output>) {
         self.ticks += 1;
-        while self.early.front().is_some_and(|(.., tick)| tick + EARLY_TICKS < self.ticks) {
-            self.early_weight -=
-                self.early.pop_front().map_or(0, |(_, message, _)| message.weight());
+        while let Some((_, message, tick)) = self.early.front()
+            && tick + EARLY_TICKS < self.ticks
+        {
+            self.early_weight -= message.weight();
+            self.early.pop_front();
         }
         if !self.early.is_empty() {
             out.push(Output::NeedView);
@@ -178,7 +191,7 @@ impl Directory {
                 self.early_weight += message.weight();
                 self.early.push_back((from, message, tick));
             }
-        } else if self.view.member(from).is_some() {
+        } else if self.view.contains(from) {
             self.handle(from, message.body, out);
         }
     }
@@ -188,10 +201,8 @@ impl Directory {
             if to == self.me {
                 self.handle(to, body, out);
             } else {
-                out.push(Output::Send {
-                    to,
-                    message: Message { epoch: self.view.epoch, to, body },
-                });
+                let message = Message { epoch: self.view.epoch, to, body };
+                out.push(Output::Send { to, message });
             }
         }
     }
@@ -212,12 +223,12 @@ impl Directory {
             Body::Grant { claim, .. } => self.on_grant(claim, out),
             Body::Refuse { claim, .. } if !self.is_registering(&claim) => {}
             Body::Refuse { claim: Claim { grain, .. }, winner, .. }
-                if self.view.member(winner).is_some() =>
+                if self.view.contains(winner) =>
             {
                 self.registering.remove(&grain);
                 out.push(Output::Refused { grain, winner });
             }
-            // The winner has departed. The owner learns so from this view's epoch, and grants a resend.
+            // The winner is no longer a member. The owner learns so from this view's epoch, and grants a resend.
             Body::Refuse { .. } => self.unsent.push_back((from, Body::Outdated)),
             Body::Released { claim } => {
                 if self.view.owner(claim.grain.partition()) == Some(from) {
@@ -245,7 +256,7 @@ impl Directory {
             held.insert(grain.clone(), serial);
             out.push(Output::Granted { grain, serial });
         } else if !held.contains_key(&claim.grain) {
-            // A late copy of a request made an entry that no activation stands behind.
+            // A late duplicate of a request made an entry that no activation stands behind.
             self.release(claim);
         }
     }

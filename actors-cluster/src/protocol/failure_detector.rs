@@ -1,4 +1,8 @@
-//! What one silo has seen of the others over time, and whom that lets it remove.
+//! The failure detector: which members have stopped their heartbeats, and which cannot reach each other.
+//!
+//! A member whose heartbeat stays the same for `eviction` may be evicted. A member that cannot reach another
+//! lists it in the view, as a *complaint*. If a complaint lasts for half a permit while both sides write
+//! heartbeats, the network between them is broken, and one of the two is condemned.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -8,12 +12,12 @@ use super::view::{Member, SiloId, View};
 pub(super) struct FailureDetector {
     /// Each member's heartbeat, and when this silo first saw that value.
     beats: BTreeMap<SiloId, (Option<i64>, Duration)>,
-    /// Since when each complaint has stood with both of its sides beating.
+    /// Since when each complaint has lasted with both of its sides beating.
     complaints: BTreeMap<(SiloId, SiloId), Duration>,
 }
 
 impl FailureDetector {
-    /// `now` is when the answer came, which is after any heartbeat in it was sent.
+    /// `now` is when the read ended, which is after any heartbeat in it was sent.
     pub(super) fn observe(&mut self, now: Duration, view: &View, beats: &BTreeMap<SiloId, i64>) {
         let observation = |member: &Member| {
             let beat = beats.get(&member.id).copied();
@@ -31,12 +35,12 @@ impl FailureDetector {
             .collect();
     }
 
-    /// The heartbeat last seen of a member, if it has been looked for.
+    /// The heartbeat last seen of a member, if it was in the view at the last read.
     pub(super) fn beat(&self, id: SiloId) -> Option<Option<i64>> {
         self.beats.get(&id).map(|(beat, _)| *beat)
     }
 
-    /// Whether a member had missed a heartbeat when it was last looked for, at `read_at`.
+    /// Whether a member had missed a heartbeat at the last read, which was at `read_at`.
     pub(super) fn is_silent(&self, member: &Member, read_at: Duration) -> bool {
         let since = self.beats.get(&member.id).map(|(_, since)| *since);
         since.is_some_and(|since| read_at > since + 2 * member.timings.heartbeat)
@@ -52,8 +56,8 @@ impl FailureDetector {
         self.beats.get(&member.id).map(|(_, since)| *since + member.timings.eviction)
     }
 
-    /// Of the sides of complaints that have outlasted their grace, one that nobody has ever reached.
-    /// Otherwise the one that is in the most complaints, and the youngest of those.
+    /// Chooses among the members on either side of an overdue complaint. One that nobody has ever
+    /// reached goes first, then the one in the most complaints, and then the newest.
     pub(super) fn member_to_condemn(&self, view: &View) -> Option<SiloId> {
         let mut tally = BTreeMap::<SiloId, (bool, usize)>::new();
         for (&(by, of), &since) in &self.complaints {
@@ -71,8 +75,7 @@ impl FailureDetector {
                 *count += 1;
             }
         }
-        let sides =
-            view.members.iter().filter_map(|member| Some((member.id, *tally.get(&member.id)?)));
+        let sides = view.member_ids().filter_map(|id| Some((id, *tally.get(&id)?)));
         let due = sides.filter(|(_, (is_due, _))| *is_due);
         due.max_by_key(|(id, (_, count))| (self.is_unreached(*id), *count)).map(|(id, _)| id)
     }

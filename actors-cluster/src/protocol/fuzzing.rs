@@ -12,7 +12,7 @@ static VIEW: LazyLock<Arc<View>> =
 
 /// The directory of a member that wants one grain.
 fn directory_in(view: &Arc<View>, out: &mut Vec<Output>) -> Directory {
-    let me = view.members().first().map_or(0, |member| member.id);
+    let me = view.members.first().map_or(0, |member| member.id);
     let mut directory = Directory::new(me, Arc::clone(view), out);
     directory.register(GrainId::new("account", *b"\xa5alice"), out);
     directory
@@ -22,7 +22,7 @@ fn directory_in(view: &Arc<View>, out: &mut Vec<Output>) -> Directory {
 pub fn view(bytes: &[u8]) {
     let Ok(view) = View::decode(1, bytes).map(Arc::new) else { return };
     assert_eq!(View::decode(1, &view.encode().unwrap()).as_ref(), Ok(&*view));
-    let next = view.successor(view.members().to_vec(), 2, 0);
+    let next = view.successor(view.members.to_vec(), 2, 0);
     assert!(next.follows(&view));
     // It fails at the last epoch.
     if let Ok(written) = next.encode() {
@@ -43,7 +43,7 @@ pub fn directory(mut bytes: &[u8]) {
     if messages.is_empty() {
         return;
     }
-    let (out, [me, peers @ ..]) = (&mut Vec::new(), VIEW.members()) else { unreachable!() };
+    let (out, [me, peers @ ..]) = (&mut Vec::new(), &VIEW.members[..]) else { unreachable!() };
     let mut directory = directory_in(&VIEW, out);
     for message in messages {
         for peer in peers {

@@ -20,14 +20,14 @@ const fn ms(millis: u64) -> Duration {
 struct Newcomer {
     agent: Agent,
     view: View,
-    events: Vec<Event<Duration>>,
+    events: Vec<Event>,
 }
 
 impl Newcomer {
     fn after(time: Duration, others: u64, profile: Profile) -> Self {
-        let mut view = View::empty().successor(members(1..=others), 1, 0);
+        let mut view = View::default().successor(members(1..=others), 1, 0);
         let mut agent = Agent::new(Timings::default(), Some(profile), 1);
-        agent.set_approval(JoinApproval::Sponsored(1));
+        agent.approval = JoinApproval::Sponsored(1);
         let (mut now, mut events) = (Duration::ZERO, Vec::new());
         while now <= time {
             let reply = match agent.poll(now) {
@@ -132,7 +132,7 @@ fn a_view_or_a_message_has_1_mib_and_16_levels() {
 
 /// Silo 2, which waits for silo 1 to report on the partitions that it has gained.
 fn rebuilding() -> (Directory, Arc<View>) {
-    let view = Arc::new(View::empty().successor(members([1, 2]), 1, 0));
+    let view = Arc::new(View::default().successor(members([1, 2]), 1, 0));
     (Directory::new(2, view.clone(), &mut Vec::new()), view)
 }
 

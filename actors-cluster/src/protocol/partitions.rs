@@ -1,4 +1,8 @@
 //! The owner's side of the directory: the entries of its partitions, and how it rebuilds them.
+//!
+//! A partition is *rebuilding* from the view that gives it to this silo until every member has reported
+//! its grains. Requests wait meanwhile. Then it is *open*, until a view gives it to another silo.
+//! `directory.rs` has the protocol.
 
 use std::collections::{BTreeMap, BTreeSet, hash_map::Entry};
 
@@ -13,6 +17,7 @@ use crate::sys::HashMap;
 /// How many requests wait for one partition's rebuild. The rest are dropped, and come again.
 const MAX_QUEUED: usize = 256;
 
+/// Messages to send, each with its receiver.
 pub(super) type Unsent = std::collections::VecDeque<(SiloId, Body)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +42,7 @@ struct Rebuild {
     awaited: BTreeMap<SiloId, Cursor>,
 }
 
+/// How far one member's report has come.
 #[derive(Default)]
 struct Cursor {
     page: u32,
@@ -62,8 +68,8 @@ impl Partitions {
     pub(super) fn on_view(&mut self, me: SiloId, earlier: &View, view: &View, out: &mut Unsent) {
         self.owned
             .retain(|number, partition| view.ownership(*number) == Some((me, partition.term)));
-        let members: BTreeSet<_> = view.members.iter().map(|member| member.id).collect();
-        if earlier.members.iter().any(|member| !members.contains(&member.id)) {
+        let members: BTreeSet<_> = view.member_ids().collect();
+        if earlier.member_ids().any(|id| !members.contains(&id)) {
             for partition in self.owned.values_mut() {
                 partition.entries.retain(|_, (host, _)| members.contains(host));
                 partition.queued.retain(|(_, host, _)| members.contains(host));
@@ -83,9 +89,8 @@ impl Partitions {
             }
         }
         if !partitions.is_empty() {
-            out.extend(
-                members.iter().map(|id| (*id, Cursor::default().survey(round, &partitions))),
-            );
+            let survey = Cursor::default().survey(round, &partitions);
+            out.extend(members.iter().map(|id| (*id, survey.clone())));
             let awaited = members.iter().map(|id| (*id, Cursor::default())).collect();
             self.rebuilds.insert(round, Rebuild { partitions, awaited });
         }
@@ -173,7 +178,7 @@ impl Partition {
             (Action::Register, entry) => {
                 let (winner, serial) = entry.or_insert((host, claim.serial));
                 if *winner == host {
-                    // A late copy of an old request must not let an old release remove the entry.
+                    // A late duplicate of an old request must not let an old release remove the entry.
                     *serial = claim.serial.max(*serial);
                     Body::Grant { claim, term }
                 } else {

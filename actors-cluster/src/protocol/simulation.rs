@@ -127,7 +127,7 @@ fn an_isolated_silo_is_condemned_and_condemns_nobody() {
             Some(Status::Active)
         );
         world.run_for(seconds(60)).unwrap();
-        assert_eq!(world.stored_view().members().len(), 2, "it does not come back");
+        assert_eq!(world.stored_view().members.len(), 2, "it does not come back");
         for (silo, id) in ids.into_iter().enumerate() {
             assert_eq!(world.stored_view().member(id).is_some(), silo != isolated);
         }
@@ -139,15 +139,15 @@ fn a_run_of_view_changes_starves_nobody_of_a_permit() {
     let mut world = settled(0, 2);
     // The first silo's answers are always too late for a view that changes at the second's pace.
     world.silos[0].backend_lag = Duration::from_millis(60);
-    let (first, epoch) = (world.silos[0].id.unwrap(), world.stored_view().epoch());
+    let (first, epoch) = (world.silos[0].id.unwrap(), world.stored_view().epoch);
     world.has_pings = false;
     for round in 0..500 {
-        world.silos[1].agent.set_unreachable(vec![first; round % 2]);
+        world.silos[1].agent.unreachable = vec![first; round % 2];
         world.poll(1);
         world.run_for(Duration::from_millis(25)).unwrap();
         assert!(world.has_permit(0));
     }
-    assert!(world.stored_view().epoch() > epoch + 50);
+    assert!(world.stored_view().epoch > epoch + 50);
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn members_rejoin_a_wiped_or_restored_backend_at_a_higher_epoch() {
         world.backend = backup;
         world.heal().unwrap();
         let after = world.stored_view();
-        assert!(after.epoch() > before.epoch());
+        assert!(after.epoch > before.epoch);
         assert!(before.members().iter().all(|member| after.member(member.id).is_none()));
     }
 }

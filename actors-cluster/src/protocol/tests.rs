@@ -19,7 +19,7 @@ pub(super) fn members(ids: impl IntoIterator<Item = SiloId>) -> Vec<Member> {
 
 #[test]
 fn partitions_move_only_as_far_as_balance_needs() {
-    let mut view = View::empty().successor(members([1]), 1, 0);
+    let mut view = View::default().successor(members([1]), 1, 0);
     for count in 2..20 {
         let next = view.successor(members(1..=count), 1, 0);
         let moved: Vec<_> = (0..PARTITIONS)
@@ -27,7 +27,7 @@ fn partitions_move_only_as_far_as_balance_needs() {
             .collect();
         assert_eq!(moved.len() as u64, u64::from(PARTITIONS) / count);
         assert!(
-            moved.iter().all(|partition| next.ownership(*partition) == Some((count, next.epoch())))
+            moved.iter().all(|partition| next.ownership(*partition) == Some((count, next.epoch)))
         );
         view = next;
     }
@@ -48,7 +48,7 @@ fn a_view_at_every_limit_fits_and_one_past_them_is_refused() {
             Profile { address: "a".repeat(300), grain_types: grain_types.clone(), has_store: true };
         member.complaints = (0..MAX_COMPLAINTS as u64).map(|id| u64::MAX - id).collect();
     }
-    let mut view = View::empty().successor(all, 5, 1 << 60);
+    let mut view = View::default().successor(all, 5, 1 << 60);
     assert!(View::decode(5, &view.encode().unwrap()).unwrap() == view);
     view.members.extend(members([1]));
     assert!(view.encode().unwrap_err().contains("257 silos"));
@@ -56,7 +56,7 @@ fn a_view_at_every_limit_fits_and_one_past_them_is_refused() {
 
 #[test]
 fn decoders_survive_damaged_bytes() {
-    let view = Arc::new(View::empty().successor(members([1, 2]), 1, 0));
+    let view = Arc::new(View::default().successor(members([1, 2]), 1, 0));
     let mut out = Vec::new();
     let mut directory = Directory::new(1, view.clone(), &mut out);
     let Some(Output::Send { message, .. }) = out.pop() else { panic!("no survey") };
@@ -92,7 +92,7 @@ fn a_newer_or_damaged_view_is_reported_and_never_overwritten() {
 
 #[test]
 fn a_rebuild_too_large_for_one_message_misses_nothing() {
-    let first = Arc::new(View::empty().successor(members([1]), 1, 0));
+    let first = Arc::new(View::default().successor(members([1]), 1, 0));
     let second = Arc::new(first.successor(members([1, 2]), 2, 0));
     let grains = (0..3000).map(|key| GrainId::new("big", format!("{key:01024}").into_bytes()));
     let mut out = Vec::new();
@@ -121,15 +121,15 @@ fn a_rebuild_too_large_for_one_message_misses_nothing() {
 async fn the_driver_joins_leaves_and_quits() {
     let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
     let (backend, on_event) =
-        (Arc::new(MemoryMembership::default()), move |event| _ = sender.send(event));
+        (Arc::new(MemoryMembership::default()), move |event, _| _ = sender.send(event));
     let driver = MembershipDriver::start(
         "shop".into(),
         backend,
         Timings::default(),
         Some(profile()),
-        Box::new(on_event),
+        on_event,
     );
-    assert!(matches!(events.recv().await, Some(Event::View(view)) if view.epoch() == 0));
+    assert!(matches!(events.recv().await, Some(Event::View(view)) if view.epoch == 0));
     let Some(Event::Joined { id, .. }) = events.recv().await else { panic!("it did not join") };
     assert!(matches!(events.recv().await, Some(Event::Permit { .. })));
     driver.leave().await;

@@ -41,15 +41,14 @@ impl Timings {
 
     pub(crate) fn check(&self) -> Result<(), String> {
         let Self { heartbeat, permit, eviction } = *self;
+        let evictions = permit.saturating_add(permit / 10)..=Duration::from_secs(3600);
         if !(Duration::from_millis(10)..=Duration::from_secs(60)).contains(&heartbeat) {
             Err(format!("the heartbeat must be from 10 ms to 1 minute, not {heartbeat:?}"))
         } else if permit < 2 * heartbeat {
             Err(format!(
                 "the permit of {permit:?} must be at least two heartbeats of {heartbeat:?}"
             ))
-        } else if !(permit.saturating_add(permit / 10)..=Duration::from_secs(3600))
-            .contains(&eviction)
-        {
+        } else if !evictions.contains(&eviction) {
             Err(format!(
                 "the eviction must be from 1.1 permits of {permit:?} to 1 hour, not {eviction:?}"
             ))

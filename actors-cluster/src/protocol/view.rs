@@ -40,39 +40,36 @@ pub(crate) struct Member {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct View {
-    /// The backend's tag for it. `None` stands for a cluster that has no view.
+    /// The random number under which the backend holds it. `None` stands for a cluster that has no view.
     pub(super) tag: Option<i64>,
-    /// Drawn by whoever wrote the first view.
+    /// A random number from the first view. Another one means that the backend was wiped.
     pub(super) lineage: u64,
-    pub(super) epoch: u64,
+    /// It rises with each change.
+    pub(crate) epoch: u64,
     /// The epochs and tags of the latest predecessors, oldest first.
     pub(super) history: Vec<(u64, i64)>,
     /// How many changes have followed each other with no rest between them.
     pub(super) streak: u8,
-    pub(super) members: Vec<Member>,
-    /// Each partition's owner and term. Empty while nobody can own any.
+    /// Oldest first.
+    pub(crate) members: Vec<Member>,
+    /// Each partition's owner, and its term: the epoch at which it became the owner. Empty while nobody can own any.
     pub(super) partitions: Vec<(SiloId, u64)>,
 }
 
 impl View {
-    pub(crate) fn empty() -> Self {
-        Self::default()
+    pub(crate) fn member_ids(&self) -> impl Iterator<Item = SiloId> {
+        self.members.iter().map(|member| member.id)
     }
 
-    pub(crate) fn epoch(&self) -> u64 {
-        self.epoch
-    }
-
-    /// Oldest first.
-    pub(crate) fn members(&self) -> &[Member] {
-        &self.members
+    pub(crate) fn contains(&self, id: SiloId) -> bool {
+        self.member(id).is_some()
     }
 
     pub(crate) fn member(&self, id: SiloId) -> Option<&Member> {
         self.members.iter().find(|member| member.id == id)
     }
 
-    /// The members that can vouch for a newcomer. One with a store needs one that can look into it.
+    /// The members that can vouch for a newcomer. A newcomer with a store needs a member with one.
     pub(crate) fn sponsors(&self, has_store: bool) -> impl Iterator<Item = &Member> {
         let needs_store = has_store && self.members.iter().any(|member| member.profile.has_store);
         self.members.iter().filter(move |member| member.profile.has_store || !needs_store)
@@ -85,7 +82,7 @@ impl View {
     }
 
     /// Whether this member cannot reach most of the others, although they are not `silent`. One peer
-    /// is too few to tell, since the fault may as well be that peer's.
+    /// is too few to tell, since the problem may as well be that peer's.
     pub(crate) fn cannot_dial_out(&self, id: SiloId, silent: &[SiloId]) -> bool {
         let complaints = self.member(id).map_or(&[][..], |member| &member.complaints);
         let unreachable = complaints.iter().filter(|peer| !silent.contains(peer)).count();
@@ -98,7 +95,7 @@ impl View {
 
     /// Whether a silo that was a member at `epoch` is none now. An older view cannot tell.
     pub(crate) fn has_lost(&self, silo: Option<SiloId>, epoch: u64) -> bool {
-        self.epoch() >= epoch && silo.is_some_and(|id| self.member(id).is_none())
+        self.epoch >= epoch && silo.is_some_and(|id| self.member(id).is_none())
     }
 
     pub(crate) fn owner(&self, partition: u16) -> Option<SiloId> {
@@ -121,19 +118,15 @@ impl View {
     /// The next view, with these members and an epoch above `floor`.
     pub(super) fn successor(&self, mut members: Vec<Member>, tag: i64, floor: u64) -> Self {
         let epoch = self.epoch.max(floor) + 1;
-        let with_status = |wanted| -> Vec<_> {
-            members
-                .iter()
-                .filter(|member| member.status == wanted)
-                .map(|member| member.id)
-                .collect()
+        let with_status = |status| {
+            let matching = members.iter().filter(|member| member.status == status);
+            Vec::from_iter(matching.map(|member| member.id))
         };
         let (active, leaving) = (with_status(Status::Active), with_status(Status::Leaving));
         for member in &mut members {
-            let is_heard = member.status != Status::Condemned;
-            member
-                .complaints
-                .retain(|id| is_heard && (active.contains(id) || leaving.contains(id)));
+            let may_complain = member.status != Status::Condemned;
+            let is_accusable = |id: &SiloId| active.contains(id) || leaving.contains(id);
+            member.complaints.retain(|id| may_complain && is_accusable(id));
         }
         let mut history = self.history.clone();
         history.extend(self.tag.map(|tag| (self.epoch, tag)));

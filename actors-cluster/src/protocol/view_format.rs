@@ -63,8 +63,7 @@ impl View {
         let grain_types: Vec<_> = names.collect::<BTreeSet<_>>().into_iter().cloned().collect();
         let store = |member: &Member| {
             let Timings { heartbeat, permit, eviction } = member.timings;
-            let position =
-                |grain_type| grain_types.partition_point(|other| other < grain_type) as u16;
+            let position = |name| grain_types.partition_point(|other| other < name) as u16;
             StoredMember {
                 id: member.id,
                 status: member.status,
@@ -75,8 +74,7 @@ impl View {
                 complaints: member.complaints.clone(),
             }
         };
-        let positions: BTreeMap<_, u16> =
-            self.members.iter().map(|member| member.id).zip(0..).collect();
+        let positions: BTreeMap<_, u16> = self.member_ids().zip(0..).collect();
         let stored = StoredView {
             format: FORMAT,
             lineage: self.lineage,
@@ -104,22 +102,19 @@ impl View {
         }
         let stored: StoredView = super::decode(bytes).map_err(damaged)?;
         stored.check().map_err(damaged)?;
-        let StoredView {
-            lineage, epoch, history, streak, grain_types, members, owners, terms, ..
-        } = stored;
+        let StoredView { lineage, epoch, history, streak, members, owners, terms, .. } = stored;
         let owners = owners.into_iter().map(|position| members[usize::from(position)].id);
         let partitions = owners.zip(terms).collect();
-        let members = members.into_iter().map(|member| member.load(&grain_types)).collect();
+        let members = members.into_iter().map(|member| member.load(&stored.grain_types)).collect();
         Ok(Self { tag: Some(tag), lineage, epoch, history, streak, members, partitions })
     }
 }
 
 fn at_most(limit: usize, count: usize, what: &str) -> Result<(), String> {
     if count > limit {
-        Err(format!("{count} {what} are over the limit of {limit}"))
-    } else {
-        Ok(())
+        return Err(format!("{count} {what} are over the limit of {limit}"));
     }
+    Ok(())
 }
 
 impl StoredView {
@@ -157,11 +152,8 @@ impl StoredMember {
 
     fn load(self, grain_types: &[String]) -> Member {
         let timings = self.timings();
-        let grain_types = self
-            .grain_types
-            .iter()
-            .map(|grain_type| grain_types[usize::from(*grain_type)].clone())
-            .collect();
+        let name = |position: &u16| grain_types[usize::from(*position)].clone();
+        let grain_types = self.grain_types.iter().map(name).collect();
         let profile = Profile { address: self.address, grain_types, has_store: self.has_store };
         Member { id: self.id, status: self.status, profile, timings, complaints: self.complaints }
     }

@@ -15,20 +15,14 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::host::Mutex;
 use futures::FutureExt;
-use tokio::{
-    sync::{Notify, watch},
-    task::JoinHandle,
-};
+use tokio::sync::{Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     membership::Membership,
     protocol::{Agent, BackendReply, BackendRequest, Event, Profile, SiloId, Step, Timings},
-    sys::{
-        clock::{Instant, sleep_until, timeout},
-        control_thread, random,
-    },
+    sys::{Mutex, clock, control_thread, random},
 };
 
 /// Keeps one silo in its cluster, or one client informed. Dropping it is like a crash.
@@ -36,7 +30,7 @@ pub(crate) struct MembershipDriver {
     shared: Arc<Shared>,
     /// It closes when the task ends.
     progress: watch::Receiver<Progress>,
-    task: JoinHandle<()>,
+    _task: AbortOnDropHandle<()>,
 }
 
 struct Shared {
@@ -64,18 +58,26 @@ impl Shared {
 
 impl MembershipDriver {
     /// A client has no `profile`. `on_event` runs on the control thread, with no lock held, and
-    /// must not block.
+    /// must not block. With each event it gets the instant from which the agent's times count.
     pub(crate) fn start(
         cluster: Arc<str>,
         backend: Arc<dyn Membership>,
         timings: Timings,
         profile: Option<Profile>,
-        on_event: Box<dyn FnMut(Event) + Send>,
+        on_event: impl FnMut(Event, std::time::Instant) + Send + 'static,
     ) -> Self {
         let agent = Agent::new(timings, profile, random::seed());
         let (shared, (report, progress)) = (Shared::new(agent), watch::channel(<_>::default()));
         let task = run(shared.clone(), cluster, backend, report, on_event);
-        Self { shared, progress, task: control_thread::runtime().spawn(task) }
+        Self {
+            shared,
+            progress,
+            _task: AbortOnDropHandle::new(control_thread::runtime().spawn(task)),
+        }
+    }
+
+    pub(crate) fn read<T>(&self, query: impl FnOnce(&Agent) -> T) -> T {
+        query(&self.shared.agent.lock())
     }
 
     /// Gives the agent an input, and has it polled.
@@ -102,15 +104,6 @@ impl MembershipDriver {
         self.shared.agent.lock().beat_of(member)
     }
 
-    pub(crate) fn may_join(&self) -> bool {
-        self.shared.agent.lock().may_join()
-    }
-
-    /// The members that have missed a heartbeat.
-    pub(crate) fn silent(&self) -> Vec<SiloId> {
-        self.shared.agent.lock().silent()
-    }
-
     /// Hands the silo's partitions on. It returns after the event for that view.
     pub(crate) async fn leave(&self) {
         self.update(Agent::leave);
@@ -129,20 +122,14 @@ impl MembershipDriver {
     }
 }
 
-impl Drop for MembershipDriver {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
 async fn run(
     shared: Arc<Shared>,
     cluster: Arc<str>,
     backend: Arc<dyn Membership>,
     report: watch::Sender<Progress>,
-    mut on_event: Box<dyn FnMut(Event) + Send>,
+    mut on_event: impl FnMut(Event, std::time::Instant),
 ) {
-    let (start, limit) = (Instant::now(), shared.agent.lock().call_limit());
+    let (start, limit) = (clock::now(), shared.agent.lock().call_limit());
     let (mut events, mut progress) = (Vec::new(), Progress::default());
     loop {
         progress.has_left = shared.agent.lock().has_left();
@@ -151,7 +138,7 @@ async fn run(
         match step {
             Step::Done => return,
             Step::Sleep(until) => tokio::select! {
-                () = sleep_until(start + until) => {}
+                () = clock::sleep_until(start + until) => {}
                 () = shared.wake.notified() => {}
             },
             Step::Call(request) => {
@@ -166,14 +153,7 @@ async fn run(
                 }
                 shared.agent.lock().on_reply(start.elapsed(), reply, &mut events);
                 for event in events.drain(..) {
-                    on_event(match event {
-                        Event::View(view) => Event::View(view),
-                        Event::Joined { id, view } => Event::Joined { id, view },
-                        Event::Permit { until } => {
-                            Event::Permit { until: start.into_std() + until }
-                        }
-                        Event::Evicted => Event::Evicted,
-                    });
+                    on_event(event, start.into_std());
                 }
                 // A backend that never waits must not keep the thread from other silos.
                 tokio::task::yield_now().await;
@@ -199,7 +179,7 @@ async fn call(
             }
         }
     };
-    match timeout(limit, AssertUnwindSafe(call).catch_unwind()).await {
+    match clock::timeout(limit, AssertUnwindSafe(call).catch_unwind()).await {
         Ok(Ok(reply)) => reply.map_err(|error| error.to_string()),
         Ok(Err(_)) => Err("the membership backend panicked".into()),
         Err(_) => Err(format!("the membership backend did not answer within {limit:?}")),
@@ -237,8 +217,8 @@ mod tests {
         for (millis, fails) in [(3999, false), (4001, true)] {
             let shared = Shared::new(Agent::new(Timings::default(), None, 1));
             let (backend, report) = (Arc::new(Slow(Duration::from_millis(millis))), <_>::default());
-            let running = run(shared.clone(), "shop".into(), backend, report, Box::new(drop));
-            timeout(Duration::from_millis(4002), running).await.unwrap_err();
+            let running = run(shared.clone(), "shop".into(), backend, report, |_, _| {});
+            clock::timeout(Duration::from_millis(4002), running).await.unwrap_err();
             assert_eq!(shared.agent.lock().last_error().is_some(), fails);
         }
     }

@@ -13,7 +13,7 @@ use super::{
     handshake::{self, explain},
 };
 use crate::sys::{
-    clock::{Instant, sleep, timeout_at},
+    clock,
     net::{TcpListener, TcpStream},
 };
 
@@ -34,7 +34,7 @@ pub(crate) async fn accept_all(
     let acceptor = Arc::new(Acceptor { security, cluster, admit });
     let mut handshakes = JoinSet::new();
     let mut oldest_first = VecDeque::<AbortHandle>::new();
-    let mut warnings = Warnings { since: Instant::now(), count: 0, left_out: 0 };
+    let mut warnings = Warnings { since: clock::now(), count: 0, left_out: 0 };
     loop {
         tokio::select! {
             biased;
@@ -58,7 +58,7 @@ pub(crate) async fn accept_all(
                             tracing::warn!(%error, left_out, "cannot accept a connection");
                         }
                         // With no file to spare, the listener stays ready and fails again at once.
-                        sleep(PAUSE_AFTER_ERROR).await;
+                        clock::sleep(PAUSE_AFTER_ERROR).await;
                     }
                 }
                 if oldest_first.len() > MAX_HANDSHAKES && let Some(oldest) = oldest_first.pop_front() {
@@ -82,30 +82,30 @@ struct Acceptor<Admit> {
 
 impl<Admit: Fn(&Hello) -> Result<(), String>> Acceptor<Admit> {
     async fn accept(&self, tcp: TcpStream) -> Result<(Hello, Connection), String> {
-        let deadline = Instant::now() + HANDSHAKE_LIMIT;
+        let deadline = clock::now() + HANDSHAKE_LIMIT;
         let late = |_| format!("no handshake in {HANDSHAKE_LIMIT:?}");
         tcp.set_nodelay(true).map_err(explain)?;
         let mut stream = match &self.security {
             Security::Plaintext => Stream::Left(tcp),
             Security::Tls(identity) => {
                 let accept = TlsAcceptor::from(identity.server_config()).accept(tcp);
-                match timeout_at(deadline, accept.into_fallible()).await.map_err(late)? {
+                match clock::timeout_at(deadline, accept.into_fallible()).await.map_err(late)? {
                     Ok(tls) => Stream::Right(Box::new(tls.into())),
                     Err((error, tcp)) => {
-                        let _ = timeout_at(deadline, close(Stream::Left(tcp))).await;
+                        let _ = clock::timeout_at(deadline, close(Stream::Left(tcp))).await;
                         return Err(explain(error));
                     }
                 }
             }
         };
-        match timeout_at(deadline, self.greet(&mut stream)).await.map_err(late)? {
+        match clock::timeout_at(deadline, self.greet(&mut stream)).await.map_err(late)? {
             Ok((version, hello)) => Ok((hello, Connection::new(stream, version))),
             Err(reason) => {
                 let refuse = async {
                     let _ = handshake::send(&mut stream, &handshake::refusal(&reason)).await;
                     close(stream).await
                 };
-                let _ = timeout_at(deadline, refuse).await;
+                let _ = clock::timeout_at(deadline, refuse).await;
                 Err(reason)
             }
         }
@@ -128,7 +128,7 @@ async fn close(mut stream: Stream) -> io::Result<u64> {
 
 /// Keeps strangers from filling the log.
 struct Warnings {
-    since: Instant,
+    since: clock::Instant,
     count: u32,
     left_out: u64,
 }
@@ -137,7 +137,7 @@ impl Warnings {
     /// If another may be logged, how many were left out since the last.
     fn allow(&mut self) -> Option<u64> {
         if self.since.elapsed() >= WARNING_WINDOW {
-            (self.since, self.count) = (Instant::now(), 0);
+            (self.since, self.count) = (clock::now(), 0);
         }
         if self.count == WARNINGS_PER_WINDOW {
             self.left_out += 1;

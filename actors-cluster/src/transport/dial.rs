@@ -6,7 +6,7 @@ use super::{
     Connection, HANDSHAKE_LIMIT, Hello, Security, Stream,
     handshake::{self, explain},
 };
-use crate::sys::{clock::timeout, net};
+use crate::sys::{clock, net};
 
 /// The error names the address and the cause, with the peer's reason if it gave one.
 pub(crate) async fn dial(
@@ -21,7 +21,7 @@ pub(crate) async fn dial(
         let version = handshake::read_reply(&handshake::receive(&mut stream).await?)?;
         Ok(Connection::new(stream, version))
     };
-    timeout(HANDSHAKE_LIMIT, attempt)
+    clock::timeout(HANDSHAKE_LIMIT, attempt)
         .await
         .unwrap_or_else(|_| Err(format!("no answer in {HANDSHAKE_LIMIT:?}")))
         .map_err(|cause| format!("cannot connect to {address}: {cause}"))

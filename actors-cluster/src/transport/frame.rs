@@ -12,7 +12,7 @@ use actors_core::{__private::host::CallError, ErrorKind};
 use actors_grains::__private::{Op, RemoteRequest, decode_bounded};
 use serde::{Deserialize, Serialize};
 
-use crate::{protocol::SiloId, sys::clock::real_now};
+use crate::{protocol::SiloId, sys::clock};
 
 /// The most calls without a reply on one connection.
 pub(crate) const MAX_CALLS: usize = 131_072;
@@ -102,7 +102,7 @@ pub(crate) struct Checked<'a> {
 impl<'a> CallFrame<'a> {
     pub(crate) fn new(grain_type: &'a str, key: &'a [u8], request: &'a RemoteRequest<'_>) -> Self {
         let RemoteRequest { op, handler, arguments, deadline, from_a_turn, trace, .. } = request;
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(real_now()));
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(clock::real_now()));
         let timeout_ms = left.map(|left| left.as_millis() as u64 + 1);
         let (op, from_a_turn) = (*op, *from_a_turn);
         Self { op, grain_type, key, handler, arguments, timeout_ms, from_a_turn, trace }
@@ -113,7 +113,7 @@ impl<'a> CallFrame<'a> {
         let left = self.timeout_ms.filter(|left| *left < MAX_TIMEOUT_MS);
         let request = RemoteRequest {
             arguments: self.arguments.into(),
-            deadline: left.map(|left| real_now() + Duration::from_millis(left)),
+            deadline: left.map(|left| clock::real_now() + Duration::from_millis(left)),
             from_a_turn: self.from_a_turn,
             trace: self.trace.into(),
             ..RemoteRequest::new(self.op, self.handler)

@@ -8,7 +8,6 @@ mod validity;
 
 use std::{fmt, path::Path, sync::Arc, time::SystemTime};
 
-use actors_core::__private::host::Mutex;
 use rustls::{ClientConfig, ServerConfig, pki_types::ServerName};
 
 pub use self::error::IdentityError;
@@ -16,7 +15,7 @@ use self::{
     credentials::{Credentials, Name},
     files::Files,
 };
-use crate::sys::address;
+use crate::sys::{Mutex, address};
 
 /// A certificate with its key, and the authorities whose certificates are let in.
 ///
@@ -58,7 +57,7 @@ impl Identity {
         certificate: impl AsRef<[u8]>,
         key: impl AsRef<[u8]>,
     ) -> Result<Self, IdentityError> {
-        let credentials = Credentials::new(authority.as_ref(), certificate.as_ref(), key.as_ref())?;
+        let credentials = credentials(&[authority.as_ref(), certificate.as_ref(), key.as_ref()])?;
         Ok(Self::new(credentials, None))
     }
 
@@ -122,7 +121,7 @@ impl Identity {
         certificate: impl AsRef<[u8]>,
         key: impl AsRef<[u8]>,
     ) -> Result<(), IdentityError> {
-        let credentials = Credentials::new(authority.as_ref(), certificate.as_ref(), key.as_ref())?;
+        let credentials = credentials(&[authority.as_ref(), certificate.as_ref(), key.as_ref()])?;
         if let Some(name) = &*self.shared.name_in_use.lock() {
             credentials.check_name(name)?;
         }
@@ -139,11 +138,8 @@ impl Identity {
     pub(crate) fn reload(&self, address: Option<&str>) -> Result<bool, IdentityError> {
         let mut files = self.shared.files.lock();
         let Some(files) = &mut *files else { return Ok(false) };
-        let name = address
-            .map(|address| self.expected_name(address))
-            .transpose()
-            .map_err(IdentityError)?;
-        let Some(renewed) = files.renewed(name.as_ref())? else { return Ok(false) };
+        let name = address.map(|address| self.expected_name(address).map_err(IdentityError));
+        let Some(renewed) = files.renewed(name.transpose()?.as_ref())? else { return Ok(false) };
         *self.shared.current.lock() = renewed.into();
         Ok(true)
     }
@@ -225,6 +221,11 @@ impl Identity {
             None => self.name_at(address).map(Name::Host),
         }
     }
+}
+
+/// Checks the PEM text of an authority, a certificate and a key.
+fn credentials(pem: &[impl AsRef<[u8]>; 3]) -> Result<Credentials, IdentityError> {
+    Credentials::new(pem[0].as_ref(), pem[1].as_ref(), pem[2].as_ref()).map_err(IdentityError)
 }
 
 impl fmt::Debug for Identity {

@@ -76,41 +76,36 @@ impl Outbox {
     /// Writes frames as they come. While `is_busy`, it first lets other tasks add theirs.
     pub(crate) async fn write_to(
         &self,
-        writer: impl AsyncWrite + Unpin,
-        is_busy: impl Fn() -> bool,
-    ) -> io::Result<()> {
-        // The reader shares this task, and a flood of frames would leave no budget to reply.
-        unconstrained(self.write_batches(writer, is_busy)).await
-    }
-
-    async fn write_batches(
-        &self,
         mut writer: impl AsyncWrite + Unpin,
         is_busy: impl Fn() -> bool,
     ) -> io::Result<()> {
         let mut batch = Vec::new();
-        loop {
-            let is_finished = {
-                let mut queue = self.queue.lock();
-                std::mem::swap(&mut queue.bytes, &mut batch);
-                queue.taken += batch.len() as u64;
-                queue.is_finished
-            };
-            if batch.is_empty() && is_finished {
-                return writer.shutdown().await;
-            } else if batch.is_empty() {
-                self.filled.notified().await;
-                if is_busy() {
-                    tokio::task::yield_now().await;
+        // The reader shares this task, and a flood of frames would leave no budget to reply.
+        unconstrained(async {
+            loop {
+                let is_finished = {
+                    let mut queue = self.queue.lock();
+                    std::mem::swap(&mut queue.bytes, &mut batch);
+                    queue.taken += batch.len() as u64;
+                    queue.is_finished
+                };
+                if batch.is_empty() && is_finished {
+                    return writer.shutdown().await;
+                } else if batch.is_empty() {
+                    self.filled.notified().await;
+                    if is_busy() {
+                        tokio::task::yield_now().await;
+                    }
+                    continue;
+                } else if batch.len() >= CAPACITY {
+                    self.emptied.notify_one();
                 }
-                continue;
-            } else if batch.len() >= CAPACITY {
-                self.emptied.notify_one();
+                writer.write_all(&batch).await?;
+                writer.flush().await?;
+                batch.clear();
+                batch.shrink_to(KEPT);
             }
-            writer.write_all(&batch).await?;
-            writer.flush().await?;
-            batch.clear();
-            batch.shrink_to(KEPT);
-        }
+        })
+        .await
     }
 }

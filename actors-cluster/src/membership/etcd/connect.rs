@@ -13,8 +13,7 @@ use tonic::transport::Endpoint;
 
 use super::credentials::Current;
 use crate::sys::{
-    address,
-    clock::timeout,
+    address, clock,
     net::{self, TcpStream},
 };
 
@@ -61,7 +60,7 @@ async fn open(
 /// In TLS 1.3 a client's certificate is refused after the handshake. The driver would report only that
 /// the connection was closed.
 async fn accepted<S: AsyncBufRead + Unpin>(mut stream: S) -> io::Result<S> {
-    if let Ok(Err(error)) = timeout(FIRST_BYTES_LIMIT, stream.fill_buf()).await {
+    if let Ok(Err(error)) = clock::timeout(FIRST_BYTES_LIMIT, stream.fill_buf()).await {
         return Err(error);
     }
     Ok(stream)

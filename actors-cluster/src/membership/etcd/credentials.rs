@@ -6,12 +6,11 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{host::Mutex, telemetry::log_limited};
 use actors_grains::__private::tls;
 use rustls::{ClientConfig, RootCertStore, sign::SingleCertAndKey};
 use tokio::task::spawn_blocking;
 
-use crate::sys::clock::timeout;
+use crate::sys::{Mutex, clock, log_limited};
 
 /// How long a connection waits for the files before it makes do with what they last held.
 const READ_LIMIT: Duration = Duration::from_secs(1);
@@ -136,7 +135,7 @@ impl Credentials {
                 })
                 .await
             };
-            if timeout(READ_LIMIT, read).await.is_err() {
+            if clock::timeout(READ_LIMIT, read).await.is_err() {
                 warn(format!("the files were not read in {READ_LIMIT:?}"));
             }
         }
@@ -156,7 +155,7 @@ impl Credentials {
 }
 
 fn warn(reason: String) {
-    log_limited!(warn, "actors_cluster", "", reason, "keeping the old credentials for etcd");
+    log_limited!(warn, reason, "keeping the old credentials for etcd");
 }
 
 #[cfg(test)]

@@ -16,12 +16,15 @@ use tokio::sync::Mutex;
 use super::{connect::connect, credentials::Credentials};
 use crate::{
     membership::{MembershipError, on_control_thread::on_control_thread},
-    sys::{clock::timeout, control_thread},
+    sys::{clock, control_thread},
 };
 
 /// A connection that has been silent for this long is replaced.
 const OLD_CONNECTION_LIMIT: Duration = Duration::from_secs(2);
 const LIMIT: Duration = Duration::from_secs(5);
+
+/// The index of the endpoint that replied to a read, its client, and its reply.
+type Found = Result<(usize, KvClient, GetResponse), MembershipError>;
 
 pub(super) struct Endpoints {
     all: Vec<Endpoint>,
@@ -72,22 +75,14 @@ impl Endpoints {
         .await
     }
 
-    /// The search goes on if its caller gives up, so that even an impatient one's next call succeeds.
-    async fn find(
-        self: &Arc<Self>,
-        key: String,
-        options: GetOptions,
-    ) -> Result<(usize, KvClient, GetResponse), MembershipError> {
+    /// The search goes on if its caller gives up, so that the next call finds a working endpoint.
+    async fn find(self: &Arc<Self>, key: String, options: GetOptions) -> Found {
         let endpoints = self.clone();
         let search = async move { endpoints.try_in_order(&key, &options).await };
         control_thread::runtime().spawn(search).await.map_err(MembershipError::new)?
     }
 
-    async fn try_in_order(
-        &self,
-        key: &str,
-        options: &GetOptions,
-    ) -> Result<(usize, KvClient, GetResponse), MembershipError> {
+    async fn try_in_order(&self, key: &str, options: &GetOptions) -> Found {
         let first = self.last_to_reply.load(Relaxed);
         let ask = async |index: usize| match self.all[index].get(key, options).await {
             Ok((client, found)) => Ok((index, client, found)),
@@ -139,7 +134,10 @@ async fn within<T>(
     limit: Duration,
     call: impl Future<Output = Result<T, etcd_client::Error>>,
 ) -> Result<T, String> {
-    timeout(limit, call).await.map_err(|_| format!("no answer in {limit:?}"))?.map_err(explain)
+    clock::timeout(limit, call)
+        .await
+        .map_err(|_| format!("no answer in {limit:?}"))?
+        .map_err(explain)
 }
 
 /// The driver's own text is either a dump with headers, or as short as "transport error".

@@ -1,4 +1,6 @@
 //! Which change of the view an agent wants, and when it may ask for it.
+//!
+//! Evictions come first. Otherwise it joins, quits, or updates its status and complaints and condemns a member.
 
 use std::time::Duration;
 
@@ -8,7 +10,8 @@ use crate::{
     protocol::{Member, SiloId, Status, view_format::MAX_COMPLAINTS},
 };
 
-/// Each change fails the heartbeats in flight, so after this many in a row the view must rest.
+/// Each change fails the heartbeats in flight, so after this many in a row the view must rest: it stays
+/// as it is for half a heartbeat.
 const MAX_STREAK: u8 = 8;
 /// What a backend takes in one change.
 const MAX_REMOVED: usize = 32;
@@ -30,7 +33,7 @@ impl Agent {
         let (overdue, waiting): (Vec<_>, Vec<_>) = deadlines.partition(|(_, at)| *at <= now);
         let wake = waiting.iter().map(|(_, at)| *at).min().unwrap_or(NEVER);
         if !overdue.is_empty() {
-            // Evictions skip the rest, since grains wait for them and they cannot go on for long.
+            // Evictions do not let the view rest: grains wait for them, and they cannot go on for long.
             let evicted: Vec<_> = overdue.iter().map(|(id, _)| *id).take(MAX_REMOVED).collect();
             let members = self.members_without(&evicted);
             return self.propose(now, members, evicted, None);
@@ -43,7 +46,8 @@ impl Agent {
         self.propose(now, members, Vec::new(), condemned)
     }
 
-    /// The change names the view's tag, so this still holds when it is made.
+    /// Whether this silo may join the current view. The change names that view's tag, so it fails if
+    /// the view is another by then.
     pub(crate) fn may_join(&self) -> bool {
         let has_store = self.profile.as_ref().is_some_and(|profile| profile.has_store);
         match self.approval {
@@ -55,10 +59,7 @@ impl Agent {
             JoinApproval::Unanswered => {
                 let silent = self.silent();
                 let gives_way = |id| !self.is_unreached && self.detector.is_unreached(id);
-                self.view
-                    .members
-                    .iter()
-                    .all(|member| silent.contains(&member.id) || gives_way(member.id))
+                self.view.member_ids().all(|id| silent.contains(&id) || gives_way(id))
             }
         }
     }
@@ -71,6 +72,7 @@ impl Agent {
         self.view.members.iter().filter(|member| !ids.contains(&member.id)).cloned().collect()
     }
 
+    /// The members as this silo wants them, or else when to ask again.
     fn wanted_members(
         &self,
         now: Duration,
@@ -94,10 +96,8 @@ impl Agent {
         }
         let status = if self.goal == Goal::Leave { Status::Leaving } else { me.status };
         let peers = self.view.members.iter().filter(|member| member.status != Status::Condemned);
-        let missed = peers
-            .map(|member| member.id)
-            .filter(|id| *id != me.id && self.unreachable.contains(id));
-        let complaints: Vec<_> = missed.take(MAX_COMPLAINTS).collect();
+        let missed = peers.filter(|peer| peer.id != me.id && self.unreachable.contains(&peer.id));
+        let complaints: Vec<_> = missed.map(|peer| peer.id).take(MAX_COMPLAINTS).collect();
         let is_settled = status == me.status && complaints == me.complaints && condemned.is_none();
         if is_settled || me.status == Status::Condemned {
             return Err(NEVER);
@@ -130,9 +130,8 @@ impl Agent {
             self.change_at = now + self.timings.heartbeat;
             self.change_at
         })?;
-        let gone = self.view.members.iter().filter(|member| view.member(member.id).is_none());
-        let removed =
-            gone.map(|member| (member.id, self.detector.beat(member.id).flatten())).collect();
+        let gone = self.view.member_ids().filter(|id| !view.contains(*id));
+        let removed = gone.map(|id| (id, self.detector.beat(id).flatten())).collect();
         (self.call, self.has_just_beaten) =
             (InProgress::Change { view, evicted, condemned }, false);
         Ok(Change::new(self.view.tag, tag, bytes, removed))

@@ -119,11 +119,11 @@ impl World {
                 return Err(format!("silo {index} has not settled: {member:?}"));
             }
         }
-        let is_exact = view.members().len() == self.staying().len();
+        let is_exact = view.members.len() == self.staying().len();
         if is_exact {
             Ok(())
         } else {
-            Err(format!("the dead are still members: {:?}", view.members()))
+            Err(format!("the dead are still members: {:?}", view.members))
         }
     }
 }

@@ -49,7 +49,7 @@ impl World {
             agent: Agent::new(timings, Some(profile), self.random.u64(..)),
             timings,
             id: None,
-            view: Arc::new(View::empty()),
+            view: Arc::new(View::default()),
             activations: BTreeMap::new(),
             is_dead: false,
             is_leaving: false,
@@ -169,9 +169,8 @@ impl World {
             })
         };
         let sponsor = self.silos[silo].view.sponsors(true).map(|member| member.id).find(answers);
-        self.silos[silo]
-            .agent
-            .set_approval(sponsor.map_or(JoinApproval::Unanswered, JoinApproval::Sponsored));
+        self.silos[silo].agent.approval =
+            sponsor.map_or(JoinApproval::Unanswered, JoinApproval::Sponsored);
     }
 
     fn ping(&mut self, silo: usize) {
@@ -184,10 +183,10 @@ impl World {
             (id, me.last_ping.get(&id).copied().filter(|_| !has_answered).unwrap_or(self.now))
         };
         let pings: BTreeMap<_, _> =
-            me.view.members().iter().map(|member| last_answer(member.id)).collect();
+            me.view.members.iter().map(|member| last_answer(member.id)).collect();
         let missed = pings.iter().filter(|(_, at)| **at + me.timings.permit < self.now);
         let missed = missed.map(|(id, _)| *id).collect();
-        self.silos[silo].agent.set_unreachable(missed);
+        self.silos[silo].agent.unreachable = missed;
         self.silos[silo].last_ping = pings;
     }
 

@@ -31,14 +31,6 @@ pub(super) struct Credentials {
 }
 
 impl Credentials {
-    pub(super) fn new(
-        authority: &[u8],
-        certificate: &[u8],
-        key: &[u8],
-    ) -> Result<Self, IdentityError> {
-        Self::checked(authority, certificate, key).map_err(IdentityError)
-    }
-
     /// Expects `spiffe_id` of a silo if there is one, or else the name that is dialled.
     pub(super) fn client_config(&self, spiffe_id: Option<&str>) -> Arc<ClientConfig> {
         let Some(id) = spiffe_id else { return self.client.clone() };
@@ -83,7 +75,7 @@ impl Credentials {
         })
     }
 
-    fn checked(authority: &[u8], certificate: &[u8], key: &[u8]) -> Result<Self, String> {
+    pub(super) fn new(authority: &[u8], certificate: &[u8], key: &[u8]) -> Result<Self, String> {
         let roots = Arc::new(tls::roots("authority", authority)?);
         let chain = tls::certificates("certificate", certificate)?;
         let key = tls::private_key("key", key)?;

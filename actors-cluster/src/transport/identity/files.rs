@@ -8,7 +8,7 @@ use std::{
 
 use actors_grains::__private::tls;
 
-use super::{Credentials, IdentityError, Name};
+use super::{Credentials, IdentityError, Name, credentials};
 
 const ROLES: [&str; 3] = ["authority", "certificate", "key"];
 /// How long changed files must stay as they are. A bundle that is cut off between two authorities
@@ -68,10 +68,6 @@ fn read(paths: &[PathBuf; 3]) -> Result<Contents, IdentityError> {
     let [authority, certificate, key] =
         [0, 1, 2].map(|index| tls::read_file(ROLES[index], &paths[index]).map_err(IdentityError));
     Ok([authority?, certificate?, key?])
-}
-
-fn credentials([authority, certificate, key]: &Contents) -> Result<Credentials, IdentityError> {
-    Credentials::new(authority, certificate, key)
 }
 
 /// Reads until two reads in a row agree, or both fail.
