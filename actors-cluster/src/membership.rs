@@ -1,7 +1,12 @@
-//! Where a cluster agrees on its members, for those who write a backend.
+//! The membership backend, where a cluster agrees on its members. This module is for writing your own.
 //!
-//! A backend keeps, for each cluster name, one opaque *view* and a *heartbeat* for each member.
-//! [`conformance`] checks an implementation.
+//! For each cluster name, a backend stores:
+//!
+//! - One *view*: the list of members, as bytes that the backend need not understand.
+//! - The view's *tag*: a number that changes with the view. Every write is conditional on it.
+//! - A *heartbeat* for each member: a number that the member keeps changing while it is alive.
+//!
+//! Implement [`Membership`], and test it with [`conformance::check`].
 
 pub mod conformance;
 mod error;
@@ -23,20 +28,22 @@ pub use self::{
     records::{Change, Snapshot},
 };
 
-/// A linearizable store with conditional writes. Implement it with `#[async_trait]`.
+/// Stores a cluster's view and heartbeats. Implement it with `#[async_trait]`.
 ///
-/// Each method is one atomic step. After an `Err`, or if the future is dropped, a write may or may
-/// not have been made. Tags and beats are arbitrary numbers, negative ones too. Store them exactly
-/// as given, and compare tags only for equality.
+/// Each method must be one atomic, linearizable step. After an `Err`, or if the future is dropped, a write
+/// may or may not have been made.
 ///
-/// The methods are called on a thread that runs no user code. An implementation should not rely on
-/// tasks of the program's own runtime, or a blocked handler could starve the heartbeat.
+/// Tags and heartbeats are arbitrary numbers, and may be negative. Store them exactly as given, and compare
+/// them only for equality.
+///
+/// The methods are called on a thread of their own, which runs no handlers. Do not rely on tasks of the
+/// program's runtime, or a handler that blocks could hold up the heartbeats.
 #[async_trait]
 pub trait Membership: Send + Sync + 'static {
-    /// The view and every heartbeat, as they are now.
+    /// Returns the view and every heartbeat, as they are now.
     async fn read(&self, cluster: &str) -> Result<Snapshot, MembershipError>;
 
-    /// Sets `member`'s heartbeat to `beat` if the view's tag is `tag`, and says whether it did.
+    /// Sets `member`'s heartbeat to `beat` if the view's tag is `tag`. Returns whether it did.
     async fn beat(
         &self,
         cluster: &str,
@@ -45,6 +52,6 @@ pub trait Membership: Send + Sync + 'static {
         beat: i64,
     ) -> Result<bool, MembershipError>;
 
-    /// Replaces the view if the change's conditions hold, and says whether it did.
+    /// Replaces the view if the change's conditions hold. Returns whether it did.
     async fn change(&self, cluster: &str, change: &Change) -> Result<bool, MembershipError>;
 }

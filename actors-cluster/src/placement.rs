@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 
 use crate::{protocol::Member, sys::random};
 
-/// A rule for where grains are activated. It is asked in the caller's silo, and must be quick.
+/// A rule that picks the silo on which a grain is activated.
 ///
-/// A grain that is active stays where it is, whatever a rule says.
+/// Set it with [`Cluster::placement`](crate::Cluster::placement). It runs in the caller's process, and
+/// must not block. A grain that is already active stays where it is, whatever the rule says.
 ///
 /// ```
 /// use actors_cluster::placement::{Candidate, Placement, Placing};
@@ -28,8 +29,10 @@ use crate::{protocol::Member, sys::random};
 /// }
 /// ```
 pub trait Placement: Send + Sync + 'static {
-    /// An index into `silos`: the members that host the grain's type and can be reached, oldest first.
-    /// There is at least one. After a panic or a bad index, a warning is logged and any is taken.
+    /// Returns the index in `silos` of the silo that should host `grain`.
+    ///
+    /// `silos` holds the reachable members that have the grain's type, oldest first. It is never empty.
+    /// If this panics or returns a bad index, a warning is logged and a silo is picked at random.
     fn place(&self, grain: &Placing<'_>, silos: &[Candidate<'_>]) -> usize;
 }
 
@@ -41,12 +44,12 @@ pub struct Placing<'a> {
 }
 
 impl Placing<'_> {
-    /// Its type's `#[grain(name = ..)]`.
+    /// The name of the grain's type, as set by `#[grain(name = ..)]`.
     pub fn kind(&self) -> &str {
         self.kind
     }
 
-    /// Its key, if that is a `K`.
+    /// Decodes the grain's key. `None` if it is not a `K`.
     pub fn key<K: DeserializeOwned>(&self) -> Option<K> {
         actors_grains::__private::read_key(self.key)
     }
@@ -66,30 +69,31 @@ impl<'a> Candidate<'a> {
         Self { id: member.id, address: &member.profile.address, activations, is_local }
     }
 
-    /// Its id, which is new each time that it joins.
+    /// The silo's id, which is new each time that it joins.
     pub fn id(&self) -> u64 {
         self.id
     }
 
-    /// The address that it advertises.
+    /// The `host:port` at which others reach the silo.
     pub fn address(&self) -> &str {
         self.address
     }
 
-    /// About how many grains it has in memory.
+    /// About how many grains the silo has in memory.
     pub fn activations(&self) -> u64 {
         self.activations
     }
 
-    /// Whether it is the caller's own.
+    /// Whether this is the silo that makes the call.
     pub fn is_local(&self) -> bool {
         self.is_local
     }
 }
 
-/// The default: of two silos drawn at random, the one with fewer activations.
+/// The default rule: draws two silos at random, and picks the one with fewer activations.
 ///
-/// Always taking the emptiest would send every caller to one silo until its count was heard of.
+/// The counts are up to a heartbeat old. Always picking the emptiest silo would send every new grain
+/// there until the next count came.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ActivationCount;
 
@@ -101,7 +105,7 @@ impl Placement for ActivationCount {
     }
 }
 
-/// Any silo, each as likely.
+/// Picks a silo at random.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Random;
 
@@ -111,7 +115,7 @@ impl Placement for Random {
     }
 }
 
-/// The caller's silo if it can, and otherwise as [`ActivationCount`].
+/// Picks the caller's own silo if that can host the grain, and otherwise acts as [`ActivationCount`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PreferLocal;
 

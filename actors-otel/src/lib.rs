@@ -1,4 +1,44 @@
-//! OpenTelemetry for actors, grains and clusters. [`install`] is all there is to call.
+//! OpenTelemetry metrics and trace context for actors, grains and clusters.
+//!
+//! Call [`install`] once at startup, with a meter from your OpenTelemetry SDK. This example exports to
+//! Prometheus:
+//!
+//! ```
+//! use actors_core::prelude::*;
+//! use opentelemetry::metrics::MeterProvider;
+//! use opentelemetry_sdk::metrics::SdkMeterProvider;
+//!
+//! #[derive(Actor)]
+//! struct Bell;
+//!
+//! #[handlers]
+//! impl Bell {
+//!     fn ring(&self) {}
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let registry = prometheus::Registry::new();
+//! let exporter = opentelemetry_prometheus::exporter().with_registry(registry.clone()).build()?;
+//! let provider = SdkMeterProvider::builder().with_reader(exporter).build();
+//! actors_otel::install(&provider.meter("actors"));
+//!
+//! Bell.spawn().ring().await?;
+//!
+//! // The body of a response to `GET /metrics`.
+//! let page = prometheus::TextEncoder::new().encode_to_string(&registry.gather())?;
+//! assert!(page.contains(r#"actors_messages_total{actors_handler="ring",actors_type="Bell""#));
+//! # Ok(()) }
+//! ```
+//!
+//! The metrics cover every actor in the process, every *grain* (an actor that is started on demand, by
+//! key) and every *silo* (the host of grains).
+//!
+//! Spans need no setup here: the runtime makes them with `tracing`, and a `tracing-opentelemetry` layer
+//! exports them. This crate adds the W3C trace context to calls between silos, so that one trace can
+//! span several machines.
+//!
+//! The page `observing`, in the `manual` module of [`actors_core`], lists every metric and span.
 
 mod events;
 #[cfg(fuzzing)]
@@ -14,43 +54,18 @@ const TYPE: &str = "actors.type";
 const HANDLER: &str = "actors.handler";
 const CLUSTER: &str = "actors.cluster.name";
 
-/// Reports the metrics of every actor, grain and silo in this process to `meter`, and makes calls
+/// Reports the metrics of every actor, grain and silo in this process to `meter`. It also makes calls
 /// between silos carry their W3C trace context.
 ///
-/// Call it once, before the actors start: what happened earlier is not counted, and a second call
-/// with the same meter counts events twice. It needs no runtime, and cannot be undone. Keep the
-/// meter's provider, since dropping its last clone ends the export.
+/// Call it once, before the actors start. What happened earlier is not counted, and a second call with the
+/// same meter counts events twice. It needs no Tokio runtime, and cannot be undone.
 ///
-/// The attributes are an actor's type, a handler and a cluster's name, so the number of series does
-/// not grow with the number of actors.
+/// Keep the meter's provider alive, since dropping its last clone ends the export.
 ///
-/// ```
-/// use actors_core::prelude::*;
-/// use opentelemetry::metrics::MeterProvider;
-/// use opentelemetry_sdk::metrics::SdkMeterProvider;
+/// The only attributes are an actor's type, a handler's name and a cluster's name. So the number of series
+/// does not grow with the number of actors.
 ///
-/// #[derive(Actor)]
-/// struct Bell;
-///
-/// #[handlers]
-/// impl Bell {
-///     fn ring(&self) {}
-/// }
-///
-/// # #[tokio::main(flavor = "current_thread")]
-/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// let registry = prometheus::Registry::new();
-/// let exporter = opentelemetry_prometheus::exporter().with_registry(registry.clone()).build()?;
-/// let provider = SdkMeterProvider::builder().with_reader(exporter).build();
-/// actors_otel::install(&provider.meter("actors"));
-///
-/// Bell.spawn().ring().await?;
-///
-/// // The body of a response to `GET /metrics`.
-/// let page = prometheus::TextEncoder::new().encode_to_string(&registry.gather())?;
-/// assert!(page.contains(r#"actors_messages_total{actors_handler="ring",actors_type="Bell""#));
-/// # Ok(()) }
-/// ```
+/// The [crate's front page](crate) has an example.
 pub fn install(meter: &Meter) {
     readings::register(meter);
     add_observer(events::Events::new(meter));

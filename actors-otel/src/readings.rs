@@ -70,7 +70,7 @@ pub(crate) fn register(meter: &Meter) {
         .build();
 }
 
-/// One look at every actor, which three instruments share because it is slow when there are many.
+/// Statistics from one scan of every actor. Three instruments share it, since a scan can be slow.
 #[derive(Default)]
 struct SharedStats {
     /// Keeps a type whose actors have all gone, so that it reads zero.
@@ -79,7 +79,8 @@ struct SharedStats {
 }
 
 impl SharedStats {
-    /// A collection begins with the first instrument, or if that is dropped, with one that comes again.
+    /// Scans again when a new collection begins. That is when the first instrument reads, or, if a view
+    /// has dropped that instrument, when another reads for the second time.
     fn read(&mut self, instrument: usize) -> &BTreeMap<&'static str, TypeStats> {
         if instrument == 0 || !self.is_unread_by[instrument] {
             self.types.values_mut().for_each(|stats| *stats = TypeStats::default());

@@ -10,7 +10,7 @@ use opentelemetry::{
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-/// A longer `tracestate` is left behind, so that the rest stays within a frame's 1024 bytes for it.
+/// A longer `tracestate` is left out, so that the rest stays within a frame's 1024 bytes for it.
 const MAX_STATE_BYTES: usize = 960;
 
 pub(crate) struct TraceContext;

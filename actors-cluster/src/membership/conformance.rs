@@ -5,9 +5,10 @@ mod steps;
 
 use super::{Change, Membership, Snapshot};
 
-/// Runs every check, in a few hundred writes.
+/// Tests a backend against every promise of [`Membership`]. It makes a few hundred writes.
 ///
-/// Give it a backend that nothing else uses. It leaves clusters behind, and some have short names.
+/// Give it a backend that nothing else uses. It leaves its test clusters behind, and some have short names
+/// that a real cluster might have too.
 ///
 /// ```
 /// # #[tokio::main] async fn main() {

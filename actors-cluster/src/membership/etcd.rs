@@ -15,11 +15,11 @@ use super::{Change, Membership, MembershipError, Snapshot};
 
 /// Keeps membership in etcd 3.4 or later. 3.4 and 3.5 are tested.
 ///
-/// Each heartbeat adds to etcd's history, and etcd stops taking writes when that fills its quota. So
-/// it must compact: start it with `--auto-compaction-mode=periodic --auto-compaction-retention=1h`.
+/// Turn on compaction, with `--auto-compaction-mode=periodic --auto-compaction-retention=1h`. Each heartbeat
+/// adds to etcd's history, and etcd stops taking writes when that fills its quota.
 ///
-/// Calls stay with one endpoint, and try the next as soon as it fails or has been silent for 250 ms.
-/// A write that is under way just then fails, and is never sent twice.
+/// Requests go to one endpoint. If that fails or is silent for 250 ms, the next is tried. A write that is
+/// under way at that moment fails, and is never sent twice.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), actors_cluster::MembershipError> {
@@ -34,11 +34,11 @@ pub struct EtcdMembership {
 }
 
 impl EtcdMembership {
-    /// Connects as [`builder`](Self::builder) does, with no further settings.
+    /// Connects with the default settings. [`builder`](Self::builder) says how to write endpoints.
     ///
     /// # Errors
     ///
-    /// If an endpoint is invalid, or none answers.
+    /// If an endpoint is invalid, or none replies.
     ///
     /// # Cancel safety
     ///

@@ -34,8 +34,10 @@ RETURNING true";
 
 /// Keeps membership in a PostgreSQL database, which may be the one that holds the grains' state.
 ///
-/// It opens connections of its own. Every silo must reach the same primary server, and a
-/// standby that may be promoted must be synchronous: a lost write could let two silos serve one grain.
+/// It opens connections of its own. Every silo must reach the same primary server.
+///
+/// A standby that may be promoted must be synchronous. Otherwise a failover could lose a write, and let
+/// two silos serve one grain.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), actors_cluster::MembershipError> {
@@ -60,9 +62,12 @@ impl PostgresMembership {
     ///
     /// # Errors
     ///
-    /// If the string is invalid; if the server is out of reach, is not trusted or refuses the user; or
-    /// if the tables are another program's, a later release's, or in a schema that is not the first of
-    /// the search path. No error holds the password.
+    /// - The connection string is invalid.
+    /// - The server cannot be reached, is not trusted, or refuses the user.
+    /// - The tables belong to another program or a later release.
+    /// - The tables are in a schema that is not the first of the search path.
+    ///
+    /// No error holds the password.
     ///
     /// # Cancel safety
     ///

@@ -10,7 +10,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Puts the two together.
+    /// Creates a snapshot from the view's tag and bytes, and the heartbeats by member id.
     pub fn new(view: Option<(i64, Vec<u8>)>, beats: BTreeMap<u64, i64>) -> Self {
         Self { view, beats }
     }
@@ -30,7 +30,8 @@ impl Snapshot {
     }
 }
 
-/// A conditional replacement of the view.
+/// A replacement of the view, to be made only if [`expected`](Self::expected) and
+/// [`removed`](Self::removed) match what is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     expected: Option<i64>,
@@ -40,7 +41,7 @@ pub struct Change {
 }
 
 impl Change {
-    /// Puts the four together.
+    /// Creates a change. Each argument is described at the method of the same name.
     pub fn new(
         expected: Option<i64>,
         tag: i64,
@@ -65,8 +66,9 @@ impl Change {
         &self.view
     }
 
-    /// Up to 32 members whose heartbeats are deleted in the same step. Each comes with the beat that
-    /// must be stored for it, or `None` if there must be none.
+    /// The members whose heartbeats are deleted in the same step: at most 32.
+    ///
+    /// Each id comes with the heartbeat that must be stored for it, or `None` if there must be none.
     pub fn removed(&self) -> &[(u64, Option<i64>)] {
         &self.removed
     }

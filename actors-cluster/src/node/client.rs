@@ -4,7 +4,10 @@ use actors_grains::{Grain, IntoKey, Silo, SiloError};
 
 use super::cluster::Cluster;
 
-/// Calls grains without being a member. It only reads the membership backend, and opens no port.
+/// Calls a cluster's grains from a process that hosts none, such as a web server.
+///
+/// A client is not a member. It reads the membership backend and connects to every silo. It needs no
+/// store, and opens no port.
 ///
 /// ```no_run
 /// use actors_cluster::prelude::*;
@@ -20,13 +23,16 @@ use super::cluster::Cluster;
 pub struct Client(pub(super) Silo);
 
 impl Client {
-    /// Reads who the members are, and waits up to 5 s for a first connection. If there is none, calls
-    /// wait for one until their deadline.
+    /// Reads the list of members, and connects to them.
+    ///
+    /// It waits up to 5 s for a first connection, and returns `Ok` even if there is none. Calls then wait
+    /// for a connection until their deadline.
     ///
     /// # Errors
     ///
-    /// If a setting is wrong, if the membership backend cannot be read within 30 s, or if it is a copy
-    /// of the one that the silos use.
+    /// - A setting is invalid.
+    /// - The membership backend cannot be read within 30 s.
+    /// - The backend is not the one that the silos use, but a copy, such as a restored backup.
     ///
     /// # Panics
     ///
@@ -39,12 +45,12 @@ impl Client {
         Silo::builder().cluster(Cluster { is_client: true, ..cluster }).start().await.map(Self)
     }
 
-    /// The handle of a grain, as from [`Silo::grain`].
+    /// Returns the handle of the grain with this key, as [`Silo::grain`] does.
     pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
         self.0.grain::<G>(key)
     }
 
-    /// Refuses later calls, waits up to 30 s for those under way, and hangs up.
+    /// Refuses new calls, waits up to 30 s for those under way, and closes the connections.
     ///
     /// # Cancel safety
     ///

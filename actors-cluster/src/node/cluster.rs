@@ -16,7 +16,10 @@ use crate::{
     transport::{Identity, Security},
 };
 
-/// How to join a cluster. Give it to `Silo::builder().cluster(..)` or to [`Client::connect`](crate::Client::connect).
+/// The settings with which a silo or a client joins a cluster.
+///
+/// Give it to `Silo::builder().cluster(..)` or to [`Client::connect`](crate::Client::connect). A silo
+/// needs [`listen`](Self::listen). Both need either [`tls`](Self::tls) or [`plaintext`](Self::plaintext).
 ///
 /// ```no_run
 /// use actors_cluster::prelude::*;
@@ -44,7 +47,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The cluster called `name`, of 1 to 128 bytes, in this membership backend.
+    /// Starts the settings for the cluster called `name`, whose members are listed in `membership`.
+    ///
+    /// The name has 1 to 128 bytes. One backend can hold many clusters with different names.
     pub fn new(name: impl Into<String>, membership: impl Membership) -> Self {
         Self {
             name: name.into().into(),
@@ -59,37 +64,44 @@ impl Cluster {
         }
     }
 
-    /// Where a silo accepts connections. With port 0 the system picks one. A client needs none.
+    /// Sets the address on which a silo accepts connections. With port 0, the system picks a port.
+    ///
+    /// A client ignores it.
     pub fn listen(self, address: impl Into<SocketAddr>) -> Self {
         Self { listen: Some(address.into()), ..self }
     }
 
-    /// The `host:port` at which others reach this silo, if that is not the address it listens on.
+    /// Sets the `host:port` that others dial to reach this silo.
+    ///
+    /// The default is the address that it listens on. So this is required if that is `0.0.0.0` or `::`.
     pub fn advertise(self, address: impl fmt::Display) -> Self {
         Self { advertise: Some(address.to_string().trim().to_owned()), ..self }
     }
 
-    /// Encrypts every connection, and talks only to holders of a certificate from the same authority.
+    /// Uses mutual TLS on every connection. A peer needs a certificate from an authority that
+    /// `identity` trusts.
     pub fn tls(self, identity: Identity) -> Self {
         Self { security: Some(Security::Tls(identity)), ..self }
     }
 
-    /// Does without TLS. Whoever can reach the port can then call any grain.
+    /// Turns TLS off. Whoever can reach the port can then call any grain.
     pub fn plaintext(self) -> Self {
         Self { security: Some(Security::Plaintext), ..self }
     }
 
-    /// Replaces the default timings.
+    /// Sets how often a silo sends heartbeats, and how soon a silent one is evicted.
     pub fn timings(self, timings: Timings) -> Self {
         Self { timings, ..self }
     }
 
-    /// Where the grains that this silo calls are activated. The default is [`ActivationCount`].
+    /// Sets the rule that picks a silo when this silo or client calls a grain that is not active.
+    ///
+    /// The default is [`ActivationCount`].
     pub fn placement(self, rule: impl Placement) -> Self {
         Self { placement: Arc::new(rule), ..self }
     }
 
-    /// As [`placement`](Self::placement), for one grain type.
+    /// Sets the rule for one grain type, in place of that from [`placement`](Self::placement).
     pub fn placement_of<G: Grain>(mut self, rule: impl Placement) -> Self {
         self.placements.insert(G::__GRAIN.name, Arc::new(rule));
         self

@@ -35,7 +35,7 @@ pub struct MemberStatus {
 }
 
 impl ClusterStatus {
-    /// `None` if the silo is in no cluster.
+    /// Returns the cluster as this silo sees it now, or `None` if the silo is in no cluster.
     pub fn of(silo: &Silo) -> Option<Self> {
         let node: &Node = (backend_of(silo)? as &dyn Any).downcast_ref()?;
         let (view, session) = (node.state.view(), node.inbound.session());
@@ -51,12 +51,19 @@ impl ClusterStatus {
         Some(Self { id, has_permit, readiness, members: members.collect() })
     }
 
-    /// Whether calls through this silo or client will be answered. Use it for a readiness check.
+    /// Whether calls through this silo or client will get replies. Use it for a readiness check.
     ///
-    /// A silo is ready while it is an active member with a permit and a valid certificate, others can
-    /// reach it, and its store answers. A client is ready while it can read the membership backend and
-    /// has a valid certificate and a connection to an active silo. One peer's crash makes nobody
-    /// else unready, although calls to its grains wait for its eviction.
+    /// A silo is ready while all of these hold:
+    ///
+    /// - It is an active member, and has a [permit](Self::has_permit).
+    /// - Its certificate is valid.
+    /// - It and the other silos can reach each other.
+    /// - Its store works.
+    ///
+    /// A client is ready while it can read the membership backend, its certificate is valid, and it is
+    /// connected to an active silo.
+    ///
+    /// One silo's crash makes no other unready. Calls to the crashed silo's grains wait for its eviction.
     pub fn is_ready(&self) -> bool {
         self.readiness.is_ok()
     }
@@ -66,13 +73,15 @@ impl ClusterStatus {
         self.readiness.as_ref().err().map(String::as_str)
     }
 
-    /// This silo's id while it is a member. It is new each time that it joins.
+    /// This silo's id, which is new each time that it joins. `None` for a client, or while it is no member.
     pub fn id(&self) -> Option<u64> {
         self.id
     }
 
-    /// Whether this silo may serve. Without a permit its grains are suspended. It is only one part of
-    /// [`is_ready`](Self::is_ready).
+    /// Whether this silo holds a permit: the lease to serve that each heartbeat renews.
+    ///
+    /// Without one, its grains are suspended. For a health check, use [`is_ready`](Self::is_ready), which
+    /// includes this.
     pub fn has_permit(&self) -> bool {
         self.has_permit
     }
@@ -102,12 +111,12 @@ impl Gauges for Node {
 }
 
 impl MemberStatus {
-    /// Its id.
+    /// The member's id, which is new each time that it joins.
     pub fn id(&self) -> u64 {
         self.id
     }
 
-    /// The address that it advertises.
+    /// The `host:port` at which others reach the member.
     pub fn address(&self) -> &str {
         &self.address
     }

@@ -16,6 +16,8 @@ pub(crate) struct Message {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Body {
+    /// A host wants to activate a grain. `term` is the epoch since which it takes the receiver to own
+    /// the partition.
     Register {
         claim: Claim,
         term: u64,
@@ -24,11 +26,13 @@ pub(super) enum Body {
         claim: Claim,
         term: u64,
     },
+    /// `winner` already has the grain.
     Refuse {
         claim: Claim,
         term: u64,
         winner: SiloId,
     },
+    /// The activation has ended.
     Release {
         claim: Claim,
         term: u64,
@@ -43,6 +47,7 @@ pub(super) enum Body {
         partitions: Vec<u16>,
         after: Option<Claim>,
     },
+    /// One page of the reply to a survey.
     Holdings {
         round: u64,
         page: u32,
@@ -53,7 +58,7 @@ pub(super) enum Body {
     Outdated,
 }
 
-/// One attempt of a host to activate a grain. A host's serials rise.
+/// One attempt of a host to activate a grain. Each of a host's attempts has a higher serial.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Claim {
     pub(super) grain: GrainId,

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-/// A cluster's timings. Shorter ones recover sooner from a crash, and suspend grains sooner when the
-/// membership backend is slow.
+/// How quickly a cluster notices that a silo has gone.
+///
+/// Shorter timings recover sooner from a crash. They also suspend grains sooner when the membership
+/// backend is slow.
 ///
 /// Give a cluster's clients timings like those of its silos.
 ///
@@ -30,11 +32,16 @@ impl Default for Timings {
 }
 
 impl Timings {
-    /// A silo writes a `heartbeat` this often, may serve for `permit` after each, and is evicted once
-    /// a peer has seen none for `eviction`.
+    /// Creates timings from three durations.
     ///
-    /// The silo does not start unless the heartbeat is from 10 ms to 1 minute, the permit at least two
-    /// heartbeats, and the eviction from 1.1 permits to 1 hour. That margin is for clocks' drift.
+    /// | Duration | Is | Allowed |
+    /// |---|---|---|
+    /// | `heartbeat` | how often a silo writes to the membership backend | 10 ms to 1 minute |
+    /// | `permit` | how long it may serve after sending a heartbeat that succeeded | at least two heartbeats |
+    /// | `eviction` | how long others must see no heartbeat before they remove it | 1.1 permits to 1 hour |
+    ///
+    /// The margin between `permit` and `eviction` allows for clocks that run at different rates. A silo or
+    /// client with timings outside these ranges fails to start.
     pub const fn new(heartbeat: Duration, permit: Duration, eviction: Duration) -> Self {
         Self { heartbeat, permit, eviction }
     }

@@ -1,4 +1,4 @@
-//! The thread that keeps memberships alive. It runs no user code, so none can starve a heartbeat.
+//! The control thread, which talks to the membership backend. It runs no user code, so none can starve a heartbeat.
 
 use std::sync::LazyLock;
 

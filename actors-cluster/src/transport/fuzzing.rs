@@ -2,7 +2,7 @@
 
 use super::handshake::{greeting, read_greeting, read_reply, refusal, welcome};
 
-/// The body of a greeting, or of an answer.
+/// The body of a greeting, or of a reply.
 pub fn handshake(body: &[u8]) {
     match read_greeting(body, "shöp") {
         Ok((version, hello)) => {

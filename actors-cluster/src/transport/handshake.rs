@@ -5,7 +5,7 @@
 //!
 //! - Greeting: the oldest and newest version (`u16` each), the cluster's name (text), 1 for a silo or
 //!   0 for a client (`u8`), and then from, to and epoch (`u64` each).
-//! - Answer: the chosen version (`u16`), or 0 and the reason for refusing (text).
+//! - Reply: the chosen version (`u16`), or 0 and the reason for refusing (text).
 
 use std::{io, ops::RangeInclusive};
 

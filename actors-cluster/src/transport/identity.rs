@@ -17,12 +17,14 @@ use self::{
 };
 use crate::sys::{Mutex, address};
 
-/// A certificate with its key, and the authorities whose certificates are let in.
+/// What a silo or client needs for mutual TLS: its certificate, its key, and the authorities that it trusts.
 ///
-/// Whoever holds a certificate from one of the authorities can call any grain, so give each cluster
-/// an authority of its own, or use a [SPIFFE ID](Self::server_name). Connections use TLS 1.3.
+/// Give it to [`Cluster::tls`](crate::Cluster::tls). Connections use TLS 1.3.
 ///
-/// Clones share their certificates: when those of one are renewed, so are those of all.
+/// Whoever holds a certificate from a trusted authority can call any grain. So give each cluster an
+/// authority of its own, or require a [SPIFFE ID](Self::server_name).
+///
+/// Clones share their certificates, so renewing one renews all.
 ///
 /// ```no_run
 /// let identity = actors_cluster::Identity::from_files("ca.crt", "silo.crt", "silo.key")?;
@@ -44,14 +46,17 @@ struct Shared {
 }
 
 impl Identity {
-    /// Reads PEM text. `authority` holds one or more certificates, and `certificate` holds this
-    /// program's own, followed by any intermediate ones.
+    /// Creates an identity from PEM text.
+    ///
+    /// `authority` holds one or more trusted certificates. `certificate` holds this program's own, followed
+    /// by any intermediate ones.
     ///
     /// # Errors
     ///
-    /// If one of the three is not PEM, or the key is not the certificate's. If the certificate is not
-    /// signed by an authority, is not valid now, or cannot serve both a client and a server. If rustls
-    /// has no `CryptoProvider`, or that lacks one of the certificates' algorithms.
+    /// - One of the three is not PEM, or the key does not belong to the certificate.
+    /// - The certificate is not signed by a trusted authority, or is not valid now.
+    /// - The certificate cannot be used by both a client and a server.
+    /// - rustls has no `CryptoProvider`, or that lacks one of the certificates' algorithms.
     pub fn from_pem(
         authority: impl AsRef<[u8]>,
         certificate: impl AsRef<[u8]>,
@@ -61,8 +66,9 @@ impl Identity {
         Ok(Self::new(credentials, None))
     }
 
-    /// Reads three PEM files, and blocks while it does. A silo or client reads them again once a
-    /// heartbeat, so renewing them needs no restart.
+    /// Creates an identity from three PEM files. It blocks while it reads them.
+    ///
+    /// A silo or client reads them again once a heartbeat, so renewing them needs no restart.
     ///
     /// # Errors
     ///
@@ -78,18 +84,19 @@ impl Identity {
     }
 
     /// Expects `name` in every silo's certificate, instead of the host that the silo advertises.
-    /// Silos whose addresses are not known ahead can then share a certificate.
+    /// Silos whose addresses are not known in advance can then share a certificate.
     ///
-    /// It is a DNS name, an IP address, or a SPIFFE ID such as `spiffe://example.org/shop`. Since a
-    /// SPIFFE authority signs for every workload, a silo then lets in only those who hold this ID or
-    /// one given to [`allow_client`](Self::allow_client).
+    /// `name` is a DNS name, an IP address, or a SPIFFE ID such as `spiffe://example.org/shop`.
+    ///
+    /// A SPIFFE authority signs for every workload. So with a SPIFFE ID, a silo accepts only callers who hold
+    /// this ID or one given to [`allow_client`](Self::allow_client).
     #[must_use]
     pub fn server_name(mut self, name: impl Into<String>) -> Self {
         self.server_name = Some(name.into());
         self
     }
 
-    /// Also lets in those who hold this SPIFFE ID. Call it once for each.
+    /// Also accepts callers who hold this SPIFFE ID. Call it once for each ID.
     ///
     /// A silo refuses to start with it unless [`server_name`](Self::server_name) is a SPIFFE ID too.
     #[must_use]

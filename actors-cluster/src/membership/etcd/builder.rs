@@ -14,12 +14,12 @@ use crate::{
     sys::{address, control_thread},
 };
 
-/// How to reach etcd. Made by [`EtcdMembership::builder`].
+/// The settings for connecting to etcd. Made by [`EtcdMembership::builder`].
 ///
 /// TLS is used for every endpoint if one of them begins with `https://` or a certificate is given.
 ///
 /// Files are read again for each new connection, so renewing them needs no restart. If one cannot be
-/// used then, a warning is logged, and what it last held stands in.
+/// used then, a warning is logged, and its last good contents are used.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -55,7 +55,7 @@ impl EtcdBuilder {
         self
     }
 
-    /// Shows this certificate to etcd. Both are PEM text.
+    /// Authenticates to etcd with this certificate and key. Both are PEM text.
     pub fn client_certificate(
         mut self,
         certificate: impl AsRef<[u8]>,
@@ -94,7 +94,7 @@ impl EtcdBuilder {
         self
     }
 
-    /// What every key begins with: `actors/` unless set. A slash is added if it ends without one.
+    /// Sets the prefix of every key. The default is `actors/`. A missing final slash is added.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
         self.prefix = prefix.into();
         if !self.prefix.ends_with('/') {

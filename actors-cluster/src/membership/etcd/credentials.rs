@@ -22,7 +22,7 @@ pub(super) enum Source {
 }
 
 impl Source {
-    /// The program may change its directory. Links stay unresolved, since a renewal moves them.
+    /// The program may change its directory. Symlinks stay unresolved, since a renewal moves them.
     pub(super) fn file(given: &Path) -> Self {
         Self::File(path::absolute(given).unwrap_or_else(|_| given.into()))
     }

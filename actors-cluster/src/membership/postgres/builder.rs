@@ -20,7 +20,7 @@ const LAYOUT: PostgresLayout = PostgresLayout {
 /// and must lose it well before the others' permits run out.
 const SETUP: &str = "SET LOCAL idle_in_transaction_session_timeout = '2s'";
 
-/// How membership reaches PostgreSQL. Made by [`PostgresMembership::builder`].
+/// The settings for connecting to PostgreSQL. Made by [`PostgresMembership::builder`].
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), actors_cluster::MembershipError> {
@@ -40,7 +40,7 @@ impl PostgresMembershipBuilder {
         Self(PostgresSettings::new(connection, CONNECTIONS))
     }
 
-    /// The most connections that are open at once, from 1 to 1024: 2 unless set.
+    /// Sets the size of the connection pool, from 1 to 1024. The default is 2.
     pub fn max_connections(mut self, count: usize) -> Self {
         self.0.max_connections = count;
         self

@@ -1,4 +1,4 @@
-//! Every kind of frame, against the samples of every version.
+//! Every frame, against the samples of every version.
 
 mod calls;
 

@@ -12,7 +12,7 @@ use super::{Credentials, IdentityError, Name, credentials};
 
 const ROLES: [&str; 3] = ["authority", "certificate", "key"];
 /// How long changed files must stay as they are. A bundle that is cut off between two authorities
-/// looks whole, and a swap of Kubernetes' links can fall between two reads.
+/// looks whole, and a swap of Kubernetes' symlinks can fall between two reads.
 const SETTLING: Duration = Duration::from_millis(50);
 const MAX_READS: usize = 4;
 
@@ -32,7 +32,7 @@ impl Files {
                 return Err(IdentityError(advice));
             }
         }
-        // The program may change its directory. Links stay unresolved, since a renewal moves them.
+        // The program may change its directory. Symlinks stay unresolved, since a renewal moves them.
         let paths = paths.map(|given| path::absolute(given).unwrap_or_else(|_| given.into()));
         let mut in_use = read(&paths)?;
         if paths.iter().any(|path| path.metadata().is_ok_and(|metadata| !metadata.is_file())) {

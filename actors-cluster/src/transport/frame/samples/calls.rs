@@ -1,4 +1,4 @@
-//! What lies inside the frames of a call: arguments, and errors that travel as values.
+//! What lies inside the frames of a call: arguments, and errors that are sent as values.
 
 use actors_core::__private::{
     host::{CallError, start_error},
