@@ -1,7 +1,7 @@
 //! What every task of a node shares: its settings, its latest view, and how far it has shut down.
 //!
 //! A node is a silo or a client. It shuts down in three steps, which its silo asks for in
-//! `node/backend.rs`. A silo that is dropped goes straight to the last.
+//! `node/backend.rs`.
 //!
 //! | Step | From then on |
 //! |---|---|

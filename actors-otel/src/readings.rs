@@ -83,7 +83,9 @@ impl SharedStats {
     /// has dropped that instrument, when another reads for the second time.
     fn read(&mut self, instrument: usize) -> &BTreeMap<&'static str, TypeStats> {
         if instrument == 0 || !self.is_unread_by[instrument] {
-            self.types.values_mut().for_each(|stats| *stats = TypeStats::default());
+            for stats in self.types.values_mut() {
+                *stats = TypeStats::default();
+            }
             self.types.extend(stats_by_type());
             self.is_unread_by.fill(true);
         }

@@ -87,7 +87,7 @@ const CALLS: [Prepare; 6] = [
 
 async fn take(name: &str) -> SpanData {
     for _ in 0..10_000 {
-        if let Some(span) = SPANS.lock().unwrap().extract_if(.., |it| it.name == name).next() {
+        if let Some(span) = SPANS.lock().unwrap().extract_if(.., |span| span.name == name).next() {
             return span;
         }
         tokio::time::sleep(Duration::from_millis(1)).await;

@@ -16,7 +16,7 @@
 //! | The queue is | It | Until |
 //! |---|---|---|
 //! | running | sends waiting calls, oldest first, while the window has room | a call cannot be sent, or is requeued |
-//! | paused | sends nothing | a retry task resumes it: at once the first time, and then with backoff |
+//! | paused | holds its calls | a retry task resumes it: at once the first time, and then with backoff |
 //!
 //! # Why no call is lost, reordered or run twice
 //!

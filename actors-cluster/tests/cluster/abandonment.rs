@@ -1,4 +1,4 @@
-//! A far call whose caller goes.
+//! A remote call whose caller goes.
 
 use std::sync::{Arc, Mutex};
 
@@ -51,7 +51,7 @@ struct Rig {
     world: World,
     seen: Arc<Seen>,
     host: Host,
-    near: Host,
+    local: Host,
 }
 
 impl Rig {
@@ -65,9 +65,9 @@ impl Rig {
             (World::patient(), Arc::new(Seen { tags: <_>::default(), starts, turns }));
         let shared = Arc::clone(&seen);
         let jobs = move |(), _: &_| Jobs { workers: Vec::new(), seen: Arc::clone(&shared) };
-        let host = world.silo_with(0, host, |it| it.grain::<Jobs>(jobs)).await;
-        let near = world.silo(1).await;
-        Self { world, seen, host, near }
+        let host = world.silo_with(0, host, |builder| builder.grain::<Jobs>(jobs)).await;
+        let local = world.silo(1).await;
+        Self { world, seen, host, local }
     }
 
     fn tags(&self) -> Vec<u32> {
@@ -76,7 +76,7 @@ impl Rig {
 
     /// Returns once the host has read all that `near` has sent so far.
     async fn flush(&self) {
-        self.near.grain::<Jobs>(99).abandoned().await.unwrap();
+        self.local.grain::<Jobs>(99).abandoned().await.unwrap();
     }
 }
 
@@ -93,8 +93,8 @@ async fn await_abandoned(jobs: &JobsHandle, expected: &[bool]) {
 async fn a_reply_is_abandoned_once_its_caller_has_dropped_the_call() {
     let rig = Rig::new().await;
     let client = rig.world.client().await;
-    // The host's own first call to a grain travels as bytes too.
-    for jobs in [rig.near.grain::<Jobs>(0), client.grain::<Jobs>(1), rig.host.grain::<Jobs>(2)] {
+    // The host's own first call to a grain is sent as bytes too.
+    for jobs in [rig.local.grain::<Jobs>(0), client.grain::<Jobs>(1), rig.host.grain::<Jobs>(2)] {
         let [dropped, kept] = [0, 1].map(|tag| tokio::spawn(jobs.take(tag).no_timeout()));
         await_abandoned(&jobs, &[false, false]).await;
         drop_call(dropped).await;
@@ -106,7 +106,7 @@ async fn a_reply_is_abandoned_once_its_caller_has_dropped_the_call() {
 #[tokio::test]
 async fn a_dropped_call_is_skipped_only_if_its_handler_says_so_even_when_it_waits_for_room() {
     let rig = Rig::new().await;
-    let jobs = rig.near.grain::<Jobs>(0);
+    let jobs = rig.local.grain::<Jobs>(0);
     jobs.block().tell().await.unwrap();
     let mut calls = Vec::new();
     for tag in 0..12 {
@@ -123,14 +123,14 @@ async fn a_dropped_call_is_skipped_only_if_its_handler_says_so_even_when_it_wait
     await_abandoned(&jobs, &[true; 6]).await;
     assert_eq!(rig.tags(), [0, 2, 4, 6, 8, 10]);
     // It waits for every call that is under way.
-    soon(rig.near.shutdown()).await.unwrap();
+    soon(rig.local.shutdown()).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_call_that_is_dropped_while_its_grain_starts_is_skipped() {
     let rig = Rig::new().await;
     rig.flush().await;
-    let (jobs, no_start) = (rig.near.grain::<Jobs>(0), rig.seen.starts.acquire().await);
+    let (jobs, no_start) = (rig.local.grain::<Jobs>(0), rig.seen.starts.acquire().await);
     let call = tokio::spawn(jobs.search(0));
     until(|| rig.host.active::<Jobs>().contains(&0)).await;
     drop_call(call).await;
@@ -143,7 +143,7 @@ async fn a_call_that_is_dropped_while_its_grain_starts_is_skipped() {
 #[tokio::test]
 async fn dropped_calls_give_their_room_on_the_connection_back() {
     let rig = Rig::new().await;
-    let jobs = rig.near.grain::<Jobs>(0);
+    let jobs = rig.local.grain::<Jobs>(0);
     for round in 1..=3 {
         let calls = Vec::from_iter((0..1000).map(|tag| tokio::spawn(jobs.take(tag).no_timeout())));
         until(|| rig.tags().len() == round * 1000).await;
@@ -156,7 +156,7 @@ async fn dropped_calls_give_their_room_on_the_connection_back() {
 async fn a_host_that_speaks_protocol_1_is_not_told() {
     let relay = Relay::to_protocol_1().await;
     let rig = Rig::with(|cluster| relay.before(cluster)).await;
-    let jobs = rig.near.grain::<Jobs>(0);
+    let jobs = rig.local.grain::<Jobs>(0);
     let call = tokio::spawn(jobs.take(0));
     await_abandoned(&jobs, &[false]).await;
     drop_call(call).await;

@@ -13,9 +13,9 @@ use crate::support::*;
 #[tokio::test]
 async fn a_value_that_cannot_travel_fails_only_its_call() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    homes(&far, 0..1).await;
-    let counter = near.grain::<Counter>(0);
+    let [local, remote] = world.silos().await;
+    homes(&remote, 0..1).await;
+    let counter = local.grain::<Counter>(0);
     for bad in 1..=3 {
         assert_eq!(failure(soon(counter.swap(Fussy(bad), 0)).await), (ErrorKind::Codec, false));
         assert_eq!(failure(soon(counter.swap(Fussy(0), bad)).await), (ErrorKind::Codec, true));
@@ -56,9 +56,9 @@ fn ask(kind: &str, key: &[u8], handler: &str, arguments: &[u8]) -> Vec<u8> {
 #[tokio::test]
 async fn a_bad_frame_ends_its_connection_and_no_other() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    homes(&far, 0..1).await;
-    let held = tokio::spawn(near.grain::<Counter>(0).hold(0));
+    let [local, remote] = world.silos().await;
+    homes(&remote, 0..1).await;
+    let held = tokio::spawn(local.grain::<Counter>(0).hold(0));
     until(|| world.log.tags(0) == [0]).await;
 
     let nested = [&b"\x81\xa4Ping\x82\xa5epoch\0\xa1x"[..], &[0x91; 100_000], &[0]].concat();
@@ -66,13 +66,13 @@ async fn a_bad_frame_ends_its_connection_and_no_other() {
     let mut frames = vec![u32::MAX.to_be_bytes().to_vec()];
     frames.extend([&[][..], b"\xc1nonsense", &nested, &directory].map(framed));
     for frame in frames {
-        let mut socket = connect(&far).await;
+        let mut socket = connect(&remote).await;
         socket.write_all(&frame).await.unwrap();
         assert!(matches!(soon(socket.read(&mut [0])).await, Ok(0) | Err(_)));
     }
-    let mut truncated = connect(&far).await;
+    let mut truncated = connect(&remote).await;
     truncated.write_all(&ask("counter", &[1], "count", &[])[..10]).await.unwrap();
-    soon(homes(&near, 10..30)).await;
+    soon(homes(&local, 10..30)).await;
     truncated.shutdown().await.unwrap();
     assert!(matches!(soon(truncated.read(&mut [0])).await, Ok(0) | Err(_)));
 

@@ -20,12 +20,12 @@ async fn concurrent_first_calls_make_one_activation() {
 }
 
 #[tokio::test]
-async fn every_form_of_call_reaches_a_far_grain() {
+async fn every_form_of_call_reaches_a_remote_grain() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    homes(&far, 0..1).await;
+    let [local, remote] = world.silos().await;
+    homes(&remote, 0..1).await;
     let client = world.client().await;
-    for counter in [near.grain::<Counter>(0), client.grain::<Counter>(0)] {
+    for counter in [local.grain::<Counter>(0), client.grain::<Counter>(0)] {
         counter.note(1).tell().await.unwrap();
         counter.note(2).try_tell().unwrap();
         let blocking = move || (counter.note(3).blocking_tell(), counter.note(4).blocking_ask());
@@ -41,7 +41,8 @@ async fn every_form_of_call_reaches_a_far_grain() {
 #[tokio::test]
 async fn calls_keep_their_order_through_cold_starts_and_stale_routes() {
     let world = World::patient();
-    let [caller, one, other] = world.silos_with(|it| it.placement(Random), |it| it).await;
+    let [caller, one, other] =
+        world.silos_with(|cluster| cluster.placement(Random), |builder| builder).await;
     for round in 0..3 {
         for key in 0..8 {
             let counter = caller.grain::<Counter>(key);
@@ -62,9 +63,9 @@ async fn calls_keep_their_order_through_cold_starts_and_stale_routes() {
 #[tokio::test]
 async fn more_calls_than_the_window_and_the_mailbox_hold_keep_their_order() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    homes(&far, 0..1).await;
-    let counter = near.grain::<Counter>(0);
+    let [local, remote] = world.silos().await;
+    homes(&remote, 0..1).await;
+    let counter = local.grain::<Counter>(0);
     join_all((0..3000).map(|tag| counter.note(tag))).await;
     assert_eq!(world.log.tags(0), Vec::from_iter(0..3000));
 }
@@ -82,7 +83,7 @@ async fn a_call_just_after_its_grain_has_gone_succeeds_from_anywhere() {
 }
 
 #[tokio::test]
-async fn a_far_grain_can_be_started_stopped_and_killed() {
+async fn a_remote_grain_can_be_started_stopped_and_killed() {
     let world = World::patient();
     let [silo] = world.silos().await;
     let counter = world.client().await.grain::<Counter>(0);
@@ -123,9 +124,9 @@ async fn a_stop_does_not_overtake_calls_to_a_grain_that_is_starting() {
 #[tokio::test]
 async fn errors_and_panics_cross_silos() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    far.grain::<Counter>(0).note(0).await.unwrap();
-    let counter = near.grain::<Counter>(0);
+    let [local, remote] = world.silos().await;
+    remote.grain::<Counter>(0).note(0).await.unwrap();
+    let counter = local.grain::<Counter>(0);
     assert_eq!(counter.refuse().await.unwrap(), Err("no".to_owned()));
     let error = counter.explode().await.unwrap_err();
     assert_eq!((error.kind(), error.may_have_run()), (ErrorKind::Panicked, true));
@@ -136,10 +137,10 @@ async fn errors_and_panics_cross_silos() {
 #[tokio::test]
 async fn a_cycle_succeeds_if_reentrant_and_otherwise_fails_and_harms_nothing() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    homes(&near, 0..2).await;
-    homes(&far, 2..3).await;
-    let first = near.grain::<Counter>(0);
+    let [local, remote] = world.silos().await;
+    homes(&local, 0..2).await;
+    homes(&remote, 2..3).await;
+    let first = local.grain::<Counter>(0);
     for other in [1, 2] {
         assert!(first.pass_reentrantly(vec![0, other]).await.unwrap());
         assert!(!first.pass(vec![0, other], 200).await.unwrap());
@@ -150,16 +151,16 @@ async fn a_cycle_succeeds_if_reentrant_and_otherwise_fails_and_harms_nothing() {
 #[tokio::test]
 async fn a_slow_grain_stalls_no_other_and_what_times_out_unsent_never_runs() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    homes(&far, 0..2).await;
-    let slow = near.grain::<Counter>(0);
+    let [local, remote] = world.silos().await;
+    homes(&remote, 0..2).await;
+    let slow = local.grain::<Counter>(0);
     let mut backlog = pin!(tokio::task::unconstrained(join_all((0..1100).map(|_| slow.hold(0)))));
     // `join_all` polls only some of its futures at a time.
     for _ in 0..1100 {
         assert!(backlog.as_mut().now_or_never().is_none());
     }
     until(|| world.log.tags(0) == [0]).await;
-    soon(near.grain::<Counter>(1).note(0)).await.unwrap();
+    soon(local.grain::<Counter>(1).note(0)).await.unwrap();
     assert_eq!(slow.note(7).try_tell().unwrap_err().kind(), ErrorKind::Full);
     assert_eq!(failure(slow.note(8).timeout(ms(20)).await), (ErrorKind::Timeout, false));
     world.log.release();
@@ -168,22 +169,22 @@ async fn a_slow_grain_stalls_no_other_and_what_times_out_unsent_never_runs() {
 }
 
 #[tokio::test]
-async fn a_deadline_takes_a_call_out_of_the_line_for_a_far_mailbox() {
+async fn a_deadline_takes_a_call_out_of_the_line_for_a_remote_mailbox() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
+    let [local, remote] = world.silos().await;
     for _ in 0..65 {
-        far.grain::<Counter>(0).hold(0).tell().await.unwrap();
+        remote.grain::<Counter>(0).hold(0).tell().await.unwrap();
     }
-    let counter = near.grain::<Counter>(0);
+    let counter = local.grain::<Counter>(0);
     assert_eq!(failure(counter.note(1).timeout(ms(50)).await).0, ErrorKind::Timeout);
     assert_eq!(
         counter.note(2).timeout(ms(50)).tell().await.unwrap_err().kind(),
         ErrorKind::Timeout
     );
     // The host's own timers for those two come due before this one.
-    homes(&far, 1..2).await;
-    homes(&near, 1..2).await;
-    assert!(!far.grain::<Counter>(1).pass(vec![0], 300).await.unwrap());
+    homes(&remote, 1..2).await;
+    homes(&local, 1..2).await;
+    assert!(!remote.grain::<Counter>(1).pass(vec![0], 300).await.unwrap());
     world.log.release();
     assert_eq!(counter.count().await.unwrap(), 65);
 }
@@ -191,11 +192,11 @@ async fn a_deadline_takes_a_call_out_of_the_line_for_a_far_mailbox() {
 #[tokio::test]
 async fn steady_calls_need_neither_the_backend_nor_the_directory() {
     let world = World::patient();
-    let [near, far, third] = world.silos().await;
-    let before = homes(&far, 0..50).await;
-    homes(&near, 0..50).await;
+    let [local, remote, third] = world.silos().await;
+    let before = homes(&remote, 0..50).await;
+    homes(&local, 0..50).await;
     world.backend.for_all.cut();
     let _owner_of_a_third_of_the_keys = third.stall().await;
-    assert_eq!(soon(homes(&near, 0..50)).await, before);
-    assert_eq!(soon(homes(&far, 0..50)).await, before);
+    assert_eq!(soon(homes(&local, 0..50)).await, before);
+    assert_eq!(soon(homes(&remote, 0..50)).await, before);
 }

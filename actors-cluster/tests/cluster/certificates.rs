@@ -46,7 +46,8 @@ impl Authority {
     fn issue(&self, left: Duration) -> (TempDir, Identity) {
         let folder = tempfile::tempdir().unwrap();
         self.renew(&folder, left);
-        let [authority, certificate, key] = ["ca", "crt", "key"].map(|it| folder.path().join(it));
+        let [authority, certificate, key] =
+            ["ca", "crt", "key"].map(|name| folder.path().join(name));
         let identity = Identity::from_files(authority, certificate, key).unwrap();
         (folder, identity)
     }
@@ -254,7 +255,7 @@ async fn a_join_and_a_clean_leave_log_no_trouble() {
         until(|| status(&stays).members().len() == 1).await;
     }
     let text = logs.text();
-    for trouble in ["TLS", "connection dropped", "ERROR"] {
-        assert!(!text.contains(trouble), "{text}");
+    for problem in ["TLS", "connection dropped", "ERROR"] {
+        assert!(!text.contains(problem), "{text}");
     }
 }

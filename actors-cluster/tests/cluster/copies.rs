@@ -39,7 +39,9 @@ async fn a_silo_with_another_store_never_enters_the_view() {
     let silo = other.builder(9, live.cluster(&Switch::default())).start();
     says(&soon(silo).await.unwrap_err().to_string(), "store is a copy");
     let views = [before, live.backend.dump().await];
-    let views = join_all(views.iter().map(|it| actors_cluster::Membership::read(it, "test"))).await;
+    let views =
+        join_all(views.iter().map(|backend| actors_cluster::Membership::read(backend, "test")))
+            .await;
     assert_eq!(views[0].as_ref().unwrap().view(), views[1].as_ref().unwrap().view());
     for store in [&live.store, &other.store] {
         assert!(store.keys("actors.marker", None, 1).await.unwrap().is_empty());
@@ -71,7 +73,8 @@ async fn a_running_client_whose_database_is_overwritten_with_a_copy_calls_no_liv
     let (live, staging) = (World::patient(), World::patient());
     let ([_silo], client) = (live.silos().await, staging.client().await);
     staging.backend.restore(live.backend.dump().await);
-    until(|| client.status().not_ready_reason().is_some_and(|it| it.contains("is a copy"))).await;
+    until(|| client.status().not_ready_reason().is_some_and(|reason| reason.contains("is a copy")))
+        .await;
     let call = client.grain::<Counter>(0).note(0).timeout(ms(300));
     assert_eq!(failure(call.await), (ErrorKind::Timeout, false));
     assert_eq!(live.log.activations(0), 0);
@@ -80,7 +83,7 @@ async fn a_running_client_whose_database_is_overwritten_with_a_copy_calls_no_liv
 #[tokio::test]
 async fn a_copy_whose_live_silo_comes_into_reach_after_the_join_calls_nothing_there() {
     let (live, relay) = (World::patient(), Relay::new().await);
-    let live_silo = live.silo_with(0, |it| relay.before(it), |it| it).await;
+    let live_silo = live.silo_with(0, |cluster| relay.before(cluster), |builder| builder).await;
     homes(&live_silo, 0..20).await;
     relay.set_cut(true);
     let (copy, logs) = (copy_of(&live).await, Logs::capture());

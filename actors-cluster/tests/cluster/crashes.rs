@@ -9,7 +9,8 @@ use crate::support::*;
 #[tokio::test]
 async fn a_crash_loses_no_answered_write_and_moves_only_its_own_grains() {
     let world = World::hasty();
-    let [caller, _other, doomed] = world.silos_with(|it| it.placement(Random), |it| it).await;
+    let [caller, _other, doomed] =
+        world.silos_with(|cluster| cluster.placement(Random), |builder| builder).await;
     let add = || join_all((0..300).map(|key| caller.grain::<Counter>(key).note(0)));
     assert!(add().await.into_iter().all(|count| count.unwrap() == 1));
     let before = homes(&caller, 0..300).await;
@@ -41,11 +42,11 @@ async fn a_call_under_way_in_a_crash_is_in_doubt_and_not_run_again() {
 async fn a_silo_restarted_on_its_port_outlives_its_old_id() {
     let (world, (address, _reserved)) = (World::hasty(), free_address());
     let other = world.silo(0).await;
-    let old = world.silo_with(1, |it| it.listen(address), |it| it).await;
+    let old = world.silo_with(1, |cluster| cluster.listen(address), |builder| builder).await;
     old.grain::<Counter>(0).note(0).await.unwrap();
     let old_id = old.status().id();
     old.crash().await;
-    let new = world.silo_with(2, |it| it.listen(address), |it| it).await;
+    let new = world.silo_with(2, |cluster| cluster.listen(address), |builder| builder).await;
     let new_id = new.status().id();
     assert_ne!(old_id, new_id);
     assert_eq!(soon(new.grain::<Counter>(0).note(0)).await.unwrap(), 2);

@@ -20,7 +20,8 @@ async fn load(client: &Client, keys: u32, is_done: &Cell<bool>) -> u64 {
 #[tokio::test]
 async fn a_join_under_load_fails_no_call_and_moves_no_grain() {
     let world = World::patient();
-    let [first, second] = world.silos_with(|it| it.placement(Random), |it| it).await;
+    let [first, second] =
+        world.silos_with(|cluster| cluster.placement(Random), |builder| builder).await;
     let (before, client) = (homes(&first, 0..1000).await, world.client().await);
     let is_done = Cell::new(false);
     let join = async {
@@ -136,8 +137,9 @@ async fn a_silo_that_has_shut_down_leaves_no_task_port_or_memory_behind() {
     }
 
     let (world, witness) = (World::patient(), Arc::new(()));
-    let silos: [_; 2] =
-        world.silos_with(|it| it.placement(Witness(witness.clone())), |it| it).await;
+    let silos: [_; 2] = world
+        .silos_with(|cluster| cluster.placement(Witness(witness.clone())), |builder| builder)
+        .await;
     for silo in &silos {
         homes(silo, 0..50).await;
     }

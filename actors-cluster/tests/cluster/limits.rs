@@ -1,8 +1,8 @@
 //! Both sides of the limits on joining, leaving and finding a host.
 
-mod far_calls;
 #[path = "../../src/sys/frozen_clock.rs"]
 mod frozen_clock;
+mod remote_calls;
 
 use std::sync::{
     Arc,
@@ -67,7 +67,7 @@ async fn a_call_fails_once_its_host_has_been_silent_for_8_seconds() {
         let (stalled, call) = (frozen(host.stall()).await, tokio::spawn(counter.count()));
         sleep(ms(silence)).await;
         drop(stalled);
-        assert_eq!(frozen(call).await.unwrap().err().map(|it| it.kind()), error);
+        assert_eq!(frozen(call).await.unwrap().err().map(|error| error.kind()), error);
     }
 }
 

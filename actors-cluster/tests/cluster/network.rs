@@ -19,8 +19,9 @@ fn identity() -> Identity {
 #[tokio::test]
 async fn calls_travel_over_tls_and_strangers_get_nowhere() {
     let (world, ours) = (World::patient(), identity());
-    let [near, far] = world.silos_with(|it| it.tls(ours.clone()), |it| it).await;
-    homes(&far, 0..1).await;
+    let [local, remote] =
+        world.silos_with(|cluster| cluster.tls(ours.clone()), |builder| builder).await;
+    homes(&remote, 0..1).await;
     let cluster = || world.cluster(&Switch::default());
     for stranger in [cluster().tls(identity()), cluster()] {
         let counter = Client::connect(stranger).await.unwrap().grain::<Counter>(0);
@@ -28,15 +29,15 @@ async fn calls_travel_over_tls_and_strangers_get_nowhere() {
     }
     let client = Client::connect(cluster().tls(ours)).await.unwrap();
     assert_eq!(client.grain::<Counter>(0).note(0).await.unwrap(), 1);
-    let long = near.grain::<Counter>(0).repeat("x".repeat(1 << 20), 3).await.unwrap();
+    let long = local.grain::<Counter>(0).repeat("x".repeat(1 << 20), 3).await.unwrap();
     assert_eq!(long.len(), 3 << 20);
 }
 
 #[tokio::test]
 async fn silos_that_redial_each_other_again_and_again_keep_one_connection_each_way() {
     let (world, relays) = (World::patient(), [Relay::new().await, Relay::new().await]);
-    let one = world.silo_with(0, |it| relays[0].before(it), |it| it).await;
-    let other = world.silo_with(1, |it| relays[1].before(it), |it| it).await;
+    let one = world.silo_with(0, |cluster| relays[0].before(cluster), |builder| builder).await;
+    let other = world.silo_with(1, |cluster| relays[1].before(cluster), |builder| builder).await;
     homes(&other, 0..1).await;
     homes(&one, 1..2).await;
     for round in 0..100 {
@@ -61,7 +62,7 @@ async fn silos_that_redial_each_other_again_and_again_keep_one_connection_each_w
 async fn a_silo_that_beats_but_cannot_be_reached_is_evicted_and_returns_once_it_can() {
     let (world, relay) = (World::hasty(), Relay::new().await);
     let [one, other] = world.silos().await;
-    let hidden = world.silo_with(2, |it| relay.before(it), |it| it).await;
+    let hidden = world.silo_with(2, |cluster| relay.before(cluster), |builder| builder).await;
     all_know(&[&one, &other, &hidden]).await;
     let ids = [&one, &other, &hidden].map(|silo| silo.status().id());
     hidden.grain::<Counter>(0).note(0).await.unwrap();

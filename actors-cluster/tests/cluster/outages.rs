@@ -9,22 +9,22 @@ use crate::support::*;
 #[tokio::test]
 async fn without_a_permit_there_is_no_turn_write_or_reply_until_the_backend_returns() {
     let world = World::hasty();
-    let [near, far] = world.silos().await;
-    let (before, ids) = (homes(&far, 0..3).await, [near.status().id(), far.status().id()]);
-    homes(&near, 0..3).await;
-    let writer = tokio::spawn(near.grain::<Counter>(0).hold(0));
-    let reader = tokio::spawn(near.grain::<Counter>(1).linger(0));
+    let [local, remote] = world.silos().await;
+    let (before, ids) = (homes(&remote, 0..3).await, [local.status().id(), remote.status().id()]);
+    homes(&local, 0..3).await;
+    let writer = tokio::spawn(local.grain::<Counter>(0).hold(0));
+    let reader = tokio::spawn(local.grain::<Counter>(1).linger(0));
     until(|| world.log.tags(0) == [0] && world.log.tags(1) == [0]).await;
 
     world.backend.for_all.cut();
-    until(|| !far.status().has_permit()).await;
+    until(|| !remote.status().has_permit()).await;
     world.log.release();
-    let starter = tokio::spawn(near.grain::<Counter>(2).note(0));
-    let cold = tokio::spawn(far.grain::<Counter>(3).note(0));
+    let starter = tokio::spawn(local.grain::<Counter>(2).note(0));
+    let cold = tokio::spawn(remote.grain::<Counter>(3).note(0));
     // The outage has to outlast the time for an eviction.
     sleep(EVICTION - PERMIT + ms(300)).await;
     assert!(!writer.is_finished() && !reader.is_finished());
-    assert_eq!(far.peek::<Counter>(0).await.unwrap(), None);
+    assert_eq!(remote.peek::<Counter>(0).await.unwrap(), None);
     assert_eq!((world.log.tags(2).len(), world.log.activations(3)), (0, 0));
 
     world.backend.for_all.mend();
@@ -32,8 +32,8 @@ async fn without_a_permit_there_is_no_turn_write_or_reply_until_the_backend_retu
     for call in [writer, starter, cold] {
         assert_eq!(call.await.unwrap().unwrap(), 1);
     }
-    assert_eq!(homes(&near, 0..3).await, before);
-    assert_eq!([near.status().id(), far.status().id()], ids);
+    assert_eq!(homes(&local, 0..3).await, before);
+    assert_eq!([local.status().id(), remote.status().id()], ids);
 }
 
 #[tokio::test]

@@ -26,7 +26,8 @@ async fn reach_all(silos: &[Host]) {
 #[tokio::test]
 async fn random_placement_spreads_keys_evenly() {
     let world = World::patient();
-    let silos: [_; 3] = world.silos_with(|it| it.placement(Random), |it| it).await;
+    let silos: [_; 3] =
+        world.silos_with(|cluster| cluster.placement(Random), |builder| builder).await;
     reach_all(&silos).await;
     let shares = shares(&homes(&silos[0], 0..3000).await);
     assert!(shares.iter().all(|share| (850..=1150).contains(share)), "{shares:?}");
@@ -36,7 +37,8 @@ async fn random_placement_spreads_keys_evenly() {
 async fn prefer_local_keeps_grains_with_their_caller_and_activation_count_avoids_that_silo() {
     let world = World::patient();
     let [full] = world.silos().await;
-    let counting = world.silo_with(1, |it| it.placement(ActivationCount), |it| it).await;
+    let counting =
+        world.silo_with(1, |cluster| cluster.placement(ActivationCount), |builder| builder).await;
     assert_eq!(shares(&homes(&full, 0..300).await), [300, 0, 0]);
     homes(&counting, 0..300).await;
     world.backend.beats(10).await;
@@ -69,8 +71,12 @@ impl Placement for OldestIfEven {
 #[tokio::test]
 async fn a_custom_rule_is_followed_and_a_faulty_one_fails_no_call() {
     let world = World::patient();
-    let oldest = world.silo_with(0, |it| it.placement_of::<Counter>(OldestIfEven), |it| it).await;
-    let newest = world.silo_with(1, |it| it.placement_of::<Counter>(OldestIfEven), |it| it).await;
+    let oldest = world
+        .silo_with(0, |cluster| cluster.placement_of::<Counter>(OldestIfEven), |builder| builder)
+        .await;
+    let newest = world
+        .silo_with(1, |cluster| cluster.placement_of::<Counter>(OldestIfEven), |builder| builder)
+        .await;
     homes(&oldest, 100..120).await;
     homes(&newest, 100..120).await;
     assert!(homes(&newest, 0..40).await.iter().step_by(2).all(|home| home.0 == 0));
@@ -106,7 +112,7 @@ async fn workers_and_local_grains_serve_their_own_silo_and_only_workers_serve_ot
             silo.grain::<Worker>(move |(), _| Worker(number))
                 .grain::<Cache>(move |(), _| Cache(number))
         };
-        let silo = world.silo_with(number, |it| it, grains).await;
+        let silo = world.silo_with(number, |cluster| cluster, grains).await;
         assert_eq!(silo.grain::<Worker>(0).silo().await.unwrap(), number);
         assert_eq!(silo.grain::<Cache>(0).silo().await.unwrap(), number);
         silos.push(silo);

@@ -5,7 +5,7 @@ use tokio::{net::TcpListener, time};
 use crate::support::*;
 
 fn suspects(status: ClusterStatus) -> Vec<u64> {
-    status.members().iter().filter(|it| it.is_suspect()).map(|member| member.id()).collect()
+    status.members().iter().filter(|member| member.is_suspect()).map(|member| member.id()).collect()
 }
 
 #[tokio::test]
@@ -73,7 +73,7 @@ async fn a_silo_joins_as_soon_as_its_address_begins_to_work() {
 async fn a_first_silo_starts_but_is_not_ready_until_it_can_be_reached() {
     let (world, relay) = (World::patient(), Relay::new().await);
     relay.set_cut(true);
-    let silo = world.silo_with(0, |it| relay.before(it), |it| it).await;
+    let silo = world.silo_with(0, |cluster| relay.before(cluster), |builder| builder).await;
     says(silo.status().not_ready_reason().unwrap(), "cannot be reached at its advertised address");
     relay.set_cut(false);
     until(|| silo.status().is_ready()).await;
@@ -82,7 +82,7 @@ async fn a_first_silo_starts_but_is_not_ready_until_it_can_be_reached() {
 #[tokio::test]
 async fn a_first_silo_with_a_wrong_port_gives_way_to_a_correct_one() {
     let (world, (closed, _reserved)) = (World::hasty(), free_address());
-    let wrong = world.silo_with(0, |it| it.advertise(closed), |it| it).await;
+    let wrong = world.silo_with(0, |cluster| cluster.advertise(closed), |builder| builder).await;
     assert_eq!(wrong.grain::<Counter>(0).note(0).await.unwrap(), 1);
     let correct = soon(world.silo(1)).await;
     let id = correct.status().id();
@@ -109,8 +109,13 @@ async fn a_first_silo_waits_2_seconds_for_an_answer_from_itself() {
 #[tokio::test]
 async fn a_silo_without_its_store_or_its_backend_is_not_ready_and_recovers() {
     let (world, store, writes) = (World::hasty(), Switch::default(), Switch::default());
-    let silo =
-        world.silo_with(0, |it| it, |it| it.store(world.store.behind(&store, &writes))).await;
+    let silo = world
+        .silo_with(
+            0,
+            |cluster| cluster,
+            |builder| builder.store(world.store.behind(&store, &writes)),
+        )
+        .await;
     let client = world.client().await;
     store.cut();
     unready(&silo, "its store fails: cut off").await;
@@ -133,7 +138,7 @@ async fn a_silo_without_its_store_or_its_backend_is_not_ready_and_recovers() {
 async fn a_silo_that_is_cut_off_is_not_ready_and_stays_out_once_it_is_evicted() {
     let (world, relay) = (World::hasty(), Relay::new().await);
     let [one, other] = world.silos().await;
-    let hidden = world.silo_with(2, |it| relay.before(it), |it| it).await;
+    let hidden = world.silo_with(2, |cluster| relay.before(cluster), |builder| builder).await;
     relay.set_cut(true);
     unready(&hidden, "other silos cannot reach it").await;
     unready(&hidden, "cannot reach this one at its advertised address").await;
@@ -164,7 +169,7 @@ async fn a_silo_that_has_crashed_or_stopped_beating_is_suspect_and_the_others_st
 #[tokio::test]
 async fn members_of_protocol_1_are_accepted_with_a_warning_but_not_by_a_silo_with_a_wrong_port() {
     let (world, relay, logs) = (World::patient(), Relay::to_protocol_1().await, Logs::capture());
-    let old = world.silo_with(0, |it| relay.before(it), |it| it).await;
+    let old = world.silo_with(0, |cluster| relay.before(cluster), |builder| builder).await;
     homes(&old, 0..1).await;
     let (closed, _reserved) = free_address();
     let wrong = world.builder(1, world.cluster(&Switch::default()).advertise(closed));
@@ -182,7 +187,7 @@ async fn members_of_protocol_1_are_accepted_with_a_warning_but_not_by_a_silo_wit
 #[tokio::test]
 async fn a_failed_dial_back_keeps_a_silo_out_beside_a_member_of_protocol_1() {
     let (world, relay, logs) = (World::patient(), Relay::to_protocol_1().await, Logs::capture());
-    let _old = world.silo_with(0, |it| relay.before(it), |it| it).await;
+    let _old = world.silo_with(0, |cluster| relay.before(cluster), |builder| builder).await;
     let new = world.silo(1).await;
     let (closed, _reserved) = free_address();
     let wrong = world.builder(2, world.cluster(&Switch::default()).advertise(closed));
@@ -195,8 +200,8 @@ async fn a_failed_dial_back_keeps_a_silo_out_beside_a_member_of_protocol_1() {
 async fn a_silo_that_reaches_none_of_its_running_peers_is_not_ready() {
     let (world, relays) = (World::hasty(), [Relay::new().await, Relay::new().await]);
     let [silo] = world.silos().await;
-    let _one = world.silo_with(1, |it| relays[0].before(it), |it| it).await;
-    let _other = world.silo_with(2, |it| relays[1].before(it), |it| it).await;
+    let _one = world.silo_with(1, |cluster| relays[0].before(cluster), |builder| builder).await;
+    let _other = world.silo_with(2, |cluster| relays[1].before(cluster), |builder| builder).await;
     relays.iter().for_each(|relay| relay.set_cut(true));
     unready(&silo, "it cannot reach most other silos").await;
 }

@@ -63,10 +63,12 @@ pub(crate) async fn homes(silo: &Silo, keys: Range<u32>) -> Vec<(usize, usize)> 
 }
 
 pub(crate) async fn all_know(silos: &[&Host]) {
-    let ids = |silo: &Host| Vec::from_iter(silo.status().members().iter().map(|it| Some(it.id())));
+    let ids = |silo: &Host| {
+        Vec::from_iter(silo.status().members().iter().map(|member| Some(member.id())))
+    };
     let agrees = |silo: &&Host| {
         let ids = ids(silo);
-        ids.len() == silos.len() && silos.iter().all(|it| ids.contains(&it.status().id()))
+        ids.len() == silos.len() && silos.iter().all(|other| ids.contains(&other.status().id()))
     };
     until(|| silos.iter().all(|silo| agrees(silo) && silo.status().has_permit())).await;
 }
@@ -116,7 +118,7 @@ impl World {
     }
 
     pub(crate) async fn silo(&self, number: usize) -> Host {
-        self.silo_with(number, |it| it, |it| it).await
+        self.silo_with(number, |cluster| cluster, |builder| builder).await
     }
 
     pub(crate) fn builder(&self, number: usize, cluster: Cluster) -> SiloBuilder {
@@ -142,7 +144,7 @@ impl World {
     }
 
     pub(crate) async fn silos<const N: usize>(&self) -> [Host; N] {
-        self.silos_with(|it| it, |it| it).await
+        self.silos_with(|cluster| cluster, |builder| builder).await
     }
 
     pub(crate) async fn silos_with<const N: usize>(

@@ -29,8 +29,10 @@ impl New {
 #[tokio::test]
 async fn an_added_handler_or_optional_argument_breaks_no_other_call() {
     let world = World::patient();
-    let old = world.silo_with(0, |it| it, |it| it.grain::<Old>(|(), _| Old)).await;
-    let new = world.silo_with(1, |it| it, |it| it.grain::<New>(|(), _| New)).await;
+    let old =
+        world.silo_with(0, |cluster| cluster, |builder| builder.grain::<Old>(|(), _| Old)).await;
+    let new =
+        world.silo_with(1, |cluster| cluster, |builder| builder.grain::<New>(|(), _| New)).await;
     old.grain::<Old>(0).started().await.unwrap();
     new.grain::<New>(1).wave().await.unwrap();
     assert_eq!(failure(new.grain::<New>(0).wave().await), (ErrorKind::Unsupported, false));
@@ -45,7 +47,8 @@ async fn a_type_is_unsupported_until_some_silo_hosts_it() {
     let [caller] = world.silos().await;
     let greeter = caller.grain::<New>(0);
     assert_eq!(failure(soon(greeter.wave()).await), (ErrorKind::Unsupported, false));
-    let host = world.silo_with(1, |it| it, |it| it.grain::<New>(|(), _| New)).await;
+    let host =
+        world.silo_with(1, |cluster| cluster, |builder| builder.grain::<New>(|(), _| New)).await;
     all_know(&[&caller, &host]).await;
     greeter.wave().await.unwrap();
 }

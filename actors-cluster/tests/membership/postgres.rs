@@ -174,7 +174,8 @@ async fn the_published_sql_is_enough_for_a_role_that_may_not_create_tables() {
     refused(PostgresMembership::connect(&url).await, "docs/postgres.md");
     schema.run(include_str!("../../postgres.sql")).await;
     let manual = fs::read_to_string("../docs/postgres.md").unwrap();
-    for grant in manual.lines().filter(|it| it.starts_with("GRANT") && it.contains("cluster")) {
+    for grant in manual.lines().filter(|line| line.starts_with("GRANT") && line.contains("cluster"))
+    {
         schema.run(&grant.replace("bank", &schema.name)).await;
     }
     conformance::check(&PostgresMembership::connect(&url).await.unwrap()).await;

@@ -94,8 +94,8 @@ async fn a_sample_of_turns_and_of_waits_is_timed_in_seconds() {
         assert!((10.0..120.0).contains(&part("count")), "one in 16 is about 50");
         (part("sum") / part("count") * 100.0).round() / 100.0
     };
-    assert_eq!(["work", "ping"].map(|it| mean("actors_turn_duration", it)), [0.2, 0.0]);
-    assert_eq!(["work", "ping"].map(|it| mean("actors_queue_duration", it)), [0.0, 0.2]);
+    assert_eq!(["work", "ping"].map(|handler| mean("actors_turn_duration", handler)), [0.2, 0.0]);
+    assert_eq!(["work", "ping"].map(|handler| mean("actors_queue_duration", handler)), [0.0, 0.2]);
     let bucket = |limit| read("actors_turn_duration_seconds_bucket", &["Timed", "work", limit]);
     assert_eq!([bucket("0.1"), bucket("0.5")], [Some(0.0), bucket("+Inf")]);
 }

@@ -10,7 +10,8 @@ use crate::{
 fn promtool(arguments: [&str; 3]) {
     let mut promtool = Command::new("promtool");
     let output = promtool.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
-    let [out, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    let [out, errors] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{out}{errors}");
 }
 
@@ -27,7 +28,7 @@ fn each_alert_fires_when_it_should_and_only_then() {
 }
 
 fn names(text: &str) -> BTreeSet<&str> {
-    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     words.filter(|word| word.starts_with("actors_")).collect()
 }
 

@@ -47,19 +47,19 @@ async fn two_silos(name: &str) -> [Silo; 2] {
 #[tokio::test]
 async fn a_trace_crosses_silos_as_a_child_for_an_ask_and_a_link_for_a_tell() {
     install();
-    let [near, far] = two_silos("traced").await;
-    assert_eq!(far.grain::<Porter>("far").silo().await.unwrap(), 1);
+    let [local, remote] = two_silos("traced").await;
+    assert_eq!(remote.grain::<Porter>("far").silo().await.unwrap(), 1);
 
     let state: TraceState = "vendor=value".parse().unwrap();
     let upstream = SpanContext::new(7.into(), 8.into(), TraceFlags::SAMPLED, true, state.clone());
     let request = info_span!("request");
     request.set_parent(TraceContext::new().with_remote_span_context(upstream)).unwrap();
     let calls = async {
-        let porter = near.grain::<Porter>("far");
+        let porter = local.grain::<Porter>("far");
         porter.told().tell().await.unwrap();
         porter.asked().await.unwrap();
         assert_eq!(porter.silo().await.unwrap(), 1);
-        near.grain::<Porter>("not yet active").woken().await.unwrap();
+        local.grain::<Porter>("not yet active").woken().await.unwrap();
     };
     calls.instrument(request).await;
 
@@ -71,7 +71,8 @@ async fn a_trace_crosses_silos_as_a_child_for_an_ask_and_a_link_for_a_tell() {
         assert_eq!((turn.parent_span_id, turn.links.len()), (request.span_id(), 0));
     }
     let told = ended_span("Porter.told").await;
-    let links = told.links.iter().map(|it| (it.span_context.trace_id(), it.span_context.span_id()));
+    let links =
+        told.links.iter().map(|link| (link.span_context.trace_id(), link.span_context.span_id()));
     assert_eq!(Vec::from_iter(links), [(request.trace_id(), request.span_id())]);
     assert_eq!(told.parent_span_id, SpanId::INVALID);
     assert_ne!(told.span_context.trace_id(), request.trace_id());
@@ -89,7 +90,8 @@ async fn members_and_misses_move_and_a_silo_that_has_left_has_no_series() {
     assert!(misses() >= before + 20.0);
 
     let gauges = || {
-        ["actors_cluster_member_count", "actors_cluster_permit"].map(|it| read(it, &["shrinking"]))
+        ["actors_cluster_member_count", "actors_cluster_permit"]
+            .map(|name| read(name, &["shrinking"]))
     };
     second.shutdown().await.unwrap();
     until("one member", || gauges() == [Some(1.0); 2]).await;
@@ -155,19 +157,19 @@ impl Jammed {
 }
 
 #[tokio::test]
-async fn a_far_try_tell_that_is_lost_is_a_dead_letter() {
+async fn a_remote_try_tell_that_is_lost_is_a_dead_letter() {
     install();
     let membership = MemoryMembership::new();
     let host = Silo::builder().cluster(cluster("jammed", membership.clone()));
     let host = host.grain::<Jammed>(|_, _| Jammed).start().await.unwrap();
-    let near = Silo::builder().cluster(cluster("jammed", membership));
-    let near = near.grain::<Jammed>(|_, _| Jammed).start().await.unwrap();
+    let local = Silo::builder().cluster(cluster("jammed", membership));
+    let local = local.grain::<Jammed>(|_, _| Jammed).start().await.unwrap();
     let jammed = host.grain::<Jammed>("a");
     jammed.ping().await.unwrap();
     jammed.hang().tell().await.unwrap();
     until("an empty mailbox", || jammed.stats().unwrap().mailbox_depth() == 0).await;
 
-    (0..51).for_each(|_| near.grain::<Jammed>("a").ping().try_tell().unwrap());
+    (0..51).for_each(|_| local.grain::<Jammed>("a").ping().try_tell().unwrap());
     let lost = || read("actors_dead_letters_total", &["Jammed", "ping"]);
     until("50 dead letters", || lost() == Some(50.0)).await;
 }

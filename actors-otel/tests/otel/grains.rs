@@ -54,8 +54,8 @@ async fn ten_thousand_grains_add_no_series_and_all_are_counted_in_and_out() {
             .map(|name| read(name, &["Visitor"]))
     };
     assert_eq!(counts(), [Some(10_000.0), Some(10_000.0), None]);
-    let is_listed = |it: &actors_core::ActorSnapshot| {
-        (it.actor(), it.name(), it.running()) == ("Visitor", Some("9999"), None)
+    let is_listed = |snapshot: &actors_core::ActorSnapshot| {
+        (snapshot.actor(), snapshot.name(), snapshot.running()) == ("Visitor", Some("9999"), None)
     };
     assert!(Snapshot::take().actors().iter().any(is_listed));
     silo.shutdown().await.unwrap();

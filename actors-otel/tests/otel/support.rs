@@ -46,7 +46,8 @@ pub(crate) fn page() -> String {
 
 /// The samples on the page that have all these label values.
 pub(crate) fn samples(labels: &[&str]) -> Vec<(String, f64)> {
-    let has_labels = |line: &&str| labels.iter().all(|it| line.contains(&format!("=\"{it}\"")));
+    let has_labels =
+        |line: &&str| labels.iter().all(|label| line.contains(&format!("=\"{label}\"")));
     let page = page();
     let lines = page.lines().filter(|line| !line.starts_with('#')).filter(has_labels);
     let samples = lines.map(|line| line.rsplit_once(' ').unwrap());

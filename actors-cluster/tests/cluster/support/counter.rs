@@ -24,11 +24,11 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn activations(&self, key: u32) -> usize {
-        self.activations.lock().unwrap().iter().filter(|it| **it == key).count()
+        self.activations.lock().unwrap().iter().filter(|activated| **activated == key).count()
     }
 
     pub(crate) fn tags(&self, key: u32) -> Vec<u32> {
-        self.notes.lock().unwrap().iter().filter(|it| it.0 == key).map(|it| it.2).collect()
+        self.notes.lock().unwrap().iter().filter(|note| note.0 == key).map(|note| note.2).collect()
     }
 
     /// Ends every `hold`, now and later.

@@ -42,9 +42,10 @@ impl Shelf {
         cx: &Context<Self>,
     ) -> Result<u32, String> {
         let got = (cx.key(), &item, r#type, _note, row, column);
-        match got == (&("棚".into(), 7), &self::item(), "leaf", Some(true), 1, -2) {
-            true => Ok(item.count),
-            false => Err(format!("{got:?}")),
+        if got == (&("棚".into(), 7), &self::item(), "leaf", Some(true), 1, -2) {
+            Ok(item.count)
+        } else {
+            Err(format!("{got:?}"))
         }
     }
 }

@@ -16,11 +16,11 @@ fn sized(silo: &Silo, key: u32, bytes: usize) -> Call<Counter, String> {
 #[tokio::test]
 async fn arguments_or_an_answer_have_16_mib() {
     let world = World::patient();
-    let [near, far] = world.silos().await;
-    homes(&far, 0..1).await;
-    sized(&near, 0, 16 * MIB).await.unwrap();
-    assert_eq!(failure(sized(&near, 0, 16 * MIB + 1).await), (ErrorKind::Codec, false));
-    let answer = |bytes: usize| near.grain::<Counter>(0).repeat("x".into(), bytes - 5);
+    let [local, remote] = world.silos().await;
+    homes(&remote, 0..1).await;
+    sized(&local, 0, 16 * MIB).await.unwrap();
+    assert_eq!(failure(sized(&local, 0, 16 * MIB + 1).await), (ErrorKind::Codec, false));
+    let answer = |bytes: usize| local.grain::<Counter>(0).repeat("x".into(), bytes - 5);
     answer(16 * MIB).await.unwrap();
     assert_eq!(failure(answer(16 * MIB + 1).await), (ErrorKind::Codec, true));
 }
@@ -46,7 +46,8 @@ impl Nester {
 #[tokio::test]
 async fn an_argument_or_an_answer_has_128_levels() {
     let world = World::patient();
-    let _host = world.silo_with(0, |it| it, |it| it.grain(|(), _| Nester)).await;
+    let _host =
+        world.silo_with(0, |cluster| cluster, |builder| builder.grain(|(), _| Nester)).await;
     let nester = world.client().await.grain::<Nester>(0);
     nester.swap(nest(128), 128).await.unwrap();
     assert_eq!(failure(nester.swap(nest(129), 1).await), (ErrorKind::Codec, false));
@@ -91,8 +92,8 @@ async fn sent<T: std::fmt::Debug + Send + 'static>(
     let (silo, _host) = caller_of_a_stalled_host().await;
     let outcomes = join_all(calls(&silo).into_iter().map(|call| call.timeout(ms(10))));
     // Under Tokio's budget, each poll would end 128 calls and look at all the others.
-    let count =
-        unconstrained(outcomes).map(|all| all.into_iter().map(failure).filter(|it| it.1).count());
+    let count = unconstrained(outcomes)
+        .map(|all| all.into_iter().map(failure).filter(|failed| failed.1).count());
     run(&silo, from_a_turn, count.boxed()).await
 }
 
@@ -117,7 +118,7 @@ async fn a_connection_has_131072_calls_out() {
 async fn a_call_waits_while_32_mib_wait_to_be_written() {
     for (bytes, out) in [(16 * MIB - 4096, 3), (16 * MIB, 2)] {
         let calls = |silo: &Silo| {
-            (0..).zip([bytes, bytes, MIB]).map(|it| sized(silo, it.0, it.1)).collect()
+            (0..).zip([bytes, bytes, MIB]).map(|call| sized(silo, call.0, call.1)).collect()
         };
         assert_eq!(sent(false, calls).await, out);
     }
@@ -126,7 +127,8 @@ async fn a_call_waits_while_32_mib_wait_to_be_written() {
 #[tokio::test(start_paused = true)]
 async fn try_tell_is_refused_past_1024_calls_to_a_grain_or_262144_in_all() {
     let (silo, _host) = caller_of_a_stalled_host().await;
-    let try_tell = |key: u32| silo.grain::<Counter>(key).count().try_tell().map_err(|it| it.kind());
+    let try_tell =
+        |key: u32| silo.grain::<Counter>(key).count().try_tell().map_err(|error| error.kind());
     for key in 0..256 {
         (0..1024).for_each(|_| try_tell(key).unwrap());
         assert_eq!(try_tell(key), Err(ErrorKind::Full));
@@ -139,12 +141,12 @@ async fn a_grain_has_16_mib_of_calls_out_or_64_from_turns() {
     for (from_a_turn, mib) in [(false, 16), (true, 64)] {
         for (short_by, goes) in [(1, true), (0, false)] {
             let world = World::patient();
-            let far = world.silo(0).await;
-            homes(&far, 0..2).await;
-            let (busy, near) = (far.grain::<Counter>(0), caller(&world).await);
+            let remote = world.silo(0).await;
+            homes(&remote, 0..2).await;
+            let (busy, local) = (remote.grain::<Counter>(0), caller(&world).await);
             busy.hold(0).tell().await.unwrap();
             until(|| world.log.tags(0) == [0]).await;
-            let (silo, large) = (near.clone(), mib / 16);
+            let (silo, large) = (local.clone(), mib / 16);
             let job = async move {
                 let mut calls = Vec::new();
                 let sizes = (1..large).map(|_| 16 * MIB).chain([16 * MIB - short_by, MIB]);
@@ -157,7 +159,7 @@ async fn a_grain_has_16_mib_of_calls_out_or_64_from_turns() {
                 }
                 busy.stats().unwrap().mailbox_depth()
             };
-            assert_eq!(run(&near, from_a_turn, job.boxed()).await, large + usize::from(goes));
+            assert_eq!(run(&local, from_a_turn, job.boxed()).await, large + usize::from(goes));
         }
     }
 }
