@@ -162,6 +162,6 @@ fn members_rejoin_a_wiped_or_restored_backend_at_a_higher_epoch() {
         world.heal().unwrap();
         let after = world.stored_view();
         assert!(after.epoch > before.epoch);
-        assert!(before.members().iter().all(|member| after.member(member.id).is_none()));
+        assert!(before.members.iter().all(|member| after.member(member.id).is_none()));
     }
 }

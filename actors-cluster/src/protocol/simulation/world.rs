@@ -152,7 +152,7 @@ impl World {
 
     pub(super) fn stored_view(&self) -> View {
         let view = self.backend.view.as_ref();
-        view.map_or_else(View::empty, |(tag, bytes)| View::decode(*tag, bytes).unwrap())
+        view.map_or_else(View::default, |(tag, bytes)| View::decode(*tag, bytes).unwrap())
     }
 
     pub(super) fn run_for(&mut self, span: Duration) -> Result<(), String> {
