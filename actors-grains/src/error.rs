@@ -1,4 +1,4 @@
-//! The shape that the errors of a store, a silo and a membership backend share.
+//! The errors that several layers give, and the shape of the public error types.
 
 use actors_core::{
     __private::host::{BoxError, CallError},
@@ -41,27 +41,37 @@ macro_rules! __opaque_error {
     };
 }
 
-/// The fault of a call to a silo that has shut down or is doing so.
+/// A call came to a silo that has shut down, or is doing so.
 pub(crate) fn silo_stopped() -> CallError {
     CallError::not_run(ErrorKind::Stopped).because("the silo has shut down")
 }
 
-/// The fault of a change that was on its way to the store when the silo ended.
+/// A change was on its way to the store when the silo ended.
 pub(crate) fn store_cut_off() -> CallError {
     CallError::maybe_run(ErrorKind::Stopped).because("the silo shut down before the store answered")
 }
 
-/// The fault of a call that was on a silo when that lost its place in the cluster.
+/// A call was on a silo when the cluster evicted that silo.
 pub(crate) fn evicted() -> CallError {
     CallError::not_run(ErrorKind::Unreachable)
         .because("its silo is no longer a member of the cluster")
 }
 
-/// The fault of a call that changed nothing, or that was not a handler's.
-pub(crate) fn storage_error(error: impl Into<BoxError>) -> CallError {
-    CallError::not_run(ErrorKind::Storage).because(error)
+/// A call that may not follow its grain to another silo came too late.
+pub(crate) fn left_this_silo() -> CallError {
+    CallError::not_run(ErrorKind::Unreachable).because("the grain has left this silo")
 }
 
-pub(crate) fn unsupported(cause: String) -> CallError {
+/// A turn or a reply outlived its incarnation.
+pub(crate) fn activation_ended() -> CallError {
+    CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")
+}
+
+/// The store failed in a call that changed nothing, or that was not a handler's.
+pub(crate) fn storage_error(cause: impl Into<BoxError>) -> CallError {
+    CallError::not_run(ErrorKind::Storage).because(cause)
+}
+
+pub(crate) fn unsupported(cause: impl Into<BoxError>) -> CallError {
     CallError::not_run(ErrorKind::Unsupported).because(cause)
 }

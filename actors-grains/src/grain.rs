@@ -142,6 +142,29 @@ impl GrainSettings {
     };
 }
 
+/// What code that is not generic needs to know of a grain type.
+#[derive(Clone, Copy)]
+pub(crate) struct GrainInfo {
+    /// The name in the store and in the cluster.
+    pub(crate) name: &'static str,
+    /// The name of the Rust type, for errors and metrics.
+    pub(crate) actor: &'static str,
+    pub(crate) has_state: bool,
+    pub(crate) has_reminders: bool,
+    /// Other silos cannot call it.
+    pub(crate) is_local: bool,
+    /// An encoded key as text.
+    pub(crate) name_of: fn(&[u8]) -> Option<String>,
+}
+
+impl GrainInfo {
+    pub(crate) const fn of<G: Grain>() -> Self {
+        let GrainSettings { name, has_state, .. } = G::__GRAIN;
+        let (has_reminders, is_local) = (G::ON_REMINDER.is_some(), G::__WIRE.is_none());
+        Self { name, actor: G::__NAME, has_state, has_reminders, is_local, name_of: name_of::<G> }
+    }
+}
+
 /// When state is written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Durability {

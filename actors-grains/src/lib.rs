@@ -6,7 +6,7 @@
 //! Start with [`Silo`], [`Grain`](macro@Grain), [`Stored`] and [`GrainContext`].
 
 mod codec;
-mod drain;
+
 mod error;
 #[cfg(fuzzing)]
 #[doc(hidden)]
@@ -17,6 +17,7 @@ mod persistence;
 mod reminders;
 mod remote;
 mod runtime;
+mod shutdown;
 mod silo;
 pub mod store;
 mod sys;
@@ -72,9 +73,9 @@ pub mod __private {
         permit::{Lease, Permit},
         persistence::{Downgrade, Stored},
         remote::{ClusterBackend, Op, RemoteCall, RemoteRequest, RemoteRouter},
-        runtime::{Served, shard_of},
+        runtime::Served,
         silo::{Marker, WeakSilo, backend_of},
-        sys::{first_to_succeed, lookup_address, run_blocking},
+        sys::{first_to_succeed, lookup_address, run_blocking, shard_of},
     };
 
     #[cfg(feature = "_tls")]

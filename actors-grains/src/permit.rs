@@ -1,24 +1,43 @@
-//! The right to serve: a silo's, for a time, and an activation's, for its key.
+//! A clustered silo's right to serve: a permit for the silo, and a lease for each key.
+//!
+//! # Protocol
+//!
+//! A *permit* is a silo's time-limited membership of its cluster. A *lease* is the directory's word that
+//! one key belongs to this silo, and is good only while the permit is. The cluster grants both. It gives
+//! a key to another silo only after the lease is dropped or the permit has run out.
+//!
+//! | State | Set by | Turns, writes and replies |
+//! |---|---|---|
+//! | holds | the cluster, with [`Permit::extend`] | go ahead |
+//! | lapsed | the clock | wait, through [`Permit::defer`] |
+//! | revoked, which is final | the cluster, with [`Permit::revoke`] | fail as evicted |
+//!
+//! Each use compares the permit with the clock, because a timer would be late after the process was
+//! paused. A write that passes this check and is then delayed is fenced by its record's revision.
+//!
+//! No wake-up is lost. `defer` checks the state under the lock of the waiting list, and the cluster
+//! changes the state before [`Permit::resume`] takes that list. So a waiter sees the change or is found.
 
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
-    },
-    time::Instant,
-};
+use std::{fmt, sync::Arc, time::Instant};
 
-use actors_core::__private::host::{Mutex, ReplyTo};
+use actors_core::__private::host::ReplyTo;
 use tokio::sync::oneshot;
 
-use crate::error::evicted;
+use crate::{
+    error::evicted,
+    sys::{
+        clock,
+        sync::{
+            Mutex,
+            atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+        },
+    },
+};
 
-/// Is told whether the permit came back.
+/// Work that waits for the permit. It is told whether the permit holds again.
 type Deferred = Box<dyn FnOnce(bool) + Send>;
 
-/// Until when a silo may serve under one id. It is checked against the clock at each use, since a
-/// timer would be late after the process was paused.
+/// Until when a silo may serve under one membership id.
 pub struct Permit {
     origin: Instant,
     /// Nanoseconds after `origin`.
@@ -28,16 +47,19 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// One that does not hold yet.
+    /// A permit that does not hold yet.
     pub fn new() -> Arc<Self> {
         let (until, is_revoked, deferred) = Default::default();
-        Arc::new(Self { origin: Instant::now(), until, is_revoked, deferred })
+        Arc::new(Self { origin: clock::real_now(), until, is_revoked, deferred })
     }
 
-    /// Call [`Self::resume`] afterwards.
+    fn nanos_to(&self, instant: Instant) -> u64 {
+        instant.saturating_duration_since(self.origin).as_nanos() as u64
+    }
+
+    /// Lets it hold until then. Call [`Self::resume`] afterwards.
     pub fn extend(&self, until: Instant) {
-        self.until
-            .fetch_max(until.saturating_duration_since(self.origin).as_nanos() as u64, SeqCst);
+        self.until.fetch_max(self.nanos_to(until), SeqCst);
     }
 
     /// Ends it for good. Call [`Self::resume`] afterwards.
@@ -45,16 +67,18 @@ impl Permit {
         self.is_revoked.store(true, SeqCst);
     }
 
-    /// Goes on with what has waited, which may run users' code.
+    /// Runs the work that has waited, which may run users' code.
     pub fn resume(self: &Arc<Self>) {
         let deferred = std::mem::take(&mut *self.deferred.lock());
-        deferred.into_iter().for_each(|then| self.defer(then));
+        for work in deferred {
+            self.defer(work);
+        }
     }
 
     /// Whether the silo may start a turn, write or reply at this moment.
     #[inline]
     pub fn holds(&self) -> bool {
-        !self.is_revoked() && (self.origin.elapsed().as_nanos() as u64) < self.until.load(SeqCst)
+        !self.is_revoked() && self.nanos_to(clock::real_now()) < self.until.load(SeqCst)
     }
 
     /// Whether it has ended for good.
@@ -63,15 +87,15 @@ impl Permit {
         self.is_revoked.load(SeqCst)
     }
 
-    /// Runs `then` once the permit holds or is revoked, which may be now.
-    pub(crate) fn defer(&self, then: Deferred) {
+    /// Runs `work` once the permit holds or is revoked, which may be now.
+    pub(crate) fn defer(&self, work: Deferred) {
         let mut deferred = self.deferred.lock();
         let holds = self.holds();
         if !holds && !self.is_revoked() {
-            return deferred.push(then);
+            return deferred.push(work);
         }
         drop(deferred);
-        then(holds);
+        work(holds);
     }
 
     /// Gives true once the permit holds, and false once it is revoked.
@@ -81,16 +105,11 @@ impl Permit {
         outcome
     }
 
-    /// Lets the asker have an answer, once the permit, if there is one, holds.
+    /// Releases a reply once the permit holds. Outside a cluster there is no permit to wait for.
     #[inline]
     pub(crate) fn release(permit: Option<&Arc<Self>>, reply: ReplyTo) {
-        match permit.filter(|permit| !permit.holds()) {
-            None => reply.release(),
-            Some(permit) => permit.defer(Box::new(|holds| match holds {
-                true => reply.release(),
-                false => reply.fail(evicted()),
-            })),
-        }
+        let Some(lapsed) = permit.filter(|permit| !permit.holds()) else { return reply.release() };
+        lapsed.defer(Box::new(|holds| if holds { reply.release() } else { reply.fail(evicted()) }));
     }
 }
 
@@ -115,7 +134,9 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.give_up.take().into_iter().for_each(|give_up| give_up());
+        if let Some(give_up) = self.give_up.take() {
+            give_up();
+        }
     }
 }
 

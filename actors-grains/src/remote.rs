@@ -1,7 +1,8 @@
-//! The seam between a silo and the cluster that it may belong to.
+//! What a silo needs from the cluster that it may belong to. `actors-cluster` implements these traits.
 //!
-//! The silo turns calls into bytes and back, and runs a grain only under a [`Lease`] and a
-//! [`Permit`]. The cluster moves the bytes, and hands out those two.
+//! The silo turns calls into bytes and back, and runs a grain only under a lease and a permit (`permit.rs`).
+//! The cluster moves the bytes, and grants those two. `call.rs` has the protocol of a remote call, and
+//! `silo/weak.rs` has what the cluster may ask of a silo in turn.
 
 mod call;
 mod request;
@@ -19,23 +20,23 @@ pub use self::{call::RemoteCall, request::RemoteRequest};
 pub trait ClusterBackend: Any + Send + Sync {
     /// Resolves once the silo is a member.
     fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>>;
-    /// The way to grains of this type.
+    /// The router for grains of this type.
     fn routes(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter>;
     /// The grain types and the partitions whose reminders this silo schedules.
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>);
-    /// Tells the scheduler of this partition that a reminder is due before its next look.
+    /// Tells the scheduler of this partition that a reminder is due before its next scan.
     fn announce_reminder(&self, partition: u16);
     /// Lets no more grains be placed here.
     fn leave(self: Arc<Self>) -> BoxFuture<'static, ()>;
     /// Resolves once no call from this silo is under way.
     fn calls_ended(self: Arc<Self>) -> BoxFuture<'static, ()>;
-    /// Leaves the view. No activation may be serving.
+    /// Leaves the cluster's membership. No activation may be serving.
     fn quit(self: Arc<Self>) -> BoxFuture<'static, ()>;
     /// Ends every task and connection, and fails what waits.
     fn close(&self);
 }
 
-/// The way to the grains of one type.
+/// Takes calls to the grains of one type, on whichever silo they are.
 pub trait RemoteRouter: Send + Sync {
     /// Whether every earlier call to `key` has reached a mailbox here, or has ended.
     fn is_drained(&self, key: &[u8]) -> bool;

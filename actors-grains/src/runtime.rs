@@ -1,4 +1,15 @@
-//! The grains that are in a silo's memory, and how a call finds one.
+//! The grains that are in a silo's memory, and how a call reaches one.
+//!
+//! A call takes this path:
+//!
+//! 1. `catalog.rs` finds the [`GrainType`] when the handle is made.
+//! 2. `route.rs` stands behind the handle, and sends each call here or to another silo.
+//! 3. `grain_type.rs` finds the key's activation in its table, or makes one.
+//! 4. `activation/lifecycle.rs` loads the state and runs the turns, with `activation/turn_hooks.rs`.
+//! 5. `activation.rs` hands the reply to the commit pipeline.
+//!
+//! A call from another silo enters through `serve.rs`, in place of step 2. These parts name each other by
+//! nature: an activation has a handle to itself, and a handle can activate.
 
 mod activation;
 mod catalog;
@@ -10,8 +21,8 @@ mod silo_shared;
 mod sweeper;
 
 pub(crate) use self::{
-    catalog::{AnyGrainType, Catalog, SiloOwner},
+    catalog::{AnyGrainType, Catalog},
     grain_type::{GrainType, PassivationLimits},
-    silo_shared::{Phase, SiloShared},
+    silo_shared::{SiloOwner, SiloShared},
 };
-pub use self::{context::GrainContext, grain_type::shard_of, serve::Served};
+pub use self::{context::GrainContext, serve::Served};

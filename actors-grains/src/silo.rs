@@ -4,7 +4,7 @@ mod builder;
 mod error;
 mod keys;
 mod marker;
-mod shutdown;
+mod shutdown_task;
 mod step_down;
 mod weak;
 
@@ -25,6 +25,7 @@ use crate::{
     grain::{decode_key, encode_key, name_of, restore},
     remote::ClusterBackend,
     runtime::{SiloOwner, route},
+    store::GrainId,
 };
 
 /// Runs grains. Clones are cheap and share one silo.
@@ -81,17 +82,13 @@ impl Silo {
 
     /// The keys of this type that have stored state, a page at a time.
     pub fn keys<G: Grain>(&self) -> Keys<G> {
-        Keys::new(Arc::clone(&self.0.silo))
+        Keys::new(Arc::clone(&self.0.catalog.silo))
     }
 
     /// The keys of this type that are in this silo's memory, in no order.
     pub fn active<G: Grain>(&self) -> Vec<G::Key> {
-        let keys = self
-            .0
-            .catalog
-            .get::<G>()
-            .map(|grain_type| grain_type.active_keys())
-            .unwrap_or_default();
+        let Ok(grain_type) = self.0.catalog.get::<G>() else { return Vec::new() };
+        let keys = grain_type.active_keys();
         keys.iter().filter_map(|key| decode_key::<G>(key).ok()).collect()
     }
 
@@ -109,10 +106,10 @@ impl Silo {
         &self,
         key: impl IntoKey<G::Key>,
     ) -> impl Future<Output = Result<Option<G::State>, AskError>> + Send + 'static {
-        let (silo, key) = (Arc::clone(&self.0.silo), encode_key(&key));
+        let (silo, key) = (Arc::clone(&self.0.catalog.silo), encode_key(&key));
         async move {
             let peek = async {
-                let grain = &crate::store::GrainId::new(G::__GRAIN.name, key.clone()?);
+                let grain = &GrainId::new(G::__GRAIN.name, key.clone()?);
                 let record = silo.storage()?.call(|store| async move { store.read(grain).await });
                 record.await.map_err(storage_error)?.as_ref().map(restore::<G>).transpose()
             };
@@ -138,25 +135,28 @@ impl Silo {
     ///
     /// The shutdown goes on if the future is dropped.
     pub fn shutdown(&self) -> impl Future<Output = Result<(), SiloError>> + Send + 'static + use<> {
-        let silo = Arc::clone(&self.0.silo);
-        silo.request_shutdown();
+        let silo = Arc::clone(&self.0.catalog.silo);
+        silo.shutdown.request();
         async move {
-            silo.ended.cancelled().await;
-            let cut_short = || Err("the silo's runtime shut down before it did".to_owned());
-            silo.outcome.get().cloned().unwrap_or_else(cut_short).map_err(SiloError::new)
+            silo.shutdown.ended.cancelled().await;
+            match silo.shutdown.problems.get() {
+                Some(problems) if problems.is_empty() => Ok(()),
+                Some(problems) => Err(SiloError::new(problems.join("; "))),
+                None => Err(SiloError::new("the silo's runtime shut down before it did")),
+            }
         }
     }
 }
 
 /// The silo's part in its cluster, if it is in one.
 pub fn backend_of(silo: &Silo) -> Option<&dyn ClusterBackend> {
-    silo.0.silo.cluster.get().map(|cluster| &**cluster)
+    silo.0.catalog.silo.cluster.get().map(|cluster| &**cluster)
 }
 
 impl fmt::Debug for Silo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let grains: Vec<_> = self.0.catalog.iter().map(|grain_type| grain_type.name()).collect();
-        let active = self.0.silo.live();
+        let grains: Vec<_> = self.0.catalog.iter().map(|hosted| hosted.info().name).collect();
+        let active = self.0.catalog.silo.shutdown.activations();
         f.debug_struct("Silo").field("grains", &grains).field("active", &active).finish()
     }
 }

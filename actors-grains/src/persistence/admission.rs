@@ -1,7 +1,7 @@
-//! Refusing asks that the store could not load or commit in time.
+//! Load shedding: refuses at once an ask that the store could not load or commit before its timeout.
 //!
-//! Loads and commits are two queues. An ask that needs both is also behind the commits that the loads
-//! ahead of it will cause, so for such asks the two are watched as one.
+//! Loads and commits are two queues. An ask that needs both also waits behind the commits that the loads
+//! ahead of it will cause, so for such asks the two count as one queue.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -34,7 +34,7 @@ pub(crate) struct Rows {
 
 #[derive(Default)]
 struct QueueShedder {
-    /// How many rows must have been queued before an ask looks again.
+    /// How many rows must have been queued before the shedder is asked again.
     next_check: AtomicU64,
     shedder: Mutex<Shedder>,
 }
@@ -88,21 +88,20 @@ impl Admission {
         commits: bool,
         ask: impl Fn() -> Option<IncomingAsk>,
     ) -> Result<(), (Overloaded, &'static str)> {
+        let state_of = |rows: &Rows| rows.state(&self.abandoned);
         let of_writes = match (loads, commits) {
             (true, true) => self.of_both.admit(&self.loads, &ask, || self.state_of_both()),
-            (false, true) => {
-                self.of_commits.admit(&self.commits, &ask, || self.commits.state(&self.abandoned))
-            }
+            (false, true) => self.of_commits.admit(&self.commits, &ask, || state_of(&self.commits)),
             (_, false) => Ok(()),
         };
         if loads {
-            let admitted =
-                self.of_loads.admit(&self.loads, &ask, || self.loads.state(&self.abandoned));
+            let admitted = self.of_loads.admit(&self.loads, &ask, || state_of(&self.loads));
             admitted.map_err(|overloaded| (overloaded, "the store's loads"))?;
         }
         of_writes.map_err(|overloaded| (overloaded, "the store's writes"))
     }
 
+    /// The commit queue, with the commits that the waiting loads are expected to add.
     fn state_of_both(&self) -> QueueState {
         let mut samples = self.samples.lock();
         let (loads, mut commits) =

@@ -1,17 +1,20 @@
-//! How much work waits for the store, which is what holds senders back when it is slow.
+//! Backpressure: counts the work that waits for the store, and holds senders back when there is much.
 
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use actors_core::__private::host::{PendingSend, SendMode};
+use actors_core::{
+    __private::host::{CallError, PendingSend, SendMode},
+    ErrorKind,
+};
 use tokio::sync::Notify;
 
 /// From this many on, a tell waits until the store has caught up.
 const THROTTLED: usize = 4096;
 /// From this many on, no further grain is activated.
-pub(crate) const FULL_BACKLOG: usize = 262_144;
+const FULL: usize = 262_144;
 
 /// Counts the activations that are loading, and the writes that are not committed.
 #[derive(Default)]
@@ -20,7 +23,7 @@ pub(crate) struct Backlog {
     shortened: Notify,
 }
 
-/// Counts until it is dropped.
+/// One load or write, which is counted until this is dropped.
 pub(crate) struct BacklogEntry(Arc<Backlog>);
 
 impl Backlog {
@@ -40,14 +43,24 @@ impl Backlog {
         self: &Arc<Self>,
         send_mode: SendMode<'_>,
     ) -> Result<(), Box<PendingSend>> {
-        match matches!(send_mode, SendMode::Tell(_)) && self.is_long() {
-            true => Err(PendingSend::throttled(Box::pin(Arc::clone(self).shortened()))),
-            false => Ok(()),
+        if matches!(send_mode, SendMode::Tell(_)) && self.is_long() {
+            return Err(PendingSend::throttled(Box::pin(Arc::clone(self).shortened())));
+        }
+        Ok(())
+    }
+
+    /// Refuses a new activation if the backlog is full.
+    pub(crate) fn admit(&self) -> Result<(), CallError> {
+        let cause = || format!("{FULL} loads and writes wait for the store");
+        if self.is_full() {
+            Err(CallError::not_run(ErrorKind::Full).because(cause()))
+        } else {
+            Ok(())
         }
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.count.load(SeqCst) >= FULL_BACKLOG
+    fn is_full(&self) -> bool {
+        self.count.load(SeqCst) >= FULL
     }
 
     async fn shortened(self: Arc<Self>) {

@@ -1,15 +1,19 @@
-//! Which turns made the changes that are only in memory, and whether a failing one is among them.
+//! Which turns made the changes that are only in memory, and whether a failing turn is among them.
+//!
+//! When a turn fails, the dirty state is still staged if that turn did not change it. Otherwise it may be
+//! half changed, and all of it is undone. A reentrant turn counts as one turn for each *step*: the code
+//! from one await to the next.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// Only the code that has the state writes it.
+/// Only the code that has the state writes these, so they need no ordering.
 #[derive(Default)]
 pub(crate) struct DirtyTurns {
     /// The present turn has made a change.
     turn_made_change: AtomicBool,
     /// The present turn has called `cx.fail()`.
     turn_has_failed: AtomicBool,
-    /// An earlier turn did both.
+    /// An earlier turn both made a change and failed.
     has_failed_change: AtomicBool,
     /// The earlier turns that made a change.
     turns: AtomicU64,
@@ -23,7 +27,7 @@ impl DirtyTurns {
     }
 
     #[inline]
-    pub(super) fn mark_dirty(&self) {
+    pub(super) fn note_change(&self) {
         self.turn_made_change.store(true, Relaxed);
     }
 
@@ -54,7 +58,7 @@ impl DirtyTurns {
         turns
     }
 
-    /// The changes are sealed or lost. Says how many turns that have ended made them.
+    /// The changes have been staged or lost. Says how many ended turns made them.
     pub(super) fn take_turns(&self) -> u64 {
         self.turns.swap(0, Relaxed)
     }

@@ -9,6 +9,7 @@ use crate::store::GrainId;
 #[derive(Clone)]
 pub(crate) struct Identity {
     pub(crate) id: GrainId,
+    /// The name of the Rust type.
     pub(crate) actor: &'static str,
     /// The key as text.
     pub(crate) name: Arc<str>,

@@ -1,107 +1,164 @@
-//! One activation's way to the store, and the answers that wait on it.
+//! One activation's commits, and the replies that are held until those are durable.
 //!
-//! A change is *dirty* while it is only in memory, *sealed* once it is encoded, and *writing* once a
-//! batch has taken it. An answer waits at the latest of these stages that it may have seen. One write
-//! is under way at a time, and a newer sealed state replaces one that no batch has taken yet.
+//! # Protocol
+//!
+//! A caller must never learn of a change that a crash could still undo. So a reply is *held* until the
+//! state that its turn saw is committed. The grain does not wait, and goes on to its next turn.
+//!
+//! A change moves through these stages. Each has a list of held replies, which moves with it.
+//!
+//! | Stage | The change is | Entered by | On |
+//! |---|---|---|---|
+//! | dirty | only in memory | `mark_dirty` | the turn that changes the `Stored` |
+//! | staged | encoded, and queued for a batch | `stage` | the activation's task |
+//! | writing | at the store | `begin_write` | the batch's task |
+//! | committed | durable, so its replies are released | `end_write` | the batch's task |
+//!
+//! [`CommitPipeline::release`] adds a reply to the newest stage that it may have seen. If no change is
+//! on its way, it releases the reply at once. One write is under way at a time. A newer staged state
+//! replaces one that no batch has taken yet, and takes over its replies.
+//!
+//! A failed write fails the replies of every stage, and all later ones, until `open` starts the next
+//! incarnation from the stored record. A failed turn fails only the replies of the dirty stage (`undo`).
+//!
+//! # Why nothing is lost
+//!
+//! - One lock guards the stages. A reply is in one list, and whoever takes the list ends the reply.
+//! - A staged state always has a batch coming. `stage` queues the pipeline if it was idle, and otherwise
+//!   `end_write` does. Both decide under the lock, so exactly one of them does.
+//! - `open` stores the task's waker before any write. The end of each write wakes it, as does a failure.
+//! - `flags` lets a reply skip the lock. `UNCOMMITTED` changes only under the lock, and replaces `DIRTY`
+//!   in one store, so the flags are never empty while a change is on its way.
+//!
+//! `models.rs` checks these races. Next, `runtime/activation/turn_hooks.rs` decides when to stage, and
+//! `storage.rs` makes the writes.
 
 use std::{
     mem::take,
-    sync::{
-        Arc,
-        atomic::{
-            AtomicU8, AtomicU64, AtomicUsize,
-            Ordering::{Relaxed, SeqCst},
-        },
-    },
+    sync::Arc,
     task::{Poll, Waker},
 };
 
 use actors_core::{
     __private::{
-        host::{BoxError, CallError, Mutex, ReplyTo, StateSeen},
-        telemetry::{Count, Measure, count, count_many, log_limited, measure},
+        host::{BoxError, CallError, ReplyTo, StateSeen},
+        telemetry::{Count, Measure, count, count_many, measure},
     },
-    AskError, ErrorKind,
+    ErrorKind,
 };
 
-use super::{
-    dirty_turns::DirtyTurns,
-    identity::Identity,
-    storage::{Storage, new_revision},
-};
+use super::{dirty_turns::DirtyTurns, identity::Identity, storage::Storage};
 use crate::{
     StoreError,
-    error::evicted,
+    error::{activation_ended, evicted},
     permit::Permit,
     store::{Record, Write},
+    sys::{
+        log_grain, random,
+        sync::{
+            Mutex,
+            atomic::{
+                AtomicU8, AtomicU64, AtomicUsize,
+                Ordering::{Relaxed, SeqCst},
+            },
+        },
+    },
 };
 
+/// The state in memory has changed since it was last staged.
 const DIRTY: u8 = 1;
-/// Something is sealed or writing, or has failed.
+/// Something is staged or writing, or has failed.
 const UNCOMMITTED: u8 = 2;
-/// Below this many bytes, a state is cheap to seal.
+/// Below this many bytes, a state is cheap to stage.
 const LARGE_STATE: usize = 16 << 10;
 
-/// A state's version and bytes, or `None` for its deletion.
-type Encoded = Option<(u32, Arc<[u8]>)>;
-
-type Verify = fn(&[u8]) -> Result<(), BoxError>;
+/// A state's version and bytes.
+type Encoded = (u32, Arc<[u8]>);
 
 /// Gives `write_version` and an encoded state's bytes in it, or says why it cannot hold the state.
 pub type Downgrade = fn(&[u8]) -> Result<(u32, Arc<[u8]>), BoxError>;
 
+/// Checks that an encoded state would load again.
+type Verify = fn(&[u8]) -> Result<(), BoxError>;
+
 /// How the state of one grain type is written: the settings of its `#[state(..)]`.
 pub(crate) struct StateFormat {
     pub(crate) version: u32,
-    /// Checks that the encoded state would load again.
     pub(crate) verify: Option<Verify>,
     pub(crate) downgrade: Option<Downgrade>,
 }
 
 pub(crate) struct CommitPipeline {
-    identity: Identity,
+    pub(crate) identity: Identity,
     format: &'static StateFormat,
-    storage: Arc<Storage>,
+    pub(crate) storage: Arc<Storage>,
     permit: Option<Arc<Permit>>,
-    /// Spares a grain that is only read the lock.
     flags: AtomicU8,
     pub(crate) dirty_turns: DirtyTurns,
     last_size: AtomicUsize,
     /// One more than the handler of the exclusive async turn that is running, or zero.
     running: AtomicUsize,
-    /// Counts the states that have been loaded or ended.
+    /// Changes when an incarnation begins or ends, which cuts off whatever outlives one.
     epoch: AtomicU64,
-    inner: Mutex<Inner>,
+    stages: Mutex<Stages>,
 }
 
 #[derive(Default)]
-struct Inner {
+struct Stages {
+    /// That of the stored record, which the next write must find there.
     revision: Option<i64>,
-    on_dirty: Vec<ReplyTo>,
+    /// The replies that saw dirty changes.
+    dirty: Vec<ReplyTo>,
     /// The handler that gave all of those, unless an actor's turn waits for one.
     dirty_handler: Option<usize>,
-    staged: Option<(Encoded, Vec<ReplyTo>)>,
-    writing: Option<Vec<ReplyTo>>,
-    /// The turns whose changes are sealed, and those whose changes are being written.
-    staged_turns: u64,
-    writing_turns: u64,
-    /// Writes that are committed, and whose answers are being let go. The activation outlasts them,
-    /// or its silo could give up its permit first.
+    /// The state to write next, which is `None` to delete the record.
+    staged: Option<(Option<Encoded>, Held)>,
+    writing: Option<Held>,
+    /// Writes that are committed, and whose replies are being released. The activation must outlast
+    /// them, or its silo could give up its permit first.
     releasing: u32,
     failure: Option<CallError>,
     task: Option<Waker>,
-    /// What is dirty will never be sealed.
+    /// The incarnation has ended, so what is dirty will never be staged.
     is_closed: bool,
 }
 
-/// A journal at one moment.
-#[derive(Clone, Copy, Default)]
+/// What depends on one write.
+#[derive(Default)]
+struct Held {
+    replies: Vec<ReplyTo>,
+    /// How many turns made its changes.
+    turns: u64,
+}
+
+/// A pipeline at one moment.
+#[derive(Clone, Copy)]
 pub(crate) struct PipelineStatus {
     pub(crate) has_failed: bool,
     pub(crate) is_writing: bool,
+    /// Nothing is staged or writing.
     pub(crate) is_committed: bool,
+    /// How many replies are held, and how many of those at the dirty stage.
     pub(crate) held: usize,
     pub(crate) held_on_dirty: usize,
+}
+
+impl Stages {
+    fn is_committed(&self) -> bool {
+        self.staged.is_none() && self.writing.is_none()
+    }
+
+    /// The replies that wait for the newest change that a turn has seen, if that is not committed.
+    fn newest(&mut self, saw_dirty: bool) -> Option<&mut Vec<ReplyTo>> {
+        let write = self.staged.as_mut().map(|(_, held)| held).or(self.writing.as_mut());
+        if saw_dirty { Some(&mut self.dirty) } else { write.map(|held| &mut held.replies) }
+    }
+
+    fn wake_task(&self) {
+        if let Some(task) = &self.task {
+            task.wake_by_ref();
+        }
+    }
 }
 
 impl CommitPipeline {
@@ -111,36 +168,32 @@ impl CommitPipeline {
         storage: Arc<Storage>,
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
-        let (flags, dirty_turns, last_size, running, epoch, inner) = Default::default();
-
         Arc::new(Self {
             identity,
             format,
             storage,
             permit,
-            flags,
-            dirty_turns,
-            last_size,
-            running,
-            epoch,
-            inner,
+            flags: AtomicU8::new(0),
+            dirty_turns: DirtyTurns::default(),
+            last_size: AtomicUsize::new(0),
+            running: AtomicUsize::new(0),
+            epoch: AtomicU64::new(0),
+            stages: Mutex::default(),
         })
     }
 
-    pub(crate) fn storage(&self) -> &Storage {
-        &self.storage
-    }
-
-    pub(crate) fn error(&self, action: &'static str, error: CallError) -> AskError {
-        self.identity.error(action, error)
-    }
-
-    /// Starts afresh from a record that has just been claimed. Nothing may be sealed or writing.
+    /// Starts an incarnation from a record that has just been claimed. Nothing may be staged or writing.
     pub(crate) fn open(&self, revision: Option<i64>, task: Waker) {
         self.epoch.fetch_add(1, SeqCst);
-        *self.inner.lock() = Inner { revision, task: Some(task), ..Inner::default() };
+        *self.stages.lock() = Stages { revision, task: Some(task), ..Stages::default() };
         self.flags.store(0, SeqCst);
         self.dirty_turns.clear();
+    }
+
+    /// Ends the incarnation. A `Stored` that outlives it can write nothing, and a late reply fails.
+    pub(crate) fn close(&self) {
+        self.epoch.fetch_add(1, SeqCst);
+        self.stages.lock().is_closed = true;
     }
 
     #[inline]
@@ -150,25 +203,10 @@ impl CommitPipeline {
 
     #[inline]
     pub(crate) fn mark_dirty(&self) {
-        self.dirty_turns.mark_dirty();
+        self.dirty_turns.note_change();
         if !self.is_dirty() {
             self.flags.fetch_or(DIRTY, SeqCst);
         }
-    }
-
-    fn is_large(&self) -> bool {
-        self.last_size.load(Relaxed) >= LARGE_STATE
-    }
-
-    #[inline]
-    pub(crate) fn note_running(&self, handler: Option<usize>) {
-        self.running.store(handler.map_or(0, |handler| handler + 1), Relaxed);
-    }
-
-    /// Whether sealing costs much, and only callers of `handler` that are not actors wait for it.
-    pub(crate) fn is_worth_deferring(&self, handler: usize) -> bool {
-        let Inner { on_dirty, dirty_handler, .. } = &*self.inner.lock();
-        self.is_large() && (on_dirty.is_empty() || *dirty_handler == Some(handler))
     }
 
     #[inline]
@@ -182,33 +220,44 @@ impl CommitPipeline {
         self.flags.load(SeqCst) == 0
     }
 
+    fn is_large(&self) -> bool {
+        self.last_size.load(Relaxed) >= LARGE_STATE
+    }
+
+    #[inline]
+    pub(crate) fn note_running(&self, handler: Option<usize>) {
+        self.running.store(handler.map_or(0, |handler| handler + 1), Relaxed);
+    }
+
+    /// Whether staging costs much, and only callers of `handler` that are not actors wait for it.
+    pub(crate) fn is_worth_deferring(&self, handler: usize) -> bool {
+        let Stages { dirty, dirty_handler, .. } = &*self.stages.lock();
+        self.is_large() && (dirty.is_empty() || *dirty_handler == Some(handler))
+    }
+
     pub(crate) fn status(&self) -> PipelineStatus {
-        let Inner { on_dirty, staged, writing, failure, .. } = &*self.inner.lock();
-        let on_staged = staged.as_ref().map_or(0, |(_, replies)| replies.len());
+        let stages = self.stages.lock();
+        let writes = stages.staged.iter().map(|(_, held)| held).chain(&stages.writing);
         PipelineStatus {
-            has_failed: failure.is_some(),
-            is_writing: writing.is_some(),
-            is_committed: staged.is_none() && writing.is_none(),
-            held: on_dirty.len() + on_staged + writing.as_ref().map_or(0, Vec::len),
-            held_on_dirty: on_dirty.len(),
+            has_failed: stages.failure.is_some(),
+            is_writing: stages.writing.is_some(),
+            is_committed: stages.is_committed(),
+            held: stages.dirty.len() + writes.map(|held| held.replies.len()).sum::<usize>(),
+            held_on_dirty: stages.dirty.len(),
         }
     }
 
     pub(crate) fn failure(&self) -> Option<CallError> {
-        self.inner.lock().failure.clone()
+        self.stages.lock().failure.clone()
     }
 
-    /// Ready once nothing is sealed or writing. Only for the activation's own task.
+    /// Ready once every write has ended. It wakes only the task that was given to [`Self::open`].
     pub(crate) fn poll_committed(&self) -> Poll<()> {
-        let Inner { staged, writing, releasing, .. } = &*self.inner.lock();
-        if staged.is_none() && writing.is_none() && *releasing == 0 {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
+        let stages = self.stages.lock();
+        if stages.is_committed() && stages.releasing == 0 { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    /// Releases an answer once what it saw is committed.
+    /// Releases a reply once what it has `seen` is committed, or fails it if that never will be.
     pub(crate) fn release(&self, reply: ReplyTo, seen: StateSeen) {
         let is_stale = || matches!(seen, StateSeen::Epoch(epoch) if epoch != self.epoch());
         if self.is_clean() && !is_stale() {
@@ -216,183 +265,162 @@ impl CommitPipeline {
         }
         let running = self.running.load(Relaxed).checked_sub(1);
         let handler = running.filter(|_| self.is_large() && !reply.is_from_a_turn());
-        let mut inner = self.inner.lock();
+        let mut stages = self.stages.lock();
         let saw_dirty = seen != StateSeen::BeforeTurn && self.is_dirty();
         if saw_dirty {
-            let is_alike = inner.on_dirty.is_empty() || inner.dirty_handler == handler;
-            inner.dirty_handler = handler.filter(|_| is_alike);
+            let is_alike = stages.dirty.is_empty() || stages.dirty_handler == handler;
+            stages.dirty_handler = handler.filter(|_| is_alike);
         }
-        let Inner { on_dirty, staged, writing, failure, is_closed, .. } = &mut *inner;
-        let ended =
-            || CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended");
-        let failure =
-            failure.clone().or_else(|| (is_stale() || (saw_dirty && *is_closed)).then(ended));
-        let held = saw_dirty.then_some(on_dirty);
-        let held = held.or(staged.as_mut().map(|(_, replies)| replies)).or(writing.as_mut());
-        if let Some(held) = held.filter(|_| failure.is_none()) {
+        let is_lost = is_stale() || (saw_dirty && stages.is_closed);
+        let failure = stages.failure.clone().or_else(|| is_lost.then(activation_ended));
+        if let Some(held) = stages.newest(saw_dirty).filter(|_| failure.is_none()) {
             return held.push(reply);
         }
-        drop(inner);
+        drop(stages);
         match failure {
             Some(error) => reply.fail(error),
             None => Permit::release(self.permit.as_ref(), reply),
         }
     }
 
-    /// Takes the dirty state as bytes, or `None` for its deletion.
+    /// Moves the dirty stage on, given the encoded state, or `None` to delete the record.
     pub(crate) fn stage(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
         self.dirty_turns.end_turn();
         let data = match data.and_then(|data| data.map(|data| self.to_store(data)).transpose()) {
             Ok(data) => data,
-            Err(cause) => return self.refuse(&cause),
+            Err(cause) => return self.fail_to_encode(&cause),
         };
-        let mut inner = self.inner.lock();
+        let mut stages = self.stages.lock();
         self.flags.store(UNCOMMITTED, SeqCst);
-        if inner.failure.is_some() {
+        if stages.failure.is_some() {
             return;
         }
-        inner.staged_turns += self.dirty_turns.take_turns();
-        let is_first = inner.staged.is_none() && inner.writing.is_none();
-        let mut replies = inner.staged.take().map(|(_, replies)| replies).unwrap_or_default();
-        replies.append(&mut inner.on_dirty);
-        inner.staged = Some((data, replies));
-        drop(inner);
-        if is_first {
-            self.storage.commit(Arc::clone(self));
+        let was_idle = stages.is_committed();
+        let (_replaced, mut held) = stages.staged.take().unwrap_or_default();
+        held.replies.append(&mut stages.dirty);
+        held.turns += self.dirty_turns.take_turns();
+        stages.staged = Some((data, held));
+        drop(stages);
+        if was_idle {
+            self.storage.queue_commit(Arc::clone(self));
         }
     }
 
     /// The version and bytes to write for an encoded state.
-    fn to_store(&self, data: Vec<u8>) -> Result<(u32, Arc<[u8]>), BoxError> {
+    fn to_store(&self, data: Vec<u8>) -> Result<Encoded, BoxError> {
+        let StateFormat { version, verify, downgrade } = *self.format;
+        let Identity { id, name, actor } = &self.identity;
         self.last_size.store(data.len(), Relaxed);
-        measure(Measure::StateSize, self.identity.actor, "", data.len() as f64);
-        let downgrade_error =
-            match self.format.downgrade.map(|downgrade| downgrade(&data)).transpose() {
-                Ok(Some(older)) => return Ok(older),
-                other => other.err(),
-            };
-        self.format.verify.map_or(Ok(()), |verify| verify(&data))?;
-        if let Some(why) = downgrade_error {
-            let Identity { id, name, .. } = &self.identity;
-            let (grain, key, version, why) =
-                (id.kind(), &**name, self.format.version, why.to_string());
-            log_limited!(
-                warn,
-                "actors_grains",
-                grain,
-                grain,
-                key,
-                version,
-                why,
-                "state not downgraded"
-            );
+        measure(Measure::StateSize, actor, "", data.len() as f64);
+        let downgrade_error = match downgrade.map(|downgrade| downgrade(&data)).transpose() {
+            Ok(Some(older)) => return Ok(older),
+            other => other.err(),
+        };
+        verify.map_or(Ok(()), |verify| verify(&data))?;
+        if let Some(why) = downgrade_error.map(|error| error.to_string()) {
+            log_grain!(warn, id.kind(), &**name, version, why, "state not downgraded");
         }
-        Ok((self.format.version, data.into()))
+        Ok((version, data.into()))
     }
 
-    /// The dirty state cannot be encoded or read back. What was sealed before it is still written.
-    fn refuse(&self, cause: &BoxError) {
+    /// The dirty state cannot be encoded or read back. What was staged before it is still written.
+    fn fail_to_encode(&self, cause: &BoxError) {
         let cause = format!("nothing was stored of the latest changes to its state: {cause}");
-        let error = self.log(ErrorKind::Codec, cause.into());
+        let error = self.report(ErrorKind::Codec, cause.into());
         self.undo(&error);
-        let mut inner = self.inner.lock();
+        let mut stages = self.stages.lock();
         self.flags.store(UNCOMMITTED, SeqCst);
-        inner.failure.get_or_insert(error);
-        inner.task.iter().for_each(Waker::wake_by_ref);
+        stages.failure.get_or_insert(error);
+        stages.wake_task();
     }
 
-    /// Fails the answers that saw changes which will never be sealed.
+    /// Gives up the dirty changes, and fails the replies that saw them.
     pub(crate) fn undo(&self, error: &CallError) {
-        self.count_undone(self.dirty_turns.take_turns(), error);
-        let undone = take(&mut self.inner.lock().on_dirty);
-        undone.into_iter().for_each(|reply| reply.fail(error.clone()));
+        let replies = take(&mut self.stages.lock().dirty);
+        self.fail_held(Held { replies, turns: self.dirty_turns.take_turns() }, error);
     }
 
-    /// Cuts off any value or reply that outlives the state.
-    pub(crate) fn close(&self) {
-        self.epoch.fetch_add(1, SeqCst);
-        self.inner.lock().is_closed = true;
-    }
-
-    /// Gives up everything that is not committed.
+    /// Gives up everything that is not committed, and fails every reply from now on.
     pub(crate) fn fail(&self, error: CallError) {
-        let mut inner = self.inner.lock();
+        let mut stages = self.stages.lock();
         self.flags.fetch_or(UNCOMMITTED, SeqCst);
-        inner.failure.get_or_insert_with(|| error.clone());
-        let (writing, staged) = (inner.writing.take(), inner.staged.take().map(|staged| staged.1));
-        let (on_dirty, task) = (take(&mut inner.on_dirty), inner.task.clone());
-        let turns = take(&mut inner.staged_turns) + take(&mut inner.writing_turns);
-        drop(inner);
-        self.count_undone(turns, &error);
-        let held = writing.into_iter().chain(staged).flatten().chain(on_dirty);
-        held.for_each(|reply| reply.fail(error.clone()));
-        task.into_iter().for_each(Waker::wake);
+        stages.failure.get_or_insert_with(|| error.clone());
+        let mut lost = stages.writing.take().unwrap_or_default();
+        let (_, staged) = stages.staged.take().unwrap_or_default();
+        lost.turns += staged.turns;
+        lost.replies.extend(staged.replies.into_iter().chain(take(&mut stages.dirty)));
+        drop(stages);
+        self.fail_held(lost, &error);
+        self.stages.lock().wake_task();
     }
 
-    /// Hands the sealed state to a batch.
+    fn fail_held(&self, Held { replies, turns }: Held, error: &CallError) {
+        // A tell has no caller to hear that its turn's changes are gone, so they are logged.
+        if turns > 0 {
+            let (Identity { id, name, actor }, why) = (&self.identity, error.to_string());
+            count_many(Count::UndoneTurn, actor, "", turns);
+            log_grain!(warn, id.kind(), &**name, turns, why, "turns undone");
+        }
+        for reply in replies {
+            reply.fail(error.clone());
+        }
+    }
+
+    /// Hands the staged state to a batch. Without a permit, it joins a later batch instead.
     pub(crate) fn begin_write(self: &Arc<Self>) -> Option<Write> {
-        if let Some(permit) = self.permit.as_ref().filter(|permit| !permit.holds()) {
+        if let Some(lapsed) = self.permit.as_ref().filter(|permit| !permit.holds()) {
             let this = Arc::clone(self);
-            permit.defer(Box::new(move |holds| match holds {
-                true => this.storage.commit(Arc::clone(&this)),
-                false => this.fail(evicted().after_start()),
+            lapsed.defer(Box::new(move |holds| {
+                if holds {
+                    this.storage.queue_commit(Arc::clone(&this));
+                } else {
+                    this.fail(evicted().after_start());
+                }
             }));
             return None;
         }
-        let mut inner = self.inner.lock();
-        let (data, replies) = inner.staged.take()?;
-        (inner.writing, inner.writing_turns) = (Some(replies), take(&mut inner.staged_turns));
-        let record = data.map(|(version, data)| Record::new(new_revision(), version, data));
-        Some(Write::new(self.identity.id.clone(), inner.revision, record))
+        let mut stages = self.stages.lock();
+        let (data, held) = stages.staged.take()?;
+        stages.writing = Some(held);
+        let record = data.map(|(version, data)| Record::new(random::new_revision(), version, data));
+        Some(Write::new(self.identity.id.clone(), stages.revision, record))
     }
 
+    /// Takes the store's word on whether it `made` the write, and releases or fails its replies.
     pub(crate) fn end_write(self: &Arc<Self>, write: &Write, made: Result<bool, StoreError>) {
-        match made {
-            Ok(true) => {}
-            Ok(false) => {
-                return self.fail(
-                    self.log(ErrorKind::Storage, "another writer has changed its record".into()),
-                );
-            }
-            Err(error) => return self.fail(self.log(ErrorKind::Storage, error.into())),
+        if !matches!(made, Ok(true)) {
+            let conflict = |_| "another writer has changed its record".into();
+            return self
+                .fail(self.report(ErrorKind::Storage, made.map_or_else(Into::into, conflict)));
         }
-        let mut inner = self.inner.lock();
-        inner.revision = write.record().map(Record::revision);
-        let (replies, has_more) = (inner.writing.take(), inner.staged.is_some());
-        if !has_more && inner.failure.is_none() {
+        let mut stages = self.stages.lock();
+        stages.revision = write.record().map(Record::revision);
+        let Held { replies, .. } = stages.writing.take().unwrap_or_default();
+        let has_more = stages.staged.is_some();
+        if !has_more && stages.failure.is_none() {
             self.flags.fetch_and(!UNCOMMITTED, SeqCst);
         }
-        inner.releasing += 1;
-        inner.writing_turns = 0;
-        drop(inner);
-        if replies.iter().flatten().next().is_some_and(ReplyTo::is_abandoned) {
+        stages.releasing += 1;
+        drop(stages);
+        if replies.first().is_some_and(ReplyTo::is_abandoned) {
             self.storage.admission.count_abandoned();
         }
         if has_more {
-            self.storage.commit(Arc::clone(self));
+            self.storage.queue_commit(Arc::clone(self));
         }
-        let permit = self.permit.as_ref();
-        replies.into_iter().flatten().for_each(|reply| Permit::release(permit, reply));
-        let mut inner = self.inner.lock();
-        inner.releasing -= 1;
-        inner.task.iter().for_each(Waker::wake_by_ref);
+        for reply in replies {
+            Permit::release(self.permit.as_ref(), reply);
+        }
+        let mut stages = self.stages.lock();
+        stages.releasing -= 1;
+        stages.wake_task();
     }
 
-    fn log(&self, kind: ErrorKind, cause: BoxError) -> CallError {
+    /// Logs and counts a failed commit, and gives the error for its callers.
+    fn report(&self, kind: ErrorKind, cause: BoxError) -> CallError {
         let Identity { id, name, actor } = &self.identity;
-        let (grain, key, error) = (id.kind(), &**name, cause.to_string());
         count(Count::CommitFailure, actor, "");
-        log_limited!(error, "actors_grains", grain, grain, key, error, "commit failed");
+        log_grain!(error, id.kind(), &**name, error = cause.to_string(), "commit failed");
         CallError::maybe_run(kind).because(cause)
-    }
-
-    /// A tell has no caller to hear that its turn's changes are gone.
-    fn count_undone(&self, turns: u64, why: &CallError) {
-        if turns > 0 {
-            let Identity { id, name, actor } = &self.identity;
-            let (grain, key, why) = (id.kind(), &**name, why.to_string());
-            count_many(Count::UndoneTurn, actor, "", turns);
-            log_limited!(warn, "actors_grains", grain, grain, key, turns, why, "turns undone");
-        }
     }
 }

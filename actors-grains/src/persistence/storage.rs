@@ -1,7 +1,22 @@
-//! The silo's side of its store: loads and commits in batches, under a time limit.
+//! The silo's side of its store: loads and commits in batches, and every call under a time limit.
+//!
+//! # Protocol
+//!
+//! Loads and commits each have a queue. No timer forms a batch: a batch is whatever has queued while the
+//! last was at the store (`batches.rs`). So a quiet silo writes at once, and a busy one shares one
+//! transaction among many grains.
+//!
+//! A load *claims* its record. In a shared store that replaces the record's revision, which fences any
+//! earlier activation: its writes still expect the old revision, and are refused.
+//!
+//! The commit queue holds pipelines, not states. A batch takes each one's latest staged state only when it
+//! starts, and a pipeline is queued again only after its write has ended. So no batch names a grain twice,
+//! and a grain's writes stay in order even when two batches run at once.
+//!
+//! Every write gets an outcome, even if the store hangs or panics. That goes to
+//! `CommitPipeline::end_write` in `pipeline.rs`, which releases or fails the held replies.
 
 use std::{
-    hash::{BuildHasher, RandomState},
     panic::AssertUnwindSafe,
     sync::{
         Arc,
@@ -15,18 +30,25 @@ use actors_core::__private::{
     telemetry::{Measure, measure},
 };
 use futures::FutureExt;
-use tokio::{sync::oneshot, time::Instant};
+use tokio::{
+    sync::{
+        mpsc::{UnboundedReceiver, UnboundedSender, error::SendError, unbounded_channel},
+        oneshot,
+    },
+    time::Instant,
+};
 
 use super::{
     admission::Admission,
     backlog::{Backlog, BacklogEntry},
-    batcher::{Queue, batcher},
+    batches::serve_in_batches,
     pipeline::CommitPipeline,
 };
 use crate::{
     Store, StoreError,
     error::{silo_stopped, storage_error},
     store::{GrainId, Record},
+    sys::random,
 };
 
 /// Shorter than a call's default deadline, so that callers learn the cause.
@@ -35,63 +57,40 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(20);
 const LARGEST_TRANSACTION: usize = 32 << 20;
 
 type Load = (GrainId, oneshot::Sender<Result<Option<Record>, CallError>>);
+type Commit = (Arc<CommitPipeline>, BacklogEntry);
+/// The receiving ends of a [`Storage`]'s queues.
+type Queues = (UnboundedReceiver<Load>, UnboundedReceiver<Commit>);
 
 pub(crate) struct Storage {
-    /// `None` once the silo is gone, so that handles keep no file or connection.
+    /// `None` once the silo has stopped, so that handles keep no file or connection.
     store: Mutex<Option<Arc<dyn Store>>>,
     is_shared: bool,
-    loads: Queue<Load>,
-    commits: Queue<(Arc<CommitPipeline>, BacklogEntry)>,
+    loads: UnboundedSender<Load>,
+    commits: UnboundedSender<Commit>,
     backlog: Arc<Backlog>,
     pub(crate) admission: Admission,
     /// A commit has failed, and no probe has written since.
     pub(crate) has_failed_write: AtomicBool,
 }
 
-/// Unlike a seedable generator's, these numbers cannot repeat in another process.
-pub(crate) fn new_revision() -> i64 {
-    RandomState::new().hash_one(()) as i64
-}
-
 impl Storage {
-    /// Also gives the future that does the work.
-    pub(crate) fn new(
-        store: Arc<dyn Store>,
-        backlog: Arc<Backlog>,
-    ) -> (Arc<Self>, impl Future<Output = ()>) {
-        let ((loads, load_batches), (commits, commit_batches)) = (batcher(), batcher());
-        let is_shared = store.is_shared();
-        let store = Mutex::new(Some(store));
-        let storage = Arc::new(Self {
-            store,
-            is_shared,
-            loads,
-            commits,
-            backlog,
-            admission: Admission::default(),
-            has_failed_write: AtomicBool::new(false),
-        });
-        let this = Arc::clone(&storage);
-        let work = async move {
-            let at_once = this.batches_at_once();
-            tokio::join!(
-                load_batches.serve(at_once, |batch| {
-                    let (this, rows) = (Arc::clone(&this), batch.len());
-                    async move {
-                        this.load_batch(batch).await;
-                        this.admission.loads.count_served(rows);
-                    }
-                }),
-                commit_batches.serve(at_once, |batch| {
-                    let (this, rows) = (Arc::clone(&this), batch.len());
-                    async move {
-                        this.commit_batch(batch).await;
-                        this.admission.commits.count_served(rows);
-                    }
-                }),
-            );
-        };
-        (storage, work)
+    /// Nothing is loaded or committed until the queues are given to [`Self::run`].
+    pub(crate) fn new(store: Arc<dyn Store>, backlog: Arc<Backlog>) -> (Arc<Self>, Queues) {
+        let ((loads, load_queue), (commits, commit_queue)) =
+            (unbounded_channel(), unbounded_channel());
+        let (is_shared, store) = (store.is_shared(), Mutex::new(Some(store)));
+        let (admission, has_failed_write) = Default::default();
+        let storage =
+            Self { store, is_shared, loads, commits, backlog, admission, has_failed_write };
+        (Arc::new(storage), (load_queue, commit_queue))
+    }
+
+    pub(crate) async fn run(self: Arc<Self>, (loads, commits): Queues) {
+        let at_once = self.batches_at_once();
+        tokio::join!(
+            serve_in_batches(loads, at_once, |batch| Arc::clone(&self).load_batch(batch)),
+            serve_in_batches(commits, at_once, |batch| Arc::clone(&self).commit_batch(batch)),
+        );
     }
 
     /// A server can work on one batch while the next is on its way. A file has one writer.
@@ -137,30 +136,33 @@ impl Storage {
         record.await.map_err(|_| silo_stopped())?
     }
 
-    async fn load_batch(&self, mut batch: Vec<Load>) {
+    async fn load_batch(self: Arc<Self>, batch: Vec<Load>) {
+        let rows = batch.len();
         // An activation that was killed while it waited may have asked again.
-        batch.retain(|(_, loaded)| !loaded.is_closed());
-        if batch.is_empty() {
-            return;
+        let (grains, waiting): (Vec<_>, Vec<_>) =
+            batch.into_iter().filter(|(_, loaded)| !loaded.is_closed()).unzip();
+        if !grains.is_empty() {
+            let claim = async move |store: Arc<dyn Store>| {
+                store.claim(&grains, random::new_revision()).await
+            };
+            let records = self.call_for_each(waiting.len(), claim).await;
+            for (loaded, record) in waiting.into_iter().zip(records) {
+                let _abandoned = loaded.send(record.map_err(storage_error));
+            }
         }
-        let (grains, waiting): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        let claim =
-            |store: Arc<dyn Store>| async move { store.claim(&grains, new_revision()).await };
-        let records = self.call_for_each(waiting.len(), claim).await;
-        for (loaded, record) in waiting.into_iter().zip(records) {
-            let _abandoned = loaded.send(record.map_err(storage_error));
-        }
+        self.admission.loads.count_served(rows);
     }
 
-    /// Puts a journal's sealed state in a coming batch.
-    pub(crate) fn commit(&self, pipeline: Arc<CommitPipeline>) {
+    /// Puts a pipeline's staged state in a coming batch.
+    pub(crate) fn queue_commit(&self, pipeline: Arc<CommitPipeline>) {
         self.admission.commits.count_queued();
-        if let Err(refused) = self.commits.send((pipeline, self.backlog.add())) {
-            refused.0.0.fail(silo_stopped());
+        if let Err(SendError((pipeline, _))) = self.commits.send((pipeline, self.backlog.add())) {
+            pipeline.fail(silo_stopped());
         }
     }
 
-    async fn commit_batch(&self, batch: Vec<(Arc<CommitPipeline>, BacklogEntry)>) {
+    /// Writes a batch in as few transactions as its size allows.
+    async fn commit_batch(self: Arc<Self>, batch: Vec<Commit>) {
         let mut rest =
             batch.iter().filter_map(|(pipeline, _)| Some((pipeline, pipeline.begin_write()?)));
         loop {
@@ -173,7 +175,7 @@ impl Storage {
                 writes.push(write);
             }
             if writes.is_empty() {
-                return;
+                return self.admission.commits.count_served(batch.len());
             }
             let writes = &writes;
             let write = |store: Arc<dyn Store>| async move { store.write(writes).await };
@@ -194,6 +196,7 @@ impl Storage {
         self.call(|store| async move { store.close().await }).await
     }
 
+    /// Lets go of the store. Later calls to it fail.
     pub(crate) fn drop_store(&self) {
         let _store = self.store.lock().take();
     }

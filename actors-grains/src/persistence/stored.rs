@@ -15,9 +15,12 @@ use actors_core::{
 use serde::Serialize;
 
 use super::pipeline::CommitPipeline;
-use crate::codec;
+use crate::{codec, error::unsupported};
 
-/// A grain's stored state. It derefs to the `T`, and any mutable use counts as a change.
+/// The field that holds a grain's persistent state. Mark it `#[state]`, and use it as a `T`.
+///
+/// Any mutable use counts as a change, and the silo writes changes to its store. By default a caller
+/// gets its reply only once that write is durable.
 ///
 /// Changes made through a `Cell` or a lock inside the `T` are not noticed.
 ///
@@ -38,16 +41,25 @@ pub struct Stored<T> {
     link: Option<Link>,
 }
 
-/// Ties a value to one activation, so that one which outlives it can write nothing.
+/// Ties a value to one incarnation, so that one which outlives it can write nothing.
 struct Link {
     pipeline: Arc<CommitPipeline>,
     epoch: u64,
 }
 
 impl Link {
+    fn new(pipeline: &Arc<CommitPipeline>) -> Self {
+        Self { pipeline: Arc::clone(pipeline), epoch: pipeline.epoch() }
+    }
+
+    #[inline]
+    fn is_current(&self) -> bool {
+        self.pipeline.epoch() == self.epoch
+    }
+
     #[inline]
     fn mark_dirty(&self) {
-        if self.pipeline.epoch() == self.epoch {
+        if self.is_current() {
             self.pipeline.mark_dirty();
         }
     }
@@ -76,37 +88,39 @@ impl<T> Stored<T> {
     }
 
     pub(crate) fn linked(value: T, pipeline: &Arc<CommitPipeline>) -> Self {
-        let link = Link { pipeline: Arc::clone(pipeline), epoch: pipeline.epoch() };
-        Self { value, deleted: false, link: Some(link) }
+        Self { value, deleted: false, link: Some(Link::new(pipeline)) }
     }
 
     pub(crate) fn belongs_to(this: &Self, pipeline: &Arc<CommitPipeline>) -> bool {
-        let is_current =
-            |link: &Link| Arc::ptr_eq(&link.pipeline, pipeline) && link.epoch == pipeline.epoch();
-        this.link.as_ref().is_some_and(is_current)
+        this.link
+            .as_ref()
+            .is_some_and(|link| Arc::ptr_eq(&link.pipeline, pipeline) && link.is_current())
     }
 
-    /// Takes over a value that a turn has put in the field.
+    /// If a turn has put another `Stored` in the field, links that and counts it as a change.
     #[inline]
     pub(crate) fn attach(this: &mut Self, pipeline: &Arc<CommitPipeline>) {
         if !Self::belongs_to(this, pipeline) {
-            this.link = Some(Link { pipeline: Arc::clone(pipeline), epoch: pipeline.epoch() });
+            this.link = Some(Link::new(pipeline));
             pipeline.mark_dirty();
         }
     }
 }
 
 impl<T: Serialize> Stored<T> {
-    /// Starts to commit the value as it is now, and resolves once it is durable.
+    /// Commits the value as it is now, and resolves once it is durable.
+    ///
+    /// Changes are committed without this. Use it when the rest of a turn must wait for the write, as
+    /// before a call to a payment service.
     ///
     /// # Errors
     ///
-    /// `Codec` if it cannot be encoded and read back, `Storage` if it cannot be written. The turn goes
-    /// on, but its reply fails too, and the grain reloads afterwards.
-    /// After `Storage` the write may have been made.
+    /// - `Codec`: the value cannot be encoded, or would not load again.
+    /// - `Storage`: the store failed. The write may still have been made.
+    /// - `Unsupported`: this turn has put a new `Stored` in the field, and the grain takes that over only
+    ///   when the turn ends. Assign to the value instead: `*self.field = value`.
     ///
-    /// `Unsupported` if this turn has put a new `Stored` in the field, which the grain takes over only
-    /// when the turn ends. Assign to the value instead: `*self.field = value`.
+    /// After `Codec` or `Storage` the turn goes on. Its reply fails too, and the grain then reloads.
     ///
     /// # Cancel safety
     ///
@@ -119,9 +133,8 @@ impl<T: Serialize> Stored<T> {
                 Self::stage(self, pipeline);
                 pipeline.release(reply, StateSeen::BeforeTurn);
             } else {
-                reply.fail(
-                    CallError::not_run(ErrorKind::Aborted).because("its activation has ended"),
-                );
+                let cause = "its activation has ended";
+                reply.fail(CallError::not_run(ErrorKind::Aborted).because(cause));
             }
             (Arc::clone(pipeline), receiver)
         });
@@ -131,14 +144,15 @@ impl<T: Serialize> Stored<T> {
                 return if is_in_a_grain { Err(not_in_its_field()) } else { Ok(()) };
             };
             let saved = poll_fn(|task| receiver.poll(task.waker())).await;
-            saved.map_err(|error| pipeline.error("save", error))
+            saved.map_err(|error| pipeline.identity.error("save", error))
         }
     }
 
     /// Encodes the value for its next commit, if it has changed.
     pub(crate) fn stage(this: &Self, pipeline: &Arc<CommitPipeline>) {
         if pipeline.is_dirty() {
-            pipeline.stage((!this.deleted).then(|| codec::encode_state(&this.value)).transpose());
+            let data = (!this.deleted).then(|| codec::encode_state(&this.value));
+            pipeline.stage(data.transpose());
         }
     }
 }
@@ -146,7 +160,7 @@ impl<T: Serialize> Stored<T> {
 fn not_in_its_field() -> AskError {
     let cause = "no grain has taken this value over yet; \
                  write `*self.field = value`, not `self.field = Stored::new(value)`";
-    CallError::not_run(ErrorKind::Unsupported).because(cause).into_error("Stored", None, "save")
+    unsupported(cause).into_error("Stored", None, "save")
 }
 
 impl<T> Deref for Stored<T> {
@@ -161,7 +175,9 @@ impl<T> DerefMut for Stored<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         self.deleted = false;
-        self.link.iter().for_each(Link::mark_dirty);
+        if let Some(link) = &self.link {
+            link.mark_dirty();
+        }
         &mut self.value
     }
 }

@@ -1,13 +1,13 @@
-//! Limits the rows that the scheduler reads in vain, to a steady rate and a few for each tick.
+//! Limits the rows that the scheduler reads again for nothing, to a steady rate and a few for each tick.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// How long one such row puts off the next look.
+/// How long one such row puts off the next scan.
 const PER_ROW: Duration = Duration::from_micros(250);
 const ROWS_PER_TICK: u32 = 4;
-/// How much of a quiet time can be saved up, so that a look now and then never waits.
+/// How much of a quiet time can be saved up, so that a scan now and then never waits.
 const BURST: Duration = Duration::from_millis(500);
 
 pub(super) struct ScanBudget {
@@ -25,7 +25,7 @@ impl ScanBudget {
         self.since + self.debt.saturating_sub(BURST)
     }
 
-    /// A look that doubles the queue costs nothing.
+    /// A scan that doubles the queue costs nothing.
     pub(super) fn note_scan(&mut self, rows: usize, new: usize) {
         let wasted = u32::try_from(rows.saturating_sub(2 * new)).unwrap_or(u32::MAX);
         self.settle();
@@ -36,7 +36,7 @@ impl ScanBudget {
         self.debt = self.debt.saturating_sub(PER_ROW * ROWS_PER_TICK);
     }
 
-    /// Allows no look for at least this long, whatever ticks end.
+    /// Allows no scan for at least this long, whatever ticks end.
     pub(super) fn pause(&mut self, pause: Duration) {
         self.settle();
         self.since += pause;

@@ -14,9 +14,9 @@ use tokio::sync::oneshot;
 use super::{ReminderId, Reminders, schedule::now};
 use crate::{
     Store, StoreError,
-    error::{silo_stopped, store_cut_off},
-    persistence::new_revision,
+    error::{silo_stopped, store_cut_off, unsupported},
     store::{ReminderChange, ReminderRecord},
+    sys::random,
 };
 
 const LONGEST_NAME: usize = 256;
@@ -34,10 +34,7 @@ fn id_of(change: &ReminderChange) -> ReminderId {
 }
 
 impl Reminders {
-    pub(super) async fn change(&self, change: ReminderChange) -> Result<bool, CallError> {
-        self.request(change, false).await
-    }
-
+    /// Writes a change, and says whether its condition held.
     pub(super) async fn request(
         &self,
         change: ReminderChange,
@@ -46,7 +43,7 @@ impl Reminders {
         let length = change.name().len();
         if length > LONGEST_NAME {
             let cause = format!("a reminder's name has at most {LONGEST_NAME} bytes, not {length}");
-            return Err(CallError::not_run(ErrorKind::Unsupported).because(cause));
+            return Err(unsupported(cause));
         }
         let (made, outcome) = oneshot::channel();
         let request = ChangeRequest { change, is_delay_from_hook, deferred: None, made };
@@ -59,8 +56,8 @@ impl Reminders {
         while !batch.is_empty() {
             // A store is given each reminder once.
             let mut named = HashSet::new();
-            let distinct =
-                batch.iter().take_while(|request| named.insert(id_of(&request.change))).count();
+            let is_new = |request: &&ChangeRequest| named.insert(id_of(&request.change));
+            let distinct = batch.iter().take_while(is_new).count();
             let compared =
                 join_all(batch.drain(..distinct).map(|request| self.compare(request))).await;
             let requests: Vec<_> = compared.into_iter().flatten().collect();
@@ -71,14 +68,13 @@ impl Reminders {
             let write =
                 |store: Arc<dyn Store>| async move { store.change_reminders(changes).await };
             let outcomes = self.storage.call_for_each(changes.len(), write).await;
-            requests
-                .into_iter()
-                .zip(outcomes)
-                .for_each(|(request, outcome)| self.finish(request, outcome));
+            for (request, outcome) in requests.into_iter().zip(outcomes) {
+                self.finish(request, outcome);
+            }
         }
     }
 
-    /// Gives what is to be written in view of the stored reminder, or answers the request.
+    /// Compares a change with the stored reminder. Gives what is still to be written, or ends the request.
     async fn compare(&self, mut request: ChangeRequest) -> Option<ChangeRequest> {
         let ChangeRequest { change, is_delay_from_hook, .. } = &request;
         let depends = |new: &&ReminderRecord| new.period().is_some() || *is_delay_from_hook;
@@ -103,7 +99,7 @@ impl Reminders {
             // With a new revision, so that a tick on the grain's last silo cannot remove it now.
             Some(stored) if stored.due() <= now() && !has_started => {
                 let (grain, name) = id_of(change);
-                let kept = ReminderRecord::new(grain, name, new_revision(), stored.due());
+                let kept = ReminderRecord::new(grain, name, random::new_revision(), stored.due());
                 request.deferred = Some(new.due());
                 request.change = ReminderChange::put(kept.with_wake(stored.wake()));
             }
@@ -126,7 +122,9 @@ impl Reminders {
             None if change.expected().is_none() || is_moved_on => self.deferred.remove(&id),
             None => {}
         }
-        record.into_iter().for_each(|record| self.announce(record));
+        if let Some(record) = record {
+            self.announce(record);
+        }
         let _abandoned = made.send(outcome);
     }
 }

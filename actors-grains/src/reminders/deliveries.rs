@@ -11,7 +11,7 @@ use std::{
     task::{Poll, Waker, ready},
 };
 
-use actors_core::__private::host::Mutex;
+use actors_core::{__private::host::Mutex, AskError};
 
 use super::{
     ReminderId,
@@ -72,7 +72,9 @@ impl Deliveries {
         drop(call);
         drop(state);
         self.remove(id, &listed);
-        task.into_iter().for_each(Waker::wake);
+        if let Some(task) = task {
+            task.wake();
+        }
     }
 
     fn remove(&self, id: &ReminderId, state: &Arc<Mutex<State>>) {
@@ -98,7 +100,7 @@ impl Delivery<'_> {
         state.record.clone().filter(|_| !state.is_withdrawn)
     }
 
-    /// Makes the call, unless the tick is withdrawn before it is answered.
+    /// Makes the call, unless the tick is withdrawn before it has its reply.
     pub(super) async fn ask(&self, call: Pin<Box<dyn TickCall>>) -> Option<TickOutcome> {
         self.state.lock().call = Some(call);
         poll_fn(|task| {
@@ -108,8 +110,7 @@ impl Delivery<'_> {
             };
             state.task = Some(task.waker().clone());
             let outcome = ready!(call.as_mut().poll(task));
-            state.may_have_run =
-                outcome.as_ref().map_or_else(|error| error.may_have_run(), |_| true);
+            state.may_have_run = outcome.as_ref().err().is_none_or(AskError::may_have_run);
             state.call = None;
             Poll::Ready(Some(outcome))
         })

@@ -1,6 +1,6 @@
 //! The due reminders that the scheduler has found, and whose tick starts next.
 //!
-//! Grains take turns, and the one with the fewest ticks under way goes first. A grain runs its ticks
+//! Grains are served in rotation, and the one with the fewest ticks under way goes first. A grain runs its ticks
 //! one by one, so a few at a time keep it busy, and more would only take the slots of other grains.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -13,10 +13,10 @@ const SLOTS: usize = 1024;
 /// A grain's second and later ticks start only while fewer than this many are under way.
 const SHARED_SLOTS: usize = SLOTS / 2;
 const SLOTS_PER_GRAIN: usize = 16;
-/// A grain with this many ticks waiting makes its partition *crowded*.
+/// A grain with this many ticks waiting makes its partition *backlogged*.
 const BACKLOG: usize = 64;
 
-/// A grain's ticks under way, and when it joined the line.
+/// A grain's ticks under way, and when it became ready.
 type Priority = (usize, u64);
 
 pub(super) struct TickQueue {
@@ -27,7 +27,7 @@ pub(super) struct TickQueue {
     running: usize,
     /// The grains that have yet to start a tick.
     unserved: usize,
-    /// For each partition, the grains that make it crowded.
+    /// For each partition, the grains that make it backlogged.
     backlogs: Vec<usize>,
 }
 
@@ -42,7 +42,7 @@ struct GrainTicks {
 
 struct Found {
     revision: i64,
-    /// A look passed over a newer revision, which the tick may have come too early to see.
+    /// A scan passed over a newer revision, which the tick may have come too early to see.
     has_changed: bool,
 }
 
@@ -57,7 +57,7 @@ impl TickQueue {
         self.unserved == 0
     }
 
-    /// The partitions that are crowded, or the others.
+    /// The partitions that are backlogged, or the others.
     pub(super) fn partitions(&self, has_backlog: bool) -> impl Iterator<Item = u16> {
         (0..PARTITIONS)
             .filter(move |partition| (self.backlogs[usize::from(*partition)] > 0) == has_backlog)
@@ -66,7 +66,8 @@ impl TickQueue {
     /// How many reminders wait or are under way in these partitions, which are in order.
     pub(super) fn count_in(&self, partitions: &[u16]) -> usize {
         let is_in = |id: &GrainId| partitions.binary_search(&id.partition()).is_ok();
-        self.grains.iter().filter(|(id, _)| is_in(id)).map(|(_, grain)| grain.reminders.len()).sum()
+        let grains = self.grains.iter().filter(|(id, _)| is_in(id));
+        grains.map(|(_, grain)| grain.reminders.len()).sum()
     }
 
     /// Says whether the reminder is new to the queue.
@@ -120,7 +121,9 @@ impl TickQueue {
     /// Puts a grain behind those with as many ticks under way, if it has one waiting.
     fn requeue(&mut self, id: &GrainId) {
         let Some(grain) = self.grains.get_mut(id) else { return };
-        grain.priority.take().and_then(|priority| self.ready.remove(&priority));
+        if let Some(priority) = grain.priority.take() {
+            self.ready.remove(&priority);
+        }
         if !grain.waiting.is_empty() {
             self.sequence += 1;
             let priority = (grain.reminders.len() - grain.waiting.len(), self.sequence);

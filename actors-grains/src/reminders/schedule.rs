@@ -2,12 +2,12 @@
 
 use std::{
     fmt::Debug,
-    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use actors_core::__private::{host::reminder, macros::Reminder};
 
-use crate::store::ReminderRecord;
+use crate::{store::ReminderRecord, sys::clock};
 
 /// The start of the year 10000, in milliseconds. Later times are this one, which keeps sums in range.
 const NEVER: i64 = 253_402_300_800_000;
@@ -63,12 +63,12 @@ impl Schedule {
     /// The first due time, and the period.
     pub(super) fn starting_now(self) -> (i64, Option<i64>) {
         match self.0 {
-            When::After(delay) => (rounded_up(since_epoch().saturating_add(delay)), None),
+            When::After(delay) => (rounded_up(clock::since_epoch().saturating_add(delay)), None),
             When::At(time) => {
                 (rounded_up(time.duration_since(UNIX_EPOCH).unwrap_or_default()), None)
             }
             When::Every(period) => {
-                (rounded_up(since_epoch().saturating_add(period)), Some(rounded_up(period)))
+                (rounded_up(clock::since_epoch().saturating_add(period)), Some(rounded_up(period)))
             }
         }
     }
@@ -78,22 +78,9 @@ fn rounded_up(span: Duration) -> i64 {
     span.as_nanos().div_ceil(1_000_000).min(NEVER as u128) as i64
 }
 
-/// The system's time, moved by as much as Tokio's clock differs from the real one: by nothing, unless
-/// a test has paused it.
-fn since_epoch() -> Duration {
-    let read = || {
-        let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let (real, tokio) = (Instant::now(), tokio::time::Instant::now().into_std());
-        (wall + tokio.saturating_duration_since(real))
-            .saturating_sub(real.saturating_duration_since(tokio))
-    };
-    // A thread that loses its core between the readings gets too early a time.
-    read().max(read())
-}
-
 /// Milliseconds since the Unix epoch, rounded down.
 pub(super) fn now() -> i64 {
-    since_epoch().as_millis().min(NEVER as u128) as i64
+    clock::since_epoch().as_millis().min(NEVER as u128) as i64
 }
 
 pub(super) fn span(millis: i64) -> Duration {

@@ -1,20 +1,18 @@
-//! Finding the reminders that are due, and sleeping until the next.
+//! Scans the store for reminders that are due, and sleeps until the next.
 //!
-//! A store gives the earliest reminders first, and one stays there until its tick is recorded. So
-//! each look reads again what the [`TickQueue`] holds. These rules keep that in proportion to the ticks:
+//! A store gives the earliest reminders first, and one stays there until its tick is recorded. So each scan
+//! reads again what the [`TickQueue`] already holds. These rules keep that in proportion to the ticks:
 //!
-//! - A look is made only when [`WakeTimes`](super::wakes::Wakes) says that it may find something, and
+//! - It scans only when [`WakeTimes`](super::wake_times::WakeTimes) says that it may find something, and
 //!   when every grain that was found before has had a slot.
-//! - It asks for twice what the queue holds, so that a backlog is read in few looks.
-//! - A *narrow* look leaves out the partitions in which some grain has many ticks waiting. Only a
-//!   reminder in one of those calls for a *full* look.
-//! - Rows that were read in vain put off the next look of that sort, by its [`ScanBudget`].
+//! - It asks for twice what the queue holds, so that a backlog is read in few scans.
+//! - A *narrow* scan leaves out the partitions in which some grain has many ticks waiting. Only a reminder
+//!   in one of those calls for a *full* scan.
+//! - Rows that were read again put off the next scan of that sort, by its [`ScanBudget`].
+//!
+//! Next, `tick.rs` delivers each tick.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use actors_core::__private::{
     host::CallError,
@@ -34,25 +32,29 @@ use super::{
     target::TickTarget,
 };
 use crate::{
-    StoreError,
-    codec::decode_key,
+    StoreError, codec,
     error::storage_error,
+    grain::GrainInfo,
     remote::{ClusterBackend, Op, command},
     store::{PARTITIONS, ReminderRecord},
+    sys::log_grain,
 };
 
-/// The fewest rows that a look asks for beyond those in the queue.
+/// The fewest rows that a scan asks for beyond those in the queue.
 const PAGE: usize = 16;
-/// The same, if the last look found only due ones.
+/// The same, if the last scan found only due ones.
 const PAGE_WHEN_BEHIND: usize = 256;
 const LARGEST_SCAN: usize = 65_536;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 /// The system's clock may jump, so a long sleep is cut into sixteenths, within these bounds.
-const POLL_INTERVAL: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(3600)];
+const SHORTEST_POLL: Duration = Duration::from_secs(10);
+const LONGEST_POLL: Duration = Duration::from_secs(3600);
 /// In a cluster other silos add reminders, and their word of it may be lost.
 pub(super) const CLUSTER_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The host's clock may be behind, and must not be asked again and again.
 const PAUSE_AFTER_REMOTE_TICK: Duration = Duration::from_millis(20);
+
+const OTHER_TYPE: &str = "it gave a reminder of another type";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scan {
@@ -60,7 +62,7 @@ enum Scan {
     Full,
 }
 
-struct Scheduler {
+pub(crate) struct Scheduler {
     reminders: Arc<Reminders>,
     /// The grain types that this silo hosts.
     targets: Vec<Arc<dyn TickTarget>>,
@@ -70,36 +72,43 @@ struct Scheduler {
     /// Each says whether this silo has moved its reminder on, and so has announced the next tick.
     running: JoinSet<bool>,
     ids: HashMap<task::Id, ReminderId>,
-    /// For each sort of look.
+    /// For each sort of scan.
     budgets: [ScanBudget; 2],
     is_behind: bool,
-    /// When to look though nothing is known to be due.
+    /// When to scan though nothing is known to be due.
     next_poll: Instant,
 }
 
-/// Returns when the silo is asked to end and the ticks under way are over.
-pub(crate) async fn run_scheduler(
-    reminders: Arc<Reminders>,
-    targets: Vec<Arc<dyn TickTarget>>,
-    shutdown_requested: CancellationToken,
-) {
-    let mut scheduler = Scheduler {
-        cluster: reminders.cluster.get().and_then(Weak::upgrade),
-        reminders,
-        targets,
-        shutdown_requested: shutdown_requested.clone(),
-        queue: TickQueue::new(),
-        running: JoinSet::new(),
-        ids: HashMap::new(),
-        budgets: [ScanBudget::new(), ScanBudget::new()],
-        is_behind: false,
-        next_poll: Instant::now(),
-    };
-    shutdown_requested.run_until_cancelled(scheduler.schedule()).await;
-    scheduler.running.join_all().await;
-}
-
 impl Scheduler {
+    pub(crate) fn new(
+        reminders: Arc<Reminders>,
+        targets: Vec<Arc<dyn TickTarget>>,
+        cluster: Option<Arc<dyn ClusterBackend>>,
+        shutdown_requested: CancellationToken,
+    ) -> Self {
+        if let Some(cluster) = &cluster {
+            reminders.cluster.get_or_init(|| Arc::downgrade(cluster));
+        }
+        Self {
+            reminders,
+            targets,
+            cluster,
+            shutdown_requested,
+            queue: TickQueue::new(),
+            running: JoinSet::new(),
+            ids: HashMap::new(),
+            budgets: [ScanBudget::new(), ScanBudget::new()],
+            is_behind: false,
+            next_poll: Instant::now(),
+        }
+    }
+
+    /// Returns when the silo is asked to shut down and the ticks under way are over.
+    pub(crate) async fn run(mut self) {
+        self.shutdown_requested.clone().run_until_cancelled(self.schedule()).await;
+        self.running.join_all().await;
+    }
+
     async fn schedule(&mut self) {
         loop {
             while let Some(ended) = self.running.try_join_next_with_id() {
@@ -125,37 +134,34 @@ impl Scheduler {
         }
     }
 
-    fn is_in_cluster(&self) -> bool {
-        self.cluster.is_some()
-    }
-
-    /// The look to make now, or when to think again.
+    /// The scan to make now, or when to think again.
     fn next_scan(&mut self) -> Result<Scan, Instant> {
         let (wake_times, instant) = (&self.reminders.wake_times, Instant::now());
         if !self.queue.has_served_all() {
-            return Err(instant + POLL_INTERVAL[1]);
+            return Err(instant + LONGEST_POLL);
         }
         if self.next_poll <= instant {
-            match self.is_in_cluster() {
-                true => wake_times.lower(0..PARTITIONS, 0),
-                false => wake_times.lower(self.queue.partitions(false), 0),
+            if self.cluster.is_some() {
+                self.reminders.scan_now();
+            } else {
+                wake_times.lower(self.queue.partitions(false), 0);
             }
-            self.next_poll = instant + POLL_INTERVAL[1];
+            self.next_poll = instant + LONGEST_POLL;
         }
-        let (now, mut interval) =
-            (now(), if self.is_in_cluster() { CLUSTER_POLL_INTERVAL } else { POLL_INTERVAL[1] });
+        let is_alone = self.cluster.is_none();
+        let mut interval = if is_alone { LONGEST_POLL } else { CLUSTER_POLL_INTERVAL };
+        let now = now();
         let mut until = instant + interval;
         for scan in [Scan::Full, Scan::Narrow] {
-            let Some(wake) = wake_times.earliest(self.queue.partitions(scan == Scan::Full)) else {
-                continue;
-            };
+            let partitions = self.queue.partitions(scan == Scan::Full);
+            let Some(wake) = wake_times.earliest(partitions) else { continue };
             let left = span(wake.saturating_sub(now));
             let time =
-                (instant + left.min(POLL_INTERVAL[1])).max(self.budgets[scan as usize].allows_at());
+                (instant + left.min(LONGEST_POLL)).max(self.budgets[scan as usize].allows_at());
             if time <= instant {
                 return Ok(scan);
             }
-            (until, interval) = (until.min(time), interval.min((left / 16).max(POLL_INTERVAL[0])));
+            (until, interval) = (until.min(time), interval.min((left / 16).max(SHORTEST_POLL)));
         }
         self.next_poll = self.next_poll.min(instant + interval);
         Err(until.min(self.next_poll))
@@ -177,19 +183,16 @@ impl Scheduler {
         let page = if self.is_behind { PAGE_WHEN_BEHIND } else { PAGE };
         let limit = (held + held.max(page)).min(LARGEST_SCAN);
         let (names, partitions) = (&Vec::from_iter(names.iter().map(String::as_str)), &partitions);
-        let read = self
-            .reminders
-            .storage
-            .call(|store| async move { store.next_reminders(names, partitions, limit).await });
+        let storage = &self.reminders.storage;
+        let read = storage.call(async |store| store.next_reminders(names, partitions, limit).await);
         match read.await {
             Ok(records) => {
                 // What the limit has cut off wakes no sooner than the last row.
-                let cut =
-                    records.last().filter(|_| records.len() >= limit).map(|record| record.wake());
+                let last = records.last().filter(|_| records.len() >= limit);
+                let cut = last.map(ReminderRecord::wake);
                 self.is_behind = cut.is_some_and(|wake| wake <= now());
-                self.reminders
-                    .wake_times
-                    .lower(partitions.iter().copied(), cut.unwrap_or(i64::MAX));
+                let wake = cut.unwrap_or(i64::MAX);
+                self.reminders.wake_times.lower(partitions.iter().copied(), wake);
                 let new = self.enqueue_due(&records);
                 self.budgets[scan as usize].note_scan(records.len(), new);
             }
@@ -197,20 +200,21 @@ impl Scheduler {
                 let error = error.to_string();
                 log_limited!(error, "actors_grains", "", error, "reading reminders failed");
                 self.reminders.wake_times.lower(partitions.iter().copied(), 0);
-                self.budgets.iter_mut().for_each(|budget| budget.pause(PAUSE_AFTER_ERROR));
+                for budget in &mut self.budgets {
+                    budget.pause(PAUSE_AFTER_ERROR);
+                }
             }
         }
     }
 
     /// The grain types and the partitions whose reminders this silo schedules.
     fn scope(&self) -> (Vec<String>, Vec<u16>) {
-        self.cluster.as_ref().map(|backend| backend.reminder_scope()).unwrap_or_else(|| {
-            let catalog = self.targets.iter().filter(|grain_type| grain_type.has_reminders());
-            (
-                catalog.map(|grain_type| grain_type.name().to_owned()).collect(),
-                (0..PARTITIONS).collect(),
-            )
-        })
+        if let Some(cluster) = &self.cluster {
+            return cluster.reminder_scope();
+        }
+        let types =
+            self.targets.iter().map(|target| target.info()).filter(|info| info.has_reminders);
+        (types.map(|info| info.name.to_owned()).collect(), (0..PARTITIONS).collect())
     }
 
     /// Gives the number of reminders that are new to the queue.
@@ -229,25 +233,23 @@ impl Scheduler {
     fn start(&mut self, id: ReminderId) {
         let (reminders, tick) = (Arc::clone(&self.reminders), id.clone());
         let (cluster, shutdown_requested) = (self.cluster.clone(), self.shutdown_requested.clone());
-        let grain_type = self.targets.iter().find(|target| target.name() == id.0.kind()).cloned();
+        let target = self.targets.iter().find(|target| target.info().name == id.0.kind()).cloned();
         let task = self.running.spawn(async move {
-            let (grain, name) = tick.clone();
-            let fired = match (&cluster, grain_type.clone()) {
+            let ((grain, name), info) = (&tick, target.as_ref().map(|target| target.info()));
+            let fired = match (cluster, target) {
                 (Some(cluster), _) => {
-                    let routes = Arc::clone(cluster).routes(grain.kind());
-                    let fired = command(&routes, grain.key(), Op::Remind, name, None);
+                    let routes = cluster.routes(grain.kind());
+                    let fired = command(&routes, grain.key(), Op::Remind, name.clone(), None);
                     // Its host sees it through.
                     let fired = shutdown_requested.run_until_cancelled(fired).await;
                     sleep(PAUSE_AFTER_REMOTE_TICK).await;
                     fired.unwrap_or(Ok(())).map(|()| false)
                 }
-                (None, Some(grain_type)) => reminders.fire(grain_type, grain, name).await,
-                (None, None) => {
-                    Err(storage_error(StoreError::new("it gave a reminder of another type")))
-                }
+                (None, Some(target)) => reminders.fire(target, tick.clone()).await,
+                (None, None) => Err(storage_error(StoreError::new(OTHER_TYPE))),
             };
             if let Err(error) = &fired {
-                report(grain_type.as_deref(), &tick, error);
+                report(info, &tick, error);
                 shutdown_requested.run_until_cancelled(sleep(PAUSE_AFTER_ERROR)).await;
             }
             fired.unwrap_or(false)
@@ -261,27 +263,21 @@ impl Scheduler {
         if self.queue.end(&id) || !is_moved_on {
             self.reminders.wake_times.lower([id.0.partition()], 0);
         }
-        self.budgets.iter_mut().for_each(ScanBudget::note_tick);
+        for budget in &mut self.budgets {
+            budget.note_tick();
+        }
     }
 }
 
-/// `kind` is `None` if only other silos host the type.
-fn report(grain_type: Option<&dyn TickTarget>, (grain, name): &ReminderId, error: &CallError) {
+/// Logs and counts a tick that was not recorded. `info` is `None` if only other silos host the type.
+fn report(info: Option<GrainInfo>, (grain, name): &ReminderId, error: &CallError) {
     let key = || {
-        let text = grain_type.and_then(|grain_type| grain_type.key_text(grain.key()));
-        text.or_else(|| decode_key::<String>(grain.key()).ok())
-            .or_else(|| decode_key::<i64>(grain.key()).ok().map(|number| number.to_string()))
+        let text = info.and_then(|info| (info.name_of)(grain.key()));
+        text.or_else(|| codec::decode_key::<String>(grain.key()).ok())
+            .or_else(|| codec::decode_key::<i64>(grain.key()).ok().map(|number| number.to_string()))
             .unwrap_or_else(|| format!("{:02x?}", grain.key()))
     };
-    count(Count::TickFailure, grain_type.map_or("", TickTarget::type_name), "");
-    log_limited!(
-        error,
-        "actors_grains",
-        grain.kind(),
-        grain = grain.kind(),
-        key = key(),
-        reminder = name,
-        error = error.to_string(),
-        "tick not recorded"
-    );
+    count(Count::TickFailure, info.map_or("", |info| info.actor), "");
+    let error = error.to_string();
+    log_grain!(error, grain.kind(), key(), reminder = name, error, "tick not recorded");
 }

@@ -10,7 +10,7 @@ use actors_core::{
     AskError, Call,
 };
 
-use crate::Grain;
+use crate::{Grain, grain::GrainInfo};
 
 /// The outcome of a reminder's tick: whether it was delivered, and what the hook returned.
 pub(crate) type TickOutcome = Result<Result<(), BoxError>, AskError>;
@@ -28,10 +28,7 @@ impl<G: Grain> TickCall for Call<G, Result<(), BoxError>> {
 
 /// A grain type that ticks are delivered to.
 pub(crate) trait TickTarget: Send + Sync {
-    fn name(&self) -> &'static str;
-    fn type_name(&self) -> &'static str;
-    fn has_reminders(&self) -> bool;
-    fn key_text(&self, key: &[u8]) -> Option<String>;
+    fn info(&self) -> GrainInfo;
     /// `None` if the grain has no `#[on_reminder]`.
     fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> Option<Pin<Box<dyn TickCall>>>;
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use actors_core::{
     __private::{
         host::CallError,
-        telemetry::{Count, Measure, count, log_limited, measure},
+        telemetry::{Count, Measure, count, measure},
     },
     ErrorKind,
 };
@@ -19,8 +19,9 @@ use super::{
 };
 use crate::{
     error::storage_error,
-    persistence::new_revision,
-    store::{GrainId, ReminderChange, ReminderRecord},
+    grain::GrainInfo,
+    store::{ReminderChange, ReminderRecord},
+    sys::{log_grain, random},
 };
 
 /// A tick that failed is tried again after half the time that it is overdue, within these bounds.
@@ -35,11 +36,9 @@ impl Reminders {
     /// Delivers a reminder if it is due, and then moves it on. Says whether it did both.
     pub(crate) async fn fire(
         &self,
-        grain_type: Arc<dyn TickTarget>,
-        grain: GrainId,
-        name: String,
+        target: Arc<dyn TickTarget>,
+        id: ReminderId,
     ) -> Result<bool, CallError> {
-        let id = (grain, name);
         let Some(delivery) = self.deliveries.begin(&id) else { return Ok(false) };
         // The scheduler's reading may be older than a change.
         let read = self.read(&id.0, Some(&id.1)).await.map_err(storage_error)?.pop();
@@ -47,27 +46,28 @@ impl Reminders {
             return Ok(false);
         };
         let lag = span(now() - record.due()).as_secs_f64();
-        measure(Measure::ReminderLag, grain_type.type_name(), "", lag);
-        let Some(outcome) = ask(&delivery, &grain_type, &record).await else { return Ok(false) };
+        measure(Measure::ReminderLag, target.info().actor, "", lag);
+        let Some(outcome) = ask(&delivery, &target, &record).await else { return Ok(false) };
         // The silo is shutting down. That is no failure, so the next one need not pause.
         if has_failed_with(&outcome, ErrorKind::Stopped) {
             return Ok(false);
         }
         let Some(record) = delivery.latest(Some(record)) else { return Ok(false) };
-        let change = self.after_tick(&*grain_type, &id, &record, outcome);
-        self.change(change.if_revision(record.revision())).await
+        let change = self.after_tick(target.info(), &id, &record, outcome);
+        self.request(change.if_revision(record.revision()), false).await
     }
 
+    /// The change that records a tick: its next due time, its removal, or when to try it again.
     fn after_tick(
         &self,
-        grain_type: &dyn TickTarget,
+        info: GrainInfo,
         id: &ReminderId,
         record: &ReminderRecord,
         outcome: TickOutcome,
     ) -> ReminderChange {
         let ((grain, name), now) = (id, now());
         let due_at = |due| {
-            ReminderRecord::new(grain.clone(), name, new_revision(), due)
+            ReminderRecord::new(grain.clone(), name, random::new_revision(), due)
                 .with_period(record.period())
         };
         let was_refused = has_failed_with(&outcome, ErrorKind::Full);
@@ -78,17 +78,9 @@ impl Reminders {
                 None => ReminderChange::remove(grain.clone(), name),
             };
         };
-        count(Count::TickFailure, grain_type.type_name(), "");
-        log_limited!(
-            warn,
-            "actors_grains",
-            grain.kind(),
-            grain = grain.kind(),
-            key = grain_type.key_text(grain.key()),
-            reminder = name,
-            error = error.to_string(),
-            "tick failed"
-        );
+        count(Count::TickFailure, info.actor, "");
+        let (key, error) = ((info.name_of)(grain.key()), error.to_string());
+        log_grain!(warn, grain.kind(), key, reminder = name, error, "tick failed");
         let [shortest, longest] = RETRY.map(|pause| pause.as_millis() as i64);
         let overdue = if was_refused { 0 } else { now - record.due() };
         let pause = (overdue / 2).clamp(shortest, longest);
@@ -99,23 +91,22 @@ impl Reminders {
 /// `None` if the tick is withdrawn.
 async fn ask(
     delivery: &Delivery<'_>,
-    grain_type: &Arc<dyn TickTarget>,
+    target: &Arc<dyn TickTarget>,
     record: &ReminderRecord,
 ) -> Option<TickOutcome> {
     let began = Instant::now();
     loop {
-        let Some(call) = Arc::clone(grain_type).tick(record.grain().key(), as_reminder(record))
-        else {
+        let Some(call) = Arc::clone(target).tick(record.grain().key(), as_reminder(record)) else {
             return Some(Ok(Err("the grain has no `#[on_reminder]`".into())));
         };
         let outcome = delivery.ask(call).await?;
         if !has_failed_with(&outcome, ErrorKind::Full) || began.elapsed() >= RETRY_WHEN_FULL_FOR {
             return Some(outcome);
         }
-        sleep(Duration::from_millis(fastrand::u64(1..=LONGEST_PAUSE_WHEN_FULL_MS))).await;
+        sleep(random::pause(LONGEST_PAUSE_WHEN_FULL_MS)).await;
     }
 }
 
-fn has_failed_with(outcome: &TickOutcome, grain_type: ErrorKind) -> bool {
-    outcome.as_ref().is_err_and(|error| error.kind() == grain_type)
+fn has_failed_with(outcome: &TickOutcome, kind: ErrorKind) -> bool {
+    outcome.as_ref().is_err_and(|error| error.kind() == kind)
 }

@@ -7,8 +7,8 @@ use crate::store::PARTITIONS;
 
 /// A time for each partition, which is never later than the truth.
 ///
-/// A look clears the times before it reads, and a change lowers its time after it is written. So
-/// either the read sees the change, or the change causes another look.
+/// A scan clears the times before it reads, and a change lowers its time after it is written. So
+/// either the read sees the change, or the change causes another scan.
 pub(super) struct WakeTimes {
     times: Mutex<Vec<i64>>,
     pub(super) lowered: Notify,
@@ -36,7 +36,9 @@ impl WakeTimes {
 
     pub(super) fn clear(&self, partitions: impl IntoIterator<Item = u16>) {
         let mut times = self.times.lock();
-        partitions.into_iter().for_each(|partition| times[usize::from(partition)] = i64::MAX);
+        for partition in partitions {
+            times[usize::from(partition)] = i64::MAX;
+        }
     }
 
     pub(super) fn earliest(&self, partitions: impl IntoIterator<Item = u16>) -> Option<i64> {

@@ -1,4 +1,23 @@
-//! The caller's end of a call that leaves its silo as bytes.
+//! The caller's end of a remote call: one that leaves its silo as bytes.
+//!
+//! # Protocol
+//!
+//! `runtime/route.rs` finds no activation in this silo, and calls [`send_remote`]. That encodes the
+//! arguments, and gives a [`RemoteCall`] to the cluster's [`RemoteRouter`]. The cluster asks its directory
+//! which silo hosts the key, and sends the request there. On that silo `runtime/serve.rs` runs it, and the
+//! reply comes back as bytes. A caller waits for an ask's reply, and for a tell's arrival in the mailbox.
+//!
+//! The cluster owns the `RemoteCall`, and moves it between these states:
+//!
+//! | State | Entered by | The caller can withdraw it | If it is dropped, it |
+//! |---|---|---|---|
+//! | unsent | `send_remote`, or `mark_unsent` once a host has declined it | yes | did not run |
+//! | sent | `mark_sent` | no | may have run |
+//! | ended | `complete`, `fail`, `refuse` or `shed` | | |
+//!
+//! A caller that times out races with `mark_sent` for one `SendClaim`. If the caller wins, the call is never
+//! sent, so an error that says "did not run" is true. Ending a call consumes it, and dropping one fails it.
+//! So each caller hears exactly once, and a lost tell that nobody waits for is logged as a dead letter.
 
 use std::{
     borrow::Cow,
@@ -6,7 +25,7 @@ use std::{
     future::poll_fn,
     sync::Arc,
     task::{Wake, Waker},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use actors_core::{
@@ -15,15 +34,21 @@ use actors_core::{
             BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend,
             ReplyTo, SendClaim, SendMode, channel, current_host,
         },
-        telemetry::{Count, count, log_limited},
+        telemetry::{Count, count},
     },
     ErrorKind,
 };
 
 use super::{Op, RemoteRouter, request::RemoteRequest};
-use crate::{Grain, codec, drain::ChainHistory, grain::name_of};
+use crate::{
+    Grain, codec,
+    error::left_this_silo,
+    grain::GrainInfo,
+    shutdown::ChainHistory,
+    sys::{clock, log_grain},
+};
 
-/// A call on its way. Dropping it fails it.
+/// A call on its way to another silo. Dropping it fails it.
 pub struct RemoteCall {
     request: RemoteRequest<'static>,
     /// `None` if the caller cannot take it back.
@@ -31,6 +56,7 @@ pub struct RemoteCall {
     /// Whether a silo may have started it.
     is_sent: bool,
     reply: ReplyTo,
+    /// Decodes the reply's value into `reply`.
     put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
     /// `None` unless it carries a message.
     callee: Option<Callee>,
@@ -49,19 +75,17 @@ impl<F: Fn()> Wake for OnAbandon<F> {
 
 /// What logs and metrics say of a call.
 struct Callee {
-    actor: &'static str,
-    grain: &'static str,
+    grain: &'static GrainInfo,
     handler: &'static str,
     /// Kept only for a call that has no caller to hear of its loss.
     key: Box<[u8]>,
-    name_of: fn(&[u8]) -> Option<String>,
 }
 
 impl RemoteCall {
     fn new(op: Op, handler: Cow<'static, str>, timeout: Option<Duration>, reply: ReplyTo) -> Self {
         Self {
             request: RemoteRequest {
-                deadline: timeout.map(|timeout| Instant::now() + timeout),
+                deadline: timeout.map(|timeout| clock::real_now() + timeout),
                 from_a_turn: current_host().is_some(),
                 ..RemoteRequest::new(op, handler)
             },
@@ -78,7 +102,7 @@ impl RemoteCall {
         }
     }
 
-    /// An ask, or a tell that `reply` learns the arrival of.
+    /// A call that carries a message. For a tell, `reply` hears of its arrival.
     fn carrying<G: Grain>(
         op: Op,
         key: &[u8],
@@ -87,15 +111,15 @@ impl RemoteCall {
         timeout: Option<Duration>,
         reply: ReplyTo,
     ) -> Self {
-        let (actor, grain, handler) = (G::__NAME, G::__GRAIN.name, G::HANDLERS[index].name());
+        let (grain, handler) = (&const { GrainInfo::of::<G>() }, G::HANDLERS[index].name());
         let key = if reply.is_ask() { Box::default() } else { key.into() };
         let mut call = Self::new(op, handler.into(), timeout, reply);
         if op == Op::Ask {
-            let answer = G::__WIRE.and_then(|wire| (wire.answer_of)(index));
-            call.put = answer.expect("its arguments could travel").put;
+            let reply_codec = G::__WIRE.and_then(|wire| (wire.answer_of)(index));
+            call.put = reply_codec.expect("its arguments could travel").put;
             call.sees_abandonment = G::HANDLERS[index].sees_abandonment();
         }
-        call.callee = Some(Callee { actor, grain, handler, key, name_of: name_of::<G> });
+        call.callee = Some(Callee { grain, handler, key });
         call.request.arguments = arguments.into();
         call
     }
@@ -136,23 +160,14 @@ impl RemoteCall {
 
     /// `None` unless it is an ask that may be shed.
     pub fn incoming_ask(&self) -> Option<IncomingAsk> {
-        let timeout = self
-            .request
-            .deadline
-            .filter(|_| self.request.op == Op::Ask)?
-            .saturating_duration_since(Instant::now());
-        Some(IncomingAsk { timeout, is_follow_up: self.request.from_a_turn })
+        self.request.incoming_ask()
     }
 
     /// As [`Self::refuse`], for overload.
     pub fn shed(self, key: &[u8], overloaded: Overloaded) -> CallError {
-        let Callee { actor, handler, name_of, .. } = self.callee.as_ref().expect("it is an ask");
-        let error = overloaded.report(
-            "the calls on their way to it",
-            actor,
-            name_of(key).as_deref(),
-            handler,
-        );
+        let Callee { grain, handler, .. } = self.callee.as_ref().expect("it is an ask");
+        let (queue, key) = ("the calls on their way to it", (grain.name_of)(key));
+        let error = overloaded.report(queue, grain.actor, key.as_deref(), handler);
         self.refuse(error)
     }
 
@@ -170,10 +185,12 @@ impl RemoteCall {
     /// Notes that it certainly did not start.
     pub fn mark_unsent(&mut self) {
         self.is_sent = false;
-        self.claim.iter().for_each(SendClaim::give_back);
+        if let Some(claim) = &self.claim {
+            claim.give_back();
+        }
     }
 
-    /// Ends it with its host's answer.
+    /// Ends it with its host's reply.
     pub fn complete(mut self, value: &[u8]) {
         match (self.put)(&self.reply, value) {
             Ok(()) => {
@@ -187,34 +204,27 @@ impl RemoteCall {
         }
     }
 
-    /// Ends it without an answer.
+    /// Ends it with an error.
     pub fn fail(mut self, error: CallError) {
         self.end_with_error(error);
     }
 
-    /// Ends it as its sender learns of the refusal in another way.
+    /// Fails it, and gives the error back for its sender. It is not counted as a dead letter.
     pub fn refuse(mut self, error: CallError) -> CallError {
         self.request.op = Op::Ask;
         self.end_with_error(error.clone());
         error
     }
 
+    /// A call that has ended has the `op` of an ask, so that `drop` does not report it again.
     fn end_with_error(&mut self, error: CallError) {
         if std::mem::replace(&mut self.request.op, Op::Ask) == Op::Tell
             && !self.is_awaited()
-            && let Some(Callee { actor, grain, handler, key, name_of }) = self.callee.take()
+            && let Some(Callee { grain, handler, key }) = self.callee.take()
         {
-            count(Count::DeadLetter, actor, handler);
-            log_limited!(
-                warn,
-                "actors_grains",
-                grain,
-                grain,
-                key = name_of(&key),
-                handler,
-                why = error.to_string(),
-                "dead letter"
-            );
+            let (key, why) = ((grain.name_of)(&key), error.to_string());
+            count(Count::DeadLetter, grain.actor, handler);
+            log_grain!(warn, grain.name, key, handler, why, "dead letter");
         }
         std::mem::take(&mut self.reply).fail(error);
     }
@@ -237,6 +247,7 @@ impl fmt::Debug for RemoteCall {
     }
 }
 
+/// Sends a handle's call to wherever its grain is. `Err` may also be a send that is still pending.
 pub(crate) fn send_remote<G: Grain>(
     routes: &Arc<dyn RemoteRouter>,
     key: &[u8],
@@ -268,7 +279,7 @@ pub(crate) fn send_remote<G: Grain>(
     pending_send.map_or(Ok(()), Err)
 }
 
-/// Sends a message from a mailbox after its grain. Its asker, if any, keeps its own deadline.
+/// Forwards a queued message after a handoff. Its asker, if any, keeps its own deadline.
 pub(crate) fn forward<G: Grain>(
     routes: &Arc<dyn RemoteRouter>,
     key: &[u8],
@@ -277,9 +288,7 @@ pub(crate) fn forward<G: Grain>(
 ) -> Result<(), (Envelope<G>, CallError)> {
     if envelope.handler().is_reminder {
         // The tick stays due, for the silo that has the grain next.
-        envelope.header.into_reply().fail(
-            CallError::not_run(ErrorKind::Unreachable).because("the grain has left this silo"),
-        );
+        envelope.header.into_reply().fail(left_this_silo());
         return Ok(());
     }
     let arguments = match encode::<G>(&envelope.message) {
@@ -288,10 +297,8 @@ pub(crate) fn forward<G: Grain>(
     };
     let (reply, trace) = envelope.header.into_reply_and_trace();
     if !reply.mark_remote() {
-        return Err((
-            Envelope::new(envelope.message, reply),
-            CallError::not_run(ErrorKind::Dropped),
-        ));
+        let error = CallError::not_run(ErrorKind::Dropped);
+        return Err((Envelope::new(envelope.message, reply), error));
     }
     let index = G::handler_index(&envelope.message);
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
@@ -304,12 +311,12 @@ pub(crate) fn forward<G: Grain>(
 
 fn encode<G: Grain>(message: &G::Message) -> Result<Vec<u8>, CallError> {
     let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no routes"), Vec::new());
-    let encoded = (wire.write_arguments)(message, &mut arguments).and_then(|()| {
-        let fits = arguments.len() <= codec::LARGEST;
-        fits.then_some(arguments)
-            .ok_or_else(|| "the arguments are larger than the limit of 16 MiB".into())
-    });
-    encoded.map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))
+    let failed = |cause: BoxError| CallError::not_run(ErrorKind::Codec).because(cause);
+    (wire.write_arguments)(message, &mut arguments).map_err(failed)?;
+    if arguments.len() > codec::LARGEST {
+        return Err(failed("the arguments are larger than the limit of 16 MiB".into()));
+    }
+    Ok(arguments)
 }
 
 /// Sends something other than a message, at once, and gives the future of its outcome.

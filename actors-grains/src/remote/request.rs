@@ -1,11 +1,16 @@
 //! The record of a call that has been encoded, which both of its ends use.
 
-use std::{borrow::Cow, fmt, time::Instant};
+use std::{
+    borrow::Cow,
+    fmt,
+    time::{Duration, Instant},
+};
 
-use actors_core::__private::host::CallChain;
+use actors_core::__private::host::{CallChain, IncomingAsk};
 use tokio_util::sync::CancellationToken;
 
 use super::Op;
+use crate::sys::clock;
 
 /// What a caller wants of a grain. A host borrows it from a frame, and copies it only if it must wait.
 #[derive(Clone)]
@@ -56,7 +61,18 @@ impl<'a> RemoteRequest<'a> {
 
     /// Whether its deadline has passed.
     pub fn is_expired(&self) -> bool {
-        self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+        self.time_left() == Some(Duration::ZERO)
+    }
+
+    /// `None` if it has no deadline.
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        Some(self.deadline?.saturating_duration_since(clock::real_now()))
+    }
+
+    /// What load shedding needs to know. `None` unless it is an ask with a deadline.
+    pub(crate) fn incoming_ask(&self) -> Option<IncomingAsk> {
+        let timeout = self.time_left().filter(|_| self.op == Op::Ask)?;
+        Some(IncomingAsk { timeout, is_follow_up: self.from_a_turn })
     }
 }
 

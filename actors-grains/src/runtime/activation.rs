@@ -1,8 +1,11 @@
-//! A grain that is in memory, as senders and its own turns see it.
+//! An activation, which is a grain in memory, as its senders and its own turns see it.
+//!
+//! - `lifecycle.rs`: its task, from the load to the last commit.
+//! - `turn_hooks.rs`: what it does between turns.
+//! - `passivation.rs`: when it leaves memory.
 
 mod lifecycle;
 mod passivation;
-mod requests;
 mod suspension;
 mod turn_hooks;
 
@@ -21,24 +24,24 @@ use actors_core::{
     __private::host::{
         ActorHost, CallChain, CallError, Header, LocalRoute, Mutex, ReplyTo, StateSeen, TurnStart,
     },
-    ErrorKind, StartError,
+    StartError,
 };
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
-use self::requests::{PassivationRequest, Requests};
+use self::passivation::{PassivationRequest, Requests};
 pub(crate) use self::{lifecycle::launch, suspension::Suspensions};
-use super::{grain_type::GrainType, silo_shared::Phase};
+use super::grain_type::GrainType;
 use crate::{
-    Grain,
-    drain::{ChainHistory, ChainTracker},
-    error::{evicted, silo_stopped},
+    Grain, Stored,
+    error::{activation_ended, evicted, silo_stopped},
     grain::{Durability, state_format},
     permit::Permit,
     persistence::{CommitPipeline, Identity},
+    shutdown::{ChainHistory, ChainTracker, Phase, ShutdownState},
 };
 
-/// An entry of the table: a mailbox, behind which one state follows another while there is mail.
+/// An entry of the table: a mailbox, behind which one incarnation follows another.
 pub(crate) struct Activation<G: Grain> {
     pub(crate) address: LocalRoute<G>,
     pub(crate) shared: Arc<ActivationShared<G>>,
@@ -49,31 +52,35 @@ pub(crate) struct ActivationShared<G: Grain> {
     pub(crate) grain_type: Arc<GrainType<G>>,
     pub(crate) key: G::Key,
     pub(crate) identity: Identity,
-    pub(crate) pipeline: Option<Arc<CommitPipeline>>,
-    /// In a cluster, without which it may not start a turn, write or reply.
-    pub(crate) permit: Option<Arc<Permit>>,
+    /// `None` if the type has no `#[state]`.
+    pipeline: Option<Arc<CommitPipeline>>,
+    /// In a cluster, it may not start a turn, write or reply without this.
+    permit: Option<Arc<Permit>>,
     pub(crate) tracker: ChainTracker,
-    /// The kind's clock at the last call.
+    /// The type's logical clock at the last call.
     last_call: AtomicU64,
-    /// Whether `requests` has one to leave.
+    /// Whether `requests` asks for a passivation. It spares each turn the lock.
     is_stopping: AtomicBool,
-    is_asked_by_remote_turns: AtomicBool,
+    /// A turn on another silo has asked it something. Such an ask may be a callback that one of its own
+    /// turns waits for, and nothing marks it as one in the mailbox.
+    has_remote_callbacks: AtomicBool,
     requests: Mutex<Requests>,
 }
 
 impl<G: Grain> Activation<G> {
-    /// Has a message for this activation carry its trail, if it has one.
+    /// Has a message for this activation carry its call chain, if it has one.
     #[inline]
     pub(crate) fn attach_history(
         &self,
         header: Header,
-        history: Option<Arc<ChainHistory>>,
+        chain: Option<Arc<ChainHistory>>,
     ) -> Header {
-        let Some(history) = history else { return header };
-        self.shared.tracker.note_arrival(Arc::clone(&history));
-        header.with_call_chain(history)
+        let Some(chain) = chain else { return header };
+        self.shared.tracker.note_arrival(Arc::clone(&chain));
+        header.with_call_chain(chain)
     }
 
+    /// Passivates it, unless it has had a call since `last_call`.
     pub(crate) fn suggest_passivation(&self, last_call: u64) {
         self.shared.change_requests(|requests| requests.idle_since = Some(last_call));
         self.address.cell_ref().wake();
@@ -92,14 +99,7 @@ impl<G: Grain> Activation<G> {
         ended
     }
 
-    /// Such an ask may be a callback, and nothing marks it as one in the mailbox.
-    pub(crate) fn note_ask_from_remote_turn(&self) {
-        if !self.shared.is_asked_by_remote_turns() {
-            self.shared.is_asked_by_remote_turns.store(true, SeqCst);
-            self.address.cell_ref().wake();
-        }
-    }
-
+    /// Ends this incarnation at once, without its stop hook.
     pub(crate) fn kill(&self) -> BoxFuture<'static, ()> {
         let cell_ref = self.address.cell_ref();
         let ended = cell_ref.incarnation_ended();
@@ -107,12 +107,21 @@ impl<G: Grain> Activation<G> {
         ended
     }
 
+    pub(crate) fn note_ask_from_remote_turn(&self) {
+        if !self.shared.has_remote_callbacks.load(SeqCst) {
+            self.shared.has_remote_callbacks.store(true, SeqCst);
+            self.address.cell_ref().wake();
+        }
+    }
+
+    /// Gives the outcome of `#[on_start]`.
     pub(crate) fn started(&self) -> oneshot::Receiver<Result<(), StartError>> {
         let (started, outcome) = oneshot::channel();
         let mut requests = self.shared.requests.lock();
-        match requests.has_started {
-            true => drop(started.send(Ok(()))),
-            false => requests.awaiting_start.push(started),
+        if requests.has_started {
+            let _received = started.send(Ok(()));
+        } else {
+            requests.awaiting_start.push(started);
         }
         outcome
     }
@@ -126,23 +135,25 @@ impl<G: Grain> ActivationShared<G> {
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
         let storage = grain_type.silo.storage.clone().filter(|_| G::__GRAIN.has_state);
-        let pipeline = storage.map(|storage| {
-            CommitPipeline::new(identity.clone(), state_format::<G>(), storage, permit.clone())
-        });
-        let last_call = AtomicU64::new(grain_type.clock.fetch_add(1, Relaxed) + 1);
-        let (is_stopping, tracker, is_asked_by_remote_turns, requests) = Default::default();
         Arc::new(Self {
+            pipeline: storage.map(|storage| {
+                CommitPipeline::new(identity.clone(), state_format::<G>(), storage, permit.clone())
+            }),
+            last_call: AtomicU64::new(grain_type.advance_clock()),
             grain_type,
             key,
             identity,
-            pipeline,
             permit,
-            last_call,
-            is_stopping,
-            tracker,
-            is_asked_by_remote_turns,
-            requests,
+            tracker: ChainTracker::default(),
+            is_stopping: AtomicBool::new(false),
+            has_remote_callbacks: AtomicBool::new(false),
+            requests: Mutex::default(),
         })
+    }
+
+    #[inline]
+    fn shutdown(&self) -> &ShutdownState {
+        &self.grain_type.silo.shutdown
     }
 
     /// Whether it is past `#[on_start]` and not yet at `#[on_stop]`.
@@ -154,10 +165,41 @@ impl<G: Grain> ActivationShared<G> {
         self.permit.as_ref().is_some_and(|permit| permit.is_revoked())
     }
 
+    /// The permit, if the silo needs one and it does not hold now.
+    #[inline]
+    fn missing_permit(&self) -> Option<&Arc<Permit>> {
+        self.permit.as_ref().filter(|permit| !permit.holds())
+    }
+
+    /// The pipeline, if a change is on its way to the store or has failed.
+    #[inline]
+    pub(crate) fn busy_pipeline(&self) -> Option<&Arc<CommitPipeline>> {
+        self.pipeline.as_ref().filter(|pipeline| !pipeline.is_clean())
+    }
+
+    /// The pipeline and the grain's `#[state]` field, linked even if a turn has replaced the field.
+    #[inline]
+    fn attach<'a>(&self, grain: &'a mut G) -> Option<(&Arc<CommitPipeline>, &'a Stored<G::State>)> {
+        let (pipeline, stored) = (self.pipeline.as_ref()?, G::__stored(grain)?);
+        Stored::attach(stored, pipeline);
+        Some((pipeline, stored))
+    }
+
+    fn commit_failure(&self) -> Option<CallError> {
+        self.pipeline.as_ref()?.failure()
+    }
+
+    /// Gives up what is not committed, and fails the replies that are held for it.
+    pub(crate) fn fail_commits(&self, error: CallError) {
+        if let Some(pipeline) = &self.pipeline {
+            pipeline.fail(error);
+        }
+    }
+
     #[inline]
     pub(crate) fn note_call(&self) {
         if self.last_call() != self.grain_type.clock.load(Relaxed) {
-            self.last_call.store(self.grain_type.clock.fetch_add(1, Relaxed) + 1, Relaxed);
+            self.last_call.store(self.grain_type.advance_clock(), Relaxed);
         }
     }
 
@@ -166,24 +208,21 @@ impl<G: Grain> ActivationShared<G> {
         self.last_call.load(Relaxed)
     }
 
+    /// Whether this activation in particular has been asked to passivate.
     #[inline]
-    pub(crate) fn is_stopping(&self) -> bool {
+    pub(crate) fn has_request(&self) -> bool {
         self.is_stopping.load(SeqCst)
-    }
-
-    fn is_asked_by_remote_turns(&self) -> bool {
-        self.is_asked_by_remote_turns.load(SeqCst)
     }
 
     fn change_requests<T>(&self, change: impl FnOnce(&mut Requests) -> T) -> T {
         let mut requests = self.requests.lock();
         let outcome = change(&mut requests);
-        self.is_stopping.store(requests.passivation_request().is_some(), SeqCst);
+        self.is_stopping.store(requests.most_urgent().is_some(), SeqCst);
         outcome
     }
 
-    fn passivation_request(&self) -> Option<PassivationRequest> {
-        self.is_stopping().then(|| self.requests.lock().passivation_request())?
+    fn request(&self) -> Option<PassivationRequest> {
+        if self.has_request() { self.requests.lock().most_urgent() } else { None }
     }
 
     fn announce_start(&self, outcome: &Result<(), StartError>) {
@@ -191,18 +230,18 @@ impl<G: Grain> ActivationShared<G> {
         requests.has_started = outcome.is_ok();
         let waiting = std::mem::take(&mut requests.awaiting_start);
         drop(requests);
-        waiting.into_iter().for_each(|started| drop(started.send(outcome.clone())));
+        for started in waiting {
+            let _abandoned = started.send(outcome.clone());
+        }
     }
 }
 
 impl<G: Grain> ActorHost for ActivationShared<G> {
+    /// Every reply of the grain passes through here. Under checkpoints only a reminder's is held.
     fn release(&self, reply: ReplyTo, seen: StateSeen) {
+        let is_held = G::__GRAIN.durability == Durability::Reply || seen == StateSeen::Reminder;
         match &self.pipeline {
-            Some(pipeline)
-                if G::__GRAIN.durability == Durability::Reply || seen == StateSeen::Reminder =>
-            {
-                pipeline.release(reply, seen);
-            }
+            Some(pipeline) if is_held => pipeline.release(reply, seen),
             _ => Permit::release(self.permit.as_ref(), reply),
         }
     }
@@ -215,12 +254,13 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
         self.change_requests(|requests| requests.passivate_now = true);
     }
 
+    #[inline]
     fn is_stopping(&self) -> bool {
-        self.is_stopping() || self.grain_type.is_passivating_all()
+        self.has_request() || self.grain_type.is_passivating_all()
     }
 
     fn tracks_call_chains(&self) -> bool {
-        self.grain_type.silo.has_reached(Phase::Draining)
+        self.shutdown().has_reached(Phase::Draining)
     }
 
     fn call_chain_of(&self, turn: TurnStart) -> CallChain {
@@ -236,21 +276,24 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
     }
 
     fn complete_step(&self) {
-        self.pipeline.iter().for_each(|pipeline| pipeline.dirty_turns.complete_step());
+        if let Some(pipeline) = &self.pipeline {
+            pipeline.dirty_turns.complete_step();
+        }
     }
 
     fn fail_step(&self) {
-        self.pipeline.iter().for_each(|pipeline| pipeline.dirty_turns.fail_step());
+        if let Some(pipeline) = &self.pipeline {
+            pipeline.dirty_turns.fail_step();
+        }
     }
 
     fn in_flight_error(&self) -> CallError {
-        if self.grain_type.silo.has_reached(Phase::Stopped) {
-            return silo_stopped();
+        if self.shutdown().has_reached(Phase::Stopped) {
+            silo_stopped()
         } else if self.is_evicted() {
-            return evicted();
+            evicted()
+        } else {
+            self.commit_failure().unwrap_or_else(activation_ended)
         }
-        self.pipeline.as_ref().and_then(|pipeline| pipeline.failure()).unwrap_or_else(|| {
-            CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")
-        })
     }
 }

@@ -1,18 +1,24 @@
 //! What a grain's `cx` can do beyond any actor's.
 
-use std::{any::Any, sync::Arc};
+use std::{
+    any::Any,
+    sync::{Arc, Weak},
+};
 
 use actors_core::{
     __private::{
         host::{CallError, host_of},
         macros::Reminder,
     },
-    AskError, Context, ErrorKind,
+    AskError, Context,
 };
 
 use super::{activation::ActivationShared, route};
 use crate::{
-    Grain, IntoKey, Schedule, error::silo_stopped, persistence::Identity, reminders::Reminders,
+    Grain, IntoKey, Schedule,
+    error::{silo_stopped, unsupported},
+    persistence::Identity,
+    reminders::Reminders,
 };
 
 /// The methods of `cx` in a grain. It is in the prelude, and only [`Context`] implements it.
@@ -109,9 +115,7 @@ mod sealed {
 
 fn shared<G: Grain>(cx: &Context<G>) -> Result<&ActivationShared<G>, CallError> {
     let shared = host_of(cx).and_then(|host| (host as &dyn Any).downcast_ref());
-    shared.ok_or_else(|| {
-        CallError::not_run(ErrorKind::Unsupported).because("no silo runs this grain")
-    })
+    shared.ok_or_else(|| unsupported("no silo runs this grain"))
 }
 
 /// Does something with the silo's reminders, and names the grain in any error.
@@ -124,8 +128,7 @@ async fn with_reminders<'a, G: Grain, T, F: Future<Output = Result<T, CallError>
         shared(cx).map_err(|error| error.into_error(G::__NAME, None, action))?;
     let outcome = match grain_type.silo.reminders.as_ref().filter(|_| G::ON_REMINDER.is_some()) {
         Some(reminders) => act(reminders, identity).await,
-        None => Err(CallError::not_run(ErrorKind::Unsupported)
-            .because("this grain has no method marked `#[on_reminder]`")),
+        None => Err(unsupported("this grain has no method marked `#[on_reminder]`")),
     };
     outcome.map_err(|error| identity.error(action, error))
 }
@@ -140,10 +143,10 @@ impl<G: Grain> GrainContext<G> for Context<G> {
     }
 
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle {
-        let catalog =
-            |shared: &ActivationShared<G>| shared.grain_type.silo.catalog.get()?.upgrade();
-        let grain_type =
-            shared(self).and_then(|shared| catalog(shared).ok_or_else(silo_stopped)?.get::<B>());
+        let silo = shared(self).map(|shared| &shared.grain_type.silo);
+        let catalog = silo
+            .and_then(|silo| silo.catalog.get().and_then(Weak::upgrade).ok_or_else(silo_stopped));
+        let grain_type = catalog.and_then(|catalog| catalog.get::<B>());
         route::resolve(grain_type, &key, None)
     }
 

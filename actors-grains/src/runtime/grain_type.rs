@@ -1,42 +1,49 @@
 //! One grain type in one silo: its factory, and the table of its activations.
 //!
-//! A sender takes a reference to an activation under its shard's lock and sends without the lock. An
-//! activation leaves the table under that lock, and only if nobody else holds it and it has no mail.
-//! So no message is ever left in a mailbox that has no reader.
+//! # Protocol
+//!
+//! The table is split into shards, each under a lock. A sender clones an activation's `Arc` under that
+//! lock, and sends without it. An activation leaves the table under the same lock, and only if nobody else
+//! holds its `Arc` and its mailbox is empty. So no message is left in a mailbox that has no reader.
+//!
+//! Next, `activation/lifecycle.rs` runs the activation.
 
 use std::{
     collections::HashMap,
     fmt::Debug,
-    hash::RandomState,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{
+            AtomicU64, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     time::Duration,
 };
 
 use actors_core::{
     __private::{
-        host::{CallError, IncomingAsk, Mutex, new_hosted},
+        host::{CallError, CellRef, IncomingAsk, Mutex, new_hosted},
         macros::Handler,
     },
-    Context, ErrorKind,
+    Context,
 };
 use tokio::sync::Notify;
 
 use super::{
     activation::{Activation, ActivationShared, Suspensions},
     route,
-    silo_shared::{Phase, SiloShared},
+    silo_shared::SiloShared,
 };
 use crate::{
     Grain,
     error::evicted,
-    grain::{Durability, Workers, decode_key, identity_of, name_of},
+    grain::{Durability, GrainSettings, Workers, decode_key, identity_of, name_of},
     permit::Lease,
-    persistence::FULL_BACKLOG,
     remote::RemoteRouter,
+    shutdown::Phase,
     store::GrainId,
+    sys::{IdHasher, shard_of},
 };
 
 const SHARDS: usize = 64;
@@ -58,12 +65,6 @@ impl PassivationLimits {
         Self { idle_timeout: Duration::from_secs(15 * 60), max_active: 1_000_000 };
 }
 
-/// Spreads keys over locks. The maps under those hash them properly.
-#[inline]
-pub fn shard_of(key: &[u8], shards: usize) -> usize {
-    key.iter().fold(0_usize, |sum, byte| sum.wrapping_mul(31) ^ usize::from(*byte)) % shards
-}
-
 pub(crate) struct GrainType<G: Grain> {
     pub(crate) silo: Arc<SiloShared>,
     /// `None` if only other silos host the type.
@@ -71,12 +72,12 @@ pub(crate) struct GrainType<G: Grain> {
     pub(crate) limits: PassivationLimits,
     pub(crate) shards: Box<[Shard<G>]>,
     pub(crate) active: AtomicUsize,
-    /// Orders calls, for finding the least recently used. Reading a real clock would cost more.
+    /// A logical clock that orders calls, for finding the least recently used. Reading a real clock would cost more.
     pub(crate) clock: AtomicU64,
-    /// There is a first activation, or one too many.
+    /// Wakes the sweeper: there is a first activation, or one too many.
     pub(crate) sweep: Notify,
     /// For the ids of handles.
-    pub(crate) hasher: RandomState,
+    pub(crate) hasher: IdHasher,
     pub(crate) suspensions: Suspensions,
     routes: OnceLock<Arc<dyn RemoteRouter>>,
     name: Arc<str>,
@@ -89,37 +90,28 @@ impl<G: Grain> GrainType<G> {
         factory: Option<Factory<G>>,
         defaults: PassivationLimits,
     ) -> Arc<Self> {
-        let settings = G::__GRAIN;
-        let limits = PassivationLimits {
-            idle_timeout: settings.idle_timeout.unwrap_or(defaults.idle_timeout),
-            max_active: settings.max_active.unwrap_or(defaults.max_active),
-        };
-        let workers = match settings.workers {
-            Workers::One => 1,
-            Workers::PerCore => std::thread::available_parallelism().map_or(1, Into::into),
-            Workers::UpTo(workers) => workers,
-        };
-        let shards = (0..SHARDS).map(|_| Mutex::default()).collect();
-        let (name, (active, clock, sweep, hasher, routes)) =
-            (settings.name.into(), Default::default());
+        let GrainSettings { name, idle_timeout, max_active, workers, .. } = G::__GRAIN;
         Arc::new(Self {
             silo,
             factory,
-            limits,
-            shards,
-            active,
-            clock,
-            sweep,
-            hasher,
+            limits: PassivationLimits {
+                idle_timeout: idle_timeout.unwrap_or(defaults.idle_timeout),
+                max_active: max_active.unwrap_or(defaults.max_active),
+            },
+            shards: (0..SHARDS).map(|_| Mutex::default()).collect(),
+            active: AtomicUsize::new(0),
+            clock: AtomicU64::new(0),
+            sweep: Notify::new(),
+            hasher: IdHasher::new(),
             suspensions: Suspensions::new(G::HANDLERS.len()),
-            routes,
-            name,
-            workers,
+            routes: OnceLock::new(),
+            name: name.into(),
+            workers: match workers {
+                Workers::One => 1,
+                Workers::PerCore => std::thread::available_parallelism().map_or(1, Into::into),
+                Workers::UpTo(workers) => workers,
+            },
         })
-    }
-
-    pub(crate) fn remote_only(silo: Arc<SiloShared>) -> Arc<Self> {
-        Self::new(silo, None, PassivationLimits::DEFAULT)
     }
 
     /// Whether the cluster's directory decides where its grains are.
@@ -130,29 +122,30 @@ impl<G: Grain> GrainType<G> {
             && self.silo.cluster.get().is_some()
     }
 
-    /// The way through the cluster, unless every grain of this type is served here.
+    /// The router to other silos, unless every grain of this type is served here.
     #[inline]
     pub(crate) fn routes(&self) -> Option<&Arc<dyn RemoteRouter>> {
-        let cluster =
-            self.silo.cluster.get().filter(|_| self.needs_lease() || self.factory.is_none())?;
+        let is_routed = |_: &_| self.needs_lease() || self.factory.is_none();
+        let cluster = self.silo.cluster.get().filter(is_routed)?;
         Some(self.routes.get_or_init(|| Arc::clone(cluster).routes(&self.name)))
     }
 
     /// Whether its grains are to passivate as soon as they can.
     #[inline]
     pub(crate) fn is_passivating_all(&self) -> bool {
-        self.silo.has_reached(Phase::Passivating) || self.steps_down()
+        self.silo.shutdown.has_reached(Phase::Passivating) || self.steps_down()
     }
 
     #[inline]
     pub(crate) fn steps_down(&self) -> bool {
-        self.silo.step_down_has_reached(Phase::Passivating) && self.needs_lease()
+        self.silo.shutdown.step_down_has_reached(Phase::Passivating) && self.needs_lease()
     }
 
-    /// Whether the silo is leaving, and has begun to pass this type's new mail to others. A silo that
-    /// only steps down lives on, so that mail can wait for any host, or for its own return.
+    /// Whether this type's new messages are forwarded to other silos. A silo that only steps down lives
+    /// on, so its messages can wait for any host, or for its own return.
     pub(crate) fn hands_off(&self) -> bool {
-        (self.silo.is_handing_off() && self.has_other_host()) || self.steps_down()
+        let is_handing_off = self.silo.shutdown.is_handing_off.load(SeqCst);
+        (is_handing_off && self.has_other_host()) || self.steps_down()
     }
 
     pub(crate) fn has_other_host(&self) -> bool {
@@ -172,15 +165,17 @@ impl<G: Grain> GrainType<G> {
             return Ok(());
         };
         // A grain with a write on its way adds no row to the queue.
-        let is_clean = |activation: &Activation<G>| {
-            activation.shared.pipeline.iter().all(|pipeline| pipeline.is_clean())
-        };
-        let commits = G::__GRAIN.durability == Durability::Reply
-            && !handler.is_read_only
-            && found.is_none_or(is_clean);
+        let is_clean = |found: &Activation<G>| found.shared.busy_pipeline().is_none();
+        let is_durable = G::__GRAIN.durability == Durability::Reply;
+        let commits = is_durable && !handler.is_read_only && found.is_none_or(is_clean);
         storage.admission.admit(found.is_none(), commits, ask).map_err(|(overloaded, queue)| {
             overloaded.report(queue, G::__NAME, name_of::<G>(key).as_deref(), handler.name())
         })
+    }
+
+    #[inline]
+    pub(crate) fn advance_clock(&self) -> u64 {
+        self.clock.fetch_add(1, Relaxed) + 1
     }
 
     pub(crate) fn id_of(&self, key: &[u8]) -> GrainId {
@@ -206,10 +201,12 @@ impl<G: Grain> GrainType<G> {
     /// The activation for a call to `key`, unless a new one is called for. Let go of it before any await.
     #[inline]
     pub(crate) fn find(&self, key: &[u8]) -> Option<Arc<Activation<G>>> {
-        let found = self.shard(key).lock().get(key).and_then(|workers| self.choose(workers));
-        found.inspect(|found| found.shared.note_call())
+        let found = self.choose(self.shard(key).lock().get(key)?)?;
+        found.shared.note_call();
+        Some(found)
     }
 
+    /// Makes an activation for a key, unless another sender just has.
     /// `is_admitted` if the call was let in before, whatever the silo has begun since.
     #[inline(never)]
     pub(crate) fn activate(
@@ -218,10 +215,7 @@ impl<G: Grain> GrainType<G> {
         lease: Option<&Arc<Lease>>,
         is_admitted: bool,
     ) -> Result<Arc<Activation<G>>, CallError> {
-        if self.silo.backlog.is_full() {
-            let cause = format!("{} loads and writes wait for the store", FULL_BACKLOG);
-            return Err(CallError::not_run(ErrorKind::Full).because(cause));
-        }
+        self.silo.backlog.admit()?;
         // A user's code runs here, and so before the lock.
         let key = decode_key::<G>(encoded)?;
         let identity = identity_of::<G>(self.id_of(encoded), &key);
@@ -236,7 +230,7 @@ impl<G: Grain> GrainType<G> {
         if permit.as_ref().is_some_and(|permit| permit.is_revoked()) {
             return Err(evicted());
         }
-        self.silo.enter(is_admitted)?;
+        self.silo.shutdown.add_activation(is_admitted)?;
         let name = identity.name.to_string();
         let shared = ActivationShared::new(Arc::clone(self), key, identity, permit);
         let (address, hosted) = new_hosted(name, self.silo.runtime.clone(), &me, shared.clone());
@@ -253,18 +247,14 @@ impl<G: Grain> GrainType<G> {
         Ok(activation)
     }
 
-    /// Something of each activation that `key` has now.
+    /// Picks something from each activation that `key` has now.
     pub(crate) fn each<T>(&self, key: &[u8], pick: impl Fn(&Activation<G>) -> T) -> Vec<T> {
-        self.shard(key)
-            .lock()
-            .get(key)
-            .into_iter()
-            .flatten()
-            .map(|activation| pick(activation))
-            .collect()
+        let shard = self.shard(key).lock();
+        shard.get(key).into_iter().flatten().map(|activation| pick(activation)).collect()
     }
 
     /// Takes an activation out of the table if `may_go`, which is told whether a sender holds it.
+    /// Says whether it is out.
     pub(crate) fn remove_if(
         &self,
         shared: &ActivationShared<G>,
@@ -273,11 +263,8 @@ impl<G: Grain> GrainType<G> {
         let key = shared.identity.id.key();
         let mut shard = self.shard(key).lock();
         let Some(workers) = shard.get_mut(key) else { return true };
-        let Some(index) =
-            workers.iter().position(|activation| std::ptr::eq(&*activation.shared, shared))
-        else {
-            return true;
-        };
+        let is_this = |worker: &Arc<Activation<G>>| std::ptr::eq(&*worker.shared, shared);
+        let Some(index) = workers.iter().position(is_this) else { return true };
         if !may_go(Arc::get_mut(&mut workers[index]).is_none()) {
             return false;
         }
@@ -292,9 +279,7 @@ impl<G: Grain> GrainType<G> {
         self.active.fetch_sub(1, Relaxed);
         true
     }
-}
 
-impl<G: Grain> GrainType<G> {
     pub(crate) fn has_one_worker(&self) -> bool {
         self.workers == 1
     }
@@ -303,10 +288,10 @@ impl<G: Grain> GrainType<G> {
         self.shards.iter().flat_map(|shard| Vec::from_iter(shard.lock().keys().cloned())).collect()
     }
 
-    pub(crate) fn all<T>(&self, pick: impl Fn(&Activation<G>) -> T) -> Vec<T> {
-        let of = |shard: &Shard<G>| -> Vec<T> {
-            shard.lock().values().flatten().map(|activation| pick(activation)).collect()
-        };
+    /// Every activation, in a form that does not count as a sender holding it.
+    pub(crate) fn all(&self) -> Vec<(CellRef, Arc<ActivationShared<G>>)> {
+        let parts = |one: &Arc<Activation<G>>| (one.address.cell_ref(), Arc::clone(&one.shared));
+        let of = |shard: &Shard<G>| Vec::from_iter(shard.lock().values().flatten().map(parts));
         self.shards.iter().flat_map(of).collect()
     }
 }

@@ -1,16 +1,19 @@
-//! What stands behind a grain's handle: its type and key, resolved anew for each call.
+//! What stands behind a grain's handle: its type and key, which are resolved anew for each call.
+//!
+//! A call goes to the key's activation in this silo, and outside a cluster it makes one if there is none.
+//! In a cluster, a call that finds none is a remote call, because only the cluster's directory knows where
+//! the grain is or may be placed. That holds even if the grain ends up here.
+//!
+//! Next, `grain_type.rs` has the table of activations, and `remote/call.rs` sends a remote call.
 
 mod error_route;
 
 use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::{
-        host::{
-            ActorCell, CallError, CallTimeout, Envelope, IncomingAsk, PendingSend, Route, SendMode,
-            actor_ref, current_host, hashed_id, start_error,
-        },
-        telemetry::log_limited,
+    __private::host::{
+        ActorCell, CallError, CallTimeout, CellRef, Envelope, IncomingAsk, PendingSend, Route,
+        SendMode, actor_ref, current_host, hashed_id, start_error, sum_stats,
     },
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
@@ -18,15 +21,14 @@ use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
 use tokio::runtime::Handle;
 
 use self::error_route::ErrorRoute;
-use super::{
-    activation::Activation, catalog::SiloOwner, grain_type::GrainType, silo_shared::Phase,
-};
+use super::{activation::Activation, grain_type::GrainType, silo_shared::SiloOwner};
 use crate::{
     Grain, IntoKey,
-    drain::{ChainHistory, ChainTracker},
-    error::silo_stopped,
+    error::{left_this_silo, silo_stopped},
     grain::{encode_key, name_of},
     remote::{Op, RemoteRouter, command, send_remote},
+    shutdown::{ChainHistory, ChainTracker, Phase},
+    sys::log_grain,
 };
 
 struct GrainRoute<G: Grain> {
@@ -53,6 +55,7 @@ pub(crate) fn handle<G: Grain>(
     actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: owner, is_pinned: false }))
 }
 
+/// A handle for a reminder's tick, which must not follow its grain to another silo.
 pub(crate) fn pinned<G: Grain>(grain_type: Arc<GrainType<G>>, key: Box<[u8]>) -> ActorRef<G> {
     actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: None, is_pinned: true }))
 }
@@ -75,28 +78,24 @@ fn not_started<G: Grain>(name: Option<&str>, error: &CallError) -> StartError {
 }
 
 impl<G: Grain> GrainRoute<G> {
-    /// `admit` may refuse a call that stays here, before anything is activated for it.
+    /// Decides where a call goes. `admit` may refuse a call that stays here, before anything is activated for it.
     #[inline]
     fn destination(
         &self,
         admit: impl FnOnce(Option<&Activation<G>>) -> Result<(), CallError>,
     ) -> Result<Destination<'_, G>, CallError> {
         let Self { grain_type, key, .. } = self;
-        grain_type.silo.admit()?;
+        grain_type.silo.shutdown.admit()?;
         let Some(routes) = grain_type.routes() else {
             let found = grain_type.find(key);
             admit(found.as_deref())?;
-            return found
-                .map_or_else(|| grain_type.activate(key, None, false), Ok)
-                .map(Destination::Local);
+            let activate = || grain_type.activate(key, None, false);
+            return Ok(Destination::Local(found.map_or_else(activate, Ok)?));
         };
         // An earlier call that is still on its way must not be overtaken.
         match grain_type.find(key).filter(|_| self.is_pinned || routes.is_drained(key)) {
             Some(activation) => admit(Some(&activation)).map(|()| Destination::Local(activation)),
-            None if self.is_pinned => {
-                Err(CallError::not_run(ErrorKind::Unreachable)
-                    .because("the grain has left this silo"))
-            }
+            None if self.is_pinned => Err(left_this_silo()),
             None => Ok(Destination::Remote(routes)),
         }
     }
@@ -107,7 +106,8 @@ impl<G: Grain> GrainRoute<G> {
         op: Op,
         end_local: fn(&Activation<G>) -> BoxFuture<'static, ()>,
     ) -> BoxFuture<'static, ()> {
-        let routes = self.grain_type.routes().filter(|_| self.grain_type.silo.admit().is_ok());
+        let routes =
+            self.grain_type.routes().filter(|_| self.grain_type.silo.shutdown.admit().is_ok());
         // A stop follows the calls on their way, except from a turn, which might then wait for itself.
         let follows = op == Op::Stop
             && current_host().is_none()
@@ -117,24 +117,15 @@ impl<G: Grain> GrainRoute<G> {
             return join_all(ends).map(drop).boxed();
         };
         let key = name_of::<G>(&self.key);
-        command(routes, &self.key, op, String::new(), self.command_timeout())
+        self.send_command(routes, op)
             .unwrap_or_else(move |error| {
-                let (grain, error) = (G::__GRAIN.name, error.to_string());
-                log_limited!(
-                    warn,
-                    "actors_grains",
-                    grain,
-                    grain,
-                    key,
-                    ?op,
-                    error,
-                    "a far grain was not reached"
-                );
+                let error = error.to_string();
+                log_grain!(warn, G::__GRAIN.name, key, ?op, error, "a far grain was not reached");
             })
             .boxed()
     }
 
-    /// The trail of a call that a grain makes during a shutdown. Refuses one that keeps a loop going.
+    /// The call chain of a call that a grain makes during a shutdown. Refuses one that keeps a loop going.
     #[cold]
     fn extend_chain(
         &self,
@@ -145,42 +136,38 @@ impl<G: Grain> GrainRoute<G> {
         let Some(tracker) = caller.call_chains().downcast_ref::<ChainTracker>() else {
             return Ok(None);
         };
-        let queue = || {
-            let of = |activation: &Activation<G>| {
-                activation
-                    .shared
-                    .tracker
-                    .time_for(activation.address.cell_ref().stats().mailbox_depth())
-            };
-            self.grain_type.each(&self.key, of).into_iter().min().unwrap_or_default()
+        let time_for_queue = |callee: &Activation<G>| {
+            callee.shared.tracker.time_for(callee.address.cell_ref().stats().mailbox_depth())
         };
+        let Self { grain_type, key, .. } = self;
+        let queue = || grain_type.each(key, time_for_queue).into_iter().min().unwrap_or_default();
         // An ask ends within the turn that makes it, but a stop hook's can wake a grain that has stopped.
         let is_refused = |visits| {
             (!is_ask || tracker.is_in_stop_hook())
-                && self.grain_type.silo.loop_breaker.refuses(visits, queue)
-                && !self.grain_type.has_other_host()
+                && grain_type.silo.shutdown.loop_breaker.refuses(visits, queue)
+                && !grain_type.has_other_host()
         };
-        let history =
-            tracker.extend((G::__GRAIN.name, handler), !caller.tracks_call_chains(), is_refused);
-        if history.is_some() {
-            return Ok(history);
+        let (grain, is_outsider) = (G::__GRAIN.name, !caller.tracks_call_chains());
+        if let Some(history) = tracker.extend((grain, handler), is_outsider, is_refused) {
+            return Ok(Some(history));
         }
-        let (grain, key) = (G::__GRAIN.name, name_of::<G>(&self.key));
-        log_limited!(
-            warn,
-            "actors_grains",
-            grain,
-            grain,
-            key,
-            handler,
-            "a shutdown cut off a call"
-        );
+        log_grain!(warn, grain, name_of::<G>(key), handler, "a shutdown cut off a call");
         Err(CallError::not_run(ErrorKind::Stopped)
             .because("the silo is shutting down, and this call keeps repeating"))
     }
 
-    fn command_timeout(&self) -> Option<Duration> {
-        CallTimeout::Default.or(|| G::__SETTINGS.ask_timeout)
+    fn cells(&self) -> Vec<CellRef> {
+        self.grain_type.each(&self.key, |activation| activation.address.cell_ref())
+    }
+
+    /// Sends the grain's host something that is not a message.
+    fn send_command(
+        &self,
+        routes: &Arc<dyn RemoteRouter>,
+        op: Op,
+    ) -> BoxFuture<'static, Result<(), CallError>> {
+        let timeout = CallTimeout::Default.or(|| G::__SETTINGS.ask_timeout);
+        command(routes, &self.key, op, String::new(), timeout).boxed()
     }
 }
 
@@ -192,17 +179,14 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         limit: &CallTimeout,
     ) -> Result<(), Box<PendingSend>> {
         let (handler, is_ask) = (envelope.handler(), matches!(send_mode, SendMode::Ask(_)));
-        let history = match self.grain_type.silo.has_reached(Phase::Draining) {
-            true => self.extend_chain(handler.name(), is_ask)?,
-            false => None,
-        };
+        let is_draining = self.grain_type.silo.shutdown.has_reached(Phase::Draining);
+        let history = if is_draining { self.extend_chain(handler.name(), is_ask)? } else { None };
         let ask = || {
             let timeout = limit.or(|| self.timeout())?;
             Some(IncomingAsk { timeout, is_follow_up: current_host().is_some() })
         };
-        let admit = |found: Option<&_>| match is_ask {
-            true => self.grain_type.admit_ask(&self.key, found, handler, ask),
-            false => Ok(()),
+        let admit = |found: Option<&_>| {
+            if is_ask { self.grain_type.admit_ask(&self.key, found, handler, ask) } else { Ok(()) }
         };
         match self.destination(admit)? {
             Destination::Local(activation) => {
@@ -210,14 +194,10 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
                 activation.address.send(envelope, send_mode, limit)?;
                 self.grain_type.silo.backlog.throttle(send_mode)
             }
-            Destination::Remote(routes) => send_remote(
-                routes,
-                &self.key,
-                envelope,
-                send_mode,
-                limit.or(|| self.timeout()),
-                history,
-            ),
+            Destination::Remote(routes) => {
+                let timeout = limit.or(|| self.timeout());
+                send_remote(routes, &self.key, envelope, send_mode, timeout, history)
+            }
         }
     }
 
@@ -246,22 +226,16 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn stats(&self) -> Option<Stats> {
-        let workers =
-            self.grain_type.each(&self.key, |activation| activation.address.cell_ref().stats());
-        workers.into_iter().reduce(actors_core::__private::host::sum_stats)
+        self.cells().iter().map(CellRef::stats).reduce(sum_stats)
     }
 
     /// A call to a stateless worker may go to any of several.
     fn cell(&self) -> Option<Arc<ActorCell>> {
-        let mut cells = self.grain_type.each(&self.key, |activation| activation.address.cell_ref());
-        cells
-            .pop()
-            .filter(|_| self.grain_type.has_one_worker())
-            .map(|cell_ref| cell_ref.into_cell())
+        self.cells().pop().filter(|_| self.grain_type.has_one_worker()).map(CellRef::into_cell)
     }
 
     fn is_open(&self) -> bool {
-        !self.grain_type.silo.has_reached(Phase::Draining)
+        !self.grain_type.silo.shutdown.has_reached(Phase::Draining)
     }
 
     fn lasting(&self) -> Option<Arc<dyn Route<G>>> {
@@ -275,9 +249,7 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
                 activation.started().map(|started| started.map_err(|_| silo_stopped())).boxed()
             }
             Ok(Destination::Remote(routes)) => {
-                command(routes, &self.key, Op::Start, String::new(), self.command_timeout())
-                    .map_ok(Ok)
-                    .boxed()
+                self.send_command(routes, Op::Start).map_ok(Ok).boxed()
             }
             Err(error) => ready(Err(error)).boxed(),
         };
@@ -294,6 +266,7 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn stopped(&self) -> BoxFuture<'static, StopReason> {
-        self.grain_type.silo.ended.clone().cancelled_owned().map(|()| StopReason::Normal).boxed()
+        let ended = self.grain_type.silo.shutdown.ended.clone();
+        ended.cancelled_owned().map(|()| StopReason::Normal).boxed()
     }
 }

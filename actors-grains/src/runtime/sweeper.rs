@@ -1,6 +1,11 @@
-//! Finding the grains that should leave memory: idle too long, or past `max_active`.
+//! Finds the grains to passivate: those that have been idle too long, or are past `max_active`.
 //!
-//! The sweeper only suggests. Each activation looks for itself whether it is still idle.
+//! Each grain type has one sweeper task. Calls are stamped with a logical clock, which costs less than a real
+//! one. The sweeper samples that clock now and then. A grain is idle if its last call is older than a sample
+//! that was taken `idle_timeout` ago.
+//!
+//! The sweeper only suggests. Next, in `activation/passivation.rs`, the activation checks for itself that it
+//! is still idle, so a call that races with the sweep is never dropped.
 
 use std::{
     collections::VecDeque,
@@ -13,7 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{activation::Activation, grain_type::GrainType};
 use crate::Grain;
 
-/// A grain leaves at most two of these parts of its idle timeout late.
+/// A grain is passivated at most two intervals between samples late.
 const SAMPLES_PER_TIMEOUT: u32 = 16;
 /// Past `max_active`, this part of it goes too, so that one scan serves many activations.
 const HEADROOM_DIVISOR: usize = 16;
@@ -25,7 +30,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(1);
 pub(crate) async fn run<G: Grain>(grain_type: Arc<GrainType<G>>) {
     let idle_timeout = grain_type.limits.idle_timeout;
     let interval = (idle_timeout / SAMPLES_PER_TIMEOUT).max(SHORTEST_PAUSE);
-    // The kind's clock at earlier looks.
+    // The logical clock at earlier times.
     let mut samples = VecDeque::<(Instant, u64)>::new();
     let mut retry = SHORTEST_PAUSE;
     loop {
@@ -34,15 +39,14 @@ pub(crate) async fn run<G: Grain>(grain_type: Arc<GrainType<G>>) {
         }
         let now = Instant::now();
         if samples.back().is_none_or(|(at, _)| now - *at >= interval) {
-            samples.push_back((now, grain_type.clock.fetch_add(1, Relaxed) + 1));
+            samples.push_back((now, grain_type.advance_clock()));
             let old = samples.iter().take_while(|(at, _)| now - *at >= idle_timeout).count();
             if let Some((_, idle_before)) = samples.drain(..old).next_back() {
-                suggest_all(&grain_type, |activation| activation.shared.last_call() < idle_before)
-                    .await;
+                suggest_all(&grain_type, |_, last_call| last_call < idle_before).await;
             }
         }
-        let mut pause =
-            interval.saturating_sub(samples.back().map_or(interval, |sample| sample.0.elapsed()));
+        let since_sample = samples.back().map_or(interval, |(at, _)| at.elapsed());
+        let mut pause = interval.saturating_sub(since_sample);
         if grain_type.active.load(Relaxed) > grain_type.limits.max_active {
             let began = Instant::now();
             make_room(&grain_type).await;
@@ -59,13 +63,15 @@ pub(crate) async fn run<G: Grain>(grain_type: Arc<GrainType<G>>) {
     }
 }
 
-/// Suggests that the least recently used of the idle ones leave.
+/// Suggests passivation to the least recently used of the idle activations.
 async fn make_room<G: Grain>(grain_type: &GrainType<G>) {
     let (mut staying, mut idle) = (0_usize, Vec::new());
     scan(grain_type, |activation| {
-        if !activation.shared.is_stopping() {
+        if !activation.shared.has_request() {
             staying += 1;
-            idle.extend((activation.address.load() == 0).then(|| activation.shared.last_call()));
+            if activation.address.load() == 0 {
+                idle.push(activation.shared.last_call());
+            }
         }
     })
     .await;
@@ -73,20 +79,19 @@ async fn make_room<G: Grain>(grain_type: &GrainType<G>) {
     if staying > max_active && !idle.is_empty() {
         let going = (staying - max_active + max_active / HEADROOM_DIVISOR).min(idle.len());
         let newest = *idle.select_nth_unstable(going - 1).1;
-        suggest_all(grain_type, |activation| {
-            activation.shared.last_call() <= newest && activation.address.load() == 0
-        })
-        .await;
+        suggest_all(grain_type, |one, last_call| last_call <= newest && one.address.load() == 0)
+            .await;
     }
 }
 
+/// `should_go` is also given the activation's last call.
 async fn suggest_all<G: Grain>(
     grain_type: &GrainType<G>,
-    should_go: impl Fn(&Activation<G>) -> bool,
+    should_go: impl Fn(&Activation<G>, u64) -> bool,
 ) {
     scan(grain_type, |activation| {
         let last_call = activation.shared.last_call();
-        if should_go(activation) {
+        if should_go(activation, last_call) {
             activation.suggest_passivation(last_call);
         }
     })
@@ -96,7 +101,10 @@ async fn suggest_all<G: Grain>(
 async fn scan<G: Grain>(grain_type: &GrainType<G>, mut visit: impl FnMut(&Activation<G>)) {
     let mut seen = 0;
     for shard in &grain_type.shards {
-        seen += shard.lock().values().flatten().map(|activation| visit(activation)).count();
+        for activation in shard.lock().values().flatten() {
+            visit(activation);
+            seen += 1;
+        }
         if seen >= SCAN_BATCH {
             seen = 0;
             tokio::task::yield_now().await;

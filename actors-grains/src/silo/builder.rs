@@ -8,13 +8,14 @@ use tokio::{runtime::Handle, task::JoinSet};
 use super::{
     Silo,
     error::SiloError,
-    shutdown::ShutdownTask,
+    shutdown_task::ShutdownTask,
     weak::{ClusterConfig, WeakSilo},
 };
 use crate::{
     Grain, Store,
+    grain::GrainInfo,
     persistence::{Backlog, Storage},
-    reminders::{Reminders, run_scheduler},
+    reminders::{Reminders, Scheduler},
     runtime::{AnyGrainType, Catalog, GrainType, PassivationLimits, SiloOwner, SiloShared},
 };
 
@@ -48,10 +49,7 @@ type MakeGrainType =
 struct Registration {
     type_id: TypeId,
     type_name: &'static str,
-    name: &'static str,
-    has_state: bool,
-    has_reminders: bool,
-    is_local: bool,
+    info: GrainInfo,
     make: MakeGrainType,
 }
 
@@ -85,10 +83,7 @@ impl SiloBuilder {
         self.grains.push(Registration {
             type_id: TypeId::of::<G>(),
             type_name: std::any::type_name::<G>(),
-            name: G::__GRAIN.name,
-            has_state: G::__GRAIN.has_state,
-            has_reminders: G::ON_REMINDER.is_some(),
-            is_local: G::__WIRE.is_none(),
+            info: GrainInfo::of::<G>(),
             make: Box::new(|silo, limits| GrainType::new(silo, Some(Box::new(factory)), limits)),
         });
         self
@@ -138,54 +133,64 @@ impl SiloBuilder {
 
         let (mut services, backlog) = (JoinSet::new(), Arc::<Backlog>::default());
         let storage = self.store.map(|store| {
-            let (storage, work) = Storage::new(store, Arc::clone(&backlog));
-            services.spawn(work);
+            let (storage, queues) = Storage::new(store, Arc::clone(&backlog));
+            services.spawn(Arc::clone(&storage).run(queues));
             storage
         });
         // A member schedules the reminders of its partitions, whichever types it hosts.
         let has_reminders =
-            self.cluster.is_some() || self.grains.iter().any(|grain| grain.has_reminders);
+            self.cluster.is_some() || self.grains.iter().any(|grain| grain.info.has_reminders);
         let reminders = storage.clone().filter(|_| has_reminders).map(|storage| {
             let (reminders, work) = Reminders::new(storage);
             services.spawn(work);
             reminders
         });
-        let silo = SiloShared::new(Handle::current(), backlog, storage, reminders);
-        let make =
-            |grain: Registration| (grain.type_id, (grain.make)(Arc::clone(&silo), self.limits));
+        let (runtime, (catalog, cluster, shutdown)) = (Handle::current(), Default::default());
+        let silo = Arc::new(SiloShared {
+            runtime,
+            backlog,
+            storage,
+            reminders,
+            catalog,
+            cluster,
+            shutdown,
+        });
+        let make = |grain: Registration| (grain.type_id, (grain.make)(silo.clone(), self.limits));
         let catalog = Catalog::new(Arc::clone(&silo), self.grains.into_iter().map(make).collect());
         silo.catalog.get_or_init(|| Arc::downgrade(&catalog));
-        catalog.iter().for_each(|grain_type| drop(services.spawn(Arc::clone(grain_type).sweep())));
+        for grain_type in catalog.iter() {
+            services.spawn(Arc::clone(grain_type).run_sweeper());
+        }
 
-        if let Some(cluster) = self.cluster {
-            let host = WeakSilo {
+        if let Some(config) = self.cluster {
+            let weak = WeakSilo {
                 silo: Arc::downgrade(&silo),
                 catalog: Arc::downgrade(&catalog),
                 shutdown_timeout: self.shutdown_timeout,
             };
-            let cluster = cluster.__prepare(host).map_err(SiloError::new)?;
-            silo.reminders
-                .as_ref()
-                .map(|reminders| reminders.cluster.get_or_init(|| Arc::downgrade(&cluster)));
+            let cluster = config.__prepare(weak).map_err(SiloError::new)?;
             silo.cluster.get_or_init(|| cluster);
         }
 
         let mut scheduler = JoinSet::new();
         if let Some(reminders) = silo.reminders.clone() {
-            let targets = catalog.iter().map(|grain_type| Arc::clone(grain_type) as _).collect();
-            scheduler.spawn(run_scheduler(reminders, targets, silo.shutdown_requested.clone()));
+            let targets = catalog.iter().map(|hosted| Arc::clone(hosted) as _).collect();
+            let (cluster, stop) = (silo.cluster.get().cloned(), silo.shutdown.requested.clone());
+            scheduler.spawn(Scheduler::new(reminders, targets, cluster, stop).run());
         }
-        let owner = SiloOwner { silo, catalog };
-        tokio::spawn(ShutdownTask::new(&owner, services, scheduler).run(self.shutdown_timeout));
-        if let Some(cluster) = owner.silo.cluster.get()
+        let task =
+            ShutdownTask { silo: silo.clone(), catalog: catalog.clone(), services, scheduler };
+        tokio::spawn(task.run(self.shutdown_timeout));
+        let started = Silo(Arc::new(SiloOwner { catalog }));
+        if let Some(cluster) = silo.cluster.get()
             && let Err(error) = Arc::clone(cluster).join().await
         {
             // So that the port and the store are free when the caller tries again.
             cluster.close();
-            let _nothing_ran = Silo(Arc::new(owner)).shutdown().await;
+            let _nothing_ran = started.shutdown().await;
             return Err(SiloError::new(error));
         }
-        Ok(Silo(Arc::new(owner)))
+        Ok(started)
     }
 
     fn check(&self) -> Result<(), String> {
@@ -193,13 +198,13 @@ impl SiloBuilder {
             return Err("`idle_timeout` and `max_active` must be more than zero".to_owned());
         }
         if self.cluster.is_some() && self.store.as_ref().is_some_and(|store| !store.is_shared()) {
-            return Err(
-                "a cluster needs a store that all its silos share; use `PostgresStore`".to_owned()
-            );
+            let text = "a cluster needs a store that all its silos share; use `PostgresStore`";
+            return Err(text.to_owned());
         }
         for (index, grain) in self.grains.iter().enumerate() {
-            let Registration { type_name, name, .. } = grain;
-            match self.grains[..index].iter().find(|other| other.name == *name) {
+            let Registration { type_name, info, .. } = grain;
+            let (name, needs_store) = (info.name, info.has_state || info.has_reminders);
+            match self.grains[..index].iter().find(|other| other.info.name == name) {
                 Some(other) if other.type_id == grain.type_id => {
                     return Err(format!("`{type_name}` is registered twice"));
                 }
@@ -211,15 +216,14 @@ impl SiloBuilder {
                 }
                 None => {}
             }
-            if self.cluster.is_some() && grain.is_local && (grain.has_state || grain.has_reminders)
-            {
+            if self.cluster.is_some() && info.is_local && needs_store {
                 return Err(format!(
                     "`{type_name}` is `local`, so each silo of the cluster would have its own for a key, \
                      and it can have no state or reminders; remove `local`"
                 ));
             }
-            if self.store.is_none() && (grain.has_state || grain.has_reminders) {
-                let needs = if grain.has_state { "state" } else { "reminders" };
+            if self.store.is_none() && needs_store {
+                let needs = if info.has_state { "state" } else { "reminders" };
                 return Err(format!("`{type_name}` has {needs}, so the silo needs a `.store(..)`"));
             }
         }
@@ -229,7 +233,7 @@ impl SiloBuilder {
 
 impl fmt::Debug for SiloBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let grains: Vec<_> = self.grains.iter().map(|grain| grain.name).collect();
+        let grains: Vec<_> = self.grains.iter().map(|grain| grain.info.name).collect();
         f.debug_struct("SiloBuilder").field("grains", &grains).finish_non_exhaustive()
     }
 }

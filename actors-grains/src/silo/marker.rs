@@ -13,11 +13,12 @@ use tokio::runtime::Handle;
 use super::weak::WeakSilo;
 use crate::{
     StoreError,
-    persistence::{Storage, new_revision},
+    persistence::Storage,
     store::{GrainId, Record, Write},
+    sys::random,
 };
 
-const KIND: &str = "actors.marker";
+const GRAIN_TYPE: &str = "actors.marker";
 /// MessagePack's nil.
 const DATA: [u8; 1] = [0xc0];
 
@@ -30,7 +31,7 @@ pub struct Marker {
 }
 
 fn grain_of(marker: i64) -> GrainId {
-    GrainId::new(KIND, rmp_serde::to_vec(&marker).expect("a number can be encoded"))
+    GrainId::new(GRAIN_TYPE, rmp_serde::to_vec(&marker).expect("a number can be encoded"))
 }
 
 async fn write(storage: &Storage, write: Write) -> Result<(), StoreError> {
@@ -83,7 +84,7 @@ impl WeakSilo {
     ///
     /// If there is no store, or it fails.
     pub async fn write_marker(&self) -> Result<Marker, StoreError> {
-        let (storage, id) = (self.storage()?, new_revision());
+        let (storage, id) = (self.storage()?, random::new_revision());
         let marker = Marker { id, storage: Some(Arc::clone(&storage)), runtime: Handle::current() };
         write(&storage, Write::new(grain_of(id), None, Some(Record::new(id, 1, DATA)))).await?;
         Ok(marker)

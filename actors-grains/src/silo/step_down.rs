@@ -1,15 +1,14 @@
-//! Giving up every grain that is under a lease, for a silo that leaves its cluster and may return.
+//! A step down: a silo gives up every grain that is under a lease, because it leaves its cluster for a while.
 //!
-//! Each grain runs the mail that it has, and passivates. Later mail follows it to another silo, or waits
-//! for this one's return. As in a shutdown, open replies are waited for until half of the time is up.
+//! Each grain handles the messages that it has, and passivates. Later messages follow it to another silo, or
+//! wait for this one's return. As in a shutdown, open replies are waited for until half of the time is up.
 
 use std::time::Duration;
 
-use actors_core::__private::host::CellRef;
 use tokio::time::{sleep, timeout};
 
 use super::weak::WeakSilo;
-use crate::runtime::Phase;
+use crate::shutdown::Phase;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -30,24 +29,25 @@ impl WeakSilo {
 
     /// Whether it is between [`Self::step_down`] and [`Self::end_step_down`].
     pub fn has_stepped_down(&self) -> bool {
-        self.silo.upgrade().is_some_and(|silo| silo.step_down_has_reached(Phase::Passivating))
+        self.silo
+            .upgrade()
+            .is_some_and(|silo| silo.shutdown.step_down_has_reached(Phase::Passivating))
     }
 
     /// How many of its grains are under a lease.
     pub fn leased(&self) -> usize {
-        self.catalog
-            .upgrade()
-            .map_or(0, |catalog| catalog.iter().map(|grain_type| grain_type.leased()).sum())
+        let Some(catalog) = self.catalog.upgrade() else { return 0 };
+        catalog.iter().map(|hosted| hosted.leased()).sum()
     }
 
     fn announce(&self, phase: Option<Phase>) {
-        if let Some((silo, catalog)) = self.silo.upgrade().zip(self.catalog.upgrade()) {
-            silo.set_step_down(phase);
-            catalog.iter().for_each(|grain_type| grain_type.cells().iter().for_each(CellRef::wake));
+        if let Some(catalog) = self.catalog.upgrade() {
+            catalog.silo.shutdown.set_step_down(phase);
+            catalog.wake_all();
         }
     }
 
-    /// It looks twice, since a grain sends its mail on, perhaps to another here, just after it has gone.
+    /// It checks twice, since a grain forwards its messages, perhaps to another here, just after it has gone.
     async fn emptied(&self) {
         let mut empty_polls = 0;
         while empty_polls < 2 {

@@ -1,7 +1,7 @@
 //! A silo as its cluster sees it.
 
 use std::{
-    fmt,
+    fmt::Debug,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -12,7 +12,8 @@ use crate::{
     error::unsupported,
     permit::{Lease, Permit},
     remote::{ClusterBackend, RemoteRequest},
-    runtime::{Catalog, Phase, Served, SiloShared},
+    runtime::{Catalog, Served, SiloShared},
+    shutdown::Phase,
 };
 
 /// What [`SiloBuilder::cluster`](crate::SiloBuilder::cluster) takes: a `Cluster` of `actors-cluster`.
@@ -24,25 +25,19 @@ pub trait ClusterConfig: Send + Sync + 'static {
 }
 
 /// A silo, as its cluster sees it. It keeps nothing alive.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct WeakSilo {
     pub(crate) silo: Weak<SiloShared>,
     pub(crate) catalog: Weak<Catalog>,
-    /// The builder's.
+    /// As set on the silo's builder.
     pub shutdown_timeout: Duration,
 }
 
 impl WeakSilo {
     /// The grain types that other silos can call here.
     pub fn grain_types(&self) -> Vec<String> {
-        let of = |catalog: Arc<Catalog>| {
-            catalog
-                .iter()
-                .filter(|grain_type| grain_type.is_remotely_callable())
-                .map(|grain_type| grain_type.name().to_owned())
-                .collect()
-        };
-        self.catalog.upgrade().map(of).unwrap_or_default()
+        let Some(catalog) = self.catalog.upgrade() else { return Vec::new() };
+        catalog.remotely_callable().map(|hosted| hosted.info().name.to_owned()).collect()
     }
 
     /// Whether it can schedule reminders.
@@ -52,28 +47,27 @@ impl WeakSilo {
 
     /// How many grains are in its memory.
     pub fn activations(&self) -> usize {
-        self.silo.upgrade().map_or(0, |silo| silo.live())
+        self.silo.upgrade().map_or(0, |silo| silo.shutdown.activations())
     }
 
-    /// Has it look for reminders that are due.
+    /// Has it scan for reminders that are due.
     pub fn poll_reminders(&self) {
-        self.silo
-            .upgrade()
-            .and_then(|silo| silo.reminders.clone())
-            .inspect(|reminders| reminders.scan_now());
+        if let Some(reminders) = self.silo.upgrade().and_then(|silo| silo.reminders.clone()) {
+            reminders.scan_now();
+        }
     }
 
     /// Drops every activation that was under a permit which is now revoked, without hooks or writes.
     pub fn evict(&self, permit: &Arc<Permit>) {
         permit.resume();
-        self.catalog
-            .upgrade()
-            .inspect(|catalog| catalog.iter().for_each(|grain_type| grain_type.evict()));
+        for grain_type in self.catalog.upgrade().iter().flat_map(|catalog| catalog.iter()) {
+            grain_type.evict();
+        }
     }
 
     /// Whether it has been asked to shut down.
     pub fn is_shutting_down(&self) -> bool {
-        self.silo.upgrade().is_none_or(|silo| silo.has_reached(Phase::Draining))
+        self.silo.upgrade().is_none_or(|silo| silo.shutdown.has_reached(Phase::Draining))
     }
 
     /// Acts on a request before it returns, so that requests keep their order.
@@ -85,15 +79,10 @@ impl WeakSilo {
         lease: Option<&Arc<Lease>>,
     ) -> Served {
         let Some(catalog) = self.catalog.upgrade() else { return Served::Declined };
-        match catalog.named(grain_type).filter(|grain_type| grain_type.is_remotely_callable()) {
-            Some(grain_type) => Arc::clone(grain_type).serve(key, request, lease),
+        let hosted = catalog.remotely_callable().find(|hosted| hosted.info().name == grain_type);
+        match hosted {
+            Some(hosted) => Arc::clone(hosted).serve(key, request, lease),
             None => unsupported(format!("its silo hosts no type named {grain_type:?}")).into(),
         }
-    }
-}
-
-impl fmt::Debug for WeakSilo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WeakSilo").finish_non_exhaustive()
     }
 }

@@ -4,9 +4,10 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     ops::Bound,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
+use actors_core::__private::host::Mutex;
 use async_trait::async_trait;
 
 use super::{GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write};
@@ -34,10 +35,6 @@ impl MemoryStore {
     /// An empty store.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    fn tables(&self) -> MutexGuard<'_, Tables> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -93,16 +90,16 @@ impl Store for MemoryStore {
         grains: &[GrainId],
         revision: i64,
     ) -> Result<Vec<Option<Record>>, StoreError> {
-        let mut tables = self.tables();
+        let mut tables = self.0.lock();
         Ok(grains.iter().map(|grain| tables.claim(grain, revision)).collect())
     }
 
     async fn read(&self, grain: &GrainId) -> Result<Option<Record>, StoreError> {
-        Ok(self.tables().records.get(grain).cloned())
+        Ok(self.0.lock().records.get(grain).cloned())
     }
 
     async fn write(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError> {
-        let mut tables = self.tables();
+        let mut tables = self.0.lock();
         Ok(writes.iter().map(|write| tables.write(write)).collect())
     }
 
@@ -113,7 +110,7 @@ impl Store for MemoryStore {
         limit: usize,
     ) -> Result<Vec<Vec<u8>>, StoreError> {
         let start = Bound::Excluded(GrainId::new(kind, after.unwrap_or_default()));
-        let tables = self.tables();
+        let tables = self.0.lock();
         let grains = tables.records.range((start, Bound::Unbounded)).map(|(grain, _)| grain);
         let of_kind = grains.take_while(|grain| grain.kind() == kind);
         Ok(of_kind.take(limit).map(|grain| grain.key().to_vec()).collect())
@@ -124,7 +121,7 @@ impl Store for MemoryStore {
         grain: &GrainId,
         name: Option<&str>,
     ) -> Result<Vec<ReminderRecord>, StoreError> {
-        let tables = self.tables();
+        let tables = self.0.lock();
         let from = tables.reminders.range((grain.clone(), name.unwrap_or_default().to_owned())..);
         let wanted = |found: &&ReminderRecord| {
             found.grain() == grain && name.is_none_or(|name| found.name() == name)
@@ -138,7 +135,7 @@ impl Store for MemoryStore {
         partitions: &[u16],
         limit: usize,
     ) -> Result<Vec<ReminderRecord>, StoreError> {
-        let tables = self.tables();
+        let tables = self.0.lock();
         let wanted = tables.by_wake.iter().filter(|(_, (grain, _))| {
             kinds.contains(&grain.kind()) && partitions.contains(&grain.partition())
         });
@@ -146,7 +143,7 @@ impl Store for MemoryStore {
     }
 
     async fn change_reminders(&self, changes: &[ReminderChange]) -> Result<Vec<bool>, StoreError> {
-        let mut tables = self.tables();
+        let mut tables = self.0.lock();
         Ok(changes.iter().map(|change| tables.change(change)).collect())
     }
 

@@ -31,7 +31,9 @@ impl GrainId {
     /// The CRC-32 (IEEE) of the type's name, a zero byte and the key, modulo [`PARTITIONS`].
     pub fn partition(&self) -> u16 {
         let mut crc = crc32fast::Hasher::new();
-        [self.kind.as_bytes(), &[0], &self.key].iter().for_each(|part| crc.update(part));
+        for part in [self.kind.as_bytes(), &[0], &self.key] {
+            crc.update(part);
+        }
         (crc.finalize() % u32::from(PARTITIONS)) as u16
     }
 }

@@ -1,18 +1,41 @@
-//! An activation's task: load, start, serve, save, and again if there is more mail.
+//! An activation's task, which runs one incarnation after another while there are messages.
+//!
+//! # Protocol
+//!
+//! Only this task moves the activation on. Core's `Lifecycle` loop calls `build`, `started` and `stop`.
+//!
+//! 1. **Load.** Wait for the permit, claim the record, and call the factory and `#[on_start]`.
+//! 2. **Serve.** Run turns until `passivation.rs` says to stop, a turn or a commit fails, or it is killed.
+//! 3. **End the incarnation.** In a passivation, stage the state, run `#[on_stop]`, and stage it again. In
+//!    every case, fail the replies that saw changes which were not staged, and wait for the last commit.
+//! 4. **Leave the table**, if the mailbox is empty. Otherwise go back to 1, with the same mailbox.
+//!
+//! No message is lost: senders may add to the mailbox in every step, and step 4 looks at the mailbox under
+//! the table's lock. No write is lost to a successor: the key stays in the table, and the lease is kept,
+//! until step 3 has seen the last commit end.
+//!
+//! An incarnation may fail before it handles any message. The queued calls are then refused, so that a grain
+//! which cannot start does not reload for ever.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    task::Poll,
+    time::Duration,
+};
 
 use actors_core::{
     __private::{
         host::{self, CallError, CellRef, Exit, Lifecycle, Position, Runner, start_error},
-        telemetry::{Count, count, log_limited},
+        telemetry::{Count, count},
     },
     ErrorKind, Failure, StopReason,
 };
 use futures::FutureExt;
 use tokio::{task::coop, time::timeout};
 
-use super::{ActivationShared, requests::PassivationRequest, turn_hooks::GrainTurnHooks};
+use super::{ActivationShared, passivation::PassivationRequest, turn_hooks::GrainTurnHooks};
 use crate::{
     Grain, Stored,
     error::{evicted, silo_stopped, store_cut_off},
@@ -20,7 +43,8 @@ use crate::{
     permit::Lease,
     persistence::BacklogEntry,
     remote::forward,
-    runtime::silo_shared::Phase,
+    shutdown::Phase,
+    sys::log_grain,
 };
 
 /// How long a call waits after a failed start, before the next try.
@@ -52,15 +76,16 @@ struct ActivationTask<G: Grain> {
     shared: Arc<ActivationShared<G>>,
     cell_ref: CellRef,
     at_start: Progress,
+    /// Counts it in the backlog until its first load ends.
     loading: Option<BacklogEntry>,
     load_error: Option<Box<CallError>>,
     lease: Option<Arc<Lease>>,
-    /// The last state's feeds ended it before any mail had a turn.
+    /// The last incarnation's feeds ended it before any message had a turn.
     mailbox_first: bool,
     has_left_table: bool,
 }
 
-/// How far the mailbox has been worked off.
+/// How many messages were queued and handled at one moment.
 struct Progress {
     end: Position,
     queued: i64,
@@ -74,9 +99,8 @@ impl Progress {
     }
 }
 
-/// How one state ended.
+/// How one incarnation ended.
 enum Ending {
-    /// On request.
     Requested,
     Failed,
     /// Trying again at once would end the same way, so the calls that wait are failed with this.
@@ -92,17 +116,13 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
 
     async fn build(&mut self) -> Result<(), Exit> {
         self.at_start = Progress::of(&self.cell_ref);
-        let failed_to_start = |reason| Exit { reason, has_started: false, is_final: false };
-        let stored =
-            self.load().await.ok_or(failed_to_start(StopReason::Killed))?.map_err(|error| {
-                let cause = error.to_string().into();
-                self.load_error = Some(Box::new(error));
-                failed_to_start(StopReason::StartFailed(start_error(
-                    G::__NAME,
-                    Some(&self.shared.identity.name),
-                    cause,
-                )))
-            })?;
+        let exit = |reason| Exit { reason, has_started: false, is_final: false };
+        let stored = self.load().await.ok_or(exit(StopReason::Killed))?.map_err(|error| {
+            let cause = error.to_string().into();
+            self.load_error = Some(Box::new(error));
+            let error = start_error(G::__NAME, Some(&self.shared.identity.name), cause);
+            exit(StopReason::StartFailed(error))
+        })?;
         let shared = &*self.shared;
         shared.tracker.begin_incarnation();
         let factory = shared.grain_type.factory.as_ref().expect("only a hosted type is activated");
@@ -138,7 +158,7 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
         if self.has_left_table {
             return Some(StopReason::Normal);
         }
-        self.shared.change_requests(|requests| requests.renew(&self.cell_ref));
+        self.shared.change_requests(|requests| requests.next_incarnation(&self.cell_ref));
         self.runner.next_incarnation(!matches!(ending, Ending::Requested));
         None
     }
@@ -161,14 +181,13 @@ impl<G: Grain> ActivationTask<G> {
     async fn load(&mut self) -> Option<Result<Stored<G::State>, CallError>> {
         let (shared, _loading) = (&*self.shared, self.loading.take());
         let load = async {
-            if shared.grain_type.silo.has_reached(Phase::Stopped) {
+            if shared.shutdown().has_reached(Phase::Stopped) {
                 return Err(silo_stopped());
             }
             permitted(shared).await?;
-            let Some(pipeline) = &shared.pipeline else {
-                return Ok(Stored::new(Default::default()));
-            };
-            let record = pipeline.storage().load(shared.identity.id.clone()).await?;
+            let stateless = || Ok(Stored::new(Default::default()));
+            let Some(pipeline) = &shared.pipeline else { return stateless() };
+            let record = pipeline.storage.load(shared.identity.id.clone()).await?;
             permitted(shared).await?;
             let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
             pipeline.open(record.as_ref().map(|record| record.revision()), task);
@@ -176,15 +195,22 @@ impl<G: Grain> ActivationTask<G> {
             Ok(Stored::linked(state.unwrap_or_default(), pipeline))
         };
         let loaded = self.runner.wait_for(load.boxed()).await?;
-        let loaded = loaded
-            .unwrap_or_else(|panic| Err(CallError::not_run(ErrorKind::StartFailed).because(panic)));
-        Some(loaded.inspect_err(|error| {
-            let (grain, key, error) = (G::__GRAIN.name, &*shared.identity.name, error.to_string());
+        let panicked = |panic| Err(CallError::not_run(ErrorKind::StartFailed).because(panic));
+        let loaded = loaded.unwrap_or_else(panicked);
+        if let Err(error) = &loaded {
             count(Count::LoadFailure, G::__NAME, "");
-            log_limited!(error, "actors_grains", grain, grain, key, error, "load failed");
-        }))
+            log_grain!(
+                error,
+                G::__GRAIN.name,
+                &*shared.identity.name,
+                error = error.to_string(),
+                "load failed"
+            );
+        }
+        Some(loaded)
     }
 
+    /// Ends an incarnation that has started.
     async fn end_incarnation(&mut self, reason: StopReason) -> Ending {
         let Progress { end, queued, handled } = self.at_start;
         let took_no_message = queued > 0 && self.cell_ref.queued_before(end) == queued;
@@ -194,20 +220,17 @@ impl<G: Grain> ActivationTask<G> {
 
         count(Count::Passivation, G::__NAME, "");
         self.shared.requests.lock().has_started = false;
-        let stopped_itself =
-            matches!(self.shared.passivation_request(), Some(PassivationRequest::Now));
-        let failure = || self.shared.pipeline.as_ref().and_then(|pipeline| pipeline.failure());
-        let hook = match reason.is_normal() && failure().is_none() && !self.shared.is_evicted() {
-            true => self.passivate().await,
-            false => StopReason::Normal,
-        };
+        let stopped_itself = matches!(self.shared.request(), Some(PassivationRequest::Now));
+        let is_healthy = reason.is_normal()
+            && self.shared.commit_failure().is_none()
+            && !self.shared.is_evicted();
+        let hook = if is_healthy { self.passivate().await } else { StopReason::Normal };
         self.discard(reason.failure().or(hook.failure())).await;
 
-        let lost = self.shared.pipeline.as_ref().and_then(|pipeline| pipeline.failure());
-        let silo = &self.shared.grain_type.silo;
-        if let Some(error) = lost.as_ref().filter(|_| silo.has_reached(Phase::Draining)) {
+        let (lost, shutdown) = (self.shared.commit_failure(), self.shared.shutdown());
+        if let Some(error) = lost.as_ref().filter(|_| shutdown.has_reached(Phase::Draining)) {
             let first = || (self.shared.identity.error("save", error.clone()).to_string(), 0);
-            silo.losses.lock().get_or_insert_with(first).1 += 1;
+            shutdown.losses.lock().get_or_insert_with(first).1 += 1;
         }
         let start_failed = || CallError::not_run(ErrorKind::StartFailed);
         match (lost, reason.failure()) {
@@ -225,39 +248,22 @@ impl<G: Grain> ActivationTask<G> {
         }
     }
 
-    fn undone(&self, failure: Option<&Failure>) -> CallError {
-        let error = CallError::maybe_run(ErrorKind::Aborted);
-        match failure {
-            Some(failure) => error.because(format!("its changes were undone because {failure}")),
-            None => error.because("its changes were undone because the grain was killed"),
-        }
-    }
-
-    /// Seals the state, and runs the hook. What a hook changes is kept unless it panics or overruns.
+    /// Stages the state, and runs the stop hook. What that changes is kept unless it panics or overruns.
     async fn passivate(&mut self) -> StopReason {
         self.stage();
         let limit = G::__GRAIN.on_stop_timeout;
-        if self.shared.grain_type.silo.has_reached(Phase::Draining) {
+        if self.shared.shutdown().has_reached(Phase::Draining) {
             self.shared.tracker.begin_stop_hook();
         }
         let reason = {
             let mut hook = pin!(self.runner.shut_down(StopReason::Normal, true));
-            match timeout(limit, &mut hook).await {
-                Ok(reason) => reason,
-                Err(_) => {
-                    let (grain, key) = (G::__GRAIN.name, &*self.shared.identity.name);
-                    log_limited!(
-                        warn,
-                        "actors_grains",
-                        grain,
-                        grain,
-                        key,
-                        ?limit,
-                        "stop hook overran"
-                    );
-                    self.cell_ref.abort();
-                    hook.await
-                }
+            if let Ok(reason) = timeout(limit, &mut hook).await {
+                reason
+            } else {
+                let key = &*self.shared.identity.name;
+                log_grain!(warn, G::__GRAIN.name, key, ?limit, "stop hook overran");
+                self.cell_ref.abort();
+                hook.await
             }
         };
         if reason.is_normal() || reason.failure().is_some_and(|failure| !failure.is_panic()) {
@@ -267,14 +273,14 @@ impl<G: Grain> ActivationTask<G> {
     }
 
     fn stage(&mut self) {
-        let stored = self.runner.state().and_then(G::__stored);
-        if let (Some(pipeline), Some(stored)) = (&self.shared.pipeline, stored) {
-            Stored::attach(stored, pipeline);
+        if let Some((pipeline, stored)) =
+            self.runner.state().and_then(|grain| self.shared.attach(grain))
+        {
             Stored::stage(stored, pipeline);
         }
     }
 
-    /// Drops the state, fails the answers that saw unsealed changes, and waits for the sealed ones.
+    /// Drops the grain, fails the replies that saw dirty changes, and waits for the staged ones.
     async fn discard(&mut self, failure: Option<&Failure>) {
         if let Some(pipeline) = &self.shared.pipeline {
             pipeline.close();
@@ -282,7 +288,9 @@ impl<G: Grain> ActivationTask<G> {
             if failure.is_none() {
                 pipeline.dirty_turns.end_turn();
             }
-            pipeline.undo(&self.undone(failure));
+            let why = failure.map_or("the grain was killed".to_owned(), ToString::to_string);
+            let cause = format!("its changes were undone because {why}");
+            pipeline.undo(&CallError::maybe_run(ErrorKind::Aborted).because(cause));
         }
         self.runner.shut_down(StopReason::Normal, false).await;
         self.runner.drop_state(StopReason::Normal);
@@ -291,14 +299,14 @@ impl<G: Grain> ActivationTask<G> {
         }
     }
 
+    /// Fails the calls in the mailbox, and pauses before the next incarnation.
     async fn refuse_queued(&mut self, error: &CallError) {
         for _ in 0..MOST_REFUSED {
             let Some(envelope) = self.runner.take_message() else { break };
             self.runner.refuse(envelope, error.clone());
             coop::consume_budget().await;
         }
-        let silo = &self.shared.grain_type.silo;
-        let _ends_early = timeout(RETRY_PAUSE, silo.shutdown_requested.cancelled()).await;
+        let _ends_early = timeout(RETRY_PAUSE, self.shared.shutdown().requested.cancelled()).await;
     }
 
     /// Leaves the table, unless there is more to do.
@@ -322,15 +330,15 @@ impl<G: Grain> ActivationTask<G> {
         }
     }
 
-    /// Sends the mail to wherever the grain goes next. It must have left the table, or it would come back.
+    /// Forwards the messages to the grain's next host. Leave the table first, or they would come back.
     fn hand_off(&mut self) {
         let Some(routes) = self.shared.grain_type.routes() else { return };
         while self.cell_ref.has_messages() {
             let Some(envelope) = self.runner.take_message() else { continue };
             // A turn here that waits for it keeps the silo from stepping down.
-            let from_a_turn = self.shared.grain_type.steps_down()
-                && envelope.header.is_ask()
-                && (envelope.header.is_from_a_turn() || self.shared.is_asked_by_remote_turns());
+            let (header, shared) = (&envelope.header, &self.shared);
+            let is_callback = header.is_from_a_turn() || shared.has_remote_callbacks.load(SeqCst);
+            let from_a_turn = shared.grain_type.steps_down() && header.is_ask() && is_callback;
             let key = self.shared.identity.id.key();
             if let Err((envelope, error)) = forward(routes, key, envelope, from_a_turn) {
                 self.runner.refuse(envelope, error);
@@ -339,8 +347,9 @@ impl<G: Grain> ActivationTask<G> {
     }
 }
 
+/// Waits until the silo's permit holds, if it needs one.
 async fn permitted<G: Grain>(shared: &ActivationShared<G>) -> Result<(), CallError> {
-    while let Some(permit) = shared.permit.as_ref().filter(|permit| !permit.holds()) {
+    while let Some(permit) = shared.missing_permit() {
         permit.regained().await.ok().filter(|holds| *holds).ok_or_else(evicted)?;
     }
     Ok(())
@@ -351,12 +360,12 @@ impl<G: Grain> Drop for ActivationTask<G> {
     fn drop(&mut self) {
         if !self.has_left_table {
             self.shared.grain_type.remove_if(&self.shared, |_| true);
-            self.shared.pipeline.iter().for_each(|pipeline| pipeline.fail(store_cut_off()));
+            self.shared.fail_commits(store_cut_off());
         }
         self.shared.requests.lock().awaiting_start.clear();
         self.runner.end(StopReason::Normal);
         // Only now that its state is saved and gone, and before the silo can see itself empty.
         self.lease = None;
-        self.shared.grain_type.silo.leave();
+        self.shared.shutdown().remove_activation();
     }
 }

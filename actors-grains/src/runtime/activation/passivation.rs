@@ -1,24 +1,100 @@
-//! Whether a state leaves now, and what may still start while it waits to.
+//! Passivation, in which a grain saves its state and leaves memory: who asks for it, and when it begins.
 //!
-//! A state that is to leave first waits for its reentrant turns and open replies. Other turns go on
-//! meanwhile, as those may be what gives the answers, but no new overlapping ones may put the end off.
+//! # Protocol
+//!
+//! Anyone may ask. Only the activation's own task decides, between two turns.
+//!
+//! | Asked by | Recorded in | It begins |
+//! |---|---|---|
+//! | the sweeper (`runtime/sweeper.rs`) | `idle_since` | if no call has come since, and nothing is in flight |
+//! | `handle.stop()` | `stops` | after the messages that were queued before the stop |
+//! | `cx.stop()` | `passivate_now` | after this turn |
+//! | a shutdown or a step down | the silo's phase | once the mailbox is empty, or at the handoff |
+//!
+//! Whoever asks from outside the task records the request first and wakes the task afterwards, so no
+//! request is missed. A stop is for the messages before it, and so stands however many incarnations they
+//! take. The other requests in [`Requests`] end with their incarnation.
+//!
+//! Before it begins, the task waits for its reentrant turns and open replies, for at most the stop
+//! timeout. Other turns go on meanwhile, as those may be what sends the replies. New overlapping turns
+//! are held back, or they could put the end off for ever. An idle grain whose wait times out stays.
+//!
+//! Next, `lifecycle.rs` runs the stop hook and the last commit, and leaves the table.
 
 use std::{
+    collections::VecDeque,
     pin::{Pin, pin},
+    sync::atomic::Ordering::SeqCst,
     task::Context,
     time::Duration,
 };
 
-use actors_core::__private::host::{CellRef, InFlight, OverlapLimit, Position};
+use actors_core::{
+    __private::host::{CellRef, InFlight, OverlapLimit, Position},
+    StartError,
+};
 use tokio::{
+    sync::oneshot,
     task::unconstrained,
     time::{Sleep, sleep},
 };
 
-use super::{ActivationShared, requests::PassivationRequest};
-use crate::{Grain, runtime::silo_shared::Phase};
+use super::ActivationShared;
+use crate::{Grain, shutdown::Phase};
 
-/// A timer that wakes the task, so that it can be looked at without being polled.
+/// What has been asked of an activation, and who waits for its start.
+#[derive(Default)]
+pub(super) struct Requests {
+    pub(super) passivate_now: bool,
+    /// The last call, as of when the sweeper found the grain idle.
+    pub(super) idle_since: Option<u64>,
+    /// For each stop, the end of the mailbox when it was asked for.
+    stops: VecDeque<Position>,
+    stops_done: u64,
+    pub(super) has_started: bool,
+    pub(super) awaiting_start: Vec<oneshot::Sender<Result<(), StartError>>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum PassivationRequest {
+    /// If this is still the last call.
+    IfIdle(u64),
+    After(Position),
+    Now,
+}
+
+impl Requests {
+    /// The request that ends the incarnation soonest.
+    pub(super) fn most_urgent(&self) -> Option<PassivationRequest> {
+        let now = self.passivate_now.then_some(PassivationRequest::Now);
+        let stop = self.stops.front().copied().map(PassivationRequest::After);
+        now.or(stop).or(self.idle_since.map(PassivationRequest::IfIdle))
+    }
+
+    /// Asks for a stop after what is queued now, and gives its number.
+    pub(super) fn add_stop(&mut self, cell_ref: &CellRef) -> u64 {
+        let end = cell_ref.end_position();
+        if self.stops.back() != Some(&end) {
+            self.stops.push_back(end);
+        }
+        self.stops_done + self.stops.len() as u64
+    }
+
+    pub(super) fn is_done(&self, stop: u64) -> bool {
+        stop <= self.stops_done
+    }
+
+    /// Drops the requests that the incarnation which has just ended has met.
+    pub(super) fn next_incarnation(&mut self, cell_ref: &CellRef) {
+        (self.passivate_now, self.idle_since) = (false, None);
+        while self.stops.front().is_some_and(|stop| cell_ref.queued_before(*stop) <= 0) {
+            self.stops.pop_front();
+            self.stops_done += 1;
+        }
+    }
+}
+
+/// A timer that wakes the task, so that it can be read without being polled.
 pub(super) type Timer = Pin<Box<Sleep>>;
 
 pub(super) fn start_timer(after: Duration, task: &mut Context<'_>) -> Timer {
@@ -29,112 +105,94 @@ pub(super) fn start_timer(after: Duration, task: &mut Context<'_>) -> Timer {
     timer
 }
 
+/// Starts the timer if it is not running, and says whether it has run out.
+fn has_expired(timer: &mut Option<Timer>, after: Duration, task: &mut Context<'_>) -> bool {
+    timer.get_or_insert_with(|| start_timer(after, task)).is_elapsed()
+}
+
+/// One incarnation's wait for its passivation to begin.
 #[derive(Default)]
 pub(super) struct Passivation {
     pub(super) overlap_limit: OverlapLimit,
-    /// Ends an idle state's wait for its turns. It then stays.
+    /// Ends an idle grain's wait for its turns. It then stays.
     idle_deadline: Option<Timer>,
     /// Ends a stop's wait for turns and replies.
     stop_deadline: Option<Timer>,
-    /// Ends the holding of mail, which a turn may be waiting for in a way that we cannot see.
+    /// Ends the holding back of messages, which a turn may be waiting for in a way that we cannot see.
     hold_deadline: Option<Timer>,
-    /// Mail after this goes to another silo.
+    /// Messages after this are forwarded to another silo.
     hand_off: Option<Position>,
 }
 
 impl Passivation {
-    /// Whether the mail that had to be handled first has been.
-    fn is_past_its_messages<G: Grain>(
-        &self,
-        shared: &ActivationShared<G>,
-        cell_ref: &CellRef,
-    ) -> bool {
+    /// Whether the messages that had to be handled first have been.
+    fn is_due<G: Grain>(&self, shared: &ActivationShared<G>, cell_ref: &CellRef) -> bool {
         let is_past = |position| cell_ref.queued_before(position) <= 0;
         self.hand_off.is_some_and(is_past)
-            || match shared.passivation_request() {
+            || match shared.request() {
                 Some(PassivationRequest::Now) => true,
                 Some(PassivationRequest::After(position)) => is_past(position),
                 Some(PassivationRequest::IfIdle(_)) | None => false,
             }
     }
 
-    /// Whether [`Self::is_ready`] has something to do, although there is mail.
+    /// Whether [`Self::may_begin`] has something to do.
     pub(super) fn needs_poll<G: Grain>(
         &self,
         shared: &ActivationShared<G>,
-        cell_ref: &CellRef,
+        cell: &CellRef,
     ) -> bool {
-        self.is_past_its_messages(shared, cell_ref)
-            || (self.hand_off.is_none() && shared.grain_type.hands_off())
+        let must_hand_off = || self.hand_off.is_none() && shared.grain_type.hands_off();
+        !cell.has_messages() || self.is_due(shared, cell) || must_hand_off()
     }
 
+    /// Whether the passivation begins now. If not, it sets which overlapping turns may start meanwhile.
     #[cold]
-    pub(super) fn is_ready<G: Grain>(
+    pub(super) fn may_begin<G: Grain>(
         &mut self,
         shared: &ActivationShared<G>,
         cell_ref: &CellRef,
         in_flight: &dyn Fn() -> InFlight,
         task: &mut Context<'_>,
     ) -> bool {
-        let silo = &shared.grain_type.silo;
+        let (shutdown, limit) = (shared.shutdown(), cell_ref.stop_timeout());
         self.overlap_limit = OverlapLimit::Open;
         if self.hand_off.is_none() && shared.grain_type.hands_off() {
             self.hand_off = Some(cell_ref.end_position());
         }
-        let is_past_its_messages = self.is_past_its_messages(shared, cell_ref);
-        if !is_past_its_messages
-            && (!silo.has_reached(Phase::Passivating) || cell_ref.has_messages())
-        {
-            return self.is_ready_if_idle(shared, cell_ref, in_flight, task);
+        let is_due = self.is_due(shared, cell_ref);
+        if !is_due && (!shutdown.has_reached(Phase::Passivating) || cell_ref.has_messages()) {
+            // Only idleness is left as a reason, and no turn or reply is ever dropped for that.
+            let Some(PassivationRequest::IfIdle(last_call)) = shared.request() else {
+                return false;
+            };
+            let InFlight { turns, replies } = in_flight();
+            let is_idle = shared.last_call() == last_call && !cell_ref.has_messages() && !replies;
+            if is_idle && !turns {
+                return true;
+            } else if is_idle && !has_expired(&mut self.idle_deadline, limit, task) {
+                self.overlap_limit = OverlapLimit::PauseTimers;
+            } else {
+                self.idle_deadline = None;
+                shared.change_requests(|requests| requests.idle_since = None);
+            }
+            return false;
         }
+
         let InFlight { turns, replies } = in_flight();
         let is_forced =
-            silo.has_reached(Phase::Forcing) || silo.step_down_has_reached(Phase::Forcing);
+            shutdown.has_reached(Phase::Forcing) || shutdown.step_down_has_reached(Phase::Forcing);
         let waits_for_replies = replies && !is_forced;
-        if !turns && (!replies || (!waits_for_replies && !cell_ref.has_messages())) {
+        if !turns && (!replies || (is_forced && !cell_ref.has_messages())) {
             return true;
         }
-        let limit = cell_ref.stop_timeout();
         if !waits_for_replies {
-            let holds = is_past_its_messages
-                && !shared.is_asked_by_remote_turns()
-                && !self
-                    .hold_deadline
-                    .get_or_insert_with(|| start_timer(limit / 3, task))
-                    .is_elapsed();
+            let holds = is_due
+                && !shared.has_remote_callbacks.load(SeqCst)
+                && !has_expired(&mut self.hold_deadline, limit / 3, task);
             self.overlap_limit =
                 if holds { OverlapLimit::HoldMessages } else { OverlapLimit::EndFeeds };
         }
-        self.stop_deadline.get_or_insert_with(|| start_timer(limit, task)).is_elapsed()
-    }
-
-    /// No turn or reply is ever dropped for idleness.
-    fn is_ready_if_idle<G: Grain>(
-        &mut self,
-        shared: &ActivationShared<G>,
-        cell_ref: &CellRef,
-        in_flight: &dyn Fn() -> InFlight,
-        task: &mut Context<'_>,
-    ) -> bool {
-        let Some(PassivationRequest::IfIdle(last_call)) = shared.passivation_request() else {
-            return false;
-        };
-        let InFlight { turns, replies } = in_flight();
-        if shared.last_call() == last_call && !cell_ref.has_messages() && !replies {
-            if !turns {
-                return true;
-            }
-            if !self
-                .idle_deadline
-                .get_or_insert_with(|| start_timer(cell_ref.stop_timeout(), task))
-                .is_elapsed()
-            {
-                self.overlap_limit = OverlapLimit::PauseTimers;
-                return false;
-            }
-        }
-        self.idle_deadline = None;
-        shared.change_requests(|requests| requests.idle_since = None);
-        false
+        has_expired(&mut self.stop_deadline, limit, task)
     }
 }

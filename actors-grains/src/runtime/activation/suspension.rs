@@ -1,8 +1,8 @@
-//! Which async handlers of a type suspend.
+//! Which async handlers of a type really suspend.
 //!
-//! A suspended turn keeps the state from being encoded, so earlier turns' changes are sealed before it
-//! starts. For a large state that costs far more than the turn, and is spared if it does not suspend.
-//! That is a guess, so only answers of the same handler are ever left to wait on it.
+//! The state cannot be encoded while a turn is suspended, so earlier turns' changes are staged before an
+//! async turn starts. For a large state that costs far more than the turn, and it is skipped for a handler
+//! that has never suspended. That is a guess, so only replies of the same handler are left to wait on it.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 

@@ -1,4 +1,19 @@
-//! What an activation does between its turns: seal its state, wait for the store, or leave.
+//! What an activation does between its turns: stage its state, wait for the store, or passivate.
+//!
+//! To *stage* the state is to encode it and queue it for a commit (`persistence/pipeline.rs`). Encoding
+//! costs more than most turns, so one staging covers as many turns as it can.
+//!
+//! With the default durability, replies are held until their commit, and the state is staged:
+//!
+//! - before the task gives its thread back, unless a write is under way. That write's end wakes the
+//!   task, which then comes here again, so no change is left dirty.
+//! - before a turn that may await, since the state cannot be read until that turn ends.
+//! - after `max_in_flight` turns that changed it. With that many replies held, the next turn waits.
+//!
+//! With checkpoints, replies are not held. The state is staged after `checkpoint_turns` turns or
+//! `checkpoint_interval`, and the next turn waits if it would put more turns than that at risk.
+//!
+//! Next, `persistence/storage.rs` writes what is staged.
 
 use std::{
     pin::Pin,
@@ -6,7 +21,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use actors_core::__private::host::{CellRef, InFlight, OverlapLimit, TurnHooks};
+use actors_core::__private::host::{ActorHost, CellRef, InFlight, OverlapLimit, TurnHooks};
 use tokio::sync::oneshot;
 
 use super::{
@@ -22,28 +37,27 @@ use crate::{
 pub(super) struct GrainTurnHooks<G: Grain> {
     shared: Arc<ActivationShared<G>>,
     cell_ref: CellRef,
-    /// Under checkpoints: the turns handled before the first unsealed change, and when it is due.
-    window: Option<(u64, Timer)>,
-    /// Under checkpoints: the turns whose changes are sealed but not committed.
-    unconfirmed: u64,
+    checkpoint: Checkpoint,
     passivation: Option<Box<Passivation>>,
     /// The handler of the exclusive async turn that is running.
     running: Option<usize>,
-    /// While the silo has no permit.
-    suspension: Option<oneshot::Receiver<bool>>,
+    /// Set while the silo's permit has lapsed.
+    permit_regained: Option<oneshot::Receiver<bool>>,
+}
+
+/// What a crash would lose, under checkpoints.
+#[derive(Default)]
+struct Checkpoint {
+    /// The turns that were handled before the first dirty change, and when that is due to be staged.
+    window: Option<(u64, Timer)>,
+    /// The turns whose changes are staged but not committed.
+    unconfirmed: u64,
 }
 
 impl<G: Grain> GrainTurnHooks<G> {
     pub(super) fn new(shared: Arc<ActivationShared<G>>, cell_ref: CellRef) -> Box<Self> {
-        Box::new(Self {
-            shared,
-            cell_ref,
-            window: None,
-            unconfirmed: 0,
-            passivation: None,
-            running: None,
-            suspension: None,
-        })
+        let (checkpoint, passivation, running, permit_regained) = Default::default();
+        Box::new(Self { shared, cell_ref, checkpoint, passivation, running, permit_regained })
     }
 
     fn holds_too_many(status: PipelineStatus) -> bool {
@@ -53,11 +67,10 @@ impl<G: Grain> GrainTurnHooks<G> {
     /// Ready with whether the silo is still a member.
     #[inline]
     fn poll_permit(&mut self, task: &mut Context<'_>) -> Poll<bool> {
-        while let Some(permit) = self.shared.permit.as_ref().filter(|permit| !permit.holds()) {
-            let regained = ready!(
-                Pin::new(self.suspension.get_or_insert_with(|| permit.regained())).poll(task)
-            );
-            self.suspension = None;
+        while let Some(permit) = self.shared.missing_permit() {
+            let regained = self.permit_regained.get_or_insert_with(|| permit.regained());
+            let regained = ready!(Pin::new(regained).poll(task));
+            self.permit_regained = None;
             if regained != Ok(true) {
                 return Poll::Ready(false);
             }
@@ -65,18 +78,15 @@ impl<G: Grain> GrainTurnHooks<G> {
         Poll::Ready(true)
     }
 
-    /// Ready with whether the state is still good.
+    /// Ready with false if a commit has failed. Pending while the next turn must wait for the store.
     #[inline]
     fn poll_pipeline(&mut self, state: &mut G, task: &mut Context<'_>) -> Poll<bool> {
-        let (Some(pipeline), Some(stored)) = (&self.shared.pipeline, G::__stored(state)) else {
-            return Poll::Ready(true);
-        };
-        Stored::attach(stored, pipeline);
+        let Some((pipeline, stored)) = self.shared.attach(state) else { return Poll::Ready(true) };
         if pipeline.is_clean() {
-            (self.window, self.unconfirmed) = (None, 0);
+            self.checkpoint = Checkpoint::default();
             return Poll::Ready(true);
         }
-        let unstaged_turns = pipeline.dirty_turns.end_turn();
+        let dirty_turns = pipeline.dirty_turns.end_turn();
         let status = pipeline.status();
         if status.has_failed {
             return Poll::Ready(false);
@@ -84,7 +94,7 @@ impl<G: Grain> GrainTurnHooks<G> {
         let must_wait = match G::__GRAIN.durability {
             Durability::Reply => {
                 // Bounds what a panic undoes.
-                if unstaged_turns >= G::__SETTINGS.max_in_flight as u64 {
+                if dirty_turns >= G::__SETTINGS.max_in_flight as u64 {
                     Stored::stage(stored, pipeline);
                 }
                 Self::holds_too_many(status)
@@ -94,7 +104,7 @@ impl<G: Grain> GrainTurnHooks<G> {
         if must_wait { Poll::Pending } else { Poll::Ready(true) }
     }
 
-    /// Seals the state if it is time, and says whether one more turn would overrun the window.
+    /// Stages the state if it is time, and says whether one more turn would overrun the window.
     fn checkpoint(
         &mut self,
         pipeline: &Arc<CommitPipeline>,
@@ -102,16 +112,16 @@ impl<G: Grain> GrainTurnHooks<G> {
         status: PipelineStatus,
         task: &mut Context<'_>,
     ) -> bool {
-        let (most, handled) =
-            (u64::from(G::__GRAIN.checkpoint_turns), self.cell_ref.stats().handled());
+        let (most, handled) = (G::__GRAIN.checkpoint_turns.into(), self.cell_ref.stats().handled());
+        let Checkpoint { window, unconfirmed } = &mut self.checkpoint;
         if status.is_committed {
-            self.unconfirmed = 0;
+            *unconfirmed = 0;
         }
         if !pipeline.is_dirty() {
-            self.window = None;
-            return self.unconfirmed >= most;
+            *window = None;
+            return *unconfirmed >= most;
         }
-        let (before, timer) = self.window.get_or_insert_with(|| {
+        let (before, timer) = window.get_or_insert_with(|| {
             (handled.saturating_sub(1), start_timer(G::__GRAIN.checkpoint_interval, task))
         });
         let mut turns = handled - *before;
@@ -119,20 +129,18 @@ impl<G: Grain> GrainTurnHooks<G> {
         let is_wanted = status.held_on_dirty > 0 || self.shared.grain_type.is_passivating_all();
         if turns >= most || timer.is_elapsed() || is_wanted {
             Stored::stage(stored, pipeline);
-            self.window = None;
-            self.unconfirmed += std::mem::take(&mut turns);
+            *window = None;
+            *unconfirmed += std::mem::take(&mut turns);
         }
-        turns + self.unconfirmed >= most
+        turns + *unconfirmed >= most
     }
 
     #[inline]
     fn note_running(&mut self, handler: Option<usize>) {
         self.running = handler;
-        self.shared.pipeline.iter().for_each(|pipeline| pipeline.note_running(handler));
-    }
-
-    fn may_passivate(&self) -> bool {
-        self.shared.is_stopping() || self.shared.grain_type.is_passivating_all()
+        if let Some(pipeline) = &self.shared.pipeline {
+            pipeline.note_running(handler);
+        }
     }
 
     fn stage_for_replies(&self, state: &mut G, unless: impl FnOnce(&CommitPipeline) -> bool) {
@@ -154,43 +162,36 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         task: &mut Context<'_>,
     ) -> Poll<bool> {
         self.note_running(None);
-        let is_good = ready!(self.poll_pipeline(state, task)) && ready!(self.poll_permit(task));
-        let is_ready = is_good
-            && self.may_passivate()
-            && self.passivation.get_or_insert_default().is_ready(
+        let is_healthy = ready!(self.poll_pipeline(state, task)) && ready!(self.poll_permit(task));
+        if is_healthy && self.shared.is_stopping() {
+            let passivation = self.passivation.get_or_insert_default();
+            return Poll::Ready(!passivation.may_begin(
                 &self.shared,
                 &self.cell_ref,
                 in_flight,
                 task,
-            );
-        Poll::Ready(is_good && !is_ready)
+            ));
+        }
+        Poll::Ready(is_healthy)
     }
 
     fn overlap_limit(&self) -> OverlapLimit {
-        self.passivation
-            .as_ref()
-            .map_or(OverlapLimit::Open, |passivation| passivation.overlap_limit)
+        self.passivation.as_ref().map_or(OverlapLimit::Open, |waiting| waiting.overlap_limit)
     }
 
     fn can_wait(&self) -> bool {
-        let status = self
-            .shared
-            .pipeline
-            .as_ref()
-            .filter(|pipeline| !pipeline.is_clean())
-            .map(|pipeline| pipeline.status());
-        let is_due_to_passivate = || {
-            let unseen = Passivation::default();
-            let passivation = self.passivation.as_deref().unwrap_or(&unseen);
-            !self.cell_ref.has_messages() || passivation.needs_poll(&self.shared, &self.cell_ref)
+        let Self { shared, cell_ref, passivation, checkpoint, .. } = self;
+        let status = shared.busy_pipeline().map(|pipeline| pipeline.status());
+        let needs_poll = || {
+            passivation.as_deref().unwrap_or(&Passivation::default()).needs_poll(shared, cell_ref)
         };
-        !(self.may_passivate() && is_due_to_passivate())
-            && self.shared.permit.as_ref().is_none_or(|permit| permit.holds())
+        !(shared.is_stopping() && needs_poll())
+            && shared.missing_permit().is_none()
             && status.is_none_or(|status| !status.has_failed && !Self::holds_too_many(status))
-            && self.window.as_ref().is_none_or(|(_, timer)| !timer.is_elapsed())
+            && checkpoint.window.as_ref().is_none_or(|(_, timer)| !timer.is_elapsed())
     }
 
-    /// No answer may wait for this turn, which could be waiting for that answer's caller.
+    /// No reply may wait for this turn, which could be waiting for that reply's caller.
     fn before_long_turn(&mut self, state: &mut G, handler: Option<usize>) {
         if handler.is_some_and(|handler| !G::HANDLERS[handler].may_await) {
             return;
@@ -203,16 +204,17 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
     }
 
     fn after_suspension(&mut self) {
-        self.running.take().inspect(|handler| self.shared.grain_type.suspensions.note(*handler));
+        if let Some(handler) = self.running.take() {
+            self.shared.grain_type.suspensions.note(handler);
+        }
     }
 
-    /// A turn that has not touched the state has left it as good as it was.
+    /// Earlier turns' changes are kept, unless the turn that failed has changed the state too.
     fn after_failure(&mut self, state: &mut G) {
-        if let (Some(pipeline), Some(stored)) = (&self.shared.pipeline, G::__stored(state)) {
-            Stored::attach(stored, pipeline);
-            if !pipeline.dirty_turns.may_be_half_changed() {
-                Stored::stage(stored, pipeline);
-            }
+        if let Some((pipeline, stored)) = self.shared.attach(state)
+            && !pipeline.dirty_turns.may_be_half_changed()
+        {
+            Stored::stage(stored, pipeline);
         }
     }
 

@@ -50,11 +50,10 @@ fn refusal<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a DbError> {
 /// The driver's own text is as short as "db error". The server's detail can quote rows, so it goes.
 pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
     if let Some(refusal) = refusal(error) {
-        let advice = match *refusal.code() == SqlState::INSUFFICIENT_PRIVILEGE {
-            true => {
-                "; \"Roles\" in the manual's docs/postgres.md has the SQL for tables and grants"
-            }
-            false => "",
+        let advice = if *refusal.code() == SqlState::INSUFFICIENT_PRIVILEGE {
+            "; \"Roles\" in the manual's docs/postgres.md has the SQL for tables and grants"
+        } else {
+            ""
         };
         return format!("{} (SQLSTATE {}){advice}", refusal.message(), refusal.code().code());
     }

@@ -118,10 +118,10 @@ impl Options {
 
 /// Names the key, unless it may be the rest of a password.
 fn unknown(before: &[Pair], (key, value): &Pair) -> String {
-    match before.last().is_some_and(|(key, _)| key.ends_with("password")) || value.contains(&b'@') {
-        true => "an option is unknown, or the password needs quoting".into(),
-        false => format!("unknown option `{key}`"),
+    if before.last().is_some_and(|(key, _)| key.ends_with("password")) || value.contains(&b'@') {
+        return "an option is unknown, or the password needs quoting".into();
     }
+    format!("unknown option `{key}`")
 }
 
 impl<'a> Values<'a> {

@@ -1,10 +1,16 @@
-//! The task that owns a silo's services, and ends them in order.
+//! The task that owns a silo's background services, and shuts the silo down when that is asked for.
 //!
-//! While the silo drains, its grains may call each other, and so could keep it busy for ever. After a
-//! while, those that can move to another silo therefore leave and have their new mail sent after them.
-//! The others have their loops [cut off](crate::drain).
+//! The phases, and what each means to a grain, are in the crate's `shutdown.rs`. This task:
+//!
+//! 1. Drains: lets the queued messages run, and passivates every grain. Meanwhile [`break_loops`] ends the
+//!    work that would never end by itself.
+//! 2. At the deadline, kills what is left.
+//! 3. Leaves the cluster, stops the services and closes the store. The grains' last commits needed all three.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
 use actors_core::__private::host::CellRef;
 use futures::FutureExt;
@@ -15,7 +21,8 @@ use tokio::{
 
 use crate::{
     StoreError,
-    runtime::{Catalog, Phase, SiloOwner, SiloShared},
+    runtime::{Catalog, SiloShared},
+    shutdown::Phase,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -24,42 +31,30 @@ const HAND_OFF_AFTER: Duration = Duration::from_secs(1);
 const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
 
 pub(super) struct ShutdownTask {
-    silo: Arc<SiloShared>,
-    catalog: Arc<Catalog>,
-
-    services: JoinSet<()>,
-    scheduler: JoinSet<()>,
+    pub(super) silo: Arc<SiloShared>,
+    pub(super) catalog: Arc<Catalog>,
+    /// The store's batches, and the sweepers.
+    pub(super) services: JoinSet<()>,
+    /// The reminders' scheduler, which ends by itself once its ticks are over.
+    pub(super) scheduler: JoinSet<()>,
 }
 
 impl ShutdownTask {
-    pub(super) fn new(owner: &SiloOwner, services: JoinSet<()>, scheduler: JoinSet<()>) -> Self {
-        let (silo, catalog) = (Arc::clone(&owner.silo), Arc::clone(&owner.catalog));
-        Self { silo, catalog, services, scheduler }
-    }
-
     pub(super) async fn run(mut self, limit: Duration) {
-        self.silo.shutdown_requested.cancelled().await;
+        self.silo.shutdown.requested.cancelled().await;
         let began = Instant::now();
-        let breaking = break_loops(Arc::clone(&self.silo), Arc::clone(&self.catalog), limit);
-        self.services.spawn(breaking);
+        self.services.spawn(break_loops(Arc::clone(&self.catalog), limit));
         let drained = timeout(limit, self.drain(limit / 2)).await;
-        let unfinished = self.silo.live();
-        let losses = self.silo.losses.lock().take();
-        self.silo.reach(Phase::Stopped);
-        let killed: Vec<_> =
-            self.catalog.iter().filter_map(|grain_type| grain_type.abort_all()).collect();
+        let unfinished = self.silo.shutdown.activations();
+        let losses = self.silo.shutdown.losses.lock().take();
+        self.silo.shutdown.reach(Phase::Stopped);
+        let killed = Vec::from_iter(self.catalog.iter().filter_map(|hosted| hosted.kill_all()));
         if let Some(cluster) = self.silo.cluster.get() {
             Arc::clone(cluster).quit().await;
         }
         self.scheduler.shutdown().await;
         self.services.shutdown().await;
         let left = limit.saturating_sub(began.elapsed()).max(TIME_TO_CLOSE);
-        let closed = match &self.silo.storage {
-            Some(storage) => timeout(left, storage.close())
-                .await
-                .unwrap_or_else(|_| Err(StoreError::new("the deadline passed"))),
-            None => Ok(()),
-        };
 
         let mut problems = Vec::new();
         if drained.is_err() && unfinished > 0 {
@@ -70,9 +65,12 @@ impl ShutdownTask {
         if let Some((first, count)) = losses {
             problems.push(format!("grains whose last write failed: {count}, first the {first}"));
         }
-        problems.extend(closed.err().map(|error| format!("the store did not close: {error}")));
-        let outcome = if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) };
-        self.silo.outcome.get_or_init(|| outcome);
+        if let Some(storage) = &self.silo.storage {
+            let too_late = |_| Err(StoreError::new("the deadline passed"));
+            let closed = timeout(left, storage.close()).await.unwrap_or_else(too_late);
+            problems.extend(closed.err().map(|error| format!("the store did not close: {error}")));
+        }
+        self.silo.shutdown.problems.get_or_init(|| problems);
     }
 
     async fn drain(&mut self, limit: Duration) {
@@ -89,9 +87,9 @@ impl ShutdownTask {
             // A call that is under way may yet activate a grain here.
             while {
                 Arc::clone(&cluster).calls_ended().await;
-                self.silo.live() > 0
+                self.silo.shutdown.activations() > 0
             } {
-                self.silo.emptied().await;
+                self.silo.shutdown.emptied().await;
             }
         };
         let leave = Arc::clone(&cluster).leave().then(|()| std::future::pending());
@@ -102,8 +100,9 @@ impl ShutdownTask {
         }
     }
 
+    /// Waits until each activation has had an empty mailbox once.
     async fn each_was_idle(&self) {
-        for cell_ref in cells(&self.catalog) {
+        for cell_ref in self.catalog.cells() {
             // Timers alone can keep a turn running.
             let work = Work::of(cell_ref);
             while !work.is_done() || work.cell_ref.stats().mailbox_depth() > 0 {
@@ -114,20 +113,16 @@ impl ShutdownTask {
 
     async fn passivate_all(&self, limit: Duration) {
         self.announce(Phase::Passivating);
-        if timeout(limit, self.silo.emptied()).await.is_err() {
+        if timeout(limit, self.silo.shutdown.emptied()).await.is_err() {
             self.announce(Phase::Forcing);
-            self.silo.emptied().await;
+            self.silo.shutdown.emptied().await;
         }
     }
 
     fn announce(&self, phase: Phase) {
-        self.silo.reach(phase);
-        cells(&self.catalog).iter().for_each(CellRef::wake);
+        self.silo.shutdown.reach(phase);
+        self.catalog.wake_all();
     }
-}
-
-fn cells(catalog: &Catalog) -> Vec<CellRef> {
-    catalog.iter().flat_map(|grain_type| grain_type.cells()).collect()
 }
 
 /// What an activation had queued or running at one moment.
@@ -151,28 +146,34 @@ impl Work {
     }
 }
 
-async fn break_loops(silo: Arc<SiloShared>, catalog: Arc<Catalog>, limit: Duration) {
-    silo.loop_breaker.begin(limit);
+/// Starts the handoff, and lets the loop breaker refuse calls once no earlier caller can be waiting.
+async fn break_loops(catalog: Arc<Catalog>, limit: Duration) {
+    let shutdown = &catalog.silo.shutdown;
+    shutdown.loop_breaker.begin(limit);
     sleep(HAND_OFF_AFTER.min(limit / 8)).await;
-    silo.hand_off();
-    cells(&catalog).iter().for_each(CellRef::wake);
-    // A loop's steps may be on their way to an answer.
-    for work in cells(&catalog).into_iter().map(Work::of).collect::<Vec<_>>() {
-        while !work.is_done() || (work.cell_ref.owes_replies() && !silo.has_reached(Phase::Forcing))
-        {
+    shutdown.is_handing_off.store(true, SeqCst);
+    catalog.wake_all();
+    // A loop's calls may be on their way to a reply.
+    for work in Vec::from_iter(catalog.cells().into_iter().map(Work::of)) {
+        let owes_replies = || work.cell_ref.owes_replies() && !shutdown.has_reached(Phase::Forcing);
+        while !work.is_done() || owes_replies() {
             sleep(POLL_INTERVAL).await;
         }
     }
-    silo.loop_breaker.end_loops();
+    shutdown.loop_breaker.end_loops();
 }
 
 /// Also reached when the runtime shuts down under a silo.
 impl Drop for ShutdownTask {
     fn drop(&mut self) {
-        self.silo.reach(Phase::Stopped);
-        self.silo.cluster.get().inspect(|cluster| cluster.close());
-        self.silo.storage.iter().for_each(|storage| storage.drop_store());
-        self.silo.shutdown_requested.cancel();
-        self.silo.ended.cancel();
+        self.silo.shutdown.reach(Phase::Stopped);
+        if let Some(cluster) = self.silo.cluster.get() {
+            cluster.close();
+        }
+        if let Some(storage) = &self.silo.storage {
+            storage.drop_store();
+        }
+        self.silo.shutdown.requested.cancel();
+        self.silo.shutdown.ended.cancel();
     }
 }

@@ -1,4 +1,4 @@
-//! The handlers that a chain of calls has been through.
+//! The handlers that a call chain has been through, and how often.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,7 +11,7 @@ pub(crate) type HandlerId = (&'static str, &'static str);
 #[derive(Clone, Default)]
 pub(crate) struct ChainHistory {
     handlers: Vec<(HandlerId, Visits)>,
-    /// It is that of a turn which a timer or a stream has started.
+    /// Whether a feed started the turn that has this history.
     pub(super) is_from_feed: bool,
 }
 
@@ -20,7 +20,7 @@ pub(crate) struct ChainHistory {
 pub(crate) struct Visits {
     pub(super) repeats: u32,
     /// The time between the last two repeats.
-    pub(super) lap: Duration,
+    pub(super) interval: Duration,
     first_repeat: Instant,
     last: Instant,
 }
@@ -32,29 +32,27 @@ impl Visits {
 }
 
 impl ChainHistory {
-    pub(crate) fn of(cause: CallChain) -> Option<Arc<Self>> {
-        cause.downcast().ok()
+    pub(crate) fn of(chain: CallChain) -> Option<Arc<Self>> {
+        chain.downcast().ok()
     }
 
-    /// What the visits of `step` come to with a call now.
+    /// The chain's visits of `handler`, counting a call now.
     pub(crate) fn visit(&self, handler: HandlerId) -> Visits {
         let now = Instant::now();
-        let first = Visits { repeats: 0, lap: Duration::ZERO, first_repeat: now, last: now };
-        match self.handlers.iter().find(|entry| entry.0 == handler).map(|entry| entry.1) {
-            None => first,
-            Some(Visits { repeats: 0, .. }) => Visits { repeats: 1, ..first },
-            Some(earlier) => Visits {
-                repeats: earlier.repeats.saturating_add(1),
-                lap: now - earlier.last,
-                last: now,
-                ..earlier
-            },
+        let first = Visits { repeats: 0, interval: Duration::ZERO, first_repeat: now, last: now };
+        let Some(&(_, earlier)) = self.handlers.iter().find(|(id, _)| *id == handler) else {
+            return first;
+        };
+        if earlier.repeats == 0 {
+            return Visits { repeats: 1, ..first };
         }
+        let repeats = earlier.repeats.saturating_add(1);
+        Visits { repeats, interval: now - earlier.last, last: now, ..earlier }
     }
 
-    /// The trail of a call that is made from this one.
+    /// The history of a call that continues this chain.
     pub(super) fn with(&self, handler: HandlerId, visits: Visits) -> Self {
-        let others = self.handlers.iter().copied().filter(|entry| entry.0 != handler);
+        let others = self.handlers.iter().copied().filter(|(id, _)| *id != handler);
         Self { handlers: others.chain([(handler, visits)]).collect(), is_from_feed: false }
     }
 
@@ -63,6 +61,8 @@ impl ChainHistory {
     }
 
     pub(super) fn forget_repeats(&mut self) {
-        self.handlers.iter_mut().for_each(|(_, visits)| visits.repeats = 0);
+        for (_, visits) in &mut self.handlers {
+            visits.repeats = 0;
+        }
     }
 }

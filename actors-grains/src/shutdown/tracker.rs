@@ -1,8 +1,8 @@
-//! Which trail each piece of an activation's code goes on from.
+//! Which call chain each piece of an activation's code continues, while its silo shuts down.
 //!
-//! A turn goes on from its message, and `#[on_error]` from the last turn. The other hooks of a state that
-//! began during the shutdown go on from the call that woke it. All the feeds of a state are one chain,
-//! to which each of their turns adds.
+//! A turn continues the chain of its message, and `#[on_error]` that of the last turn. The other hooks of
+//! an incarnation continue the chain of the call that activated it. All of an incarnation's feeds are one
+//! chain, to which each of their turns adds.
 
 use std::{sync::Arc, time::Duration};
 
@@ -52,7 +52,7 @@ impl ChainTracker {
         self.histories(|histories| histories.is_in_stop_hook)
     }
 
-    /// The trail of a turn of the type `grain`.
+    /// The call chain of a turn that starts in a grain of the type `grain`.
     pub(crate) fn begin_turn(&self, grain: &'static str, turn: TurnStart) -> CallChain {
         self.histories(|histories| {
             histories.of_last_turn = if turn.is_from_feed {
@@ -60,7 +60,7 @@ impl ChainTracker {
             } else {
                 histories.turn_times.note_start(turn.has_more_messages);
                 turn.carried.and_then(ChainHistory::of).unwrap_or_else(|| {
-                    // Mail from before the shutdown runs out, and the feeds may be working for it.
+                    // Messages from before the shutdown run out, and the feeds may be working for them.
                     histories.of_feeds.forget_repeats();
                     let (none, handler) = (ChainHistory::default(), (grain, turn.handler));
                     Arc::new(none.with(handler, none.visit(handler)))
@@ -70,12 +70,13 @@ impl ChainTracker {
         })
     }
 
+    /// How long the activation is expected to take for this many calls.
     pub(crate) fn time_for(&self, calls: usize) -> Duration {
         self.histories(|histories| histories.turn_times.time_for(calls))
     }
 
-    /// The trail of a call that this activation's code makes now, unless it `is_refused`.
-    /// Each call of an outsider, which may go on for ever, counts as one of a feed.
+    /// The history of a call that this activation's code makes now, or `None` if it `is_refused`.
+    /// An outsider is a grain of a silo that is not shutting down. It may go on for ever, like a feed.
     pub(crate) fn extend(
         &self,
         handler: HandlerId,

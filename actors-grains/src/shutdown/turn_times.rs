@@ -1,4 +1,4 @@
-//! How fast an activation works off its mail.
+//! How fast an activation handles its messages, to tell whether one more would end before a deadline.
 
 use std::time::Duration;
 

@@ -1,11 +1,7 @@
-//! Telling work that keeps making work from work that ends, while a silo shuts down.
+//! Refuses calls that would keep a silo busy for ever while it shuts down.
 //!
-//! Each call then carries the [`ChainHistory`] of the calls that led to it. There are only so many handlers,
-//! so work that never ends must come back to one. Only such a repeat is ever refused.
-
-mod history;
-mod tracker;
-mod turn_times;
+//! Each call then carries its call chain: the handlers that led to it (`history.rs`). There are only so
+//! many handlers, so work that never ends must come back to one. Only such a repeat is ever refused.
 
 use std::{
     sync::{
@@ -17,8 +13,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use self::history::Visits;
-pub(crate) use self::{history::ChainHistory, tracker::ChainTracker};
+use super::history::Visits;
 
 /// A chain may repeat a handler this often, and for this long, whichever is more.
 const REPEATS: u32 = 8;
@@ -42,7 +37,8 @@ impl LoopBreaker {
         self.ends_loops.store(true, SeqCst);
     }
 
-    /// `queue` gives the time that the callee needs for the mail that it has.
+    /// Refuses a repeat that is part of a long loop, or that could not end before the deadline.
+    /// `queue` gives the time that the callee needs for the messages that it has.
     pub(crate) fn refuses(&self, visits: Visits, queue: impl FnOnce() -> Duration) -> bool {
         let Some(&(began, limit)) = self.clock.get().filter(|_| visits.repeats > 0) else {
             return false;
@@ -52,6 +48,6 @@ impl LoopBreaker {
             && self.ends_loops.load(SeqCst);
         // The margins are for a wrong guess, stop hooks and last writes.
         let left = (limit - limit / 30).saturating_sub(began.elapsed());
-        is_a_loop || queue().max(visits.lap).mul_f32(1.5) >= left
+        is_a_loop || queue().max(visits.interval).mul_f32(1.5) >= left
     }
 }

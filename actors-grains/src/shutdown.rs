@@ -1,0 +1,135 @@
+//! How far a silo's shutdown has come, as its grains and their callers see it.
+//!
+//! # Protocol
+//!
+//! A shutdown moves through the [`Phase`]s in order, and never back. Anyone may start it. After that only
+//! the task in `silo/shutdown_task.rs` moves it on, and it wakes every activation when it does.
+//!
+//! | Phase | Who may call a grain | An activation passivates |
+//! |---|---|---|
+//! | `Draining` | only other grains | as usual |
+//! | `Passivating` | only other grains | once it has no messages, turns or open replies |
+//! | `Forcing` | only other grains | even if it has open replies |
+//! | `Stopped` | nobody | never: it is killed |
+//!
+//! Grains that call each other could keep the silo busy for ever. So after a while, those that another
+//! silo can host are *handed off*: they passivate, and their new messages are forwarded. The others have
+//! their loops broken, by `loop_breaker.rs`.
+//!
+//! No activation is missed. A new one is counted before it reads the phase, and the task sets the phase
+//! before it reads the count. Both are `SeqCst`, so the task waits for the activation or that is refused.
+//!
+//! A *step down* (`silo/step_down.rs`) uses `Passivating` and `Forcing` too. It affects only grains that
+//! are under a lease, and it can be reversed.
+
+mod history;
+mod loop_breaker;
+mod tracker;
+mod turn_times;
+
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst},
+};
+
+use actors_core::__private::host::{CallError, Mutex, current_host};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use self::loop_breaker::LoopBreaker;
+pub(crate) use self::{history::ChainHistory, tracker::ChainTracker};
+use crate::error::silo_stopped;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Draining = 1,
+    Passivating,
+    Forcing,
+    Stopped,
+}
+
+#[derive(Default)]
+pub(crate) struct ShutdownState {
+    pub(crate) requested: CancellationToken,
+    pub(crate) ended: CancellationToken,
+    /// What went wrong. It is set before `ended`, unless the runtime shut down first.
+    pub(crate) problems: OnceLock<Vec<String>>,
+    /// The first commit that failed during the shutdown, and how many did.
+    pub(crate) losses: Mutex<Option<(String, usize)>>,
+    pub(crate) loop_breaker: LoopBreaker,
+    pub(crate) is_handing_off: AtomicBool,
+    /// A [`Phase`], or zero while the silo runs.
+    phase: AtomicU8,
+    /// Likewise, for a step down.
+    step_down: AtomicU8,
+    activations: AtomicUsize,
+    emptied: Notify,
+}
+
+impl ShutdownState {
+    /// Refuses later calls from outside, and wakes the task that shuts the silo down.
+    pub(crate) fn request(&self) {
+        self.reach(Phase::Draining);
+        self.requested.cancel();
+    }
+
+    #[inline]
+    pub(crate) fn has_reached(&self, phase: Phase) -> bool {
+        self.phase.load(SeqCst) >= phase as u8
+    }
+
+    pub(crate) fn reach(&self, phase: Phase) {
+        self.phase.fetch_max(phase as u8, SeqCst);
+    }
+
+    /// A shutdown takes over from a step down.
+    #[inline]
+    pub(crate) fn step_down_has_reached(&self, phase: Phase) -> bool {
+        self.step_down.load(SeqCst) >= phase as u8 && !self.has_reached(Phase::Draining)
+    }
+
+    pub(crate) fn set_step_down(&self, phase: Option<Phase>) {
+        self.step_down.store(phase.map_or(0, |phase| phase as u8), SeqCst);
+    }
+
+    /// Whether the code that runs now may call a grain.
+    #[inline]
+    pub(crate) fn admit(&self) -> Result<(), CallError> {
+        let is_admitted = !self.has_reached(Phase::Draining)
+            || (!self.has_reached(Phase::Stopped) && current_host().is_some());
+        if is_admitted { Ok(()) } else { Err(silo_stopped()) }
+    }
+
+    /// Counts a new activation, or refuses it. `is_admitted` if its call was let in earlier.
+    pub(crate) fn add_activation(&self, is_admitted: bool) -> Result<(), CallError> {
+        self.activations.fetch_add(1, SeqCst);
+        let is_admitted = is_admitted && !self.has_reached(Phase::Stopped);
+        if !is_admitted && let Err(error) = self.admit() {
+            self.remove_activation();
+            return Err(error);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove_activation(&self) {
+        if self.activations.fetch_sub(1, SeqCst) == 1 {
+            self.emptied.notify_waiters();
+        }
+    }
+
+    /// How many there are, of all types.
+    pub(crate) fn activations(&self) -> usize {
+        self.activations.load(SeqCst)
+    }
+
+    /// Resolves once there is no activation.
+    pub(crate) async fn emptied(&self) {
+        loop {
+            let emptied = self.emptied.notified();
+            if self.activations() == 0 {
+                return;
+            }
+            emptied.await;
+        }
+    }
+}
