@@ -80,6 +80,8 @@ async fn caller_of_a_stalled_host() -> (Silo, impl Sized) {
     let world = World::patient();
     let host = frozen(world.silo(0)).await;
     let caller = frozen(caller(&world)).await;
+    // The connection is up after this, and its writer idle.
+    frozen(caller.grain::<Counter>(u32::MAX).count()).await.unwrap();
     let stalled = frozen(host.stall()).await;
     (caller, (host, stalled))
 }
@@ -90,11 +92,19 @@ async fn sent<T: std::fmt::Debug + Send + 'static>(
     calls: impl FnOnce(&Silo) -> Vec<Call<Counter, T>>,
 ) -> usize {
     let (silo, _host) = caller_of_a_stalled_host().await;
-    let outcomes = join_all(calls(&silo).into_iter().map(|call| call.timeout(ms(10))));
+    sent_by(&silo, from_a_turn, calls(&silo)).await
+}
+
+async fn sent_by<T: std::fmt::Debug + Send + 'static>(
+    silo: &Silo,
+    from_a_turn: bool,
+    calls: Vec<Call<Counter, T>>,
+) -> usize {
+    let outcomes = join_all(calls.into_iter().map(|call| call.timeout(ms(10))));
     // Under Tokio's budget, each poll would end 128 calls and look at all the others.
     let count = unconstrained(outcomes)
         .map(|all| all.into_iter().map(failure).filter(|failed| failed.1).count());
-    run(&silo, from_a_turn, count.boxed()).await
+    run(silo, from_a_turn, count.boxed()).await
 }
 
 fn counts(silo: &Silo, keys: impl Iterator<Item = u32>) -> Vec<Call<Counter, u64>> {
@@ -117,10 +127,11 @@ async fn a_connection_has_131072_calls_out() {
 #[tokio::test(start_paused = true)]
 async fn a_call_waits_while_32_mib_wait_to_be_written() {
     for (bytes, out) in [(16 * MIB - 4096, 3), (16 * MIB, 2)] {
-        let calls = |silo: &Silo| {
-            (0..).zip([bytes, bytes, MIB]).map(|call| sized(silo, call.0, call.1)).collect()
-        };
-        assert_eq!(sent(false, calls).await, out);
+        let (silo, _host) = caller_of_a_stalled_host().await;
+        // This is more than the socket takes, so the writer is held up and later frames stay behind it.
+        assert_eq!(sent_by(&silo, false, vec![sized(&silo, 3, 16 * MIB)]).await, 1);
+        let calls = (0..).zip([bytes, bytes, MIB]).map(|(key, bytes)| sized(&silo, key, bytes));
+        assert_eq!(sent_by(&silo, false, calls.collect()).await, out);
     }
 }
 
