@@ -5,7 +5,7 @@
 //!
 //! | Step | From then on |
 //! |---|---|
-//! | leaving | No grain is placed here. Its grains stop, and it still serves calls meanwhile. |
+//! | leaving | Grains are placed elsewhere if they can be. Its own stop, and it serves calls meanwhile. |
 //! | quitting | Its grains have gone. It says `Bye` to its callers, and removes itself from the view. |
 //! | closed | Its tasks and connections end, and calls that wait fail. |
 
@@ -42,7 +42,7 @@ pub(crate) struct NodeState {
     pub(crate) shutdown: Shutdown,
     /// Only `node/events.rs` replaces it.
     pub(crate) view: watch::Sender<Arc<View>>,
-    /// `None` before the node joins, while its certificate has expired, and once it is closed.
+    /// `None` before the node begins to join, while a silo has stepped down, and once it is closed.
     pub(crate) driver: Mutex<Option<Arc<MembershipDriver>>>,
     /// The members that have yet to show that they use this silo's databases. See `node/join.rs`.
     pub(crate) unchecked: Mutex<Vec<SiloId>>,

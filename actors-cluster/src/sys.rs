@@ -1,6 +1,6 @@
 //! What the other layers need of the platform: time, randomness, hashing, locks, logs and the network.
 //!
-//! A simulation has only this module to replace, apart from rustls's clock and certificate files.
+//! A simulation replaces this module and its namesakes in the crates below. Rustls has a clock of its own.
 
 pub(crate) mod address;
 pub(crate) mod clock;

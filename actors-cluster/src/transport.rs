@@ -1,7 +1,7 @@
 //! Connections between silos, and from clients: TCP, mutual TLS, a handshake, and then frames.
 //!
 //! `dial.rs` and `accept.rs` are the two ends, `handshake.rs` and `frame.rs` are what they send, and
-//! `identity.rs` holds their certificates. Nothing here knows about grains or the view.
+//! `identity.rs` holds their certificates. Nothing here acts on a frame.
 
 mod accept;
 mod dial;
@@ -32,6 +32,7 @@ pub use self::identity::{Identity, IdentityError};
 pub(crate) use self::{accept::accept_all, dial::dial, outbox::Outbox};
 use crate::sys::net::TcpStream;
 
+/// A longer frame closes the connection.
 pub(crate) const MAX_FRAME_BYTES: usize = 17 << 20;
 /// For connecting, TLS and the handshake together, on either side.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);

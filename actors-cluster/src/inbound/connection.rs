@@ -22,8 +22,8 @@
 //! | closing | takes no more calls, replies to those it has taken, and then says `Bye` | the caller hangs up |
 //!
 //! `Bye` promises that no call without a reply has started, so the caller may send those elsewhere. Every
-//! other end promises nothing, and the caller fails its calls instead of running them twice. Those ends
-//! are a bad frame, a silent caller, either side's eviction, and calls that outlast the closing.
+//! other end promises nothing, so the caller fails the calls that it has written instead of running them
+//! twice. Those ends are a bad frame, a silent caller, an eviction, and calls that outlast the closing.
 
 use std::{
     pin::pin,

@@ -35,8 +35,10 @@ use crate::{
 
 /// The most members that are asked in one round.
 const MAX_ASKED: usize = 8;
+/// Between rounds. It doubles, up to half a heartbeat.
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 /// Some networks drop what a machine sends to its own public address, so silence proves nothing.
+/// After this long the dial is tried again.
 const SELF_DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]

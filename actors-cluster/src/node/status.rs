@@ -95,9 +95,6 @@ impl ClusterStatus {
 impl Gauges for Node {
     fn read(&self) -> Vec<(Gauge, Arc<str>, u64)> {
         let state = &self.state;
-        if state.shutdown.is_quitting() || state.shutdown.is_closed() {
-            return Vec::new();
-        }
         let has_permit = self.inbound.session().is_some_and(|session| session.permit.holds());
         let gauges = [
             (Gauge::Permit, (!state.is_client).then_some(u64::from(has_permit))),
@@ -105,6 +102,10 @@ impl Gauges for Node {
             (Gauge::Ready, Some(u64::from(self.readiness().is_ok()))),
             (Gauge::CertificateRemaining, self.certificate_remaining().map(|left| left.as_secs())),
         ];
+        // Checked last, so that no reading that was taken during a shutdown is exported.
+        if state.shutdown.is_quitting() || state.shutdown.is_closed() {
+            return Vec::new();
+        }
         let named = |(gauge, value): (_, Option<u64>)| Some((gauge, state.name.clone(), value?));
         gauges.into_iter().filter_map(named).collect()
     }

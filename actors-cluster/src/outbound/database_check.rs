@@ -26,6 +26,7 @@ use crate::{
 };
 
 /// Enough for the member's dial back to time out. The marker's writes have the store's own limit.
+/// A check that takes longer is tried again.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) type CheckResult = Result<CheckOutcome, PeerError>;

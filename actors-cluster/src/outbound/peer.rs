@@ -11,10 +11,10 @@
 //!
 //! | State | `send` | Next |
 //! |---|---|---|
-//! | opening | buffers the call | up or down, when the first dial ends |
+//! | opening | buffers the call | up once the task has dialled and read a frame, or else down |
 //! | up | buffers the call | down, if the socket fails, the peer says `Bye` or it stops replying to pings |
 //! | down | gives the call back | up, once the task has redialled and read a frame |
-//! | closed | gives the call back | none: the peer or this silo is no longer a member |
+//! | closed | gives the call back | the task ends within `LAST_READ`: either side has left the view |
 //!
 //! The node closes a connection. Only the task makes the other changes.
 //!
@@ -50,6 +50,7 @@ use crate::{
     },
 };
 
+/// The pause before a redial doubles from the first of these to the second.
 const MIN_BACKOFF: Duration = Duration::from_millis(10);
 const MAX_BACKOFF: Duration = Duration::from_millis(500);
 /// How long a closed connection is still read, if it has calls in flight.

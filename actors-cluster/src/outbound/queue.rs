@@ -53,6 +53,7 @@ const WINDOW_BYTES: usize = 16 << 20;
 const TURN_WINDOW_FACTOR: usize = 4;
 /// How often a call is tried while no silo is known to host its type. The view may be out of date.
 const TRIES_WITHOUT_HOST: u32 = 8;
+/// The pause before a retry doubles from the first of these to the second.
 const MIN_BACKOFF: Duration = Duration::from_millis(1);
 const MAX_BACKOFF: Duration = Duration::from_millis(500);
 

@@ -28,7 +28,7 @@ use crate::{
 };
 
 const SHARDS: usize = 64;
-/// The most idle queues of one grain type.
+/// The most idle queues of one grain type. A shard that passes its share forgets about half of its own.
 const MAX_IDLE_QUEUES: usize = 131_072;
 /// While this many calls of the whole node are under way, one that nobody waits for is refused.
 const MAX_UNAWAITED: usize = 262_144;

@@ -1,4 +1,4 @@
-//! The one place where this crate draws random numbers.
+//! The one place where a node draws random numbers.
 
 use std::hash::{BuildHasher, RandomState};
 

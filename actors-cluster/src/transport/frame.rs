@@ -51,6 +51,7 @@ pub(crate) enum ToHost<'a> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct CallFrame<'a> {
     op: Op,
+    #[serde(rename = "kind")]
     grain_type: &'a str,
     #[serde(with = "serde_bytes")]
     key: &'a [u8],

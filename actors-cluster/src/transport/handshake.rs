@@ -17,6 +17,7 @@ use super::{Hello, Stream};
 
 const MAGIC: &[u8; 6] = b"ACTORS";
 const VERSIONS: RangeInclusive<u16> = 1..=2;
+/// A longer body closes the connection.
 const MAX_BODY_BYTES: usize = 1024;
 const MAX_TEXT_BYTES: usize = 512;
 

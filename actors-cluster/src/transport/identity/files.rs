@@ -14,6 +14,7 @@ const ROLES: [&str; 3] = ["authority", "certificate", "key"];
 /// How long changed files must stay as they are. A bundle that is cut off between two authorities
 /// looks whole, and a swap of Kubernetes' symlinks can fall between two reads.
 const SETTLING: Duration = Duration::from_millis(50);
+/// If the files have not settled by then, the old certificates stay until the next heartbeat.
 const MAX_READS: usize = 4;
 
 type Contents = [Vec<u8>; 3];
