@@ -5,7 +5,7 @@
 
 use std::{
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, AtomicU8, Ordering::SeqCst},
     },
     task::{Context, Poll, Wake, Waker},
@@ -26,7 +26,7 @@ use crate::{
     store::GrainId,
     sys::{
         clock,
-        models::{NotifyWaker, model},
+        models::{Mutex, NotifyWaker, model},
     },
 };
 
@@ -47,12 +47,14 @@ struct ModelStore {
     wake: Arc<NotifyWaker>,
 }
 
-/// Notes what was durable each time that a reply ended.
+/// Notes what was durable each time that a reply ended. The lock is loom's, so that other threads can run
+/// between a commit and the release of its replies.
 struct Observer(Arc<ModelStore>, Mutex<Vec<u8>>);
 
 impl Wake for Observer {
     fn wake(self: Arc<Self>) {
-        self.1.lock().unwrap().push(self.0.durable.load(SeqCst));
+        let durable = self.0.durable.load(SeqCst);
+        self.1.lock().push(durable);
     }
 }
 
@@ -63,7 +65,7 @@ impl Caller {
     /// Checks that the reply has ended once, and was released only after its commit.
     #[track_caller]
     fn outcome(mut self) -> Result<u8, ErrorKind> {
-        let ends = self.1.1.lock().unwrap().clone();
+        let ends = self.1.1.lock().clone();
         let [durable] = ends[..] else { panic!("the reply ended {} times", ends.len()) };
         let Poll::Ready(outcome) = self.0.poll(Waker::noop()) else { unreachable!() };
         if let Ok(seen) = outcome {
@@ -104,7 +106,7 @@ impl Rig {
                 let record = write.record().unwrap();
                 let counter = codec::decode(record.data()).unwrap();
                 // The store takes its time, during which the other threads may run.
-                let _status = pipeline.status();
+                thread::yield_now();
                 if counter <= most {
                     revision = Some(record.revision());
                     store.durable.store(counter, SeqCst);
