@@ -88,18 +88,15 @@ fn at(track: Track, cause: BoxError) -> BoxError {
     let is_field = |name: &str| {
         name.len() <= 40 && name.chars().all(|letter| letter == '_' || letter.is_alphabetic())
     };
-    let path = track.path();
-    let steps: Vec<_> = path
-        .iter()
-        .take(8)
-        .map(|step| match step {
-            Segment::Seq { index } => index.to_string(),
-            Segment::Map { key: name } | Segment::Enum { variant: name } if is_field(name) => {
-                name.clone()
-            }
-            _ => "?".to_owned(),
-        })
-        .collect();
+
+    let text = |step: &Segment| match step {
+        Segment::Seq { index } => index.to_string(),
+        Segment::Map { key: name } | Segment::Enum { variant: name } if is_field(name) => {
+            name.clone()
+        }
+        _ => "?".to_owned(),
+    };
+    let steps: Vec<_> = track.path().iter().take(8).map(text).collect();
     if steps.is_empty() { cause } else { format!("{cause}, at `{}`", steps.join(".")).into() }
 }
 

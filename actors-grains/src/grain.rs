@@ -41,7 +41,7 @@ use crate::{Stored, codec::WireTable, persistence::Downgrade};
 /// }
 /// ```
 pub trait Grain: Actor {
-    /// What tells grains of this type apart: `#[grain(key = ..)]`, by default `String`.
+    /// The type of its keys, as set with `#[grain(key = ..)]`. The default is `String`.
     type Key: Serialize + DeserializeOwned + Debug + Send + Sync + 'static;
     /// The `T` of the `#[state]` field's `Stored<T>`, or `()`.
     type State: Serialize + DeserializeOwned + Default + Send + 'static;
@@ -69,7 +69,7 @@ pub trait Grain: Actor {
     }
 }
 
-/// What names a grain whose key is a `K`: a `K`, a `&K`, or a `&str` for a `String`.
+/// What you may pass as the key of a grain whose key type is `K`: a `K`, a `&K`, or a `&str` for a `String`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a key of this grain, whose key is `{K}`")]
 pub trait IntoKey<K>: Serialize + sealed::Key<K> {}
 

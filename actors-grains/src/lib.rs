@@ -1,10 +1,59 @@
-//! Virtual actors: addressed by key, activated on demand, with stored state and reminders.
+//! Virtual actors for Tokio, as in Orleans: actors that are addressed by key, and whose state is stored.
 //!
-//! A grain always exists. Its first call loads it, and it leaves memory when it is idle. By default a
-//! reply is released only once the state that it saw is committed.
+//! - A **grain** is an actor that is named by its type and a key, such as the account `42`. You never spawn
+//!   or stop it. It always exists, and you just call it.
+//! - A **silo** runs grains in your process, and keeps their state in a [`Store`]. With `actors-cluster`,
+//!   many silos share the work.
+//! - An **activation** is a grain while it is in a silo's memory. The first call *activates* the grain, which
+//!   loads its state. Once it has been idle for a while it is *passivated*: it saves its state and leaves.
 //!
-//! Start with [`Silo`], [`Grain`](macro@Grain), [`Stored`] and [`GrainContext`].
+//! A grain handles one message at a time, and each is called a **turn**. By default its caller gets the reply
+//! only after the turn's changes are durable, so a crash cannot undo what a caller was told.
+//!
+//! ```
+//! use actors_grains::prelude::*;
+//!
+//! #[derive(Actor, Grain)]
+//! #[grain(name = "account", key = u64)]
+//! struct Account {
+//!     #[state]
+//!     cents: Stored<i64>,
+//! }
+//!
+//! #[handlers]
+//! impl Account {
+//!     fn deposit(&mut self, cents: i64) -> i64 {
+//!         *self.cents += cents;
+//!         *self.cents
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! // Use `SqliteStore` or `PostgresStore` to outlast the process.
+//! let store = MemoryStore::new();
+//! let start = || Silo::builder().store(store.clone()).grain(|cents, _cx| Account { cents }).start();
+//!
+//! let silo = start().await?;
+//! assert_eq!(silo.grain::<Account>(42).deposit(500).await?, 500);
+//! silo.shutdown().await?;
+//!
+//! // The next silo finds the account as the last one left it.
+//! let silo = start().await?;
+//! assert_eq!(silo.grain::<Account>(42).deposit(250).await?, 750);
+//! silo.shutdown().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Declare a grain, and choose its settings | [`derive(Grain)`](macro@Grain) |
+//! | Start a silo, call grains and shut down | [`Silo`], [`SiloBuilder`] |
+//! | Keep state, and change its format | [`Stored`], [`OldRecord`] |
+//! | Call other grains, and set reminders | [`GrainContext`], [`Schedule`] |
+//! | Keep state in another database | [`store`] |
 
+// Each layer imports only from those before it: sys, telemetry, error, codec, store, permit, persistence,
+// grain, shutdown, remote, reminders, runtime, silo.
 mod codec;
 
 mod error;
@@ -21,6 +70,7 @@ mod shutdown;
 mod silo;
 pub mod store;
 mod sys;
+mod telemetry;
 
 #[doc(inline)]
 pub use actors_core::__private::macros::Reminder;

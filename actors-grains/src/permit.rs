@@ -26,11 +26,8 @@ use tokio::sync::oneshot;
 use crate::{
     error::evicted,
     sys::{
-        clock,
-        sync::{
-            Mutex,
-            atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
-        },
+        self, Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
 };
 
@@ -50,7 +47,7 @@ impl Permit {
     /// A permit that does not hold yet.
     pub fn new() -> Arc<Self> {
         let (until, is_revoked, deferred) = Default::default();
-        Arc::new(Self { origin: clock::real_now(), until, is_revoked, deferred })
+        Arc::new(Self { origin: sys::real_now(), until, is_revoked, deferred })
     }
 
     fn nanos_to(&self, instant: Instant) -> u64 {
@@ -78,7 +75,7 @@ impl Permit {
     /// Whether the silo may start a turn, write or reply at this moment.
     #[inline]
     pub fn holds(&self) -> bool {
-        !self.is_revoked() && self.nanos_to(clock::real_now()) < self.until.load(SeqCst)
+        !self.is_revoked() && self.nanos_to(sys::real_now()) < self.until.load(SeqCst)
     }
 
     /// Whether it has ended for good.

@@ -18,12 +18,12 @@
 
 mod budget;
 mod changes;
-mod deferred;
+
 mod deliveries;
 mod queue;
 mod schedule;
 mod scheduler;
-mod target;
+
 mod tick;
 mod wake_times;
 
@@ -34,16 +34,15 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 pub use self::schedule::Schedule;
 use self::{
-    changes::ChangeRequest,
-    deferred::Deferred,
+    changes::{ChangeRequest, Deferred},
     deliveries::Deliveries,
     schedule::{as_reminder, now, span},
     scheduler::CLUSTER_POLL_INTERVAL,
     wake_times::WakeTimes,
 };
 pub(crate) use self::{
-    scheduler::Scheduler,
-    target::{TickCall, TickTarget},
+    scheduler::run_scheduler,
+    tick::{TickCall, TickTarget},
 };
 use crate::{
     StoreError,
@@ -51,7 +50,7 @@ use crate::{
     persistence::{Storage, serve_in_batches},
     remote::ClusterBackend,
     store::{GrainId, PARTITIONS, ReminderChange, ReminderRecord},
-    sys::random,
+    sys,
 };
 
 /// A grain, and the name of one of its reminders.
@@ -64,7 +63,7 @@ pub(crate) struct Reminders {
     deferred: Deferred,
     wake_times: WakeTimes,
     /// In a cluster, where another silo may be the scheduler.
-    cluster: OnceLock<Weak<dyn ClusterBackend>>,
+    pub(crate) cluster: OnceLock<Weak<dyn ClusterBackend>>,
 }
 
 impl Reminders {
@@ -104,7 +103,7 @@ impl Reminders {
         is_from_hook: bool,
     ) -> Result<(), CallError> {
         let (due, period) = schedule.starting_now();
-        let record = ReminderRecord::new(grain.clone(), name, random::new_revision(), due);
+        let record = ReminderRecord::new(grain.clone(), name, sys::new_revision(), due);
         let put = ReminderChange::put(record.with_period(period));
         self.request(put, is_from_hook && schedule.is_delay()).await.map(drop)
     }

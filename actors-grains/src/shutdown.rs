@@ -25,7 +25,6 @@
 mod history;
 mod loop_breaker;
 mod tracker;
-mod turn_times;
 
 use std::sync::{
     OnceLock,
@@ -57,7 +56,7 @@ pub(crate) struct ShutdownState {
     /// The first commit that failed during the shutdown, and how many did.
     pub(crate) losses: Mutex<Option<(String, usize)>>,
     pub(crate) loop_breaker: LoopBreaker,
-    pub(crate) is_handing_off: AtomicBool,
+    is_handing_off: AtomicBool,
     /// A [`Phase`], or zero while the silo runs.
     phase: AtomicU8,
     /// Likewise, for a step down.
@@ -80,6 +79,14 @@ impl ShutdownState {
 
     pub(crate) fn reach(&self, phase: Phase) {
         self.phase.fetch_max(phase as u8, SeqCst);
+    }
+
+    pub(crate) fn begin_hand_off(&self) {
+        self.is_handing_off.store(true, SeqCst);
+    }
+
+    pub(crate) fn is_handing_off(&self) -> bool {
+        self.is_handing_off.load(SeqCst)
     }
 
     /// A shutdown takes over from a step down.

@@ -28,10 +28,14 @@ use crate::{
     store::GrainId,
 };
 
-/// Runs grains. Clones are cheap and share one silo.
+/// Runs a program's grains: it activates them on demand, stores their state and fires their reminders.
 ///
-/// Call [`shutdown`](Self::shutdown) before the program ends. Dropping the last clone and the last
-/// handle that came from one also starts a shutdown, but nothing waits for it.
+/// Make one with [`Silo::builder`], and get a grain's handle from [`Silo::grain`]. Clones are cheap, and
+/// all refer to the same silo.
+///
+/// Call [`shutdown`](Self::shutdown) before the program ends, so that every grain can save its state. A
+/// shutdown also starts when every clone and every handle from one has been dropped, but nothing waits
+/// for that.
 ///
 /// ```
 /// use actors_grains::prelude::*;
@@ -66,38 +70,45 @@ use crate::{
 pub struct Silo(Arc<SiloOwner>);
 
 impl Silo {
-    /// A silo with no store and no grain types yet.
+    /// Starts to configure a silo, with no store and no grain types yet.
     pub fn builder() -> SiloBuilder {
         SiloBuilder::new()
     }
 
-    /// The handle of the grain with this key. It does no I/O, activates nothing and never goes stale.
+    /// The handle of the grain with this key, through which you call it.
     ///
-    /// Calls on it fail with `Unsupported` if no silo has registered the type, and with `Codec` if the
-    /// key takes more than 1024 bytes to encode.
+    /// Getting a handle does no I/O and activates nothing. It stays valid when the grain is passivated or
+    /// moves to another silo.
+    ///
+    /// This never fails, but the handle's calls may. They fail with `Unsupported` if no silo has
+    /// registered the type, and with `Codec` if the key takes more than 1024 bytes to encode.
     #[inline]
     pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
         route::resolve(self.0.catalog.get::<G>(), &key, Some(Arc::clone(&self.0)))
     }
 
-    /// The keys of this type that have stored state, a page at a time.
+    /// Lists the grains of this type that have stored state, a page of keys at a time.
     pub fn keys<G: Grain>(&self) -> Keys<G> {
         Keys::new(Arc::clone(&self.0.catalog.silo))
     }
 
-    /// The keys of this type that are in this silo's memory, in no order.
+    /// The keys of this type's grains that are active in this silo now, in no order.
     pub fn active<G: Grain>(&self) -> Vec<G::Key> {
         let Ok(grain_type) = self.0.catalog.get::<G>() else { return Vec::new() };
         let keys = grain_type.active_keys();
         keys.iter().filter_map(|key| decode_key::<G>(key).ok()).collect()
     }
 
-    /// A grain's state as it was last committed, if it has any. It activates nothing.
+    /// Reads a grain's last committed state from the store, without activating the grain.
+    ///
+    /// Gives `None` if the grain has no stored state.
     ///
     /// # Errors
     ///
-    /// `Storage` if the store cannot be read, `Codec` for a bad key or record, `Unsupported` if there
-    /// is no store, or `Stopped` once the silo is gone.
+    /// - `Storage`: the store cannot be read.
+    /// - `Codec`: the key cannot be encoded, or the record cannot be decoded.
+    /// - `Unsupported`: the silo has no store.
+    /// - `Stopped`: the silo has shut down.
     ///
     /// # Cancel safety
     ///
@@ -120,11 +131,16 @@ impl Silo {
         }
     }
 
-    /// Refuses later calls from outside, runs what is queued, passivates every grain and closes the
-    /// store. Grains may go on calling each other, but not for ever: after a few seconds they move to
-    /// another silo, or their tells are refused.
+    /// Shuts the silo down, and resolves once every grain's state is saved and the store is closed.
     ///
-    /// It starts when it is called, and every call gives the same outcome.
+    /// New calls from outside the silo are refused at once. Messages that are already queued are handled,
+    /// and then each grain is passivated.
+    ///
+    /// Grains may still call each other meanwhile. If they keep that up for a few seconds, they move to
+    /// another silo of the cluster. If there is none, the tells that keep repeating are refused.
+    ///
+    /// The shutdown starts when this is called, even if the future is never polled. Every call gives the
+    /// same outcome.
     ///
     /// # Errors
     ///

@@ -1,7 +1,12 @@
-//! What a store is asked to do, for those who write one.
+//! Where a silo keeps state and reminders, and how to add a store of your own.
 //!
-//! A store keeps opaque bytes: one [`Record`] for each grain that has written its state, and a
-//! [`ReminderRecord`] for each reminder. [`conformance`] checks an implementation.
+//! Most programs only choose a store: [`MemoryStore`] for tests, `SqliteStore` for one process, or
+//! `PostgresStore` for a cluster. To use another database, implement [`Store`] and test it with
+//! [`conformance`].
+//!
+//! A store never decodes what it keeps. It has one [`Record`] for each grain that has written its state, and
+//! one [`ReminderRecord`] for each reminder. Each has a *revision*, and a write is made only if the stored
+//! revision is the one that it expects. That is what keeps two silos from overwriting each other.
 
 pub mod conformance;
 mod error;
@@ -35,11 +40,14 @@ pub trait Store: Send + Sync + 'static {
     /// Whether silos in other processes can use the same data, as a cluster needs.
     fn is_shared(&self) -> bool;
 
-    /// Reads records in order to write them later.
+    /// Loads the records of grains that are being activated, and fences off their earlier activations.
     ///
-    /// A shared store also sets the revision of each record that exists to `revision`, in the same
-    /// atomic step, so that whoever read it earlier can no longer write it. No store creates one.
-    /// Each record comes back with the revision that is stored once the call is over.
+    /// A shared store must set each record's revision to `revision`, in the same atomic step as the read.
+    /// Whoever read the record earlier can then no longer write it. A store that is not shared may skip
+    /// this.
+    ///
+    /// Each record comes back with the revision that is stored after the call. A grain that has no record
+    /// gives `None`, and none is created.
     async fn claim(
         &self,
         grains: &[GrainId],
@@ -49,12 +57,14 @@ pub trait Store: Send + Sync + 'static {
     /// Reads a record and changes nothing.
     async fn read(&self, grain: &GrainId) -> Result<Option<Record>, StoreError>;
 
-    /// Makes each write whose [expected revision](Write::expected) is the stored one, and says which
-    /// it made. One that expects no record and leaves none counts as made if there is none.
+    /// Makes each write whose [expected revision](Write::expected) is the stored one, and says which it made.
+    ///
+    /// A write may expect no record and also leave none. That counts as made if there is no record.
     async fn write(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError>;
 
-    /// Up to `limit` keys of one grain type that have a record, in the order of their bytes, from the
-    /// first one above `after`.
+    /// Lists up to `limit` keys that have a record, for the grain type named `kind`.
+    ///
+    /// They are in the order of their bytes, and start just above `after`.
     async fn keys(
         &self,
         kind: &str,
@@ -69,8 +79,10 @@ pub trait Store: Send + Sync + 'static {
         name: Option<&str>,
     ) -> Result<Vec<ReminderRecord>, StoreError>;
 
-    /// Up to `limit` reminders, earliest [`wake`](ReminderRecord::wake) first, whose grain is of one
-    /// of these types and in one of these [partitions](GrainId::partition).
+    /// Lists up to `limit` reminders, with the earliest [`wake`](ReminderRecord::wake) first.
+    ///
+    /// Only those count whose grain type is named in `kinds`, and whose
+    /// [partition](GrainId::partition) is in `partitions`.
     async fn next_reminders(
         &self,
         kinds: &[&str],

@@ -1,29 +1,65 @@
-//! What the crate takes from outside itself: the clock, randomness, hashing, threads, logs and TLS.
+//! What the crate takes from the system: the clock, randomness, hashing, threads and TLS.
+//!
+//! Timeouts inside one silo use Tokio's clock directly, so tests can pause them.
 
-pub(crate) mod clock;
-mod hash;
-mod log;
 #[cfg(all(test, actors_loom))]
 pub(crate) mod models;
-pub(crate) mod random;
 mod stagger;
 mod threads;
 #[cfg(feature = "_tls")]
 pub(crate) mod tls;
 
-/// The locks and atomics of the commit pipeline and the permit. Their models swap in loom's.
-pub(crate) mod sync {
-    #[cfg(all(test, actors_loom))]
-    pub(crate) use {super::models::Mutex, loom::sync::atomic};
-    #[cfg(not(all(test, actors_loom)))]
-    pub(crate) use {actors_core::__private::host::Mutex, std::sync::atomic};
-}
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+};
+
+// The commit pipeline and the permit take their locks and atomics from here, so that their models get loom's.
+#[cfg(all(test, actors_loom))]
+pub(crate) use {self::models::Mutex, loom::sync::atomic};
+#[cfg(not(all(test, actors_loom)))]
+pub(crate) use {actors_core::__private::host::Mutex, std::sync::atomic};
 
 #[cfg(feature = "postgres-no-provider")]
 pub(crate) use self::threads::lookup_host;
-pub(crate) use self::{hash::IdHasher, log::log_grain};
 pub use self::{
-    hash::shard_of,
     stagger::first_to_succeed,
     threads::{lookup_address, run_blocking},
 };
+
+/// Real time, which no test can pause. It is for permits and remote deadlines, which other machines rely on.
+#[inline]
+pub(crate) fn real_now() -> Instant {
+    Instant::now()
+}
+
+/// The system's date, for reminders. If a test has paused Tokio's clock, the date moves with that.
+pub(crate) fn since_epoch() -> Duration {
+    let read = || {
+        let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let (real, tokio) = (Instant::now(), tokio::time::Instant::now().into_std());
+        (wall + tokio.saturating_duration_since(real))
+            .saturating_sub(real.saturating_duration_since(tokio))
+    };
+    // A thread that loses its core between the readings gets too early a time.
+    read().max(read())
+}
+
+/// A record's revision. Unlike a seedable generator's, these numbers cannot repeat in another process.
+pub(crate) fn new_revision() -> i64 {
+    RandomState::new().hash_one(()) as i64
+}
+
+/// A pause from 1 ms up to `most_ms`.
+pub(crate) fn random_pause(most_ms: u64) -> Duration {
+    Duration::from_millis(fastrand::u64(1..=most_ms))
+}
+
+/// Turns a key into the `ActorId` of its handles. It is never stored.
+pub(crate) type IdHasher = RandomState;
+
+/// Spreads keys over locks. The maps under those hash them properly.
+#[inline]
+pub fn shard_of(key: &[u8], shards: usize) -> usize {
+    key.iter().fold(0_usize, |sum, byte| sum.wrapping_mul(31) ^ usize::from(*byte)) % shards
+}

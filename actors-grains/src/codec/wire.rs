@@ -1,13 +1,9 @@
-//! A grain's calls and answers as bytes, so that they can reach another machine.
+//! A grain's arguments and replies as bytes, so that they can reach another machine.
 //!
-//! Arguments travel by name, as pairs of a MessagePack string and a binary that holds the value. One
-//! that the sender did not know is read as nil, so a new `Option` argument breaks no older caller.
+//! Arguments are sent by name, as pairs of a MessagePack string and a binary that holds the value. One that
+//! the sender did not know is read as nil, so a new `Option` argument breaks no older caller.
 
-use std::{
-    fmt::{self, Debug},
-    future::poll_fn,
-    task::Waker,
-};
+use std::{fmt, future::poll_fn, task::Waker};
 
 use actors_core::{
     __private::{
@@ -27,7 +23,7 @@ const NIL: &[u8] = &[0xc0];
 #[derive(Debug)]
 pub struct MessagePack;
 
-/// Does for one handler's answer what needs its type.
+/// Encodes and decodes the replies of one handler, for code that does not know their type.
 #[derive(Clone, Copy, Debug)]
 pub struct ReplyCodec {
     /// Opens an ask whose value is wanted as bytes.
@@ -54,20 +50,19 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
     }
 
     fn read(from: &mut &[u8], name: &'static str) -> Result<T, BoxError> {
-        match find(from, name)? {
-            Some(value) => {
-                codec::decode(value).map_err(|cause| format!("argument `{name}`: {cause}").into())
-            }
-            None => codec::decode(NIL).map_err(|_| format!("argument `{name}` is missing").into()),
-        }
+        let value = find(from, name)?;
+        codec::decode(value.unwrap_or(NIL)).map_err(|cause| match value {
+            Some(_) => format!("argument `{name}`: {cause}").into(),
+            None => format!("argument `{name}` is missing").into(),
+        })
     }
 
     fn answer() -> ReplyCodec {
         ReplyCodec {
             open: || {
-                let (reply, mut answer) = channel::<T>(Waker::noop());
+                let (reply, mut receiver) = channel::<T>(Waker::noop());
                 let encoded = async move {
-                    let value = poll_fn(|task| answer.poll(task.waker())).await?;
+                    let value = poll_fn(|task| receiver.poll(task.waker())).await?;
                     codec::encode(&value)
                         .map_err(|cause| CallError::maybe_run(ErrorKind::Codec).because(cause))
                 };
@@ -103,7 +98,7 @@ pub struct WireTable<G: Handlers> {
 }
 
 impl<G: Handlers> WireTable<G> {
-    /// Makes the compiler check that every argument and answer can travel.
+    /// Makes the compiler check that every argument and reply can be encoded.
     pub const fn of() -> Self
     where
         G: Wire<MessagePack>,

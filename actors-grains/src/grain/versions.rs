@@ -3,7 +3,6 @@
 use std::{
     cmp::Ordering,
     error::Error,
-    fmt::Debug,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
@@ -17,7 +16,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::Grain;
 use crate::{codec, persistence::StateFormat, store::Record};
 
-/// A record of an earlier `#[state(version = ..)]`, for the `migrate` function to turn into today's.
+/// Stored state in an older format, which a `migrate` function turns into the current one.
+///
+/// When the type of a grain's state changes, raise its `#[state(version = ..)]` and name a `migrate`
+/// function. That is called whenever a record of an earlier version is loaded.
 ///
 /// ```
 /// use actors_grains::prelude::*;
@@ -44,16 +46,16 @@ use crate::{codec, persistence::StateFormat, store::Record};
 pub struct OldRecord<'a>(&'a Record);
 
 impl OldRecord<'_> {
-    /// The version that wrote it.
+    /// The `#[state(version = ..)]` that it was written with.
     pub fn version(&self) -> u32 {
         self.0.version()
     }
 
-    /// Reads it as a `T`.
+    /// Decodes it as a `T`, which should be the state's type at that version.
     ///
     /// # Errors
     ///
-    /// If it is not one.
+    /// If the record does not hold a `T`.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Box<dyn Error + Send + Sync>> {
         codec::decode(self.0.data())
     }

@@ -25,8 +25,8 @@ use crate::{
     permit::Permit,
     store::GrainId,
     sys::{
-        clock,
-        models::{Mutex, NotifyWaker, model},
+        self, Mutex,
+        models::{NotifyWaker, model},
     },
 };
 
@@ -251,7 +251,7 @@ fn a_write_that_waits_for_the_permit_is_made_or_failed_when_that_changes() {
             rig.stage();
             let cluster = thread::spawn(move || {
                 if is_renewed {
-                    permit.extend(clock::real_now() + Duration::from_secs(3600));
+                    permit.extend(sys::real_now() + Duration::from_secs(3600));
                 } else {
                     permit.revoke();
                 }

@@ -40,29 +40,24 @@ use std::{
 };
 
 use actors_core::{
-    __private::{
-        host::{BoxError, CallError, ReplyTo, StateSeen},
-        telemetry::{Count, Measure, count, count_many, measure},
-    },
+    __private::host::{BoxError, CallError, ReplyTo, StateSeen},
     ErrorKind,
 };
 
-use super::{dirty_turns::DirtyTurns, identity::Identity, storage::Storage};
+use super::{Identity, Storage, dirty_turns::DirtyTurns};
 use crate::{
     StoreError,
     error::{activation_ended, evicted},
     permit::Permit,
     store::{Record, Write},
     sys::{
-        log_grain, random,
-        sync::{
-            Mutex,
-            atomic::{
-                AtomicU8, AtomicU64, AtomicUsize,
-                Ordering::{Relaxed, SeqCst},
-            },
+        self, Mutex,
+        atomic::{
+            AtomicU8, AtomicU64, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
         },
     },
+    telemetry::{Count, Measure, count, count_many, log_grain, measure},
 };
 
 /// The state in memory has changed since it was last staged.
@@ -382,7 +377,7 @@ impl CommitPipeline {
         let mut stages = self.stages.lock();
         let (data, held) = stages.staged.take()?;
         stages.writing = Some(held);
-        let record = data.map(|(version, data)| Record::new(random::new_revision(), version, data));
+        let record = data.map(|(version, data)| Record::new(sys::new_revision(), version, data));
         Some(Write::new(self.identity.id.clone(), stages.revision, record))
     }
 

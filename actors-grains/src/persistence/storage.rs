@@ -25,10 +25,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{
-    host::{CallError, Mutex},
-    telemetry::{Measure, measure},
-};
+use actors_core::__private::host::{CallError, Mutex};
 use futures::FutureExt;
 use tokio::{
     sync::{
@@ -38,17 +35,13 @@ use tokio::{
     time::Instant,
 };
 
-use super::{
-    admission::Admission,
-    backlog::{Backlog, BacklogEntry},
-    batches::serve_in_batches,
-    pipeline::CommitPipeline,
-};
+use super::{Backlog, BacklogEntry, CommitPipeline, admission::Admission, serve_in_batches};
 use crate::{
     Store, StoreError,
     error::{silo_stopped, storage_error},
     store::{GrainId, Record},
-    sys::random,
+    sys,
+    telemetry::{Measure, measure},
 };
 
 /// Shorter than a call's default deadline, so that callers learn the cause.
@@ -142,9 +135,8 @@ impl Storage {
         let (grains, waiting): (Vec<_>, Vec<_>) =
             batch.into_iter().filter(|(_, loaded)| !loaded.is_closed()).unzip();
         if !grains.is_empty() {
-            let claim = async move |store: Arc<dyn Store>| {
-                store.claim(&grains, random::new_revision()).await
-            };
+            let (grains, revision) = (&grains, sys::new_revision());
+            let claim = |store: Arc<dyn Store>| async move { store.claim(grains, revision).await };
             let records = self.call_for_each(waiting.len(), claim).await;
             for (loaded, record) in waiting.into_iter().zip(records) {
                 let _abandoned = loaded.send(record.map_err(storage_error));

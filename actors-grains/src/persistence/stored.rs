@@ -14,7 +14,7 @@ use actors_core::{
 };
 use serde::Serialize;
 
-use super::pipeline::CommitPipeline;
+use super::CommitPipeline;
 use crate::{codec, error::unsupported};
 
 /// The field that holds a grain's persistent state. Mark it `#[state]`, and use it as a `T`.
@@ -78,7 +78,9 @@ impl<T> Stored<T> {
         Self { value, deleted: false, link: None }
     }
 
-    /// Resets the value to its default. Unless it is changed again, the next commit removes the record.
+    /// Deletes the grain's stored state, and resets the value to its default.
+    ///
+    /// The next commit removes the record, unless the value is changed again before that.
     pub fn delete(this: &mut Self)
     where
         T: Default,
@@ -92,9 +94,8 @@ impl<T> Stored<T> {
     }
 
     pub(crate) fn belongs_to(this: &Self, pipeline: &Arc<CommitPipeline>) -> bool {
-        this.link
-            .as_ref()
-            .is_some_and(|link| Arc::ptr_eq(&link.pipeline, pipeline) && link.is_current())
+        let Some(link) = &this.link else { return false };
+        Arc::ptr_eq(&link.pipeline, pipeline) && link.is_current()
     }
 
     /// If a turn has put another `Stored` in the field, links that and counts it as a change.

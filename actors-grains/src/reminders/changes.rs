@@ -3,20 +3,26 @@
 //! - A period that is stored already is not written, so the reminder keeps its times.
 //! - A time that is stored already is written, and a tick that waits for its turn goes on.
 //! - A delay names a new time, and so postpones the tick. But a hook may be running just because that
-//!   tick is due, so a hook's delay is [deferred](super::deferred) until the tick is over.
+//!   tick is due, so a hook's delay is [`Deferred`] until the tick is over.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use actors_core::{__private::host::CallError, ErrorKind};
+use actors_core::{
+    __private::host::{CallError, Mutex},
+    ErrorKind,
+};
 use futures::future::join_all;
 use tokio::sync::oneshot;
 
-use super::{ReminderId, Reminders, schedule::now};
+use super::{ReminderId, Reminders, now};
 use crate::{
     Store, StoreError,
     error::{silo_stopped, store_cut_off, unsupported},
     store::{ReminderChange, ReminderRecord},
-    sys::random,
+    sys,
 };
 
 const LONGEST_NAME: usize = 256;
@@ -99,7 +105,7 @@ impl Reminders {
             // With a new revision, so that a tick on the grain's last silo cannot remove it now.
             Some(stored) if stored.due() <= now() && !has_started => {
                 let (grain, name) = id_of(change);
-                let kept = ReminderRecord::new(grain, name, random::new_revision(), stored.due());
+                let kept = ReminderRecord::new(grain, name, sys::new_revision(), stored.due());
                 request.deferred = Some(new.due());
                 request.change = ReminderChange::put(kept.with_wake(stored.wake()));
             }
@@ -126,5 +132,37 @@ impl Reminders {
             self.announce(record);
         }
         let _abandoned = made.send(outcome);
+    }
+}
+
+/// A deferred delay is forgotten this many milliseconds after its time. Its grain has then ticked on another silo.
+const MEMORY: i64 = 86_400_000;
+
+/// Delays that a hook set while the reminder's tick was due, and that take effect after that tick. For
+/// each reminder it has the due time that is stored, and the one to follow it.
+///
+/// They need not be stored: after a crash the tick activates the grain, whose hook runs again.
+#[derive(Default)]
+pub(super) struct Deferred(Mutex<HashMap<ReminderId, (i64, i64)>>);
+
+impl Deferred {
+    pub(super) fn insert(&self, id: ReminderId, stored: i64, next: i64) {
+        let mut all = self.0.lock();
+        if all.len() == all.capacity() {
+            let oldest = now() - MEMORY;
+            all.retain(|_, (_, next)| *next > oldest);
+            let left = all.len();
+            all.reserve(left);
+        }
+        all.insert(id, (stored, next));
+    }
+
+    /// The due time that follows the tick for `due`.
+    pub(super) fn after(&self, id: &ReminderId, due: i64) -> Option<i64> {
+        self.0.lock().get(id).filter(|(stored, _)| *stored == due).map(|(_, next)| *next)
+    }
+
+    pub(super) fn remove(&self, id: &ReminderId) {
+        self.0.lock().remove(id);
     }
 }

@@ -13,10 +13,7 @@ use std::{
 
 use actors_core::{__private::host::Mutex, AskError};
 
-use super::{
-    ReminderId,
-    target::{TickCall, TickOutcome},
-};
+use super::{ReminderId, TickCall, tick::TickOutcome};
 use crate::store::ReminderRecord;
 
 #[derive(Default)]

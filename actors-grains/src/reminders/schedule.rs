@@ -1,20 +1,18 @@
 //! When a reminder is due, and the clock that says so.
 
-use std::{
-    fmt::Debug,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use actors_core::__private::{host::reminder, macros::Reminder};
 
-use crate::{store::ReminderRecord, sys::clock};
+use crate::{store::ReminderRecord, sys};
 
 /// The start of the year 10000, in milliseconds. Later times are this one, which keeps sums in range.
 const NEVER: i64 = 253_402_300_800_000;
 
-/// When a reminder fires. Times are kept to the millisecond, rounded up.
+/// When a reminder fires, for [`remind`](crate::GrainContext::remind).
 ///
-/// They follow the system's clock. Under a paused Tokio clock they follow that, so tests need not wait.
+/// Times follow the system's clock, and are rounded up to the millisecond. In a test that pauses Tokio's
+/// clock they follow that instead, so the test need not wait.
 ///
 /// ```
 /// use actors_grains::Schedule;
@@ -44,8 +42,10 @@ impl Schedule {
         Self(When::At(time.into()))
     }
 
-    /// After each `period`, at a rate that does not drift. Missed ticks collapse into one. A reminder
-    /// that has this period already keeps its times.
+    /// Repeatedly, once in each `period`. The first tick is one period from now.
+    ///
+    /// A late tick does not move the later ones. If several are missed, only one is delivered. Setting a
+    /// reminder to the period that it already has keeps its times.
     ///
     /// # Panics
     ///
@@ -62,14 +62,12 @@ impl Schedule {
 
     /// The first due time, and the period.
     pub(super) fn starting_now(self) -> (i64, Option<i64>) {
+        let after = |delay| rounded_up(sys::since_epoch().saturating_add(delay));
+        let at = |time: SystemTime| rounded_up(time.duration_since(UNIX_EPOCH).unwrap_or_default());
         match self.0 {
-            When::After(delay) => (rounded_up(clock::since_epoch().saturating_add(delay)), None),
-            When::At(time) => {
-                (rounded_up(time.duration_since(UNIX_EPOCH).unwrap_or_default()), None)
-            }
-            When::Every(period) => {
-                (rounded_up(clock::since_epoch().saturating_add(period)), Some(rounded_up(period)))
-            }
+            When::After(delay) => (after(delay), None),
+            When::At(time) => (at(time), None),
+            When::Every(period) => (after(period), Some(rounded_up(period))),
         }
     }
 }
@@ -80,7 +78,7 @@ fn rounded_up(span: Duration) -> i64 {
 
 /// Milliseconds since the Unix epoch, rounded down.
 pub(super) fn now() -> i64 {
-    clock::since_epoch().as_millis().min(NEVER as u128) as i64
+    sys::since_epoch().as_millis().min(NEVER as u128) as i64
 }
 
 pub(super) fn span(millis: i64) -> Duration {

@@ -12,32 +12,27 @@
 //!
 //! Next, `tick.rs` delivers each tick.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
-
-use actors_core::__private::{
-    host::CallError,
-    telemetry::{Count, count, log_limited},
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
 };
+
+use actors_core::__private::host::CallError;
 use tokio::{
     task::{self, JoinError, JoinSet},
     time::{Instant, sleep, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    ReminderId, Reminders,
-    budget::ScanBudget,
-    queue::TickQueue,
-    schedule::{now, span},
-    target::TickTarget,
-};
+use super::{ReminderId, Reminders, TickTarget, budget::ScanBudget, now, queue::TickQueue, span};
 use crate::{
     StoreError, codec,
     error::storage_error,
     grain::GrainInfo,
     remote::{ClusterBackend, Op, command},
     store::{PARTITIONS, ReminderRecord},
-    sys::log_grain,
+    telemetry::{Count, count, log_grain, log_silo},
 };
 
 /// The fewest rows that a scan asks for beyond those in the queue.
@@ -62,7 +57,7 @@ enum Scan {
     Full,
 }
 
-pub(crate) struct Scheduler {
+struct Scheduler {
     reminders: Arc<Reminders>,
     /// The grain types that this silo hosts.
     targets: Vec<Arc<dyn TickTarget>>,
@@ -79,36 +74,29 @@ pub(crate) struct Scheduler {
     next_poll: Instant,
 }
 
+/// Returns when the silo is asked to shut down and the ticks under way are over.
+pub(crate) async fn run_scheduler(
+    reminders: Arc<Reminders>,
+    targets: Vec<Arc<dyn TickTarget>>,
+    shutdown_requested: CancellationToken,
+) {
+    let mut scheduler = Scheduler {
+        cluster: reminders.cluster.get().and_then(Weak::upgrade),
+        reminders,
+        targets,
+        shutdown_requested: shutdown_requested.clone(),
+        queue: TickQueue::new(),
+        running: JoinSet::new(),
+        ids: HashMap::new(),
+        budgets: [ScanBudget::new(), ScanBudget::new()],
+        is_behind: false,
+        next_poll: Instant::now(),
+    };
+    shutdown_requested.run_until_cancelled(scheduler.schedule()).await;
+    scheduler.running.join_all().await;
+}
+
 impl Scheduler {
-    pub(crate) fn new(
-        reminders: Arc<Reminders>,
-        targets: Vec<Arc<dyn TickTarget>>,
-        cluster: Option<Arc<dyn ClusterBackend>>,
-        shutdown_requested: CancellationToken,
-    ) -> Self {
-        if let Some(cluster) = &cluster {
-            reminders.cluster.get_or_init(|| Arc::downgrade(cluster));
-        }
-        Self {
-            reminders,
-            targets,
-            cluster,
-            shutdown_requested,
-            queue: TickQueue::new(),
-            running: JoinSet::new(),
-            ids: HashMap::new(),
-            budgets: [ScanBudget::new(), ScanBudget::new()],
-            is_behind: false,
-            next_poll: Instant::now(),
-        }
-    }
-
-    /// Returns when the silo is asked to shut down and the ticks under way are over.
-    pub(crate) async fn run(mut self) {
-        self.shutdown_requested.clone().run_until_cancelled(self.schedule()).await;
-        self.running.join_all().await;
-    }
-
     async fn schedule(&mut self) {
         loop {
             while let Some(ended) = self.running.try_join_next_with_id() {
@@ -198,7 +186,7 @@ impl Scheduler {
             }
             Err(error) => {
                 let error = error.to_string();
-                log_limited!(error, "actors_grains", "", error, "reading reminders failed");
+                log_silo!(error, error, "reading reminders failed");
                 self.reminders.wake_times.lower(partitions.iter().copied(), 0);
                 for budget in &mut self.budgets {
                     budget.pause(PAUSE_AFTER_ERROR);
@@ -212,9 +200,9 @@ impl Scheduler {
         if let Some(cluster) = &self.cluster {
             return cluster.reminder_scope();
         }
-        let types =
-            self.targets.iter().map(|target| target.info()).filter(|info| info.has_reminders);
-        (types.map(|info| info.name.to_owned()).collect(), (0..PARTITIONS).collect())
+        let types = self.targets.iter().map(|target| target.info());
+        let names = types.filter(|info| info.has_reminders).map(|info| info.name.to_owned());
+        (names.collect(), (0..PARTITIONS).collect())
     }
 
     /// Gives the number of reminders that are new to the queue.

@@ -1,27 +1,26 @@
-//! Delivering one tick, and moving its reminder on.
+//! Delivers one tick to its grain, and records it by moving the reminder on.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::{
-        host::CallError,
-        telemetry::{Count, Measure, count, measure},
+        host::{BoxError, CallError, has_started},
+        macros::Reminder,
     },
-    ErrorKind,
+    AskError, Call, ErrorKind,
 };
 use tokio::time::{Instant, sleep};
 
 use super::{
-    ReminderId, Reminders,
-    deliveries::Delivery,
-    schedule::{as_reminder, next_due, now, span},
-    target::{TickOutcome, TickTarget},
+    ReminderId, Reminders, as_reminder, deliveries::Delivery, now, schedule::next_due, span,
 };
 use crate::{
+    Grain,
     error::storage_error,
     grain::GrainInfo,
     store::{ReminderChange, ReminderRecord},
-    sys::{log_grain, random},
+    sys,
+    telemetry::{Count, Measure, count, log_grain, measure},
 };
 
 /// A tick that failed is tried again after half the time that it is overdue, within these bounds.
@@ -31,6 +30,27 @@ const RETRY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 const RETRY_WHEN_FULL_FOR: Duration = Duration::from_secs(5);
 /// Its pauses are of random length, so as not to keep in step with those callers.
 const LONGEST_PAUSE_WHEN_FULL_MS: u64 = 50;
+
+/// The outcome of a reminder's tick: whether it was delivered, and what the hook returned.
+pub(crate) type TickOutcome = Result<Result<(), BoxError>, AskError>;
+
+/// The call that delivers a tick.
+pub(crate) trait TickCall: Future<Output = TickOutcome> + Send {
+    fn has_started(&self) -> bool;
+}
+
+impl<G: Grain> TickCall for Call<G, Result<(), BoxError>> {
+    fn has_started(&self) -> bool {
+        has_started(self)
+    }
+}
+
+/// A grain type that ticks are delivered to.
+pub(crate) trait TickTarget: Send + Sync {
+    fn info(&self) -> GrainInfo;
+    /// `None` if the grain has no `#[on_reminder]`.
+    fn tick(self: Arc<Self>, key: &[u8], reminder: Reminder) -> Option<Pin<Box<dyn TickCall>>>;
+}
 
 impl Reminders {
     /// Delivers a reminder if it is due, and then moves it on. Says whether it did both.
@@ -66,10 +86,8 @@ impl Reminders {
         outcome: TickOutcome,
     ) -> ReminderChange {
         let ((grain, name), now) = (id, now());
-        let due_at = |due| {
-            ReminderRecord::new(grain.clone(), name, random::new_revision(), due)
-                .with_period(record.period())
-        };
+        let once_at = |due| ReminderRecord::new(grain.clone(), name, sys::new_revision(), due);
+        let due_at = |due| once_at(due).with_period(record.period());
         let was_refused = has_failed_with(&outcome, ErrorKind::Full);
         let Err(error) = outcome.unwrap_or_else(|error| Err(error.into())) else {
             let next = record.period().map(|period| next_due(record.due(), period, now));
@@ -103,7 +121,7 @@ async fn ask(
         if !has_failed_with(&outcome, ErrorKind::Full) || began.elapsed() >= RETRY_WHEN_FULL_FOR {
             return Some(outcome);
         }
-        sleep(random::pause(LONGEST_PAUSE_WHEN_FULL_MS)).await;
+        sleep(sys::random_pause(LONGEST_PAUSE_WHEN_FULL_MS)).await;
     }
 }
 

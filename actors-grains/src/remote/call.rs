@@ -29,23 +29,21 @@ use std::{
 };
 
 use actors_core::{
-    __private::{
-        host::{
-            BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend,
-            ReplyTo, SendClaim, SendMode, channel, current_host,
-        },
-        telemetry::{Count, count},
+    __private::host::{
+        BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend, ReplyTo,
+        SendClaim, SendMode, channel, current_host,
     },
     ErrorKind,
 };
 
-use super::{Op, RemoteRouter, request::RemoteRequest};
+use super::{Op, RemoteRequest, RemoteRouter};
 use crate::{
     Grain, codec,
     error::left_this_silo,
     grain::GrainInfo,
     shutdown::ChainHistory,
-    sys::{clock, log_grain},
+    sys,
+    telemetry::{Count, count, log_grain},
 };
 
 /// A call on its way to another silo. Dropping it fails it.
@@ -85,7 +83,7 @@ impl RemoteCall {
     fn new(op: Op, handler: Cow<'static, str>, timeout: Option<Duration>, reply: ReplyTo) -> Self {
         Self {
             request: RemoteRequest {
-                deadline: timeout.map(|timeout| clock::real_now() + timeout),
+                deadline: timeout.map(|timeout| sys::real_now() + timeout),
                 from_a_turn: current_host().is_some(),
                 ..RemoteRequest::new(op, handler)
             },
@@ -106,8 +104,7 @@ impl RemoteCall {
     fn carrying<G: Grain>(
         op: Op,
         key: &[u8],
-        index: usize,
-        arguments: Vec<u8>,
+        (index, arguments): (usize, Vec<u8>),
         timeout: Option<Duration>,
         reply: ReplyTo,
     ) -> Self {
@@ -233,10 +230,9 @@ impl RemoteCall {
 impl Drop for RemoteCall {
     fn drop(&mut self) {
         if self.is_awaited() || self.request.op == Op::Tell {
-            let error = if self.is_sent { CallError::maybe_run } else { CallError::not_run };
-            self.end_with_error(
-                error(ErrorKind::Stopped).because("the caller's silo has shut down"),
-            );
+            let new = if self.is_sent { CallError::maybe_run } else { CallError::not_run };
+            let error = new(ErrorKind::Stopped).because("the caller's silo has shut down");
+            self.end_with_error(error);
         }
     }
 }
@@ -256,7 +252,7 @@ pub(crate) fn send_remote<G: Grain>(
     timeout: Option<Duration>,
     history: Option<Arc<ChainHistory>>,
 ) -> Result<(), Box<PendingSend>> {
-    let (index, arguments) = (G::handler_index(&message), encode::<G>(&message)?);
+    let encoded = encode::<G>(&message)?;
     let (reply, trace) = header.into_reply_and_trace();
     if !reply.mark_remote() {
         // It has been failed to end a deadlock.
@@ -272,7 +268,7 @@ pub(crate) fn send_remote<G: Grain>(
         }
         SendMode::Try => (Op::Tell, reply, None),
     };
-    let mut call = RemoteCall::carrying::<G>(op, key, index, arguments, timeout, reply);
+    let mut call = RemoteCall::carrying::<G>(op, key, encoded, timeout, reply);
     (call.request.trace, call.claim) = (trace.into(), pending_send.is_some().then_some(claim));
     call.request.call_chain = history.map(|history| history as CallChain);
     Arc::clone(routes).send(key, call)?;
@@ -291,8 +287,8 @@ pub(crate) fn forward<G: Grain>(
         envelope.header.into_reply().fail(left_this_silo());
         return Ok(());
     }
-    let arguments = match encode::<G>(&envelope.message) {
-        Ok(arguments) => arguments,
+    let encoded = match encode::<G>(&envelope.message) {
+        Ok(encoded) => encoded,
         Err(error) => return Err((envelope, error)),
     };
     let (reply, trace) = envelope.header.into_reply_and_trace();
@@ -300,23 +296,24 @@ pub(crate) fn forward<G: Grain>(
         let error = CallError::not_run(ErrorKind::Dropped);
         return Err((Envelope::new(envelope.message, reply), error));
     }
-    let index = G::handler_index(&envelope.message);
+
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
-    let mut call = RemoteCall::carrying::<G>(op, key, index, arguments, None, reply);
+    let mut call = RemoteCall::carrying::<G>(op, key, encoded, None, reply);
     (call.request.trace, call.request.from_a_turn) = (trace.into(), from_a_turn);
     call.is_forwarded = true;
     let _never_refused = Arc::clone(routes).send(key, call);
     Ok(())
 }
 
-fn encode<G: Grain>(message: &G::Message) -> Result<Vec<u8>, CallError> {
+/// A message's handler, by index, and its arguments as bytes.
+fn encode<G: Grain>(message: &G::Message) -> Result<(usize, Vec<u8>), CallError> {
     let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no routes"), Vec::new());
     let failed = |cause: BoxError| CallError::not_run(ErrorKind::Codec).because(cause);
     (wire.write_arguments)(message, &mut arguments).map_err(failed)?;
     if arguments.len() > codec::LARGEST {
         return Err(failed("the arguments are larger than the limit of 16 MiB".into()));
     }
-    Ok(arguments)
+    Ok((G::handler_index(message), arguments))
 }
 
 /// Sends something other than a message, at once, and gives the future of its outcome.

@@ -31,7 +31,7 @@ use tokio::sync::oneshot;
 
 use self::passivation::{PassivationRequest, Requests};
 pub(crate) use self::{lifecycle::launch, suspension::Suspensions};
-use super::grain_type::GrainType;
+use super::GrainType;
 use crate::{
     Grain, Stored,
     error::{activation_ended, evicted, silo_stopped},

@@ -9,23 +9,16 @@ use std::{
 use actors_core::__private::{
     host::{BoxError, CallError, CellRef, Mutex},
     macros::{Reminder, call},
-    telemetry::{Count, count},
 };
 use futures::future::BoxFuture;
 
-use super::{
-    grain_type::{GrainType, PassivationLimits},
-    route,
-    serve::Serve,
-    silo_shared::SiloShared,
-    sweeper,
-};
+use super::{GrainType, PassivationLimits, SiloShared, route, serve::Serve};
 use crate::{
     Grain,
     error::{evicted, store_cut_off, unsupported},
     grain::GrainInfo,
     reminders::{TickCall, TickTarget},
-    sys::log_grain,
+    telemetry::{Count, count, log_grain},
 };
 
 type Entry = (TypeId, Arc<dyn AnyGrainType>);
@@ -135,7 +128,7 @@ impl<G: Grain> AnyGrainType for GrainType<G> {
     }
 
     fn run_sweeper(self: Arc<Self>) -> BoxFuture<'static, ()> {
-        Box::pin(sweeper::run(self))
+        Box::pin(self.sweep())
     }
 }
 

@@ -21,10 +21,15 @@ use crate::{
     reminders::Reminders,
 };
 
-/// The methods of `cx` in a grain. It is in the prelude, and only [`Context`] implements it.
+/// What a grain can do with its `cx`: read its key, call other grains, and set reminders.
 ///
-/// Changes to reminders are committed by themselves, not with the turn's state. Save the state first
-/// if the change relies on it.
+/// A *reminder* is a timer that is kept in the store. When it is due, it activates the grain and calls its
+/// `#[on_reminder]` method, even after a restart. Each such call is a *tick*.
+///
+/// A change to a reminder is committed on its own, apart from the turn's state. If the reminder relies on
+/// that state, call [`Stored::save`](crate::Stored::save) first.
+///
+/// This trait is in the prelude, and only [`Context`] implements it.
 ///
 /// ```
 /// use actors_grains::prelude::*;
@@ -60,17 +65,19 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     /// The handle of another grain, as from [`Silo::grain`](crate::Silo::grain).
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle;
 
-    /// Stores a reminder, in place of any of that name. A tick of the old one that has not started
-    /// when this returns never does.
+    /// Sets a reminder, and resolves once it is stored.
     ///
-    /// Setting the period or the time that the reminder has already loses no tick, so `#[on_start]`
-    /// can do that on every activation. A delay counts from now, and so postpones the tick; but in
-    /// `#[on_start]` and `#[on_stop]`, a tick that is due already is delivered first.
+    /// It replaces any reminder of that name. If a tick of the old one has not started when this returns,
+    /// it never will.
+    ///
+    /// Setting the same period or time again loses no tick, so `#[on_start]` can do that on every
+    /// activation. A [delay](Schedule::after) counts from now, so setting it again postpones the tick. In
+    /// `#[on_start]` and `#[on_stop]`, a tick that is already due is delivered before a new delay applies.
     ///
     /// # Errors
     ///
-    /// `Storage`; or `Unsupported` if the grain has no `#[on_reminder]` or the name is longer than
-    /// 256 bytes.
+    /// - `Storage`: the store failed.
+    /// - `Unsupported`: the grain has no `#[on_reminder]`, or the name is longer than 256 bytes.
     ///
     /// # Cancel safety
     ///
@@ -81,11 +88,13 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
         schedule: Schedule,
     ) -> impl Future<Output = Result<(), AskError>> + Send;
 
-    /// Removes a reminder, and says whether there was one. Otherwise as [`remind`](Self::remind).
+    /// Removes a reminder, and says whether there was one.
+    ///
+    /// If its tick has not started when this returns, it never will.
     ///
     /// # Errors
     ///
-    /// As for `remind`.
+    /// As for [`remind`](Self::remind).
     ///
     /// # Cancel safety
     ///
@@ -95,7 +104,7 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
         name: impl Into<String>,
     ) -> impl Future<Output = Result<bool, AskError>> + Send;
 
-    /// This grain's reminders, by name.
+    /// This grain's reminders, in the order of their names.
     ///
     /// # Errors
     ///

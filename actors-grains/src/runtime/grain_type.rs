@@ -10,13 +10,9 @@
 
 use std::{
     collections::HashMap,
-    fmt::Debug,
     sync::{
         Arc, OnceLock,
-        atomic::{
-            AtomicU64, AtomicUsize,
-            Ordering::{Relaxed, SeqCst},
-        },
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -31,9 +27,9 @@ use actors_core::{
 use tokio::sync::Notify;
 
 use super::{
+    SiloShared,
     activation::{Activation, ActivationShared, Suspensions},
     route,
-    silo_shared::SiloShared,
 };
 use crate::{
     Grain,
@@ -75,7 +71,7 @@ pub(crate) struct GrainType<G: Grain> {
     /// A logical clock that orders calls, for finding the least recently used. Reading a real clock would cost more.
     pub(crate) clock: AtomicU64,
     /// Wakes the sweeper: there is a first activation, or one too many.
-    pub(crate) sweep: Notify,
+    pub(crate) wake_sweeper: Notify,
     /// For the ids of handles.
     pub(crate) hasher: IdHasher,
     pub(crate) suspensions: Suspensions,
@@ -101,7 +97,7 @@ impl<G: Grain> GrainType<G> {
             shards: (0..SHARDS).map(|_| Mutex::default()).collect(),
             active: AtomicUsize::new(0),
             clock: AtomicU64::new(0),
-            sweep: Notify::new(),
+            wake_sweeper: Notify::new(),
             hasher: IdHasher::new(),
             suspensions: Suspensions::new(G::HANDLERS.len()),
             routes: OnceLock::new(),
@@ -144,8 +140,7 @@ impl<G: Grain> GrainType<G> {
     /// Whether this type's new messages are forwarded to other silos. A silo that only steps down lives
     /// on, so its messages can wait for any host, or for its own return.
     pub(crate) fn hands_off(&self) -> bool {
-        let is_handing_off = self.silo.shutdown.is_handing_off.load(SeqCst);
-        (is_handing_off && self.has_other_host()) || self.steps_down()
+        (self.silo.shutdown.is_handing_off() && self.has_other_host()) || self.steps_down()
     }
 
     pub(crate) fn has_other_host(&self) -> bool {
@@ -241,7 +236,7 @@ impl<G: Grain> GrainType<G> {
 
         let earlier = self.active.fetch_add(1, Relaxed);
         if earlier == 0 || earlier >= self.limits.max_active {
-            self.sweep.notify_one();
+            self.wake_sweeper.notify_one();
         }
         super::activation::launch(hosted, shared, lease.cloned());
         Ok(activation)

@@ -6,8 +6,6 @@
 //!
 //! Next, `grain_type.rs` has the table of activations, and `remote/call.rs` sends a remote call.
 
-mod error_route;
-
 use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
@@ -20,15 +18,14 @@ use actors_core::{
 use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
 use tokio::runtime::Handle;
 
-use self::error_route::ErrorRoute;
-use super::{activation::Activation, grain_type::GrainType, silo_shared::SiloOwner};
+use super::{GrainType, SiloOwner, activation::Activation};
 use crate::{
     Grain, IntoKey,
     error::{left_this_silo, silo_stopped},
     grain::{encode_key, name_of},
     remote::{Op, RemoteRouter, command, send_remote},
     shutdown::{ChainHistory, ChainTracker, Phase},
-    sys::log_grain,
+    telemetry::log_grain,
 };
 
 struct GrainRoute<G: Grain> {
@@ -101,27 +98,25 @@ impl<G: Grain> GrainRoute<G> {
     }
 
     /// Stops or kills the grain wherever it is.
-    fn end(
-        &self,
-        op: Op,
-        end_local: fn(&Activation<G>) -> BoxFuture<'static, ()>,
-    ) -> BoxFuture<'static, ()> {
-        let routes =
-            self.grain_type.routes().filter(|_| self.grain_type.silo.shutdown.admit().is_ok());
+    fn end(&self, op: Op) -> BoxFuture<'static, ()> {
+        let Self { grain_type, key, .. } = self;
+        let end_local = if op == Op::Stop { Activation::stop } else { Activation::kill };
+        let routes = grain_type.routes().filter(|_| grain_type.silo.shutdown.admit().is_ok());
         // A stop follows the calls on their way, except from a turn, which might then wait for itself.
         let follows = op == Op::Stop
             && current_host().is_none()
-            && routes.is_some_and(|routes| !routes.is_drained(&self.key));
-        let ends = if follows { Vec::new() } else { self.grain_type.each(&self.key, end_local) };
+            && routes.is_some_and(|routes| !routes.is_drained(key));
+        let ends = if follows { Vec::new() } else { grain_type.each(key, end_local) };
         let Some(routes) = routes.filter(|_| ends.is_empty()) else {
             return join_all(ends).map(drop).boxed();
         };
-        let key = name_of::<G>(&self.key);
-        self.send_command(routes, op)
-            .unwrap_or_else(move |error| {
-                let error = error.to_string();
-                log_grain!(warn, G::__GRAIN.name, key, ?op, error, "a far grain was not reached");
-            })
+        let name = name_of::<G>(key);
+        let report = move |error: CallError| {
+            let error = error.to_string();
+            log_grain!(warn, G::__GRAIN.name, name, ?op, error, "a far grain was not reached");
+        };
+        command(routes, key, op, String::new(), self.command_timeout())
+            .unwrap_or_else(report)
             .boxed()
     }
 
@@ -133,9 +128,8 @@ impl<G: Grain> GrainRoute<G> {
         is_ask: bool,
     ) -> Result<Option<Arc<ChainHistory>>, CallError> {
         let Some(caller) = current_host() else { return Ok(None) };
-        let Some(tracker) = caller.call_chains().downcast_ref::<ChainTracker>() else {
-            return Ok(None);
-        };
+        let tracker = caller.call_chains().downcast_ref::<ChainTracker>();
+        let Some(tracker) = tracker else { return Ok(None) };
         let time_for_queue = |callee: &Activation<G>| {
             callee.shared.tracker.time_for(callee.address.cell_ref().stats().mailbox_depth())
         };
@@ -160,14 +154,8 @@ impl<G: Grain> GrainRoute<G> {
         self.grain_type.each(&self.key, |activation| activation.address.cell_ref())
     }
 
-    /// Sends the grain's host something that is not a message.
-    fn send_command(
-        &self,
-        routes: &Arc<dyn RemoteRouter>,
-        op: Op,
-    ) -> BoxFuture<'static, Result<(), CallError>> {
-        let timeout = CallTimeout::Default.or(|| G::__SETTINGS.ask_timeout);
-        command(routes, &self.key, op, String::new(), timeout).boxed()
+    fn command_timeout(&self) -> Option<Duration> {
+        CallTimeout::Default.or(|| self.timeout())
     }
 }
 
@@ -249,7 +237,8 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
                 activation.started().map(|started| started.map_err(|_| silo_stopped())).boxed()
             }
             Ok(Destination::Remote(routes)) => {
-                self.send_command(routes, Op::Start).map_ok(Ok).boxed()
+                let timeout = self.command_timeout();
+                command(routes, &self.key, Op::Start, String::new(), timeout).map_ok(Ok).boxed()
             }
             Err(error) => ready(Err(error)).boxed(),
         };
@@ -258,15 +247,73 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     }
 
     fn stop(&self) -> BoxFuture<'static, ()> {
-        self.end(Op::Stop, Activation::stop)
+        self.end(Op::Stop)
     }
 
     fn kill(&self) -> BoxFuture<'static, ()> {
-        self.end(Op::Kill, Activation::kill)
+        self.end(Op::Kill)
     }
 
     fn stopped(&self) -> BoxFuture<'static, StopReason> {
         let ended = self.grain_type.silo.shutdown.ended.clone();
         ended.cancelled_owned().map(|()| StopReason::Normal).boxed()
+    }
+}
+
+/// The route of a handle that can reach no grain. Each call fails with the reason.
+struct ErrorRoute(CallError);
+
+impl<G: Grain> Route<G> for ErrorRoute {
+    fn send(
+        &self,
+        _: Envelope<G>,
+        _: SendMode<'_>,
+        _: &CallTimeout,
+    ) -> Result<(), Box<PendingSend>> {
+        Err(self.0.clone().into())
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        None
+    }
+
+    fn runtime(&self) -> Option<&Handle> {
+        None
+    }
+
+    fn id(&self) -> ActorId {
+        hashed_id(std::ptr::from_ref(self) as u64)
+    }
+
+    fn type_name(&self) -> &'static str {
+        G::__NAME
+    }
+
+    fn name(&self) -> Option<Arc<str>> {
+        None
+    }
+
+    fn stats(&self) -> Option<Stats> {
+        None
+    }
+
+    fn cell(&self) -> Option<Arc<ActorCell>> {
+        None
+    }
+
+    fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
+        ready(Err(not_started::<G>(None, &self.0))).boxed()
+    }
+
+    fn stop(&self) -> BoxFuture<'static, ()> {
+        ready(()).boxed()
+    }
+
+    fn kill(&self) -> BoxFuture<'static, ()> {
+        ready(()).boxed()
+    }
+
+    fn stopped(&self) -> BoxFuture<'static, StopReason> {
+        ready(StopReason::StartFailed(not_started::<G>(None, &self.0))).boxed()
     }
 }

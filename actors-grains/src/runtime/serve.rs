@@ -27,7 +27,7 @@ use actors_core::{
 use futures::future::{FutureExt, join_all, ready};
 use tokio_util::sync::CancellationToken;
 
-use super::{activation::Activation, grain_type::GrainType};
+use super::{GrainType, activation::Activation};
 use crate::{
     Grain,
     codec::EncodedReply,

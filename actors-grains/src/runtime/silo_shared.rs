@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use actors_core::__private::host::CallError;
 use tokio::runtime::Handle;
 
-use super::catalog::Catalog;
+use super::Catalog;
 use crate::{
     error::{silo_stopped, unsupported},
     persistence::{Backlog, Storage},

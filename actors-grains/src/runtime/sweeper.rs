@@ -15,7 +15,7 @@ use std::{
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{activation::Activation, grain_type::GrainType};
+use super::{GrainType, activation::Activation};
 use crate::Grain;
 
 /// A grain is passivated at most two intervals between samples late.
@@ -27,87 +27,86 @@ const SCAN_BATCH: usize = 4096;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 
-pub(crate) async fn run<G: Grain>(grain_type: Arc<GrainType<G>>) {
-    let idle_timeout = grain_type.limits.idle_timeout;
-    let interval = (idle_timeout / SAMPLES_PER_TIMEOUT).max(SHORTEST_PAUSE);
-    // The logical clock at earlier times.
-    let mut samples = VecDeque::<(Instant, u64)>::new();
-    let mut retry = SHORTEST_PAUSE;
-    loop {
-        if grain_type.active.load(Relaxed) == 0 {
-            grain_type.sweep.notified().await;
-        }
-        let now = Instant::now();
-        if samples.back().is_none_or(|(at, _)| now - *at >= interval) {
-            samples.push_back((now, grain_type.advance_clock()));
-            let old = samples.iter().take_while(|(at, _)| now - *at >= idle_timeout).count();
-            if let Some((_, idle_before)) = samples.drain(..old).next_back() {
-                suggest_all(&grain_type, |_, last_call| last_call < idle_before).await;
+impl<G: Grain> GrainType<G> {
+    pub(super) async fn sweep(self: Arc<Self>) {
+        let idle_timeout = self.limits.idle_timeout;
+        let interval = (idle_timeout / SAMPLES_PER_TIMEOUT).max(SHORTEST_PAUSE);
+        // The logical clock at earlier times.
+        let mut samples = VecDeque::<(Instant, u64)>::new();
+        let mut retry = SHORTEST_PAUSE;
+        loop {
+            if self.active.load(Relaxed) == 0 {
+                self.wake_sweeper.notified().await;
+            }
+            let now = Instant::now();
+            if samples.back().is_none_or(|(at, _)| now - *at >= interval) {
+                samples.push_back((now, self.advance_clock()));
+                let old = samples.iter().take_while(|(at, _)| now - *at >= idle_timeout).count();
+                if let Some((_, idle_before)) = samples.drain(..old).next_back() {
+                    self.suggest_all(|_, last_call| last_call < idle_before).await;
+                }
+            }
+            let since_sample = samples.back().map_or(interval, |(at, _)| at.elapsed());
+            let mut pause = interval.saturating_sub(since_sample);
+            if self.active.load(Relaxed) > self.limits.max_active {
+                let began = Instant::now();
+                self.make_room().await;
+                // If all are busy, scanning must not take the time that they need.
+                sleep(began.elapsed()).await;
+                pause = pause.min(retry);
+                retry = (retry * 2).min(LONGEST_RETRY);
+            } else {
+                retry = SHORTEST_PAUSE;
+            }
+            if timeout(pause, self.wake_sweeper.notified()).await.is_ok() {
+                retry = SHORTEST_PAUSE;
             }
         }
-        let since_sample = samples.back().map_or(interval, |(at, _)| at.elapsed());
-        let mut pause = interval.saturating_sub(since_sample);
-        if grain_type.active.load(Relaxed) > grain_type.limits.max_active {
-            let began = Instant::now();
-            make_room(&grain_type).await;
-            // If all are busy, scanning must not take the time that they need.
-            sleep(began.elapsed()).await;
-            pause = pause.min(retry);
-            retry = (retry * 2).min(LONGEST_RETRY);
-        } else {
-            retry = SHORTEST_PAUSE;
-        }
-        if timeout(pause, grain_type.sweep.notified()).await.is_ok() {
-            retry = SHORTEST_PAUSE;
-        }
     }
-}
 
-/// Suggests passivation to the least recently used of the idle activations.
-async fn make_room<G: Grain>(grain_type: &GrainType<G>) {
-    let (mut staying, mut idle) = (0_usize, Vec::new());
-    scan(grain_type, |activation| {
-        if !activation.shared.has_request() {
-            staying += 1;
-            if activation.address.load() == 0 {
-                idle.push(activation.shared.last_call());
+    /// Suggests passivation to the least recently used of the idle activations.
+    async fn make_room(&self) {
+        let (mut staying, mut idle) = (0_usize, Vec::new());
+        self.scan(|activation| {
+            if !activation.shared.has_request() {
+                staying += 1;
+                if activation.address.load() == 0 {
+                    idle.push(activation.shared.last_call());
+                }
             }
+        })
+        .await;
+        let max_active = self.limits.max_active;
+        if staying > max_active && !idle.is_empty() {
+            let going = (staying - max_active + max_active / HEADROOM_DIVISOR).min(idle.len());
+            let newest = *idle.select_nth_unstable(going - 1).1;
+            self.suggest_all(|found, last_call| last_call <= newest && found.address.load() == 0)
+                .await;
         }
-    })
-    .await;
-    let max_active = grain_type.limits.max_active;
-    if staying > max_active && !idle.is_empty() {
-        let going = (staying - max_active + max_active / HEADROOM_DIVISOR).min(idle.len());
-        let newest = *idle.select_nth_unstable(going - 1).1;
-        suggest_all(grain_type, |one, last_call| last_call <= newest && one.address.load() == 0)
-            .await;
     }
-}
 
-/// `should_go` is also given the activation's last call.
-async fn suggest_all<G: Grain>(
-    grain_type: &GrainType<G>,
-    should_go: impl Fn(&Activation<G>, u64) -> bool,
-) {
-    scan(grain_type, |activation| {
-        let last_call = activation.shared.last_call();
-        if should_go(activation, last_call) {
-            activation.suggest_passivation(last_call);
-        }
-    })
-    .await;
-}
+    /// `should_go` is also given the activation's last call.
+    async fn suggest_all(&self, should_go: impl Fn(&Activation<G>, u64) -> bool) {
+        self.scan(|activation| {
+            let last_call = activation.shared.last_call();
+            if should_go(activation, last_call) {
+                activation.suggest_passivation(last_call);
+            }
+        })
+        .await;
+    }
 
-async fn scan<G: Grain>(grain_type: &GrainType<G>, mut visit: impl FnMut(&Activation<G>)) {
-    let mut seen = 0;
-    for shard in &grain_type.shards {
-        for activation in shard.lock().values().flatten() {
-            visit(activation);
-            seen += 1;
-        }
-        if seen >= SCAN_BATCH {
-            seen = 0;
-            tokio::task::yield_now().await;
+    async fn scan(&self, mut visit: impl FnMut(&Activation<G>)) {
+        let mut seen = 0;
+        for shard in &self.shards {
+            for activation in shard.lock().values().flatten() {
+                visit(activation);
+                seen += 1;
+            }
+            if seen >= SCAN_BATCH {
+                seen = 0;
+                tokio::task::yield_now().await;
+            }
         }
     }
 }

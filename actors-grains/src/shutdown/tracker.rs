@@ -7,10 +7,11 @@
 use std::{sync::Arc, time::Duration};
 
 use actors_core::__private::host::{CallChain, CurrentWork, Mutex, TurnStart};
+use tokio::time::Instant;
 
 use super::{
-    history::{ChainHistory, HandlerId, Visits},
-    turn_times::TurnTimes,
+    ChainHistory,
+    history::{HandlerId, Visits},
 };
 
 /// It is empty until the silo shuts down.
@@ -33,46 +34,46 @@ impl ChainTracker {
     }
 
     pub(crate) fn note_arrival(&self, history: Arc<ChainHistory>) {
-        self.histories(|histories| histories.last_arrival = history);
+        self.histories(|chains| chains.last_arrival = history);
     }
 
     pub(crate) fn begin_incarnation(&self) {
-        if let Some(histories) = &mut *self.0.lock() {
-            histories.of_hooks = Arc::clone(&histories.last_arrival);
-            histories.of_feeds = ChainHistory::clone(&histories.of_hooks);
-            histories.is_in_stop_hook = false;
+        if let Some(chains) = &mut *self.0.lock() {
+            chains.of_hooks = Arc::clone(&chains.last_arrival);
+            chains.of_feeds = ChainHistory::clone(&chains.of_hooks);
+            chains.is_in_stop_hook = false;
         }
     }
 
     pub(crate) fn begin_stop_hook(&self) {
-        self.histories(|histories| histories.is_in_stop_hook = true);
+        self.histories(|chains| chains.is_in_stop_hook = true);
     }
 
     pub(crate) fn is_in_stop_hook(&self) -> bool {
-        self.histories(|histories| histories.is_in_stop_hook)
+        self.histories(|chains| chains.is_in_stop_hook)
     }
 
     /// The call chain of a turn that starts in a grain of the type `grain`.
     pub(crate) fn begin_turn(&self, grain: &'static str, turn: TurnStart) -> CallChain {
-        self.histories(|histories| {
-            histories.of_last_turn = if turn.is_from_feed {
-                Arc::new(histories.of_feeds.for_feed())
+        self.histories(|chains| {
+            chains.of_last_turn = if turn.is_from_feed {
+                Arc::new(chains.of_feeds.for_feed())
             } else {
-                histories.turn_times.note_start(turn.has_more_messages);
+                chains.turn_times.note_start(turn.has_more_messages);
                 turn.carried.and_then(ChainHistory::of).unwrap_or_else(|| {
                     // Messages from before the shutdown run out, and the feeds may be working for them.
-                    histories.of_feeds.forget_repeats();
+                    chains.of_feeds.forget_repeats();
                     let (none, handler) = (ChainHistory::default(), (grain, turn.handler));
                     Arc::new(none.with(handler, none.visit(handler)))
                 })
             };
-            Arc::clone(&histories.of_last_turn)
+            Arc::clone(&chains.of_last_turn)
         })
     }
 
     /// How long the activation is expected to take for this many calls.
     pub(crate) fn time_for(&self, calls: usize) -> Duration {
-        self.histories(|histories| histories.turn_times.time_for(calls))
+        self.histories(|chains| chains.turn_times.time_for(calls))
     }
 
     /// The history of a call that this activation's code makes now, or `None` if it `is_refused`.
@@ -84,21 +85,48 @@ impl ChainTracker {
         is_refused: impl FnOnce(Visits) -> bool,
     ) -> Option<Arc<ChainHistory>> {
         let work = if is_outsider { CurrentWork::Feed } else { CurrentWork::now() };
-        let from = self.histories(|histories| match work {
-            CurrentWork::Turn(cause) => ChainHistory::of(cause).unwrap_or_default(),
-            CurrentWork::Feed => Arc::new(histories.of_feeds.for_feed()),
-            CurrentWork::ErrorHook => Arc::clone(&histories.of_last_turn),
-            CurrentWork::Other => Arc::clone(&histories.of_hooks),
+        let from = self.histories(|chains| match work {
+            CurrentWork::Turn(chain) => ChainHistory::of(chain).unwrap_or_default(),
+            CurrentWork::Feed => Arc::new(chains.of_feeds.for_feed()),
+            CurrentWork::ErrorHook => Arc::clone(&chains.of_last_turn),
+            CurrentWork::Other => Arc::clone(&chains.of_hooks),
         });
         let visits = from.visit(handler);
         if is_refused(visits) {
             return None;
         }
         if from.is_from_feed {
-            self.histories(|histories| {
-                histories.of_feeds = histories.of_feeds.with(handler, visits)
-            });
+            self.histories(|chains| chains.of_feeds = chains.of_feeds.with(handler, visits));
         }
         Some(Arc::new(from.with(handler, visits)))
+    }
+}
+
+/// How fast an activation handles its messages, to tell whether one more would end before a deadline.
+/// It counts the turns since the mailbox was last empty, each timed up to the start of the next.
+#[derive(Default)]
+struct TurnTimes {
+    last_start: Option<Instant>,
+    turns: u32,
+    total: Duration,
+    longest: Duration,
+}
+
+impl TurnTimes {
+    fn note_start(&mut self, has_more: bool) {
+        if !has_more {
+            return *self = Self::default();
+        }
+        let now = Instant::now();
+        if let Some(took) = self.last_start.replace(now).map(|last| now - last) {
+            self.turns = self.turns.saturating_add(1);
+            (self.total, self.longest) = (self.total + took, self.longest.max(took));
+        }
+    }
+
+    /// The longest turn is left out, as one slow turn says nothing of those behind it.
+    fn time_for(&self, calls: usize) -> Duration {
+        let usual = (self.total - self.longest).checked_div(self.turns.saturating_sub(1));
+        usual.unwrap_or_default().mul_f64(calls as f64)
     }
 }

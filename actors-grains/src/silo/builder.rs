@@ -5,21 +5,16 @@ use std::{any::TypeId, fmt, sync::Arc, time::Duration};
 use actors_core::Context;
 use tokio::{runtime::Handle, task::JoinSet};
 
-use super::{
-    Silo,
-    error::SiloError,
-    shutdown_task::ShutdownTask,
-    weak::{ClusterConfig, WeakSilo},
-};
+use super::{ClusterConfig, Silo, SiloError, WeakSilo, shutdown_task::ShutdownTask};
 use crate::{
     Grain, Store,
     grain::GrainInfo,
     persistence::{Backlog, Storage},
-    reminders::{Reminders, Scheduler},
+    reminders::{Reminders, run_scheduler},
     runtime::{AnyGrainType, Catalog, GrainType, PassivationLimits, SiloOwner, SiloShared},
 };
 
-/// A silo that has not started, from [`Silo::builder`].
+/// Configures a silo: its store, its grain types and its limits. Made by [`Silo::builder`].
 ///
 /// ```
 /// # use actors_grains::prelude::*;
@@ -64,18 +59,20 @@ impl SiloBuilder {
         }
     }
 
-    /// Says where state and reminders are kept. A silo whose grains have neither needs no store.
+    /// Sets where state and reminders are kept. A silo whose grains have neither needs no store.
     pub fn store(self, store: impl Store) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
     }
 
-    /// Makes the silo a member of a cluster. Its store, if it has one, must be shared.
+    /// Makes the silo a member of a cluster. If it has a store, all the cluster's silos must share that.
     pub fn cluster(self, cluster: impl ClusterConfig) -> Self {
         Self { cluster: Some(Box::new(cluster)), ..self }
     }
 
-    /// Registers a grain type. For each activation, `factory` is given the loaded state to put in the
-    /// `#[state]` field, or `()` if there is none.
+    /// Registers a grain type, so that this silo can host it.
+    ///
+    /// `factory` builds the grain each time that it is activated. It is given the loaded state, which it
+    /// must put in the `#[state]` field. A type with no state is given `()`.
     pub fn grain<G: Grain>(
         mut self,
         factory: impl Fn(G::Stored, &Context<G>) -> G + Send + Sync + 'static,
@@ -89,15 +86,18 @@ impl SiloBuilder {
         self
     }
 
-    /// Passivates a grain that has had no call for this long, or up to an eighth longer. The default
-    /// is 15 minutes. A type's own `#[grain(idle_timeout = ..)]` comes first.
+    /// Sets how long a grain may go without a call before it is passivated. The default is 15 minutes.
+    ///
+    /// It may stay up to an eighth longer. A type's own `#[grain(idle_timeout = ..)]` overrides this.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.limits.idle_timeout = timeout;
         self
     }
 
-    /// Past this many activations of one type, passivates the idle ones that were least recently
-    /// called. The default is 1,000,000. A type's own `#[grain(max_active = ..)]` comes first.
+    /// Sets how many grains of each type are kept in memory. The default is 1,000,000.
+    ///
+    /// Beyond that, the idle grains that were least recently called are passivated. No call is refused
+    /// for it. A type's own `#[grain(max_active = ..)]` overrides this.
     pub fn max_active(mut self, activations: usize) -> Self {
         self.limits.max_active = activations;
         self
@@ -113,9 +113,11 @@ impl SiloBuilder {
     ///
     /// # Errors
     ///
-    /// If two types have one name, a type needs a store and there is none, or a limit is zero. In a
-    /// cluster also if a setting of that is wrong, if its database is a copy of the cluster's, or if it
-    /// cannot be joined within 30 s, as when the members cannot reach this silo.
+    /// - Two grain types have the same name.
+    /// - A type has state or reminders, and there is no store.
+    /// - A limit is zero.
+    /// - A setting of the cluster is wrong, or the silo's database is only a copy of the cluster's.
+    /// - The cluster cannot be joined within 30 s, as when its members cannot reach this silo.
     ///
     /// # Panics
     ///
@@ -169,14 +171,16 @@ impl SiloBuilder {
                 shutdown_timeout: self.shutdown_timeout,
             };
             let cluster = config.__prepare(weak).map_err(SiloError::new)?;
+            if let Some(reminders) = &silo.reminders {
+                reminders.cluster.get_or_init(|| Arc::downgrade(&cluster));
+            }
             silo.cluster.get_or_init(|| cluster);
         }
 
         let mut scheduler = JoinSet::new();
         if let Some(reminders) = silo.reminders.clone() {
             let targets = catalog.iter().map(|hosted| Arc::clone(hosted) as _).collect();
-            let (cluster, stop) = (silo.cluster.get().cloned(), silo.shutdown.requested.clone());
-            scheduler.spawn(Scheduler::new(reminders, targets, cluster, stop).run());
+            scheduler.spawn(run_scheduler(reminders, targets, silo.shutdown.requested.clone()));
         }
         let task =
             ShutdownTask { silo: silo.clone(), catalog: catalog.clone(), services, scheduler };

@@ -1,7 +1,7 @@
 //! Why a silo did not start, or did not end cleanly.
 
 crate::__opaque_error! {
-    /// A silo did not start, or lost something in its shutdown. Its text names the cause.
+    /// A silo could not start, or did not shut down cleanly. Its text names the cause.
     pub struct SiloError;
     pub(crate) fn new;
 }

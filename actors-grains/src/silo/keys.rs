@@ -8,9 +8,10 @@ use crate::{Grain, error::storage_error, grain::decode_key, runtime::SiloShared}
 
 const PAGE: usize = 1000;
 
-/// The keys that have stored state, from [`Silo::keys`](crate::Silo::keys).
+/// Pages through the keys of the grains that have stored state. Made by [`Silo::keys`](crate::Silo::keys).
 ///
-/// A key that has state all the while is listed exactly once. The order is that of the encoded keys.
+/// A key whose state exists during the whole listing appears exactly once. Keys come in the order of their
+/// encoded bytes.
 ///
 /// ```
 /// # use actors_grains::prelude::*;
@@ -19,7 +20,9 @@ const PAGE: usize = 1000;
 /// # async fn list(silo: Silo) -> Result<(), AskError> {
 /// let mut keys = silo.keys::<Page>();
 /// while let Some(page) = keys.next_page().await? {
-///     page.iter().for_each(|key| println!("{key}"));
+///     for key in page {
+///         println!("{key}");
+///     }
 /// }
 /// # Ok(()) }
 /// ```

@@ -10,12 +10,12 @@ use std::{
 
 use tokio::runtime::Handle;
 
-use super::weak::WeakSilo;
+use super::WeakSilo;
 use crate::{
     StoreError,
     persistence::Storage,
     store::{GrainId, Record, Write},
-    sys::random,
+    sys,
 };
 
 const GRAIN_TYPE: &str = "actors.marker";
@@ -84,7 +84,7 @@ impl WeakSilo {
     ///
     /// If there is no store, or it fails.
     pub async fn write_marker(&self) -> Result<Marker, StoreError> {
-        let (storage, id) = (self.storage()?, random::new_revision());
+        let (storage, id) = (self.storage()?, sys::new_revision());
         let marker = Marker { id, storage: Some(Arc::clone(&storage)), runtime: Handle::current() };
         write(&storage, Write::new(grain_of(id), None, Some(Record::new(id, 1, DATA)))).await?;
         Ok(marker)

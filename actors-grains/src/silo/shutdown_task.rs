@@ -7,10 +7,7 @@
 //! 2. At the deadline, kills what is left.
 //! 3. Leaves the cluster, stops the services and closes the store. The grains' last commits needed all three.
 
-use std::{
-    sync::{Arc, atomic::Ordering::SeqCst},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use actors_core::__private::host::CellRef;
 use futures::FutureExt;
@@ -151,7 +148,7 @@ async fn break_loops(catalog: Arc<Catalog>, limit: Duration) {
     let shutdown = &catalog.silo.shutdown;
     shutdown.loop_breaker.begin(limit);
     sleep(HAND_OFF_AFTER.min(limit / 8)).await;
-    shutdown.is_handing_off.store(true, SeqCst);
+    shutdown.begin_hand_off();
     catalog.wake_all();
     // A loop's calls may be on their way to a reply.
     for work in Vec::from_iter(catalog.cells().into_iter().map(Work::of)) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::weak::WeakSilo;
+use super::WeakSilo;
 use crate::shutdown::Phase;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -29,9 +29,8 @@ impl WeakSilo {
 
     /// Whether it is between [`Self::step_down`] and [`Self::end_step_down`].
     pub fn has_stepped_down(&self) -> bool {
-        self.silo
-            .upgrade()
-            .is_some_and(|silo| silo.shutdown.step_down_has_reached(Phase::Passivating))
+        let Some(silo) = self.silo.upgrade() else { return false };
+        silo.shutdown.step_down_has_reached(Phase::Passivating)
     }
 
     /// How many of its grains are under a lease.

@@ -1,7 +1,6 @@
 //! A silo as its cluster sees it.
 
 use std::{
-    fmt::Debug,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -16,7 +15,8 @@ use crate::{
     shutdown::Phase,
 };
 
-/// What [`SiloBuilder::cluster`](crate::SiloBuilder::cluster) takes: a `Cluster` of `actors-cluster`.
+/// The settings of a cluster, for [`SiloBuilder::cluster`](crate::SiloBuilder::cluster). Use the `Cluster`
+/// of the crate `actors-cluster`.
 ///
 /// Implementing it is not supported.
 pub trait ClusterConfig: Send + Sync + 'static {

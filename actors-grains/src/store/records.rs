@@ -2,10 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-/// How many values [`GrainId::partition`] has. It is stored, and so never changes.
+/// How many [partitions](GrainId::partition) there are. Stored data depends on it, so it never changes.
 pub const PARTITIONS: u16 = 1024;
 
-/// A grain's type and encoded key.
+/// Names one grain in a store, by its type and its encoded key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct GrainId {
     kind: Arc<str>,
@@ -13,12 +13,12 @@ pub struct GrainId {
 }
 
 impl GrainId {
-    /// Puts the two together.
+    /// Creates an id from the name of a grain type and an encoded key.
     pub fn new(kind: impl Into<Arc<str>>, key: impl Into<Arc<[u8]>>) -> Self {
         Self { kind: kind.into(), key: key.into() }
     }
 
-    /// The type's `#[grain(name = ..)]`: 1 to 128 bytes, with no control characters.
+    /// The name of the grain's type, from `#[grain(name = ..)]`: 1 to 128 bytes, with no control characters.
     pub fn kind(&self) -> &str {
         &self.kind
     }
@@ -28,7 +28,9 @@ impl GrainId {
         &self.key
     }
 
-    /// The CRC-32 (IEEE) of the type's name, a zero byte and the key, modulo [`PARTITIONS`].
+    /// The grain's partition. A cluster divides its work among its silos by this number.
+    ///
+    /// It is the CRC-32 (IEEE) of the type's name, a zero byte and the key, modulo [`PARTITIONS`].
     pub fn partition(&self) -> u16 {
         let mut crc = crc32fast::Hasher::new();
         for part in [self.kind.as_bytes(), &[0], &self.key] {
@@ -47,13 +49,15 @@ pub struct Record {
 }
 
 impl Record {
-    /// Puts the three together.
+    /// Creates a record from its revision, schema version and encoded state.
     pub fn new(revision: i64, version: u32, data: impl Into<Arc<[u8]>>) -> Self {
         Self { revision, version, data: data.into() }
     }
 
-    /// A random number that every write, and every claim in a shared store, replaces. It is not a
-    /// counter, so that a record that was deleted and written again never matches an old one.
+    /// Tells this write of the record from every other, for conditional writes.
+    ///
+    /// Every write replaces it, as does every claim in a shared store. It is random and not a counter, so
+    /// a record that was deleted and written again never matches an old one.
     pub fn revision(&self) -> i64 {
         self.revision
     }
@@ -86,7 +90,7 @@ pub struct Write {
 }
 
 impl Write {
-    /// Puts the three together.
+    /// Creates a write that replaces the revision `expected` of a grain's record with `record`.
     pub fn new(grain: GrainId, expected: Option<i64>, record: Option<Record>) -> Self {
         Self { grain, expected, record }
     }
@@ -101,7 +105,7 @@ impl Write {
         self.expected
     }
 
-    /// The new record, or `None` to leave none.
+    /// The new record, or `None` to delete it.
     pub fn record(&self) -> Option<&Record> {
         self.record.as_ref()
     }
@@ -119,7 +123,7 @@ pub struct ReminderRecord {
 }
 
 impl ReminderRecord {
-    /// A reminder that fires once, and wakes when it is due.
+    /// Creates a reminder that fires once, at `due`.
     pub fn new(grain: GrainId, name: impl Into<String>, revision: i64, due: i64) -> Self {
         Self { grain, name: name.into(), revision, due, wake: due, period: None }
     }
@@ -141,7 +145,7 @@ impl ReminderRecord {
         &self.grain
     }
 
-    /// Up to 256 bytes of any text, NUL included, or empty.
+    /// The reminder's name: 0 to 256 bytes of any text, which may include NUL.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -156,7 +160,7 @@ impl ReminderRecord {
         self.due
     }
 
-    /// When to try that tick: later than `due` once it has failed.
+    /// When to try that tick. It equals `due`, unless the tick has failed and waits for a retry.
     pub fn wake(&self) -> i64 {
         self.wake
     }

@@ -18,6 +18,7 @@
 //! which cannot start does not reload for ever.
 
 use std::{
+    fmt::Display,
     future::poll_fn,
     pin::pin,
     sync::{Arc, atomic::Ordering::SeqCst},
@@ -26,16 +27,13 @@ use std::{
 };
 
 use actors_core::{
-    __private::{
-        host::{self, CallError, CellRef, Exit, Lifecycle, Position, Runner, start_error},
-        telemetry::{Count, count},
-    },
+    __private::host::{self, CallError, CellRef, Exit, Lifecycle, Position, Runner, start_error},
     ErrorKind, Failure, StopReason,
 };
 use futures::FutureExt;
 use tokio::{task::coop, time::timeout};
 
-use super::{ActivationShared, passivation::PassivationRequest, turn_hooks::GrainTurnHooks};
+use super::{ActivationShared, PassivationRequest, turn_hooks::GrainTurnHooks};
 use crate::{
     Grain, Stored,
     error::{evicted, silo_stopped, store_cut_off},
@@ -44,7 +42,7 @@ use crate::{
     persistence::BacklogEntry,
     remote::forward,
     shutdown::Phase,
-    sys::log_grain,
+    telemetry::{Count, count, log_grain},
 };
 
 /// How long a call waits after a failed start, before the next try.
@@ -199,19 +197,15 @@ impl<G: Grain> ActivationTask<G> {
         let loaded = loaded.unwrap_or_else(panicked);
         if let Err(error) = &loaded {
             count(Count::LoadFailure, G::__NAME, "");
-            log_grain!(
-                error,
-                G::__GRAIN.name,
-                &*shared.identity.name,
-                error = error.to_string(),
-                "load failed"
-            );
+            let (key, error) = (&*shared.identity.name, error.to_string());
+            log_grain!(error, G::__GRAIN.name, key, error, "load failed");
         }
         Some(loaded)
     }
 
     /// Ends an incarnation that has started.
     async fn end_incarnation(&mut self, reason: StopReason) -> Ending {
+        // If its feeds used up the incarnation, the next gives the mailbox one chance to go first.
         let Progress { end, queued, handled } = self.at_start;
         let took_no_message = queued > 0 && self.cell_ref.queued_before(end) == queued;
         self.mailbox_first =
@@ -233,19 +227,15 @@ impl<G: Grain> ActivationTask<G> {
             shutdown.losses.lock().get_or_insert_with(first).1 += 1;
         }
         let start_failed = || CallError::not_run(ErrorKind::StartFailed);
-        match (lost, reason.failure()) {
-            (Some(error), _) if took_no_message => {
-                Ending::Refusing(CallError::not_run(error.kind()).because(error.to_string()))
+        Ending::Refusing(match (lost, reason.failure()) {
+            (None, None) if !(took_no_message && stopped_itself) => return Ending::Requested,
+            _ if !took_no_message => return Ending::Failed,
+            (Some(error), _) => CallError::not_run(error.kind()).because(error.to_string()),
+            (None, Some(failure)) => start_failed().because(failure.clone()),
+            (None, None) => {
+                start_failed().because("the grain stopped itself before its first call")
             }
-            (_, Some(failure)) if took_no_message => {
-                Ending::Refusing(start_failed().because(failure.clone()))
-            }
-            (None, None) if took_no_message && stopped_itself => Ending::Refusing(
-                start_failed().because("the grain stopped itself before its first call"),
-            ),
-            (None, None) => Ending::Requested,
-            _ => Ending::Failed,
-        }
+        })
     }
 
     /// Stages the state, and runs the stop hook. What that changes is kept unless it panics or overruns.
@@ -273,9 +263,8 @@ impl<G: Grain> ActivationTask<G> {
     }
 
     fn stage(&mut self) {
-        if let Some((pipeline, stored)) =
-            self.runner.state().and_then(|grain| self.shared.attach(grain))
-        {
+        let Some(grain) = self.runner.state() else { return };
+        if let Some((pipeline, stored)) = self.shared.attach(grain) {
             Stored::stage(stored, pipeline);
         }
     }
@@ -288,7 +277,7 @@ impl<G: Grain> ActivationTask<G> {
             if failure.is_none() {
                 pipeline.dirty_turns.end_turn();
             }
-            let why = failure.map_or("the grain was killed".to_owned(), ToString::to_string);
+            let why = failure.map_or(&"the grain was killed" as &dyn Display, |failure| failure);
             let cause = format!("its changes were undone because {why}");
             pipeline.undo(&CallError::maybe_run(ErrorKind::Aborted).because(cause));
         }

@@ -46,8 +46,8 @@ impl PostgresStoreBuilder {
 
     /// Asks `callback` for the password of each new connection, in place of the string's.
     ///
-    /// Connections that are opened together share one answer. While the callback is slow or fails,
-    /// its last answer is tried. It runs on a thread and a Tokio runtime apart from the program's,
+    /// Connections that are opened together share one call. While the callback is slow or fails,
+    /// its last password is tried. It runs on a thread and a Tokio runtime apart from the program's,
     /// so it may block, and it has 30 s. Its error is logged, and so must hold no secret.
     pub fn password<F, E>(mut self, callback: impl Fn() -> F + Send + Sync + 'static) -> Self
     where

@@ -8,10 +8,7 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::{
-    host::{BoxError, Mutex},
-    telemetry::log_limited,
-};
+use actors_core::__private::host::{BoxError, Mutex};
 use futures::{
     FutureExt,
     future::{BoxFuture, LocalBoxFuture, Shared},
@@ -23,8 +20,9 @@ use tokio::{
 };
 
 use super::error::{Failure, causes};
+use crate::telemetry::log_silo;
 
-/// How long the callback may take before its last answer is tried meanwhile.
+/// How long the callback may take before its last password is tried meanwhile.
 const FALLBACK_DELAY: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -94,7 +92,7 @@ impl Password {
             match &result {
                 Ok(new) => *last.lock() = Some(new.clone()),
                 Err(reason) => {
-                    log_limited!(warn, "actors_grains", "", reason, "no new PostgreSQL password");
+                    log_silo!(warn, reason, "no new PostgreSQL password");
                 }
             }
             result

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use actors_core::__private::{host::BoxError, telemetry::log_limited};
+use actors_core::__private::host::BoxError;
 use deadpool::{
     Runtime,
     managed::{self, Object, PoolError, QueueMode, WeakPool},
@@ -15,6 +15,7 @@ use tokio_postgres::Client;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{error::causes, primary::Primary, slots::Slots};
+use crate::telemetry::log_silo;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -89,10 +90,8 @@ impl Pool {
                 Err(other) => return Err(format!("{other:?}").into()),
             };
             let (server, open) = (self.server(), self.connections.status().size);
-            log_limited!(
+            log_silo!(
                 warn,
-                "actors_grains",
-                "",
                 server,
                 open,
                 reason,

@@ -1,11 +1,10 @@
 //! Finds the server that takes writes, and keeps only connections to it.
 //!
 //! The driver would try hosts and their addresses one by one, with no limit on a handshake. A dead
-//! primary would then use up each caller's patience before its successor was asked.
+//! primary would then use up each caller's timeout before its successor was asked.
 
 use std::{fmt, future::poll_fn, net::IpAddr, time::Duration};
 
-use actors_core::__private::telemetry::log_limited;
 use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -25,7 +24,10 @@ use super::{
     tls::Connector,
     transaction::Begin,
 };
-use crate::sys::{first_to_succeed, lookup_host};
+use crate::{
+    sys::{first_to_succeed, lookup_host},
+    telemetry::log_silo,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMED_OUT: &str = "timed out while connecting";
@@ -155,5 +157,5 @@ where
             None => return,
         }
     };
-    log_limited!(warn, "actors_grains", "", reason, "a connection to PostgreSQL ended");
+    log_silo!(warn, reason, "a connection to PostgreSQL ended");
 }

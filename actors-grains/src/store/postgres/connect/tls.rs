@@ -5,10 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use actors_core::__private::{
-    host::{BoxError, Mutex},
-    telemetry::log_limited,
-};
+use actors_core::__private::host::{BoxError, Mutex};
 use rustls::{
     ClientConfig, RootCertStore,
     crypto::CryptoProvider,
@@ -18,11 +15,14 @@ use rustls::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::sys::{
-    run_blocking,
-    tls::{
-        any_name, certificates, certified_key, explain, private_key, provider, read_file, roots,
+use crate::{
+    sys::{
+        run_blocking,
+        tls::{
+            any_name, certificates, certified_key, explain, private_key, provider, read_file, roots,
+        },
     },
+    telemetry::log_silo,
 };
 
 pub(super) struct Tls {
@@ -69,7 +69,7 @@ impl Connector {
         match loaded {
             Some(Ok(loaded)) => *last = loaded,
             Some(Err(reason)) => {
-                log_limited!(warn, "actors_grains", "", %reason, "the last certificates for PostgreSQL stay in use");
+                log_silo!(warn, %reason, "the last certificates for PostgreSQL stay in use");
             }
             None => {}
         }

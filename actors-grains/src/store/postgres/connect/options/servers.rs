@@ -2,8 +2,10 @@
 
 use std::{fmt, net::IpAddr};
 
-use actors_core::__private::{host::BoxError, telemetry::log_limited};
+use actors_core::__private::host::BoxError;
 use tokio_postgres::config::Host;
+
+use crate::telemetry::log_silo;
 
 const DEFAULT_PORT: u16 = 5432;
 
@@ -31,10 +33,8 @@ impl Lists<'_> {
         };
         if servers.len() > 1 && (self.hosts.len() > 1 || self.addresses.len() > 1) {
             let first = servers[0].to_string();
-            log_limited!(
+            log_silo!(
                 warn,
-                "actors_grains",
-                "",
                 first,
                 "the PostgreSQL connection string gives `host` or `hostaddr` more than once; psql \
                  would use only the last, but each is tried in order"
