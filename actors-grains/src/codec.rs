@@ -132,7 +132,8 @@ pub(crate) fn decode_key<K: DeserializeOwned>(bytes: &[u8]) -> Result<K, BoxErro
     decode(bytes)
 }
 
-/// Decodes MessagePack from an untrusted source, with at most `max_depth` arrays and maps inside one another.
+/// Decodes MessagePack from an untrusted source, with at most `max_depth` arrays and maps inside one
+/// another.
 ///
 /// # Errors
 ///

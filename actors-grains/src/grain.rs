@@ -69,7 +69,7 @@ pub trait Grain: Actor {
     }
 }
 
-/// What you may pass as the key of a grain whose key type is `K`: a `K`, a `&K`, or a `&str` for a `String`.
+/// What you may pass for a key of the type `K`: a `K`, a `&K`, or a `&str` for a `String`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a key of this grain, whose key is `{K}`")]
 pub trait IntoKey<K>: Serialize + sealed::Key<K> {}
 

@@ -1,14 +1,15 @@
 //! Virtual actors for Tokio, as in Orleans: actors that are addressed by key, and whose state is stored.
 //!
-//! - A **grain** is an actor that is named by its type and a key, such as the account `42`. You never spawn
-//!   or stop it. It always exists, and you just call it.
-//! - A **silo** runs grains in your process, and keeps their state in a [`Store`]. With `actors-cluster`,
-//!   many silos share the work.
-//! - An **activation** is a grain while it is in a silo's memory. The first call *activates* the grain, which
-//!   loads its state. Once it has been idle for a while it is *passivated*: it saves its state and leaves.
+//! - A **grain** is an actor that is named by its type and a key, such as the account `42`. You never
+//!   spawn or stop it. It always exists, and you just call it.
+//! - A **silo** runs grains in your process, and keeps their state in a [`Store`]. With
+//!   `actors-cluster`, many silos share the work.
+//! - An **activation** is a grain while it is in a silo's memory. The first call *activates* the grain,
+//!   which loads its state. Once it has been idle for a while it is *passivated*: it saves its state
+//!   and leaves.
 //!
-//! A grain handles one message at a time, and each is called a **turn**. By default its caller gets the reply
-//! only after the turn's changes are durable, so a crash cannot undo what a caller was told.
+//! A grain handles one message at a time, and each is called a **turn**. By default its caller gets the
+//! reply only after the turn's changes are durable, so a crash cannot undo what a caller was told.
 //!
 //! ```
 //! use actors_grains::prelude::*;
@@ -52,8 +53,8 @@
 //! | Call other grains, and set reminders | [`GrainContext`], [`Schedule`] |
 //! | Keep state in another database | [`store`] |
 
-// Each layer imports only from those before it: sys, telemetry, error, codec, store, permit, persistence,
-// grain, shutdown, remote, reminders, runtime, silo.
+// Each layer imports only from those before it: sys, telemetry, error, codec, store, permit,
+// persistence, grain, shutdown, remote, reminders, runtime, silo.
 mod codec;
 
 mod error;

@@ -5,13 +5,13 @@
 //! The store has the truth. Memory holds only reminders that were found due. Each firing is a *tick*.
 //!
 //! 1. `changes.rs` writes a new or changed reminder, and then tells its scheduler when it is due.
-//! 2. `scheduler.rs` scans the store for due reminders, and starts a task for each. In a cluster, each silo
-//!    scans some of the partitions, and sends each tick to the grain's host.
+//! 2. `scheduler.rs` scans the store for due reminders, and starts a task for each. In a cluster, each
+//!    silo scans some of the partitions, and sends each tick to the grain's host.
 //! 3. `tick.rs` reads the reminder again, and calls `#[on_reminder]`. Its reply is held like any other.
 //! 4. `tick.rs` then stores the next due time or removes the reminder, if its revision has not changed.
 //!
-//! The record moves on only after the grain's commit. So a crash may repeat a tick, but cannot lose one. A
-//! tick that fails keeps its due time, and is tried again at a later *wake* time.
+//! The record moves on only after the grain's commit. So a crash may repeat a tick, but cannot lose
+//! one. A tick that fails keeps its due time, and is tried again at a later *wake* time.
 //!
 //! A change can race with a scan, and with a tick. `wake_times.rs` and `deliveries.rs` say why neither
 //! misses it.

@@ -1,8 +1,8 @@
 //! What a silo needs from the cluster that it may belong to. `actors-cluster` implements these traits.
 //!
-//! The silo turns calls into bytes and back, and runs a grain only under a lease and a permit (`permit.rs`).
-//! The cluster moves the bytes, and grants those two. `call.rs` has the protocol of a remote call, and
-//! `silo/weak.rs` has what the cluster may ask of a silo in turn.
+//! The silo turns calls into bytes and back, and runs a grain only under a lease and a permit
+//! (`permit.rs`). The cluster moves the bytes, and grants those two. `call.rs` has the protocol of a
+//! remote call, and `silo/weak.rs` has what the cluster may ask of a silo in turn.
 
 mod call;
 

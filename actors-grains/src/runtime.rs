@@ -8,8 +8,8 @@
 //! 4. `activation/lifecycle.rs` loads the state and runs the turns, with `activation/turn_hooks.rs`.
 //! 5. `activation.rs` hands the reply to the commit pipeline.
 //!
-//! A call from another silo enters through `serve.rs`, in place of step 2. These parts name each other by
-//! nature: an activation has a handle to itself, and a handle can activate.
+//! A call from another silo enters through `serve.rs`, in place of step 2. These parts name each other
+//! by nature: an activation has a handle to itself, and a handle can activate.
 
 mod activation;
 mod catalog;

@@ -2,8 +2,8 @@
 //!
 //! # Protocol
 //!
-//! A shutdown moves through the [`Phase`]s in order, and never back. Anyone may start it. After that only
-//! the task in `silo/shutdown_task.rs` moves it on, and it wakes every activation when it does.
+//! A shutdown moves through the [`Phase`]s in order, and never back. Anyone may start it. After that
+//! only the task in `silo/shutdown_task.rs` moves it on, and it wakes every activation when it does.
 //!
 //! | Phase | Who may call a grain | An activation passivates |
 //! |---|---|---|
@@ -17,7 +17,8 @@
 //! their loops broken, by `loop_breaker.rs`.
 //!
 //! No activation is missed. A new one is counted before it reads the phase, and the task sets the phase
-//! before it reads the count. Both are `SeqCst`, so the task waits for the activation or that is refused.
+//! before it reads the count. Both are `SeqCst`, so the task waits for the activation or that is
+//! refused.
 //!
 //! A *step down* (`silo/step_down.rs`) uses `Passivating` and `Forcing` too. It affects only grains that
 //! are under a lease, and it can be reversed.

@@ -77,8 +77,8 @@ impl Silo {
 
     /// The handle of the grain with this key, through which you call it.
     ///
-    /// Getting a handle does no I/O and activates nothing. It stays valid when the grain is passivated or
-    /// moves to another silo.
+    /// Getting a handle does no I/O and activates nothing. It stays valid when the grain is passivated
+    /// or moves to another silo.
     ///
     /// This never fails, but the handle's calls may. They fail with `Unsupported` if no silo has
     /// registered the type, and with `Codec` if the key takes more than 1024 bytes to encode.
@@ -133,8 +133,8 @@ impl Silo {
 
     /// Shuts the silo down, and resolves once every grain's state is saved and the store is closed.
     ///
-    /// New calls from outside the silo are refused at once. Messages that are already queued are handled,
-    /// and then each grain is passivated.
+    /// New calls from outside the silo are refused at once. Messages that are already queued are
+    /// handled, and then each grain is passivated.
     ///
     /// Grains may still call each other meanwhile. If they keep that up for a few seconds, they move to
     /// another silo of the cluster. If there is none, the tells that keep repeating are refused.

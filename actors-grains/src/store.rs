@@ -4,9 +4,10 @@
 //! `PostgresStore` for a cluster. To use another database, implement [`Store`] and test it with
 //! [`conformance`].
 //!
-//! A store never decodes what it keeps. It has one [`Record`] for each grain that has written its state, and
-//! one [`ReminderRecord`] for each reminder. Each has a *revision*, and a write is made only if the stored
-//! revision is the one that it expects. That is what keeps two silos from overwriting each other.
+//! A store never decodes what it keeps. It has one [`Record`] for each grain that has written its
+//! state, and one [`ReminderRecord`] for each reminder. Each has a *revision*, and a write is made only
+//! if the stored revision is the one that it expects. That is what keeps two silos from overwriting
+//! each other.
 
 pub mod conformance;
 mod error;
@@ -42,12 +43,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// Loads the records of grains that are being activated, and fences off their earlier activations.
     ///
-    /// A shared store must set each record's revision to `revision`, in the same atomic step as the read.
-    /// Whoever read the record earlier can then no longer write it. A store that is not shared may skip
-    /// this.
+    /// A shared store must set each record's revision to `revision`, in the same atomic step as the
+    /// read. Whoever read the record earlier can then no longer write it. A store that is not shared
+    /// may skip this.
     ///
-    /// Each record comes back with the revision that is stored after the call. A grain that has no record
-    /// gives `None`, and none is created.
+    /// Each record comes back with the revision that is stored after the call. A grain that has no
+    /// record gives `None`, and none is created.
     async fn claim(
         &self,
         grains: &[GrainId],
@@ -57,7 +58,8 @@ pub trait Store: Send + Sync + 'static {
     /// Reads a record and changes nothing.
     async fn read(&self, grain: &GrainId) -> Result<Option<Record>, StoreError>;
 
-    /// Makes each write whose [expected revision](Write::expected) is the stored one, and says which it made.
+    /// Makes each write whose [expected revision](Write::expected) is the stored one, and says which it
+    /// made.
     ///
     /// A write may expect no record and also leave none. That counts as made if there is no record.
     async fn write(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError>;

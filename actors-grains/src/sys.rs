@@ -14,7 +14,8 @@ use std::{
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
-// The commit pipeline and the permit take their locks and atomics from here, so that their models get loom's.
+// The commit pipeline and the permit take their locks and atomics from here, so that their models get
+// loom's.
 #[cfg(all(test, actors_loom))]
 pub(crate) use {self::models::Mutex, loom::sync::atomic};
 #[cfg(not(all(test, actors_loom)))]
@@ -27,7 +28,8 @@ pub use self::{
     threads::{lookup_address, run_blocking},
 };
 
-/// Real time, which no test can pause. It is for permits and remote deadlines, which other machines rely on.
+/// Real time, which no test can pause. It is for permits and remote deadlines, which other machines
+/// rely on.
 #[inline]
 pub(crate) fn real_now() -> Instant {
     Instant::now()

@@ -1,3 +1,5 @@
+//! Tests of the encoding of state and keys, and of its limits.
+
 use std::{collections::BTreeMap, fmt::Debug, net::IpAddr};
 
 use serde::{Deserializer, Serializer};

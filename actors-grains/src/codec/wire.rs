@@ -1,7 +1,7 @@
 //! A grain's arguments and replies as bytes, so that they can reach another machine.
 //!
-//! Arguments are sent by name, as pairs of a MessagePack string and a binary that holds the value. One that
-//! the sender did not know is read as nil, so a new `Option` argument breaks no older caller.
+//! Arguments are sent by name, as pairs of a MessagePack string and a binary that holds the value. One
+//! that the sender did not know is read as nil, so a new `Option` argument breaks no older caller.
 
 use std::{fmt, future::poll_fn, task::Waker};
 

@@ -1,8 +1,8 @@
 //! Which turns made the changes that are only in memory, and whether a failing turn is among them.
 //!
-//! When a turn fails, the dirty state is still staged if that turn did not change it. Otherwise it may be
-//! half changed, and all of it is undone. A reentrant turn counts as one turn for each *step*: the code
-//! from one await to the next.
+//! When a turn fails, the dirty state is still staged if that turn did not change it. Otherwise it may
+//! be half changed, and all of it is undone. A reentrant turn counts as one turn for each *step*: the
+//! code from one await to the next.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 

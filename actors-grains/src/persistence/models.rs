@@ -47,8 +47,8 @@ struct ModelStore {
     wake: Arc<NotifyWaker>,
 }
 
-/// Notes what was durable each time that a reply ended. The lock is loom's, so that other threads can run
-/// between a commit and the release of its replies.
+/// Notes what was durable each time that a reply ended. The lock is loom's, so that other threads can
+/// run between a commit and the release of its replies.
 struct Observer(Arc<ModelStore>, Mutex<Vec<u8>>);
 
 impl Wake for Observer {

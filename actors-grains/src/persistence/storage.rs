@@ -9,9 +9,9 @@
 //! A load *claims* its record. In a shared store that replaces the record's revision, which fences any
 //! earlier activation: its writes still expect the old revision, and are refused.
 //!
-//! The commit queue holds pipelines, not states. A batch takes each one's latest staged state only when it
-//! starts, and a pipeline is queued again only after its write has ended. So no batch names a grain twice,
-//! and a grain's writes stay in order even when two batches run at once.
+//! The commit queue holds pipelines, not states. A batch takes each one's latest staged state only when
+//! it starts, and a pipeline is queued again only after its write has ended. So no batch names a grain
+//! twice, and a grain's writes stay in order even when two batches run at once.
 //!
 //! Every write gets an outcome, even if the store hangs or panics. That goes to
 //! `CommitPipeline::end_write` in `pipeline.rs`, which releases or fails the held replies.

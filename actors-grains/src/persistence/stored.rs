@@ -118,8 +118,8 @@ impl<T: Serialize> Stored<T> {
     ///
     /// - `Codec`: the value cannot be encoded, or would not load again.
     /// - `Storage`: the store failed. The write may still have been made.
-    /// - `Unsupported`: this turn has put a new `Stored` in the field, and the grain takes that over only
-    ///   when the turn ends. Assign to the value instead: `*self.field = value`.
+    /// - `Unsupported`: this turn has put a new `Stored` in the field, and the grain takes that over
+    ///   only when the turn ends. Assign to the value instead: `*self.field = value`.
     ///
     /// After `Codec` or `Storage` the turn goes on. Its reply fails too, and the grain then reloads.
     ///

@@ -80,7 +80,8 @@ impl Reminders {
         }
     }
 
-    /// Compares a change with the stored reminder. Gives what is still to be written, or ends the request.
+    /// Compares a change with the stored reminder. Gives what is still to be written, or ends the
+    /// request.
     async fn compare(&self, mut request: ChangeRequest) -> Option<ChangeRequest> {
         let ChangeRequest { change, is_delay_from_hook, .. } = &request;
         let depends = |new: &&ReminderRecord| new.period().is_some() || *is_delay_from_hook;
@@ -135,7 +136,8 @@ impl Reminders {
     }
 }
 
-/// A deferred delay is forgotten this many milliseconds after its time. Its grain has then ticked on another silo.
+/// A deferred delay is forgotten this many milliseconds after its time. Its grain has then ticked on
+/// another silo.
 const MEMORY: i64 = 86_400_000;
 
 /// Delays that a hook set while the reminder's tick was due, and that take effect after that tick. For

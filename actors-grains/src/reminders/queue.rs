@@ -1,7 +1,8 @@
 //! The due reminders that the scheduler has found, and whose tick starts next.
 //!
-//! Grains are served in rotation, and the one with the fewest ticks under way goes first. A grain runs its ticks
-//! one by one, so a few at a time keep it busy, and more would only take the slots of other grains.
+//! Grains are served in rotation, and the one with the fewest ticks under way goes first. A grain runs
+//! its ticks one by one, so a few at a time keep it busy, and more would only take the slots of other
+//! grains.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 

@@ -1,13 +1,14 @@
 //! Scans the store for reminders that are due, and sleeps until the next.
 //!
-//! A store gives the earliest reminders first, and one stays there until its tick is recorded. So each scan
-//! reads again what the [`TickQueue`] already holds. These rules keep that in proportion to the ticks:
+//! A store gives the earliest reminders first, and one stays there until its tick is recorded. So each
+//! scan reads again what the [`TickQueue`] already holds. These rules keep that in proportion to the
+//! ticks:
 //!
 //! - It scans only when [`WakeTimes`](super::wake_times::WakeTimes) says that it may find something, and
 //!   when every grain that was found before has had a slot.
 //! - It asks for twice what the queue holds, so that a backlog is read in few scans.
-//! - A *narrow* scan leaves out the partitions in which some grain has many ticks waiting. Only a reminder
-//!   in one of those calls for a *full* scan.
+//! - A *narrow* scan leaves out the partitions in which some grain has many ticks waiting. Only a
+//!   reminder in one of those calls for a *full* scan.
 //! - Rows that were read again put off the next scan of that sort, by its [`ScanBudget`].
 //!
 //! Next, `tick.rs` delivers each tick.

@@ -3,9 +3,10 @@
 //! # Protocol
 //!
 //! `runtime/route.rs` finds no activation in this silo, and calls [`send_remote`]. That encodes the
-//! arguments, and gives a [`RemoteCall`] to the cluster's [`RemoteRouter`]. The cluster asks its directory
-//! which silo hosts the key, and sends the request there. On that silo `runtime/serve.rs` runs it, and the
-//! reply comes back as bytes. A caller waits for an ask's reply, and for a tell's arrival in the mailbox.
+//! arguments, and gives a [`RemoteCall`] to the cluster's [`RemoteRouter`]. The cluster asks its
+//! directory which silo hosts the key, and sends the request there. On that silo `runtime/serve.rs`
+//! runs it, and the reply comes back as bytes. A caller waits for an ask's reply, and for a tell's
+//! arrival in the mailbox.
 //!
 //! The cluster owns the `RemoteCall`, and moves it between these states:
 //!
@@ -15,9 +16,10 @@
 //! | sent | `mark_sent` | no | may have run |
 //! | ended | `complete`, `fail`, `refuse` or `shed` | | |
 //!
-//! A caller that times out races with `mark_sent` for one `SendClaim`. If the caller wins, the call is never
-//! sent, so an error that says "did not run" is true. Ending a call consumes it, and dropping one fails it.
-//! So each caller hears exactly once, and a lost tell that nobody waits for is logged as a dead letter.
+//! A caller that times out races with `mark_sent` for one `SendClaim`. If the caller wins, the call is
+//! never sent, so an error that says "did not run" is true. Ending a call consumes it, and dropping one
+//! fails it. So each caller hears exactly once, and a lost tell that nobody waits for is logged as a
+//! dead letter.
 
 use std::{
     borrow::Cow,

@@ -23,11 +23,11 @@ use crate::{
 
 /// What a grain can do with its `cx`: read its key, call other grains, and set reminders.
 ///
-/// A *reminder* is a timer that is kept in the store. When it is due, it activates the grain and calls its
-/// `#[on_reminder]` method, even after a restart. Each such call is a *tick*.
+/// A *reminder* is a timer that is kept in the store. When it is due, it activates the grain and calls
+/// its `#[on_reminder]` method, even after a restart. Each such call is a *tick*.
 ///
-/// A change to a reminder is committed on its own, apart from the turn's state. If the reminder relies on
-/// that state, call [`Stored::save`](crate::Stored::save) first.
+/// A change to a reminder is committed on its own, apart from the turn's state. If the reminder relies
+/// on that state, call [`Stored::save`](crate::Stored::save) first.
 ///
 /// This trait is in the prelude, and only [`Context`] implements it.
 ///
@@ -67,12 +67,13 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
 
     /// Sets a reminder, and resolves once it is stored.
     ///
-    /// It replaces any reminder of that name. If a tick of the old one has not started when this returns,
-    /// it never will.
+    /// It replaces any reminder of that name. If a tick of the old one has not started when this
+    /// returns, it never will.
     ///
     /// Setting the same period or time again loses no tick, so `#[on_start]` can do that on every
-    /// activation. A [delay](Schedule::after) counts from now, so setting it again postpones the tick. In
-    /// `#[on_start]` and `#[on_stop]`, a tick that is already due is delivered before a new delay applies.
+    /// activation. A [delay](Schedule::after) counts from now, so setting it again postpones the tick.
+    /// In `#[on_start]` and `#[on_stop]`, a tick that is already due is delivered before a new delay
+    /// applies.
     ///
     /// # Errors
     ///

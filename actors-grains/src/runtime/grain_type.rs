@@ -3,8 +3,9 @@
 //! # Protocol
 //!
 //! The table is split into shards, each under a lock. A sender clones an activation's `Arc` under that
-//! lock, and sends without it. An activation leaves the table under the same lock, and only if nobody else
-//! holds its `Arc` and its mailbox is empty. So no message is left in a mailbox that has no reader.
+//! lock, and sends without it. An activation leaves the table under the same lock, and only if nobody
+//! else holds its `Arc` and its mailbox is empty. So no message is left in a mailbox that has no
+//! reader.
 //!
 //! Next, `activation/lifecycle.rs` runs the activation.
 
@@ -68,7 +69,8 @@ pub(crate) struct GrainType<G: Grain> {
     pub(crate) limits: PassivationLimits,
     pub(crate) shards: Box<[Shard<G>]>,
     pub(crate) active: AtomicUsize,
-    /// A logical clock that orders calls, for finding the least recently used. Reading a real clock would cost more.
+    /// A logical clock that orders calls, for finding the least recently used. Reading a real clock
+    /// would cost more.
     pub(crate) clock: AtomicU64,
     /// Wakes the sweeper: there is a first activation, or one too many.
     pub(crate) wake_sweeper: Notify,
@@ -193,7 +195,8 @@ impl<G: Grain> GrainType<G> {
         (load == 0 || workers.len() >= self.workers).then(|| Arc::clone(least_busy))
     }
 
-    /// The activation for a call to `key`, unless a new one is called for. Let go of it before any await.
+    /// The activation for a call to `key`, unless a new one is called for. Let go of it before any
+    /// await.
     #[inline]
     pub(crate) fn find(&self, key: &[u8]) -> Option<Arc<Activation<G>>> {
         let found = self.choose(self.shard(key).lock().get(key)?)?;

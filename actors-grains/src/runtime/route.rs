@@ -1,8 +1,8 @@
 //! What stands behind a grain's handle: its type and key, which are resolved anew for each call.
 //!
-//! A call goes to the key's activation in this silo, and outside a cluster it makes one if there is none.
-//! In a cluster, a call that finds none is a remote call, because only the cluster's directory knows where
-//! the grain is or may be placed. That holds even if the grain ends up here.
+//! A call goes to the key's activation in this silo, and outside a cluster it makes one if there is
+//! none. In a cluster, a call that finds none is a remote call, because only the cluster's directory
+//! knows where the grain is or may be placed. That holds even if the grain ends up here.
 //!
 //! Next, `grain_type.rs` has the table of activations, and `remote/call.rs` sends a remote call.
 
@@ -75,7 +75,8 @@ fn not_started<G: Grain>(name: Option<&str>, error: &CallError) -> StartError {
 }
 
 impl<G: Grain> GrainRoute<G> {
-    /// Decides where a call goes. `admit` may refuse a call that stays here, before anything is activated for it.
+    /// Decides where a call goes. `admit` may refuse a call that stays here, before anything is
+    /// activated for it.
     #[inline]
     fn destination(
         &self,
@@ -120,7 +121,8 @@ impl<G: Grain> GrainRoute<G> {
             .boxed()
     }
 
-    /// The call chain of a call that a grain makes during a shutdown. Refuses one that keeps a loop going.
+    /// The call chain of a call that a grain makes during a shutdown. Refuses one that keeps a loop
+    /// going.
     #[cold]
     fn extend_chain(
         &self,
@@ -135,7 +137,8 @@ impl<G: Grain> GrainRoute<G> {
         };
         let Self { grain_type, key, .. } = self;
         let queue = || grain_type.each(key, time_for_queue).into_iter().min().unwrap_or_default();
-        // An ask ends within the turn that makes it, but a stop hook's can wake a grain that has stopped.
+        // An ask ends within the turn that makes it, but a stop hook's can wake a grain that has
+        // stopped.
         let is_refused = |visits| {
             (!is_ask || tracker.is_in_stop_hook())
                 && grain_type.silo.shutdown.loop_breaker.refuses(visits, queue)

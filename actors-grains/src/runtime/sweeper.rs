@@ -1,11 +1,11 @@
 //! Finds the grains to passivate: those that have been idle too long, or are past `max_active`.
 //!
-//! Each grain type has one sweeper task. Calls are stamped with a logical clock, which costs less than a real
-//! one. The sweeper samples that clock now and then. A grain is idle if its last call is older than a sample
-//! that was taken `idle_timeout` ago.
+//! Each grain type has one sweeper task. Calls are stamped with a logical clock, which costs less than
+//! a real one. The sweeper samples that clock now and then. A grain is idle if its last call is older
+//! than a sample that was taken `idle_timeout` ago.
 //!
-//! The sweeper only suggests. Next, in `activation/passivation.rs`, the activation checks for itself that it
-//! is still idle, so a call that races with the sweep is never dropped.
+//! The sweeper only suggests. Next, in `activation/passivation.rs`, the activation checks for itself
+//! that it is still idle, so a call that races with the sweep is never dropped.
 
 use std::{
     collections::VecDeque,

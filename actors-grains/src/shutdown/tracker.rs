@@ -1,8 +1,8 @@
 //! Which call chain each piece of an activation's code continues, while its silo shuts down.
 //!
-//! A turn continues the chain of its message, and `#[on_error]` that of the last turn. The other hooks of
-//! an incarnation continue the chain of the call that activated it. All of an incarnation's feeds are one
-//! chain, to which each of their turns adds.
+//! A turn continues the chain of its message, and `#[on_error]` that of the last turn. The other hooks
+//! of an incarnation continue the chain of the call that activated it. All of an incarnation's feeds
+//! are one chain, to which each of their turns adds.
 
 use std::{sync::Arc, time::Duration};
 

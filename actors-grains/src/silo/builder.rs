@@ -125,8 +125,8 @@ impl SiloBuilder {
     ///
     /// # Cancel safety
     ///
-    /// It waits only to join a cluster. If it is dropped then, the silo shuts down in the background, and
-    /// holds its port and its store until that is done.
+    /// It waits only to join a cluster. If it is dropped then, the silo shuts down in the background,
+    /// and holds its port and its store until that is done.
     pub async fn start(self) -> Result<Silo, SiloError> {
         self.check().map_err(SiloError::new)?;
         // Tokio has no query for timers, but making one panics and says how to enable them.

@@ -8,10 +8,11 @@ use crate::{Grain, error::storage_error, grain::decode_key, runtime::SiloShared}
 
 const PAGE: usize = 1000;
 
-/// Pages through the keys of the grains that have stored state. Made by [`Silo::keys`](crate::Silo::keys).
+/// Pages through the keys of the grains that have stored state. Made by
+/// [`Silo::keys`](crate::Silo::keys).
 ///
-/// A key whose state exists during the whole listing appears exactly once. Keys come in the order of their
-/// encoded bytes.
+/// A key whose state exists during the whole listing appears exactly once. Keys come in the order of
+/// their encoded bytes.
 ///
 /// ```
 /// # use actors_grains::prelude::*;

@@ -2,10 +2,11 @@
 //!
 //! The phases, and what each means to a grain, are in the crate's `shutdown.rs`. This task:
 //!
-//! 1. Drains: lets the queued messages run, and passivates every grain. Meanwhile [`break_loops`] ends the
-//!    work that would never end by itself.
+//! 1. Drains: lets the queued messages run, and passivates every grain. Meanwhile [`break_loops`] ends
+//!    the work that would never end by itself.
 //! 2. At the deadline, kills what is left.
-//! 3. Leaves the cluster, stops the services and closes the store. The grains' last commits needed all three.
+//! 3. Leaves the cluster, stops the services and closes the store. The grains' last commits needed all
+//!    three.
 
 use std::{sync::Arc, time::Duration};
 

@@ -1,7 +1,8 @@
-//! A step down: a silo gives up every grain that is under a lease, because it leaves its cluster for a while.
+//! A step down: a silo leaves its cluster for a while, and gives up every grain that is under a lease.
 //!
-//! Each grain handles the messages that it has, and passivates. Later messages follow it to another silo, or
-//! wait for this one's return. As in a shutdown, open replies are waited for until half of the time is up.
+//! Each grain handles the messages that it has, and passivates. Later messages follow it to another
+//! silo, or wait for this one's return. As in a shutdown, open replies are waited for until half of the
+//! time is up.
 
 use std::time::Duration;
 
@@ -46,7 +47,8 @@ impl WeakSilo {
         }
     }
 
-    /// It checks twice, since a grain forwards its messages, perhaps to another here, just after it has gone.
+    /// It checks twice, since a grain forwards its messages, perhaps to another here, just after it has
+    /// gone.
     async fn emptied(&self) {
         let mut empty_polls = 0;
         while empty_polls < 2 {

@@ -15,8 +15,8 @@ use crate::{
     shutdown::Phase,
 };
 
-/// The settings of a cluster, for [`SiloBuilder::cluster`](crate::SiloBuilder::cluster). Use the `Cluster`
-/// of the crate `actors-cluster`.
+/// The settings of a cluster, for [`SiloBuilder::cluster`](crate::SiloBuilder::cluster). Use the
+/// `Cluster` of the crate `actors-cluster`.
 ///
 /// Implementing it is not supported.
 pub trait ClusterConfig: Send + Sync + 'static {

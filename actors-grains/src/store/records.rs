@@ -18,7 +18,8 @@ impl GrainId {
         Self { kind: kind.into(), key: key.into() }
     }
 
-    /// The name of the grain's type, from `#[grain(name = ..)]`: 1 to 128 bytes, with no control characters.
+    /// The name of the grain's type, from `#[grain(name = ..)]`: 1 to 128 bytes, with no control
+    /// characters.
     pub fn kind(&self) -> &str {
         &self.kind
     }
@@ -56,8 +57,8 @@ impl Record {
 
     /// Tells this write of the record from every other, for conditional writes.
     ///
-    /// Every write replaces it, as does every claim in a shared store. It is random and not a counter, so
-    /// a record that was deleted and written again never matches an old one.
+    /// Every write replaces it, as does every claim in a shared store. It is random and not a counter,
+    /// so a record that was deleted and written again never matches an old one.
     pub fn revision(&self) -> i64 {
         self.revision
     }

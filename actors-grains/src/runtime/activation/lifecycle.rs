@@ -5,17 +5,19 @@
 //! Only this task moves the activation on. Core's `Lifecycle` loop calls `build`, `started` and `stop`.
 //!
 //! 1. **Load.** Wait for the permit, claim the record, and call the factory and `#[on_start]`.
-//! 2. **Serve.** Run turns until `passivation.rs` says to stop, a turn or a commit fails, or it is killed.
-//! 3. **End the incarnation.** In a passivation, stage the state, run `#[on_stop]`, and stage it again. In
-//!    every case, fail the replies that saw changes which were not staged, and wait for the last commit.
+//! 2. **Serve.** Run turns until `passivation.rs` says to stop, a turn or a commit fails, or it is
+//!    killed.
+//! 3. **End the incarnation.** In a passivation, stage the state, run `#[on_stop]`, and stage it again.
+//!    In every case, fail the replies that saw changes which were not staged, and wait for the last
+//!    commit.
 //! 4. **Leave the table**, if the mailbox is empty. Otherwise go back to 1, with the same mailbox.
 //!
-//! No message is lost: senders may add to the mailbox in every step, and step 4 looks at the mailbox under
-//! the table's lock. No write is lost to a successor: the key stays in the table, and the lease is kept,
-//! until step 3 has seen the last commit end.
+//! No message is lost: senders may add to the mailbox in every step, and step 4 looks at the mailbox
+//! under the table's lock. No write is lost to a successor: the key stays in the table, and the lease
+//! is kept, until step 3 has seen the last commit end.
 //!
-//! An incarnation may fail before it handles any message. The queued calls are then refused, so that a grain
-//! which cannot start does not reload for ever.
+//! An incarnation may fail before it handles any message. The queued calls are then refused, so that a
+//! grain which cannot start does not reload for ever.
 
 use std::{
     fmt::Display,

@@ -1,8 +1,9 @@
 //! Which async handlers of a type really suspend.
 //!
 //! The state cannot be encoded while a turn is suspended, so earlier turns' changes are staged before an
-//! async turn starts. For a large state that costs far more than the turn, and it is skipped for a handler
-//! that has never suspended. That is a guess, so only replies of the same handler are left to wait on it.
+//! async turn starts. For a large state that costs far more than the turn, and it is skipped for a
+//! handler that has never suspended. That is a guess, so only replies of the same handler are left to
+//! wait on it.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 

@@ -6,7 +6,7 @@ fn insert(key: u8, bytes: usize) -> Write {
     Write::new(GrainId::new("a", [key]), None, Some(Record::new(1, 1, vec![key; bytes])))
 }
 
-async fn pragma(slot: &Slot, pragma: &str) -> i64 {
+async fn pragma(slot: &SharedSession, pragma: &str) -> i64 {
     let session = slot.lock().await;
     let connection = &session.as_ref().unwrap().connection;
     connection.query_row(&format!("PRAGMA {pragma}"), [], |row| row.get(0)).unwrap()
