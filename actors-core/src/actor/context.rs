@@ -64,7 +64,7 @@ impl<A: Actor> Context<A> {
 }
 
 impl<A: Actor> WeakHandle<A> {
-    /// The typed handle, unless every strong handle has been dropped. A grain's is always there.
+    /// The typed handle, unless every strong handle has been dropped. For a grain it is always `Some`.
     pub fn upgrade(&self) -> Option<A::Handle> {
         self.upgrade_ref().map(Into::into)
     }

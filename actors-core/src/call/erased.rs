@@ -45,7 +45,7 @@ use crate::{Actor, AskError, ErrorKind, TellError, config::CallTimeout};
 pub struct Ask<T, R>(Arc<dyn Fn(T) -> ErasedCall<R, AskError> + Send + Sync>);
 
 impl<T, R: Send + 'static> Ask<T, R> {
-    /// Narrows a handle to the call that `prepare` makes.
+    /// Wraps one handler of an actor. `prepare` turns the argument into a call on the actor's handle.
     pub fn new<A: Actor>(prepare: impl Fn(T) -> Call<A, R> + Send + Sync + 'static) -> Self {
         Self(Arc::new(move |input| ErasedCall::new(prepare(input))))
     }
@@ -87,7 +87,7 @@ impl<T, R> Ask<T, R> {
 pub struct Tell<T>(Arc<dyn Fn(T) -> Box<dyn Telling> + Send + Sync>);
 
 impl<T> Tell<T> {
-    /// Narrows a handle to the call that `prepare` makes.
+    /// Wraps one handler of an actor. `prepare` turns the argument into a call on the actor's handle.
     pub fn new<A: Actor, R: Send + 'static>(
         prepare: impl Fn(T) -> Call<A, R> + Send + Sync + 'static,
     ) -> Self {

@@ -17,8 +17,8 @@ impl<A: Actor> Context<A> {
     /// Makes one call after `delay`. With a zero delay, this is how an actor sends itself a message
     /// that no full mailbox can refuse.
     ///
-    /// Like every feed, it needs no room in the mailbox, does not keep the actor alive, follows
-    /// Tokio's clock, and ends when the actor stops or restarts.
+    /// Timers, streams and watchers are called *feeds*. A feed needs no room in the mailbox, does not
+    /// keep the actor alive, follows Tokio's clock, and ends when the actor stops or restarts.
     ///
     /// ```
     /// use actors_core::prelude::*;

@@ -96,7 +96,7 @@ impl<T> Topic<T> {
     }
 
     /// Subscribes an actor, which is told the call that `prepare` makes of each event. The subscription
-    /// ends as soon as the actor has stopped. A grain's outlasts its activations.
+    /// ends as soon as the actor has stopped. A grain stays subscribed when it is unloaded.
     pub fn subscribe_actor<A, H, R>(
         &self,
         actor: &H,

@@ -1,4 +1,4 @@
-//! Announcing an actor's start and end, and waiting for them.
+//! Announcing an actor's start and end. `dispatch/join.rs` waits for them.
 
 use std::sync::OnceLock;
 

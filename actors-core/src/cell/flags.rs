@@ -7,9 +7,12 @@
 //!
 //! | Flag | Set by | Cleared by |
 //! |---|---|---|
-//! | `POLLED`, `STARTED`, `ENDED` | the task | nobody |
+//! | `HOSTED`, `KEEPS_MAILBOX_OPEN` | whoever spawns the actor | nobody |
+//! | `POLLED`, `STARTED`, `ENDING` | the task | nobody |
+//! | `ENDED` | the task, or the blocking pool's job if that outlives it | nobody |
 //! | `KILLED`, `AWAITED` | anyone | nobody |
-//! | `ABORTED`, `RESTARTING`, `TOLD_TO_STOP` | anyone | the task, between incarnations |
+//! | `ABORTED`, `RESTARTING` | anyone | the task, once an incarnation has ended |
+//! | `TOLD_TO_STOP` | anyone | a hosted actor's task, between incarnations |
 //! | `EXIT_REQUESTED`, `FEED_READY`, `URGENT`, `ORPHANS` | anyone | the task, *before* it acts on them |
 //! | `SATURATED`, `WITHOUT_STATE` | the task | the task |
 //! | `LENT` | the task | the task or the blocking pool's job |
@@ -63,6 +66,8 @@ bitflags::bitflags! {
         const ENDED = 1 << 16;
         /// `stop()` was called on a handle, so its caller may be waiting for the end.
         const TOLD_TO_STOP = 1 << 17;
+        /// The task is done with the actor. `ENDED` follows once the state has been dropped.
+        const ENDING = 1 << 18;
     }
 }
 
@@ -201,6 +206,11 @@ impl ActorCell {
         let mut pending = self.is_exit_requested().then(|| self.cold().exit_request.lock())?;
         self.clear(Flags::EXIT_REQUESTED);
         pending.take()
+    }
+
+    /// True only the first time.
+    pub(crate) fn begin_ending(&self) -> bool {
+        !self.set(Flags::ENDING).contains(Flags::ENDING)
     }
 
     pub(crate) fn begin_restart(&self) {

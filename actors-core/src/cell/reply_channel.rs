@@ -13,7 +13,8 @@
 //!
 //! Releasing takes the asker's waker out, and the asker takes an empty place to mean that the outcome is
 //! ready. It stores its waker under the same lock, so no wake-up is lost. Dropping the `ReplyTo` fails the
-//! ask. Dropping the receiver *abandons* it: the handler still runs, and its value is dropped.
+//! ask. Dropping the receiver *abandons* it: the handler still runs, unless it is
+//! `#[skip_abandoned]`, and its value is dropped.
 //!
 //! `ReplyTo` has no type parameter, so any code can fail an ask. `models.rs` checks the races.
 

@@ -95,10 +95,13 @@ impl ActorCell {
         self.handled.store(self.handled.load(Relaxed) + 1, Relaxed);
     }
 
+    /// Call as soon as a turn has its message, so that a host does not take the actor for idle.
     #[inline]
     pub(crate) fn count_begun(&self) {
-        let begun = &self.cold().counters.begun;
-        begun.store(begun.load(Relaxed) + 1, Relaxed);
+        if self.host().is_some() {
+            let begun = &self.cold().counters.begun;
+            begun.store(begun.load(Relaxed) + 1, Relaxed);
+        }
     }
 
     /// The messages of a hosted actor that are queued or in a turn.

@@ -67,7 +67,7 @@ impl Snapshot {
         &self.actors
     }
 
-    /// The actor with this id: a plain actor's from its handle, any other's from its `cx`.
+    /// The actor with this id. For a pool's worker or a grain, pass `cx.id()`: its handle has another id.
     pub fn get(&self, id: ActorId) -> Option<&ActorSnapshot> {
         Some(&self.actors[self.actors.binary_search_by_key(&id, |actor| actor.id).ok()?])
     }

@@ -15,7 +15,9 @@ use crate::{ActorId, StartError, Stats, StopReason, cell::EndHook, error::Label}
 
 /// A strong reference to an actor. Every typed handle derefs to one.
 ///
-/// Dropping the last one is a [`stop`](Self::stop) that waits out any start while calls are queued.
+/// Dropping the last one [stops](Self::stop) the actor. If it is still starting and calls are queued,
+/// `stop_timeout` does not then cut the start short.
+///
 /// If a handler has the name of one of these methods, write `ActorRef::stop(&handle)`.
 ///
 /// ```

@@ -9,7 +9,7 @@ use crate::{
 
 /// An envelope's reply channel and metadata. Dropping it fails an ask, as dropping a [`ReplyTo`] does.
 ///
-/// Most calls have no metadata, and then this is no larger than the channel alone.
+/// It is as large as the channel alone. Only a call that has metadata allocates more.
 pub struct Header(Fields);
 
 enum Fields {

@@ -16,7 +16,7 @@ use crate::{
 /// Sends a caller its reply, now or later. A handler takes one in place of returning a value.
 ///
 /// Dropping it fails the ask with `Dropped`. An actor has at most `max_in_flight` open at once;
-/// past that, an ask that would open another fails with `Full`. That of a tell does not count.
+/// past that, an ask that would open another fails with `Full`. The `Reply` of a tell does not count.
 ///
 /// ```
 /// use actors_core::prelude::*;

@@ -1,4 +1,5 @@
 //! The one loop that takes an actor through its life. Plain, supervised and hosted actors all use it.
+//! Only a plain actor whose handlers are all sync takes a shortcut, in `sync_task.rs`.
 //!
 //! An *incarnation* is one value of the actor's struct, from when it is built until it is dropped. The
 //! mailbox and the handles outlive it. Each incarnation goes through these steps:
@@ -35,7 +36,7 @@ pub struct Exit {
     pub reason: StopReason,
     /// Whether `#[on_start]` had succeeded. Otherwise `#[on_stop]` does not run.
     pub has_started: bool,
-    /// Whether the actor itself was stopped or killed, so that a supervisor may not restart it.
+    /// Whether a supervised actor ends for good, whatever its restart policy says.
     pub is_final: bool,
 }
 

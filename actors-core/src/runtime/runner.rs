@@ -122,9 +122,9 @@ impl<A: Handlers> Runner<A> {
         }
     }
 
-    /// Ends the actor, unless it has ended: closes its mailbox, drops its state and wakes who waits.
+    /// Closes the actor's mailbox, drops its state and wakes those who wait. A second call does nothing.
     pub fn end(&mut self, reason: StopReason) {
-        if self.cx.cell.has_ended() {
+        if !self.cx.cell.begin_ending() {
             return;
         }
 

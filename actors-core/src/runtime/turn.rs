@@ -49,17 +49,13 @@ impl Turn {
         envelope: Envelope<A>,
         scheduler: &Scheduler<A>,
     ) -> Option<(Mode, A::Message)> {
-        let host = cell.host();
-        let tracker = host.filter(|host| host.tracks_call_chains());
-        let begun = if tracker.is_some() || telemetry::is_on() {
-            self.begin_in_span(cell, envelope, scheduler, tracker)
-        } else {
-            self.begin(cell, envelope)
-        };
-        if begun.is_some() && host.is_some() {
-            cell.count_begun();
+        let tracker = cell.host().filter(|host| host.tracks_call_chains());
+        if tracker.is_some() || telemetry::is_on() {
+            return self.begin_in_span(cell, envelope, scheduler, tracker);
         }
-        begun
+        let begun = self.begin(cell, envelope)?;
+        cell.count_begun();
+        Some(begun)
     }
 
     #[inline(never)]
@@ -73,6 +69,7 @@ impl Turn {
         let index = A::handler_index(&envelope.message);
         let (reply, mut metadata) = envelope.header.into_parts();
         let begun = self.begin(cell, Envelope::<A>::new(envelope.message, reply))?;
+        cell.count_begun();
         let call_chain = tracker.map(|host| {
             host.call_chain_of(TurnStart {
                 handler: A::HANDLERS[index].name,

@@ -3,7 +3,7 @@
 //! A *turn* is one run of a handler. The loop has three levels, so that the common case pays for no other:
 //!
 //! 1. `run_plain_turns` runs sync handlers straight from the mailbox. It needs an actor with no signal,
-//!    feed, host, pool, overlapping turn or tracing.
+//!    feed, host, pool, overlapping turn, telemetry, `throughput_deadline` or `on_block = fail`.
 //! 2. `poll_one_turn` handles the rest that needs no await. Before each turn it acts on signals, asks the
 //!    host's `TurnHooks`, and has the `Scheduler` pick a message or a feed's call.
 //! 3. `run_turns` awaits what those two give back as a [`SlowPath`]: an async, blocking or interleaved

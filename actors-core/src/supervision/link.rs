@@ -2,8 +2,8 @@
 //!
 //! # Protocol
 //!
-//! The supervisor writes the [`Command`] and the child its [`Phase`]. Both are in one watch channel, so
-//! neither side misses a change.
+//! The [`Command`] says what the child is to do, and the [`Phase`] what it is doing. Both are in one watch
+//! channel, so neither side misses a change.
 //!
 //! 1. A child whose incarnation ends by itself sets `Hold`, reports a [`ChildExit`], and waits.
 //! 2. The supervisor holds and stops the siblings that its strategy restarts too.

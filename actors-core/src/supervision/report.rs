@@ -23,7 +23,7 @@ impl StopReport {
         self.dead_letters
     }
 
-    /// The failure that passed a restart limit, before it stopped or meanwhile.
+    /// The failure that exceeded a restart limit, before or during the stop.
     pub fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
     }

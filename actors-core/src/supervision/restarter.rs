@@ -1,7 +1,7 @@
 //! How a supervised actor restarts: the [`Lifecycle`] of an actor that has a factory.
 //!
 //! 1. A handler panics, or the start fails. Unless `#[on_error]` resumes, the turn loop gives an [`Exit`].
-//! 2. `stop` runs `#[on_stop]` and drops the state. The mailbox stays open and keeps its messages.
+//! 2. `stop` runs `#[on_stop]`, unless the start failed, and drops the state. The mailbox keeps its messages.
 //! 3. `build` waits for the back-off. An actor on its own takes the delay from its [`Policy`], and ends once
 //!    that is past its restart limit. A supervisor's child reports its exit, and waits to be released.
 //! 4. `build` calls the factory, `#[on_start]` runs, and the new incarnation goes on with the queue.

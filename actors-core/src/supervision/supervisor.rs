@@ -135,8 +135,9 @@ impl Supervisor {
     /// Allows at most `restarts` of all its children together in any `window`. By default only each
     /// child's own [limit](Supervised::limit) counts.
     ///
-    /// Retries of a first start use none of that. Each child, and each worker of a pool, may have as
-    /// many of its own. The limit does not reach the children of a supervisor below this one.
+    /// Retries of a child's first start do not count. Instead each child, and each worker of a pool, may
+    /// retry that start `restarts` times in `window`. The children of a supervisor below this one do
+    /// not count either.
     pub fn limit(self, restarts: u32, window: Duration) -> Self {
         self.shared().table.lock().limit = Some(RateLimit::new(restarts, window));
         self
@@ -189,8 +190,10 @@ impl Supervisor {
         async move { actor.started().await.map(|()| actor.into()) }
     }
 
-    /// Takes over a running actor, to stop it in its order. It is never restarted, and its failure
-    /// touches no sibling. If this supervisor is stopping, the actor is stopped at once.
+    /// Takes over a running actor, to stop it with the other children, last added first.
+    ///
+    /// It is never restarted, and its failure restarts no sibling. If this supervisor is stopping, the
+    /// actor is stopped at once.
     pub fn adopt<A: Actor, H: std::ops::Deref<Target = ActorRef<A>>>(&self, handle: H) -> H {
         let child = ChildKind::Actor { actor: Box::new(ActorRef::clone(&handle)), deadline: None };
         let entry =
@@ -252,8 +255,8 @@ impl Supervisor {
 
     /// Begins to stop the children, last first, and kills each that misses its deadline.
     ///
-    /// In the turn of a child, or of an actor that a child waits for, the stop cannot end first. There
-    /// the future resolves early, with a warning and an empty report, and the stop goes on.
+    /// Waiting for that would deadlock in a child's handler, or in an actor that a child waits for.
+    /// There the future resolves early, with a warning and an empty report, and the stop goes on.
     ///
     /// # Cancel safety
     ///

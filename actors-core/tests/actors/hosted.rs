@@ -57,7 +57,7 @@ impl ActorHost for Host {
     }
 
     fn call_chain_of(&self, _: TurnStart) -> CallChain {
-        unreachable!("it follows none")
+        unreachable!("it tracks no call chains")
     }
 
     fn call_chains(&self) -> &dyn std::any::Any {
@@ -118,10 +118,10 @@ async fn only_a_stop_that_still_stands_cuts_off_a_start_with_calls_queued() {
         }
         matches!(outcome, Ok(Ok(StopReason::StartFailed(_))))
     };
-    assert!(!is_cut_off(true).await, "leaving is no stop by itself");
+    assert!(!is_cut_off(true).await, "a host that is stopping has not told it to stop");
     let stop = tokio::spawn(route.cell_ref().incarnations_ended(|| false));
     assert!(is_cut_off(true).await);
     stop.abort();
-    assert!(is_cut_off(true).await, "the stop is for later states too");
+    assert!(is_cut_off(true).await, "the stop is for later incarnations too");
     assert!(!is_cut_off(false).await, "a stop that is done is forgotten");
 }

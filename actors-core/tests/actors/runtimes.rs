@@ -84,17 +84,25 @@ fn an_actor_spawned_on_a_dead_runtime_has_ended() {
 
 #[test]
 fn a_shutdown_during_a_blocking_turn_announces_the_end_only_after_the_state_is_dropped() {
-    let (runtime, log) = (threaded_runtime(), Log::default());
-    let options = Options::new().runtime(runtime.handle().clone());
-    let actor = Resident(Witness(log.clone())).spawn_with(options);
-    let ((entered, has_entered), (release, released)) = (mpsc::channel(), mpsc::channel());
-    actor.wait(entered, released).try_tell().unwrap();
-    has_entered.recv().unwrap();
-    runtime.shutdown_timeout(ms(100));
-    assert!(actor.stopped().now_or_never().is_none(), "the turn still has the state");
-    drop(release);
-    block_on(actor.stopped());
-    assert_eq!(log.all(), ["dropped"]);
+    for is_supervised in [false, true] {
+        let (runtime, log) = (threaded_runtime(), Log::default());
+        let options = Options::new().runtime(runtime.handle().clone());
+        let witnessed = log.clone();
+        let build = move || Resident(Witness(witnessed.clone()));
+        let actor = if is_supervised {
+            Resident::supervise(build).options(options).spawn()
+        } else {
+            build().spawn_with(options)
+        };
+        let ((entered, has_entered), (release, released)) = (mpsc::channel(), mpsc::channel());
+        actor.wait(entered, released).try_tell().unwrap();
+        has_entered.recv().unwrap();
+        runtime.shutdown_timeout(ms(100));
+        assert!(actor.stopped().now_or_never().is_none(), "the turn still has the state");
+        drop(release);
+        block_on(actor.stopped());
+        assert_eq!(log.all(), ["dropped"]);
+    }
 }
 
 #[test]
