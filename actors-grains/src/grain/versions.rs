@@ -81,7 +81,7 @@ pub(crate) fn restore<G: Grain>(record: &Record) -> Result<G::State, CallError> 
     })
 }
 
-/// The body of a [`Downgrade`]. It starts from bytes, so that fields which are never stored do not
+/// The body of a `Downgrade`. It starts from bytes, so that fields which are never stored do not
 /// count.
 pub fn downgrade<G: Grain>(
     data: &[u8],
