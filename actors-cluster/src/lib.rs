@@ -57,7 +57,7 @@
 //! # Where to go next
 //!
 //! [`Identity`] sets up TLS, [`ClusterStatus`] is for health checks, and [`placement`] chooses silos for
-//! grains. The manual is in the `manual` module of [`actors_core`]: start with its page `cluster`.
+//! grains. In [the manual](actors_core#the-manual), start with the page `cluster`.
 
 // The layers, each of which uses only those before it: sys, membership, protocol, transport,
 // placement, state, inbound, outbound, node. To follow a remote call, start at `outbound.rs`.

@@ -41,6 +41,8 @@
 //! [glossary](manual::architecture#glossary). It also covers `actors-grains`, which adds virtual actors with
 //! stored state, and `actors-cluster`, which spreads those over many machines.
 
+// Each layer imports only from those before it: sys, error, config, telemetry, mailbox, cell,
+// diagnostics, dispatch, runtime, actor, call, supervision.
 mod actor;
 mod call;
 mod cell;

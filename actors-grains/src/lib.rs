@@ -52,11 +52,11 @@
 //! | Keep state, and change its format | [`Stored`], [`OldRecord`] |
 //! | Call other grains, and set reminders | [`GrainContext`], [`Schedule`] |
 //! | Keep state in another database | [`store`] |
+//! | Read the manual, from its page `grains` | [`actors_core`](actors_core#the-manual) |
 
 // Each layer imports only from those before it: sys, telemetry, error, codec, store, permit,
 // persistence, grain, shutdown, remote, reminders, runtime, silo.
 mod codec;
-
 mod error;
 #[cfg(fuzzing)]
 #[doc(hidden)]

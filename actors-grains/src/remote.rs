@@ -28,7 +28,7 @@ pub trait ClusterBackend: Any + Send + Sync {
     /// Resolves once the silo is a member.
     fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>>;
     /// The router for grains of this type.
-    fn routes(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter>;
+    fn router(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter>;
     /// The grain types and the partitions whose reminders this silo schedules.
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>);
     /// Tells the scheduler of this partition that a reminder is due before its next scan.

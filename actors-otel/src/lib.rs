@@ -38,7 +38,7 @@
 //! exports them. This crate adds the W3C trace context to calls between silos, so that one trace can
 //! span several machines.
 //!
-//! The page `observing`, in the `manual` module of [`actors_core`], lists every metric and span.
+//! The page `observing`, in [the manual](actors_core#the-manual), lists every metric and span.
 
 mod events;
 #[cfg(fuzzing)]

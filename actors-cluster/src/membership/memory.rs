@@ -1,6 +1,6 @@
 //! A backend within one process.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -25,11 +25,7 @@ impl MemoryMembership {
     }
 }
 
-impl fmt::Debug for MemoryMembership {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryMembership").finish_non_exhaustive()
-    }
-}
+actors_core::__private::host::opaque_debug!(MemoryMembership);
 
 #[async_trait]
 impl Membership for MemoryMembership {

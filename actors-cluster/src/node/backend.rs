@@ -147,7 +147,7 @@ impl ClusterBackend for Node {
         })
     }
 
-    fn routes(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter> {
+    fn router(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter> {
         let placement = self.settings.placements.get(grain_type);
         self.outbound.router(grain_type, placement.unwrap_or(&self.settings.placement))
     }

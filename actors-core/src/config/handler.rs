@@ -44,11 +44,6 @@ pub struct Handler {
 }
 
 impl Handler {
-    /// The method's name, without any `r#`.
-    pub const fn name(&self) -> &'static str {
-        self.name
-    }
-
     /// Whether other turns may run before its caller has a reply.
     pub fn may_overlap(&self) -> bool {
         self.mode.overlaps() || self.opens_reply

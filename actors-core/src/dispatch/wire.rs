@@ -12,8 +12,8 @@ pub trait Codec {
     type Writer;
     /// Holds the arguments of one call.
     type Reader<'a>;
-    /// What the codec needs to know about the type of an answer.
-    type Answer;
+    /// What the codec needs to know about the type of a reply.
+    type ReplyCodec;
 }
 
 /// A codec that can encode and decode a `T`.
@@ -31,8 +31,8 @@ pub trait Carries<T>: Codec {
     /// Takes the argument called `name`. Arguments are read in the order of their parameters.
     fn read(from: &mut Self::Reader<'_>, name: &'static str) -> Result<T, BoxError>;
 
-    /// Describes an answer of type `T`.
-    fn answer() -> Self::Answer;
+    /// Describes a reply of type `T`.
+    fn reply_codec() -> Self::ReplyCodec;
 }
 
 /// [`Carries`], for the `N`th type in an actor's signatures.
@@ -44,8 +44,8 @@ pub trait CarriesNth<T, const N: usize>: Codec {
     fn write(out: &mut Self::Writer, name: &'static str, value: &T) -> Result<(), BoxError>;
     /// [`Carries::read`].
     fn read(from: &mut Self::Reader<'_>, name: &'static str) -> Result<T, BoxError>;
-    /// [`Carries::answer`].
-    fn answer() -> Self::Answer;
+    /// [`Carries::reply_codec`].
+    fn reply_codec() -> Self::ReplyCodec;
 }
 
 impl<C: Carries<T>, T, const N: usize> CarriesNth<T, N> for C {
@@ -57,8 +57,8 @@ impl<C: Carries<T>, T, const N: usize> CarriesNth<T, N> for C {
         <C as Carries<T>>::read(from, name)
     }
 
-    fn answer() -> C::Answer {
-        <C as Carries<T>>::answer()
+    fn reply_codec() -> C::ReplyCodec {
+        <C as Carries<T>>::reply_codec()
     }
 }
 
@@ -70,8 +70,8 @@ pub trait Wire<C: Codec>: Handlers {
     /// Builds a call to `handler` from its arguments.
     fn read_message(handler: usize, from: &mut C::Reader<'_>) -> Result<Self::Message, BoxError>;
 
-    /// Describes what `handler` answers. `None` for `#[on_reminder]`, and past the last handler.
-    fn answer_of(handler: usize) -> Option<C::Answer>;
+    /// Describes the reply of `handler`. `None` for `#[on_reminder]`, and past the last handler.
+    fn reply_codec_of(handler: usize) -> Option<C::ReplyCodec>;
 }
 
 /// The error for `#[on_reminder]`, and for a place past the last handler.

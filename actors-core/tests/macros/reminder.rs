@@ -35,7 +35,7 @@ macro_rules! runs_as_a_turn {
                 }
             }
 
-            let table: Vec<_> = Alarm::HANDLERS.iter().map(|it| (it.name(), it.is_reminder)).collect();
+            let table: Vec<_> = Alarm::HANDLERS.iter().map(|it| (it.name, it.is_reminder)).collect();
             assert_eq!(table, [("on_reminder", false), ("due", true)]);
 
             let alarm = Alarm(Vec::new()).spawn();

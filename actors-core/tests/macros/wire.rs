@@ -16,7 +16,7 @@ struct Text;
 impl Codec for Text {
     type Writer = Pairs;
     type Reader<'a> = &'a Pairs;
-    type Answer = &'static str;
+    type ReplyCodec = &'static str;
 }
 
 impl<T: serde::Serialize + serde::de::DeserializeOwned> Carries<T> for Text {
@@ -30,7 +30,7 @@ impl<T: serde::Serialize + serde::de::DeserializeOwned> Carries<T> for Text {
         Ok(serde_json::from_str(text)?)
     }
 
-    fn answer() -> &'static str {
+    fn reply_codec() -> &'static str {
         type_name::<T>()
     }
 }
@@ -72,7 +72,7 @@ fn arguments_travel_under_their_bare_names_and_come_back() {
 
 #[test]
 fn only_handlers_travel() {
-    let answers = [0, 1, 2, 3].map(<Shop as Wire<Text>>::answer_of);
+    let answers = [0, 1, 2, 3].map(<Shop as Wire<Text>>::reply_codec_of);
     assert_eq!(answers, [Some("usize"), Some("bool"), None, None]);
 
     let due = Shop::ON_REMINDER.unwrap()(Box::new(Reminder::new("a", SystemTime::UNIX_EPOCH)));

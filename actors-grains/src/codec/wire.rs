@@ -3,7 +3,7 @@
 //! Arguments are sent by name, as pairs of a MessagePack string and a binary that holds the value. One
 //! that the sender did not know is read as nil, so a new `Option` argument breaks no older caller.
 
-use std::{fmt, future::poll_fn, task::Waker};
+use std::{future::poll_fn, task::Waker};
 
 use actors_core::{
     __private::{
@@ -38,7 +38,7 @@ pub type EncodedReply = BoxFuture<'static, Result<Vec<u8>, CallError>>;
 impl Codec for MessagePack {
     type Writer = Vec<u8>;
     type Reader<'a> = &'a [u8];
-    type Answer = ReplyCodec;
+    type ReplyCodec = ReplyCodec;
 }
 
 #[diagnostic::do_not_recommend]
@@ -57,7 +57,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
         })
     }
 
-    fn answer() -> ReplyCodec {
+    fn reply_codec() -> ReplyCodec {
         ReplyCodec {
             open: || {
                 let (reply, mut receiver) = channel::<T>(Waker::noop());
@@ -94,7 +94,7 @@ fn find<'a>(mut arguments: &'a [u8], wanted: &str) -> Result<Option<&'a [u8]>, B
 pub struct WireTable<G: Handlers> {
     pub write_arguments: fn(&G::Message, &mut Vec<u8>) -> Result<(), BoxError>,
     pub read_message: fn(usize, &mut &[u8]) -> Result<G::Message, BoxError>,
-    pub answer_of: fn(usize) -> Option<ReplyCodec>,
+    pub reply_codec_of: fn(usize) -> Option<ReplyCodec>,
 }
 
 impl<G: Handlers> WireTable<G> {
@@ -106,13 +106,9 @@ impl<G: Handlers> WireTable<G> {
         Self {
             write_arguments: G::write_arguments,
             read_message: |handler, from| G::read_message(handler, from),
-            answer_of: G::answer_of,
+            reply_codec_of: G::reply_codec_of,
         }
     }
 }
 
-impl<G: Handlers> fmt::Debug for WireTable<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WireTable").finish_non_exhaustive()
-    }
-}
+actors_core::__private::host::opaque_debug!(WireTable<G: Handlers>);

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use actors_core::{
-    __private::host::{CallError, PendingSend, SendMode},
+    __private::host::{CallError, PendingSend, SendMode, SendResult},
     ErrorKind,
 };
 use tokio::sync::Notify;
@@ -39,10 +39,7 @@ impl Backlog {
 
     /// Holds back the sender of a tell that has been queued. An asker waits for the store anyway.
     #[inline]
-    pub(crate) fn throttle(
-        self: &Arc<Self>,
-        send_mode: SendMode<'_>,
-    ) -> Result<(), Box<PendingSend>> {
+    pub(crate) fn throttle(self: &Arc<Self>, send_mode: SendMode<'_>) -> SendResult {
         if matches!(send_mode, SendMode::Tell(_)) && self.is_long() {
             return Err(PendingSend::throttled(Box::pin(Arc::clone(self).shortened())));
         }

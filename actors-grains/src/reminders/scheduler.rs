@@ -40,6 +40,7 @@ use crate::{
 const PAGE: usize = 16;
 /// The same, if the last scan found only due ones.
 const PAGE_WHEN_BEHIND: usize = 256;
+/// The most reminders in one scan. The rest wait for the next.
 const LARGEST_SCAN: usize = 65_536;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 /// The system's clock may jump, so a long sleep is cut into sixteenths, within these bounds.
@@ -227,8 +228,8 @@ impl Scheduler {
             let ((grain, name), info) = (&tick, target.as_ref().map(|target| target.info()));
             let fired = match (cluster, target) {
                 (Some(cluster), _) => {
-                    let routes = cluster.routes(grain.kind());
-                    let fired = command(&routes, grain.key(), Op::Remind, name.clone(), None);
+                    let router = cluster.router(grain.kind());
+                    let fired = command(&router, grain.key(), Op::Remind, name.clone(), None);
                     // Its host sees it through.
                     let fired = shutdown_requested.run_until_cancelled(fired).await;
                     sleep(PAUSE_AFTER_REMOTE_TICK).await;

@@ -3,8 +3,8 @@
 //! # Protocol
 //!
 //! `runtime/route.rs` finds no activation in this silo, and calls [`send_remote`]. That encodes the
-//! arguments, and gives a [`RemoteCall`] to the cluster's [`RemoteRouter`]. The cluster asks its
-//! directory which silo hosts the key, and sends the request there. On that silo `runtime/serve.rs`
+//! arguments, and gives a [`RemoteCall`] to the cluster's [`RemoteRouter`]. The cluster sends it to
+//! the silo where it expects the grain (`outbound/queue.rs` in `actors-cluster`). There `runtime/serve.rs`
 //! runs it, and the reply comes back as bytes. A caller waits for an ask's reply, and for a tell's
 //! arrival in the mailbox.
 //!
@@ -33,7 +33,7 @@ use std::{
 use actors_core::{
     __private::host::{
         BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend, ReplyTo,
-        SendClaim, SendMode, channel, current_host,
+        SendClaim, SendMode, SendResult, channel, current_host,
     },
     ErrorKind,
 };
@@ -110,11 +110,11 @@ impl RemoteCall {
         timeout: Option<Duration>,
         reply: ReplyTo,
     ) -> Self {
-        let (grain, handler) = (&const { GrainInfo::of::<G>() }, G::HANDLERS[index].name());
+        let (grain, handler) = (&const { GrainInfo::of::<G>() }, G::HANDLERS[index].name);
         let key = if reply.is_ask() { Box::default() } else { key.into() };
         let mut call = Self::new(op, handler.into(), timeout, reply);
         if op == Op::Ask {
-            let reply_codec = G::__WIRE.and_then(|wire| (wire.answer_of)(index));
+            let reply_codec = G::__WIRE.and_then(|wire| (wire.reply_codec_of)(index));
             call.put = reply_codec.expect("its arguments could travel").put;
             call.sees_abandonment = G::HANDLERS[index].sees_abandonment();
         }
@@ -247,13 +247,13 @@ impl fmt::Debug for RemoteCall {
 
 /// Sends a handle's call to wherever its grain is. `Err` may also be a send that is still pending.
 pub(crate) fn send_remote<G: Grain>(
-    routes: &Arc<dyn RemoteRouter>,
+    router: &Arc<dyn RemoteRouter>,
     key: &[u8],
     Envelope { message, header }: Envelope<G>,
     send_mode: SendMode<'_>,
     timeout: Option<Duration>,
     history: Option<Arc<ChainHistory>>,
-) -> Result<(), Box<PendingSend>> {
+) -> SendResult {
     let encoded = encode::<G>(&message)?;
     let (reply, trace) = header.into_reply_and_trace();
     if !reply.mark_remote() {
@@ -273,13 +273,13 @@ pub(crate) fn send_remote<G: Grain>(
     let mut call = RemoteCall::carrying::<G>(op, key, encoded, timeout, reply);
     (call.request.trace, call.claim) = (trace.into(), pending_send.is_some().then_some(claim));
     call.request.call_chain = history.map(|history| history as CallChain);
-    Arc::clone(routes).send(key, call)?;
+    Arc::clone(router).send(key, call)?;
     pending_send.map_or(Ok(()), Err)
 }
 
 /// Forwards a queued message after a handoff. Its asker, if any, keeps its own deadline.
 pub(crate) fn forward<G: Grain>(
-    routes: &Arc<dyn RemoteRouter>,
+    router: &Arc<dyn RemoteRouter>,
     key: &[u8],
     envelope: Envelope<G>,
     from_a_turn: bool,
@@ -303,13 +303,13 @@ pub(crate) fn forward<G: Grain>(
     let mut call = RemoteCall::carrying::<G>(op, key, encoded, None, reply);
     (call.request.trace, call.request.from_a_turn) = (trace.into(), from_a_turn);
     call.is_forwarded = true;
-    let _never_refused = Arc::clone(routes).send(key, call);
+    let _never_refused = Arc::clone(router).send(key, call);
     Ok(())
 }
 
 /// A message's handler, by index, and its arguments as bytes.
 fn encode<G: Grain>(message: &G::Message) -> Result<(usize, Vec<u8>), CallError> {
-    let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no routes"), Vec::new());
+    let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no router"), Vec::new());
     let failed = |cause: BoxError| CallError::not_run(ErrorKind::Codec).because(cause);
     (wire.write_arguments)(message, &mut arguments).map_err(failed)?;
     if arguments.len() > codec::LARGEST {
@@ -320,7 +320,7 @@ fn encode<G: Grain>(message: &G::Message) -> Result<(usize, Vec<u8>), CallError>
 
 /// Sends something other than a message, at once, and gives the future of its outcome.
 pub(crate) fn command(
-    routes: &Arc<dyn RemoteRouter>,
+    router: &Arc<dyn RemoteRouter>,
     key: &[u8],
     op: Op,
     name: String,
@@ -328,6 +328,6 @@ pub(crate) fn command(
 ) -> impl Future<Output = Result<(), CallError>> + Send + use<> {
     let (reply, mut done) = channel::<()>(Waker::noop());
     let _also_in_the_reply =
-        Arc::clone(routes).send(key, RemoteCall::new(op, name.into(), timeout, reply));
+        Arc::clone(router).send(key, RemoteCall::new(op, name.into(), timeout, reply));
     poll_fn(move |task| done.poll(task.waker()))
 }

@@ -43,7 +43,7 @@ use crate::{
 
 /// An entry of the table: a mailbox, behind which one incarnation follows another.
 pub(crate) struct Activation<G: Grain> {
-    pub(crate) address: LocalRoute<G>,
+    pub(crate) route: LocalRoute<G>,
     pub(crate) shared: Arc<ActivationShared<G>>,
 }
 
@@ -83,12 +83,12 @@ impl<G: Grain> Activation<G> {
     /// Passivates it, unless it has had a call since `last_call`.
     pub(crate) fn suggest_passivation(&self, last_call: u64) {
         self.shared.change_requests(|requests| requests.idle_since = Some(last_call));
-        self.address.cell_ref().wake();
+        self.route.cell_ref().wake();
     }
 
     /// Passivates it after what is queued now.
     pub(crate) fn stop(&self) -> BoxFuture<'static, ()> {
-        let (cell_ref, shared) = (self.address.cell_ref(), Arc::downgrade(&self.shared));
+        let (cell_ref, shared) = (self.route.cell_ref(), Arc::downgrade(&self.shared));
         let ended = self.shared.change_requests(|requests| {
             let stop = requests.add_stop(&cell_ref);
             cell_ref.incarnations_ended(move || {
@@ -101,7 +101,7 @@ impl<G: Grain> Activation<G> {
 
     /// Ends this incarnation at once, without its stop hook.
     pub(crate) fn kill(&self) -> BoxFuture<'static, ()> {
-        let cell_ref = self.address.cell_ref();
+        let cell_ref = self.route.cell_ref();
         let ended = cell_ref.incarnation_ended();
         cell_ref.abort();
         ended
@@ -110,7 +110,7 @@ impl<G: Grain> Activation<G> {
     pub(crate) fn note_ask_from_remote_turn(&self) {
         if !self.shared.has_remote_callbacks.load(SeqCst) {
             self.shared.has_remote_callbacks.store(true, SeqCst);
-            self.address.cell_ref().wake();
+            self.route.cell_ref().wake();
         }
     }
 

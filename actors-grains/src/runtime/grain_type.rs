@@ -77,7 +77,7 @@ pub(crate) struct GrainType<G: Grain> {
     /// For the ids of handles.
     pub(crate) hasher: IdHasher,
     pub(crate) suspensions: Suspensions,
-    routes: OnceLock<Arc<dyn RemoteRouter>>,
+    router: OnceLock<Arc<dyn RemoteRouter>>,
     name: Arc<str>,
     workers: usize,
 }
@@ -102,7 +102,7 @@ impl<G: Grain> GrainType<G> {
             wake_sweeper: Notify::new(),
             hasher: IdHasher::new(),
             suspensions: Suspensions::new(G::HANDLERS.len()),
-            routes: OnceLock::new(),
+            router: OnceLock::new(),
             name: name.into(),
             workers: match workers {
                 Workers::One => 1,
@@ -122,10 +122,10 @@ impl<G: Grain> GrainType<G> {
 
     /// The router to other silos, unless every grain of this type is served here.
     #[inline]
-    pub(crate) fn routes(&self) -> Option<&Arc<dyn RemoteRouter>> {
+    pub(crate) fn router(&self) -> Option<&Arc<dyn RemoteRouter>> {
         let is_routed = |_: &_| self.needs_lease() || self.factory.is_none();
         let cluster = self.silo.cluster.get().filter(is_routed)?;
-        Some(self.routes.get_or_init(|| Arc::clone(cluster).routes(&self.name)))
+        Some(self.router.get_or_init(|| Arc::clone(cluster).router(&self.name)))
     }
 
     /// Whether its grains are to passivate as soon as they can.
@@ -146,7 +146,7 @@ impl<G: Grain> GrainType<G> {
     }
 
     pub(crate) fn has_other_host(&self) -> bool {
-        self.routes().is_some_and(|routes| routes.has_other_host())
+        self.router().is_some_and(|router| router.has_other_host())
     }
 
     /// Refuses an ask that the store could not serve in time. `found` is its activation, if any.
@@ -166,7 +166,7 @@ impl<G: Grain> GrainType<G> {
         let is_durable = G::__GRAIN.durability == Durability::Reply;
         let commits = is_durable && !handler.is_read_only && found.is_none_or(is_clean);
         storage.admission.admit(found.is_none(), commits, ask).map_err(|(overloaded, queue)| {
-            overloaded.report(queue, G::__NAME, name_of::<G>(key).as_deref(), handler.name())
+            overloaded.report(queue, G::__NAME, name_of::<G>(key).as_deref(), handler.name)
         })
     }
 
@@ -190,7 +190,7 @@ impl<G: Grain> GrainType<G> {
         if self.workers == 1 {
             return workers.first().cloned();
         }
-        let loads = workers.iter().map(|worker| (worker.address.load(), worker));
+        let loads = workers.iter().map(|worker| (worker.route.load(), worker));
         let (load, least_busy) = loads.min_by_key(|(load, _)| *load)?;
         (load == 0 || workers.len() >= self.workers).then(|| Arc::clone(least_busy))
     }
@@ -231,8 +231,8 @@ impl<G: Grain> GrainType<G> {
         self.silo.shutdown.add_activation(is_admitted)?;
         let name = identity.name.to_string();
         let shared = ActivationShared::new(Arc::clone(self), key, identity, permit);
-        let (address, hosted) = new_hosted(name, self.silo.runtime.clone(), &me, shared.clone());
-        let activation = Arc::new(Activation { address, shared: Arc::clone(&shared) });
+        let (route, hosted) = new_hosted(name, self.silo.runtime.clone(), &me, shared.clone());
+        let activation = Arc::new(Activation { route, shared: Arc::clone(&shared) });
         let workers = shard.entry(encoded.into()).or_insert_with(|| Vec::with_capacity(1));
         workers.push(Arc::clone(&activation));
         drop(shard);
@@ -288,7 +288,7 @@ impl<G: Grain> GrainType<G> {
 
     /// Every activation, in a form that does not count as a sender holding it.
     pub(crate) fn all(&self) -> Vec<(CellRef, Arc<ActivationShared<G>>)> {
-        let parts = |one: &Arc<Activation<G>>| (one.address.cell_ref(), Arc::clone(&one.shared));
+        let parts = |one: &Arc<Activation<G>>| (one.route.cell_ref(), Arc::clone(&one.shared));
         let of = |shard: &Shard<G>| Vec::from_iter(shard.lock().values().flatten().map(parts));
         self.shards.iter().flat_map(of).collect()
     }

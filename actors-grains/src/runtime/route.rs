@@ -10,8 +10,8 @@ use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::host::{
-        ActorCell, CallError, CallTimeout, CellRef, Envelope, IncomingAsk, PendingSend, Route,
-        SendMode, actor_ref, current_host, hashed_id, start_error, sum_stats,
+        ActorCell, CallError, CallTimeout, CellRef, Envelope, IncomingAsk, Route, SendMode,
+        SendResult, actor_ref, current_host, hashed_id, start_error, sum_stats,
     },
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
@@ -84,17 +84,17 @@ impl<G: Grain> GrainRoute<G> {
     ) -> Result<Destination<'_, G>, CallError> {
         let Self { grain_type, key, .. } = self;
         grain_type.silo.shutdown.admit()?;
-        let Some(routes) = grain_type.routes() else {
+        let Some(router) = grain_type.router() else {
             let found = grain_type.find(key);
             admit(found.as_deref())?;
             let activate = || grain_type.activate(key, None, false);
             return Ok(Destination::Local(found.map_or_else(activate, Ok)?));
         };
         // An earlier call that is still on its way must not be overtaken.
-        match grain_type.find(key).filter(|_| self.is_pinned || routes.is_drained(key)) {
+        match grain_type.find(key).filter(|_| self.is_pinned || router.is_drained(key)) {
             Some(activation) => admit(Some(&activation)).map(|()| Destination::Local(activation)),
             None if self.is_pinned => Err(left_this_silo()),
-            None => Ok(Destination::Remote(routes)),
+            None => Ok(Destination::Remote(router)),
         }
     }
 
@@ -102,13 +102,13 @@ impl<G: Grain> GrainRoute<G> {
     fn end(&self, op: Op) -> BoxFuture<'static, ()> {
         let Self { grain_type, key, .. } = self;
         let end_local = if op == Op::Stop { Activation::stop } else { Activation::kill };
-        let routes = grain_type.routes().filter(|_| grain_type.silo.shutdown.admit().is_ok());
+        let router = grain_type.router().filter(|_| grain_type.silo.shutdown.admit().is_ok());
         // A stop follows the calls on their way, except from a turn, which might then wait for itself.
         let follows = op == Op::Stop
             && current_host().is_none()
-            && routes.is_some_and(|routes| !routes.is_drained(key));
+            && router.is_some_and(|router| !router.is_drained(key));
         let ends = if follows { Vec::new() } else { grain_type.each(key, end_local) };
-        let Some(routes) = routes.filter(|_| ends.is_empty()) else {
+        let Some(router) = router.filter(|_| ends.is_empty()) else {
             return join_all(ends).map(drop).boxed();
         };
         let name = name_of::<G>(key);
@@ -116,7 +116,7 @@ impl<G: Grain> GrainRoute<G> {
             let error = error.to_string();
             log_grain!(warn, G::__GRAIN.name, name, ?op, error, "a far grain was not reached");
         };
-        command(routes, key, op, String::new(), self.command_timeout())
+        command(router, key, op, String::new(), self.command_timeout())
             .unwrap_or_else(report)
             .boxed()
     }
@@ -133,7 +133,7 @@ impl<G: Grain> GrainRoute<G> {
         let tracker = caller.call_chains().downcast_ref::<ChainTracker>();
         let Some(tracker) = tracker else { return Ok(None) };
         let time_for_queue = |callee: &Activation<G>| {
-            callee.shared.tracker.time_for(callee.address.cell_ref().stats().mailbox_depth())
+            callee.shared.tracker.time_for(callee.route.cell_ref().stats().mailbox_depth())
         };
         let Self { grain_type, key, .. } = self;
         let queue = || grain_type.each(key, time_for_queue).into_iter().min().unwrap_or_default();
@@ -154,7 +154,7 @@ impl<G: Grain> GrainRoute<G> {
     }
 
     fn cells(&self) -> Vec<CellRef> {
-        self.grain_type.each(&self.key, |activation| activation.address.cell_ref())
+        self.grain_type.each(&self.key, |activation| activation.route.cell_ref())
     }
 
     fn command_timeout(&self) -> Option<Duration> {
@@ -166,12 +166,12 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
     fn send(
         &self,
         mut envelope: Envelope<G>,
-        send_mode: SendMode<'_>,
+        mode: SendMode<'_>,
         limit: &CallTimeout,
-    ) -> Result<(), Box<PendingSend>> {
-        let (handler, is_ask) = (envelope.handler(), matches!(send_mode, SendMode::Ask(_)));
+    ) -> SendResult {
+        let (handler, is_ask) = (envelope.handler(), matches!(mode, SendMode::Ask(_)));
         let is_draining = self.grain_type.silo.shutdown.has_reached(Phase::Draining);
-        let history = if is_draining { self.extend_chain(handler.name(), is_ask)? } else { None };
+        let history = if is_draining { self.extend_chain(handler.name, is_ask)? } else { None };
         let ask = || {
             let timeout = limit.or(|| self.timeout())?;
             Some(IncomingAsk { timeout, is_follow_up: current_host().is_some() })
@@ -182,12 +182,12 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         match self.destination(admit)? {
             Destination::Local(activation) => {
                 envelope.header = activation.attach_history(envelope.header, history);
-                activation.address.send(envelope, send_mode, limit)?;
-                self.grain_type.silo.backlog.throttle(send_mode)
+                activation.route.send(envelope, mode, limit)?;
+                self.grain_type.silo.backlog.throttle(mode)
             }
-            Destination::Remote(routes) => {
+            Destination::Remote(router) => {
                 let timeout = limit.or(|| self.timeout());
-                send_remote(routes, &self.key, envelope, send_mode, timeout, history)
+                send_remote(router, &self.key, envelope, mode, timeout, history)
             }
         }
     }
@@ -239,9 +239,9 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
             Ok(Destination::Local(activation)) => {
                 activation.started().map(|started| started.map_err(|_| silo_stopped())).boxed()
             }
-            Ok(Destination::Remote(routes)) => {
+            Ok(Destination::Remote(router)) => {
                 let timeout = self.command_timeout();
-                command(routes, &self.key, Op::Start, String::new(), timeout).map_ok(Ok).boxed()
+                command(router, &self.key, Op::Start, String::new(), timeout).map_ok(Ok).boxed()
             }
             Err(error) => ready(Err(error)).boxed(),
         };
@@ -267,12 +267,7 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
 struct ErrorRoute(CallError);
 
 impl<G: Grain> Route<G> for ErrorRoute {
-    fn send(
-        &self,
-        _: Envelope<G>,
-        _: SendMode<'_>,
-        _: &CallTimeout,
-    ) -> Result<(), Box<PendingSend>> {
+    fn send(&self, _: Envelope<G>, _: SendMode<'_>, _: &CallTimeout) -> SendResult {
         Err(self.0.clone().into())
     }
 

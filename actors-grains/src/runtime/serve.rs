@@ -140,9 +140,9 @@ impl<G: Grain> GrainType<G> {
     ) -> Result<EncodedReply, CallError> {
         let &RemoteRequest { deadline, from_a_turn, ref abandoned, .. } = request;
         let wire = G::__WIRE.expect("only a type that can travel is served");
-        let index = G::HANDLERS.iter().position(|handler| handler.name() == request.handler);
+        let index = G::HANDLERS.iter().position(|handler| handler.name == request.handler);
         let (index, reply_codec) = index
-            .and_then(|index| Some((index, (wire.answer_of)(index)?)))
+            .and_then(|index| Some((index, (wire.reply_codec_of)(index)?)))
             .ok_or_else(|| unsupported("its silo knows no such handler"))?;
         let message = (wire.read_message)(index, &mut &*request.arguments)
             .map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))?;
@@ -162,7 +162,7 @@ impl<G: Grain> GrainType<G> {
         let header = Header::capture(reply_to, Some(&request.trace));
         let envelope = Envelope { message, header: activation.attach_history(header, history) };
         let limit = timeout.map_or(CallTimeout::Never, CallTimeout::After);
-        let sent = activation.address.send(envelope, send_mode, &limit);
+        let sent = activation.route.send(envelope, send_mode, &limit);
         let pending_send = sent.and_then(|()| self.silo.backlog.throttle(send_mode)).err();
         Ok(match (pending_send, reply, deadline) {
             (None, Some(reply), None) => reply,

@@ -1,6 +1,6 @@
 //! Listing the stored keys of one grain type.
 
-use std::{fmt, marker::PhantomData, sync::Arc};
+use std::{marker::PhantomData, sync::Arc};
 
 use actors_core::{__private::host::CallError, AskError};
 
@@ -64,8 +64,4 @@ impl<G: Grain> Keys<G> {
     }
 }
 
-impl<G> fmt::Debug for Keys<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Keys").finish_non_exhaustive()
-    }
-}
+actors_core::__private::host::opaque_debug!(Keys<G>);

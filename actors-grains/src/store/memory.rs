@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     ops::Bound,
     sync::Arc,
 };
@@ -38,11 +37,7 @@ impl MemoryStore {
     }
 }
 
-impl fmt::Debug for MemoryStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryStore").finish_non_exhaustive()
-    }
-}
+actors_core::__private::host::opaque_debug!(MemoryStore);
 
 impl Tables {
     fn claim(&mut self, grain: &GrainId, revision: i64) -> Option<Record> {

@@ -122,7 +122,7 @@ impl<'a> Method<'a> {
     }
 
     /// The `R` of its `Reply<R>` parameter, if it has one.
-    pub(super) fn later_answer(&self) -> Option<&'a Type> {
+    pub(super) fn later_reply(&self) -> Option<&'a Type> {
         self.parameters.iter().find_map(|parameter| match parameter.source {
             Source::Reply(answer) => Some(answer),
             _ => None,
@@ -130,8 +130,8 @@ impl<'a> Method<'a> {
     }
 
     /// The type that callers get, if one is written.
-    pub(super) fn answer(&self) -> Option<&'a Type> {
-        self.later_answer().or(self.output())
+    pub(super) fn reply(&self) -> Option<&'a Type> {
+        self.later_reply().or(self.output())
     }
 
     /// The return type, if one is written.

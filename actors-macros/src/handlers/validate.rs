@@ -208,7 +208,7 @@ fn handler(method: &Method<'_>, errors: &mut Errors) {
              or take one that the caller passes on as a `Box<Reply<..>>`",
         );
     }
-    if let (Some(_), Some(output)) = (method.later_answer(), method.output())
+    if let (Some(_), Some(output)) = (method.later_reply(), method.output())
         && !matches!(peel(output), Type::Tuple(unit) if unit.elems.is_empty())
     {
         let message = "a handler that takes a `Reply` answers through it; remove the return type, \
@@ -216,7 +216,7 @@ fn handler(method: &Method<'_>, errors: &mut Errors) {
                        or if this `Reply` is a type of your own, give it another name";
         errors.at(output, message);
     }
-    let Some(output) = method.answer() else { return };
+    let Some(output) = method.reply() else { return };
     if let Some(found) = types::first_impl_trait(output) {
         let message = "a handler cannot return `impl Trait`; name the type, \
                        return a `Box<dyn Trait + Send>`, or write `async fn` for a future";

@@ -49,7 +49,8 @@ use crate::{
 
 /// How long a call waits after a failed start, before the next try.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// Callers that come back at once must not put off that try for ever.
+/// The most queued calls that one failed start refuses. The rest wait for the next try, which callers
+/// that come back at once must not put off for ever.
 const MOST_REFUSED: usize = 65_536;
 
 pub(crate) fn launch<G: Grain>(
@@ -323,7 +324,7 @@ impl<G: Grain> ActivationTask<G> {
 
     /// Forwards the messages to the grain's next host. Leave the table first, or they would come back.
     fn hand_off(&mut self) {
-        let Some(routes) = self.shared.grain_type.routes() else { return };
+        let Some(router) = self.shared.grain_type.router() else { return };
         while self.cell_ref.has_messages() {
             let Some(envelope) = self.runner.take_message() else { continue };
             // A turn here that waits for it keeps the silo from stepping down.
@@ -331,7 +332,7 @@ impl<G: Grain> ActivationTask<G> {
             let is_callback = header.is_from_a_turn() || shared.has_remote_callbacks.load(SeqCst);
             let from_a_turn = shared.grain_type.steps_down() && header.is_ask() && is_callback;
             let key = self.shared.identity.id.key();
-            if let Err((envelope, error)) = forward(routes, key, envelope, from_a_turn) {
+            if let Err((envelope, error)) = forward(router, key, envelope, from_a_turn) {
                 self.runner.refuse(envelope, error);
             }
         }

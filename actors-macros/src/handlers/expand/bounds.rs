@@ -49,7 +49,7 @@ impl Bounds {
                 }
             }
             let reply = names.reply_type(handler);
-            if handler.answer().is_some() && !depends_on_parameters(&reply, block) {
+            if handler.reply().is_some() && !depends_on_parameters(&reply, block) {
                 bounds.claim(&reply);
             }
         }
@@ -136,7 +136,7 @@ impl Bounds {
             let awaited = handler
                 .arguments()
                 .filter(|_| handler.is_async() || handler.mode() == Mode::Interleaved);
-            for ty in awaited.map(|argument| argument.ty).chain(handler.answer()) {
+            for ty in awaited.map(|argument| argument.ty).chain(handler.reply()) {
                 let held = types::held_parameters(ty, &block.item.generics);
                 self.required.extend(names.without_self(quote!(#(#held: #send,)*)));
             }

@@ -19,7 +19,7 @@ pub(super) fn handlers_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -
 
     let table = block.turns().map(|(handler, _)| {
         let (name, mode) = (handler.name(), mode(handler, names));
-        let (is_reminder, opens_reply) = (handler.is_reminder(), handler.later_answer().is_some());
+        let (is_reminder, opens_reply) = (handler.is_reminder(), handler.later_reply().is_some());
         let skip_abandoned = is_reminder || handler.markers.has(Marker::SkipAbandoned);
         let (is_read_only, may_await) =
             (handler.is_read_only(block.actor_name), !handler.never_awaits());
@@ -139,7 +139,7 @@ fn run(
 /// Code that runs a handler and sends its reply. For an overlapping handler, a future that does so.
 fn turn(handler: &Method<'_>, names: &Names, bounds: &Bounds) -> TokenStream {
     let (private, cx, call) = (&names.private, context(handler, names), call(handler, names));
-    let (open_reply, answer) = match handler.later_answer() {
+    let (open_reply, answer) = match handler.later_reply() {
         Some(_) => (quote!(let __reply = #private::open_reply(#cx, __turn);), quote!()),
         None => (quote!(), answer(handler, names, bounds)),
     };

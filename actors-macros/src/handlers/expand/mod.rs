@@ -82,6 +82,6 @@ impl Names {
 
     /// What an ask of `handler` gives.
     fn reply_type(&self, handler: &Method<'_>) -> TokenStream {
-        handler.answer().map_or_else(|| quote!(()), |output| self.without_self(output))
+        handler.reply().map_or_else(|| quote!(()), |output| self.without_self(output))
     }
 }

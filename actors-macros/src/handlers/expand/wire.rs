@@ -25,13 +25,13 @@ pub(super) fn wire_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> Op
         }
         quote!(<__Codec as #bound>)
     };
-    let (mut writes, mut reads, mut answers) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut writes, mut reads, mut codecs) = (Vec::new(), Vec::new(), Vec::new());
     for (index, (handler, variant)) in block.handlers().enumerate() {
         let fields: Vec<_> = handler.arguments().map(|argument| &argument.name).collect();
         let bindings: Vec<_> = fields.iter().copied().map(binding).collect();
         let carriers: Vec<_> =
             handler.arguments().map(|argument| carrier(names.field_type(argument))).collect();
-        let (labels, answer) = (labels(handler), carrier(names.reply_type(handler)));
+        let (labels, reply) = (labels(handler), carrier(names.reply_type(handler)));
         writes.push(quote! {
             #message_name::#variant { #(#fields: ref #bindings),* } => {
                 #(#carriers::write(__out, #labels, #bindings)?;)*
@@ -43,7 +43,7 @@ pub(super) fn wire_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> Op
                 #(#fields: #carriers::read(__from, #labels)?),*
             }),
         });
-        answers.push(quote!(#index => #option::Some(#answer::answer()),));
+        codecs.push(quote!(#index => #option::Some(#reply::reply_codec()),));
     }
 
     let codec = quote!(<__Codec as #private::Codec>);
@@ -65,8 +65,8 @@ pub(super) fn wire_impl(block: &Block<'_>, names: &Names, bounds: &Bounds) -> Op
                 match __handler { #(#reads)* #refuse }
             }
 
-            fn answer_of(__handler: ::core::primitive::usize) -> #option<#codec::Answer> {
-                match __handler { #(#answers)* _ => #option::None }
+            fn reply_codec_of(__handler: ::core::primitive::usize) -> #option<#codec::ReplyCodec> {
+                match __handler { #(#codecs)* _ => #option::None }
             }
         }
     })

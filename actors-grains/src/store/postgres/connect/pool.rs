@@ -17,10 +17,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{error::causes, primary::Primary, slots::Slots};
 use crate::telemetry::log_silo;
 
+/// A connection whose test before use takes longer is replaced.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// The pause before a pool with no connection asks a full server again.
 const RETRY: Duration = Duration::from_millis(250);
+/// A connection that is idle this long, or up to a quarter more, is closed unless it is the last.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 const CLOSED: &str = "it has been closed by this program";
 
