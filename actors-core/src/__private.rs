@@ -3,3 +3,6 @@
 pub mod host;
 pub mod macros;
 pub mod telemetry;
+
+// Rustc looks only this deep into a hidden module. It would otherwise tell users that `Actor` is sealed.
+pub use self::macros::*;
