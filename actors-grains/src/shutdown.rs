@@ -16,9 +16,10 @@
 //! silo can host are *handed off*: they passivate, and their new messages are forwarded. The others have
 //! their loops broken, by `loop_breaker.rs`.
 //!
-//! No activation is missed. A new one is counted before it reads the phase, and the task sets the phase
-//! before it reads the count. Both are `SeqCst`, so the task waits for the activation or that is
-//! refused.
+//! A new activation is counted before it reads the phase, and the task sets the phase before it reads the
+//! count. Both are `SeqCst`, so one that an outside caller starts is waited for or refused. A grain of
+//! another silo in this process counts as a grain here too. What it activates after the count has reached
+//! zero is killed, or fails to load.
 //!
 //! A *step down* (`silo/step_down.rs`) uses `Passivating` and `Forcing` too. It affects only grains that
 //! are under a lease, and it can be reversed.
@@ -28,7 +29,7 @@ mod loop_breaker;
 mod tracker;
 
 use std::sync::{
-    OnceLock,
+    Arc, OnceLock,
     atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst},
 };
 
@@ -53,7 +54,7 @@ pub(crate) struct ShutdownState {
     pub(crate) requested: CancellationToken,
     pub(crate) ended: CancellationToken,
     /// What went wrong. It is set before `ended`, unless the runtime shut down first.
-    pub(crate) problems: OnceLock<Vec<String>>,
+    pub(crate) problems: Arc<OnceLock<Vec<String>>>,
     /// The first commit that failed during the shutdown, and how many did.
     pub(crate) losses: Mutex<Option<(String, usize)>>,
     pub(crate) loop_breaker: LoopBreaker,

@@ -151,11 +151,12 @@ impl Silo {
     ///
     /// The shutdown goes on if the future is dropped.
     pub fn shutdown(&self) -> impl Future<Output = Result<(), SiloError>> + Send + 'static + use<> {
-        let silo = Arc::clone(&self.0.catalog.silo);
-        silo.shutdown.request();
+        let shutdown = &self.0.catalog.silo.shutdown;
+        shutdown.request();
+        let (ended, problems) = (shutdown.ended.clone(), Arc::clone(&shutdown.problems));
         async move {
-            silo.shutdown.ended.cancelled().await;
-            match silo.shutdown.problems.get() {
+            ended.cancelled().await;
+            match problems.get() {
                 Some(problems) if problems.is_empty() => Ok(()),
                 Some(problems) => Err(SiloError::new(problems.join("; "))),
                 None => Err(SiloError::new("the silo's runtime shut down before it did")),

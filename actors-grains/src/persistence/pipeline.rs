@@ -27,8 +27,8 @@
 //! - A staged state always has a batch coming. `stage` queues the pipeline if it was idle, and otherwise
 //!   `end_write` does. Both decide under the lock, so exactly one of them does.
 //! - `open` stores the task's waker before any write. The end of each write wakes it, as does a failure.
-//! - `flags` lets a reply skip the lock. `UNCOMMITTED` changes only under the lock, and replaces `DIRTY`
-//!   in one store, so the flags are never empty while a change is on its way.
+//! - `flags` lets a reply skip the lock. While an incarnation runs, `UNCOMMITTED` changes only under the
+//!   lock. It replaces `DIRTY` in one store, so the flags are never empty while a change is on its way.
 //!
 //! `models.rs` checks these races. Next, `runtime/activation/turn_hooks.rs` decides when to stage, and
 //! `storage.rs` makes the writes.

@@ -268,6 +268,12 @@ fn report(info: Option<GrainInfo>, (grain, name): &ReminderId, error: &CallError
             .unwrap_or_else(|| format!("{:02x?}", grain.key()))
     };
     count(Count::TickFailure, info.map_or("", |info| info.actor), "");
-    let error = error.to_string();
-    log_grain!(error, grain.kind(), key(), reminder = name, error, "tick not recorded");
+    log_grain!(
+        error,
+        grain.kind(),
+        key(),
+        reminder = name,
+        error = error.to_string(),
+        "tick not recorded"
+    );
 }

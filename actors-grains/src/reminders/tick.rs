@@ -97,8 +97,15 @@ impl Reminders {
             };
         };
         count(Count::TickFailure, info.actor, "");
-        let (key, error) = ((info.name_of)(grain.key()), error.to_string());
-        log_grain!(warn, grain.kind(), key, reminder = name, error, "tick failed");
+        let key = || (info.name_of)(grain.key());
+        log_grain!(
+            warn,
+            grain.kind(),
+            key(),
+            reminder = name,
+            error = error.to_string(),
+            "tick failed"
+        );
         let [shortest, longest] = RETRY.map(|pause| pause.as_millis() as i64);
         let overdue = if was_refused { 0 } else { now - record.due() };
         let pause = (overdue / 2).clamp(shortest, longest);

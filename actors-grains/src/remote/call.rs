@@ -221,9 +221,9 @@ impl RemoteCall {
             && !self.is_awaited()
             && let Some(Callee { grain, handler, key }) = self.callee.take()
         {
-            let (key, why) = ((grain.name_of)(&key), error.to_string());
+            let key = || (grain.name_of)(&key);
             count(Count::DeadLetter, grain.actor, handler);
-            log_grain!(warn, grain.name, key, handler, why, "dead letter");
+            log_grain!(warn, grain.name, key(), handler, why = error.to_string(), "dead letter");
         }
         std::mem::take(&mut self.reply).fail(error);
     }

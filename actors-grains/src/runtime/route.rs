@@ -2,7 +2,8 @@
 //!
 //! A call goes to the key's activation in this silo, and outside a cluster it makes one if there is
 //! none. In a cluster, a call that finds none is a remote call, because only the cluster's directory
-//! knows where the grain is or may be placed. That holds even if the grain ends up here.
+//! knows where the grain is or may be placed. That holds even if the grain ends up here. The exceptions are
+//! `local` types, and stateless workers that this silo hosts.
 //!
 //! Next, `grain_type.rs` has the table of activations, and `remote/call.rs` sends a remote call.
 

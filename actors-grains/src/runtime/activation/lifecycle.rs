@@ -10,11 +10,13 @@
 //! 3. **End the incarnation.** In a passivation, stage the state, run `#[on_stop]`, and stage it again.
 //!    In every case, fail the replies that saw changes which were not staged, and wait for the last
 //!    commit.
-//! 4. **Leave the table**, if the mailbox is empty. Otherwise go back to 1, with the same mailbox.
+//! 4. **Leave the table**, if the mailbox is empty. Otherwise go back to 1, with the same mailbox. In a
+//!    handoff, leave anyway and forward the messages to another silo.
 //!
 //! No message is lost: senders may add to the mailbox in every step, and step 4 looks at the mailbox
 //! under the table's lock. No write is lost to a successor: the key stays in the table, and the lease
-//! is kept, until step 3 has seen the last commit end.
+//! is kept, until step 3 has seen the last commit end. Only an eviction removes the key sooner, and then
+//! the record's revision fences this activation.
 //!
 //! An incarnation may fail before it handles any message. The queued calls are then refused, so that a
 //! grain which cannot start does not reload for ever.

@@ -16,8 +16,9 @@
 //! take. The other requests in [`Requests`] end with their incarnation.
 //!
 //! Before it begins, the task waits for its reentrant turns and open replies, for at most the stop
-//! timeout. Other turns go on meanwhile, as those may be what sends the replies. New overlapping turns
-//! are held back, or they could put the end off for ever. An idle grain whose wait times out stays.
+//! timeout. Other turns go on meanwhile, as those may be what sends the replies. While reentrant turns
+//! run, it limits new ones for a time, or they could put the end off for ever. An idle grain whose wait
+//! times out stays.
 //!
 //! Next, `lifecycle.rs` runs the stop hook and the last commit, and leaves the table.
 

@@ -7,7 +7,8 @@
 //!
 //! - before the task gives its thread back, unless a write is under way. That write's end wakes the
 //!   task, which then comes here again, so no change is left dirty.
-//! - before a turn that may await, since the state cannot be read until that turn ends.
+//! - before a turn that may await, since the state cannot be read until that turn ends. A large state
+//!   skips this before a handler that is not expected to suspend.
 //! - after `max_in_flight` turns that changed it. With that many replies held, the next turn waits.
 //!
 //! With checkpoints, replies are not held. The state is staged after `checkpoint_turns` turns or
