@@ -41,7 +41,7 @@ use crate::{
 const MAX_PENDING_GRAINS: usize = 262_144;
 
 /// What became of a request.
-pub(crate) enum Delivery {
+pub(crate) enum DeliveryOutcome {
     /// It has its place in the mailbox, or has failed. The future gives its reply.
     Accepted(EncodedReply),
     /// It did not start, and never will here. The id is that of the grain's host, if that is known.
@@ -62,7 +62,7 @@ pub(crate) struct Inbound {
 
 struct PendingRequest {
     request: RemoteRequest<'static>,
-    delivery: oneshot::Sender<Delivery>,
+    delivery: oneshot::Sender<DeliveryOutcome>,
 }
 
 impl Inbound {
@@ -86,14 +86,16 @@ impl Inbound {
         grain_type: &str,
         key: &[u8],
         request: RemoteRequest<'_>,
-    ) -> impl Future<Output = Delivery> + use<> {
+    ) -> impl Future<Output = DeliveryOutcome> + use<> {
         let is_pending = self.pending_grains.load(SeqCst) > 0
             && self.pending.lock().contains_key(&GrainId::new(grain_type, key));
         if !is_pending && let Some(delivery) = self.try_deliver(grain_type, key, &request, None) {
             return Either::Left(ready(delivery));
         }
         let delivery = self.enqueue(grain_type, key, request);
-        Either::Right(delivery.map(|delivery| delivery.unwrap_or(Delivery::Redirected(None))))
+        Either::Right(
+            delivery.map(|delivery| delivery.unwrap_or(DeliveryOutcome::Redirected(None))),
+        )
     }
 
     /// Offers a request to the silo. `None` if the silo first needs a lease for the grain.
@@ -103,10 +105,10 @@ impl Inbound {
         key: &[u8],
         request: &RemoteRequest<'_>,
         lease: Option<&Arc<Lease>>,
-    ) -> Option<Delivery> {
+    ) -> Option<DeliveryOutcome> {
         match self.node.silo.serve(grain_type, key, request, lease) {
-            Served::Accepted(reply) => Some(Delivery::Accepted(reply)),
-            Served::Declined => Some(Delivery::Redirected(None)),
+            Served::Accepted(reply) => Some(DeliveryOutcome::Accepted(reply)),
+            Served::Declined => Some(DeliveryOutcome::Redirected(None)),
             Served::NeedsLease => None,
         }
     }
@@ -117,7 +119,7 @@ impl Inbound {
         grain_type: &str,
         key: &[u8],
         request: RemoteRequest<'_>,
-    ) -> oneshot::Receiver<Delivery> {
+    ) -> oneshot::Receiver<DeliveryOutcome> {
         let ((delivery, outcome), grain) = (oneshot::channel(), GrainId::new(grain_type, key));
         let request = PendingRequest { request: request.into_owned(), delivery };
         let mut pending = self.pending.lock();
@@ -125,7 +127,8 @@ impl Inbound {
             requests.push(request);
         } else if pending.len() >= MAX_PENDING_GRAINS {
             let cause = format!("{MAX_PENDING_GRAINS} grains on its silo wait for the directory");
-            let _cannot_fail = request.delivery.send(Delivery::failed(ErrorKind::Full, &cause));
+            let _cannot_fail =
+                request.delivery.send(DeliveryOutcome::failed(ErrorKind::Full, &cause));
         } else {
             self.pending_grains.fetch_add(1, SeqCst);
             pending.insert(grain.clone(), vec![request]);
@@ -144,11 +147,11 @@ impl Inbound {
                 let delivery = loop {
                     let lease = match grant.as_ref().map(Result::as_ref).transpose() {
                         Ok(lease) => lease,
-                        Err(host) => break Delivery::Redirected(*host),
+                        Err(host) => break DeliveryOutcome::Redirected(*host),
                     };
                     if request.is_expired() || sender.is_closed() {
                         let cause = "the directory did not answer in time";
-                        break Delivery::failed(ErrorKind::Timeout, cause);
+                        break DeliveryOutcome::failed(ErrorKind::Timeout, cause);
                     }
                     if let Some(delivery) = self.try_deliver(grain_type, key, &request, lease) {
                         break delivery;
@@ -180,7 +183,7 @@ impl Inbound {
     }
 }
 
-impl Delivery {
+impl DeliveryOutcome {
     fn failed(kind: ErrorKind, cause: &str) -> Self {
         Self::Accepted(ready(Err(CallError::not_run(kind).because(cause))).boxed())
     }

@@ -72,7 +72,7 @@ impl Connection {
     }
 
     /// Whether the peer speaks only protocol 1, which has neither `Check` nor `Abandon`.
-    pub(crate) fn is_version_1(&self) -> bool {
+    pub(crate) fn speaks_protocol_1(&self) -> bool {
         self.version == 1
     }
 }
@@ -96,7 +96,7 @@ pub(crate) async fn write_frame(
 
 /// Runs a connection's writer, and never resolves. After a write has failed, what the peer has sent is
 /// still worth reading, and the reader then sees the end too.
-pub(crate) async fn leave_end_to_reader<T>(write: impl Future<Output = io::Result<()>>) -> T {
+pub(crate) async fn write_ignoring_errors<T>(write: impl Future<Output = io::Result<()>>) -> T {
     let _failed = write.await;
     std::future::pending().await
 }

@@ -1,7 +1,13 @@
 //! A call that a handle method has prepared, and asking with it.
+//!
+//! An ask's first poll opens a reply channel, sends the message, and starts the deadline. That is the
+//! call's own timeout, or else the actor's `ask_timeout`, which is 30 s by default. Each later poll looks for
+//! the reply first and at the deadline second. A timeout ends only the wait, and never the handler.
+//!
+//! Next, `call/delivery.rs` sends the message and makes the error, and `call/deadline.rs` has the timer.
 
 mod blocking;
-mod checks;
+pub(crate) mod checks;
 mod deadline;
 mod delivery;
 mod erased;
@@ -22,7 +28,6 @@ use std::{
 
 use self::delivery::{Delivery, WaitState};
 pub use self::{
-    checks::{Movable, Sendable, Shareable, call_claimed},
     erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
     tell::TellCall,
     topic::{Published, Subscription, Topic},
@@ -94,7 +99,8 @@ struct Asking<A, R, S: Sender<A>> {
     delivery: Delivery<A, S>,
     receiver: Option<ReplyReceiver<R>>,
     wait: WaitState,
-    // These two need `R: 'static`, which a poll cannot ask for. `sender.rs` says why.
+    // Calling these directly would need `R: 'static` in the `Future` impl. `actor/sender.rs` says why it
+    // cannot have that bound.
     open: fn(&Waker) -> (ReplyTo, ReplyReceiver<R>),
     channel_of: fn(&ReplyReceiver<R>) -> Option<Arc<dyn AnyChannel>>,
 }
@@ -135,7 +141,8 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
         self
     }
 
-    /// The message of a call that a feed of `me` has prepared. A call to another actor is told.
+    /// For a call that a feed of `me` has prepared. If it is to `me`, this gives its message. If it is to
+    /// another actor, this sends it as a tell.
     pub(crate) fn into_own_message(
         mut self,
         me: &ActorRef<A>,
@@ -155,14 +162,15 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
         self.receiver = Some(receiver);
         self.register_wait();
         self.delivery.send(reply, SendMode::Ask(waker));
-        if self.wait.waiting.is_unlisted() {
+        if self.wait.waiting.is_unregistered() {
             // A grain may have had no activation to wait on until the message was sent.
             self.register_wait();
         }
         self.wait.waiting.sent(|| self.delivery.pending_send.as_ref()?.waiter_id());
     }
 
-    /// Shows the detector that the polling turn, if any, waits for this ask. If that closes a cycle,
+    /// Tells the deadlock detector that the polling turn, if any, waits for this ask. If that closes a
+    /// cycle,
     /// an ask that is already queued fails through its channel.
     #[inline]
     fn register_wait(&mut self) {
@@ -185,8 +193,8 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
         if let Poll::Ready(Err(error)) = self.delivery.poll_accepted(waker) {
             return Poll::Ready(Err(error));
         }
-        // Polled even while it waits for room: admission wakes no asker, so the reply channel needs the
-        // right waker.
+        // A mailbox does not wake an asker when it admits the message. Only the reply does, so the channel
+        // must have the current waker even while the message waits for room.
         let outcome = self.receiver.as_mut().expect("the ask was sent").poll(waker);
         if outcome.is_pending() {
             // The call may have been moved to another turn since its last poll.

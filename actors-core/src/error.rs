@@ -12,7 +12,7 @@ use std::{
 };
 
 pub use self::failure::{Directive, Failure, StartError, StopReason, start_error};
-pub(crate) use self::failure::{contain, discard};
+pub(crate) use self::failure::{catch_panic, discard};
 
 /// Any error.
 pub type BoxError = Box<dyn Error + Send + Sync>;

@@ -47,7 +47,7 @@ pub(crate) fn silo_stopped() -> CallError {
 }
 
 /// A change was on its way to the store when the silo ended.
-pub(crate) fn store_cut_off() -> CallError {
+pub(crate) fn stopped_while_committing() -> CallError {
     CallError::maybe_run(ErrorKind::Stopped).because("the silo shut down before the store answered")
 }
 

@@ -90,7 +90,7 @@ pub struct RemoteRequest<'a> {
     /// The caller's W3C trace context, or empty.
     pub trace: Cow<'a, str>,
     /// Whether it was made in this silo, which has admitted it already.
-    pub is_own: bool,
+    pub is_from_this_silo: bool,
     /// What led to it, if this silo made it while shutting down.
     pub call_chain: Option<CallChain>,
     /// Cancelled once the caller of an ask has gone.
@@ -100,10 +100,20 @@ pub struct RemoteRequest<'a> {
 impl<'a> RemoteRequest<'a> {
     /// A request with no arguments, deadline or trace.
     pub fn new(op: Op, handler: impl Into<Cow<'a, str>>) -> Self {
-        let (arguments, deadline, from_a_turn, trace, is_own, call_chain, abandoned) =
+        let (arguments, deadline, from_a_turn, trace, is_from_this_silo, call_chain, abandoned) =
             Default::default();
         let handler = handler.into();
-        Self { op, handler, arguments, deadline, from_a_turn, trace, is_own, call_chain, abandoned }
+        Self {
+            op,
+            handler,
+            arguments,
+            deadline,
+            from_a_turn,
+            trace,
+            is_from_this_silo,
+            call_chain,
+            abandoned,
+        }
     }
 
     /// Copies what it borrows.
@@ -115,7 +125,7 @@ impl<'a> RemoteRequest<'a> {
             deadline: self.deadline,
             from_a_turn: self.from_a_turn,
             trace: self.trace.into_owned().into(),
-            is_own: self.is_own,
+            is_from_this_silo: self.is_from_this_silo,
             call_chain: self.call_chain,
             abandoned: self.abandoned,
         }

@@ -56,7 +56,7 @@ pub(crate) struct ShutdownState {
     /// What went wrong. It is set before `ended`, unless the runtime shut down first.
     pub(crate) problems: Arc<OnceLock<Vec<String>>>,
     /// The first commit that failed during the shutdown, and how many did.
-    pub(crate) losses: Mutex<Option<(String, usize)>>,
+    pub(crate) failed_commits: Mutex<Option<(String, usize)>>,
     pub(crate) loop_breaker: LoopBreaker,
     is_handing_off: AtomicBool,
     /// A [`Phase`], or zero while the silo runs.

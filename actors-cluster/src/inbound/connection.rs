@@ -1,6 +1,6 @@
 //! A connection that another silo or a client has dialled to this silo, and the calls that come on it.
 //!
-//! This is the last of the three files of a remote call, after `outbound/peer.rs`.
+//! A remote call comes here from `outbound/peer.rs`.
 //!
 //! One task reads the frames. [`InboundConnection::receive`] hands each call to
 //! [`Inbound::deliver`] before the next frame is read, so calls keep their order. If the grain is active
@@ -21,7 +21,8 @@
 //! | serving | reads a frame whenever the outbox has room, which is the backpressure | this silo quits |
 //! | closing | takes no more calls, replies to those it has taken, and then says `Bye` | the caller hangs up |
 //!
-//! `Bye` promises that no call without a reply has started, so the caller may send those elsewhere. Every
+//! `Bye` promises that every call which started has had its reply, so the caller may send the rest
+//! elsewhere. Every
 //! other end promises nothing, so the caller fails the calls that it has written instead of running them
 //! twice. Those ends are a bad frame, a silent caller, an eviction, and calls that outlast the closing.
 
@@ -38,7 +39,7 @@ use actors_core::{__private::host::CallError, ErrorKind};
 use futures::{StreamExt, future::Either, stream::FuturesUnordered};
 use tokio_util::sync::CancellationToken;
 
-use super::{Delivery, Inbound, MemberSession, database_check};
+use super::{DeliveryOutcome, Inbound, MemberSession, database_check};
 use crate::{
     protocol::{Message, SiloId},
     sys::{HashMap, Mutex, clock, log_limited},
@@ -67,7 +68,7 @@ struct InboundConnection {
 /// The task of a connection that has passed the handshake.
 pub(crate) async fn serve(inbound: Arc<Inbound>, hello: Hello, connection: Connection) {
     let Some(session) = inbound.session().filter(|session| session.id == hello.to) else { return };
-    if connection.is_version_1() {
+    if connection.speaks_protocol_1() {
         log_limited!(
             warn,
             silo = hello.from,
@@ -82,7 +83,7 @@ pub(crate) async fn serve(inbound: Arc<Inbound>, hello: Hello, connection: Conne
     let ended = tokio::select! {
         biased;
         ended = this.read(&mut frames) => ended,
-        never = transport::leave_end_to_reader(write) => never,
+        never = transport::write_ignoring_errors(write) => never,
         () = this.membership_ended(hello.epoch) => Ok(()),
     };
     if let Err(reason) = ended {
@@ -187,13 +188,15 @@ impl InboundConnection {
         Ok(None)
     }
 
-    async fn reply(&self, id: u64, delivery: impl Future<Output = Delivery>) {
+    async fn reply(&self, id: u64, delivery: impl Future<Output = DeliveryOutcome>) {
         match delivery.await {
-            Delivery::Accepted(reply) => match reply.await {
+            DeliveryOutcome::Accepted(reply) => match reply.await {
                 Ok(value) => _ = self.outbox.push(&ToCaller::Done(id, &value)),
                 Err(error) => self.fail(id, &error),
             },
-            Delivery::Redirected(host) => _ = self.outbox.push(&ToCaller::Elsewhere(id, host)),
+            DeliveryOutcome::Redirected(host) => {
+                _ = self.outbox.push(&ToCaller::Elsewhere(id, host))
+            }
         }
         if id & ABANDONABLE != 0 {
             self.abandonable.lock().remove(&id);

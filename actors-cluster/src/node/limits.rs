@@ -17,7 +17,7 @@ use tokio::{
 use super::*;
 use crate::{
     MemoryMembership,
-    inbound::Delivery,
+    inbound::DeliveryOutcome,
     sys::frozen_clock::frozen,
     transport::{
         Connection, Hello, dial,
@@ -138,6 +138,6 @@ async fn a_grain_is_refused_while_262144_wait_for_the_directory() {
     let queue =
         |key: u32| node.inbound.enqueue("Stuck", &key.to_be_bytes(), hang()).try_recv().ok();
     assert!((0..262_144).chain([0]).all(|key| queue(key).is_none()));
-    let Some(Delivery::Accepted(reply)) = queue(262_144) else { panic!("it waits too") };
+    let Some(DeliveryOutcome::Accepted(reply)) = queue(262_144) else { panic!("it waits too") };
     assert_eq!(reply.await.unwrap_err().kind(), ErrorKind::Full);
 }

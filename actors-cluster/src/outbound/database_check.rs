@@ -68,7 +68,7 @@ pub(crate) struct DatabaseCheck<'a> {
 impl DatabaseCheck<'_> {
     /// Nothing else may have been sent on the connection.
     pub(crate) async fn run(&self, connection: &mut Connection) -> CheckResult {
-        if connection.is_version_1() {
+        if connection.speaks_protocol_1() {
             log_limited!(
                 warn,
                 address = self.address,

@@ -1,7 +1,6 @@
 //! The connection that this node dials to one other silo, and the calls that are in flight on it.
 //!
-//! This is the second of the three files of a remote call, after `queue.rs`. The next is
-//! `inbound/connection.rs`, the other end of the socket.
+//! A remote call comes here from `queue.rs`. The other end of the socket is `inbound/connection.rs`.
 //!
 //! [`PeerConnection::send`] gives a call an id, encodes it into the outbox (the buffer of frames that
 //! wait for the socket), and keeps it under that id. One task dials the peer, writes the outbox, and
@@ -209,7 +208,7 @@ impl PeerConnection {
         }
     }
 
-    /// An id belongs to one process, so a peer has to pass the database check at most once.
+    /// A silo's id names one process, so each peer has to pass the database check only once.
     async fn connect(
         self: &Arc<Self>,
         node: &NodeState,
@@ -220,14 +219,15 @@ impl PeerConnection {
         let hello = Hello { from: me, to: peer, epoch: node.view().epoch };
         let connection = transport::dial(address, &node.security, &node.name, hello).await;
         let mut connection = connection.map_err(PeerError::Inconclusive)?;
-        // A client never joins, and its backend may be replaced by a copy while it runs.
+        // A silo checks the members that it could not when it joined. A client always checks, since it
+        // never joins, and its membership backend may since have been replaced by a copy.
         let must_check = node.is_client || !node.unchecked.lock().is_empty();
         if must_check && !*is_checked {
             DatabaseCheck { node, peer, address, dial_back: None }.run(&mut connection).await?;
             node.unchecked.lock().retain(|id| *id != peer);
         }
         *is_checked = true;
-        if !connection.is_version_1() {
+        if !connection.speaks_protocol_1() {
             self.start_reporting_abandonment();
         }
         Ok(connection)
@@ -262,7 +262,7 @@ impl PeerConnection {
         tokio::select! {
             biased;
             ended = read => ended,
-            never = transport::leave_end_to_reader(write) => never,
+            never = transport::write_ignoring_errors(write) => never,
             () = self.redial.notified() => Err(SILENT.to_owned()),
         }
     }
@@ -272,7 +272,7 @@ impl PeerConnection {
         (state.down_reason, state.has_connected) = (None, true);
     }
 
-    /// Has `Abandon` sent if the call's caller stops waiting.
+    /// Arranges to send `Abandon` if the caller stops waiting.
     fn report_abandonment(self: &Arc<Self>, id: u64, sent: &SentCall) {
         let peer = Arc::downgrade(self);
         sent.call().on_abandon(move || {

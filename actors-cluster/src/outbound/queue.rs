@@ -1,6 +1,6 @@
 //! The calls from this node to one grain: where they go, how many at once, and in what order.
 //!
-//! This is the first of the three files of a remote call. The next is `peer.rs`.
+//! A remote call goes from here to `peer.rs`, and then to `inbound/connection.rs`.
 //!
 //! A grain's handle encodes a call as a [`RemoteCall`] unless it can use a local mailbox. The router
 //! of the grain's type then passes it to [`GrainQueue::submit`]. The queue sends it to its *target*:
@@ -26,8 +26,9 @@
 //! - Calls are numbered as they are submitted, and a requeued call goes back in its place. The queue
 //!   then stays paused until every other call in flight has ended or been requeued too.
 //!
-//! A call from a grain's turn may pass calls from elsewhere, which have other callers. Those may be
-//! waiting for that turn to end, so holding the call back could deadlock.
+//! A call that a grain's turn makes may overtake calls from outside any grain. Those may be waiting for
+//! that turn to end, so keeping the call behind them could deadlock. Each caller's own calls still keep
+//! their order.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -40,7 +41,7 @@ use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
 use super::{Outbound, peer::PeerConnection, router::GrainTypeRouter};
 use crate::{
-    inbound::Delivery,
+    inbound::DeliveryOutcome,
     protocol::SiloId,
     sys::{Mutex, clock},
     transport::frame::CallFrame,
@@ -87,9 +88,10 @@ struct State {
     is_retry_scheduled: bool,
     /// The retries since a call last ended.
     tries: u32,
-    /// How many calls took their grain's time, from which the shedder estimates its speed.
+    /// How many calls the grain has run. The shedder estimates its speed from that.
     served: u64,
-    /// From when the window fills until the queue is empty. The host sheds what fits in the window.
+    /// Sheds calls that would wait too long here, so it exists only once the window has filled. Calls that
+    /// fit in the window are left to the host to shed.
     shedder: Option<Box<Shedder>>,
 }
 
@@ -322,19 +324,20 @@ impl SentCall {
         if let Some(abandoned) = abandoned.clone() {
             self.call().on_abandon(move || abandoned.cancel());
         }
-        let request = RemoteRequest { is_own: true, abandoned, ..self.call().request().clone() };
+        let request =
+            RemoteRequest { is_from_this_silo: true, abandoned, ..self.call().request().clone() };
         let Outbound { node, inbound, .. } = &*self.queue.router.outbound;
         let delivery = inbound.enqueue(&self.queue.router.grain_type, &self.queue.key, request);
         node.runtime.clone().spawn(async move {
-            match delivery.await.unwrap_or(Delivery::Redirected(None)) {
-                Delivery::Accepted(reply) => {
+            match delivery.await.unwrap_or(DeliveryOutcome::Redirected(None)) {
+                DeliveryOutcome::Accepted(reply) => {
                     let QueuedCall { call, token: _token, .. } = self.leave_window(true);
                     match reply.await {
                         Ok(value) => call.complete(&value),
                         Err(error) => call.fail(error),
                     }
                 }
-                Delivery::Redirected(host) => self.requeue(NotStarted::Redirected(host)),
+                DeliveryOutcome::Redirected(host) => self.requeue(NotStarted::Redirected(host)),
             }
         });
     }
@@ -367,7 +370,8 @@ impl State {
         let is_next = if self.pause_reason.is_none() {
             is_first_from_a_turn || self.waiting.is_empty()
         } else {
-            // The calls in flight on a leaving silo may be waiting for this one, and it for them.
+            // A paused queue waits for its calls in flight. On a leaving silo, those may be waiting for
+            // this call, so it must not wait too.
             is_first_from_a_turn
                 && self.in_flight > 0
                 && self.next_target == Some(NextTarget::AskPlacement)

@@ -5,7 +5,10 @@ pub use actors_core_macros::__Handlers;
 pub use crate::{
     __answer as answer, __default_names as default_names,
     actor::{Built, Direct, Indirect, Sender},
-    call::{AskMock, Movable, Sendable, Shareable, TellMock, call, call_claimed},
+    call::{
+        AskMock, TellMock, call,
+        checks::{Movable, Sendable, Shareable, call_claimed},
+    },
     config::{Handler, Mode, Settings},
     dispatch::{
         Carries, CarriesNth, Codec, Finish, Handlers, HookResult, Interleaver, Overlapping,

@@ -30,7 +30,7 @@ use tokio::{
 
 use crate::{
     ErrorKind,
-    error::contain,
+    error::catch_panic,
     sys::{clock, sync::Mutex, tokio_internals},
 };
 
@@ -54,7 +54,7 @@ pub(crate) struct Deadline(Option<TimerEntry>);
 struct TimerEntry {
     timer: Arc<SharedTimer>,
     key: usize,
-    /// The listed waker, which nothing else can have the address of until the timer fires.
+    /// The address of the waker in the list. The list keeps that waker alive, so no other can have it.
     waker: (usize, usize),
 }
 
@@ -69,7 +69,8 @@ impl Deadline {
         self.0.is_some()
     }
 
-    /// Starts on the current runtime's clock, or outside any on `fallback`'s, or with neither not at all.
+    /// Uses the current runtime's clock, or `fallback`'s outside a runtime. With neither, it does not
+    /// start.
     #[inline]
     pub(crate) fn start<'a>(
         &mut self,
@@ -88,7 +89,7 @@ impl Deadline {
         let Some(runtime) = runtime else { return };
         let _entered = runtime.enter();
         // Tokio panics if that runtime has just shut down. Then the call has failed already.
-        let _ = contain("timer", || self.start_on(runtime.id(), timeout, waker));
+        let _ = catch_panic("timer", || self.start_on(runtime.id(), timeout, waker));
     }
 
     #[inline(always)]
@@ -102,7 +103,8 @@ impl Deadline {
             Some(spare.unwrap_or_else(|| SharedTimer::shared(runtime, timeout, now).join(waker)));
     }
 
-    /// `Stopped` if the only clock that there is has gone with its runtime, and otherwise `Timeout`.
+    /// Gives `Timeout` once the time is up. Gives `Stopped` if the timer's runtime shuts down first, and no
+    /// other runtime can take the timer over.
     pub(crate) fn poll(&mut self, waker: &Waker, fallback: Option<&Handle>) -> Poll<ErrorKind> {
         let entry = self.0.as_mut().expect("it is running");
         if let Some(sleepers) = &mut *entry.timer.sleepers.lock() {
@@ -122,7 +124,8 @@ impl Deadline {
         if runtime.id() == entry.timer.runtime {
             return Poll::Ready(ErrorKind::Stopped);
         }
-        let Ok(timer) = contain("timer", || SharedTimer::new(runtime.id(), timeout, opened)) else {
+        let Ok(timer) = catch_panic("timer", || SharedTimer::new(runtime.id(), timeout, opened))
+        else {
             return Poll::Ready(ErrorKind::Stopped);
         };
         *entry = timer.join(waker);
@@ -175,7 +178,8 @@ impl SharedTimer {
 
     #[inline(never)]
     fn shared(runtime: runtime::Id, timeout: Duration, now: Instant) -> Arc<Self> {
-        // Timeouts that are worked out from a deadline all differ, and can share all the same.
+        // Timers are matched by when they fire, so that calls with slightly different timeouts share one
+        // too.
         let due = now + timeout..=now + timeout + timeout / SLACK_DIVISOR;
         let fits = |timer: &&Arc<Self>| timer.runtime == runtime && due.contains(&timer.at);
         let recent = RECENT.try_with(|recent| recent.borrow().iter().find(fits).cloned());

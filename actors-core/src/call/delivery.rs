@@ -24,6 +24,7 @@ use crate::{
 pub(crate) struct Delivery<A, S: Sender<A>> {
     pub(super) actor: ActorRef<A>,
     handler: &'static Handler,
+    /// What `S` needs in order to find the function that sends. For most actors it is `()`.
     function: S::Function,
     /// `None` once it is sent.
     pub(super) message: Option<S::Message>,
@@ -103,7 +104,8 @@ impl<A, S: Sender<A>> Delivery<A, S> {
     pub(super) fn stop_waiting(&mut self, kind: ErrorKind) -> CallError {
         let timeout = self.timeout().unwrap_or(Duration::MAX);
         if let Some(pending_send) = &self.pending_send {
-            pending_send.claim_free_room();
+            // A mailbox admits senders in batches, so there may be room that this one has yet to get.
+            pending_send.admit_waiters();
         }
         let is_remote = self.is_remote();
         let (error, cause) = if self.withdraw() {

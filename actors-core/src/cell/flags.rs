@@ -226,7 +226,7 @@ impl ActorCell {
     }
 
     /// Forgets what was asked of the last incarnation. Call before the next is built.
-    pub(crate) fn clear_requests(&self) {
+    pub(crate) fn clear_exit_requests(&self) {
         self.take_exit_request();
         self.clear(Flags::ABORTED | Flags::RESTARTING);
         if self.host().is_some_and(|host| !host.is_stopping()) {

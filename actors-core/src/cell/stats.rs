@@ -105,7 +105,7 @@ impl ActorCell {
     }
 
     /// The messages of a hosted actor that are queued or in a turn.
-    pub(crate) fn load(&self) -> usize {
+    pub(crate) fn unfinished_messages(&self) -> usize {
         let (queued, begun) = (self.mailbox.depth(), self.cold().counters.begun.load(Relaxed));
         queued + begun.saturating_sub(self.handled.load(Relaxed)) as usize
     }

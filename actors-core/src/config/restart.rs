@@ -112,7 +112,8 @@ impl Policy {
 
     /// The delay before the next start, or `None` past the limit. `random` is from 0 to 1.
     ///
-    /// The delay doubles, and starts over after an incarnation that `started` and lasted the longest delay.
+    /// The delay doubles each time. It goes back to `shortest` once an incarnation has `started` and then
+    /// run for as long as `longest`.
     pub(crate) fn next_delay(
         &mut self,
         now: Instant,

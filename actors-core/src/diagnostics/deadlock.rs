@@ -96,7 +96,7 @@ impl WaitGuard {
     }
 
     #[inline]
-    pub(crate) fn is_unlisted(&self) -> bool {
+    pub(crate) fn is_unregistered(&self) -> bool {
         self.0.is_none() && current::is_in_actor()
     }
 

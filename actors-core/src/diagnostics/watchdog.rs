@@ -20,7 +20,7 @@ use crate::{
         event,
     },
     config::Settings,
-    error::contain,
+    error::catch_panic,
 };
 
 const TARGET: &str = "actors_core::guard::watchdog";
@@ -93,7 +93,7 @@ fn sample_all(paused: Duration) -> bool {
         };
         if let Some(block) = block {
             // A subscriber that panics must not end the watch.
-            let _ = contain("subscriber", || block.report());
+            let _ = catch_panic("subscriber", || block.report());
         }
     }
     busy

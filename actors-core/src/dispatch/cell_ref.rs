@@ -25,8 +25,8 @@ impl CellRef {
     }
 
     /// Messages that are queued or in a turn.
-    pub fn load(&self) -> usize {
-        self.0.load()
+    pub fn unfinished_messages(&self) -> usize {
+        self.0.unfinished_messages()
     }
 
     pub fn has_messages(&self) -> bool {

@@ -37,9 +37,9 @@ impl<A: Handlers> LocalRoute<A> {
         CellRef::of(&self.cell)
     }
 
-    /// As [`CellRef::load`].
-    pub fn load(&self) -> usize {
-        self.cell.load()
+    /// As [`CellRef::unfinished_messages`].
+    pub fn unfinished_messages(&self) -> usize {
+        self.cell.unfinished_messages()
     }
 
     #[cold]

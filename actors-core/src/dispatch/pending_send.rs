@@ -93,7 +93,7 @@ impl PendingSend {
     }
 
     /// Hands out the room that the actor is saving up for a batch.
-    pub(crate) fn claim_free_room(&self) {
+    pub(crate) fn admit_waiters(&self) {
         if let SendState::WaitingForRoom(actor, _) = &self.0 {
             actor.mailbox().admit();
         }

@@ -35,14 +35,14 @@ enum Cause {
 
 /// Runs a user's code, and makes a failure of its panic.
 #[inline]
-pub(crate) fn contain<T>(place: &'static str, code: impl FnOnce() -> T) -> Result<T, Failure> {
+pub(crate) fn catch_panic<T>(place: &'static str, code: impl FnOnce() -> T) -> Result<T, Failure> {
     // State that a panic left half changed is used again only if `#[on_error]` asks for that.
     catch_unwind(AssertUnwindSafe(code)).map_err(|payload| Failure::panic(place, payload))
 }
 
 /// Drops a user's value where a panic has nobody to go to.
 pub(crate) fn discard<T>(value: T) {
-    if let Err(failure) = contain("drop", || drop(value)) {
+    if let Err(failure) = catch_panic("drop", || drop(value)) {
         let (of, failure) = (std::any::type_name::<T>(), failure.message());
         log_limited!(error, "actors_core", of, failure, "a discarded value panicked in its `Drop`");
     }
@@ -63,7 +63,7 @@ impl Failure {
     }
 
     pub(crate) fn error(place: impl Into<Cow<'static, str>>, error: BoxError) -> Self {
-        let message = contain("Display", || error.to_string());
+        let message = catch_panic("Display", || error.to_string());
         Self::new(place, message.unwrap_or_else(|panic| panic.to_string()), Cause::Error(error))
     }
 

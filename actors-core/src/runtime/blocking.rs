@@ -8,7 +8,7 @@ use crate::{
     cell::current::CurrentActor,
     diagnostics::watchdog,
     dispatch::{Handlers, Turn},
-    error::{contain, discard},
+    error::{catch_panic, discard},
     telemetry::TurnSpan,
 };
 
@@ -45,7 +45,7 @@ impl<A: Handlers> Runner<A> {
             let BlockingState { state, cx } = &mut lent;
             let (state, cell) = (state.as_mut().expect("the actor has state"), cx.cell.clone());
             let place = cell.name_of(turn);
-            let run = || contain(place, || code(state, cx, &mut carried));
+            let run = || catch_panic(place, || code(state, cx, &mut carried));
             let outcome =
                 watchdog::run_watched(&mut Some(CurrentActor { cell, blocking: Some(turn) }), run);
             (lent, carried, outcome)

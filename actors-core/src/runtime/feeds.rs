@@ -19,7 +19,7 @@ use crate::{
     ErrorKind, Failure,
     cell::{ActorCell, Work, reply_channel::ReplyTo},
     dispatch::Handlers,
-    error::{contain, discard},
+    error::{catch_panic, discard},
 };
 
 /// A timer, stream or watcher of an actor. Dropping it cancels nothing.
@@ -108,7 +108,7 @@ impl<A: Handlers> Stream for Feed<A> {
         task: &mut task::Context<'_>,
     ) -> Poll<Option<Self::Item>> {
         let Some(messages) = &mut self.messages else { return Poll::Ready(None) };
-        match contain("feed", || messages.poll_next_unpin(task)) {
+        match catch_panic("feed", || messages.poll_next_unpin(task)) {
             Ok(polled) => {
                 let due = |(message, source)| FeedCall { message, source, task: self.task.clone() };
                 polled.map(|item| item.map(|message| Ok(message.map(due))))

@@ -10,7 +10,7 @@ use crate::{
     Failure, OnBlock, StopReason,
     cell::ActorCell,
     dispatch::Handlers,
-    error::{contain, discard},
+    error::{catch_panic, discard},
     telemetry::TurnSpan,
 };
 
@@ -119,7 +119,7 @@ impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
                 }
             }
         };
-        if let Err(failure) = contain(cell.current_handler(), || this.future.set(None)) {
+        if let Err(failure) = catch_panic(cell.current_handler(), || this.future.set(None)) {
             log_failure(cell, &failure);
         }
         cell.end_waits_of(cell.turn_id());

@@ -54,7 +54,7 @@ impl<A: Handlers> Runner<A> {
     /// Forgets what was asked of the last incarnation, and takes a new id for the next.
     pub fn next_incarnation(&mut self, after_failure: bool) {
         let cell = &self.cx.cell;
-        cell.clear_requests();
+        cell.clear_exit_requests();
 
         if after_failure {
             cell.count_restart();

@@ -26,7 +26,7 @@ use crate::{
     Context, Directive, Failure, StartError, StopReason,
     cell::Work,
     dispatch::Handlers,
-    error::{BoxError, contain},
+    error::{BoxError, catch_panic},
 };
 
 /// Why and how an incarnation ended.
@@ -45,7 +45,7 @@ pub trait Lifecycle: Send + Sized + 'static {
     /// The type of the state.
     type Actor: Handlers;
 
-    /// False spares an actor whose state is there from the start an allocation.
+    /// False if the state is there from the start. Skipping `build` then saves an allocation.
     const BUILDS_STATE: bool = true;
 
     /// The runner that it directs.
@@ -147,7 +147,7 @@ impl<A: Handlers> Runner<A> {
         &mut self,
         factory: impl FnOnce(&Context<A>) -> Result<A, BoxError>,
     ) -> Result<(), Exit> {
-        self.set_state(contain("factory", || factory(&self.cx)).map_err(Interruption::Failed))
+        self.set_state(catch_panic("factory", || factory(&self.cx)).map_err(Interruption::Failed))
     }
 
     fn set_state(&mut self, built: Result<Result<A, BoxError>, Interruption>) -> Result<(), Exit> {

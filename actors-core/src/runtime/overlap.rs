@@ -167,7 +167,7 @@ impl<A: Handlers> InterleavedTurns<'_, A> {
             }
             self.closed |= !extras.failures.is_empty()
                 || cell.is_exit_requested()
-                || extras.hooks.as_ref().is_some_and(|hooks| !hooks.can_wait())
+                || extras.hooks.as_ref().is_some_and(|hooks| !hooks.may_skip_poll())
                 || extras
                     .reentrants
                     .as_ref()

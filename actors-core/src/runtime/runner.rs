@@ -13,7 +13,7 @@ use crate::{
     cell::{ActorCell, Work, current::CurrentActor},
     diagnostics::{live_actors, watchdog},
     dispatch::{Envelope, Handlers, Turn},
-    error::{contain, discard},
+    error::{catch_panic, discard},
     mailbox::Inbox,
 };
 
@@ -113,7 +113,7 @@ impl<A: Handlers> Runner<A> {
             let children = cold.children.lock().take();
             discard(children);
         }
-        match contain("drop", || self.state = None) {
+        match catch_panic("drop", || self.state = None) {
             Ok(()) => reason,
             Err(failure) => {
                 log_failure(cell, &failure);

@@ -39,7 +39,7 @@ pub trait TurnHooks<A>: Send {
         task: &mut task::Context<'_>,
     ) -> Poll<bool>;
     /// Whether more interleaved turns may start, which puts off [`Self::poll_turn`].
-    fn can_wait(&self) -> bool;
+    fn may_skip_poll(&self) -> bool;
     /// As of the last [`Self::poll_turn`].
     fn overlap_limit(&self) -> OverlapLimit;
     /// A turn is about to keep the state across its awaits. An exclusive async one names its handler.
@@ -49,7 +49,7 @@ pub trait TurnHooks<A>: Send {
     /// A failure is about to end the incarnation.
     fn after_failure(&mut self, state: &mut A);
     /// The task is about to give its thread back.
-    fn before_pause(&mut self, state: &mut A);
+    fn before_yield(&mut self, state: &mut A);
 }
 
 impl<A: Handlers> Runner<A> {

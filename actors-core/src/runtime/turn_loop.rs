@@ -117,7 +117,7 @@ impl<A: Handlers> Runner<A> {
                     return Poll::Ready(next);
                 }
                 Poll::Pending => {
-                    self.with_hooks(|hooks, state| hooks.before_pause(state));
+                    self.with_hooks(|hooks, state| hooks.before_yield(state));
                     self.cx.cell.begin(Work::IDLE);
                     self.scheduler.batch.end();
                     return Poll::Pending;

@@ -1,6 +1,7 @@
 //! How a supervised actor restarts: the [`Lifecycle`] of an actor that has a factory.
 //!
-//! 1. A handler panics, or the start fails. Unless `#[on_error]` resumes, the turn loop gives an [`Exit`].
+//! 1. A handler panics, or the start fails. `runtime/guarded.rs` catches the panic.
+//!    Unless `#[on_error]` resumes, the turn loop gives an [`Exit`].
 //! 2. `stop` runs `#[on_stop]`, unless the start failed, and drops the state. The mailbox keeps its messages.
 //! 3. `build` waits for the back-off. An actor on its own takes the delay from its [`Policy`], and ends once
 //!    that is past its restart limit. A supervisor's child reports its exit, and waits to be released.
@@ -10,7 +11,7 @@
 
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
-use super::{link::ChildLink, pool::assemble_pool, task::unless};
+use super::{link::ChildLink, pool::assemble_pool, task::run_until};
 use crate::{
     Actor, ActorRef, StopReason, Supervised,
     actor::{Factory, spawn},
@@ -26,11 +27,13 @@ struct Restarter<A: Actor> {
     last_exit: Option<StopReason>,
     factory: Factory<A>,
     mode: RestartMode,
-    /// Decides if there is no supervisor, until the first start has succeeded, and while stopping.
+    /// The back-off and limit that the actor applies to itself. A supervisor's child uses them only before
+    /// its first successful start and while it stops, and otherwise leaves the decision to the supervisor.
     policy: Policy,
     link: Option<Arc<ChildLink>>,
     has_started: bool,
-    /// A copy of the supervisor's limit, so that failed first starts cost no sibling a restart.
+    /// Limits the retries of a first start. It is a copy of the supervisor's limit, so that those retries
+    /// do not use up the restarts of the other children.
     first_starts: Option<RateLimit>,
 }
 
@@ -44,10 +47,11 @@ impl<A: Actor> Lifecycle for Restarter<A> {
     async fn build(&mut self) -> Result<(), Exit> {
         let (cell, last) = (Arc::clone(&self.runner.cx.cell), self.last_exit.take());
         let is_restart = last.is_some();
+        // While it waits, a snapshot shows no handler running, and senders may use the room in its mailbox.
         cell.begin(Work::IDLE);
         cell.mailbox().admit();
         let killed = poll_fn(|_| if cell.is_killed() { Poll::Ready(()) } else { Poll::Pending });
-        let waited = unless(killed, self.wait(&cell, last)).await;
+        let waited = run_until(killed, self.wait(&cell, last)).await;
         if let Err(reason) = waited.unwrap_or(Err(StopReason::Killed)) {
             return Err(Exit { reason, has_started: false, is_final: true });
         }
@@ -98,7 +102,7 @@ impl<A: Actor> Restarter<A> {
         let mailbox = cell.mailbox();
         let mut delay = Duration::ZERO;
         if let Some(reason) = &last {
-            // A stopping actor restarts only for the sake of its queue, and not if that just failed.
+            // A stopping actor restarts only to handle its queued messages, and not after a failed start.
             let pointless = mailbox.is_closed()
                 && (mailbox.depth() == 0 || matches!(reason, StopReason::StartFailed(_)));
             if pointless || !self.mode.restarts_after(reason) {
@@ -119,7 +123,7 @@ impl<A: Actor> Restarter<A> {
         let mut released = pin!(async {
             pause(delay).await;
             match &self.link {
-                Some(link) => link.released(|| cell.clear_requests()).await,
+                Some(link) => link.released(|| cell.clear_exit_requests()).await,
                 None => Ok(()),
             }
         });
@@ -131,7 +135,7 @@ impl<A: Actor> Restarter<A> {
         match outcome.await {
             Some(released) if self.link.is_some() => return released,
             None if mailbox.depth() == 0 => return Err(StopReason::Normal),
-            _ => cell.clear_requests(),
+            _ => cell.clear_exit_requests(),
         }
         Ok(())
     }
@@ -186,6 +190,7 @@ impl<A: Actor> Supervised<A> {
         });
     }
 
+    /// Makes the handle, and a runner for the actor or for each worker of a pool. Nothing runs yet.
     #[track_caller]
     pub(super) fn assemble(&self) -> (ActorRef<A>, Vec<Runner<A>>) {
         match self.workers {

@@ -12,7 +12,7 @@ use super::{
     child::{ChildEntry, ChildKind, RestartUnit},
     link::ChildLink,
     report::StopReport,
-    task::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, unless},
+    task::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, run_until},
 };
 use crate::{
     Actor, ActorRef, Options, StartError, Stopping, Strategy, Supervised,
@@ -269,7 +269,7 @@ impl Supervisor {
         }
         let shared = Arc::clone(self.shared());
         Stopping(Box::pin(async move {
-            unless(closes_a_cycle(&shared), report_of(&shared)).await.unwrap_or_default()
+            run_until(closes_a_cycle(&shared), report_of(&shared)).await.unwrap_or_default()
         }))
     }
 

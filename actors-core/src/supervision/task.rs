@@ -154,7 +154,7 @@ impl SupervisorShared {
     async fn stop_in_reverse(&self, entries: &[Arc<ChildEntry>], report: &mut StopReport) {
         for entry in entries.iter().rev() {
             let stop = entry.stop(self.stop_deadline(), report);
-            if unless(self.requested(DesiredState::Kill), stop).await.is_none() {
+            if run_until(self.requested(DesiredState::Kill), stop).await.is_none() {
                 entry.kill(report).await;
             }
         }
@@ -172,7 +172,7 @@ impl SupervisorTask {
     pub(super) async fn run(mut self) {
         let shared = Arc::clone(&self.shared);
         let failure =
-            unless(shared.requested(DesiredState::Stop), self.supervise()).await.flatten();
+            run_until(shared.requested(DesiredState::Stop), self.supervise()).await.flatten();
         shared.request(DesiredState::Stop);
         let later = self.stop_children().await;
         self.report.failure = failure.clone().or(later);
@@ -210,7 +210,7 @@ impl SupervisorTask {
                 restart_exited(exit);
             }
         };
-        unless(restart, shared.stop_in_reverse(&entries, report)).await;
+        run_until(restart, shared.stop_in_reverse(&entries, report)).await;
         failure
     }
 
@@ -228,7 +228,7 @@ impl SupervisorTask {
                 link.report_started();
                 self.restart_within_limits().await
             };
-            let failure = unless(link.held(), run).await;
+            let failure = run_until(link.held(), run).await;
             self.stop_for_restart(&self.shared.entries()).await;
             link.report_exit(&failure.map_or(StopReason::Restarting, StopReason::Failed));
             link.released(|| ()).await.ok()?;
@@ -303,7 +303,7 @@ impl SupervisorTask {
                     up += 1;
                 }
             };
-            let Some(next) = unless(starts, self.next_group_restart()).await else { break };
+            let Some(next) = run_until(starts, self.next_group_restart()).await else { break };
             let (entry, its_delay) = next?;
             delay = delay.saturating_sub(clock::now() - since).max(its_delay);
             group = self.shared.group(&entry, &group[up..]);
@@ -341,7 +341,7 @@ fn units(entries: &[Arc<ChildEntry>]) -> impl Iterator<Item = &RestartUnit> {
 }
 
 /// The value of `work`, unless `interruption` comes first.
-pub(super) async fn unless<T>(
+pub(super) async fn run_until<T>(
     interruption: impl Future<Output = ()>,
     work: impl Future<Output = T>,
 ) -> Option<T> {

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{INTEREST, METRICS};
-use crate::{config::ActorType, error::contain, sys::sync::Mutex};
+use crate::{config::ActorType, error::catch_panic, sys::sync::Mutex};
 
 /// Something that happened once.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,7 +103,7 @@ fn tell_observers(tell: impl Fn(&dyn Observer)) {
         std::iter::successors(OBSERVERS.get(), |node| node.1.get()).map(|node| &**node)
     {
         // An exporter that panics must not take an actor with it.
-        let _ = contain("observer", || tell(&**observer));
+        let _ = catch_panic("observer", || tell(&**observer));
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
     metrics::{Measure, count_turn, measure},
     wants,
 };
-use crate::{config::ActorType, error::contain, sys::clock};
+use crate::{config::ActorType, error::catch_panic, sys::clock};
 
 /// Dropping it ends both.
 #[derive(Debug)]
@@ -49,8 +49,9 @@ impl TurnSpan {
             began
         });
         // A subscriber that panics must not take the actor with it.
-        let open =
-            || contain("subscriber", || open(actor, name, handler, metadata.as_ref(), is_ask)).ok();
+        let open = || {
+            catch_panic("subscriber", || open(actor, name, handler, metadata.as_ref(), is_ask)).ok()
+        };
         let span = wants(TRACES).then(open).flatten().unwrap_or_else(Span::none);
         let (caller, parent) = metadata
             .filter(|_| is_ask)
@@ -102,7 +103,7 @@ impl TurnSpan {
 
     /// The text of a panic is left out, since it may hold an argument.
     fn record_error(&self) {
-        let _ = contain("subscriber", || self.span.record("otel.status_code", "ERROR"));
+        let _ = catch_panic("subscriber", || self.span.record("otel.status_code", "ERROR"));
     }
 }
 

@@ -128,7 +128,7 @@ impl Rig {
 
     fn read_turn(&self) -> Caller {
         let (reply, caller) = self.reply();
-        self.pipeline.release(reply, StateSeen::Latest);
+        self.pipeline.hold_or_release(reply, StateSeen::Latest);
         caller
     }
 
@@ -182,7 +182,7 @@ fn a_task_that_leaves_a_change_dirty_during_a_write_is_woken_to_stage_it() {
         let first = rig.write_turn();
         rig.stage();
         let second = rig.write_turn();
-        // As `GrainTurnHooks::before_pause` does, each time that the task has been woken.
+        // As `GrainTurnHooks::before_yield` does, each time that the task has been woken.
         while !rig.pipeline.is_clean() {
             if !rig.pipeline.status().is_writing {
                 rig.stage();
@@ -219,7 +219,7 @@ fn a_reply_from_another_thread_fails_if_its_incarnation_ends_uncommitted() {
         *rig.counter += 1;
         let ((reply, caller), pipeline) = (rig.reply(), Arc::clone(&rig.pipeline));
         let seen = StateSeen::Epoch(pipeline.epoch());
-        let handler = thread::spawn(move || pipeline.release(reply, seen));
+        let handler = thread::spawn(move || pipeline.hold_or_release(reply, seen));
         rig.discard();
         rig.pipeline.open(None, Waker::noop().clone());
         handler.join().unwrap();

@@ -14,8 +14,9 @@
 //! | writing | at the store | `begin_write` | the batch's task |
 //! | committed | durable, so its replies are released | `end_write` | the batch's task |
 //!
-//! [`CommitPipeline::release`] adds a reply to the newest stage that it may have seen. If no change is
-//! on its way, it releases the reply at once. One write is under way at a time. A newer staged state
+//! When a turn ends, `runtime/activation.rs` gives its reply to [`CommitPipeline::hold_or_release`], with a
+//! `StateSeen` that says which changes the turn saw. That adds the reply to the newest such stage, or
+//! releases it at once if no change is on its way. One write is under way at a time. A newer staged state
 //! replaces one that no batch has taken yet, and takes over its replies.
 //!
 //! A failed write fails the replies of every stage, and all later ones, until `open` starts the next
@@ -70,7 +71,8 @@ const LARGE_STATE: usize = 16 << 10;
 /// A state's version and bytes.
 type Encoded = (u32, Arc<[u8]>);
 
-/// Gives `write_version` and an encoded state's bytes in it, or says why it cannot hold the state.
+/// Converts an encoded state to the older schema version `write_version`. It fails if that version cannot
+/// hold the state.
 pub type Downgrade = fn(&[u8]) -> Result<(u32, Arc<[u8]>), BoxError>;
 
 /// Checks that an encoded state would load again.
@@ -91,7 +93,7 @@ pub(crate) struct CommitPipeline {
     flags: AtomicU8,
     pub(crate) dirty_turns: DirtyTurns,
     last_size: AtomicUsize,
-    /// One more than the handler of the exclusive async turn that is running, or zero.
+    /// The handler's index plus one while an exclusive async turn runs, and otherwise zero.
     running: AtomicUsize,
     /// Changes when an incarnation begins or ends, which cuts off whatever outlives one.
     epoch: AtomicU64,
@@ -100,11 +102,12 @@ pub(crate) struct CommitPipeline {
 
 #[derive(Default)]
 struct Stages {
-    /// That of the stored record, which the next write must find there.
+    /// The stored record's revision. The next write succeeds only if the record still has it.
     revision: Option<i64>,
     /// The replies that saw dirty changes.
     dirty: Vec<ReplyTo>,
-    /// The handler that gave all of those, unless an actor's turn waits for one.
+    /// The index of the handler that gave all those replies. `None` if several did, or if an actor waits
+    /// for one of them.
     dirty_handler: Option<usize>,
     /// The state to write next, which is `None` to delete the record.
     staged: Option<(Option<Encoded>, Held)>,
@@ -224,7 +227,8 @@ impl CommitPipeline {
         self.running.store(handler.map_or(0, |handler| handler + 1), Relaxed);
     }
 
-    /// Whether staging costs much, and only callers of `handler` that are not actors wait for it.
+    /// Whether staging can be put off past one more turn of `handler`. That pays only for a large state. It
+    /// is safe only if every held reply came from that handler, and no actor waits for one.
     pub(crate) fn is_worth_deferring(&self, handler: usize) -> bool {
         let Stages { dirty, dirty_handler, .. } = &*self.stages.lock();
         self.is_large() && (dirty.is_empty() || *dirty_handler == Some(handler))
@@ -253,7 +257,7 @@ impl CommitPipeline {
     }
 
     /// Releases a reply once what it has `seen` is committed, or fails it if that never will be.
-    pub(crate) fn release(&self, reply: ReplyTo, seen: StateSeen) {
+    pub(crate) fn hold_or_release(&self, reply: ReplyTo, seen: StateSeen) {
         let is_stale = || matches!(seen, StateSeen::Epoch(epoch) if epoch != self.epoch());
         if self.is_clean() && !is_stale() {
             return Permit::release(self.permit.as_ref(), reply);

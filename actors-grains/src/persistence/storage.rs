@@ -6,7 +6,8 @@
 //! last was at the store (`batches.rs`). So a quiet silo writes at once, and a busy one shares one
 //! transaction among many grains.
 //!
-//! A load *claims* its record. In a shared store that replaces the record's revision, which fences any
+//! A load *claims* its record. In a store that several silos share, that replaces the record's revision,
+//! which fences any
 //! earlier activation: its writes still expect the old revision, and are refused.
 //!
 //! The commit queue holds pipelines, not states. A batch takes each one's latest staged state only when
@@ -62,7 +63,7 @@ pub(crate) struct Storage {
     commits: UnboundedSender<Commit>,
     backlog: Arc<Backlog>,
     pub(crate) admission: Admission,
-    /// A commit has failed, and no probe has written since.
+    /// A commit has failed, and the readiness check has not written successfully since.
     pub(crate) has_failed_write: AtomicBool,
 }
 

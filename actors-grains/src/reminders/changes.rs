@@ -20,7 +20,7 @@ use tokio::sync::oneshot;
 use super::{ReminderId, Reminders, now};
 use crate::{
     Store, StoreError,
-    error::{silo_stopped, store_cut_off, unsupported},
+    error::{silo_stopped, stopped_while_committing, unsupported},
     store::{ReminderChange, ReminderRecord},
     sys,
 };
@@ -55,7 +55,7 @@ impl Reminders {
         let request = ChangeRequest { change, is_delay_from_hook, deferred: None, made };
         self.changes.send(request).map_err(|_| silo_stopped())?;
         let unknown = |error| CallError::maybe_run(ErrorKind::Storage).because(error);
-        outcome.await.map_err(|_| store_cut_off())?.map_err(unknown)
+        outcome.await.map_err(|_| stopped_while_committing())?.map_err(unknown)
     }
 
     pub(super) async fn change_batch(self: Arc<Self>, mut batch: Vec<ChangeRequest>) {

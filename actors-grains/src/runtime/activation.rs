@@ -179,7 +179,10 @@ impl<G: Grain> ActivationShared<G> {
 
     /// The pipeline and the grain's `#[state]` field, linked even if a turn has replaced the field.
     #[inline]
-    fn attach<'a>(&self, grain: &'a mut G) -> Option<(&Arc<CommitPipeline>, &'a Stored<G::State>)> {
+    fn pipeline_and_state<'a>(
+        &self,
+        grain: &'a mut G,
+    ) -> Option<(&Arc<CommitPipeline>, &'a Stored<G::State>)> {
         let (pipeline, stored) = (self.pipeline.as_ref()?, G::__stored(grain)?);
         Stored::attach(stored, pipeline);
         Some((pipeline, stored))
@@ -241,7 +244,7 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
     fn release(&self, reply: ReplyTo, seen: StateSeen) {
         let is_held = G::__GRAIN.durability == Durability::Reply || seen == StateSeen::Reminder;
         match &self.pipeline {
-            Some(pipeline) if is_held => pipeline.release(reply, seen),
+            Some(pipeline) if is_held => pipeline.hold_or_release(reply, seen),
             _ => Permit::release(self.permit.as_ref(), reply),
         }
     }

@@ -15,7 +15,7 @@ use futures::future::BoxFuture;
 use super::{GrainType, PassivationLimits, SiloShared, route, serve::Serve};
 use crate::{
     Grain,
-    error::{evicted, store_cut_off, unsupported},
+    error::{evicted, stopped_while_committing, unsupported},
     grain::GrainInfo,
     reminders::{TickCall, TickTarget},
     telemetry::{Count, count, log_grain},
@@ -118,10 +118,10 @@ impl<G: Grain> AnyGrainType for GrainType<G> {
     fn kill_all(&self) -> Option<String> {
         let all = self.all();
         for (cell_ref, shared) in &all {
-            let (key, calls) = (&*shared.identity.name, cell_ref.load());
+            let (key, calls) = (&*shared.identity.name, cell_ref.unfinished_messages());
             count(Count::ShutdownKill, G::__NAME, "");
             log_grain!(error, G::__GRAIN.name, key, calls, "killed at shutdown");
-            shared.fail_commits(store_cut_off());
+            shared.fail_commits(stopped_while_committing());
             cell_ref.abort();
         }
         all.first().map(|(_, shared)| format!("{} {:?}", G::__NAME, shared.identity.name))

@@ -190,7 +190,7 @@ impl<G: Grain> GrainType<G> {
         if self.workers == 1 {
             return workers.first().cloned();
         }
-        let loads = workers.iter().map(|worker| (worker.route.load(), worker));
+        let loads = workers.iter().map(|worker| (worker.route.unfinished_messages(), worker));
         let (load, least_busy) = loads.min_by_key(|(load, _)| *load)?;
         (load == 0 || workers.len() >= self.workers).then(|| Arc::clone(least_busy))
     }

@@ -86,8 +86,9 @@ impl<G: Grain> Serve for GrainType<G> {
             // A key of any length would otherwise be sent on to the directory.
             return decode_key::<G>(key).map_or_else(Served::from, |_| Served::NeedsLease);
         }
-        let activation =
-            || found.clone().map_or_else(|| self.activate(key, lease, request.is_own), Ok);
+        let activation = || {
+            found.clone().map_or_else(|| self.activate(key, lease, request.is_from_this_silo), Ok)
+        };
         let accepted = match request.op {
             Op::Ask | Op::Tell => self.deliver(key, request, found.as_deref(), activation),
             Op::Start => activation().map(|activation| activation.started()).map(|started| {
@@ -114,19 +115,20 @@ impl<G: Grain> Serve for GrainType<G> {
 impl<G: Grain> GrainType<G> {
     /// Whether a silo that is leaving its cluster sends this request elsewhere.
     fn declines(&self, request: &RemoteRequest<'_>, is_active: bool) -> bool {
-        let (shutdown, &RemoteRequest { is_own, from_a_turn, .. }) = (&self.silo.shutdown, request);
+        let (shutdown, &RemoteRequest { is_from_this_silo, from_a_turn, .. }) =
+            (&self.silo.shutdown, request);
         if shutdown.has_reached(Phase::Draining) {
             // It still takes its own calls, unless their grain can go elsewhere. For a while it also
             // takes those that an overlapping turn here may be waiting for.
             let overlaps = G::HANDLERS.iter().any(|handler| handler.may_overlap());
             let may_be_awaited =
                 overlaps && is_active && from_a_turn && !shutdown.has_reached(Phase::Forcing);
-            let stays_here = is_own && (is_active || !self.hands_off());
+            let stays_here = is_from_this_silo && (is_active || !self.hands_off());
             return shutdown.has_reached(Phase::Stopped) || !(stays_here || may_be_awaited);
         }
         // A turn or a stop hook here may be waiting for a grain that no other silo can take.
         let may_be_awaited =
-            is_own && from_a_turn && !shutdown.step_down_has_reached(Phase::Forcing);
+            is_from_this_silo && from_a_turn && !shutdown.step_down_has_reached(Phase::Forcing);
         !is_active && self.steps_down() && !may_be_awaited
     }
 

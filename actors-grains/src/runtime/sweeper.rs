@@ -18,9 +18,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{GrainType, activation::Activation};
 use crate::Grain;
 
-/// A grain is passivated at most two intervals between samples late.
+/// Samples per `idle_timeout`. A passivation is late by at most two of the intervals between them.
 const SAMPLES_PER_TIMEOUT: u32 = 16;
-/// Past `max_active`, this part of it goes too, so that one scan serves many activations.
+/// Past `max_active`, a scan frees an extra 1/16 of that limit, so that the next is not needed at once.
 const HEADROOM_DIVISOR: usize = 16;
 /// The thread is given back after looking at this many.
 const SCAN_BATCH: usize = 4096;
@@ -70,7 +70,7 @@ impl<G: Grain> GrainType<G> {
         self.scan(|activation| {
             if !activation.shared.has_request() {
                 staying += 1;
-                if activation.route.load() == 0 {
+                if activation.route.unfinished_messages() == 0 {
                     idle.push(activation.shared.last_call());
                 }
             }
@@ -80,8 +80,10 @@ impl<G: Grain> GrainType<G> {
         if staying > max_active && !idle.is_empty() {
             let going = (staying - max_active + max_active / HEADROOM_DIVISOR).min(idle.len());
             let newest = *idle.select_nth_unstable(going - 1).1;
-            self.suggest_all(|found, last_call| last_call <= newest && found.route.load() == 0)
-                .await;
+            self.suggest_all(|found, last_call| {
+                last_call <= newest && found.route.unfinished_messages() == 0
+            })
+            .await;
         }
     }
 

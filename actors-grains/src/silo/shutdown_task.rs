@@ -44,7 +44,7 @@ impl ShutdownTask {
         self.services.spawn(break_loops(Arc::clone(&self.catalog), limit));
         let drained = timeout(limit, self.drain(limit / 2)).await;
         let unfinished = self.silo.shutdown.activations();
-        let losses = self.silo.shutdown.losses.lock().take();
+        let losses = self.silo.shutdown.failed_commits.lock().take();
         self.silo.shutdown.reach(Phase::Stopped);
         let killed = Vec::from_iter(self.catalog.iter().filter_map(|hosted| hosted.kill_all()));
         if let Some(cluster) = self.silo.cluster.get() {
@@ -131,7 +131,7 @@ struct Work {
 
 impl Work {
     fn of(cell_ref: CellRef) -> Self {
-        Self { done_at: Self::ended(&cell_ref) + cell_ref.load() as u64, cell_ref }
+        Self { done_at: Self::ended(&cell_ref) + cell_ref.unfinished_messages() as u64, cell_ref }
     }
 
     fn ended(cell_ref: &CellRef) -> u64 {
@@ -140,7 +140,7 @@ impl Work {
     }
 
     fn is_done(&self) -> bool {
-        self.cell_ref.load() == 0 || Self::ended(&self.cell_ref) >= self.done_at
+        self.cell_ref.unfinished_messages() == 0 || Self::ended(&self.cell_ref) >= self.done_at
     }
 }
 

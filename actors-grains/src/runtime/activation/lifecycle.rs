@@ -40,7 +40,7 @@ use tokio::{task::coop, time::timeout};
 use super::{ActivationShared, PassivationRequest, turn_hooks::GrainTurnHooks};
 use crate::{
     Grain, Stored,
-    error::{evicted, silo_stopped, store_cut_off},
+    error::{evicted, silo_stopped, stopped_while_committing},
     grain::restore,
     permit::Lease,
     persistence::BacklogEntry,
@@ -51,8 +51,8 @@ use crate::{
 
 /// How long a call waits after a failed start, before the next try.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
-/// The most queued calls that one failed start refuses. The rest wait for the next try, which callers
-/// that come back at once must not put off for ever.
+/// The most queued calls that one failed start refuses. The rest wait for the next start. Without a limit,
+/// callers that retry at once could delay that for ever.
 const MOST_REFUSED: usize = 65_536;
 
 pub(crate) fn launch<G: Grain>(
@@ -210,7 +210,8 @@ impl<G: Grain> ActivationTask<G> {
 
     /// Ends an incarnation that has started.
     async fn end_incarnation(&mut self, reason: StopReason) -> Ending {
-        // If its feeds used up the incarnation, the next gives the mailbox one chance to go first.
+        // If only feeds had turns in this incarnation, the next takes a message first. If that does not
+        // help either, the queued calls are refused.
         let Progress { end, queued, handled } = self.at_start;
         let took_no_message = queued > 0 && self.cell_ref.queued_before(end) == queued;
         self.mailbox_first =
@@ -229,7 +230,7 @@ impl<G: Grain> ActivationTask<G> {
         let (lost, shutdown) = (self.shared.commit_failure(), self.shared.shutdown());
         if let Some(error) = lost.as_ref().filter(|_| shutdown.has_reached(Phase::Draining)) {
             let first = || (self.shared.identity.error("save", error.clone()).to_string(), 0);
-            shutdown.losses.lock().get_or_insert_with(first).1 += 1;
+            shutdown.failed_commits.lock().get_or_insert_with(first).1 += 1;
         }
         let start_failed = || CallError::not_run(ErrorKind::StartFailed);
         Ending::Refusing(match (lost, reason.failure()) {
@@ -269,7 +270,7 @@ impl<G: Grain> ActivationTask<G> {
 
     fn stage(&mut self) {
         let Some(grain) = self.runner.state() else { return };
-        if let Some((pipeline, stored)) = self.shared.attach(grain) {
+        if let Some((pipeline, stored)) = self.shared.pipeline_and_state(grain) {
             Stored::stage(stored, pipeline);
         }
     }
@@ -278,7 +279,8 @@ impl<G: Grain> ActivationTask<G> {
     async fn discard(&mut self, failure: Option<&Failure>) {
         if let Some(pipeline) = &self.shared.pipeline {
             pipeline.close();
-            // A turn that fails is reported as that, but nothing else tells of one that is killed.
+            // A turn that was killed is counted among the undone ones here. One that failed has been logged
+            // already.
             if failure.is_none() {
                 pipeline.dirty_turns.end_turn();
             }
@@ -308,10 +310,10 @@ impl<G: Grain> ActivationTask<G> {
         let hands_off = self.shared.grain_type.hands_off();
         loop {
             let mut is_wanted = false;
-            let has_left = self.shared.grain_type.remove_if(&self.shared, |is_held| {
+            let has_left = self.shared.grain_type.remove_if(&self.shared, |has_sender| {
                 is_wanted = (!hands_off && self.cell_ref.has_messages())
                     || !self.shared.requests.lock().awaiting_start.is_empty();
-                !is_wanted && !is_held
+                !is_wanted && !has_sender
             });
             if has_left && hands_off {
                 self.hand_off();
@@ -329,7 +331,8 @@ impl<G: Grain> ActivationTask<G> {
         let Some(router) = self.shared.grain_type.router() else { return };
         while self.cell_ref.has_messages() {
             let Some(envelope) = self.runner.take_message() else { continue };
-            // A turn here that waits for it keeps the silo from stepping down.
+            // A silo that steps down activates grains only for calls from its own turns. Mark an ask that
+            // may be one, or the turn that waits for it would block the step down.
             let (header, shared) = (&envelope.header, &self.shared);
             let is_callback = header.is_from_a_turn() || shared.has_remote_callbacks.load(SeqCst);
             let from_a_turn = shared.grain_type.steps_down() && header.is_ask() && is_callback;
@@ -354,7 +357,7 @@ impl<G: Grain> Drop for ActivationTask<G> {
     fn drop(&mut self) {
         if !self.has_left_table {
             self.shared.grain_type.remove_if(&self.shared, |_| true);
-            self.shared.fail_commits(store_cut_off());
+            self.shared.fail_commits(stopped_while_committing());
         }
         self.shared.requests.lock().awaiting_start.clear();
         self.runner.end(StopReason::Normal);

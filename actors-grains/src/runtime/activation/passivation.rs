@@ -2,7 +2,8 @@
 //!
 //! # Protocol
 //!
-//! Anyone may ask. Only the activation's own task decides, between two turns.
+//! Anyone may ask. Only the activation's own task decides, when `turn_hooks.rs` calls
+//! [`Passivation::may_begin`] between two turns.
 //!
 //! | Asked by | Recorded in | It begins |
 //! |---|---|---|
@@ -12,8 +13,8 @@
 //! | a shutdown or a step down | the silo's phase | once the mailbox is empty, or at the handoff |
 //!
 //! Whoever asks from outside the task records the request first and wakes the task afterwards, so no
-//! request is missed. A stop is for the messages before it, and so stands however many incarnations they
-//! take. The other requests in [`Requests`] end with their incarnation.
+//! request is missed. A stop stays in force until the messages before it have been handled, even if the
+//! grain reloads meanwhile. The other [`Requests`] end with their incarnation.
 //!
 //! Before it begins, the task waits for its reentrant turns and open replies, for at most the stop
 //! timeout. Other turns go on meanwhile, as those may be what sends the replies. While reentrant turns
@@ -49,7 +50,7 @@ pub(super) struct Requests {
     pub(super) passivate_now: bool,
     /// The last call, as of when the sweeper found the grain idle.
     pub(super) idle_since: Option<u64>,
-    /// For each stop, the end of the mailbox when it was asked for.
+    /// For each stop, the position after the last message that was queued when it was asked for.
     stops: VecDeque<Position>,
     stops_done: u64,
     pub(super) has_started: bool,
@@ -85,7 +86,7 @@ impl Requests {
         stop <= self.stops_done
     }
 
-    /// Drops the requests that the incarnation which has just ended has met.
+    /// Call when an incarnation has ended. It forgets the requests that are now satisfied.
     pub(super) fn next_incarnation(&mut self, cell_ref: &CellRef) {
         (self.passivate_now, self.idle_since) = (false, None);
         while self.stops.front().is_some_and(|stop| cell_ref.queued_before(*stop) <= 0) {
@@ -114,12 +115,14 @@ fn has_expired(timer: &mut Option<Timer>, after: Duration, task: &mut Context<'_
 /// One incarnation's wait for its passivation to begin.
 #[derive(Default)]
 pub(super) struct Passivation {
+    /// Which overlapping turns may start meanwhile: all, all but timers', all but feeds', or only callbacks.
     pub(super) overlap_limit: OverlapLimit,
     /// Ends an idle grain's wait for its turns. It then stays.
     idle_deadline: Option<Timer>,
     /// Ends a stop's wait for turns and replies.
     stop_deadline: Option<Timer>,
-    /// Ends the holding back of messages, which a turn may be waiting for in a way that we cannot see.
+    /// Limits how long overlapping calls are left in the mailbox. A running turn may depend on one of them
+    /// without our knowing.
     hold_deadline: Option<Timer>,
     /// Messages after this are forwarded to another silo.
     hand_off: Option<Position>,

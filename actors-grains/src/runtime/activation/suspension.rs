@@ -20,7 +20,7 @@ impl Suspensions {
     }
 
     /// Notes the start of a turn, and says whether it is expected to suspend.
-    pub(super) fn expect(&self, handler: usize) -> bool {
+    pub(super) fn is_likely(&self, handler: usize) -> bool {
         let count = |turns| (turns < TRIAL).then(|| turns + 1);
         self.0[handler].fetch_update(Relaxed, Relaxed, count) != Err(TRIAL)
     }

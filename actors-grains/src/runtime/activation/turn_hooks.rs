@@ -3,7 +3,7 @@
 //! To *stage* the state is to encode it and queue it for a commit (`persistence/pipeline.rs`). Encoding
 //! costs more than most turns, so one staging covers as many turns as it can.
 //!
-//! With the default durability, replies are held until their commit, and the state is staged:
+//! With the default durability, `reply`, replies are held until their commit, and the state is staged:
 //!
 //! - before the task gives its thread back, unless a write is under way. That write's end wakes the
 //!   task, which then comes here again, so no change is left dirty.
@@ -49,7 +49,8 @@ pub(super) struct GrainTurnHooks<G: Grain> {
 /// What a crash would lose, under checkpoints.
 #[derive(Default)]
 struct Checkpoint {
-    /// The turns that were handled before the first dirty change, and when that is due to be staged.
+    /// While the state is dirty: the count of handled turns from before it changed, and the timer for its
+    /// checkpoint.
     window: Option<(u64, Timer)>,
     /// The turns whose changes are staged but not committed.
     unconfirmed: u64,
@@ -82,7 +83,9 @@ impl<G: Grain> GrainTurnHooks<G> {
     /// Ready with false if a commit has failed. Pending while the next turn must wait for the store.
     #[inline]
     fn poll_pipeline(&mut self, state: &mut G, task: &mut Context<'_>) -> Poll<bool> {
-        let Some((pipeline, stored)) = self.shared.attach(state) else { return Poll::Ready(true) };
+        let Some((pipeline, stored)) = self.shared.pipeline_and_state(state) else {
+            return Poll::Ready(true);
+        };
         if pipeline.is_clean() {
             self.checkpoint = Checkpoint::default();
             return Poll::Ready(true);
@@ -176,11 +179,13 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         Poll::Ready(is_healthy)
     }
 
+    /// Which overlapping turns may still start, while a passivation waits for the others.
     fn overlap_limit(&self) -> OverlapLimit {
         self.passivation.as_ref().map_or(OverlapLimit::Open, |waiting| waiting.overlap_limit)
     }
 
-    fn can_wait(&self) -> bool {
+    /// Whether more interleaved turns may start before `poll_turn` runs again.
+    fn may_skip_poll(&self) -> bool {
         let Self { shared, cell_ref, passivation, checkpoint, .. } = self;
         let status = shared.busy_pipeline().map(|pipeline| pipeline.status());
         let needs_poll = || {
@@ -192,15 +197,17 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
             && checkpoint.window.as_ref().is_none_or(|(_, timer)| !timer.is_elapsed())
     }
 
-    /// No reply may wait for this turn, which could be waiting for that reply's caller.
+    /// Stages the state before a turn that keeps it across awaits. Otherwise held replies would wait for
+    /// that turn, and it might be waiting for one of their callers.
     fn before_long_turn(&mut self, state: &mut G, handler: Option<usize>) {
         if handler.is_some_and(|handler| !G::HANDLERS[handler].may_await) {
             return;
         }
         self.note_running(handler);
-        let quick = handler.filter(|handler| !self.shared.grain_type.suspensions.expect(*handler));
+        let unlikely_to_suspend =
+            handler.filter(|handler| !self.shared.grain_type.suspensions.is_likely(*handler));
         self.stage_for_replies(state, |pipeline| {
-            quick.is_some_and(|handler| pipeline.is_worth_deferring(handler))
+            unlikely_to_suspend.is_some_and(|handler| pipeline.is_worth_deferring(handler))
         });
     }
 
@@ -212,15 +219,16 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
 
     /// Earlier turns' changes are kept, unless the turn that failed has changed the state too.
     fn after_failure(&mut self, state: &mut G) {
-        if let Some((pipeline, stored)) = self.shared.attach(state)
+        if let Some((pipeline, stored)) = self.shared.pipeline_and_state(state)
             && !pipeline.dirty_turns.may_be_half_changed()
         {
             Stored::stage(stored, pipeline);
         }
     }
 
-    /// The end of a write wakes the task, so the state need not be encoded more than once for each.
-    fn before_pause(&mut self, state: &mut G) {
+    /// Stages the state before the task returns `Pending`, unless a write is under way. The end of that
+    /// write wakes the task, so the state is encoded only once for each write.
+    fn before_yield(&mut self, state: &mut G) {
         self.stage_for_replies(state, |pipeline| pipeline.status().is_writing);
     }
 }
