@@ -200,7 +200,7 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
             // The call may have been moved to another turn since its last poll.
             self.register_wait();
         } else {
-            // A call that was refused while it waited for room has yet to leave the wait list.
+            // The deadlock detector may have failed a call that waits for room. Take it off the wait list.
             self.delivery.withdraw();
         }
         outcome

@@ -13,9 +13,9 @@
 //! | opening | buffers the call | up once the task has dialled and read a frame, or else down |
 //! | up | buffers the call | down, if the socket fails, the peer says `Bye` or it stops replying to pings |
 //! | down | gives the call back | up, once the task has redialled and read a frame |
-//! | closed | gives the call back | the task ends within `LAST_READ`: either side has left the view |
+//! | closed | gives the call back | none: the task ends within `LAST_READ` |
 //!
-//! The node closes a connection. Only the task makes the other changes.
+//! The node closes a connection when either side leaves the view. Only the task makes the other changes.
 //!
 //! # Why no call is lost or run twice
 //!
@@ -197,7 +197,7 @@ impl PeerConnection {
             node.peers_changed.notify_waiters();
             if uses_other_database {
                 log_limited!(error, reason, "refused to call a silo");
-                // Each check costs the other cluster a write.
+                // The peer is of another cluster, and each check costs that a write. So try again slowly.
                 clock::sleep(node.timings.eviction).await;
             } else if ended.is_err() && (!was_down || backoff == MAX_BACKOFF / 2) {
                 log_limited!(info, address, reason, "no connection to a silo");
@@ -220,7 +220,7 @@ impl PeerConnection {
         let connection = transport::dial(address, &node.security, &node.name, hello).await;
         let mut connection = connection.map_err(PeerError::Inconclusive)?;
         // A silo checks the members that it could not when it joined. A client always checks, since it
-        // never joins, and its membership backend may since have been replaced by a copy.
+        // never joins, and its database may be a copy of another cluster's that lists that cluster's silos.
         let must_check = node.is_client || !node.unchecked.lock().is_empty();
         if must_check && !*is_checked {
             DatabaseCheck { node, peer, address, dial_back: None }.run(&mut connection).await?;
@@ -253,7 +253,8 @@ impl PeerConnection {
         let ping = ToHost::Ping { epoch: node.view().epoch };
         let write = async {
             transport::write_frame(&mut writer, &ping).await?;
-            // A silo that quits just after the handshake says no `Bye`, so calls wait for a frame.
+            // A silo that quits just after the handshake says no `Bye`, and calls written to it would fail
+            // as "may have run". Its first frame shows that it will say `Bye`, so wait for that.
             let _reader_ended = first_frame_read.await;
             self.mark_up();
             node.peers_changed.notify_waiters();

@@ -137,7 +137,7 @@ impl GrainQueue {
         token: TaskTrackerToken,
     ) -> Result<(), CallError> {
         self.update(|state, failed| {
-            if call.needs_room() && state.len() >= WINDOW {
+            if call.is_refused_when_full() && state.len() >= WINDOW {
                 let cause = format!("{WINDOW} calls to this grain are on their way");
                 return Err(call.refuse(CallError::not_run(ErrorKind::Full).because(cause)));
             }
@@ -370,8 +370,8 @@ impl State {
         let is_next = if self.pause_reason.is_none() {
             is_first_from_a_turn || self.waiting.is_empty()
         } else {
-            // A paused queue waits for its calls in flight. On a leaving silo, those may be waiting for
-            // this call, so it must not wait too.
+            // A target that sends a call back without naming another silo is leaving. The paused queue
+            // waits for its other calls there, but those may be waiting for this one, so it goes now.
             is_first_from_a_turn
                 && self.in_flight > 0
                 && self.next_target == Some(NextTarget::AskPlacement)

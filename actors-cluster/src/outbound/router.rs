@@ -51,7 +51,7 @@ struct Shard {
 impl RemoteRouter for GrainTypeRouter {
     fn send(self: Arc<Self>, key: &[u8], call: RemoteCall) -> Result<(), CallError> {
         let token = self.outbound.calls.token();
-        if call.needs_room() && self.outbound.calls.len() > MAX_UNAWAITED {
+        if call.is_refused_when_full() && self.outbound.calls.len() > MAX_UNAWAITED {
             let cause = format!("{MAX_UNAWAITED} calls from this silo are on their way");
             return Err(call.refuse(CallError::not_run(ErrorKind::Full).because(cause)));
         }

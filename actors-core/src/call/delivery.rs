@@ -24,7 +24,7 @@ use crate::{
 pub(crate) struct Delivery<A, S: Sender<A>> {
     pub(super) actor: ActorRef<A>,
     handler: &'static Handler,
-    /// What `S` needs in order to find the function that sends. For most actors it is `()`.
+    /// A pointer to the function that sends, for a generic actor. For any other it is `()`.
     function: S::Function,
     /// `None` once it is sent.
     pub(super) message: Option<S::Message>,

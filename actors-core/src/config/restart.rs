@@ -137,7 +137,8 @@ impl Policy {
         Some(delay)
     }
 
-    /// As [`Self::next_delay`], for an incarnation that has just ended. A sibling's failure does not count.
+    /// As [`Self::next_delay`], for an incarnation that has just ended. `Restarting` means that a sibling
+    /// failed, which does not count against this child's limit.
     pub(crate) fn delay_after(&mut self, reason: &StopReason) -> Option<Duration> {
         if matches!(reason, StopReason::Restarting) {
             return Some(self.shortest);

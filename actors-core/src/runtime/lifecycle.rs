@@ -71,7 +71,7 @@ pub fn launch<L: Lifecycle>(mut lifecycle: L) {
     });
 }
 
-/// Returns just before the actor's end, while its last state may still be there.
+/// Returns without ending the actor, so that `spawn_joinable` can first take the state out of the runner.
 pub(crate) async fn run<L: Lifecycle>(lifecycle: &mut L) -> StopReason {
     poll_fn(|task| {
         lifecycle.runner().set_waker(task.waker());

@@ -26,7 +26,7 @@ pub enum OverlapLimit {
     /// A feed that makes such a call ends.
     EndFeeds,
     /// And such calls stay in the mailbox, unless a turn has asked them.
-    HoldMessages,
+    DeferMessages,
 }
 
 /// What a host does between the turns of one incarnation.

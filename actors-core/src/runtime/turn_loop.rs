@@ -266,7 +266,7 @@ impl<A: Handlers> Runner<A> {
     fn pick(&mut self, task: &task::Context<'_>) -> Pick<A> {
         let full =
             self.scheduler.extras().reentrant_turns() >= self.cx.cell.settings().max_in_flight;
-        let holds = self.scheduler.extras().overlap_limit() == OverlapLimit::HoldMessages;
+        let holds = self.scheduler.extras().overlap_limit() == OverlapLimit::DeferMessages;
         match self.scheduler.pick(&self.cx, task, |mode| !((full || holds) && mode.overlaps())) {
             Pick::Unwanted => self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn),
             Pick::Asleep => {

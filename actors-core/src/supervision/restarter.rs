@@ -135,13 +135,14 @@ impl<A: Actor> Restarter<A> {
         match outcome.await {
             Some(released) if self.link.is_some() => return released,
             None if mailbox.depth() == 0 => return Err(StopReason::Normal),
+            // The delay is over, or the actor is stopping and still has messages to handle.
             _ => cell.clear_exit_requests(),
         }
         Ok(())
     }
 }
 
-/// A restart that was called off is a normal stop.
+/// An actor that was to restart with a sibling, but is stopping or is temporary, has stopped normally.
 fn final_reason(reason: &StopReason) -> StopReason {
     match reason {
         StopReason::Restarting => StopReason::Normal,

@@ -29,7 +29,8 @@
 //!   `end_write` does. Both decide under the lock, so exactly one of them does.
 //! - `open` stores the task's waker before any write. The end of each write wakes it, as does a failure.
 //! - `flags` lets a reply skip the lock. While an incarnation runs, `UNCOMMITTED` changes only under the
-//!   lock. It replaces `DIRTY` in one store, so the flags are never empty while a change is on its way.
+//!   lock. It replaces `DIRTY` in one atomic write, so the flags are never empty while a change is on its
+//! way.
 //!
 //! `models.rs` checks these races. Next, `runtime/activation/turn_hooks.rs` decides when to stage, and
 //! `storage.rs` makes the writes.
@@ -95,7 +96,8 @@ pub(crate) struct CommitPipeline {
     last_size: AtomicUsize,
     /// The handler's index plus one while an exclusive async turn runs, and otherwise zero.
     running: AtomicUsize,
-    /// Changes when an incarnation begins or ends, which cuts off whatever outlives one.
+    /// Changes when an incarnation begins or ends. A `Stored` or a `Reply` from an older epoch has no
+    /// effect.
     epoch: AtomicU64,
     stages: Mutex<Stages>,
 }
@@ -228,7 +230,8 @@ impl CommitPipeline {
     }
 
     /// Whether staging can be put off past one more turn of `handler`. That pays only for a large state. It
-    /// is safe only if every held reply came from that handler, and no actor waits for one.
+    /// is done only if the dirty stage's replies all came from that handler and go to no actor, so that the
+    /// turn is not likely to be waiting for one of their callers.
     pub(crate) fn is_worth_deferring(&self, handler: usize) -> bool {
         let Stages { dirty, dirty_handler, .. } = &*self.stages.lock();
         self.is_large() && (dirty.is_empty() || *dirty_handler == Some(handler))
@@ -265,6 +268,7 @@ impl CommitPipeline {
         let running = self.running.load(Relaxed).checked_sub(1);
         let handler = running.filter(|_| self.is_large() && !reply.is_from_a_turn());
         let mut stages = self.stages.lock();
+        // A reentrant turn that ends while another turn has the state cannot have seen that turn's changes.
         let saw_dirty = seen != StateSeen::BeforeTurn && self.is_dirty();
         if saw_dirty {
             let is_alike = stages.dirty.is_empty() || stages.dirty_handler == handler;

@@ -62,6 +62,7 @@ pub(crate) struct Storage {
     loads: UnboundedSender<Load>,
     commits: UnboundedSender<Commit>,
     backlog: Arc<Backlog>,
+    /// Counts the loads and commits, to shed asks that the store could not serve in time.
     pub(crate) admission: Admission,
     /// A commit has failed, and the readiness check has not written successfully since.
     pub(crate) has_failed_write: AtomicBool,

@@ -153,7 +153,7 @@ impl RemoteCall {
     }
 
     /// Whether it is refused if too many calls are on their way.
-    pub fn needs_room(&self) -> bool {
+    pub fn is_refused_when_full(&self) -> bool {
         !self.is_awaited() && !self.is_forwarded
     }
 

@@ -63,7 +63,7 @@ pub(crate) struct ActivationShared<G: Grain> {
     is_stopping: AtomicBool,
     /// A turn on another silo has asked it something. Such an ask may be a callback that one of its own
     /// turns waits for, and nothing marks it as one in the mailbox.
-    has_remote_callbacks: AtomicBool,
+    may_get_remote_callbacks: AtomicBool,
     requests: Mutex<Requests>,
 }
 
@@ -108,8 +108,8 @@ impl<G: Grain> Activation<G> {
     }
 
     pub(crate) fn note_ask_from_remote_turn(&self) {
-        if !self.shared.has_remote_callbacks.load(SeqCst) {
-            self.shared.has_remote_callbacks.store(true, SeqCst);
+        if !self.shared.may_get_remote_callbacks.load(SeqCst) {
+            self.shared.may_get_remote_callbacks.store(true, SeqCst);
             self.route.cell_ref().wake();
         }
     }
@@ -146,7 +146,7 @@ impl<G: Grain> ActivationShared<G> {
             permit,
             tracker: ChainTracker::default(),
             is_stopping: AtomicBool::new(false),
-            has_remote_callbacks: AtomicBool::new(false),
+            may_get_remote_callbacks: AtomicBool::new(false),
             requests: Mutex::default(),
         })
     }

@@ -210,13 +210,13 @@ impl<G: Grain> ActivationTask<G> {
 
     /// Ends an incarnation that has started.
     async fn end_incarnation(&mut self, reason: StopReason) -> Ending {
-        // If only feeds had turns in this incarnation, the next takes a message first. If that does not
-        // help either, the queued calls are refused.
+        // A grain that fails before it takes any queued message would reload for ever, so its calls are
+        // refused. If a feed's turn came first, the next incarnation gets one try with a message first.
         let Progress { end, queued, handled } = self.at_start;
         let took_no_message = queued > 0 && self.cell_ref.queued_before(end) == queued;
         self.mailbox_first =
             took_no_message && !self.mailbox_first && self.cell_ref.stats().handled() > handled;
-        let took_no_message = took_no_message && !self.mailbox_first;
+        let is_stuck = took_no_message && !self.mailbox_first;
 
         count(Count::Passivation, G::__NAME, "");
         self.shared.requests.lock().has_started = false;
@@ -234,8 +234,8 @@ impl<G: Grain> ActivationTask<G> {
         }
         let start_failed = || CallError::not_run(ErrorKind::StartFailed);
         Ending::Refusing(match (lost, reason.failure()) {
-            (None, None) if !(took_no_message && stopped_itself) => return Ending::Requested,
-            _ if !took_no_message => return Ending::Failed,
+            (None, None) if !(is_stuck && stopped_itself) => return Ending::Requested,
+            _ if !is_stuck => return Ending::Failed,
             (Some(error), _) => CallError::not_run(error.kind()).because(error.to_string()),
             (None, Some(failure)) => start_failed().because(failure.clone()),
             (None, None) => {
@@ -310,10 +310,10 @@ impl<G: Grain> ActivationTask<G> {
         let hands_off = self.shared.grain_type.hands_off();
         loop {
             let mut is_wanted = false;
-            let has_left = self.shared.grain_type.remove_if(&self.shared, |has_sender| {
+            let has_left = self.shared.grain_type.remove_if(&self.shared, |is_being_sent_to| {
                 is_wanted = (!hands_off && self.cell_ref.has_messages())
                     || !self.shared.requests.lock().awaiting_start.is_empty();
-                !is_wanted && !has_sender
+                !is_wanted && !is_being_sent_to
             });
             if has_left && hands_off {
                 self.hand_off();
@@ -331,10 +331,11 @@ impl<G: Grain> ActivationTask<G> {
         let Some(router) = self.shared.grain_type.router() else { return };
         while self.cell_ref.has_messages() {
             let Some(envelope) = self.runner.take_message() else { continue };
-            // A silo that steps down activates grains only for calls from its own turns. Mark an ask that
-            // may be one, or the turn that waits for it would block the step down.
+            // A silo that steps down activates grains only for calls from its own turns. So mark an ask
+            // that may have come from a turn. Otherwise that turn would wait for ever.
             let (header, shared) = (&envelope.header, &self.shared);
-            let is_callback = header.is_from_a_turn() || shared.has_remote_callbacks.load(SeqCst);
+            let is_callback =
+                header.is_from_a_turn() || shared.may_get_remote_callbacks.load(SeqCst);
             let from_a_turn = shared.grain_type.steps_down() && header.is_ask() && is_callback;
             let key = self.shared.identity.id.key();
             if let Err((envelope, error)) = forward(router, key, envelope, from_a_turn) {

@@ -18,7 +18,8 @@
 //!
 //! Before it begins, the task waits for its reentrant turns and open replies, for at most the stop
 //! timeout. Other turns go on meanwhile, as those may be what sends the replies. While reentrant turns
-//! run, it limits new ones for a time, or they could put the end off for ever. An idle grain whose wait
+//! run, it limits new ones for a time, so that they can come to an end before that timeout. An idle grain
+//! whose wait
 //! times out stays.
 //!
 //! Next, `lifecycle.rs` runs the stop hook and the last commit, and leaves the table.
@@ -115,7 +116,7 @@ fn has_expired(timer: &mut Option<Timer>, after: Duration, task: &mut Context<'_
 /// One incarnation's wait for its passivation to begin.
 #[derive(Default)]
 pub(super) struct Passivation {
-    /// Which overlapping turns may start meanwhile: all, all but timers', all but feeds', or only callbacks.
+    /// Which overlapping turns may start meanwhile. [`Self::may_begin`] sets it.
     pub(super) overlap_limit: OverlapLimit,
     /// Ends an idle grain's wait for its turns. It then stays.
     idle_deadline: Option<Timer>,
@@ -123,7 +124,7 @@ pub(super) struct Passivation {
     stop_deadline: Option<Timer>,
     /// Limits how long overlapping calls are left in the mailbox. A running turn may depend on one of them
     /// without our knowing.
-    hold_deadline: Option<Timer>,
+    defer_deadline: Option<Timer>,
     /// Messages after this are forwarded to another silo.
     hand_off: Option<Position>,
 }
@@ -191,11 +192,13 @@ impl Passivation {
             return true;
         }
         if !waits_for_replies {
-            let holds = is_due
-                && !shared.has_remote_callbacks.load(SeqCst)
-                && !has_expired(&mut self.hold_deadline, limit / 3, task);
+            // Only reentrant turns are left. Leave new overlapping calls in the mailbox so that those can end,
+            // but for only a third of the time, and not if a turn may be waiting for one from another silo.
+            let defers_calls = is_due
+                && !shared.may_get_remote_callbacks.load(SeqCst)
+                && !has_expired(&mut self.defer_deadline, limit / 3, task);
             self.overlap_limit =
-                if holds { OverlapLimit::HoldMessages } else { OverlapLimit::EndFeeds };
+                if defers_calls { OverlapLimit::DeferMessages } else { OverlapLimit::EndFeeds };
         }
         has_expired(&mut self.stop_deadline, limit, task)
     }

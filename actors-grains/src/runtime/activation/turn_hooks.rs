@@ -12,7 +12,7 @@
 //! - after `max_in_flight` turns that changed it. With that many replies held, the next turn waits.
 //!
 //! With checkpoints, replies are not held. The state is staged after `checkpoint_turns` turns or
-//! `checkpoint_interval`, and the next turn waits if it would put more turns than that at risk.
+//! `checkpoint_interval`, and the next turn waits if it would put more than `checkpoint_turns` at risk.
 //!
 //! Next, `persistence/storage.rs` writes what is staged.
 
