@@ -30,7 +30,7 @@
 //! - `open` stores the task's waker before any write. The end of each write wakes it, as does a failure.
 //! - `flags` lets a reply skip the lock. While an incarnation runs, `UNCOMMITTED` changes only under the
 //!   lock. It replaces `DIRTY` in one atomic write, so the flags are never empty while a change is on its
-//! way.
+//!   way.
 //!
 //! `models.rs` checks these races. Next, `runtime/activation/turn_hooks.rs` decides when to stage, and
 //! `storage.rs` makes the writes.
