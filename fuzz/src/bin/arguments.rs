@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use actors_core::__private::{macros::{Wire}};
+use actors_core::__private::macros::Wire;
 use actors_grains::{__private::MessagePack, prelude::*};
 
 #[derive(Actor, Grain)]
