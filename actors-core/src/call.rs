@@ -162,20 +162,19 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
         self.receiver = Some(receiver);
         self.register_wait();
         self.delivery.send(reply, SendMode::Ask(waker));
-        if self.wait.waiting.is_unregistered() {
+        if self.wait.deadlock_guard.is_unregistered() {
             // A grain may have had no activation to wait on until the message was sent.
             self.register_wait();
         }
-        self.wait.waiting.sent(|| self.delivery.pending_send.as_ref()?.waiter_id());
+        self.wait.deadlock_guard.sent(|| self.delivery.pending_send.as_ref()?.waiter_id());
     }
 
     /// Tells the deadlock detector that the polling turn, if any, waits for this ask. If that closes a
-    /// cycle,
-    /// an ask that is already queued fails through its channel.
+    /// cycle, an ask that is already queued fails through its channel.
     #[inline]
     fn register_wait(&mut self) {
         let Self { delivery, receiver, wait, channel_of, .. } = self;
-        let error = wait.waiting.register(|| {
+        let error = wait.deadlock_guard.register(|| {
             // A closed mailbox is about to refuse the call, so there is no wait.
             let is_unsent = delivery.message.is_some();
             let target = delivery.actor.route().cell();

@@ -124,7 +124,7 @@ impl CallError {
     }
 
     /// The same error, for a call whose turn had started.
-    pub fn after_start(self) -> Self {
+    pub fn into_maybe_run(self) -> Self {
         Self { may_have_run: true, ..self }
     }
 

@@ -104,7 +104,7 @@ impl Permit {
 
     /// Releases a reply once the permit holds. Outside a cluster there is no permit to wait for.
     #[inline]
-    pub(crate) fn release(permit: Option<&Arc<Self>>, reply: ReplyTo) {
+    pub(crate) fn release_reply(permit: Option<&Arc<Self>>, reply: ReplyTo) {
         let Some(lapsed) = permit.filter(|permit| !permit.holds()) else { return reply.release() };
         lapsed.defer(Box::new(|holds| if holds { reply.release() } else { reply.fail(evicted()) }));
     }

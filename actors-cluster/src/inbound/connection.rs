@@ -22,9 +22,9 @@
 //! | closing | takes no more calls, replies to those it has taken, and then says `Bye` | the caller hangs up |
 //!
 //! `Bye` promises that every call which started has had its reply, so the caller may send the rest
-//! elsewhere. Every
-//! other end promises nothing, so the caller fails the calls that it has written instead of running them
-//! twice. Those ends are a bad frame, a silent caller, an eviction, and calls that outlast the closing.
+//! elsewhere. Every other end promises nothing, so the caller fails the calls that it has written instead
+//! of running them twice. Those ends are a bad frame, a silent caller, an eviction, and calls that outlast
+//! the closing.
 
 use std::{
     pin::pin,
@@ -96,7 +96,7 @@ impl InboundConnection {
         let node = &self.inbound.node;
         let mut running = FuturesUnordered::new();
         let mut quitting = pin!(node.shutdown.quitting.cancelled());
-        // A caller pings at each heartbeat, so one that is silent for this long has gone.
+        // A caller pings at each heartbeat, so one that is silent for as long as an eviction takes has gone.
         let (mut ticks, mut silent_ticks) = (clock::ticker(node.timings.eviction), 0);
         loop {
             let next = async {
@@ -178,6 +178,7 @@ impl InboundConnection {
                 let message = Message::decode(bytes)?;
                 self.session.step(|directory, out| directory.on_message(from, message, out));
             }
+            // Only a hint that one may be due: the reminder itself is in the store.
             ToHost::Reminder => node.silo.poll_reminders(),
             ToHost::Ping { epoch } => {
                 node.observe_epoch(epoch);
@@ -212,7 +213,7 @@ impl InboundConnection {
     /// Resolves once either end is no longer a member.
     async fn membership_ended(&self, callers_epoch: u64) {
         let mut views = self.inbound.node.view.subscribe();
-        let caller_has_gone = views.wait_for(|view| view.has_lost(self.caller, callers_epoch));
+        let caller_has_gone = views.wait_for(|view| view.has_removed(self.caller, callers_epoch));
         self.session.ended.run_until_cancelled(async { caller_has_gone.await.map(drop) }).await;
     }
 }

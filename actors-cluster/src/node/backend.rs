@@ -69,7 +69,7 @@ impl Node {
         self.state.observe_epoch(hello.epoch);
         if self.inbound.id() != Some(hello.to) && hello.to != self.probe_id {
             Err("the silo at this address has another id".to_owned())
-        } else if self.state.view().has_lost(hello.from, hello.epoch) {
+        } else if self.state.view().has_removed(hello.from, hello.epoch) {
             Err("it does not know the caller as a member".to_owned())
         } else {
             self.note_reached(Ok(()));

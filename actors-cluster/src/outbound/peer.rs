@@ -197,7 +197,8 @@ impl PeerConnection {
             node.peers_changed.notify_waiters();
             if uses_other_database {
                 log_limited!(error, reason, "refused to call a silo");
-                // The peer is of another cluster, and each check costs that a write. So try again slowly.
+                // The peer is of another cluster, and each check costs that a write. So wait as long as an
+                // eviction takes before the next try.
                 clock::sleep(node.timings.eviction).await;
             } else if ended.is_err() && (!was_down || backoff == MAX_BACKOFF / 2) {
                 log_limited!(info, address, reason, "no connection to a silo");

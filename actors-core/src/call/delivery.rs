@@ -37,13 +37,14 @@ pub(crate) struct Delivery<A, S: Sender<A>> {
 #[derive(Default)]
 pub(super) struct WaitState {
     deadline: Deadline,
-    pub(super) waiting: WaitGuard,
+    pub(super) deadlock_guard: WaitGuard,
 }
 
 impl<A: Actor> Delivery<A, A::__Sender> {
     #[inline]
     pub(super) fn new(actor: ActorRef<A>, message: A::Message) -> Self {
         let handler = &A::HANDLERS[A::handler_index(&message)];
+        // `keep` stores the pointer, if this type needs one, and `restore` gives it back.
         let function = A::__Sender::keep(send_through_route);
         Self {
             actor,
@@ -57,7 +58,8 @@ impl<A: Actor> Delivery<A, A::__Sender> {
 }
 
 impl<A, S: Sender<A>> Delivery<A, S> {
-    /// Takes a place in the mailbox or in its wait list. Does nothing the second time.
+    /// Takes a place in the mailbox or in its wait list, with a header that captures the caller's tracing
+    /// context. Does nothing the second time.
     #[inline(always)]
     pub(super) fn send(&mut self, reply: ReplyTo, send_mode: SendMode<'_>) {
         let Some(message) = self.message.take() else { return };

@@ -118,7 +118,8 @@ impl<A, S: Sender<A>> Delivery<A, S> {
         wait: &mut WaitState,
         waker: &Waker,
     ) -> Poll<Result<(), CallError>> {
-        let Some(error) = wait.waiting.register(|| self.pending_send.as_ref()?.awaited()) else {
+        let Some(error) = wait.deadlock_guard.register(|| self.pending_send.as_ref()?.awaited())
+        else {
             return Poll::Pending;
         };
         self.refuse(error);

@@ -90,7 +90,7 @@ impl ActorCell {
             CallError::maybe_run(ErrorKind::Dropped)
                 .because("the actor's state ended before it answered")
         } else {
-            self.closed_error().after_start()
+            self.closed_error().into_maybe_run()
         }
     }
 

@@ -12,7 +12,7 @@ use crate::{error::CallError, telemetry::CallChain};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StateSeen {
     /// The state as it was before the exclusive turn that is now suspended.
-    BeforeTurn,
+    BeforeSuspendedTurn,
     /// The state as it is.
     Latest,
     /// The state as it is, in the reply to a reminder.
@@ -102,7 +102,7 @@ impl ActorCell {
     fn release_to_host(&self, reply: ReplyTo) {
         let Some(host) = self.host() else { return reply.release() };
         let seen = if self.has(Flags::WITHOUT_STATE) {
-            StateSeen::BeforeTurn
+            StateSeen::BeforeSuspendedTurn
         } else if self.is_reminder(self.turn_id()) {
             StateSeen::Reminder
         } else {

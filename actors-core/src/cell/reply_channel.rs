@@ -96,7 +96,7 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
         let Some(asker) = state.asker.take() else { return };
         let undone = error.and_then(|error| {
             let started = matches!(state.progress, Progress::Started(_));
-            state.outcome.replace(Err(if started { error.after_start() } else { error }))
+            state.outcome.replace(Err(if started { error.into_maybe_run() } else { error }))
         });
         drop(state);
         asker.wake();

@@ -5,7 +5,7 @@ use futures::FutureExt;
 use super::{
     guarded::{Guarded, Interruption},
     runner::Runner,
-    start_timeout::unless_overdue,
+    start_timeout::limit_start_once_stopping,
 };
 use crate::{
     Context, Directive, Failure, StopReason,
@@ -53,7 +53,7 @@ impl<A: Handlers> Hook<A> for () {
     const MODE: Option<Mode> = A::ON_START;
 
     fn run(&self, state: &mut A, cx: &Context<A>) -> impl Future<Output = Self::Output> + Send {
-        unless_overdue(&cx.cell, A::on_start(state, cx)).map(|hook| hook?)
+        limit_start_once_stopping(&cx.cell, A::on_start(state, cx)).map(|hook| hook?)
     }
 }
 

@@ -20,7 +20,7 @@ use super::{
     guarded::{Guarded, Interruption},
     hooks::log_failure,
     runner::{Runner, spawn_task},
-    start_timeout::unless_overdue,
+    start_timeout::limit_start_once_stopping,
 };
 use crate::{
     Context, Directive, Failure, StartError, StopReason,
@@ -122,7 +122,7 @@ impl<A: Handlers> Lifecycle for Runner<A> {
     /// Fails the queue first, so that no caller waits for a slow stop hook.
     async fn stop(&mut self, exit: Exit) -> Option<StopReason> {
         self.drain_mailbox(&exit.reason);
-        Some(self.shut_down(exit.reason, exit.has_started).await)
+        Some(self.run_stop_steps(exit.reason, exit.has_started).await)
     }
 }
 
@@ -134,7 +134,8 @@ impl<A: Handlers> Runner<A> {
     ) -> Result<(), Exit> {
         let cell = &self.cx.cell;
         cell.begin(Work::FACTORY);
-        let built = Guarded::new(unless_overdue(cell, factory), cell, &mut self.scheduler).await;
+        let built =
+            Guarded::new(limit_start_once_stopping(cell, factory), cell, &mut self.scheduler).await;
         self.set_state(built.map(|in_time| in_time.and_then(identity)))
     }
 
@@ -168,6 +169,7 @@ impl<A: Handlers> Runner<A> {
         Exit { reason, has_started: false, is_final: false }
     }
 
+    /// Tells those who await `started()`, and the pool if this is a worker.
     fn announce_start(&mut self) {
         self.cx.cell.announce_start();
         if let Some(worker) = self.scheduler.worker() {

@@ -70,7 +70,7 @@ impl<A: Handlers> Runner<A> {
 
     /// Ends the incarnation's feeds, overlapping turns and children. Then runs `#[on_stop]` if it had
     /// `started`.
-    pub async fn shut_down(&mut self, mut reason: StopReason, started: bool) -> StopReason {
+    pub async fn run_stop_steps(&mut self, mut reason: StopReason, started: bool) -> StopReason {
         self.scheduler.clear(&self.cx.cell);
         self.stop_children().await;
         if A::ON_STOP.is_some() && started && self.state.is_some() {

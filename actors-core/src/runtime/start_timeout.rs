@@ -8,7 +8,7 @@ const RECHECK: Duration = Duration::from_secs(1);
 
 /// Runs a factory or `#[on_start]`. Once the actor is asked to stop, that has `stop_timeout` to
 /// finish. Queued calls would be lost, so only `stop()` on a handle cuts it off in spite of them.
-pub(super) async fn unless_overdue<T>(
+pub(super) async fn limit_start_once_stopping<T>(
     cell: &ActorCell,
     start: impl Future<Output = T>,
 ) -> Result<T, BoxError> {

@@ -112,7 +112,7 @@ impl ChildEntry {
     }
 
     /// Its supervisor's limit, with nothing counted yet.
-    pub(super) fn unused_limit(&self) -> Option<RateLimit> {
+    pub(super) fn fresh_restart_limit(&self) -> Option<RateLimit> {
         self.shared.upgrade()?.table.lock().limit.as_ref().map(RateLimit::unused)
     }
 

@@ -73,7 +73,7 @@ impl<A: Actor> Lifecycle for Restarter<A> {
             return self.runner.stop(exit).await;
         }
         self.runner.cx.cell.begin_restart();
-        let reason = self.runner.shut_down(exit.reason, exit.has_started).await;
+        let reason = self.runner.run_stop_steps(exit.reason, exit.has_started).await;
         self.last_exit = Some(self.runner.drop_state(reason));
         None
     }
@@ -93,7 +93,7 @@ impl<A: Actor> Restarter<A> {
     /// Counts a failed first start. False if it passes the supervisor's limit.
     fn may_retry_first_start(&mut self) -> bool {
         let limit = self.first_starts.take();
-        self.first_starts = limit.or_else(|| self.link.as_ref()?.entry()?.unused_limit());
+        self.first_starts = limit.or_else(|| self.link.as_ref()?.entry()?.fresh_restart_limit());
         self.first_starts.as_mut().is_none_or(|limit| limit.admit(clock::now()))
     }
 

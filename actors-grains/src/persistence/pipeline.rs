@@ -263,13 +263,13 @@ impl CommitPipeline {
     pub(crate) fn hold_or_release(&self, reply: ReplyTo, seen: StateSeen) {
         let is_stale = || matches!(seen, StateSeen::Epoch(epoch) if epoch != self.epoch());
         if self.is_clean() && !is_stale() {
-            return Permit::release(self.permit.as_ref(), reply);
+            return Permit::release_reply(self.permit.as_ref(), reply);
         }
         let running = self.running.load(Relaxed).checked_sub(1);
         let handler = running.filter(|_| self.is_large() && !reply.is_from_a_turn());
         let mut stages = self.stages.lock();
         // A reentrant turn that ends while another turn has the state cannot have seen that turn's changes.
-        let saw_dirty = seen != StateSeen::BeforeTurn && self.is_dirty();
+        let saw_dirty = seen != StateSeen::BeforeSuspendedTurn && self.is_dirty();
         if saw_dirty {
             let is_alike = stages.dirty.is_empty() || stages.dirty_handler == handler;
             stages.dirty_handler = handler.filter(|_| is_alike);
@@ -282,7 +282,7 @@ impl CommitPipeline {
         drop(stages);
         match failure {
             Some(error) => reply.fail(error),
-            None => Permit::release(self.permit.as_ref(), reply),
+            None => Permit::release_reply(self.permit.as_ref(), reply),
         }
     }
 
@@ -377,7 +377,7 @@ impl CommitPipeline {
                 if holds {
                     this.storage.queue_commit(Arc::clone(&this));
                 } else {
-                    this.fail(evicted().after_start());
+                    this.fail(evicted().into_maybe_run());
                 }
             }));
             return None;
@@ -412,7 +412,7 @@ impl CommitPipeline {
             self.storage.queue_commit(Arc::clone(self));
         }
         for reply in replies {
-            Permit::release(self.permit.as_ref(), reply);
+            Permit::release_reply(self.permit.as_ref(), reply);
         }
         let mut stages = self.stages.lock();
         stages.releasing -= 1;

@@ -7,8 +7,7 @@
 //! transaction among many grains.
 //!
 //! A load *claims* its record. In a store that several silos share, that replaces the record's revision,
-//! which fences any
-//! earlier activation: its writes still expect the old revision, and are refused.
+//! which fences any earlier activation: its writes still expect the old revision, and are refused.
 //!
 //! The commit queue holds pipelines, not states. A batch takes each one's latest staged state only when
 //! it starts, and a pipeline is queued again only after its write has ended. So no batch names a grain

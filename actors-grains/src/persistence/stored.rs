@@ -132,7 +132,7 @@ impl<T: Serialize> Stored<T> {
             reply.put(());
             if Self::belongs_to(self, pipeline) {
                 Self::stage(self, pipeline);
-                pipeline.hold_or_release(reply, StateSeen::BeforeTurn);
+                pipeline.hold_or_release(reply, StateSeen::BeforeSuspendedTurn);
             } else {
                 let cause = "its activation has ended";
                 reply.fail(CallError::not_run(ErrorKind::Aborted).because(cause));

@@ -245,7 +245,7 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
         let is_held = G::__GRAIN.durability == Durability::Reply || seen == StateSeen::Reminder;
         match &self.pipeline {
             Some(pipeline) if is_held => pipeline.hold_or_release(reply, seen),
-            _ => Permit::release(self.permit.as_ref(), reply),
+            _ => Permit::release_reply(self.permit.as_ref(), reply),
         }
     }
 

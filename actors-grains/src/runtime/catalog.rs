@@ -100,7 +100,7 @@ pub(crate) trait AnyGrainType: TickTarget + Serve + Any {
 impl<G: Grain> AnyGrainType for GrainType<G> {
     fn evict(&self) {
         for (cell_ref, shared) in self.all().into_iter().filter(|(_, shared)| shared.is_evicted()) {
-            shared.fail_commits(evicted().after_start());
+            shared.fail_commits(evicted().into_maybe_run());
             cell_ref.abort();
             // Its turn may be stuck on a thread, and must not keep a successor out.
             self.remove_if(&shared, |_| true);

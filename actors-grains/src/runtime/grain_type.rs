@@ -141,7 +141,7 @@ impl<G: Grain> GrainType<G> {
 
     /// Whether this type's new messages are forwarded to other silos. A silo that only steps down lives
     /// on, so its messages can wait for any host, or for its own return.
-    pub(crate) fn hands_off(&self) -> bool {
+    pub(crate) fn is_handing_off(&self) -> bool {
         (self.silo.shutdown.is_handing_off() && self.has_other_host()) || self.steps_down()
     }
 

@@ -123,7 +123,7 @@ impl<G: Grain> GrainType<G> {
             let overlaps = G::HANDLERS.iter().any(|handler| handler.may_overlap());
             let may_be_awaited =
                 overlaps && is_active && from_a_turn && !shutdown.has_reached(Phase::Forcing);
-            let stays_here = is_from_this_silo && (is_active || !self.hands_off());
+            let stays_here = is_from_this_silo && (is_active || !self.is_handing_off());
             return shutdown.has_reached(Phase::Stopped) || !(stays_here || may_be_awaited);
         }
         // A turn or a stop hook here may be waiting for a grain that no other silo can take.

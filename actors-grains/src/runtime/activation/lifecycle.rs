@@ -128,7 +128,8 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
         })?;
         let shared = &*self.shared;
         shared.tracker.begin_incarnation();
-        let factory = shared.grain_type.factory.as_ref().expect("only a hosted type is activated");
+        let factory =
+            shared.grain_type.factory.as_ref().expect("only a type with a factory is activated");
         self.runner.build_state(|cx| {
             let mut grain = factory(G::__wrap(stored), cx);
             match (&shared.pipeline, G::__stored(&mut grain)) {
@@ -252,7 +253,7 @@ impl<G: Grain> ActivationTask<G> {
             self.shared.tracker.begin_stop_hook();
         }
         let reason = {
-            let mut hook = pin!(self.runner.shut_down(StopReason::Normal, true));
+            let mut hook = pin!(self.runner.run_stop_steps(StopReason::Normal, true));
             if let Ok(reason) = timeout(limit, &mut hook).await {
                 reason
             } else {
@@ -288,7 +289,8 @@ impl<G: Grain> ActivationTask<G> {
             let cause = format!("its changes were undone because {why}");
             pipeline.undo(&CallError::maybe_run(ErrorKind::Aborted).because(cause));
         }
-        self.runner.shut_down(StopReason::Normal, false).await;
+        // `false` skips the stop hook.
+        self.runner.run_stop_steps(StopReason::Normal, false).await;
         self.runner.drop_state(StopReason::Normal);
         if let Some(pipeline) = &self.shared.pipeline {
             poll_fn(|_| pipeline.poll_committed()).await;
@@ -307,18 +309,18 @@ impl<G: Grain> ActivationTask<G> {
 
     /// Leaves the table, unless there is more to do.
     async fn leave_table(&mut self) -> bool {
-        let hands_off = self.shared.grain_type.hands_off();
+        let is_handing_off = self.shared.grain_type.is_handing_off();
         loop {
-            let mut is_wanted = false;
+            let mut has_more_to_do = false;
             let has_left = self.shared.grain_type.remove_if(&self.shared, |is_being_sent_to| {
-                is_wanted = (!hands_off && self.cell_ref.has_messages())
+                has_more_to_do = (!is_handing_off && self.cell_ref.has_messages())
                     || !self.shared.requests.lock().awaiting_start.is_empty();
-                !is_wanted && !is_being_sent_to
+                !has_more_to_do && !is_being_sent_to
             });
-            if has_left && hands_off {
+            if has_left && is_handing_off {
                 self.hand_off();
             }
-            if has_left || is_wanted {
+            if has_left || has_more_to_do {
                 return has_left;
             }
             // A sender is about to put its message in.

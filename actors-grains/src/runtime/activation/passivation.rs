@@ -16,11 +16,13 @@
 //! request is missed. A stop stays in force until the messages before it have been handled, even if the
 //! grain reloads meanwhile. The other [`Requests`] end with their incarnation.
 //!
-//! Before it begins, the task waits for its reentrant turns and open replies, for at most the stop
-//! timeout. Other turns go on meanwhile, as those may be what sends the replies. While reentrant turns
-//! run, it limits new ones for a time, so that they can come to an end before that timeout. An idle grain
-//! whose wait
-//! times out stays.
+//! Before it begins, the task waits for its reentrant turns and open replies, for at most the actor's
+//! `stop_timeout`. Other turns go on meanwhile, as those may be what sends the replies. An idle grain whose
+//! wait times out stays.
+//!
+//! So that the reentrant turns can end in time, an [`OverlapLimit`] restricts new ones. Each level is
+//! stricter than the last: `PauseTimers` holds back the timers that would start one, `EndFeeds` cancels
+//! such timers and streams, and `DeferMessages` also leaves such calls in the mailbox.
 //!
 //! Next, `lifecycle.rs` runs the stop hook and the last commit, and leaves the table.
 
@@ -147,7 +149,7 @@ impl Passivation {
         shared: &ActivationShared<G>,
         cell: &CellRef,
     ) -> bool {
-        let must_hand_off = || self.hand_off.is_none() && shared.grain_type.hands_off();
+        let must_hand_off = || self.hand_off.is_none() && shared.grain_type.is_handing_off();
         !cell.has_messages() || self.is_due(shared, cell) || must_hand_off()
     }
 
@@ -162,7 +164,7 @@ impl Passivation {
     ) -> bool {
         let (shutdown, limit) = (shared.shutdown(), cell_ref.stop_timeout());
         self.overlap_limit = OverlapLimit::Open;
-        if self.hand_off.is_none() && shared.grain_type.hands_off() {
+        if self.hand_off.is_none() && shared.grain_type.is_handing_off() {
             self.hand_off = Some(cell_ref.end_position());
         }
         let is_due = self.is_due(shared, cell_ref);

@@ -11,8 +11,11 @@
 //!   skips this before a handler that is not expected to suspend.
 //! - after `max_in_flight` turns that changed it. With that many replies held, the next turn waits.
 //!
-//! With checkpoints, replies are not held. The state is staged after `checkpoint_turns` turns or
-//! `checkpoint_interval`, and the next turn waits if it would put more than `checkpoint_turns` at risk.
+//! With checkpoints, only a reminder's reply is held. The state is staged for that, or after
+//! `checkpoint_turns` turns or `checkpoint_interval`. The next turn waits if it would put more than
+//! `checkpoint_turns` at risk.
+//!
+//! `G::__GRAIN` has the settings that only grains have, and `G::__SETTINGS` those of any actor.
 //!
 //! Next, `persistence/storage.rs` writes what is staged.
 
@@ -129,9 +132,9 @@ impl<G: Grain> GrainTurnHooks<G> {
             (handled.saturating_sub(1), start_timer(G::__GRAIN.checkpoint_interval, task))
         });
         let mut turns = handled - *before;
-        // A shutdown's deadline may come before this grain's passivation does.
-        let is_wanted = status.held_on_dirty > 0 || self.shared.grain_type.is_passivating_all();
-        if turns >= most || timer.is_elapsed() || is_wanted {
+        // A held reply waits for this commit, and a shutdown's deadline may come before the passivation.
+        let cannot_wait = status.held_on_dirty > 0 || self.shared.grain_type.is_passivating_all();
+        if turns >= most || timer.is_elapsed() || cannot_wait {
             Stored::stage(stored, pipeline);
             *window = None;
             *unconfirmed += std::mem::take(&mut turns);
