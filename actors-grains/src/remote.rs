@@ -137,7 +137,7 @@ impl<'a> RemoteRequest<'a> {
     }
 
     /// `None` if it has no deadline.
-    pub(crate) fn time_left(&self) -> Option<Duration> {
+    pub fn time_left(&self) -> Option<Duration> {
         Some(self.deadline?.saturating_duration_since(sys::real_now()))
     }
 

@@ -165,7 +165,7 @@ impl GrainQueue {
         if state.in_flight == 0 {
             state.target.take_if(|target| matches!(target, Target::Peer(peer) if peer.is_closed()));
         }
-        let target = match state.target.clone().map_or_else(|| self.router.place(&self.key), Ok) {
+        let target = match state.target.take().map_or_else(|| self.router.place(&self.key), Ok) {
             Ok(target) => state.target.insert(target).clone(),
             Err(error)
                 if error.kind() == ErrorKind::Unreachable || state.tries < TRIES_WITHOUT_HOST =>

@@ -95,7 +95,7 @@ impl View {
 
     /// Whether a silo that was a member at `epoch` is none now. An older view cannot tell.
     pub(crate) fn has_removed(&self, silo: Option<SiloId>, epoch: u64) -> bool {
-        self.epoch >= epoch && silo.is_some_and(|id| self.member(id).is_none())
+        self.epoch >= epoch && silo.is_some_and(|id| !self.contains(id))
     }
 
     pub(crate) fn owner(&self, partition: u16) -> Option<SiloId> {

@@ -102,9 +102,8 @@ pub(crate) struct Checked<'a> {
 
 impl<'a> CallFrame<'a> {
     pub(crate) fn new(grain_type: &'a str, key: &'a [u8], request: &'a RemoteRequest<'_>) -> Self {
-        let RemoteRequest { op, handler, arguments, deadline, from_a_turn, trace, .. } = request;
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(clock::real_now()));
-        let timeout_ms = left.map(|left| left.as_millis() as u64 + 1);
+        let RemoteRequest { op, handler, arguments, from_a_turn, trace, .. } = request;
+        let timeout_ms = request.time_left().map(|left| left.as_millis() as u64 + 1);
         let (op, from_a_turn) = (*op, *from_a_turn);
         Self { op, grain_type, key, handler, arguments, timeout_ms, from_a_turn, trace }
     }

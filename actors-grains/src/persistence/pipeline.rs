@@ -233,8 +233,11 @@ impl CommitPipeline {
     /// is done only if the dirty stage's replies all came from that handler and go to no actor, so that the
     /// turn is not likely to be waiting for one of their callers.
     pub(crate) fn is_worth_deferring(&self, handler: usize) -> bool {
+        if !self.is_large() {
+            return false;
+        }
         let Stages { dirty, dirty_handler, .. } = &*self.stages.lock();
-        self.is_large() && (dirty.is_empty() || *dirty_handler == Some(handler))
+        dirty.is_empty() || *dirty_handler == Some(handler)
     }
 
     pub(crate) fn status(&self) -> PipelineStatus {
