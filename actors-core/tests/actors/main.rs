@@ -15,6 +15,7 @@ mod mailbox;
 mod model;
 mod open_loop;
 mod overload;
+mod own_task;
 mod races;
 mod runtimes;
 mod saturation;
