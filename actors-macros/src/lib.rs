@@ -68,12 +68,13 @@ use proc_macro::TokenStream;
 /// | `mailbox` | how many messages can be queued | 1 to 1,000,000,000, or `unbounded` | 1024 |
 /// | `overflow` | what happens when the mailbox is full | `wait`, `reject`, `drop_oldest` or `drop_newest` | `wait` |
 /// | `ask_timeout` | the timeout of asks and tells | a duration, or `none` | 30 s |
-/// | `throughput` | turns in a row before the actor yields | at least 1 | 32 |
+/// | `throughput` | turns in a row before the actor yields | at least 1 | 32, and more within 25 µs |
 /// | `throughput_deadline` | time in a row before it yields | a duration, or `none` | `none` |
 /// | `block_threshold` | when one poll counts as blocking | a duration of at least 1 ms | 100 ms |
 /// | `on_block` | what happens then | `warn`, `fail` or `ignore` | `warn` |
 /// | `max_in_flight` | the limit on overlapping turns, and on unsent `Reply` values | at least 1 | 1024 |
 /// | `stop_timeout` | how long a stop waits for the start, or for unsent replies | a duration | 30 s |
+/// | `caller_runs` | whether an ask may run an idle actor's sync handler on the caller's task | nothing, `true` or `false` | `false` |
 /// | `message` | the name of the message enum | a name | `CounterMessage` |
 /// | `handle` | the name of the handle | a name | `CounterHandle` |
 /// | `crate` | where a renamed or re-exported `actors_core` is | a path | |

@@ -33,6 +33,7 @@ impl Kind {
     fn parse(&self, value: &TokenStream, module: &Path) -> Result<TokenStream, Option<String>> {
         let is_word = |word| syn::parse2::<Ident>(value.clone()).is_ok_and(|ident| ident == word);
         match *self {
+            Self::Bool if value.is_empty() => Ok(quote!(true)),
             Self::Bool => {
                 let value = syn::parse2::<LitBool>(value.clone()).map_err(|_| None)?;
                 Ok(quote!(#value))

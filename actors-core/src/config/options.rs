@@ -43,12 +43,14 @@ pub struct Settings {
     pub mailbox: Option<usize>,
     pub overflow: Overflow,
     pub ask_timeout: Option<Duration>,
+    /// Zero if it is not set, and the actor yields by time.
     pub throughput: u32,
     pub throughput_deadline: Option<Duration>,
     pub block_threshold: Duration,
     pub on_block: OnBlock,
     pub max_in_flight: usize,
     pub stop_timeout: Duration,
+    pub caller_runs: bool,
 }
 
 impl Settings {
@@ -63,6 +65,7 @@ impl Settings {
         on_block: OnBlock::Warn,
         max_in_flight: 1024,
         stop_timeout: Duration::from_secs(30),
+        caller_runs: false,
     };
 }
 
@@ -97,6 +100,7 @@ pub struct Options {
     on_block: Option<OnBlock>,
     max_in_flight: Option<usize>,
     stop_timeout: Option<Duration>,
+    caller_runs: bool,
     pub(crate) name: Option<Arc<str>>,
     pub(crate) runtime: Option<Handle>,
 }
@@ -142,8 +146,10 @@ impl Options {
         Self { ask_timeout: Some(None), ..self }
     }
 
-    /// Gives the thread back after this many messages in a row. The default is 32. Tokio's
-    /// cooperative budget of 128 ends a run sooner if it is spent first.
+    /// Gives the thread back after this many messages in a row. Tokio's cooperative budget of 128
+    /// ends a run sooner if it is spent first.
+    ///
+    /// By default an actor takes 32 messages, and 32 more each time that less than 25 µs have passed.
     ///
     /// # Panics
     ///
@@ -196,6 +202,25 @@ impl Options {
         Self { stop_timeout: Some(timeout), ..self }
     }
 
+    /// Lets an awaited ask run the handler on the caller's own task, if the handler is sync and the
+    /// actor is idle. Such an ask costs about as much as a mutex. Any other is queued as usual.
+    ///
+    /// It is for short handlers, since the caller can do nothing else during the turn: not even time out.
+    /// The manual's page on [mutexes](crate::manual::mutex) lists what changes.
+    ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # #[derive(Actor)] struct Tally(u32);
+    /// # #[handlers] impl Tally { fn add(&mut self, n: u32) -> u32 { self.0 += n; self.0 } }
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
+    /// let tally = Tally(0).spawn_with(Options::new().caller_runs());
+    /// assert_eq!(tally.add(2).await?, 2);
+    /// # Ok(()) }
+    /// ```
+    pub fn caller_runs(self) -> Self {
+        Self { caller_runs: true, ..self }
+    }
+
     /// Labels the instance in errors and logs. Names need not be unique.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into().into()), ..self }
@@ -217,6 +242,7 @@ impl Options {
             on_block: self.on_block.unwrap_or(base.on_block),
             max_in_flight: self.max_in_flight.unwrap_or(base.max_in_flight),
             stop_timeout: self.stop_timeout.unwrap_or(base.stop_timeout),
+            caller_runs: self.caller_runs || base.caller_runs,
         }
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn actor<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Actor<'a
         }
     }
     let accepted: Vec<_> = settings::names().chain(renaming::OPTIONS).chain(["crate"]).collect();
-    let entries = options::parse(lists, &accepted, errors);
+    let entries = options::parse_with_flags(lists, &accepted, settings::FLAGS, errors);
     let crate_path = options::crate_path(&entries, errors);
     let settings = entries
         .iter()

@@ -30,7 +30,11 @@ const TABLE: &[(&str, Kind)] = &[
     ),
     ("max_in_flight", Kind::Count { max: u32::MAX }),
     ("stop_timeout", Kind::Time { min: Duration::ZERO }),
+    ("caller_runs", Kind::Bool),
 ];
+
+/// The options that may stand without a value, which means `true`.
+pub(super) const FLAGS: &[&str] = &["caller_runs"];
 
 /// A field of `Settings` and the expression to give it.
 pub(super) struct Setting {

@@ -60,7 +60,7 @@ const RULES: &[(&str, &str, &str)] = &[
     ("actor_options", "| #[actor($actor_option)] | #[actor($actor_option, $actor_option,)]", "#[actor()] | #[actor[,]]"),
     ("actor_option", "mailbox = $count | mailbox = unbounded | overflow = drop_oldest | ask_timeout = $time | ask_timeout = none
         | throughput = $count | throughput_deadline = $time | block_threshold = $time | on_block = fail
-        | max_in_flight = $count | stop_timeout = $time | crate = ::actors_core | message = Call",
+        | max_in_flight = $count | stop_timeout = $time | caller_runs | crate = ::actors_core | message = Call",
         "mailbox | $junk = 1 | overflow = $junk | crate = $junk | mailbox(1) | message = $junk"),
     ("grain", "$grain_options $visibility struct A { $state a: Stored<$type>, b: u8 } | $grain_options struct r#dyn(u8, $state Stored<u8>);",
         "$grain_options $shape | #[state] #[grain] $shape | enum A { B($state u8) } | struct A($state u8, $state u8);"),
