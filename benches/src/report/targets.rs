@@ -45,8 +45,8 @@ const TARGETS: &[(&[&str], Goal)] = &[
     (&["write-cold-postgres", "write-warm-postgres"], Goal::Lead { by: 3.0, over: UNBATCHED }),
     (&["write-hot-sqlite", "write-hot-postgres"], Goal::Lead { by: 20.0, over: UNBATCHED }),
     (&["resident-5000000"], Goal::Within { times: 1.2, of: "tenth-of-the-keys" }),
-    (&["far-ask-200"], Goal::Lead { by: 4.0, over: &["tonic"] }),
-    (&["far-ask"], Goal::Within { times: 1.5, of: "tls-echo" }),
+    (&["remote-ask-200"], Goal::Lead { by: 4.0, over: &["tonic"] }),
+    (&["remote-ask"], Goal::Within { times: 1.5, of: "tls-echo" }),
     (&["crash-recovery"], Goal::AtMost(Cost::LatencyNanos(15e9))),
 ];
 

@@ -5,7 +5,6 @@ mod bank;
 mod chain;
 mod contention;
 mod durable;
-mod far;
 mod fork_join;
 mod grain_read;
 mod growth;
@@ -17,6 +16,7 @@ mod million;
 mod pool;
 mod process;
 mod quiet;
+mod remote;
 mod resident;
 mod ring;
 mod roster;
@@ -76,12 +76,14 @@ pub fn measure_time(run: &Run) -> Result {
         grain_read::measure(run, threads)?;
     }
     durable::measure(run)?;
-    far::measure(run)
+    remote::measure(run)
 }
 
 /// The servers that must be running for [`measure_time`].
 pub fn servers(run: &Run) -> Vec<&'static str> {
-    Vec::from_iter((durable::needs_postgres(run) || far::needs_postgres(run)).then_some("postgres"))
+    Vec::from_iter(
+        (durable::needs_postgres(run) || remote::needs_postgres(run)).then_some("postgres"),
+    )
 }
 
 /// Is the other process of a workload, until standard input ends.
@@ -91,7 +93,7 @@ pub fn servers(run: &Run) -> Vec<&'static str> {
 /// If there is no such contender or runtime, or the folder has no certificates.
 pub fn serve(contender: &str, threads: &str, folder: &str) -> Result {
     let threads = Threads::ALL.into_iter().find(|it| it.to_string() == threads);
-    far::serve(contender, threads.ok_or("there is no such runtime")?, folder.as_ref())
+    remote::serve(contender, threads.ok_or("there is no such runtime")?, folder.as_ref())
 }
 
 /// Measures the resident memory of this process as `contender`, if the run's filter selects it.

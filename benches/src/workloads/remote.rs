@@ -1,11 +1,11 @@
-//! `far-ask`, `far-ask-200` and `crash-recovery`: calls between processes on loopback, over mutual TLS.
+//! `remote-ask`, `remote-ask-200` and `crash-recovery`: calls between processes on loopback, over mutual TLS.
 //!
 //! The server is a child process with the same kind of runtime as the caller's, sharing the cores.
 //! Each call adds one to the count under a string key, one key for each caller, and gets the count
 //! back. Every key is warm and the connection open before the clock starts.
 //!
 //! Ours is a `Client` and one silo. `tonic` is a unary gRPC call on one channel, with a deadline, to
-//! counts behind a mutex. `tls-echo` writes 64 bytes and reads them back, and so is only in `far-ask`.
+//! counts behind a mutex. `tls-echo` writes 64 bytes and reads them back, and so is only in `remote-ask`.
 //! Each figure is the median of five passes, each a third as long as criterion would measure.
 //!
 //! `crash-recovery` is one run of three silos with default timings and membership in PostgreSQL. It
@@ -54,7 +54,7 @@ trait Remote: Sized + Send + 'static {
 }
 
 fn cell<R: Remote>(callers: u64, threads: Threads) -> Cell {
-    Cell::new(if callers == 1 { "far-ask" } else { "far-ask-200" }, threads, R::NAME)
+    Cell::new(if callers == 1 { "remote-ask" } else { "remote-ask-200" }, threads, R::NAME)
 }
 
 fn crash_cell() -> Cell {
