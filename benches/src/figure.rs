@@ -1,10 +1,13 @@
 //! One measured result and the cell of the table that it belongs in.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::stage::Threads;
+use crate::{
+    stage::Threads,
+    statistics::{Quartiles, percentile_by},
+};
 
 /// Names a measurement. A filter is matched against its `Display` form.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +44,10 @@ pub(crate) enum Cost {
 }
 
 impl Cost {
+    pub(crate) fn time_each(time: Duration, operations: u64) -> Self {
+        Self::NanosPerOperation(time.as_nanos() as f64 / operations as f64)
+    }
+
     pub(crate) fn amount(self) -> f64 {
         match self {
             Self::NanosPerOperation(amount)
@@ -77,5 +84,31 @@ impl fmt::Display for Cost {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Figure {
     pub(crate) cell: Cell,
-    pub(crate) cost: Cost,
+    pub(crate) ran_on: Threads,
+    /// In the order of the row's rounds, and never empty.
+    pub(crate) rounds: Vec<Cost>,
+}
+
+impl Figure {
+    pub(crate) fn median(&self) -> Cost {
+        percentile_by(&mut self.rounds.clone(), 50, |a, b| a.amount().total_cmp(&b.amount()))
+    }
+
+    /// Of this cost divided by that of `base` in the same round.
+    pub(crate) fn ratio_to(&self, base: &Self) -> Quartiles {
+        Quartiles::of(self.rounds.iter().zip(&base.rounds).map(|(a, b)| a.amount() / b.amount()))
+    }
+
+    /// False for a one-thread figure in a row for two workers, which is shown but not judged.
+    pub(crate) fn uses_its_runtime(&self) -> bool {
+        self.ran_on == self.cell.threads
+    }
+}
+
+/// The median and the spread.
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quartiles = Quartiles::of(self.rounds.iter().map(|cost| cost.amount()));
+        f.write_str(&quartiles.with_spread(self.median()))
+    }
 }

@@ -1,8 +1,8 @@
 //! Benchmarks beside other actor frameworks and locks, run by `scripts/bench`.
 //!
 //! Each framework has one adapter in `frameworks`, and each workload in `workloads` is written
-//! once, generic over the adapter. A workload records figures in its [`Run`], and [`render`] turns
-//! whatever was recorded into tables.
+//! once, generic over the adapter. A `Row` measures its contenders in interleaved rounds and records
+//! their figures in the [`Run`], and [`render`] turns whatever was recorded into tables.
 //!
 //! To add a workload, write a module in `workloads` and call it from [`measure_time`] or
 //! [`measure_heap`]. It appears in a table by itself. Its target, if it has one, is a line in
@@ -13,13 +13,16 @@ mod figure;
 mod frameworks;
 mod report;
 mod resource;
+mod row;
 mod run;
 mod stage;
+mod statistics;
 mod tally;
 mod workloads;
 
 pub use report::render;
 pub use run::{Result, Run};
 pub use workloads::{
-    measure_heap, measure_million, measure_resident, measure_time, serve, servers,
+    measure_heap, measure_million, measure_resident, measure_time, print_million_round, serve,
+    servers,
 };

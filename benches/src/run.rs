@@ -9,7 +9,6 @@ use std::{
     time::Duration,
 };
 
-use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use regex::bytes::{Regex, RegexBuilder};
 use tempfile::TempDir;
 
@@ -18,27 +17,34 @@ use crate::figure::{Cell, Cost, Figure};
 /// The outcome of a step whose error is only ever printed.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const SAMPLES: usize = 10;
-
 /// The settings and the results of one run, which spans several programs.
 #[derive(Debug)]
 pub struct Run {
     folder: PathBuf,
     filter: Regex,
-    pub(crate) warm_up: Duration,
-    pub(crate) measurement: Duration,
+    pub(crate) rounds: usize,
+    pub(crate) round_time: Duration,
 }
 
 impl Run {
-    /// Reads `BENCH_DIR`, `BENCH_FILTER`, `BENCH_WARM_UP_MS` and `BENCH_MEASURE_MS`.
+    /// Reads `BENCH_DIR`, `BENCH_FILTER`, `BENCH_ROUNDS` and `BENCH_ROUND_MS`.
     fn from_env() -> Result<Self> {
         let filter = RegexBuilder::new(&setting("BENCH_FILTER")?).unicode(false).build();
         Ok(Self {
             folder: setting("BENCH_DIR")?.into(),
             filter: filter.map_err(|error| format!("bad filter: {error}"))?,
-            warm_up: millis("BENCH_WARM_UP_MS")?,
-            measurement: millis("BENCH_MEASURE_MS")?,
+            rounds: positive("BENCH_ROUNDS")?.into(),
+            round_time: Duration::from_millis(positive("BENCH_ROUND_MS")?.into()),
         })
+    }
+
+    /// Three rounds of 10 ms.
+    #[cfg(test)]
+    pub(crate) fn in_temporary_folder(filter: &str) -> (Self, TempDir) {
+        let folder = TempDir::new().unwrap();
+        let filter = RegexBuilder::new(filter).unicode(false).build().unwrap();
+        let round_time = Duration::from_millis(10);
+        (Self { folder: folder.path().into(), filter, rounds: 3, round_time }, folder)
     }
 
     pub(crate) fn wants(&self, cell: &Cell) -> bool {
@@ -56,45 +62,15 @@ impl Run {
     }
 
     /// Saves the figure at once, so that a run that is cut short keeps what it has measured.
-    pub(crate) fn record(&self, cell: Cell, cost: Cost) -> Result {
-        eprintln!("{cell}: {cost}");
+    pub(crate) fn record(&self, figure: &Figure) -> Result {
+        eprintln!("{}: {figure}", figure.cell);
         let mut file = File::options().create(true).append(true).open(self.figures_path())?;
-        Ok(writeln!(file, "{}", serde_json::to_string(&Figure { cell, cost })?)?)
+        Ok(writeln!(file, "{}", serde_json::to_string(figure)?)?)
     }
 
-    /// Has criterion sample `routine`, and records the median cost of one operation.
-    ///
-    /// `routine` runs the given number of iterations, each of `operations`, and times itself.
-    pub(crate) fn sample(
-        &self,
-        cell: Cell,
-        operations: u64,
-        mut routine: impl FnMut(u64) -> Duration,
-    ) -> Result {
-        if !self.wants(&cell) {
-            return Ok(());
-        }
-        let output = self.folder.join("criterion");
-        let mut criterion = Criterion::default()
-            .output_directory(&output)
-            .without_plots()
-            .sample_size(SAMPLES)
-            .nresamples(2_000)
-            .warm_up_time(self.warm_up)
-            .measurement_time(self.measurement);
-        criterion
-            .benchmark_group(&cell.workload)
-            .sampling_mode(SamplingMode::Flat)
-            .throughput(Throughput::Elements(operations))
-            .bench_function(BenchmarkId::new(cell.threads.to_string(), &cell.contender), |b| {
-                b.iter_custom(&mut routine);
-            });
-
-        let estimates = fs::read(output.join(cell.to_string()).join("new/estimates.json"))?;
-        let estimates: serde_json::Value = serde_json::from_slice(&estimates)?;
-        let median =
-            estimates["median"]["point_estimate"].as_f64().ok_or("criterion saved no median")?;
-        self.record(cell, Cost::NanosPerOperation(median / operations as f64))
+    /// Records a figure that is measured once and not beside another.
+    pub(crate) fn record_once(&self, cell: Cell, cost: Cost) -> Result {
+        self.record(&Figure { ran_on: cell.threads, cell, rounds: vec![cost] })
     }
 
     pub(crate) fn figures(&self) -> Result<Vec<Figure>> {
@@ -130,9 +106,9 @@ pub(crate) fn setting(name: &str) -> Result<String> {
     env::var(name).map_err(|error| format!("{name}: {error}; scripts/bench sets it").into())
 }
 
-fn millis(name: &str) -> Result<Duration> {
+fn positive(name: &str) -> Result<u16> {
     match setting(name)?.parse() {
-        Ok(millis @ 1..) => Ok(Duration::from_millis(millis)),
-        _ => Err(format!("{name} must be a whole number of milliseconds, at least 1").into()),
+        Ok(number @ 1..) => Ok(number),
+        _ => Err(format!("{name} must be a whole number from 1 to {}", u16::MAX).into()),
     }
 }

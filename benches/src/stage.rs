@@ -4,7 +4,10 @@ use std::fmt;
 
 use actix::{Arbiter, ArbiterHandle, System};
 use serde::{Deserialize, Serialize};
-use tokio::{runtime::Builder, sync::oneshot};
+use tokio::{
+    runtime::{Builder, Runtime},
+    sync::oneshot,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Threads {
@@ -14,6 +17,10 @@ pub(crate) enum Threads {
 
 impl Threads {
     pub(crate) const ALL: [Self; 2] = [Self::One, Self::Two];
+
+    pub(crate) fn named(name: &str) -> Result<Self, &'static str> {
+        Self::ALL.into_iter().find(|it| it.to_string() == name).ok_or("there is no such runtime")
+    }
 }
 
 impl fmt::Display for Threads {
@@ -43,29 +50,56 @@ impl Stage {
     where
         W: Future<Output: Send> + Send + 'static,
     {
-        let outcome = match self {
+        match self {
+            Self::Tokio => OpenRuntime::new(threads).run(workload),
+            Self::Actix => self
+                .block_on(threads, |callers| actix::spawn(workload(callers)))
+                .expect("the workload failed"),
+        }
+    }
+
+    /// As [`Self::run`], but `workload` is polled where the body of an async `main` is.
+    pub(crate) fn block_on<W: Future>(
+        self,
+        threads: Threads,
+        workload: impl FnOnce(Callers) -> W,
+    ) -> W::Output {
+        match self {
             Self::Tokio => {
-                let runtime = match threads {
-                    Threads::One => Builder::new_current_thread().enable_all().build(),
-                    Threads::Two => {
-                        Builder::new_multi_thread().worker_threads(2).enable_all().build()
-                    }
-                };
-                let runtime = runtime.expect("the runtime starts");
-                runtime.block_on(runtime.spawn(workload(Callers::Tokio)))
+                OpenRuntime::new(threads).0.block_on(async { workload(Callers::Tokio).await })
             }
             Self::Actix => System::new().block_on(async {
                 let second = (threads == Threads::Two).then(Arbiter::new);
                 let callers = second.as_ref().map_or_else(Arbiter::current, Arbiter::handle);
-                let outcome = actix::spawn(workload(Callers::Actix(callers))).await;
+                let outcome = workload(Callers::Actix(callers)).await;
                 if let Some(second) = second {
                     second.stop();
                     second.join().expect("the arbiter stops");
                 }
                 outcome
             }),
+        }
+    }
+}
+
+/// A Tokio runtime that keeps connections and stores open from one round to the next.
+pub(crate) struct OpenRuntime(Runtime);
+
+impl OpenRuntime {
+    pub(crate) fn new(threads: Threads) -> Self {
+        let runtime = match threads {
+            Threads::One => Builder::new_current_thread().enable_all().build(),
+            Threads::Two => Builder::new_multi_thread().worker_threads(2).enable_all().build(),
         };
-        outcome.expect("the workload failed")
+        Self(runtime.expect("the runtime starts"))
+    }
+
+    /// Runs `workload` as a task.
+    pub(crate) fn run<W>(&self, workload: impl FnOnce(Callers) -> W) -> W::Output
+    where
+        W: Future<Output: Send> + Send + 'static,
+    {
+        self.0.block_on(self.0.spawn(workload(Callers::Tokio))).expect("the workload failed")
     }
 }
 

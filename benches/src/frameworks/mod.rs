@@ -5,6 +5,7 @@
 //! `loop-timeout` put a deadline on a call.
 
 mod actix;
+mod caller_runs;
 mod channel_loop;
 mod kameo;
 mod ours;
@@ -13,6 +14,7 @@ mod xtra;
 
 pub(crate) use self::{
     actix::Actix,
+    caller_runs::CallerRuns,
     channel_loop::{Loop, LoopWithTimeout},
     kameo::Kameo,
     ours::Ours,
@@ -21,6 +23,7 @@ pub(crate) use self::{
 };
 use crate::{
     behavior::{AsyncBehavior, Behavior},
+    row::Row,
     run::Result,
     stage::Stage,
 };
@@ -73,16 +76,38 @@ pub(crate) trait Framework: 'static {
 }
 
 /// A measurement that can be taken of any framework.
-pub(crate) trait Workload {
-    fn measure<F: Framework>(&self) -> Result;
+pub(crate) trait Workload: Copy + 'static {
+    /// Adds `F` to the contenders of `row`.
+    fn add<F: Framework>(self, row: &mut Row<'_>);
 
-    fn measure_every_framework(&self) -> Result {
-        self.measure::<Ours>()?;
-        self.measure::<Actix>()?;
-        self.measure::<Kameo>()?;
-        self.measure::<Ractor>()?;
-        self.measure::<Xtra>()?;
-        self.measure::<Loop>()?;
-        self.measure::<LoopWithTimeout>()
+    /// Measures `O`, which is one of our modes, beside every other framework.
+    fn measure<O: Framework>(self, row: Row<'_>) -> Result {
+        struct Adding<'a, W>(W, Row<'a>);
+
+        impl<W: Workload> Visitor for Adding<'_, W> {
+            fn visit<F: Framework>(&mut self) {
+                self.0.add::<F>(&mut self.1);
+            }
+        }
+
+        let mut adding = Adding(self, row);
+        visit_frameworks::<O>(&mut adding);
+        adding.1.measure()
     }
+}
+
+/// A closure that is generic over the framework.
+pub(crate) trait Visitor {
+    fn visit<F: Framework>(&mut self);
+}
+
+/// Visits `O`, which is one of our modes, and then every other framework.
+pub(crate) fn visit_frameworks<O: Framework>(visitor: &mut impl Visitor) {
+    visitor.visit::<O>();
+    visitor.visit::<Actix>();
+    visitor.visit::<Kameo>();
+    visitor.visit::<Ractor>();
+    visitor.visit::<Xtra>();
+    visitor.visit::<Loop>();
+    visitor.visit::<LoopWithTimeout>();
 }

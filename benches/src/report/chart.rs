@@ -1,31 +1,34 @@
 //! The chart: a bar for our ratio to the best other framework in each workload and runtime.
+//!
+//! The line across the end of a bar runs between the quartiles of the rounds.
 
 use plotters::{
     prelude::*,
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-use super::{FRAMEWORKS, find};
+use super::{FRAMEWORKS, best_peer, find};
 use crate::{
     figure::Figure,
     frameworks::{Framework, Ours},
     run::Result,
     stage::Threads,
+    statistics::Quartiles,
 };
 
 const WIDTH: u32 = 900;
 const ROW_HEIGHT: u32 = 20;
-const NAMES_WIDTH: u32 = 210;
+const NAMES_WIDTH: u32 = 250;
 const RATIOS_WIDTH: u32 = 170;
 /// The axis runs this many doublings each way from a tie. A longer bar stops at its end.
 const DOUBLINGS: f64 = 3.0;
 const WIN: RGBColor = RGBColor(0, 114, 178);
 const LOSS: RGBColor = RGBColor(213, 94, 0);
 
-struct Bar {
+struct Bar<'a> {
     name: String,
-    peer: &'static str,
-    ratio: f64,
+    peer: &'a str,
+    ratio: Quartiles,
 }
 
 /// An SVG image, or `None` if no workload ran on both ours and another framework.
@@ -39,14 +42,14 @@ pub(super) fn render(figures: &[Figure]) -> Result<Option<String>> {
     Ok(Some(svg))
 }
 
-fn bars(figures: &[Figure]) -> Vec<Bar> {
-    let bar = |Figure { cell, cost }: &Figure| {
-        let cost_of =
-            |peer| Some((peer, find(figures, &cell.workload, cell.threads, peer)?.amount()));
-        let peers = FRAMEWORKS.iter().copied().filter_map(cost_of);
-        let (peer, best) = peers.min_by(|a, b| a.1.total_cmp(&b.1))?;
+fn bars(figures: &[Figure]) -> Vec<Bar<'_>> {
+    let bar = |ours: &Figure| {
+        let cell = &ours.cell;
+        let peers =
+            FRAMEWORKS.iter().filter_map(|it| find(figures, &cell.workload, cell.threads, it));
+        let (peer, ratio) = best_peer(ours, peers)?;
         let name = format!("{}, {}", cell.workload, cell.threads);
-        best.is_finite().then(|| Bar { name, peer, ratio: best / cost.amount() })
+        ratio.median.is_finite().then_some(Bar { name, peer, ratio })
     };
     let mut ours: Vec<_> = figures.iter().filter(|it| it.cell.contender == Ours::NAME).collect();
     ours.sort_by_key(|Figure { cell, .. }| {
@@ -56,7 +59,7 @@ fn bars(figures: &[Figure]) -> Vec<Bar> {
     ours.into_iter().filter_map(bar).collect()
 }
 
-fn draw(bars: &[Bar], svg: &mut String) -> Result {
+fn draw(bars: &[Bar<'_>], svg: &mut String) -> Result {
     let height = 90 + ROW_HEIGHT * bars.len() as u32;
     let image = SVGBackend::with_string(svg, (WIDTH, height)).into_drawing_area();
     image.fill(&WHITE)?;
@@ -86,16 +89,22 @@ fn draw(bars: &[Bar], svg: &mut String) -> Result {
 
     for (row, Bar { name, peer, ratio }) in bars.iter().enumerate() {
         let middle = rows - row as f64 - 0.5;
-        let end = ratio.log2().clamp(-DOUBLINGS, DOUBLINGS);
-        let color = if *ratio >= 1.0 { WIN } else { LOSS };
+        let [lower, end, upper] = [ratio.lower, ratio.median, ratio.upper]
+            .map(|it| it.log2().clamp(-DOUBLINGS, DOUBLINGS));
+        let color = if ratio.median >= 1.0 { WIN } else { LOSS };
         let corners = [(0.0, middle - 0.35), (end, middle + 0.35)];
         chart.plotting_area().draw(&Rectangle::new(corners, color.filled()))?;
+        chart.plotting_area().draw(&PathElement::new([(lower, middle), (upper, middle)], BLACK))?;
 
         let (left, y) = chart.backend_coord(&(-DOUBLINGS, middle));
         let (right, _) = chart.backend_coord(&(DOUBLINGS, middle));
         let label = |side| font(15).pos(Pos::new(side, VPos::Center));
         image.draw_text(name, &label(HPos::Right), (left - 8, y))?;
-        image.draw_text(&format!("{ratio:.2}× {peer}"), &label(HPos::Left), (right + 8, y))?;
+        image.draw_text(
+            &format!("{:.2}× {peer}", ratio.median),
+            &label(HPos::Left),
+            (right + 8, y),
+        )?;
     }
     chart.plotting_area().draw(&PathElement::new([(0.0, 0.0), (0.0, rows)], BLACK))?;
     Ok(image.present()?)
@@ -103,7 +112,7 @@ fn draw(bars: &[Bar], svg: &mut String) -> Result {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::on_one_thread, render};
+    use super::{super::fixtures::*, render};
     use crate::figure::Cost::*;
 
     #[test]
@@ -117,6 +126,12 @@ mod tests {
         ]);
         let svg = render(&figures).unwrap().unwrap();
         assert!(svg.contains("ask, 1-thread") && svg.contains("0.50× xtra"), "{svg}");
+    }
+
+    #[test]
+    fn a_bar_for_two_workers_is_not_drawn_against_a_one_thread_figure() {
+        let svg = render(&ring()).unwrap().unwrap();
+        assert!(svg.contains("2.00× xtra") && !svg.contains("actix"), "{svg}");
     }
 
     #[test]

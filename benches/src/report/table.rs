@@ -2,10 +2,13 @@
 
 use super::find;
 use crate::{
-    figure::{Cost, Figure},
+    figure::Figure,
     frameworks::{Framework, Ours},
     stage::Threads,
 };
+
+const ONE_THREAD_NOTE: &str =
+    "\n† A one-thread figure, which the chart and the targets for two workers leave out.\n";
 
 pub(super) fn render(figures: &[Figure]) -> String {
     let mut groups: Vec<(Vec<&str>, Vec<&str>)> = Vec::new();
@@ -45,19 +48,22 @@ fn table(figures: &[Figure], workloads: &[&str], peers: &[&str]) -> String {
             table += &line(&row);
         }
     }
+    if table.contains('†') {
+        table += ONE_THREAD_NOTE;
+    }
     table
 }
 
-/// `cost` as a ratio to `base`, or in its own unit where there is no ratio to take.
-fn compare(base: Option<Cost>, cost: Option<Cost>) -> String {
-    match (base, cost) {
-        (_, None) => String::new(),
-        (None | Some(Cost::Starved | Cost::TooLarge), Some(cost))
-        | (_, Some(cost @ (Cost::Starved | Cost::TooLarge))) => cost.to_string(),
-        (Some(base), Some(cost)) => match cost.amount() / base.amount() {
-            ratio @ ..0.01 => format!("{ratio:.4}×"),
-            ratio => format!("{ratio:.2}×"),
-        },
+/// `figure` as a ratio to `base`, or in its own unit where there is no ratio to take.
+fn compare(base: Option<&Figure>, figure: Option<&Figure>) -> String {
+    let Some(figure) = figure else { return String::new() };
+    let has_amount = |figure: &Figure| figure.median().amount().is_finite();
+    let mark = if figure.uses_its_runtime() { "" } else { " †" };
+    match base {
+        Some(base) if has_amount(base) && has_amount(figure) => {
+            format!("{}{mark}", figure.ratio_to(base))
+        }
+        _ => format!("{figure}{mark}"),
     }
 }
 
@@ -78,7 +84,16 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::on_one_thread, Cost::*, render};
+    use super::{super::fixtures::*, ONE_THREAD_NOTE, render};
+    use crate::figure::Cost::*;
+
+    #[test]
+    fn ratios_are_taken_within_a_round_and_a_one_thread_figure_is_marked() {
+        let table = render(&ring());
+        let row = "| ring | 2-workers | 20.0 ns (50.00 M/s) ±75% \
+                   | 0.50× ±0% † | 3.00× ±0% | 4.00× ±0% | 2.00× ±10% |\n";
+        assert!(table.ends_with(&format!("{row}{ONE_THREAD_NOTE}")), "{table}");
+    }
 
     #[test]
     fn workloads_with_the_same_peers_share_a_table_of_ratios_to_ours() {

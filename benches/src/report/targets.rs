@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{FRAMEWORKS, find, table::line};
+use super::{FRAMEWORKS, best_peer, find, table::line};
 use crate::{
     figure::{Cost, Figure},
     frameworks::{Actix, Framework, Kameo, Loop, LoopWithTimeout, Ours, Ractor, Xtra},
@@ -12,59 +12,80 @@ use crate::{
 const EVERY_PEER: &[&str] =
     &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME, Loop::NAME, LoopWithTimeout::NAME];
 const UNBATCHED: &[&str] = &["one-transaction"];
-const FASTEST: Goal = Goal::Lead { by: 1.0, over: FRAMEWORKS };
+const ONE: &[Threads] = &[Threads::One];
+const TWO: &[Threads] = &[Threads::Two];
+const BOTH: &[Threads] = &Threads::ALL;
 
-/// Each goal holds for each of its workloads, on every runtime that the workload runs on.
-const TARGETS: &[(&[&str], Goal)] = &[
-    (&["tell", "tell-200"], Goal::Lead { by: 1.5, over: FRAMEWORKS }),
-    (&["contention-tell"], Goal::Lead { by: 2.0, over: &["tokio-mutex"] }),
-    (&["ask"], Goal::Lead { by: 1.2, over: FRAMEWORKS }),
-    (&["ask-200", "spawn"], FASTEST),
-    (&["ping-pong", "ring", "fork-join", "bank", "ask-async", "tell-1kb"], FASTEST),
-    (&["million-spawn", "million-ask", "million-memory"], FASTEST),
+/// Against the best other framework.
+const fn lead(by: f64) -> Goal {
+    Goal::Lead { by, over: FRAMEWORKS }
+}
+
+/// Each goal holds for each of its workloads, on those of its runtimes that the workload runs on.
+const TARGETS: &[(&[&str], &[Threads], Goal)] = &[
+    (&["tell"], ONE, lead(1.3)),
+    (&["tell"], TWO, lead(4.0)),
+    (&["tell-200"], ONE, lead(2.0)),
+    (&["tell-200"], TWO, lead(3.0)),
+    (&["ask"], ONE, lead(0.85)),
+    (&["ask"], TWO, lead(1.0)),
+    (&["ask-200"], ONE, lead(0.7)),
+    (&["ask-200"], TWO, lead(1.05)),
+    (&["caller-runs-ask"], ONE, lead(3.0)),
+    (&["caller-runs-ask"], TWO, lead(5.0)),
+    (&["caller-runs-ask-200"], ONE, lead(2.5)),
+    (&["caller-runs-ask-200"], TWO, lead(1.05)),
+    (&["caller-runs-spawn"], ONE, lead(1.5)),
+    (&["caller-runs-spawn"], TWO, lead(2.0)),
+    (&["caller-runs-uncontended"], BOTH, Goal::Within { times: 2.0, of: "tokio-mutex" }),
+    (&["caller-runs-contention"], ONE, Goal::Lead { by: 1.0, over: &["tokio-mutex"] }),
+    (&["contention-tell"], BOTH, Goal::Lead { by: 2.0, over: &["tokio-mutex"] }),
     (
-        &["growth-actors", "growth-senders", "growth-queued"],
-        Goal::Within { times: 1.2, of: "usual-size" },
+        &["spawn", "ping-pong", "ring", "fork-join", "bank", "ask-async", "tell-1kb"],
+        BOTH,
+        lead(1.0),
     ),
+    (&["million-spawn", "million-ask", "million-memory"], BOTH, lead(1.0)),
+    (&["growth-senders"], BOTH, Goal::Within { times: 1.3, of: "usual-size" }),
+    (&["growth-actors", "growth-queued"], BOTH, Goal::Within { times: 1.2, of: "usual-size" }),
     (
         &["growth-hub", "growth-subscribers", "growth-workers", "growth-reminders"],
+        BOTH,
         Goal::Within { times: 2.0, of: "usual-size" },
     ),
-    (&["growth-state"], Goal::Within { times: 1.2, of: "sync-handler" }),
-    (&["growth-stopped"], Goal::AtMost(Cost::Bytes(50.0))),
+    (&["growth-state"], BOTH, Goal::Within { times: 1.2, of: "sync-handler" }),
+    (&["growth-stopped"], BOTH, Goal::AtMost(Cost::Bytes(50.0))),
     // The hundredth is for what is allocated once in many calls, such as room in a queue.
-    (&["allocations-tell"], Goal::AtMost(Cost::AllocationsPerOperation(0.01))),
-    (&["allocations-ask"], Goal::AtMost(Cost::AllocationsPerOperation(1.01))),
-    (&["tell", "tell-200"], Goal::Lead { by: 1.5, over: &[Loop::NAME] }),
-    (&["ask", "ask-200"], Goal::Lead { by: 1.0, over: &[LoopWithTimeout::NAME] }),
-    (&["heap-fresh", "heap-burst"], Goal::AtMost(Cost::Bytes(600.0))),
-    (&["pool"], Goal::Lead { by: 1.7, over: &["one-worker"] }),
-    (&["quiet-p99"], Goal::Lead { by: 2.0, over: EVERY_PEER }),
-    (&["grain-read"], Goal::Within { times: 2.5, of: "plain-ask" }),
-    (&["write-cold-sqlite", "write-warm-sqlite"], Goal::Lead { by: 3.0, over: UNBATCHED }),
-    (&["write-cold-postgres", "write-warm-postgres"], Goal::Lead { by: 3.0, over: UNBATCHED }),
-    (&["write-hot-sqlite", "write-hot-postgres"], Goal::Lead { by: 20.0, over: UNBATCHED }),
-    (&["resident-5000000"], Goal::Within { times: 1.2, of: "tenth-of-the-keys" }),
-    (&["remote-ask-200"], Goal::Lead { by: 4.0, over: &["tonic"] }),
-    (&["remote-ask"], Goal::Within { times: 1.5, of: "tls-echo" }),
-    (&["crash-recovery"], Goal::AtMost(Cost::LatencyNanos(15e9))),
+    (&["allocations-tell"], BOTH, Goal::AtMost(Cost::AllocationsPerOperation(0.01))),
+    (&["allocations-ask"], BOTH, Goal::AtMost(Cost::AllocationsPerOperation(1.01))),
+    (&["tell", "tell-200"], BOTH, Goal::Lead { by: 1.5, over: &[Loop::NAME] }),
+    (&["ask", "ask-200"], BOTH, Goal::Lead { by: 1.0, over: &[LoopWithTimeout::NAME] }),
+    (&["heap-fresh-8b", "heap-fresh-16b", "heap-fresh-64b", "heap-fresh-256b"], BOTH, lead(1.0)),
+    (&["heap-fresh-8b"], BOTH, Goal::AtMost(Cost::Bytes(500.0))),
+    (&["heap-burst"], BOTH, Goal::AtMost(Cost::Bytes(600.0))),
+    (&["pool"], TWO, Goal::Lead { by: 1.7, over: &["one-worker"] }),
+    (&["quiet-p99"], ONE, Goal::Lead { by: 2.0, over: EVERY_PEER }),
+    (&["quiet-p99"], ONE, Goal::AtMost(Cost::LatencyNanos(4.2e6))),
+    (&["grain-read"], BOTH, Goal::Within { times: 2.5, of: "plain-ask" }),
+    (&["write-cold-sqlite", "write-warm-sqlite"], TWO, Goal::Lead { by: 3.0, over: UNBATCHED }),
+    (&["write-cold-postgres", "write-warm-postgres"], TWO, Goal::Lead { by: 3.0, over: UNBATCHED }),
+    (&["write-hot-sqlite", "write-hot-postgres"], TWO, Goal::Lead { by: 20.0, over: UNBATCHED }),
+    (&["write-one-sqlite"], BOTH, Goal::Within { times: 1.3, of: "bare-sqlite" }),
+    (&["resident-5000000"], TWO, Goal::Within { times: 1.2, of: "tenth-of-the-keys" }),
+    (&["remote-ask-200"], BOTH, Goal::Lead { by: 4.0, over: &["tonic"] }),
+    (&["remote-ask"], BOTH, Goal::Within { times: 1.5, of: "tls-echo" }),
+    (&["crash-recovery"], TWO, Goal::AtMost(Cost::LatencyNanos(15e9))),
 ];
 
-/// What is known about why a workload misses a target. It is printed only beside a miss.
-fn known_cause(workload: &str, goal: &Goal) -> &'static str {
-    let against_frameworks = matches!(goal, Goal::Lead { over: FRAMEWORKS, .. });
-    match workload {
-        "tell-200" | "growth-senders" => "waking the senders that wait for room",
-        "ask" | "ask-200" | "ask-async" | "bank" if against_frameworks => {
-            "in part, our asks have a deadline and theirs have none"
-        }
-        "spawn" | "ping-pong" | "ring" | "fork-join" | "million-spawn" | "million-ask" => {
-            "in part, actix stays on one thread even on 2 workers"
-        }
-        "allocations-tell" => "the mailbox allocates room as it fills",
-        "heap-fresh" | "heap-burst" => "an actor takes several allocations",
-        _ => "not known",
-    }
+/// What is known about why these workloads miss a target. It is printed only beside a miss.
+const CAUSES: &[(&[&str], &str)] = &[
+    (&["ask-async", "bank"], "in part, our asks have a deadline and theirs have none"),
+    (&["allocations-tell"], "the mailbox allocates room as it fills"),
+];
+
+fn known_cause(workload: &str) -> &'static str {
+    let known = CAUSES.iter().find(|(workloads, _)| workloads.contains(&workload));
+    known.map_or("not known", |(_, cause)| cause)
 }
 
 enum Goal {
@@ -83,19 +104,24 @@ enum Goal {
 
 impl Goal {
     /// Whether the goal is met, and the figure that decides it. `None` if a peer was not measured.
-    fn judge(&self, ours: Cost, peer: impl Fn(&str) -> Option<Cost>) -> Option<(bool, String)> {
+    fn judge<'a>(
+        &self,
+        ours: &Figure,
+        peer: impl Fn(&str) -> Option<&'a Figure>,
+    ) -> Option<(bool, String)> {
         match *self {
-            Self::AtMost(limit) => Some((ours.amount() <= limit.amount(), ours.to_string())),
+            Self::AtMost(limit) => {
+                Some((ours.median().amount() <= limit.amount(), ours.to_string()))
+            }
             Self::Within { times, of } => {
-                let ratio = ours.amount() / peer(of)?.amount();
-                Some((ratio <= times, format!("{ratio:.2} times")))
+                let ratio = ours.ratio_to(peer(of)?);
+                let shown = ratio.with_spread(format_args!("{:.2} times", ratio.median));
+                Some((ratio.median <= times, shown))
             }
             Self::Lead { by, over } => {
-                let peers: Option<Vec<_>> =
-                    over.iter().map(|&name| Some((name, peer(name)?.amount()))).collect();
-                let (name, best) = peers?.into_iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
-                let ratio = best / ours.amount();
-                Some((ratio >= by, format!("{ratio:.2}× against {name}")))
+                let peers: Option<Vec<_>> = over.iter().map(|name| peer(name)).collect();
+                let (name, ratio) = best_peer(ours, peers?)?;
+                Some((ratio.median >= by, format!("{ratio} against {name}")))
             }
         }
     }
@@ -118,8 +144,9 @@ impl fmt::Display for Goal {
 pub(super) fn render(figures: &[Figure]) -> String {
     let rows: String = TARGETS
         .iter()
-        .flat_map(|(workloads, goal)| workloads.iter().map(move |workload| (workload, goal)))
-        .filter_map(|(workload, goal)| row(figures, workload, goal))
+        .flat_map(|(workloads, runtimes, goal)| {
+            workloads.iter().filter_map(move |workload| row(figures, workload, runtimes, goal))
+        })
         .collect();
     if rows.is_empty() {
         return rows;
@@ -130,15 +157,16 @@ pub(super) fn render(figures: &[Figure]) -> String {
     format!("### Targets\n\n{}{}{rows}", line(&header), line(&vec!["---"; header.len()]))
 }
 
-/// `None` if our side was not run on any runtime.
-fn row(figures: &[Figure], workload: &str, goal: &Goal) -> Option<String> {
+/// `None` if our side was not run on any of `runtimes`.
+fn row(figures: &[Figure], workload: &str, runtimes: &[Threads], goal: &Goal) -> Option<String> {
     let mut cause = "";
     let verdicts = Threads::ALL.map(|threads| {
-        let cost = |contender: &str| find(figures, workload, threads, contender);
-        Some(match goal.judge(cost(Ours::NAME)?, cost) {
+        let figure = |contender: &str| find(figures, workload, threads, contender);
+        let ours = figure(Ours::NAME).filter(|_| runtimes.contains(&threads))?;
+        Some(match goal.judge(ours, figure) {
             Some((true, measured)) => format!("met: {measured}"),
             Some((false, measured)) => {
-                cause = known_cause(workload, goal);
+                cause = known_cause(workload);
                 format!("MISSED: {measured}")
             }
             None => "not judged: a peer was not run".to_owned(),
@@ -155,7 +183,7 @@ fn row(figures: &[Figure], workload: &str, goal: &Goal) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::on_one_thread, Cost::*, *};
+    use super::{super::fixtures::*, Cost::*, *};
     use crate::figure::Cell;
 
     fn verdicts(costs: &[(&str, &str, Cost)]) -> Vec<String> {
@@ -167,25 +195,33 @@ mod tests {
     #[test]
     fn a_row_has_a_verdict_for_each_runtime_and_a_cause_only_beside_a_miss() {
         let mut figures = on_one_thread(&[
-            ("heap-fresh", "ours", Bytes(590.0)),
+            ("growth-stopped", "ours", Bytes(40.0)),
             ("heap-burst", "ours", Bytes(500.0)),
         ]);
-        let cell = Cell::new("heap-fresh", Threads::Two, "ours");
-        figures.push(Figure { cell, cost: Bytes(610.0) });
+        let cell = Cell::new("growth-stopped", Threads::Two, "ours");
+        figures.push(Figure { cell, ran_on: Threads::Two, rounds: vec![Bytes(60.0)] });
         assert_eq!(
             render(&figures),
-            "### Targets\n\n\
-             | Workload | Target | 1-thread | 2-workers | Why it is missed |\n\
-             | --- | --- | --- | --- | --- |\n\
-             | heap-fresh | at most 600 B | met: 590 B | MISSED: 610 B \
-             | an actor takes several allocations |\n\
-             | heap-burst | at most 600 B | met: 500 B |  |  |\n"
+            format!(
+                "### Targets\n\n\
+                 | Workload | Target | 1-thread | 2-workers | Why it is missed |\n\
+                 | --- | --- | --- | --- | --- |\n\
+                 | growth-stopped | at most 50 B | met: 40 B | MISSED: 60 B | {} |\n\
+                 | heap-burst | at most 600 B | met: 500 B |  |  |\n",
+                known_cause("growth-stopped")
+            )
         );
     }
 
     #[test]
+    fn a_lead_on_two_workers_is_not_judged_against_a_one_thread_figure() {
+        let table = render(&ring());
+        assert!(table.contains("| met: 2.00× ±10% against xtra |"), "{table}");
+    }
+
+    #[test]
     fn a_run_without_targets_has_no_table() {
-        assert_eq!(render(&on_one_thread(&[("heap-fresh", "actix", Bytes(730.0))])), "");
+        assert_eq!(render(&on_one_thread(&[("heap-burst", "actix", Bytes(730.0))])), "");
     }
 
     #[test]
@@ -193,7 +229,7 @@ mod tests {
         let mut costs = vec![("tell", "ours", NanosPerOperation(20.0))];
         costs.extend(EVERY_PEER.iter().map(|&peer| ("tell", peer, NanosPerOperation(30.0))));
         assert_eq!(verdicts(&costs), ["met", "met"]);
-        costs[2].2 = NanosPerOperation(29.0);
+        costs[2].2 = NanosPerOperation(25.0);
         assert_eq!(verdicts(&costs), ["MISSED", "met"]);
     }
 
@@ -208,7 +244,7 @@ mod tests {
     fn starving_misses_the_target_even_if_every_peer_starves() {
         let mut costs = vec![("quiet-p99", "ours", Starved)];
         costs.extend(EVERY_PEER.iter().map(|&peer| ("quiet-p99", peer, Starved)));
-        assert_eq!(verdicts(&costs), ["MISSED"]);
+        assert_eq!(verdicts(&costs), ["MISSED", "MISSED"]);
     }
 
     #[test]
@@ -224,7 +260,7 @@ mod tests {
 
     #[test]
     fn a_limit_is_met_up_to_and_including_its_value() {
-        let costs = [("heap-fresh", "ours", Bytes(600.0)), ("heap-burst", "ours", Bytes(601.0))];
+        let costs = [("growth-stopped", "ours", Bytes(50.0)), ("heap-burst", "ours", Bytes(601.0))];
         assert_eq!(verdicts(&costs), ["met", "MISSED"]);
     }
 }

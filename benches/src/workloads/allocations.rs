@@ -37,7 +37,7 @@ fn count<R: Resource>(run: &Run, allocator: Allocator, cell: Cell) -> Result {
         region.change()
     });
     let allocations = (change.allocations + change.reallocations) as f64;
-    run.record(cell, Cost::AllocationsPerOperation(allocations / CALLS as f64))
+    run.record_once(cell, Cost::AllocationsPerOperation(allocations / CALLS as f64))
 }
 
 async fn batch(actor: &impl Resource, total_after: u64) {

@@ -3,9 +3,8 @@
 //! This follows the Savina suite's Bank Transaction. A teller asks the paying account, which asks
 //! the receiving one from inside its turn and takes no other message until that has answered. Money
 //! only moves to a higher account number, so no cycle can form. The transfers are drawn from a fixed
-//! seed before the clock starts, and every balance is checked after it stops. actix keeps all the
-//! accounts on one arbiter. The figure is for one transfer, which is two asks, and is the median of
-//! ten criterion samples.
+//! seed before the clock starts, and every balance is checked after it stops. The figure is for
+//! one transfer, which is two asks.
 
 use std::{
     sync::Arc,
@@ -17,9 +16,8 @@ use futures::future::join_all;
 use super::roster::Roster;
 use crate::{
     behavior::AsyncBehavior,
-    figure::Cell,
     frameworks::{Framework, Workload},
-    run::{Result, Run},
+    row::Row,
     stage::Threads,
 };
 
@@ -28,17 +26,14 @@ const TELLERS: u64 = 200;
 const TRANSFERS_PER_ITERATION: u64 = 5_000;
 const OPENING_BALANCE: u64 = 1 << 40;
 
-pub(super) struct Bank<'a> {
-    pub(super) run: &'a Run,
-    pub(super) threads: Threads,
-}
+#[derive(Clone, Copy)]
+pub(super) struct Bank;
 
-impl Workload for Bank<'_> {
-    fn measure<F: Framework>(&self) -> Result {
-        let Self { run, threads } = *self;
-        run.sample(Cell::new("bank", threads, F::NAME), TRANSFERS_PER_ITERATION, |iterations| {
+impl Workload for Bank {
+    fn add<F: Framework>(self, row: &mut Row<'_>) {
+        row.add_timed(F::NAME, TRANSFERS_PER_ITERATION, |threads, iterations| {
             time_transfers::<F>(threads, Plan::draw(iterations * TRANSFERS_PER_ITERATION / TELLERS))
-        })
+        });
     }
 }
 

@@ -6,8 +6,8 @@
 use std::time::{Duration, Instant};
 
 use crate::{
-    figure::Cell,
     frameworks::{Framework, Kameo, LoopWithTimeout, Ours},
+    row::Row,
     run::{Result, Run},
     stage::{Stage, Threads},
 };
@@ -15,10 +15,11 @@ use crate::{
 const LINKS: u64 = 4;
 
 pub(super) fn measure(run: &Run, threads: Threads) -> Result {
-    let cell = |contender| Cell::new("ask-chain", threads, contender);
-    run.sample(cell(Ours::NAME), LINKS, |asks| time::<ours::LinkHandle>(threads, asks))?;
-    run.sample(cell(Kameo::NAME), LINKS, |asks| time::<peer::Handle>(threads, asks))?;
-    run.sample(cell(LoopWithTimeout::NAME), LINKS, |asks| time::<by_hand::Handle>(threads, asks))
+    let mut row = Row::new(run, "ask-chain", threads);
+    row.add_timed(Ours::NAME, LINKS, time::<ours::LinkHandle>);
+    row.add_timed(Kameo::NAME, LINKS, time::<peer::Handle>);
+    row.add_timed(LoopWithTimeout::NAME, LINKS, time::<by_hand::Handle>);
+    row.measure()
 }
 
 trait Chain: Sized + Send + Sync + 'static {

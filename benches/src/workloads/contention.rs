@@ -1,9 +1,11 @@
-//! `contention-*`: 200 callers make 1,000,000 additions to one count, behind an actor or a lock.
+//! `contention-*`: 200 callers add to one count, behind an actor or a lock.
 //!
 //! The locks are `std::sync::Mutex`, `tokio::sync::Mutex` and a Tokio `Semaphore` with one permit.
-//! Each is measured once and set against both our ask and our tell. Throughput is the median of
-//! three passes, each timed until the full count has been read back. The p99 comes from a fourth
-//! pass that times every operation, so that reading the clock costs the throughput nothing.
+//! Throughput is timed as in `messaging`. `caller-runs-contention` is the same for an ask with
+//! `caller_runs`, and `caller-runs-uncontended` has one caller.
+//!
+//! A p99 has rounds of its own, which time each of 100,000 operations, so that reading the clock
+//! costs the throughput nothing. A tell's is also set beside the frameworks whose tells wait for room.
 //!
 //! The latencies do not all cover the same thing. A tell's ends when the message is queued. A
 //! caller of `std::sync::Mutex` never yields, so it makes all its additions while other callers
@@ -13,51 +15,59 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
-use super::{messaging::time_calls, statistics::percentile};
+use super::messaging::add_calls;
 use crate::{
-    figure::{Cell, Cost},
-    frameworks::{Framework, Ours},
+    figure::Cost,
+    frameworks::{CallerRuns, Framework, Kameo, Loop, LoopWithTimeout, Ours, Xtra},
     resource::{Asked, OnePermit, Resource, StdMutex, TokioMutex, Told},
+    row::Row,
     run::{Result, Run},
     stage::Threads,
+    statistics::percentile,
 };
 
 const CALLERS: u64 = 200;
-const OPERATIONS: u64 = 1_000_000;
-const CALLS_EACH: u64 = OPERATIONS / CALLERS;
-const PASSES: usize = 3;
+const CALLS_EACH: u64 = 500;
+const P99_ROUNDS: usize = 9;
 
 pub(super) fn measure(run: &Run, threads: Threads) -> Result {
-    let rows @ [ask, tell] = ["contention-ask", "contention-tell"];
-    contend::<Asked<Ours>>(run, threads, Ours::NAME, &[ask])?;
-    contend::<Told<Ours>>(run, threads, Ours::NAME, &[tell])?;
-    contend::<StdMutex>(run, threads, "std-mutex", &rows)?;
-    contend::<TokioMutex>(run, threads, "tokio-mutex", &rows)?;
-    contend::<OnePermit>(run, threads, "semaphore", &rows)
+    let row = |name| Row::new(run, name, threads);
+    throughput::<Asked<Ours>>(row("contention-ask"), CALLERS)?;
+    throughput::<Told<Ours>>(row("contention-tell"), CALLERS)?;
+    p99_beside_locks::<Asked<Ours>>(row("contention-ask-p99")).measure()?;
+
+    let mut tells = p99_beside_locks::<Told<Ours>>(row("contention-tell-p99"));
+    tells.add(Kameo::NAME, p99::<Told<Kameo>>);
+    tells.add(Xtra::NAME, p99::<Told<Xtra>>);
+    tells.add(Loop::NAME, p99::<Told<Loop>>);
+    tells.add(LoopWithTimeout::NAME, p99::<Told<LoopWithTimeout>>);
+    tells.measure()?;
+
+    throughput::<Asked<CallerRuns>>(row("caller-runs-uncontended"), 1)?;
+    throughput::<Asked<CallerRuns>>(row("caller-runs-contention"), CALLERS)
 }
 
-fn contend<R: Resource>(run: &Run, threads: Threads, name: &str, rows: &[&str]) -> Result {
-    let record = |suffix: &str, measure: fn(Threads) -> Cost| {
-        let mut cost = None;
-        rows.iter()
-            .map(|row| Cell::new(&format!("{row}{suffix}"), threads, name))
-            .filter(|cell| run.wants(cell))
-            .try_for_each(|cell| run.record(cell, *cost.get_or_insert_with(|| measure(threads))))
-    };
-    record("", throughput::<R>)?;
-    record("-p99", p99::<R>)
+fn throughput<Actor: Resource>(mut row: Row<'_>, callers: u64) -> Result {
+    add_calls::<Actor>(&mut row, Ours::NAME, callers);
+    add_calls::<StdMutex>(&mut row, "std-mutex", callers);
+    add_calls::<TokioMutex>(&mut row, "tokio-mutex", callers);
+    add_calls::<OnePermit>(&mut row, "semaphore", callers);
+    row.measure()
 }
 
-fn throughput<R: Resource>(threads: Threads) -> Cost {
-    let passes = (0..PASSES).map(|_| time_calls::<R>(threads, CALLERS, CALLS_EACH)).collect();
-    Cost::NanosPerOperation(percentile(passes, 50).as_nanos() as f64 / OPERATIONS as f64)
+fn p99_beside_locks<Actor: Resource>(mut row: Row<'_>) -> Row<'_> {
+    row.add(Ours::NAME, p99::<Actor>);
+    row.add("std-mutex", p99::<StdMutex>);
+    row.add("tokio-mutex", p99::<TokioMutex>);
+    row.add("semaphore", p99::<OnePermit>);
+    row.max_rounds(P99_ROUNDS)
 }
 
 fn p99<R: Resource>(threads: Threads) -> Cost {
     let latencies = R::STAGE.run(threads, |tasks| async move {
         let resource = R::create().await;
         let latencies = join_all((0..CALLERS).map(|_| tasks.spawn(caller(resource.clone())))).await;
-        resource.expect_total(OPERATIONS).await;
+        resource.expect_total(CALLERS * CALLS_EACH).await;
         latencies.concat()
     });
     Cost::LatencyNanos(percentile(latencies, 99).as_nanos() as f64)

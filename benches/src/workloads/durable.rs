@@ -1,23 +1,24 @@
 //! `write-{cold,warm,hot}-{sqlite,postgres}`: 200 callers each await one durable write after another.
 //!
-//! The store starts with 100,000 records, each a count of zero. Every caller has 500 keys of its own,
+//! Each contender starts with 100,000 records, each a count of zero. Every caller has 500 keys of its own,
 //! scattered over the table, and goes round them adding one. The figure is for one answered write.
 //!
 //! Ours calls a grain. `one-transaction` makes a conditional `Store::write` of one row for each call,
 //! on the same kind of store with the same settings, which for PostgreSQL means its pool of
 //! connections. It remembers revisions, and so calls `Store::claim` only where a grain would load.
 //!
-//! - `cold`: every write is the first to its key, so it includes an activation or a claim. It is one
-//!   pass, which ends early if the keys run out.
-//! - `warm`: every key has been loaded before the clock starts. It is the median of three passes.
-//! - `hot`: as `warm`, but all of our callers write to one grain. It is set against the `warm` figure of
-//!   `one-transaction`, whose conditional writes to one row would only refuse each other.
+//! - `cold`: every write is the first to its key, so it includes an activation or a claim. A round
+//!   ends early if its share of the keys runs out.
+//! - `warm`: every key has been loaded before the clock starts.
+//! - `hot`: as `warm`, but all of our callers write to one grain. `one-transaction` keeps its keys,
+//!   because its conditional writes to one row would only refuse each other.
 //!
-//! A pass starts calls for as long as criterion would measure, three times that if it is `cold`, and is
-//! timed until the last is answered. At the end the store is opened again, and its counts must add up
-//! to the answered writes. The SQLite file is in the run's folder and PostgreSQL is on loopback,
-//! sharing the cores. The ratios depend on how long the disk takes to flush.
+//! A round starts calls for six times the usual length, so that it holds many commits, and is timed
+//! until the last is answered. At the end the store is opened again, and its counts must add up to the
+//! answered writes. Each contender has a SQLite file in the run's folder. They share a PostgreSQL
+//! server on loopback, which shares the cores. The ratios depend on how long the disk takes to flush.
 
+mod one_caller;
 mod rows;
 mod writers;
 
@@ -31,12 +32,11 @@ use actors_grains::{PostgresStore, SqliteStore, Store};
 use futures::future::join_all;
 
 use self::writers::{Grains, OneTransaction, Writer};
-use super::statistics::percentile;
 use crate::{
     figure::{Cell, Cost},
-    frameworks::{Framework, Ours},
+    row::Row,
     run::{Result, Run, setting},
-    stage::{Callers, Stage, Threads},
+    stage::{OpenRuntime, Threads},
 };
 
 const CALLERS: u64 = 200;
@@ -44,17 +44,17 @@ const KEYS: u64 = 100_000;
 const KEYS_EACH: u64 = KEYS / CALLERS;
 /// Has no factor in common with [`KEYS`], so its multiples reach every key once.
 const STRIDE: u64 = 61_803;
-const PASSES: usize = 3;
-const BASELINE: &str = "one-transaction";
+const ROUNDS: usize = 7;
 
 trait Backend: Clone + Send + Sync + 'static {
     const NAME: &str;
 
     type Store: Store;
 
-    fn open(&self) -> impl Future<Output = Self::Store> + Send;
+    fn open(&self, kind: &str) -> impl Future<Output = Self::Store> + Send;
 }
 
+/// A folder, with a file for each kind of record, because a store locks its file.
 #[derive(Clone)]
 struct Sqlite(PathBuf);
 
@@ -63,8 +63,8 @@ impl Backend for Sqlite {
 
     type Store = SqliteStore;
 
-    async fn open(&self) -> SqliteStore {
-        SqliteStore::open(&self.0).await.expect("the file opens")
+    async fn open(&self, kind: &str) -> SqliteStore {
+        SqliteStore::open(self.0.join(kind)).await.expect("the file opens")
     }
 }
 
@@ -76,102 +76,134 @@ impl Backend for Postgres {
 
     type Store = PostgresStore;
 
-    async fn open(&self) -> PostgresStore {
+    async fn open(&self, _: &str) -> PostgresStore {
         PostgresStore::connect(&self.0).await.expect("the server answers")
     }
 }
 
 pub(super) fn measure(run: &Run) -> Result {
     let folder = run.scratch_folder()?;
-    measure_on(run, &Sqlite(folder.path().join("durable.db")))?;
+    measure_on(run, &Sqlite(folder.path().into()))?;
     if needs_postgres(run) {
         measure_on(run, &Postgres(setting("ACTORS_TEST_POSTGRES")?))?;
     }
-    Ok(())
+    Threads::ALL.into_iter().try_for_each(|threads| one_caller::measure(run, threads))
 }
 
 pub(super) fn needs_postgres(run: &Run) -> bool {
-    [Ours::NAME, BASELINE].into_iter().flat_map(cells::<Postgres>).any(|cell| run.wants(&cell))
+    is_wanted::<Postgres, Grains>(run) || is_wanted::<Postgres, OneTransaction>(run)
 }
 
-fn cells<B: Backend>(contender: &str) -> [Cell; 3] {
-    ["cold", "warm", "hot"]
-        .map(|heat| Cell::new(&format!("write-{heat}-{}", B::NAME), Threads::Two, contender))
+#[derive(Clone, Copy, PartialEq)]
+enum Heat {
+    Cold,
+    Warm,
+    Hot,
+}
+
+fn rows_on<B: Backend>() -> [(Heat, String); 3] {
+    [(Heat::Cold, "cold"), (Heat::Warm, "warm"), (Heat::Hot, "hot")]
+        .map(|(heat, name)| (heat, format!("write-{name}-{}", B::NAME)))
+}
+
+fn is_wanted<B: Backend, W: Writer>(run: &Run) -> bool {
+    rows_on::<B>().iter().any(|(_, name)| run.wants(&Cell::new(name, Threads::Two, W::NAME)))
 }
 
 fn measure_on<B: Backend>(run: &Run, backend: &B) -> Result {
-    measure_writer::<B, Grains>(run, backend, Ours::NAME)?;
-    measure_writer::<B, OneTransaction>(run, backend, BASELINE)
-}
-
-fn measure_writer<B: Backend, W: Writer>(run: &Run, backend: &B, contender: &str) -> Result {
-    let cells = cells::<B>(contender);
-    if !cells.iter().any(|cell| run.wants(cell)) {
-        return Ok(());
+    let (runtime, span) = (OpenRuntime::new(Threads::Two), 6 * run.round_time);
+    let mut grains = is_wanted::<B, Grains>(run).then(|| Load::<Grains>::start(&runtime, backend));
+    let mut baseline = is_wanted::<B, OneTransaction>(run)
+        .then(|| Load::<OneTransaction>::start(&runtime, backend));
+    for (heat, name) in rows_on::<B>() {
+        let mut row = Row::new(run, &name, Threads::Two).max_rounds(ROUNDS);
+        if let Some(load) = &mut grains {
+            load.add_to(&mut row, heat, span);
+        }
+        if let Some(load) = &mut baseline {
+            load.add_to(&mut row, heat, span);
+        }
+        row.measure()?;
     }
-    let (backend, span) = (backend.clone(), run.measurement);
-    let costs = Stage::Tokio.run(Threads::Two, |tasks| async move {
-        let store = backend.open().await;
-        rows::reset(&store).await;
-        let writer = Arc::new(W::start(store).await);
-        let mut load = Load { tasks, writer, steps: vec![0; CALLERS as usize], answered: 0 };
-
-        let cold = load.pass(span * PASSES as u32, KEYS_EACH, scattered).await;
-        load.writer.load_every_key().await;
-        let warm = load.median_pass(span, scattered).await;
-        let hot = if W::SHARES_A_KEY { load.median_pass(span, |_| 0).await } else { warm };
-
-        load.writer.close().await;
-        let store = backend.open().await;
-        assert_eq!(rows::sum(&store).await, load.answered, "writes were lost or repeated");
-        store.close().await.expect("the store closes");
-        [cold, warm, hot].map(|each| Cost::NanosPerOperation(each.as_nanos() as f64))
-    });
-    let mut wanted = cells.into_iter().zip(costs).filter(|(cell, _)| run.wants(cell));
-    wanted.try_for_each(|(cell, cost)| run.record(cell, cost))
+    if let Some(load) = grains {
+        load.close_and_check(backend);
+    }
+    if let Some(load) = baseline {
+        load.close_and_check(backend);
+    }
+    Ok(())
 }
 
 fn scattered(index: u64) -> u64 {
     index % KEYS * STRIDE % KEYS
 }
 
-struct Load<W> {
-    tasks: Callers,
+struct Load<'a, W> {
+    runtime: &'a OpenRuntime,
     writer: Arc<W>,
-    /// How many writes each caller has made, so that a pass goes on to other keys than the last.
+    /// How many writes each caller has made, so that a round goes on to other keys than the last.
     steps: Vec<u64>,
-    answered: u64,
 }
 
-impl<W: Writer> Load<W> {
-    async fn median_pass(&mut self, span: Duration, key: fn(u64) -> u64) -> Duration {
-        let mut passes = Vec::new();
-        for _ in 0..PASSES {
-            passes.push(self.pass(span, u64::MAX, key).await);
-        }
-        percentile(passes, 50)
+impl<'a, W: Writer> Load<'a, W> {
+    fn start(runtime: &'a OpenRuntime, backend: &impl Backend) -> Self {
+        let backend = backend.clone();
+        let writer = runtime.run(|_| async move {
+            let store = backend.open(W::KIND).await;
+            rows::reset(&store, W::KIND).await;
+            Arc::new(W::start(store).await)
+        });
+        Self { runtime, writer, steps: vec![0; CALLERS as usize] }
     }
 
-    /// Gives the time for one write.
-    async fn pass(&mut self, span: Duration, most_each: u64, key: fn(u64) -> u64) -> Duration {
-        let start = Instant::now();
-        let callers = (0..).zip(&self.steps).map(|(caller, &first)| {
+    /// Call it for each heat in order, whether or not the row is wanted.
+    fn add_to<'r>(&'r mut self, row: &mut Row<'r>, heat: Heat, span: Duration) {
+        if heat == Heat::Warm {
             let writer = Arc::clone(&self.writer);
-            self.tasks.spawn(async move {
-                let mut step = first;
-                loop {
-                    writer.add_one(key(step * CALLERS + caller)).await;
-                    step += 1;
-                    if step - first == most_each || start.elapsed() >= span {
-                        return step;
-                    }
-                }
-            })
+            self.runtime.run(|_| async move { writer.load_every_key().await });
+        }
+        row.add(W::NAME, move |_| match heat {
+            Heat::Cold => self.round(span, KEYS_EACH / ROUNDS as u64, scattered),
+            Heat::Hot if W::SHARES_A_KEY => self.round(span, u64::MAX, |_| 0),
+            Heat::Warm | Heat::Hot => self.round(span, u64::MAX, scattered),
         });
-        self.steps = join_all(callers).await;
-        let elapsed = start.elapsed();
-        let before = std::mem::replace(&mut self.answered, self.steps.iter().sum());
-        elapsed.div_f64((self.answered - before) as f64)
+    }
+
+    fn round(&mut self, span: Duration, most_each: u64, key: fn(u64) -> u64) -> Cost {
+        let (writer, steps, before) = (Arc::clone(&self.writer), self.steps.clone(), self.writes());
+        let elapsed;
+        (self.steps, elapsed) = self.runtime.run(|tasks| async move {
+            let start = Instant::now();
+            let callers = (0..).zip(steps).map(|(caller, first)| {
+                let writer = Arc::clone(&writer);
+                tasks.spawn(async move {
+                    let mut step = first;
+                    loop {
+                        writer.add_one(key(step * CALLERS + caller)).await;
+                        step += 1;
+                        if step - first == most_each || start.elapsed() >= span {
+                            return step;
+                        }
+                    }
+                })
+            });
+            (join_all(callers).await, start.elapsed())
+        });
+        Cost::time_each(elapsed, self.writes() - before)
+    }
+
+    fn writes(&self) -> u64 {
+        self.steps.iter().sum()
+    }
+
+    fn close_and_check(self, backend: &impl Backend) {
+        let (backend, writes, writer) = (backend.clone(), self.writes(), self.writer);
+        self.runtime.run(|_| async move {
+            writer.close().await;
+            let store = backend.open(W::KIND).await;
+            assert_eq!(rows::sum(&store, W::KIND).await, writes, "writes were lost or repeated");
+            store.close().await.expect("the store closes");
+        });
     }
 }
 

@@ -2,8 +2,7 @@
 //!
 //! This follows the Savina suite's Fork Join (actor creation). One task starts 1,000 actors, tells
 //! each a number to square and lets it go. The clock runs until the last one's state has been
-//! dropped, and the squares must add up. actix starts them on the caller's own arbiter. The figure
-//! is for one actor, and is the median of ten criterion samples.
+//! dropped, and the squares must add up. The figure is for one actor.
 
 use std::{
     sync::Arc,
@@ -13,24 +12,19 @@ use std::{
 use super::latch::Latch;
 use crate::{
     behavior::Behavior,
-    figure::Cell,
     frameworks::{Framework, Workload},
-    run::{Result, Run},
+    row::Row,
     stage::Threads,
 };
 
 const ACTORS: u64 = 1_000;
 
-pub(super) struct ForkJoin<'a> {
-    pub(super) run: &'a Run,
-    pub(super) threads: Threads,
-}
+#[derive(Clone, Copy)]
+pub(super) struct ForkJoin;
 
-impl Workload for ForkJoin<'_> {
-    fn measure<F: Framework>(&self) -> Result {
-        self.run.sample(Cell::new("fork-join", self.threads, F::NAME), ACTORS, |rounds| {
-            time_rounds::<F>(self.threads, rounds)
-        })
+impl Workload for ForkJoin {
+    fn add<F: Framework>(self, row: &mut Row<'_>) {
+        row.add_timed(F::NAME, ACTORS, time_batches::<F>);
     }
 }
 
@@ -54,11 +48,11 @@ impl Drop for Worker {
     }
 }
 
-fn time_rounds<F: Framework>(threads: Threads, rounds: u64) -> Duration {
+fn time_batches<F: Framework>(threads: Threads, batches: u64) -> Duration {
     F::STAGE.run(threads, |_| async move {
         let squares: u64 = (1..=ACTORS).map(|number| number * number).sum();
         let start = Instant::now();
-        for _ in 0..rounds {
+        for _ in 0..batches {
             let join = Arc::new(Latch::expecting(ACTORS));
             for number in 1..=ACTORS {
                 let worker = F::spawn(Worker { result: 0, join: join.clone() }).await;

@@ -2,7 +2,7 @@
 //!
 //! Every call looks the grain up anew by a string key, with `silo.grain(key)`. The grain is written
 //! once before the clock starts, and the store is not used again. `plain-ask` is our figure for the
-//! workload `ask`, taken again next to this one. Each figure is the median of ten samples.
+//! workload `ask`, taken again next to this one.
 
 use std::{
     hint::black_box,
@@ -11,16 +11,15 @@ use std::{
 
 use actors_grains::prelude::*;
 
-use super::messaging::time_calls;
+use super::messaging::add_calls;
 use crate::{
-    figure::Cell,
     frameworks::{Framework, Ours},
     resource::Asked,
+    row::Row,
     run::{Result, Run},
     stage::{Stage, Threads},
 };
 
-const CALLS_PER_ITERATION: u64 = 200;
 const KEY: &str = "account-4711";
 
 #[derive(Actor, Grain)]
@@ -41,13 +40,10 @@ impl Balance {
 }
 
 pub(super) fn measure(run: &Run, threads: Threads) -> Result {
-    let cell = |contender| Cell::new("grain-read", threads, contender);
-    run.sample(cell(Ours::NAME), CALLS_PER_ITERATION, |iterations| {
-        time_reads(threads, iterations * CALLS_PER_ITERATION)
-    })?;
-    run.sample(cell("plain-ask"), CALLS_PER_ITERATION, |iterations| {
-        time_calls::<Asked<Ours>>(threads, 1, iterations * CALLS_PER_ITERATION)
-    })
+    let mut row = Row::new(run, "grain-read", threads);
+    row.add_timed(Ours::NAME, 1, time_reads);
+    add_calls::<Asked<Ours>>(&mut row, "plain-ask", 1);
+    row.measure()
 }
 
 fn time_reads(threads: Threads, calls: u64) -> Duration {

@@ -6,8 +6,7 @@
 //! - `growth-queued` fills a mailbox of 10,000 while its actor is held in a turn, lets the actor
 //!   empty it, and starts again. The usual size is 1,000.
 //!
-//! Both sizes handle 500,000 messages in a pass, and take turns. A figure is the median of three.
-//! The modules below have further shapes.
+//! Both sizes handle the same number of messages in a round. The modules below have further shapes.
 
 mod fan_out;
 mod reminders;
@@ -22,25 +21,27 @@ use tokio::sync::oneshot;
 
 use super::{messaging::time_calls, ring};
 use crate::{
-    figure::{Cell, Cost},
+    figure::Cost,
     frameworks::{Framework, Ours},
     resource::Told,
+    row::Row,
     run::{Result, Run},
     stage::{Stage, Threads},
 };
 
 const MESSAGES: u64 = 500_000;
-const PASSES: usize = 3;
+const HOPS: u64 = 100_000;
 
 pub(super) fn measure(run: &Run, threads: Threads) -> Result {
-    compare(run, "growth-actors", threads, ring::ACTORS as u64, |threads, actors| {
-        nanos_each(ring::time_hops::<Ours>(threads, actors as usize, MESSAGES), MESSAGES)
+    let row = |name| Row::new(run, name, threads);
+    compare(row("growth-actors"), ring::ACTORS as u64, |threads, actors| {
+        Cost::time_each(ring::time_hops::<Ours>(threads, actors as usize, HOPS), HOPS)
     })?;
-    compare(run, "growth-senders", threads, 200, |threads, senders| {
-        nanos_each(time_calls::<Told<Ours>>(threads, senders, MESSAGES / senders), MESSAGES)
+    compare(row("growth-senders"), 200, |threads, senders| {
+        Cost::time_each(time_calls::<Told<Ours>>(threads, senders, MESSAGES / senders), MESSAGES)
     })?;
-    compare(run, "growth-queued", threads, 1_000, |threads, depth| {
-        nanos_each(time_backlogs(threads, depth), MESSAGES)
+    compare(row("growth-queued"), 1_000, |threads, depth| {
+        Cost::time_each(time_backlogs(threads, depth), MESSAGES)
     })?;
     fan_out::measure(run, threads)?;
     reminders::measure(run, threads)?;
@@ -48,42 +49,10 @@ pub(super) fn measure(run: &Run, threads: Threads) -> Result {
     verify::measure(run, threads)
 }
 
-fn compare(
-    run: &Run,
-    name: &str,
-    threads: Threads,
-    usual: u64,
-    pass: fn(Threads, u64) -> Cost,
-) -> Result {
-    take_turns(run, name, threads, [(Ours::NAME, 10 * usual), ("usual-size", usual)], pass)
-}
-
-/// Records the median pass of each contender, which comes with its input.
-fn take_turns<T: Copy>(
-    run: &Run,
-    name: &str,
-    threads: Threads,
-    contenders: impl IntoIterator<Item = (&'static str, T)>,
-    pass: impl Fn(Threads, T) -> Cost,
-) -> Result {
-    let mut cells: Vec<_> = contenders
-        .into_iter()
-        .map(|(contender, input)| (Cell::new(name, threads, contender), input, Vec::new()))
-        .filter(|(cell, ..)| run.wants(cell))
-        .collect();
-    for _ in 0..PASSES {
-        for (_, input, passes) in &mut cells {
-            passes.push(pass(threads, *input));
-        }
-    }
-    cells.into_iter().try_for_each(|(cell, _, mut passes)| {
-        passes.sort_by(|a, b| a.amount().total_cmp(&b.amount()));
-        run.record(cell, passes[PASSES / 2])
-    })
-}
-
-fn nanos_each(time: Duration, operations: u64) -> Cost {
-    Cost::NanosPerOperation(time.as_nanos() as f64 / operations as f64)
+fn compare(mut row: Row<'_>, usual: u64, round: fn(Threads, u64) -> Cost) -> Result {
+    row.add(Ours::NAME, move |threads| round(threads, 10 * usual));
+    row.add("usual-size", move |threads| round(threads, usual));
+    row.measure()
 }
 
 #[derive(Actor)]
@@ -106,7 +75,7 @@ fn time_backlogs(threads: Threads, depth: u64) -> Duration {
         // The message that holds the actor may still be queued too.
         let actor = Gated(0).spawn_with(Options::new().mailbox(depth as usize + 1));
         let start = Instant::now();
-        for round in 1..=MESSAGES / depth {
+        for backlog in 1..=MESSAGES / depth {
             let (open, gate) = oneshot::channel();
             actor.hold(gate).tell().await.expect("the actor is running");
             for _ in 0..depth {
@@ -114,7 +83,7 @@ fn time_backlogs(threads: Threads, depth: u64) -> Duration {
             }
             open.send(()).expect("the actor is held");
             let total = actor.add(0).await.expect("the actor replies");
-            assert_eq!(total, round * depth, "messages were lost or repeated");
+            assert_eq!(total, backlog * depth, "messages were lost or repeated");
         }
         start.elapsed()
     })

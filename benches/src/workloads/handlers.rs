@@ -7,32 +7,30 @@
 
 use std::{future::poll_fn, hint::black_box, mem, task::Poll};
 
-use super::messaging::time_calls;
+use super::messaging::add_calls;
 use crate::{
     behavior::{AsyncBehavior, Behavior},
-    figure::Cell,
     frameworks::{Framework, Workload},
     resource::Resource,
-    run::{Result, Run},
-    stage::{Stage, Threads},
+    row::Row,
+    stage::Stage,
 };
 
-const CALLS_PER_ITERATION: u64 = 200;
+#[derive(Clone, Copy)]
+pub(super) struct AskAsync;
 
-pub(super) struct Handlers<'a> {
-    pub(super) run: &'a Run,
-    pub(super) threads: Threads,
+impl Workload for AskAsync {
+    fn add<F: Framework>(self, row: &mut Row<'_>) {
+        add_calls::<AskedAsync<F>>(row, F::NAME, 200);
+    }
 }
 
-impl Workload for Handlers<'_> {
-    fn measure<F: Framework>(&self) -> Result {
-        let Self { run, threads } = *self;
-        run.sample(Cell::new("ask-async", threads, F::NAME), CALLS_PER_ITERATION, |iterations| {
-            time_calls::<AskedAsync<F>>(threads, CALLS_PER_ITERATION, iterations)
-        })?;
-        run.sample(Cell::new("tell-1kb", threads, F::NAME), CALLS_PER_ITERATION, |iterations| {
-            time_calls::<ToldKilobytes<F>>(threads, 1, iterations * CALLS_PER_ITERATION)
-        })
+#[derive(Clone, Copy)]
+pub(super) struct TellKilobyte;
+
+impl Workload for TellKilobyte {
+    fn add<F: Framework>(self, row: &mut Row<'_>) {
+        add_calls::<ToldKilobytes<F>>(row, F::NAME, 1);
     }
 }
 

@@ -21,14 +21,15 @@ mod resident;
 mod ring;
 mod roster;
 mod spawn;
-mod statistics;
 
 use std::alloc::System;
 
 use stats_alloc::StatsAlloc;
 
+use self::messaging::{FromMain, Messaging};
 use crate::{
-    frameworks::Workload,
+    frameworks::{Actix, CallerRuns, Framework, Ours, Workload},
+    row::Row,
     run::{Result, Run},
     stage::Threads,
 };
@@ -43,23 +44,8 @@ use crate::{
 ///
 /// If a call fails or a workload's count is wrong.
 pub fn measure_time(run: &Run) -> Result {
-    for form in [messaging::Form::Tell, messaging::Form::Ask] {
-        for callers in [1, 200] {
-            for threads in Threads::ALL {
-                messaging::Messaging { run, form, callers, threads }.measure_every_framework()?;
-            }
-        }
-    }
     for threads in Threads::ALL {
-        spawn::Spawn { run, threads }.measure_every_framework()?;
-    }
-    for threads in Threads::ALL {
-        ring::Ring { run, name: "ping-pong", actors: 2, threads }.measure_every_framework()?;
-        ring::Ring { run, name: "ring", actors: ring::ACTORS, threads }
-            .measure_every_framework()?;
-        fork_join::ForkJoin { run, threads }.measure_every_framework()?;
-        bank::Bank { run, threads }.measure_every_framework()?;
-        handlers::Handlers { run, threads }.measure_every_framework()?;
+        measure_frameworks(run, threads)?;
     }
     for threads in Threads::ALL {
         growth::measure(run, threads)?;
@@ -68,7 +54,7 @@ pub fn measure_time(run: &Run) -> Result {
         chain::measure(run, threads)?;
     }
     pool::measure(run)?;
-    quiet::Quiet { run }.measure_every_framework()?;
+    quiet::measure(run)?;
     for threads in Threads::ALL {
         contention::measure(run, threads)?;
     }
@@ -77,6 +63,30 @@ pub fn measure_time(run: &Run) -> Result {
     }
     durable::measure(run)?;
     remote::measure(run)
+}
+
+fn measure_frameworks(run: &Run, threads: Threads) -> Result {
+    let row = |name| Row::new(run, name, threads);
+    // actix starts an actor on the arbiter that spawns it, so these would leave a second one unused.
+    let many_actors = |name| row(name).on_one_thread(Actix::NAME);
+
+    Messaging::Tell(1).measure::<Ours>(row("tell"))?;
+    Messaging::Tell(200).measure::<Ours>(row("tell-200"))?;
+    Messaging::Ask(1).measure::<Ours>(row("ask"))?;
+    Messaging::Ask(200).measure::<Ours>(row("ask-200"))?;
+    FromMain::Tell.measure::<Ours>(row("tell-from-main"))?;
+    FromMain::Ask.measure::<Ours>(row("ask-from-main"))?;
+    spawn::Spawn.measure::<Ours>(many_actors("spawn"))?;
+    ring::Ring { actors: 2 }.measure::<Ours>(many_actors("ping-pong"))?;
+    ring::Ring { actors: ring::ACTORS }.measure::<Ours>(many_actors("ring"))?;
+    fork_join::ForkJoin.measure::<Ours>(many_actors("fork-join"))?;
+    bank::Bank.measure::<Ours>(many_actors("bank"))?;
+    handlers::AskAsync.measure::<Ours>(row("ask-async"))?;
+    handlers::TellKilobyte.measure::<Ours>(row("tell-1kb"))?;
+
+    Messaging::Ask(1).measure::<CallerRuns>(row("caller-runs-ask"))?;
+    Messaging::Ask(200).measure::<CallerRuns>(row("caller-runs-ask-200"))?;
+    spawn::Spawn.measure::<CallerRuns>(many_actors("caller-runs-spawn"))
 }
 
 /// The servers that must be running for [`measure_time`].
@@ -92,8 +102,7 @@ pub fn servers(run: &Run) -> Vec<&'static str> {
 ///
 /// If there is no such contender or runtime, or the folder has no certificates.
 pub fn serve(contender: &str, threads: &str, folder: &str) -> Result {
-    let threads = Threads::ALL.into_iter().find(|it| it.to_string() == threads);
-    remote::serve(contender, threads.ok_or("there is no such runtime")?, folder.as_ref())
+    remote::serve(contender, Threads::named(threads)?, folder.as_ref())
 }
 
 /// Measures the resident memory of this process as `contender`, if the run's filter selects it.
@@ -109,22 +118,28 @@ pub fn measure_resident(run: &Run, contender: &str) -> Result {
     resident::measure(run, contender)
 }
 
-/// Runs the cells of `million` that the run's filter selects, each in a process of its own.
+/// Runs the cells of `million` that the run's filter selects, each round in a process of its own.
 ///
-/// That process is this program, with the arguments `--million` and a name to pass as `only`.
+/// That process is this program, with `--million` and the arguments of [`print_million_round`].
 ///
 /// # Errors
 ///
 /// If a figure cannot be saved, or one of the processes fails.
+pub fn measure_million(run: &Run) -> Result {
+    Threads::ALL.into_iter().try_for_each(|threads| million::measure(run, threads))
+}
+
+/// Runs one round of `million` in this process, and prints its costs.
+///
+/// # Errors
+///
+/// If there is no such contender or runtime.
 ///
 /// # Panics
 ///
 /// If a call fails or a reply is wrong.
-pub fn measure_million(run: &Run, only: Option<&str>) -> Result {
-    for threads in Threads::ALL {
-        million::Million { run, threads, only }.measure_every_framework()?;
-    }
-    Ok(())
+pub fn print_million_round(contender: &str, threads: &str) -> Result {
+    million::print_round(contender, Threads::named(threads)?)
 }
 
 /// Runs the memory workloads that the run's filter selects. `allocator` is the global allocator.
@@ -138,7 +153,7 @@ pub fn measure_million(run: &Run, only: Option<&str>) -> Result {
 /// If a call fails or a workload's count is wrong.
 pub fn measure_heap(run: &Run, allocator: &'static StatsAlloc<System>) -> Result {
     for threads in Threads::ALL {
-        heap::Heap { run, allocator, threads }.measure_every_framework()?;
+        heap::measure(run, allocator, threads)?;
         allocations::measure(run, allocator, threads)?;
         growth::stopped::measure(run, allocator, threads)?;
     }

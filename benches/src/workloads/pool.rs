@@ -11,8 +11,8 @@ use actors_core::prelude::*;
 use futures::future::join_all;
 
 use crate::{
-    figure::Cell,
     frameworks::{Framework, Ours},
+    row::Row,
     run::{Result, Run},
     stage::{Stage, Threads},
 };
@@ -31,9 +31,10 @@ impl Cruncher {
 }
 
 pub(super) fn measure(run: &Run) -> Result {
-    [(Ours::NAME, 2), ("one-worker", 1)].into_iter().try_for_each(|(contender, workers)| {
-        run.sample(Cell::new("pool", Threads::Two, contender), CALLERS, |jobs| time(workers, jobs))
-    })
+    let mut row = Row::new(run, "pool", Threads::Two);
+    row.add_timed(Ours::NAME, CALLERS, |_, jobs| time(2, jobs));
+    row.add_timed("one-worker", CALLERS, |_, jobs| time(1, jobs));
+    row.measure()
 }
 
 fn time(workers: usize, jobs_each: u64) -> Duration {

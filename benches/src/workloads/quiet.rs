@@ -9,8 +9,8 @@
 //! from making the call to the reply, which leaves out how late the runtime noticed the timer.
 //!
 //! If a task still has no reply two seconds after the last one was due, the feeder stops so that
-//! the run can end, and the framework is recorded as starved. It then has no `quiet-reply-p99`,
-//! because its tasks may not have woken to make their calls until the backlog was gone.
+//! the run can end, and the framework is recorded as starved. That holds for both rows, because its
+//! tasks may not have woken to make their calls until the backlog was gone.
 
 use std::{
     sync::{
@@ -24,14 +24,15 @@ use std::{
 use futures::future::join_all;
 use tokio::{runtime, task::spawn_blocking, time::sleep_until};
 
-use super::statistics::percentile;
 use crate::{
     behavior::{Behavior, Counter},
-    figure::{Cell, Cost},
-    frameworks::{Framework, Workload},
+    figure::Cost,
+    frameworks::{Framework, Ours, Workload},
     resource::settle,
+    row::Row,
     run::{Result, Run},
     stage::{Callers, Threads},
+    statistics::percentile,
 };
 
 const TURN: Duration = Duration::from_micros(50);
@@ -41,20 +42,19 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(2);
 /// Lets the backlog build before the first probe.
 const LEAD: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_secs(2);
+const ROUNDS: usize = 3;
 
-pub(super) struct Quiet<'a> {
-    pub(super) run: &'a Run,
+pub(super) fn measure(run: &Run) -> Result {
+    let row = Row::several(run, &["quiet-p99", "quiet-reply-p99"], Threads::One);
+    Quiet.measure::<Ours>(row.max_rounds(ROUNDS))
 }
 
-impl Workload for Quiet<'_> {
-    fn measure<F: Framework>(&self) -> Result {
-        let cells =
-            ["quiet-p99", "quiet-reply-p99"].map(|name| Cell::new(name, Threads::One, F::NAME));
-        if !cells.iter().any(|cell| self.run.wants(cell)) {
-            return Ok(());
-        }
-        let costs = F::STAGE.run(Threads::One, probe_beside_backlog::<F>);
-        cells.into_iter().zip(costs).try_for_each(|(cell, cost)| self.run.record(cell, cost))
+#[derive(Clone, Copy)]
+struct Quiet;
+
+impl Workload for Quiet {
+    fn add<F: Framework>(self, row: &mut Row<'_>) {
+        row.add_several(F::NAME, |threads| Ok(F::STAGE.run(threads, probe_beside_backlog::<F>)));
     }
 }
 
@@ -108,7 +108,7 @@ async fn probe_beside_backlog<F: Framework>(tasks: Callers) -> Vec<Cost> {
     settle(|| F::ask::<Counter>(&quiet, 0), PROBES.into()).await;
 
     if gave_up {
-        return vec![Cost::Starved];
+        return vec![Cost::Starved; 2];
     }
     let p99 = |waits: Vec<Duration>| Cost::LatencyNanos(percentile(waits, 99).as_nanos() as f64);
     vec![p99(since_due), p99(since_call)]

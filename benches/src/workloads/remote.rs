@@ -6,7 +6,8 @@
 //!
 //! Ours is a `Client` and one silo. `tonic` is a unary gRPC call on one channel, with a deadline, to
 //! counts behind a mutex. `tls-echo` writes 64 bytes and reads them back, and so is only in `remote-ask`.
-//! Each figure is the median of five passes, each a third as long as criterion would measure.
+//! All the servers of a row stay up together. A round starts calls for three times the usual length,
+//! because 200 calls at once take milliseconds, and is timed until the last is answered.
 //!
 //! `crash-recovery` is one run of three silos with default timings and membership in PostgreSQL. It
 //! lasts from the SIGKILL of one until each of 300 grains, none with state, has answered again.
@@ -18,6 +19,7 @@ mod grpc;
 mod server;
 
 use std::{
+    mem,
     path::Path,
     time::{Duration, Instant},
 };
@@ -25,21 +27,21 @@ use std::{
 use futures::future::join_all;
 
 use self::{certificates::Certificates, echo::Echo, grains::Grains, grpc::Grpc, server::Server};
-use super::statistics::percentile;
 use crate::{
     figure::{Cell, Cost},
     frameworks::{Framework, Ours},
+    row::Row,
     run::{Result, Run},
-    stage::{Callers, Stage, Threads},
+    stage::{Callers, OpenRuntime, Stage, Threads},
 };
 
-const PASSES: usize = 5;
+/// Each with its number of callers.
+const ROWS: [(&str, u64); 2] = [("remote-ask", 1), ("remote-ask-200", 200)];
 const CRASHED_KEYS: usize = 300;
 
 /// A way to call another process.
 trait Remote: Sized + Send + 'static {
     const NAME: &str;
-    const CALLERS: &[u64] = &[1, 200];
 
     /// Starts to serve in the background, and gives its port.
     fn serve(certificates: Certificates) -> impl Future<Output = u16> + Send;
@@ -53,27 +55,32 @@ trait Remote: Sized + Send + 'static {
     fn add_one(&mut self, key: &str) -> impl Future<Output = u64> + Send;
 }
 
-fn cell<R: Remote>(callers: u64, threads: Threads) -> Cell {
-    Cell::new(if callers == 1 { "remote-ask" } else { "remote-ask-200" }, threads, R::NAME)
-}
-
 fn crash_cell() -> Cell {
     Cell::new("crash-recovery", Threads::Two, Ours::NAME)
 }
 
 pub(super) fn needs_postgres(run: &Run) -> bool {
-    let cells = Threads::ALL.into_iter().flat_map(|it| [1, 200].map(|n| cell::<Grains>(n, it)));
+    let cells = Threads::ALL
+        .into_iter()
+        .flat_map(|it| ROWS.map(|(name, _)| Cell::new(name, it, Grains::NAME)));
     cells.chain([crash_cell()]).any(|cell| run.wants(&cell))
 }
 
 pub(super) fn measure(run: &Run) -> Result {
     for threads in Threads::ALL {
-        measure_remote::<Grains>(run, threads)?;
-        measure_remote::<Grpc>(run, threads)?;
-        measure_remote::<Echo>(run, threads)?;
+        for (name, callers) in ROWS {
+            let runtime = OpenRuntime::new(threads);
+            let mut row = Row::new(run, name, threads);
+            add::<Grains>(&mut row, run, &runtime, threads, callers)?;
+            add::<Grpc>(&mut row, run, &runtime, threads, callers)?;
+            if callers == 1 {
+                add::<Echo>(&mut row, run, &runtime, threads, callers)?;
+            }
+            row.measure()?;
+        }
     }
     if run.wants(&crash_cell()) {
-        run.record(crash_cell(), Cost::LatencyNanos(time_recovery(run)?.as_nanos() as f64))?;
+        run.record_once(crash_cell(), Cost::LatencyNanos(time_recovery(run)?.as_nanos() as f64))?;
     }
     Ok(())
 }
@@ -90,30 +97,41 @@ pub(super) fn serve(contender: &str, threads: Threads, folder: &Path) -> Result 
     Ok(())
 }
 
-fn measure_remote<R: Remote>(run: &Run, threads: Threads) -> Result {
-    for &callers in R::CALLERS.iter().filter(|&&it| run.wants(&cell::<R>(it, threads))) {
-        let folder = run.scratch_folder()?;
-        let certificates = Certificates::create(folder.path())?;
-        let server = Server::start(R::NAME, threads, folder.path())?;
-        let (port, span) = (server.port, run.measurement / 3);
-        let each = Stage::Tokio.run(threads, |tasks| async move {
-            let mut remote = R::connect(certificates, port).await;
-            let mut load: Vec<_> = (0..callers).map(|_| (remote.share(), 0)).collect();
-            let mut passes = Vec::new();
-            for _ in 0..=PASSES {
-                passes.push(pass(&tasks, &mut load, span).await);
-            }
-            percentile(passes.split_off(1), 50)
-        });
-        run.record(cell::<R>(callers, threads), Cost::NanosPerOperation(each.as_nanos() as f64))?;
+fn add<'a, R: Remote>(
+    row: &mut Row<'a>,
+    run: &Run,
+    runtime: &'a OpenRuntime,
+    threads: Threads,
+    callers: u64,
+) -> Result {
+    if !row.wants(R::NAME) {
+        return Ok(());
     }
+    let folder = run.scratch_folder()?;
+    let certificates = Certificates::create(folder.path())?;
+    let server = Server::start(R::NAME, threads, folder.path())?;
+    let (port, span) = (server.port, 3 * run.round_time);
+    let mut load = runtime.run(|tasks| async move {
+        let mut remote = R::connect(certificates, port).await;
+        let load = (0..callers).map(|_| (remote.share(), 0)).collect();
+        round(tasks, load, span).await.0
+    });
+    row.add(R::NAME, move |_| {
+        let _kept_until_the_row_ends = &server;
+        let cost;
+        (load, cost) = runtime.run(|tasks| round(tasks, mem::take(&mut load), span));
+        cost
+    });
     Ok(())
 }
 
-/// Gives the time for one call. Each caller comes with its count so far.
-async fn pass<R: Remote>(tasks: &Callers, load: &mut Vec<(R, u64)>, span: Duration) -> Duration {
-    let (start, before) = (Instant::now(), load.iter().map(|(_, count)| count).sum::<u64>());
-    let callers = load.drain(..).enumerate().map(|(caller, (mut remote, mut count))| {
+/// Each caller, with the count that it last got.
+type Load<R> = Vec<(R, u64)>;
+
+async fn round<R: Remote>(tasks: Callers, load: Load<R>, span: Duration) -> (Load<R>, Cost) {
+    let calls = |load: &Load<R>| load.iter().map(|(_, count)| count).sum::<u64>();
+    let (before, start) = (calls(&load), Instant::now());
+    let callers = load.into_iter().enumerate().map(|(caller, (mut remote, mut count))| {
         tasks.spawn(async move {
             let key = format!("account-{caller}");
             loop {
@@ -126,8 +144,9 @@ async fn pass<R: Remote>(tasks: &Callers, load: &mut Vec<(R, u64)>, span: Durati
         })
     });
     let callers: Vec<_> = callers.collect();
-    *load = join_all(callers).await;
-    start.elapsed().div_f64((load.iter().map(|(_, count)| count).sum::<u64>() - before) as f64)
+    let load = join_all(callers).await;
+    let cost = Cost::time_each(start.elapsed(), calls(&load) - before);
+    (load, cost)
 }
 
 fn time_recovery(run: &Run) -> Result<Duration> {

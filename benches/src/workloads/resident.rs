@@ -35,7 +35,10 @@ pub(super) fn measure(run: &Run, contender: &str) -> Result {
     }
     let folder = run.scratch_folder()?;
     let (file, max_active) = (folder.path().join("resident.db"), most_keys as usize / 100);
-    run.record(cell, Stage::Tokio.run(Threads::Two, |tasks| write(tasks, file, keys, max_active)))
+    run.record_once(
+        cell,
+        Stage::Tokio.run(Threads::Two, |tasks| write(tasks, file, keys, max_active)),
+    )
 }
 
 async fn write(tasks: Callers, file: PathBuf, keys: u64, max_active: usize) -> Cost {

@@ -2,9 +2,7 @@
 //!
 //! These follow the Savina suite's Ping Pong and Thread Ring. Only one message exists at a time, so
 //! the figure is the cost of one hop, which includes waking an idle actor. Every actor has answered
-//! once before the clock starts, and afterwards each must have seen its share of the hops. actix
-//! keeps the whole circle on one arbiter, which spares it every hop between threads. The figure is
-//! the median of ten criterion samples.
+//! once before the clock starts, and afterwards each must have seen its share of the hops.
 
 use std::{
     sync::Arc,
@@ -14,29 +12,25 @@ use std::{
 use super::{latch::Latch, roster::Roster};
 use crate::{
     behavior::AsyncBehavior,
-    figure::Cell,
     frameworks::{Framework, Workload},
-    run::{Result, Run},
+    row::Row,
     stage::Threads,
 };
 
 pub(super) const ACTORS: usize = 1_000;
 const HOPS_PER_ITERATION: u64 = 10_000;
 
-pub(super) struct Ring<'a> {
-    pub(super) run: &'a Run,
-    pub(super) name: &'a str,
+#[derive(Clone, Copy)]
+pub(super) struct Ring {
     /// Divides [`HOPS_PER_ITERATION`].
     pub(super) actors: usize,
-    pub(super) threads: Threads,
 }
 
-impl Workload for Ring<'_> {
-    fn measure<F: Framework>(&self) -> Result {
-        let Self { run, name, actors, threads } = *self;
-        run.sample(Cell::new(name, threads, F::NAME), HOPS_PER_ITERATION, |iterations| {
-            time_hops::<F>(threads, actors, iterations * HOPS_PER_ITERATION)
-        })
+impl Workload for Ring {
+    fn add<F: Framework>(self, row: &mut Row<'_>) {
+        row.add_timed(F::NAME, HOPS_PER_ITERATION, move |threads, iterations| {
+            time_hops::<F>(threads, self.actors, iterations * HOPS_PER_ITERATION)
+        });
     }
 }
 

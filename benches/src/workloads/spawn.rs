@@ -2,31 +2,27 @@
 //!
 //! One spawned task starts 1,000 actors in turn, asks each once and checks the reply. The actors
 //! stay alive until the clock has stopped, and each thousand has a new runtime, so stopping them is
-//! not timed. actix starts them on the caller's own arbiter. The figure is the median of ten
-//! criterion samples.
+//! not timed.
 
 use std::time::{Duration, Instant};
 
 use crate::{
     behavior::Counter,
-    figure::Cell,
     frameworks::{Framework, Workload},
-    run::{Result, Run},
+    row::Row,
     stage::Threads,
 };
 
 const ACTORS: usize = 1_000;
 
-pub(super) struct Spawn<'a> {
-    pub(super) run: &'a Run,
-    pub(super) threads: Threads,
-}
+#[derive(Clone, Copy)]
+pub(super) struct Spawn;
 
-impl Workload for Spawn<'_> {
-    fn measure<F: Framework>(&self) -> Result {
-        self.run.sample(Cell::new("spawn", self.threads, F::NAME), ACTORS as u64, |iterations| {
-            (0..iterations).map(|_| time_spawns::<F>(self.threads)).sum()
-        })
+impl Workload for Spawn {
+    fn add<F: Framework>(self, row: &mut Row<'_>) {
+        row.add_timed(F::NAME, ACTORS as u64, |threads, iterations| {
+            (0..iterations).map(|_| time_spawns::<F>(threads)).sum()
+        });
     }
 }
 

@@ -1,4 +1,4 @@
-//! The records of `Tally` grains, read and written without a silo.
+//! Records of one `kind`, in the form that `Tally` grains give them, read and written without a silo.
 
 use actors_grains::{
     Store,
@@ -18,25 +18,28 @@ pub(super) struct Row {
 
 impl Row {
     /// The conditional write that stores `count`, and the row once it is made.
-    pub(super) fn change_to(self, key: u64, count: u64) -> (Write, Self) {
+    pub(super) fn change_to(self, kind: &str, key: u64, count: u64) -> (Write, Self) {
         let revision = fastrand::i64(..);
         let record = Record::new(revision, 1, encode(count));
-        (Write::new(id(key), self.revision, Some(record)), Self { count, revision: Some(revision) })
+        (
+            Write::new(id(kind, key), self.revision, Some(record)),
+            Self { count, revision: Some(revision) },
+        )
     }
 }
 
-fn encode(number: u64) -> Vec<u8> {
+pub(super) fn encode(number: u64) -> Vec<u8> {
     rmp_serde::to_vec(&number).expect("a number encodes")
 }
 
-fn id(key: u64) -> GrainId {
-    GrainId::new("tally", encode(key))
+fn id(kind: &str, key: u64) -> GrainId {
+    GrainId::new(kind, encode(key))
 }
 
-pub(super) async fn claim(store: &dyn Store, keys: &[u64]) -> Vec<Row> {
+pub(super) async fn claim(store: &dyn Store, kind: &str, keys: &[u64]) -> Vec<Row> {
     let mut rows = Vec::with_capacity(keys.len());
     for batch in keys.chunks(BATCH) {
-        let ids: Vec<_> = batch.iter().copied().map(id).collect();
+        let ids: Vec<_> = batch.iter().map(|&key| id(kind, key)).collect();
         let records = store.claim(&ids, fastrand::i64(..)).await.expect("the store reads");
         rows.extend(records.into_iter().map(|record| {
             record.map_or_else(Row::default, |record| Row {
@@ -48,8 +51,8 @@ pub(super) async fn claim(store: &dyn Store, keys: &[u64]) -> Vec<Row> {
     rows
 }
 
-pub(super) async fn claim_all(store: &dyn Store) -> Vec<Row> {
-    claim(store, &Vec::from_iter(0..KEYS)).await
+pub(super) async fn claim_all(store: &dyn Store, kind: &str) -> Vec<Row> {
+    claim(store, kind, &Vec::from_iter(0..KEYS)).await
 }
 
 pub(super) async fn write(store: &dyn Store, writes: &[Write]) {
@@ -58,14 +61,14 @@ pub(super) async fn write(store: &dyn Store, writes: &[Write]) {
 }
 
 /// Gives every key a record with a count of zero.
-pub(super) async fn reset(store: &dyn Store) {
-    let rows = (0..).zip(claim_all(store).await);
-    let writes: Vec<_> = rows.map(|(key, row)| row.change_to(key, 0).0).collect();
+pub(super) async fn reset(store: &dyn Store, kind: &str) {
+    let rows = (0..).zip(claim_all(store, kind).await);
+    let writes: Vec<_> = rows.map(|(key, row)| row.change_to(kind, key, 0).0).collect();
     for batch in writes.chunks(BATCH) {
         write(store, batch).await;
     }
 }
 
-pub(super) async fn sum(store: &dyn Store) -> u64 {
-    claim_all(store).await.iter().map(|row| row.count).sum()
+pub(super) async fn sum(store: &dyn Store, kind: &str) -> u64 {
+    claim_all(store, kind).await.iter().map(|row| row.count).sum()
 }

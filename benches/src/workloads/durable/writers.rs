@@ -8,11 +8,17 @@ use super::{
     KEYS,
     rows::{self, Row},
 };
-use crate::tally::{Tally, silo_on};
+use crate::{
+    frameworks::{Framework, Ours},
+    tally::{Tally, silo_on},
+};
 
 const LOADS_AT_ONCE: usize = 1000;
 
 pub(super) trait Writer: Send + Sync + 'static {
+    const NAME: &str;
+    /// Keeps its records apart from the other writer's, in a table that they share.
+    const KIND: &str;
     /// Whether it is also measured with all callers on one key.
     const SHARES_A_KEY: bool;
 
@@ -29,6 +35,8 @@ pub(super) trait Writer: Send + Sync + 'static {
 pub(super) struct Grains(Silo);
 
 impl Writer for Grains {
+    const NAME: &str = Ours::NAME;
+    const KIND: &str = "tally";
     const SHARES_A_KEY: bool = true;
 
     async fn start(store: impl Store) -> Self {
@@ -59,6 +67,8 @@ pub(super) struct OneTransaction {
 }
 
 impl Writer for OneTransaction {
+    const NAME: &str = "one-transaction";
+    const KIND: &str = "plain";
     const SHARES_A_KEY: bool = false;
 
     async fn start(store: impl Store) -> Self {
@@ -66,7 +76,7 @@ impl Writer for OneTransaction {
     }
 
     async fn load_every_key(&self) {
-        for (known, row) in self.known.iter().zip(rows::claim_all(&*self.store).await) {
+        for (known, row) in self.known.iter().zip(rows::claim_all(&*self.store, Self::KIND).await) {
             *known.lock().await = Some(row);
         }
     }
@@ -75,9 +85,9 @@ impl Writer for OneTransaction {
         let mut known = self.known[key as usize].lock().await;
         let row = match *known {
             Some(row) => row,
-            None => rows::claim(&*self.store, &[key]).await[0],
+            None => rows::claim(&*self.store, Self::KIND, &[key]).await[0],
         };
-        let (write, written) = row.change_to(key, row.count + 1);
+        let (write, written) = row.change_to(Self::KIND, key, row.count + 1);
         rows::write(&*self.store, &[write]).await;
         *known = Some(written);
     }

@@ -12,20 +12,24 @@ use actors_core::prelude::*;
 use futures::future::join_all;
 use tokio::sync::{mpsc, watch};
 
-use super::{compare, nanos_each};
+use super::compare;
 use crate::{
     figure::Cost,
+    row::Row,
     run::{Result, Run},
     stage::{Stage, Threads},
 };
 
 const EVENTS: u64 = 4;
-const POOL_ASKS: u64 = 200_000;
+const POOL_ASKS: u64 = 50_000;
+/// Starting this many actors takes much longer than a usual round.
+const ROUNDS: usize = 5;
 
 pub(super) fn measure(run: &Run, threads: Threads) -> Result {
-    compare(run, "growth-hub", threads, 1_000, hub)?;
-    compare(run, "growth-subscribers", threads, 10_000, publish)?;
-    compare(run, "growth-workers", threads, 6_553, ask_a_pool)
+    let row = |name| Row::new(run, name, threads);
+    compare(row("growth-hub"), 1_000, hub)?;
+    compare(row("growth-subscribers").max_rounds(ROUNDS), 10_000, publish)?;
+    compare(row("growth-workers").max_rounds(ROUNDS), 6_553, ask_a_pool)
 }
 
 #[derive(Actor)]
@@ -86,7 +90,7 @@ fn hub(threads: Threads, size: u64) -> Cost {
         }
         open.send_replace(true);
         ping_all(&askers).await;
-        nanos_each(start.elapsed(), size)
+        Cost::time_each(start.elapsed(), size)
     })
 }
 
@@ -103,7 +107,7 @@ fn publish(threads: Threads, size: u64) -> Cost {
             spent += start.elapsed();
             ping_all(&subscribers).await;
         }
-        nanos_each(spent, EVENTS * size)
+        Cost::time_each(spent, EVENTS * size)
     })
 }
 
@@ -115,6 +119,6 @@ fn ask_a_pool(threads: Threads, size: u64) -> Cost {
         for _ in 0..POOL_ASKS {
             pool.ping().await.expect("a worker replies");
         }
-        nanos_each(start.elapsed(), POOL_ASKS)
+        Cost::time_each(start.elapsed(), POOL_ASKS)
     })
 }

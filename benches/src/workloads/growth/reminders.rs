@@ -23,6 +23,7 @@ use tokio::{sync::Semaphore, time::sleep};
 use super::compare;
 use crate::{
     figure::Cost,
+    row::Row,
     run::{self, Run},
     stage::{Stage, Threads},
 };
@@ -32,7 +33,7 @@ const LATENCY: Duration = Duration::from_millis(1);
 const LEAD: Duration = Duration::from_secs(1);
 
 pub(super) fn measure(run: &Run, threads: Threads) -> run::Result {
-    compare(run, "growth-reminders", threads, 300, rows_for_each)
+    compare(Row::new(run, "growth-reminders", threads).max_rounds(1), 300, rows_for_each)
 }
 
 #[derive(Actor, Grain)]

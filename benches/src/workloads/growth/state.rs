@@ -6,10 +6,10 @@ use std::time::Instant;
 use actors_grains::prelude::*;
 use futures::future::try_join_all;
 
-use super::{nanos_each, take_turns};
 use crate::{
     figure::Cost,
     frameworks::{Framework, Ours},
+    row::Row,
     run::{Result, Run},
     stage::{Stage, Threads},
 };
@@ -21,9 +21,10 @@ const ENTRIES: usize = 30_000;
 type Bump = fn(&LedgerHandle) -> Call<Ledger, ()>;
 
 pub(super) fn measure(run: &Run, threads: Threads) -> Result {
-    let handlers: [(_, Bump); 2] =
-        [(Ours::NAME, LedgerHandle::bump_async), ("sync-handler", LedgerHandle::bump)];
-    take_turns(run, "growth-state", threads, handlers, time_bumps)
+    let mut row = Row::new(run, "growth-state", threads);
+    row.add(Ours::NAME, |threads| time_bumps(threads, LedgerHandle::bump_async));
+    row.add("sync-handler", |threads| time_bumps(threads, LedgerHandle::bump));
+    row.measure()
 }
 
 #[derive(Actor, Grain)]
@@ -60,6 +61,6 @@ fn time_bumps(threads: Threads, bump: Bump) -> Cost {
         try_join_all(calls).await.expect("the grain replies");
         let elapsed = start.elapsed();
         silo.shutdown().await.expect("the silo shuts down");
-        nanos_each(elapsed, CALLS)
+        Cost::time_each(elapsed, CALLS)
     })
 }

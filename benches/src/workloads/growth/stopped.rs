@@ -6,16 +6,18 @@ use std::alloc::System;
 use actors_core::prelude::*;
 use stats_alloc::StatsAlloc;
 
-use super::take_turns;
 use crate::{
     figure::Cost,
     frameworks::{Framework, Ours},
+    row::Row,
     run::{Result, Run},
     stage::{Stage, Threads},
     workloads::heap::live_bytes_when_idle,
 };
 
 const SUBSCRIBERS: usize = 20_000;
+
+type Subscribe = fn(&Topic<()>, ListenerHandle);
 
 #[derive(Actor)]
 struct Listener;
@@ -30,7 +32,7 @@ pub(in crate::workloads) fn measure(
     allocator: &'static StatsAlloc<System>,
     threads: Threads,
 ) -> Result {
-    let held = |threads, subscribe: fn(&Topic<()>, ListenerHandle)| {
+    let held = |threads, subscribe: Subscribe| {
         Stage::Tokio.run(threads, |_| async move {
             let (topic, before) = (Topic::new(), live_bytes_when_idle(allocator).await);
             let listeners: Vec<_> = (0..SUBSCRIBERS).map(|_| Listener.spawn()).collect();
@@ -42,10 +44,11 @@ pub(in crate::workloads) fn measure(
             Cost::Bytes(held.max(0) as f64 / SUBSCRIBERS as f64)
         })
     };
-    take_turns(run, "growth-stopped", threads, [(Ours::NAME, ())], |threads, ()| {
-        held(threads, |topic, it| _ = topic.subscribe_actor(&it, |it, ()| it.hear()))
-    })?;
-    take_turns(run, "growth-stopped-tell", threads, [(Ours::NAME, ())], |threads, ()| {
-        held(threads, |topic, it| _ = topic.subscribe(Tell::new(move |()| it.hear())))
-    })
+    let measure = |name, subscribe: Subscribe| {
+        let mut row = Row::new(run, name, threads).max_rounds(3);
+        row.add(Ours::NAME, move |threads| held(threads, subscribe));
+        row.measure()
+    };
+    measure("growth-stopped", |topic, it| _ = topic.subscribe_actor(&it, |it, ()| it.hear()))?;
+    measure("growth-stopped-tell", |topic, it| _ = topic.subscribe(Tell::new(move |()| it.hear())))
 }

@@ -41,7 +41,6 @@ fn parse(
 
 impl Remote for Echo {
     const NAME: &str = "tls-echo";
-    const CALLERS: &[u64] = &[1];
 
     async fn serve(certificates: Certificates) -> u16 {
         let (roots, chain, key) = parse(&certificates);
