@@ -75,7 +75,7 @@ pub trait Actor: Handlers {
     #[track_caller]
     #[must_use = "an actor stops when its last handle is dropped"]
     fn spawn(self) -> Self::Handle {
-        spawn::plain(&Options::new(), |_| self)
+        spawn::plain(&Options::new(), self)
     }
 
     /// Like [`spawn`](Self::spawn), with settings for this instance.
@@ -86,7 +86,7 @@ pub trait Actor: Handlers {
     #[track_caller]
     #[must_use = "an actor stops when its last handle is dropped"]
     fn spawn_with(self, options: Options) -> Self::Handle {
-        spawn::plain(&options, |_| self)
+        spawn::plain(&options, self)
     }
 
     /// Spawns an actor whose state needs its own handle, or actors that refer to each other.
@@ -110,7 +110,7 @@ pub trait Actor: Handlers {
     #[track_caller]
     #[must_use = "an actor stops when its last handle is dropped"]
     fn spawn_cyclic(build: impl FnOnce(&WeakHandle<Self>) -> Self) -> Self::Handle {
-        spawn::plain(&Options::new(), build)
+        spawn::cyclic(build)
     }
 
     /// Spawns the actor, and also gives a future of its final state.

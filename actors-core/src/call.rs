@@ -4,6 +4,8 @@
 //! call's own timeout, or else the actor's `ask_timeout`, which is 30 s by default. Each later poll looks for
 //! the reply first and at the deadline second. A timeout ends only the wait, and never the handler.
 //!
+//! Under `caller_runs`, the first poll tries `call/on_caller.rs` before all that.
+//!
 //! Next, `call/delivery.rs` sends the message and makes the error, and `call/deadline.rs` has the timer.
 
 mod blocking;
@@ -12,6 +14,7 @@ mod deadline;
 mod delivery;
 mod erased;
 mod feed;
+mod on_caller;
 #[cfg(feature = "tower")]
 mod service;
 mod tell;
@@ -40,6 +43,7 @@ use crate::{
         waits::Awaited,
     },
     config::{CallTimeout, Mode},
+    dispatch::RunsOnCaller,
     error::CallError,
     mailbox::SendMode,
     sys::tokio_internals::{self, spend},
@@ -103,7 +107,15 @@ struct Asking<A, R, S: Sender<A>> {
     // cannot have that bound.
     open: fn(&Waker) -> (ReplyTo, ReplyReceiver<R>),
     channel_of: fn(&ReplyReceiver<R>) -> Option<Arc<dyn AnyChannel>>,
+    try_run: TryRun<A, S::Message, R>,
 }
+
+type TryRun<A, M, R> = fn(
+    &dyn RunsOnCaller<A>,
+    &mut Option<M>,
+    &mut Option<ReplyReceiver<R>>,
+    &mut Context<'_>,
+) -> Option<Poll<Result<R, CallError>>>;
 
 /// Whether the turn of an ask that is still awaited has begun.
 pub fn has_started<A: Actor, R: Send + 'static>(call: &Call<A, R>) -> bool {
@@ -119,6 +131,7 @@ pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Messag
         wait: WaitState::default(),
         open: reply_channel::channel,
         channel_of: ReplyReceiver::channel,
+        try_run: on_caller::try_run,
     };
     Call { ask, pinned: PhantomPinned }
 }
@@ -208,6 +221,12 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
     #[inline]
     fn poll(&mut self, task: &mut Context<'_>) -> Poll<Result<R, CallError>> {
         if self.delivery.message.is_some() {
+            let Delivery { actor, message, .. } = &mut self.delivery;
+            if let Some(actor) = actor.route().caller_runs()
+                && let Some(ran) = (self.try_run)(actor, message, &mut self.receiver, task)
+            {
+                return ran;
+            }
             self.send(task.waker());
             // The reply channel has the waker already, and a reply hardly ever comes this soon.
             if !self

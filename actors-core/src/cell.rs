@@ -1,13 +1,16 @@
 //! What an actor's task shares with its handles and with the diagnostics: the [`ActorCell`].
 //!
-//! The cell has no type parameter and holds none of the user's state. What most actors never need is in its
-//! [`ColdState`], which is allocated on first use so that an idle actor stays small.
+//! The cell's last field is the mailbox, so the two are one allocation. Only senders and the reader know
+//! that field's type: to all other code it is a `dyn CellMailbox`. The cell holds none of the user's state.
+//! What most actors never need is in its [`ColdState`], which is allocated on first use so that an idle
+//! actor stays small.
 
 pub(crate) mod current;
 mod end_hooks;
 mod ending;
 mod flags;
 mod host;
+mod loan;
 #[cfg(all(test, actors_loom))]
 mod models;
 mod open_replies;
@@ -31,11 +34,13 @@ use std::{
     task::Waker,
 };
 
+use once_cell::race::OnceBox;
 use tokio::runtime::Handle;
 
 pub(crate) use self::{
     end_hooks::EndHook,
     flags::ExitRequest,
+    loan::Loan,
     open_replies::reply_dropped,
     parent::{Children, Parent},
     turn_id::{TurnId, Work},
@@ -106,50 +111,70 @@ pub(crate) struct ColdState {
     pub(crate) host: OnceLock<Arc<dyn ActorHost>>,
 }
 
-/// An actor's identity, settings, signals and counters.
-pub struct ActorCell {
+/// The last field of a cell: the actor's mailbox, or a way to it.
+pub trait CellMailbox: Any + Send + Sync {
+    /// That mailbox.
+    #[allow(private_interfaces, reason = "only the cell's type needs this trait to be public")]
+    fn control(&self) -> &dyn MailboxControl;
+}
+
+/// A pool's worker has the mailbox of its pool.
+impl CellMailbox for Arc<ActorCell> {
+    #[allow(private_interfaces)]
+    fn control(&self) -> &dyn MailboxControl {
+        self.mailbox()
+    }
+}
+
+/// An actor's identity, settings, signals, counters and mailbox.
+// The order keeps what callers read away from what each turn writes.
+#[repr(C)]
+pub struct ActorCell<M: ?Sized = dyn CellMailbox> {
     /// One below the id.
     id: AtomicU64,
     actor_type: &'static ActorType,
     own: Option<Box<Overrides>>,
-    mailbox: Arc<dyn MailboxControl>,
     runtime: Option<Handle>,
-    flags: sync::atomic::AtomicU32,
-    cold: OnceLock<Box<ColdState>>,
+    cold: OnceBox<ColdState>,
     pub(crate) list_index: ListIndex,
-    /// Only the actor's task writes these three.
+    flags: sync::atomic::AtomicU32,
+    /// Only the one that has the state writes these three.
     serial: AtomicU32,
     turn_id: AtomicU64,
     handled: AtomicU64,
+    pub(crate) mailbox: M,
 }
 
-impl ActorCell {
+impl<M> ActorCell<M> {
+    #[inline]
     pub(crate) fn new(
         actor_type: &'static ActorType,
         options: &Options,
-        mailbox: Arc<dyn MailboxControl>,
+        mailbox: M,
         runtime: Option<Handle>,
-    ) -> Arc<Self> {
+    ) -> Self {
         telemetry::prepare();
 
         let settings = options.applied_to(&actor_type.settings);
         let own = (options.name.is_some() || settings != actor_type.settings)
             .then(|| Box::new(Overrides { name: options.name.clone(), settings }));
-        Arc::new(Self {
+        Self {
             id: AtomicU64::new(ActorId::next()),
             actor_type,
             own,
             mailbox,
             runtime,
             flags: Default::default(),
-            cold: OnceLock::new(),
-            list_index: ListIndex::default(),
+            cold: OnceBox::new(),
+            list_index: ListIndex(AtomicU32::new(ListIndex::NEVER_LISTED)),
             serial: AtomicU32::new(0),
             turn_id: AtomicU64::new(0),
             handled: AtomicU64::new(0),
-        })
+        }
     }
+}
 
+impl ActorCell {
     pub(crate) fn id(&self) -> ActorId {
         ActorId(NonZeroU64::MIN.saturating_add(self.id.load(SeqCst)))
     }
@@ -187,7 +212,7 @@ impl ActorCell {
     }
 
     pub(crate) fn mailbox(&self) -> &dyn MailboxControl {
-        &*self.mailbox
+        self.mailbox.control()
     }
 
     pub(crate) fn cold(&self) -> &ColdState {
@@ -197,7 +222,7 @@ impl ActorCell {
     /// The part that most actors never need, if this one has.
     #[inline]
     pub(crate) fn cold_if_any(&self) -> Option<&ColdState> {
-        self.cold.get().map(|cold| &**cold)
+        self.cold.get()
     }
 }
 
@@ -236,5 +261,8 @@ pub(crate) use event;
 
 /// Where an actor is listed: its index times the number of shards, plus its shard. It changes only
 /// under that shard's lock, and the shard never does.
-#[derive(Default)]
 pub(crate) struct ListIndex(pub(crate) AtomicU32);
+
+impl ListIndex {
+    pub(crate) const NEVER_LISTED: u32 = u32::MAX;
+}

@@ -15,9 +15,9 @@ mod route;
 mod send_claim;
 mod this;
 mod turn;
+mod typed_cell;
 mod wire;
 
-pub(crate) use self::this::StateSlot;
 pub use self::{
     cell_ref::CellRef,
     context::{Context, host_of},
@@ -34,4 +34,10 @@ pub use self::{
     this::{This, context_of},
     turn::{Turn, probe},
     wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},
+};
+pub(crate) use self::{
+    local::{CellRoute, Destination},
+    route::RunsOnCaller,
+    this::StateSlot,
+    typed_cell::{ActorInbox, OwnMailbox, TypedCell},
 };

@@ -1,12 +1,12 @@
 //! What a handler can do with its own actor.
 
-use std::{error::Error, sync::Arc};
+use std::{error::Error, marker::PhantomData, sync::Arc};
 
 use super::{Actor, spawn::actor_type};
 use crate::{
     ActorId, ActorRef, Context, Failure, Options, Overflow, StopReason, WeakHandle,
     cell::{ActorCell, ExitRequest},
-    dispatch::LocalRoute,
+    dispatch::{CellRoute, Destination, Envelope, OwnMailbox},
     mailbox::Mailbox,
 };
 
@@ -23,20 +23,19 @@ impl<A: Actor> Context<A> {
     /// assert!(!door.is_open);
     /// ```
     pub fn detached() -> Self {
-        let (mailbox, _) = Mailbox::<()>::new(None, Overflow::Wait);
-        let cell = ActorCell::new(actor_type::<A>(), &Options::new(), mailbox, None);
+        let mailbox = OwnMailbox::<A>::from(Mailbox::new(None, Overflow::Wait));
+        let cell: Arc<ActorCell> =
+            Arc::new(ActorCell::new(actor_type::<A>(), &Options::new(), mailbox, None));
         cell.announce_end(StopReason::Normal);
-        Self::new(cell, WeakHandle::dangling())
+        Self::of_cell(cell)
     }
 
     /// A strong handle to this actor. Once the mailbox is closed, its calls fail with `Stopped`.
     ///
     /// An actor that stores it in its own state lives until it is stopped.
     pub fn handle(&self) -> A::Handle {
-        self.me.upgrade().unwrap_or_else(|| {
-            let closed = LocalRoute::<A> { mailbox: None, cell: Arc::clone(&self.cell) };
-            ActorRef::new(Arc::new(closed)).into()
-        })
+        let closed = || CellRoute(Closed::<A>(Arc::clone(&self.cell), PhantomData));
+        self.upgrade().unwrap_or_else(|| ActorRef::new(Arc::new(closed()))).into()
     }
 
     /// This actor's id.
@@ -60,6 +59,25 @@ impl<A: Actor> Context<A> {
             self.cell.current_handler(),
             error.into(),
         )));
+    }
+}
+
+/// What a handle leads to if it was made after the last one had gone.
+struct Closed<A>(Arc<ActorCell>, PhantomData<fn(A)>);
+
+impl<A: Actor> Destination for Closed<A> {
+    type Actor = A;
+
+    fn cell(&self) -> &ActorCell {
+        &self.0
+    }
+
+    fn shared_cell(&self) -> Arc<ActorCell> {
+        Arc::clone(&self.0)
+    }
+
+    fn mailbox(&self) -> Option<&Mailbox<Envelope<A>>> {
+        None
     }
 }
 

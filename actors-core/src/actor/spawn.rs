@@ -1,6 +1,6 @@
 //! Putting an actor together: its mailbox, its cell, its handle and its task.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use tokio::{runtime::Handle, sync::oneshot};
 
@@ -10,24 +10,42 @@ use crate::{
     cell::{ActorCell, ActorHost},
     config::ActorType,
     diagnostics::watchdog,
-    dispatch::{Envelope, LocalRoute},
+    dispatch::{ActorInbox, CellRoute, LocalRoute, OwnMailbox},
     mailbox::{Inbox, Mailbox},
-    runtime::{Runner, SyncTask, launch, run, spawn_task},
+    runtime::{
+        CallerRuns, CompactTask, Lender, Runner, is_all_sync, launch, run, spawn_runner, spawn_task,
+    },
     sys::tokio_internals,
 };
 
 #[track_caller]
-pub(crate) fn plain<A: Actor>(
-    options: &Options,
-    build: impl FnOnce(&WeakHandle<A>) -> A,
-) -> A::Handle {
-    let (actor, mut runner) = assemble(options);
-    runner.state = Some(build(&actor.downgrade()));
-    if SyncTask::<A>::SUITS {
-        spawn_task(Arc::clone(&runner.cx.cell), SyncTask::Turning(runner));
-    } else {
+pub(crate) fn plain<A: Actor>(options: &Options, state: A) -> A::Handle {
+    if const { !is_all_sync::<A>() } {
+        let (actor, mut runner) = assemble(options);
+        runner.state = Some(state);
         launch(runner);
+        return actor.into();
     }
+    let runtime = runtime_for(A::__NAME, options);
+    if options.applied_to(&A::__SETTINGS).caller_runs {
+        let (inbox, lender) = (new_inbox(options, runtime, Weak::new()), Lender::new(Some(state)));
+        let (actor, cx) = caller_runs_handle(&inbox, Arc::clone(&lender));
+        lender.start_without_task(cx, inbox);
+        return actor.into();
+    }
+    let mut made = None;
+    let route = Arc::new_cyclic(|route| {
+        LocalRoute::to(made.insert(new_inbox(options, runtime, route.clone())).owner())
+    });
+    CompactTask::spawn(made.expect("`new_cyclic` has made it"), state);
+    ActorRef::new(route).into()
+}
+
+#[track_caller]
+pub(crate) fn cyclic<A: Actor>(build: impl FnOnce(&WeakHandle<A>) -> A) -> A::Handle {
+    let (actor, mut runner) = assemble(&Options::new());
+    runner.state = Some(build(&actor.downgrade()));
+    spawn_runner(runner);
     actor.into()
 }
 
@@ -57,19 +75,44 @@ pub(crate) fn joinable<A: Actor>(
 #[track_caller]
 #[inline]
 pub(crate) fn assemble<A: Actor>(options: &Options) -> (ActorRef<A>, Runner<A>) {
-    let (route, inbox) = new_route(options, runtime_for(A::__NAME, options));
-    let (cell, actor) = (Arc::clone(&route.cell), ActorRef::new(Arc::new(route)));
-    let runner = Runner::new(Context::new(cell, actor.downgrade()), inbox);
+    let inbox = new_inbox(options, runtime_for(A::__NAME, options), Weak::new());
+    if options.applied_to(&A::__SETTINGS).caller_runs {
+        let lender = Lender::new(None);
+        let (actor, cx) = caller_runs_handle(&inbox, Arc::clone(&lender));
+        let mut runner = Runner::new(cx, inbox);
+        runner.lender = Some(lender);
+        return (actor, runner);
+    }
+    let actor = ActorRef::new(Arc::new(LocalRoute::to(inbox.owner())));
+    let runner = Runner::new(Context::new(inbox.owner().clone(), actor.downgrade()), inbox);
     (actor, runner)
 }
 
+/// Makes the cell with its mailbox.
 #[inline]
-fn new_route<A: Actor>(options: &Options, runtime: Handle) -> (LocalRoute<A>, Inbox<Envelope<A>>) {
+fn new_inbox<A: Actor>(
+    options: &Options,
+    runtime: Handle,
+    route: Weak<LocalRoute<A>>,
+) -> ActorInbox<A> {
     let settings = options.applied_to(&A::__SETTINGS);
     watchdog::keep_up_with(&settings);
-    let (mailbox, inbox) = Mailbox::new(settings.mailbox, settings.overflow);
-    let cell = ActorCell::new(actor_type::<A>(), options, mailbox.clone(), Some(runtime));
-    (LocalRoute { mailbox: Some(mailbox), cell }, inbox)
+    let mailbox = OwnMailbox { route, mailbox: Mailbox::new(settings.mailbox, settings.overflow) };
+    Inbox::new(ActorCell::new(actor_type::<A>(), options, mailbox, Some(runtime)))
+}
+
+/// Also gives a context for the actor's task.
+fn caller_runs_handle<A: Actor>(
+    inbox: &ActorInbox<A>,
+    lender: Arc<Lender<A>>,
+) -> (ActorRef<A>, Context<A>) {
+    let route = Arc::new_cyclic(|route: &Weak<CellRoute<CallerRuns<A>>>| {
+        let cx = Context::new(inbox.owner().clone(), WeakHandle::new(route.clone()));
+        let runtime = cx.cell.runtime().expect("only a detached context has no runtime").id();
+        CellRoute(CallerRuns { cell: Arc::clone(inbox.owner()), cx, lender, runtime })
+    });
+    let cx = route.0.cx.share();
+    (ActorRef::new(route), cx)
 }
 
 #[track_caller]
@@ -92,10 +135,10 @@ pub fn new_hosted<A: Actor>(
     me: &ActorRef<A>,
     host: Arc<dyn ActorHost>,
 ) -> (LocalRoute<A>, Runner<A>) {
-    let (route, inbox) = new_route(&Options::new().name(name), runtime);
-    route.cell.set_host(host);
-    let cx = Context::new(Arc::clone(&route.cell), me.downgrade());
-    (route, Runner::new(cx, inbox))
+    let inbox = new_inbox(&Options::new().name(name), runtime, Weak::new());
+    let cx = Context::new(inbox.owner().clone(), me.downgrade());
+    cx.cell.set_host(host);
+    (LocalRoute::to(inbox.owner()), Runner::new(cx, inbox))
 }
 
 pub(crate) fn actor_type<A: Actor>() -> &'static ActorType {

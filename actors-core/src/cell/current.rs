@@ -1,11 +1,17 @@
 //! Which actor each thread is running now.
 //!
-//! A task puts its actor into its thread's slot for the length of each poll. Calls read their own thread's
-//! slot, to learn which turn makes them. The watchdog samples every slot.
+//! A task shows its actor in its thread's slot for the length of each poll. A poll or turn that runs within
+//! another has a further slot. Calls read their own thread's innermost slot, to learn which turn makes them.
+//! The watchdog samples every slot.
+//!
+//! A slot remembers its last actor, so a thread that runs the same one again takes no lock.
 
 use std::{
-    cell::Cell,
-    sync::{Arc, LazyLock, Weak},
+    cell::{Cell, RefCell},
+    sync::{
+        Arc, LazyLock, Weak,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -19,93 +25,126 @@ use crate::{
 };
 
 thread_local! {
-    static SLOT: Arc<ThreadSlot> = new_slot();
-    /// Spares callers that are not actors the slot and its lock.
-    static IS_IN_ACTOR: Cell<bool> = const { Cell::new(false) };
+    static OWN_SLOTS: RefCell<Vec<OwnSlot>> = const { RefCell::new(Vec::new()) };
+    /// How many of them are in use.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
-/// One for each thread that has run an actor. Only the watchdog ever contends for the lock.
-pub(crate) type ThreadSlot = Mutex<SlotState>;
+/// Every thread's slots, for the watchdog.
+pub(crate) static SLOTS: LazyLock<Mutex<Vec<Weak<Slot>>>> = LazyLock::new(Mutex::default);
+
+/// On a cache line of its own, since its thread writes it at each poll.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Slot {
+    /// Counts the beginnings and ends of polls, so it is odd during one. The actor changes only in between.
+    pub(crate) changes: AtomicU64,
+    /// Only the watchdog ever contends for the lock.
+    pub(crate) state: Mutex<SlotState>,
+}
 
 #[derive(Default)]
 pub(crate) struct SlotState {
-    pub(crate) actor: Option<CurrentActor>,
-    /// How often the actor changed, so that two polls of one turn differ.
-    pub(crate) changes: u64,
+    /// The actor of the latest poll.
+    pub(crate) actor: Option<Weak<ActorCell>>,
+    /// On the blocking pool, the turn that runs there. The actor's task may be running others.
+    pub(crate) blocking: Option<TurnId>,
     pub(crate) streak: Streak,
 }
 
-pub(crate) struct CurrentActor {
-    pub(crate) cell: Arc<ActorCell>,
-    /// On the blocking pool, the turn that runs there. The actor's task may be running others.
-    pub(crate) blocking: Option<TurnId>,
+/// A slot as its own thread sees it.
+struct OwnSlot {
+    slot: Arc<Slot>,
+    /// The address of the slot's actor, which no other can have while the slot refers to it.
+    actor: usize,
+    blocking: Option<TurnId>,
 }
 
-/// Runs `code` as `actor`, which is moved in and out again to spare the reference count.
-#[inline]
-pub(crate) fn run_as<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() -> T) -> T {
-    struct Restore<'a>(&'a mut Option<CurrentActor>);
+impl OwnSlot {
+    #[cold]
+    fn new() -> Self {
+        let slot = Arc::default();
+        let mut slots = SLOTS.lock();
+        slots.retain(|slot| slot.strong_count() > 0);
+        slots.push(Arc::downgrade(&slot));
+        Self { slot, actor: 0, blocking: None }
+    }
 
-    impl Drop for Restore<'_> {
+    #[inline]
+    fn begin_poll(&mut self, cell: &Arc<ActorCell>, blocking: Option<TurnId>) {
+        let actor = Arc::as_ptr(cell).addr();
+        if (self.actor, self.blocking) != (actor, blocking) {
+            (self.actor, self.blocking) = (actor, blocking);
+            let mut state = self.slot.state.lock();
+            (state.actor, state.blocking) = (Some(Arc::downgrade(cell)), blocking);
+        }
+        self.count_change();
+    }
+
+    #[inline]
+    fn count_change(&self) {
+        self.slot.changes.store(self.slot.changes.load(Relaxed) + 1, Relaxed);
+    }
+}
+
+/// Runs `code` as the actor of `cell`.
+#[inline]
+pub(crate) fn run_as<T>(
+    cell: &Arc<ActorCell>,
+    blocking: Option<TurnId>,
+    code: impl FnOnce() -> T,
+) -> T {
+    struct EndPoll(usize);
+
+    impl Drop for EndPoll {
+        #[inline]
         fn drop(&mut self) {
-            swap(self.0);
+            DEPTH.set(self.0);
+            let _ = OWN_SLOTS.try_with(|slots| slots.borrow()[self.0].count_change());
         }
     }
 
-    swap(actor);
-
-    let _restore = Restore(actor);
+    let depth = DEPTH.get();
+    // A runtime driven from a thread-local's destructor goes unwatched.
+    let _ = OWN_SLOTS.try_with(|slots| {
+        let mut slots = slots.borrow_mut();
+        if slots.len() == depth {
+            slots.push(OwnSlot::new());
+        }
+        slots[depth].begin_poll(cell, blocking);
+    });
+    DEPTH.set(depth + 1);
+    let _end_poll = EndPoll(depth);
     code()
 }
 
 #[inline]
-fn swap(actor: &mut Option<CurrentActor>) {
-    IS_IN_ACTOR.set(actor.is_some());
-    // A runtime driven from a thread-local's destructor goes unwatched.
-    let _ = SLOT.try_with(|slot| {
-        let mut slot = slot.lock();
-        std::mem::swap(&mut slot.actor, actor);
-        slot.changes += 1;
-    });
+pub(crate) fn is_in_actor() -> bool {
+    DEPTH.get() > 0
 }
 
-#[inline]
-pub(crate) fn is_in_actor() -> bool {
-    IS_IN_ACTOR.get()
+fn read_innermost<T>(read: impl FnOnce(&OwnSlot) -> Option<T>) -> Option<T> {
+    let innermost = DEPTH.get().checked_sub(1)?;
+    OWN_SLOTS.try_with(|slots| read(&slots.borrow()[innermost])).ok()?
 }
 
 /// The actor that this thread is running, and which of its turns.
 pub(crate) fn current() -> Option<(Arc<ActorCell>, TurnId)> {
-    let read = |slot: &Arc<ThreadSlot>| {
-        let slot = slot.lock();
-        let CurrentActor { cell, blocking } = slot.actor.as_ref()?;
-        Some((Arc::clone(cell), blocking.unwrap_or_else(|| cell.turn_id())))
-    };
-    is_in_actor().then(|| SLOT.try_with(read).ok())??
+    read_innermost(|own| {
+        let cell = own.slot.state.lock().actor.as_ref()?.upgrade()?;
+        let turn_id = own.blocking.unwrap_or_else(|| cell.turn_id());
+        Some((cell, turn_id))
+    })
 }
 
 /// Whether this thread is running a blocking turn.
 pub(crate) fn is_blocking() -> bool {
-    let read = |slot: &Arc<ThreadSlot>| {
-        slot.lock().actor.as_ref().is_some_and(|actor| actor.blocking.is_some())
-    };
-    SLOT.try_with(read).unwrap_or(false)
+    read_innermost(|own| own.blocking).is_some()
 }
 
 /// Whether this thread is running that actor.
 pub(crate) fn is_running(cell: &ActorCell) -> bool {
-    current().is_some_and(|(actor, _)| actor.id() == cell.id())
-}
-
-/// Every thread's slot, for the watchdog.
-pub(crate) static SLOTS: LazyLock<Mutex<Vec<Weak<ThreadSlot>>>> = LazyLock::new(Mutex::default);
-
-fn new_slot() -> Arc<ThreadSlot> {
-    let slot = Arc::default();
-    let mut slots = SLOTS.lock();
-    slots.retain(|slot| slot.strong_count() > 0);
-    slots.push(Arc::downgrade(&slot));
-    slot
+    read_innermost(|own| Some(own.actor)) == Some(std::ptr::from_ref(cell).addr())
 }
 
 /// A run of equal samples of one slot.

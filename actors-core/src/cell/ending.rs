@@ -39,7 +39,7 @@ impl ActorCell {
         if !reason.is_normal() {
             self.cold().ending.closed_by.get_or_init(|| reason.clone());
         }
-        self.mailbox.close();
+        self.mailbox().close();
     }
 
     pub(crate) fn announce_end(&self, reason: StopReason) {

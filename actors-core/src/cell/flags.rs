@@ -9,13 +9,13 @@
 //! |---|---|---|
 //! | `HOSTED`, `KEEPS_MAILBOX_OPEN` | whoever spawns the actor | nobody |
 //! | `POLLED`, `STARTED`, `ENDING` | the task | nobody |
-//! | `ENDED` | the task, or the blocking pool's job if that outlives it | nobody |
+//! | `ENDED` | the task, or whoever still has the state when it is dropped | nobody |
 //! | `KILLED`, `AWAITED` | anyone | nobody |
 //! | `ABORTED`, `RESTARTING` | anyone | the task, once an incarnation has ended |
 //! | `TOLD_TO_STOP` | anyone | a hosted actor's task, between incarnations |
 //! | `EXIT_REQUESTED`, `FEED_READY`, `URGENT`, `ORPHANS` | anyone | the task, *before* it acts on them |
 //! | `SATURATED`, `WITHOUT_STATE` | the task | the task |
-//! | `LENT` | the task | the task or the blocking pool's job |
+//! | `LENT` | the task | the task, or whoever has the state |
 //! | `WAITS` | a turn, under the lock of its waits | likewise |
 //!
 //! No signal is lost. A sender sets its flag and wakes the task if it finds `POLLED`. The task stores
@@ -55,7 +55,7 @@ bitflags::bitflags! {
         const KEEPS_MAILBOX_OPEN = 1 << 10;
         /// A panic has dropped an open reply.
         const ORPHANS = 1 << 11;
-        /// The blocking pool has the state.
+        /// The blocking pool has the state, or a caller may have it while the task is dropped.
         const LENT = 1 << 12;
         /// Since the mailbox was last empty, `max_in_flight` has held up its oldest message.
         const SATURATED = 1 << 13;
@@ -104,7 +104,7 @@ impl ActorCell {
         if self.set(flags).contains(Flags::POLLED) {
             match self.cold_if_any().and_then(|cold| cold.own_waker.get()) {
                 Some(waker) => waker.wake_by_ref(),
-                None => self.mailbox.wake_reader(),
+                None => self.mailbox().wake_reader(),
             }
         }
     }
@@ -133,7 +133,7 @@ impl ActorCell {
 /// Stopping, killing and restarting.
 impl ActorCell {
     pub(crate) fn stop(&self) {
-        self.mailbox.close();
+        self.mailbox().close();
         // Closing wakes only an actor that waits for messages, not one that waits to restart.
         self.wake();
     }
@@ -168,7 +168,7 @@ impl ActorCell {
 
     pub(crate) fn kill(&self) {
         self.signal_kill();
-        self.mailbox.close();
+        self.mailbox().close();
     }
 
     pub(crate) fn is_killed(&self) -> bool {
@@ -213,6 +213,10 @@ impl ActorCell {
         !self.set(Flags::ENDING).contains(Flags::ENDING)
     }
 
+    pub(crate) fn is_ending(&self) -> bool {
+        self.has(Flags::ENDING)
+    }
+
     pub(crate) fn begin_restart(&self) {
         self.set(Flags::RESTARTING);
     }
@@ -241,8 +245,8 @@ impl ActorCell {
         self.set(Flags::LENT);
     }
 
-    /// Says whether it was still lent. If the runtime shuts down, both the task and the blocking pool's
-    /// job call this. The one that gets `false` is the last, and announces the actor's end.
+    /// Says whether it was still lent. If the runtime shuts down, both the task and whoever has the
+    /// state call this. The one that gets `false` is the last, and announces the actor's end.
     pub(crate) fn end_lending(&self) -> bool {
         self.clear(Flags::LENT)
     }

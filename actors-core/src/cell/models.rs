@@ -1,4 +1,5 @@
-//! Loom models of the flags, the end hooks and the reply channel. A lost wake-up shows as loom's deadlock.
+//! Loom models of the flags, the end hooks, the reply channel and the loan. A lost wake-up shows as loom's
+//! deadlock.
 
 use std::{future::poll_fn, sync::Arc, task::Waker};
 
@@ -9,23 +10,41 @@ use loom::{
 };
 
 use super::{
-    ActorCell, ExitRequest, TurnId,
+    ActorCell, CellMailbox, ExitRequest, Loan, TurnId,
     reply_channel::{Progress, ReplyReceiver, channel},
 };
 use crate::{
     ErrorKind, Options, Overflow, StopReason,
     config::{ActorType, Settings},
     error::CallError,
-    mailbox::{Inbox, Mailbox},
+    mailbox::{self, Mailbox, MailboxControl, MailboxOwner, Park, SendMode},
     sys::models::{NotifyWaker, model},
 };
 
-fn new_cell() -> (Arc<ActorCell>, Inbox<()>) {
+type Inbox = mailbox::Inbox<ActorCell<Mailbox<u8>>>;
+
+impl CellMailbox for Mailbox<u8> {
+    #[allow(private_interfaces)]
+    fn control(&self) -> &dyn MailboxControl {
+        self
+    }
+}
+
+impl MailboxOwner for ActorCell<Mailbox<u8>> {
+    type Item = u8;
+
+    fn own_mailbox(&self) -> &Mailbox<u8> {
+        &self.mailbox
+    }
+}
+
+fn new_cell() -> (Arc<ActorCell>, Inbox) {
     static MODEL: ActorType =
         ActorType { name: "Model", handlers: &[], settings: Settings::DEFAULT };
-    let (mailbox, inbox) = Mailbox::new(None, Overflow::Wait);
-    let cell = ActorCell::new(&MODEL, &Options::new(), mailbox, None);
-    // Loom cannot see a `OnceLock`, so it could not order what is made in one.
+    let mailbox = Mailbox::new(None, Overflow::Wait);
+    let inbox = Inbox::new(ActorCell::new(&MODEL, &Options::new(), mailbox, None));
+    let cell: Arc<ActorCell> = inbox.owner().clone();
+    // Loom cannot see a `OnceBox`, so it could not order what is made in one.
     cell.cold();
     (cell, inbox)
 }
@@ -46,7 +65,7 @@ fn new_waker() -> (Arc<NotifyWaker>, Waker) {
 /// Does what a task's first poll does, and gives what wakes the task.
 fn first_poll(
     cell: &ActorCell,
-    inbox: &Inbox<()>,
+    inbox: &Inbox,
     (notify, waker): (Arc<NotifyWaker>, Waker),
 ) -> Arc<NotifyWaker> {
     inbox.set_waker(&waker);
@@ -210,5 +229,118 @@ fn a_stopping_actor_is_woken_when_its_open_replies_are_sent_or_abandoned() {
         assert!(!replies.is_any_awaited());
         asker.join().unwrap();
         sender.join().unwrap();
+    });
+}
+
+/// Adds one to a lent count on a thread of its own, and says whether it did.
+fn borrower(loan: &Arc<Loan<u8>>, owner: &Arc<NotifyWaker>) -> thread::JoinHandle<bool> {
+    let (loan, owner) = (Arc::clone(loan), Arc::clone(owner));
+    let add = |count: &mut u8| {
+        *count += 1;
+        Some(())
+    };
+    thread::spawn(move || loan.borrow(add, || owner.0.notify()).is_some())
+}
+
+fn recall(loan: &Loan<u8>, owner: &NotifyWaker) -> u8 {
+    loop {
+        match loan.recall() {
+            Some(count) => return count,
+            None => owner.0.wait(),
+        }
+    }
+}
+
+#[test]
+fn a_recall_gets_the_value_or_is_woken_and_sees_every_use() {
+    model(|| {
+        let (loan, owner) = (Arc::new(Loan::new(Some(0))), Arc::default());
+        let borrowers = [borrower(&loan, &owner), borrower(&loan, &owner)];
+        let count = recall(&loan, &owner);
+        let uses: u8 = borrowers.map(|it| u8::from(it.join().unwrap())).iter().sum();
+        assert_eq!(count, uses);
+    });
+}
+
+#[test]
+fn a_borrower_of_an_earlier_loan_loses_no_recall_of_a_later_one() {
+    model(|| {
+        let (loan, owner) = (Arc::new(Loan::new(Some(0))), Arc::default());
+        let borrower = borrower(&loan, &owner);
+        loan.lend(recall(&loan, &owner) + 10);
+        let count = recall(&loan, &owner);
+        assert_eq!(count, 10 + u8::from(borrower.join().unwrap()));
+    });
+}
+
+#[test]
+fn a_borrower_never_passes_its_own_queued_message() {
+    model(|| {
+        let ((cell, mut inbox), (task, waker)) = (new_cell(), new_waker());
+        let loan = Arc::new(Loan::new(Some(Vec::new())));
+        inbox.set_waker(&waker);
+        inbox.park();
+        let (owner, shared) = (Arc::clone(inbox.owner()), Arc::clone(&loan));
+        let caller = thread::spawn(move || {
+            let send = |item| owner.mailbox.send(item, SendMode::Try, drop);
+            send(1);
+            let run = |handled: &mut Vec<u8>| owner.mailbox.is_idle().then(|| handled.push(2));
+            if shared.borrow(run, || waker.wake_by_ref()).is_none() {
+                send(2);
+            }
+            cell.stop();
+        });
+        let handled = loop {
+            task.0.wait();
+            let Some(mut handled) = loan.recall() else { continue };
+            let park = loop {
+                handled.extend(std::iter::from_fn(|| inbox.pop()));
+                match inbox.park() {
+                    Park::Busy => thread::yield_now(),
+                    park => break park,
+                }
+            };
+            match park {
+                Park::Drained => break handled,
+                _ => loan.lend(handled),
+            }
+        };
+        assert_eq!(handled, [1, 2]);
+        caller.join().unwrap();
+    });
+}
+
+/// As `Runner::end` and `Lender::after_recall`.
+#[test]
+fn a_task_that_is_dropped_during_a_borrow_ends_once_the_state_is_gone() {
+    model(|| {
+        let (cell, _inbox) = new_cell();
+        let (loan, dropped) = (Arc::new(Loan::new(Some(()))), Arc::new(AtomicUsize::new(0)));
+        let end = |cell: &ActorCell, dropped: &AtomicUsize| {
+            if !cell.end_lending() {
+                assert_eq!(dropped.load(SeqCst), 1);
+                cell.announce_end(StopReason::RuntimeShutdown);
+            }
+        };
+        let shared = (Arc::clone(&cell), Arc::clone(&loan), Arc::clone(&dropped));
+        let caller = thread::spawn(move || {
+            let (cell, loan, dropped) = shared;
+            let after_recall = || {
+                if cell.is_ending() && loan.recall().is_some() {
+                    dropped.fetch_add(1, SeqCst);
+                    end(&cell, &dropped);
+                }
+            };
+            loan.borrow(|()| Some(()), after_recall);
+        });
+        cell.lend_state();
+        cell.begin_ending();
+        if loan.recall().is_some() {
+            cell.end_lending();
+            dropped.fetch_add(1, SeqCst);
+        }
+        end(&cell, &dropped);
+        caller.join().unwrap();
+        assert!(cell.has_ended());
     });
 }

@@ -77,7 +77,7 @@ impl ActorCell {
         let read =
             |pick: fn(&Counters) -> &AtomicU64| counters.map_or(0, |all| pick(all).load(Relaxed));
         Stats {
-            mailbox_depth: self.mailbox.depth(),
+            mailbox_depth: self.mailbox().depth(),
             handled: self.handled.load(Relaxed),
             dead_letters: read(|all| &all.dead_letters),
             blocked_turns: read(|all| &all.blocked_turns),
@@ -106,7 +106,7 @@ impl ActorCell {
 
     /// The messages of a hosted actor that are queued or in a turn.
     pub(crate) fn unfinished_messages(&self) -> usize {
-        let (queued, begun) = (self.mailbox.depth(), self.cold().counters.begun.load(Relaxed));
+        let (queued, begun) = (self.mailbox().depth(), self.cold().counters.begun.load(Relaxed));
         queued + begun.saturating_sub(self.handled.load(Relaxed)) as usize
     }
 

@@ -59,7 +59,7 @@ impl Settings {
         mailbox: Some(1024),
         overflow: Overflow::Wait,
         ask_timeout: Some(Duration::from_secs(30)),
-        throughput: 32,
+        throughput: 0,
         throughput_deadline: None,
         block_threshold: Duration::from_millis(100),
         on_block: OnBlock::Warn,

@@ -1,4 +1,4 @@
-//! The list of the actors that have a task. An entry keeps no actor alive: only handles do that.
+//! The list of the actors that have been spawned and have not ended. An entry keeps no actor alive: only handles do that.
 
 use std::{
     cell::Cell,
@@ -9,7 +9,10 @@ use std::{
     },
 };
 
-use crate::{cell::ActorCell, sys::sync::Mutex};
+use crate::{
+    cell::{ActorCell, ListIndex},
+    sys::sync::Mutex,
+};
 
 const SHARDS: u32 = 16;
 
@@ -20,15 +23,24 @@ struct Shard(Mutex<Vec<Arc<ActorCell>>>);
 
 static LIVE_ACTORS: LazyLock<[Shard; SHARDS as usize]> = LazyLock::new(Default::default);
 
+/// Does nothing the second time.
 pub(crate) fn add(cell: Arc<ActorCell>) {
     static THREADS: AtomicU32 = AtomicU32::new(0);
     thread_local! {
         static SHARD: Cell<u32> = Cell::new(THREADS.fetch_add(1, Relaxed) % SHARDS);
     }
 
+    if cell.list_index.0.load(Relaxed) != ListIndex::NEVER_LISTED {
+        return;
+    }
     let shard = SHARD.get();
     let mut actors = LIVE_ACTORS[shard as usize].0.lock();
     cell.list_index.0.store(actors.len() as u32 * SHARDS + shard, Relaxed);
+    if actors.len() == actors.capacity() {
+        // Spare room counts towards the size of every actor, so it does not double.
+        let more = (actors.len() / 4).max(16);
+        actors.reserve_exact(more);
+    }
     actors.push(cell);
 }
 
@@ -36,8 +48,8 @@ pub(crate) fn remove(cell: &ActorCell) {
     let mut actors = LIVE_ACTORS[(cell.list_index.0.load(Relaxed) % SHARDS) as usize].0.lock();
     let list_index = cell.list_index.0.load(Relaxed);
     let index = (list_index / SHARDS) as usize;
-    // An actor that never had a task was never listed.
-    if actors.get(index).is_some_and(|listed| std::ptr::eq(&**listed, cell)) {
+    // An actor that was never spawned was never listed.
+    if actors.get(index).is_some_and(|listed| std::ptr::addr_eq(&**listed, cell)) {
         actors.swap_remove(index);
         if let Some(moved) = actors.get(index) {
             moved.list_index.0.store(list_index, Relaxed);
@@ -49,7 +61,7 @@ pub(crate) fn remove(cell: &ActorCell) {
     }
 }
 
-pub(super) fn all() -> impl Iterator<Item = Arc<ActorCell>> {
+pub(crate) fn all() -> impl Iterator<Item = Arc<ActorCell>> {
     LIVE_ACTORS.iter().flat_map(|shard| shard.0.lock().clone())
 }
 

@@ -16,7 +16,7 @@ use crate::{
     OnBlock,
     cell::{
         ActorCell, TurnId,
-        current::{self, CurrentActor, SLOTS, SlotState, Streak},
+        current::{self, SLOTS, Streak},
         event,
     },
     config::Settings,
@@ -27,8 +27,8 @@ const TARGET: &str = "actors_core::guard::watchdog";
 const SAMPLES_PER_THRESHOLD: u32 = 8;
 
 static PAUSE_MICROS: AtomicU64 = AtomicU64::new(pause_for(Settings::DEFAULT.block_threshold));
-/// `Relaxed` is enough. The watchdog sets it and then locks each slot; a thread locks its slot and
-/// then reads it. So either the watchdog sees the thread, or the thread sees this.
+/// A thread marks its slot and then reads this, with no fence between, which every poll would pay for. So
+/// the watchdog sets it a whole pause before its last sample. By then it sees any thread that missed this.
 static ASLEEP: AtomicBool = AtomicBool::new(true);
 static THREAD: LazyLock<Option<Thread>> = LazyLock::new(|| {
     let spawned = thread::Builder::new().name("actors-watchdog".into()).spawn(watch);
@@ -48,10 +48,14 @@ pub(crate) fn keep_up_with(settings: &Settings) {
     }
 }
 
-/// Runs `code` as `actor`, and wakes the watchdog if it sleeps.
+/// Runs `code` as the actor of `cell`, and wakes the watchdog if it sleeps.
 #[inline]
-pub(crate) fn run_watched<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce() -> T) -> T {
-    current::run_as(actor, || {
+pub(crate) fn run_watched<T>(
+    cell: &Arc<ActorCell>,
+    blocking: Option<TurnId>,
+    code: impl FnOnce() -> T,
+) -> T {
+    current::run_as(cell, blocking, || {
         if ASLEEP.load(Relaxed)
             && ASLEEP.swap(false, Relaxed)
             && let Some(thread) = &*THREAD
@@ -65,15 +69,12 @@ pub(crate) fn run_watched<T>(actor: &mut Option<CurrentActor>, code: impl FnOnce
 fn watch() {
     let mut pause = Duration::ZERO;
     loop {
-        if !sample_all(pause) {
-            ASLEEP.store(true, Relaxed);
-            if !sample_all(Duration::ZERO) {
-                while ASLEEP.load(Relaxed) {
-                    thread::park();
-                }
-                sample_all(Duration::ZERO);
+        let is_idle = !sample_all(pause);
+        if ASLEEP.swap(is_idle, Relaxed) && is_idle {
+            while ASLEEP.load(Relaxed) {
+                thread::park();
             }
-            ASLEEP.store(false, Relaxed);
+            sample_all(Duration::ZERO);
         }
         pause = Duration::from_micros(PAUSE_MICROS.load(Relaxed));
         thread::sleep(pause);
@@ -85,11 +86,15 @@ fn sample_all(paused: Duration) -> bool {
     let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
     let mut busy = false;
     for slot in slots {
+        // Declared first, so that the actor is not dropped under the lock.
+        let cell;
         let block = {
-            let mut slot = slot.lock();
-            busy |= slot.changes != slot.streak.changes
-                || slot.actor.as_ref().is_some_and(|actor| actor.blocking.is_none());
-            sample(&mut slot, paused)
+            let mut state = slot.state.lock();
+            let changes = slot.changes.load(Relaxed);
+            let is_watched = changes % 2 == 1 && state.blocking.is_none();
+            busy |= is_watched || changes != state.streak.changes;
+            cell = state.actor.as_ref().filter(|_| is_watched).and_then(Weak::upgrade);
+            sample(&mut state.streak, changes, cell.as_ref(), paused)
         };
         if let Some(block) = block {
             // A subscriber that panics must not end the watch.
@@ -99,13 +104,15 @@ fn sample_all(paused: Duration) -> bool {
     busy
 }
 
-fn sample(slot: &mut SlotState, paused: Duration) -> Option<Block> {
-    let cell =
-        slot.actor.as_ref().filter(|actor| actor.blocking.is_none()).map(|actor| &actor.cell);
+fn sample(
+    streak: &mut Streak,
+    changes: u64,
+    cell: Option<&Arc<ActorCell>>,
+    paused: Duration,
+) -> Option<Block> {
     let turn_id = cell.map(|cell| cell.turn_id());
-    let streak = &mut slot.streak;
-    if (streak.changes, streak.turn_id) != (slot.changes, turn_id) {
-        *streak = Streak { changes: slot.changes, turn_id, ..Streak::default() };
+    if (streak.changes, streak.turn_id) != (changes, turn_id) {
+        *streak = Streak { changes, turn_id, ..Streak::default() };
         return None;
     }
     let (cell, turn_id) = (cell?, turn_id?);
@@ -143,7 +150,7 @@ impl Block {
 #[cfg(not(actors_loom))]
 #[cfg(test)]
 mod tests {
-    use super::{CurrentActor, Duration, SlotState, sample};
+    use super::{Duration, Streak, sample};
     use crate::{Actor, handlers};
 
     #[derive(Actor)]
@@ -156,9 +163,9 @@ mod tests {
     #[tokio::test]
     async fn a_poll_is_reported_once_it_has_lasted_100_ms() {
         let cell = Plain.spawn().route().cell().unwrap();
-        let actor = Some(CurrentActor { cell, blocking: None });
-        let mut slot = SlotState { actor, ..SlotState::default() };
-        let mut reported = |micros| sample(&mut slot, Duration::from_micros(micros)).is_some();
+        let mut streak = Streak::default();
+        let mut reported =
+            |micros| sample(&mut streak, 1, Some(&cell), Duration::from_micros(micros)).is_some();
         assert_eq!([0, 99_999, 1, 100_000].map(&mut reported), [false, false, true, false]);
     }
 }

@@ -12,8 +12,8 @@ pub struct CellRef(Arc<ActorCell>);
 
 #[allow(missing_docs)]
 impl CellRef {
-    pub(crate) fn of(cell: &Arc<ActorCell>) -> Self {
-        Self(Arc::clone(cell))
+    pub(crate) fn of(cell: Arc<ActorCell>) -> Self {
+        Self(cell)
     }
 
     pub fn into_cell(self) -> Arc<ActorCell> {

@@ -1,8 +1,12 @@
 //! The `cx` argument of handlers. Its public methods are in `actor/context.rs`.
 
-use std::{fmt, sync::Arc};
+use std::{any::Any, fmt, sync::Arc};
 
-use super::handle::WeakHandle;
+use super::{
+    handle::{ActorRef, WeakHandle},
+    handlers::Handlers,
+    typed_cell::OwnMailbox,
+};
 use crate::cell::{ActorCell, ActorHost};
 
 /// The running actor, for handlers and hooks that take `cx: &Context<Self>`.
@@ -35,17 +39,36 @@ use crate::cell::{ActorCell, ActorHost};
 /// ```
 pub struct Context<A> {
     pub(crate) cell: Arc<ActorCell>,
-    pub(crate) me: WeakHandle<A>,
+    /// `None` if the cell has the route.
+    me: Option<WeakHandle<A>>,
 }
 
 impl<A> Context<A> {
     pub(crate) fn new(cell: Arc<ActorCell>, me: WeakHandle<A>) -> Self {
-        Self { cell, me }
+        Self { cell, me: Some(me) }
+    }
+
+    /// For a cell that has the route of its handles.
+    #[inline]
+    pub(crate) fn of_cell(cell: Arc<ActorCell>) -> Self {
+        Self { cell, me: None }
+    }
+
+    /// `None` once every strong handle has been dropped.
+    pub(crate) fn upgrade(&self) -> Option<ActorRef<A>>
+    where
+        A: Handlers,
+    {
+        if let Some(me) = &self.me {
+            return me.upgrade_ref();
+        }
+        let own = (&self.cell.mailbox as &dyn Any).downcast_ref::<OwnMailbox<A>>()?;
+        Some(ActorRef::new(own.route.upgrade()?))
     }
 
     /// The same context, for code that runs off the actor's task.
     pub(crate) fn share(&self) -> Self {
-        Self::new(Arc::clone(&self.cell), self.me.clone())
+        Self { cell: Arc::clone(&self.cell), me: self.me.clone() }
     }
 }
 

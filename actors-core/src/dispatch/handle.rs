@@ -10,7 +10,7 @@ use std::{
 
 use futures::future::BoxFuture;
 
-use super::{handlers::Handlers, local::LocalRoute, route::Route};
+use super::{handlers::Handlers, route::Route};
 use crate::{ActorId, StartError, Stats, StopReason, cell::EndHook, error::Label};
 
 /// A strong reference to an actor. Every typed handle derefs to one.
@@ -195,8 +195,8 @@ impl<A: Handlers> WeakHandle<A> {
         }
     }
 
-    pub(crate) fn dangling() -> Self {
-        Self(Link::Weak(Weak::<LocalRoute<A>>::new()))
+    pub(crate) fn new(route: Weak<dyn Route<A>>) -> Self {
+        Self(Link::Weak(route))
     }
 }
 

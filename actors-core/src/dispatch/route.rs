@@ -5,10 +5,24 @@ use std::{sync::Arc, time::Duration};
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 
-use super::{envelope::Envelope, handlers::Handlers, pending_send::SendResult};
+use super::{envelope::Envelope, handlers::Handlers, pending_send::SendResult, turn::Turn};
 use crate::{
-    ActorId, StartError, Stats, StopReason, cell::ActorCell, config::CallTimeout, mailbox::SendMode,
+    ActorId, StartError, Stats, StopReason, cell::ActorCell, config::CallTimeout, error::CallError,
+    mailbox::SendMode,
 };
+
+/// An actor whose turns its askers may run.
+pub trait RunsOnCaller<A> {
+    /// Takes the message and runs its turn, which leaves the value in `turn`. `None` if the message has
+    /// to be sent instead.
+    fn try_run(
+        &self,
+        message: &mut Option<A::Message>,
+        turn: &mut Turn,
+    ) -> Option<Result<(), CallError>>
+    where
+        A: Handlers;
+}
 
 /// The methods of [`ActorRef`](crate::ActorRef), and sending.
 #[allow(missing_docs)]
@@ -16,6 +30,10 @@ pub trait Route<A>: Send + Sync {
     fn send(&self, envelope: Envelope<A>, mode: SendMode<'_>, limit: &CallTimeout) -> SendResult
     where
         A: Handlers;
+    /// Present under `caller_runs`.
+    fn caller_runs(&self) -> Option<&dyn RunsOnCaller<A>> {
+        None
+    }
     /// The deadline of calls that name none.
     fn timeout(&self) -> Option<Duration>;
     /// The clock for callers that are outside any runtime.

@@ -15,6 +15,8 @@ pub struct Turn {
     pub(crate) reply: ReplyTo,
     pub(crate) unhandled: Option<Box<UnhandledError>>,
     pub(crate) span: Option<Box<TurnSpan>>,
+    /// If the asker runs the turn itself, an `Option` of the handler's type in place of a reply channel.
+    pub(crate) value: Option<Box<dyn Any + Send>>,
 }
 
 /// An `Err` that no asker took.
@@ -28,7 +30,12 @@ impl Turn {
     /// Stores the value for the asker, or gives it back if there is none.
     #[inline]
     pub fn answer<R: Send + 'static>(&mut self, value: R) -> Option<R> {
-        if self.reply.is_ask() { self.reply.put(value) } else { Some(value) }
+        if self.reply.is_ask() {
+            return self.reply.put(value);
+        }
+        let Some(place) = &mut self.value else { return Some(value) };
+        let place = place.downcast_mut::<Option<R>>();
+        place.expect("a handle method and its handler have the same return type").replace(value)
     }
 
     /// Reports an `Err` that [`Self::answer`] gave back.

@@ -2,11 +2,7 @@
 
 use std::{sync::atomic::Ordering::Relaxed, task::Waker};
 
-use super::{
-    Mailbox,
-    queue::Position,
-    wait_list::{WaitList, WaiterId},
-};
+use super::{Mailbox, admitted::Whom, queue::Position, wait_list::WaiterId};
 
 /// How a sender that waits for room is doing.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,8 +22,10 @@ pub(crate) trait MailboxControl: Send + Sync {
     /// The number of positions from the oldest item up to `end`. Above zero as long as one before `end`
     /// waits.
     fn queued_before(&self, end: Position) -> i64;
-    /// Gives all free room to waiting senders.
+    /// Gives all free room to waiting senders, and wakes every sender that has been admitted.
     fn admit(&self);
+    /// Only the second half of [`Self::admit`].
+    fn wake_admitted(&self);
     fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus;
     /// Takes an item out of the wait list and drops it. False if it was admitted first.
     fn cancel_wait(&self, waiter_id: WaiterId) -> bool;
@@ -42,13 +40,10 @@ pub(crate) trait MailboxControl: Send + Sync {
 impl<T: Send> MailboxControl for Mailbox<T> {
     fn close(&self) {
         if self.queue.close() {
-            let wakers = |wait_list: &WaitList<T>| {
-                wait_list.iter().map(|(_, waiter)| waiter.waker.clone()).collect()
-            };
-            let wakers: Vec<_> = self.wait_list.lock().as_deref().map(wakers).unwrap_or_default();
-            for waker in wakers {
-                waker.wake();
-            }
+            let wait_list = self.cold().wait_list.lock();
+            let wakers: Vec<_> = wait_list.iter().map(|(_, waiter)| waiter.waker.clone()).collect();
+            drop(wait_list);
+            wakers.into_iter().for_each(Waker::wake);
         }
     }
 
@@ -65,15 +60,22 @@ impl<T: Send> MailboxControl for Mailbox<T> {
     }
 
     fn queued_before(&self, end: Position) -> i64 {
-        self.queue.queued_before(end) + i64::from(self.gaps.load(Relaxed))
+        self.queue.queued_before(end)
+            + self.cold.get().map_or(0, |cold| cold.gaps.load(Relaxed).into())
     }
 
     fn admit(&self) {
-        self.admit_if(|_| true);
+        self.admit_if(|_| true, Whom::All, Whom::All);
+    }
+
+    fn wake_admitted(&self) {
+        if self.holds_senders.load(Relaxed) {
+            self.admit_if(|_| false, Whom::All, Whom::All);
+        }
     }
 
     fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus {
-        match self.wait_list.lock().as_mut().and_then(|wait_list| wait_list.get_mut(waiter_id)) {
+        match self.cold().wait_list.lock().get_mut(waiter_id) {
             None => WaitStatus::Admitted,
             Some(_) if self.queue.is_closed() => WaitStatus::Closed,
             Some(waiter) => {
@@ -87,8 +89,7 @@ impl<T: Send> MailboxControl for Mailbox<T> {
 
     fn cancel_wait(&self, waiter_id: WaiterId) -> bool {
         // Bound first, so that the item is dropped after the lock is.
-        let waiter =
-            self.wait_list.lock().as_mut().and_then(|wait_list| self.leave(wait_list, waiter_id));
+        let waiter = self.leave(&mut self.cold().wait_list.lock(), waiter_id);
         waiter.is_some()
     }
 
@@ -97,19 +98,16 @@ impl<T: Send> MailboxControl for Mailbox<T> {
     }
 
     fn count_abandoned(&self) {
-        self.queue.count_abandoned();
+        self.cold().abandoned.fetch_add(1, Relaxed);
     }
 
     fn count_overlapping(&self, change: i32) {
-        self.queue.count_overlapping(change);
+        self.cold().overlapping.fetch_add(change as u32, Relaxed);
     }
 
     fn wake_waiter(&self, waiter_id: WaiterId) {
-        let waker = self
-            .wait_list
-            .lock()
-            .as_mut()
-            .and_then(|list| Some(list.get_mut(waiter_id)?.waker.clone()));
+        let waker =
+            self.cold().wait_list.lock().get_mut(waiter_id).map(|waiter| waiter.waker.clone());
         if let Some(waker) = waker {
             waker.wake();
         }

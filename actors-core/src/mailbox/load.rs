@@ -1,5 +1,7 @@
 //! How busy a mailbox is, and when an ask should next check that.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::{
     Mailbox,
     overload::{CHECK_INTERVAL, QueueState},
@@ -22,7 +24,7 @@ impl<T> Mailbox<T> {
     #[inline]
     pub(crate) fn skip_load_check(&self) -> bool {
         let is_deep = self.queue.wants_every_check()
-            || self.queue.depth() + (self.queue.overlapping() as usize) >= SHALLOW;
+            || self.queue.depth() + (self.overlapping() as usize) >= SHALLOW;
         let skips = !is_deep || !self.queue.was_deep();
         if skips {
             self.queue.check_load_after(if is_deep { 1 } else { CHECK_INTERVAL }, is_deep);
@@ -36,10 +38,15 @@ impl<T> Mailbox<T> {
 
     /// With the number of served items whose overlapping turns have not ended.
     pub(crate) fn state(&self) -> (QueueState, u64) {
-        let wait_list = self.wait_list.lock();
-        let waiting =
-            self.queue.depth() + wait_list.as_ref().map_or(0, |wait_list| wait_list.len());
-        let (served, abandoned) = self.queue.totals();
-        (QueueState { waiting: waiting as u64, served, abandoned }, self.queue.overlapping().into())
+        let cold = self.cold();
+        let wait_list = cold.wait_list.lock();
+        let waiting = (self.queue.depth() + wait_list.len()) as u64;
+        let (served, abandoned) = (self.queue.taken(), cold.abandoned.load(Relaxed).into());
+        (QueueState { waiting, served, abandoned }, self.overlapping().into())
+    }
+
+    #[inline]
+    fn overlapping(&self) -> u32 {
+        self.cold.get().map_or(0, |cold| cold.overlapping.load(Relaxed))
     }
 }

@@ -12,7 +12,7 @@ use loom::{future::block_on, thread};
 use super::{
     Mailbox, SendMode, Sent,
     control::{MailboxControl, WaitStatus},
-    inbox::Inbox,
+    inbox::{Inbox, MailboxOwner},
     queue::Park,
     wait_list::WaiterId,
 };
@@ -21,16 +21,25 @@ use crate::{
     sys::models::{NotifyWaker, model},
 };
 
+impl MailboxOwner for Mailbox<u8> {
+    type Item = u8;
+
+    fn own_mailbox(&self) -> &Self {
+        self
+    }
+}
+
 /// A reader whose waker is set before any other thread starts, as an actor's is before it parks.
 struct Reader {
-    inbox: Inbox<u8>,
+    inbox: Inbox<Mailbox<u8>>,
     notify: Arc<NotifyWaker>,
     /// As the turn loop would. Trying both ways each time multiplies the schedules.
-    pop: fn(&mut Inbox<u8>) -> Option<u8>,
+    pop: fn(&mut Inbox<Mailbox<u8>>) -> Option<u8>,
 }
 
 fn mailbox(capacity: Option<usize>, overflow: Overflow) -> (Arc<Mailbox<u8>>, Reader) {
-    let (mailbox, inbox) = Mailbox::new(capacity, overflow);
+    let inbox = Inbox::new(Mailbox::new(capacity, overflow));
+    let mailbox = Arc::clone(inbox.owner());
     let notify = Arc::<NotifyWaker>::default();
     inbox.set_waker(&Waker::from(Arc::clone(&notify)));
     let pop = if overflow == Overflow::DropOldest { Inbox::pop } else { Inbox::try_pop };
@@ -153,6 +162,21 @@ fn a_waiting_sender_gets_room() {
         let sender = spawn(&mailbox, |mailbox| (1..=3).all(|item| send(mailbox, item)));
         assert_eq!(reader.take(3), [1, 2, 3]);
         assert!(sender.join().unwrap());
+    });
+}
+
+#[test]
+fn an_admitted_sender_is_woken_though_the_one_before_it_sends_no_more() {
+    model(|| {
+        let (mailbox, mut reader) = mailbox(Some(3), Overflow::Wait);
+        assert!((1..=3).all(|item| try_send(&mailbox, item)));
+        let _silent = [4, 5].map(|item| wait_for_room(&mailbox, item));
+        let sender = spawn(&mailbox, |mailbox| {
+            assert!(send(mailbox, 6));
+            mailbox.close();
+        });
+        assert_eq!(reader.rest(), [1, 2, 3, 4, 5, 6]);
+        sender.join().unwrap();
     });
 }
 

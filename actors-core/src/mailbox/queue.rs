@@ -29,7 +29,7 @@ pub(super) use self::reader::Reader;
 use crate::sys::sync::{
     UnsafeCell,
     atomic::{
-        AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize,
+        AtomicBool, AtomicPtr, AtomicU64, AtomicUsize,
         Ordering::{AcqRel, Acquire, Relaxed, Release},
     },
     yield_now,
@@ -106,31 +106,30 @@ impl<T> Segment<T> {
 /// Where the reader stands.
 struct Cursor<T> {
     segment: *mut Segment<T>,
-    index: usize,
     read: u64,
-    read_at_last_park: u64,
+    index: u32,
+    /// In slots, and only a hint.
+    read_at_last_park: u32,
 }
 
-// The order keeps what senders write a cache line away from what the reader writes.
+// The order keeps what the reader writes away from the cache line that senders write.
 #[repr(C)]
 pub(super) struct Queue<T> {
-    tail: AtomicU64,
-    segment: AtomicPtr<Segment<T>>,
-    /// Any earlier value of `released`, which spares senders the reader's cache line. `Relaxed`,
-    /// like `released`: the bound guards no memory, and an old value only errs towards "full".
-    released_seen: AtomicU64,
-    /// See [`load`].
-    next_check: AtomicU64,
-    capacity: i64,
-    first: AtomicPtr<Segment<T>>,
-    /// The length of the next segment; only a hint.
-    next_len: AtomicUsize,
-    waker: OnceLock<Waker>,
-    abandoned: AtomicU32,
-    overlapping: AtomicU32,
     cursor: UnsafeCell<Cursor<T>>,
     /// How many items no longer count against the capacity. Only the reader writes it.
     released: AtomicU64,
+    first: AtomicPtr<Segment<T>>,
+    waker: OnceLock<Waker>,
+    /// The length of the next segment; only a hint.
+    next_len: AtomicUsize,
+    /// See [`load`].
+    next_check: AtomicU64,
+    capacity: i64,
+    /// Any earlier value of `released`, which spares senders the reader's cache line. `Relaxed`,
+    /// like `released`: the bound guards no memory, and an old value only errs towards "full".
+    released_seen: AtomicU64,
+    segment: AtomicPtr<Segment<T>>,
+    tail: AtomicU64,
 }
 
 // SAFETY: items only move between threads, and the protocol gives each slot one owner at a time.
@@ -163,8 +162,6 @@ impl<T> Queue<T> {
             first: AtomicPtr::new(ptr::null_mut()),
             next_len: AtomicUsize::new(Segment::<T>::SHORTEST),
             waker: OnceLock::new(),
-            abandoned: AtomicU32::new(0),
-            overlapping: AtomicU32::new(0),
             cursor: UnsafeCell::new(cursor),
             released: AtomicU64::new(0),
         }
@@ -287,6 +284,19 @@ impl<T> Queue<T> {
     pub(super) fn depth(&self) -> usize {
         let tail = self.tail.load(Acquire);
         distance(self.released.load(Relaxed), tail).max(0) as usize
+    }
+
+    /// Whether it is open, and no item is in it or waits for room.
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        let tail = self.tail.load(Acquire);
+        tail & (CLOSED | WAITERS) == 0 && position(tail) == self.released.load(Relaxed)
+    }
+
+    /// How many items were ever taken.
+    #[inline]
+    pub(super) fn taken(&self) -> u64 {
+        self.released.load(Relaxed) / ONE_SLOT
     }
 
     pub(super) fn end_position(&self) -> Position {

@@ -5,6 +5,8 @@
 
 use std::{collections::VecDeque, task::Waker};
 
+use super::admitted::Admitted;
+
 /// A waiter's number. Numbers rise, so the list is sorted by them.
 pub(crate) type WaiterId = u64;
 
@@ -20,11 +22,12 @@ pub(super) struct WaitList<T> {
     places: VecDeque<(WaiterId, Option<Waiter<T>>)>,
     waiting: usize,
     next: WaiterId,
+    pub(super) admitted: Admitted,
 }
 
 impl<T> Default for WaitList<T> {
     fn default() -> Self {
-        Self { places: VecDeque::new(), waiting: 0, next: 0 }
+        Self { places: VecDeque::new(), waiting: 0, next: 0, admitted: Admitted::default() }
     }
 }
 

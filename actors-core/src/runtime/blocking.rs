@@ -5,7 +5,7 @@ use std::{future::poll_fn, pin::Pin};
 use super::{guarded::Interruption, runner::Runner};
 use crate::{
     Context, Failure, StopReason,
-    cell::current::CurrentActor,
+    cell::ActorCell,
     diagnostics::watchdog,
     dispatch::{Handlers, Turn},
     error::{catch_panic, discard},
@@ -21,11 +21,16 @@ struct BlockingState<A> {
 impl<A> Drop for BlockingState<A> {
     fn drop(&mut self) {
         if let Some(state) = self.state.take() {
-            discard(state);
-            if !self.cx.cell.end_lending() {
-                self.cx.cell.announce_end(StopReason::RuntimeShutdown);
-            }
+            drop_lent_state(&self.cx.cell, state);
         }
+    }
+}
+
+/// Drops a state that the actor's task will not take back, because its runtime shuts down.
+pub(super) fn drop_lent_state<T>(cell: &ActorCell, state: T) {
+    discard(state);
+    if !cell.end_lending() {
+        cell.announce_end(StopReason::RuntimeShutdown);
     }
 }
 
@@ -46,8 +51,7 @@ impl<A: Handlers> Runner<A> {
             let (state, cell) = (state.as_mut().expect("the actor has state"), cx.cell.clone());
             let place = cell.name_of(turn);
             let run = || catch_panic(place, || code(state, cx, &mut carried));
-            let outcome =
-                watchdog::run_watched(&mut Some(CurrentActor { cell, blocking: Some(turn) }), run);
+            let outcome = watchdog::run_watched(&cell, Some(turn), run);
             (lent, carried, outcome)
         });
         let joined = poll_fn(|task| {

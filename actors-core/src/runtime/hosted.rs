@@ -13,7 +13,7 @@ use crate::{
 impl<A: Handlers> Runner<A> {
     /// Its signals.
     pub fn cell_ref(&self) -> CellRef {
-        CellRef::of(&self.cx.cell)
+        CellRef::of(self.cx.cell.clone())
     }
 
     /// The state, between its start and [`Self::drop_state`].

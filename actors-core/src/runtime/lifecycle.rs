@@ -1,5 +1,5 @@
 //! The one loop that takes an actor through its life. Plain, supervised and hosted actors all use it.
-//! Only a plain actor whose handlers are all sync takes a shortcut, in `sync_task.rs`.
+//! Only a plain actor whose handlers are all sync takes shortcuts, in `sync_task.rs` and `compact_task.rs`.
 //!
 //! An *incarnation* is one value of the actor's struct, from when it is built until it is dropped. The
 //! mailbox and the handles outlive it. Each incarnation goes through these steps:
@@ -90,6 +90,7 @@ pub(crate) async fn run<L: Lifecycle>(lifecycle: &mut L) -> StopReason {
             lifecycle.started();
             lifecycle.runner().run_turns().await
         };
+        lifecycle.runner().cx.cell.mailbox().wake_admitted();
         if let Some(reason) = Box::pin(lifecycle.stop(exit)).await {
             return reason;
         }

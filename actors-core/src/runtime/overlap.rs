@@ -115,7 +115,7 @@ impl<A: Handlers> Runner<A> {
 
     /// Runs the turn that has begun and the interleaved ones that follow it, until all have ended.
     pub(super) async fn interleave(&mut self, message: A::Message) {
-        let Self { state, cx, turn, scheduler } = self;
+        let Self { state, cx, turn, scheduler, .. } = self;
         let start = A::interleave(state.as_ref().expect("the actor has state"), cx);
         let mut interleaved =
             InterleavedTurns { turns: FuturesUnordered::new(), start, cx, closed: false };

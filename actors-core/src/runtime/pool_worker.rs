@@ -15,8 +15,8 @@ use super::runner::drain_to_dead_letters;
 use crate::{
     StopReason,
     cell::ActorCell,
-    dispatch::{Envelope, Handlers},
-    mailbox::{Inbox, Park},
+    dispatch::{ActorInbox, Handlers},
+    mailbox::Park,
     sys::{sync::Mutex, tokio_internals},
 };
 
@@ -44,7 +44,7 @@ impl PoolWorker {
     }
 
     /// Call before doing anything but wait for a message.
-    pub(crate) fn mark_busy<T: Send>(&mut self, inbox: &mut Inbox<T>) {
+    pub(crate) fn mark_busy<A: Handlers>(&mut self, inbox: &mut ActorInbox<A>) {
         let others = self.idle.remove(self.number);
         if others && inbox.park() != Park::Asleep {
             self.idle.wake_by_ref();
@@ -65,7 +65,7 @@ impl PoolWorker {
     }
 
     /// The last worker ends the pool.
-    pub(crate) fn end<A: Handlers>(mut self, inbox: &mut Inbox<Envelope<A>>, reason: StopReason) {
+    pub(crate) fn end<A: Handlers>(mut self, inbox: &mut ActorInbox<A>, reason: StopReason) {
         self.mark_busy(inbox);
         let mut pool_state = self.pool_state.lock();
         pool_state.alive -= 1;

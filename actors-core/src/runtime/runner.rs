@@ -7,14 +7,16 @@ use std::{
     task::{Poll, Waker},
 };
 
-use super::{guarded::Guarded, hooks::log_failure, pool_worker::PoolWorker, scheduler::Scheduler};
+use super::{
+    guarded::Guarded, hooks::log_failure, lender::Lender, pool_worker::PoolWorker,
+    scheduler::Scheduler,
+};
 use crate::{
     Context, StopReason,
-    cell::{ActorCell, Work, current::CurrentActor},
+    cell::{ActorCell, ColdState, Work},
     diagnostics::{live_actors, watchdog},
-    dispatch::{Envelope, Handlers, Turn},
+    dispatch::{ActorInbox, Handlers, Turn},
     error::{catch_panic, discard},
-    mailbox::Inbox,
 };
 
 /// Spawns an actor's task on its runtime.
@@ -22,15 +24,15 @@ use crate::{
 pub(crate) fn spawn_task(cell: Arc<ActorCell>, future: impl Future<Output = ()> + Send + 'static) {
     let runtime = cell.runtime().expect("only a detached context has no runtime").clone();
     live_actors::add(Arc::clone(&cell));
-    runtime.spawn(RunAsActor { actor: Some(CurrentActor { cell, blocking: None }), future });
+    runtime.spawn(RunAsActor { cell, future });
 }
 
 pin_project_lite::pin_project! {
     /// Shows the watchdog and the deadlock detector, during each poll, which actor has the thread.
-    struct RunAsActor<F> {
-        actor: Option<CurrentActor>,
+    pub(super) struct RunAsActor<F> {
+        pub(super) cell: Arc<ActorCell>,
         #[pin]
-        future: F,
+        pub(super) future: F,
     }
 }
 
@@ -39,23 +41,27 @@ impl<F: Future> Future for RunAsActor<F> {
 
     fn poll(self: Pin<&mut Self>, task: &mut std::task::Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        watchdog::run_watched(this.actor, || this.future.poll(task))
+        watchdog::run_watched(this.cell, None, || this.future.poll(task))
     }
 }
 
 /// Everything that an actor's task owns.
 pub struct Runner<A: Handlers> {
-    /// `None` between two incarnations, and while the blocking pool or reentrant turns have it.
+    /// `None` between two incarnations, and while the blocking pool, reentrant turns or callers have it.
     pub(crate) state: Option<A>,
     pub(crate) cx: Context<A>,
     /// The exclusive turn.
     pub(super) turn: Turn,
     pub(super) scheduler: Scheduler<A>,
+    /// Present under `caller_runs`.
+    pub(crate) lender: Option<Arc<Lender<A>>>,
+    pub(super) is_lent_to_callers: bool,
 }
 
 impl<A: Handlers> Runner<A> {
-    pub(crate) fn new(cx: Context<A>, inbox: Inbox<Envelope<A>>) -> Self {
-        Self { state: None, cx, turn: Turn::default(), scheduler: Scheduler::new(inbox) }
+    pub(crate) fn new(cx: Context<A>, inbox: ActorInbox<A>) -> Self {
+        let (turn, scheduler) = (Turn::default(), Scheduler::new(inbox));
+        Self { state: None, cx, turn, scheduler, lender: None, is_lent_to_callers: false }
     }
 
     /// Makes this one of the workers of a pool.
@@ -78,6 +84,12 @@ impl<A: Handlers> Runner<A> {
             self.stop_children().await;
         }
         reason
+    }
+
+    /// Whether [`Self::run_stop_steps`] has anything to await.
+    pub(super) fn has_stop_steps(&self) -> bool {
+        let has_children = |cold: &ColdState| cold.children.lock().is_some();
+        A::ON_STOP.is_some() || self.cx.cell.cold_if_any().is_some_and(has_children)
     }
 
     async fn stop_children(&mut self) {
@@ -124,10 +136,14 @@ impl<A: Handlers> Runner<A> {
 
     /// Closes the actor's mailbox, drops its state and wakes those who wait. A second call does nothing.
     pub fn end(&mut self, reason: StopReason) {
+        if self.is_lent_to_callers {
+            self.cx.cell.lend_state();
+        }
         if !self.cx.cell.begin_ending() {
             return;
         }
 
+        self.recall_for_end();
         self.drain_mailbox(&reason);
         let reason = self.drop_state(reason);
         live_actors::remove(&self.cx.cell);
@@ -142,7 +158,7 @@ impl<A: Handlers> Runner<A> {
 
 /// Closes a mailbox, and makes dead letters of what is in it.
 pub(crate) fn drain_to_dead_letters<A: Handlers>(
-    inbox: &mut Inbox<Envelope<A>>,
+    inbox: &mut ActorInbox<A>,
     cell: &ActorCell,
     why: &StopReason,
 ) {

@@ -25,14 +25,14 @@ use crate::{
     Context,
     cell::{ActorCell, Work, reply_channel::ReplyTo},
     config::Mode,
-    dispatch::{Envelope, Handlers},
+    dispatch::{ActorInbox, Envelope, Handlers},
     error::discard,
-    mailbox::{Inbox, Park, Popped},
+    mailbox::{Park, Popped},
     sys::{clock, tokio_internals::wake_after_others},
 };
 
 pub(super) struct Scheduler<A: Handlers> {
-    pub(super) inbox: Inbox<Envelope<A>>,
+    pub(super) inbox: ActorInbox<A>,
     pub(super) batch: Batch,
     /// `None` as long as the actor only takes one message at a time from a mailbox of its own.
     pub(super) extras: Option<Box<Extras<A>>>,
@@ -87,7 +87,7 @@ impl<A: Handlers> Extras<A> {
     /// Feeds and the mailbox take turns, and one whose call cannot start yet keeps its place.
     fn pick(
         &mut self,
-        inbox: &mut Inbox<Envelope<A>>,
+        inbox: &mut ActorInbox<A>,
         cx: &Context<A>,
         task: &task::Context<'_>,
         wanted: &impl Fn(Mode) -> bool,
@@ -112,7 +112,7 @@ impl<A: Handlers> Extras<A> {
 
     fn take_message(
         &mut self,
-        inbox: &mut Inbox<Envelope<A>>,
+        inbox: &mut ActorInbox<A>,
         task: &task::Context<'_>,
         wanted: &impl Fn(Mode) -> bool,
     ) -> Pick<A> {
@@ -190,7 +190,7 @@ impl<A: Handlers> From<Park> for Pick<A> {
 }
 
 impl<A: Handlers> Scheduler<A> {
-    pub(super) fn new(inbox: Inbox<Envelope<A>>) -> Self {
+    pub(super) fn new(inbox: ActorInbox<A>) -> Self {
         Self { inbox, batch: Batch::default(), extras: None }
     }
 
@@ -234,6 +234,15 @@ impl<A: Handlers> Scheduler<A> {
             self.mark_busy();
         }
         pick
+    }
+
+    /// Whether no turn is under way or queued, and the incarnation would take another.
+    pub(super) fn is_idle(&self) -> bool {
+        self.inbox.mailbox().is_idle()
+            && self
+                .extras
+                .as_ref()
+                .is_none_or(|extras| extras.reentrant_turns() == 0 && !extras.stopping)
     }
 
     /// Lets other workers of the pool, if any, take from the mailbox.

@@ -1,5 +1,5 @@
-//! The task of an actor whose code is all sync. Until something rare happens it awaits nothing, and so
-//! needs no room for futures. That keeps a small actor within the next smaller size of Tokio task.
+//! The task of a plain actor whose code is all sync. Until something rare happens it awaits nothing, and
+//! so needs no room for futures.
 
 use std::{
     pin::Pin,
@@ -8,10 +8,20 @@ use std::{
 
 use futures::future::BoxFuture;
 
-use super::{lifecycle::Lifecycle, runner::Runner};
-use crate::{config::Mode, dispatch::Handlers};
+use super::{guarded::Interruption, lifecycle::Lifecycle, runner::Runner, turn_loop::SlowPath};
+use crate::{StopReason, config::Mode, dispatch::Handlers};
 
-pub(crate) enum SyncTask<A: Handlers> {
+/// Whether an actor of this type can run as a [`SyncTask`].
+pub(crate) const fn is_all_sync<A: Handlers>() -> bool {
+    let (mut rest, mut is_sync) = (A::HANDLERS, A::ON_START.is_none());
+    while let [handler, others @ ..] = rest {
+        is_sync &= matches!(handler.mode, Mode::Sync);
+        rest = others;
+    }
+    is_sync
+}
+
+pub(super) enum SyncTask<A: Handlers> {
     Turning(Runner<A>),
     /// It has failed, or is stopping, and gives the runner back if the actor resumes. `None` only on
     /// the way here.
@@ -22,20 +32,20 @@ pub(crate) enum SyncTask<A: Handlers> {
 impl<A: Handlers> Unpin for SyncTask<A> {}
 
 impl<A: Handlers> SyncTask<A> {
-    pub(crate) const SUITS: bool = {
-        let (mut rest, mut is_sync) = (A::HANDLERS, A::ON_START.is_none());
-        while let [handler, others @ ..] = rest {
-            is_sync &= matches!(handler.mode, Mode::Sync);
-            rest = others;
-        }
-        is_sync
-    };
+    /// Goes on with a step that may need an await.
+    pub(super) fn awaiting(mut runner: Runner<A>, step: SlowPath<A::Message>) -> Self {
+        Self::Boxed(Some(Box::pin(async move {
+            let Some(exit) = runner.run_slow_path(step).await else { return Some(runner) };
+            let reason = runner.stop(exit).await.expect("it has one incarnation");
+            runner.end(reason);
+            None
+        })))
+    }
 }
 
 impl<A: Handlers> Future for SyncTask<A> {
     type Output = ();
 
-    #[inline]
     fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<()> {
         let this = self.get_mut();
         loop {
@@ -46,15 +56,14 @@ impl<A: Handlers> Future for SyncTask<A> {
                         runner.cx.cell.announce_start();
                     }
                     let step = ready!(runner.poll_sync_turns(task));
-                    if let Self::Turning(mut runner) = std::mem::replace(this, Self::Boxed(None)) {
-                        *this = Self::Boxed(Some(Box::pin(async move {
-                            let Some(exit) = runner.run_slow_path(step).await else {
-                                return Some(runner);
-                            };
-                            let reason = runner.stop(exit).await.expect("it has one incarnation");
-                            runner.end(reason);
-                            None
-                        })));
+                    if matches!(step, SlowPath::Failure(Interruption::Ended(StopReason::Normal)))
+                        && !runner.has_stop_steps()
+                    {
+                        runner.end(StopReason::Normal);
+                        return Poll::Ready(());
+                    }
+                    if let Self::Turning(runner) = std::mem::replace(this, Self::Boxed(None)) {
+                        *this = Self::awaiting(runner, step);
                     }
                 }
                 Self::Boxed(rest) => {

@@ -10,6 +10,11 @@ use crate::{
     telemetry::{self, TurnSpan},
 };
 
+/// What the asker of a turn that has failed gets.
+pub(super) fn panicked(failure: &Failure) -> CallError {
+    CallError::maybe_run(ErrorKind::Panicked).because(failure.clone())
+}
+
 impl Turn {
     /// `None` if the message becomes a dead letter instead.
     #[inline(always)]
@@ -127,14 +132,15 @@ impl Turn {
         cell: &ActorCell,
         interruption: Option<Interruption>,
     ) -> Interruption {
-        let Self { reply, unhandled, .. } = std::mem::take(self);
+        let (reply, unhandled) = (std::mem::take(&mut self.reply), self.unhandled.take());
+        self.span = None;
         let unhandled =
             unhandled.map(|error| Failure::value(cell.current_handler(), error.text, error.value));
         let interruption = interruption.or(unhandled.map(Interruption::Unhandled));
         let interruption = interruption.expect("the turn failed in one way or the other");
         match &interruption {
             Interruption::Failed(failure) => {
-                let error = CallError::maybe_run(ErrorKind::Panicked).because(failure.clone());
+                let error = panicked(failure);
                 cell.fail_orphans(|| error.clone());
                 reply.fail(error);
             }

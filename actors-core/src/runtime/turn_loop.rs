@@ -16,29 +16,29 @@
 //! mailbox, Tokio will poll it again after a yield, or a hook, reply or turn that it waits for has its
 //! waker. Signals wake it in any case, as `cell/flags.rs` explains. Before it waits with messages still
 //! queued, it admits the senders that wait for room, since nobody else would.
+//!
+//! Under `caller_runs`, an idle loop lends the state to callers, and recalls it before it does anything else.
 
 use std::{
     future::poll_fn,
     task::{self, Poll},
 };
 
-use tokio::task::coop;
-
 use super::{
-    guarded::{Guarded, Interruption, run_caught, run_guarded},
+    guarded::{Guarded, Interruption, run_guarded},
     lifecycle::Exit,
+    plain_turns::{Stopped, run_plain_turns},
     runner::Runner,
     scheduler::Pick,
     turn_hooks::OverlapLimit,
 };
 use crate::{
-    Directive, OnBlock, StopReason,
+    Directive, StopReason,
     cell::{ExitRequest, Work, reply_dropped},
     config::Mode,
     dispatch::Handlers,
-    mailbox::Park,
     sys::tokio_internals::spend,
-    telemetry::{self, TurnSpan},
+    telemetry::TurnSpan,
 };
 
 /// What the sync part of the loop gives back, because it needs an await.
@@ -96,9 +96,13 @@ impl<A: Handlers> Runner<A> {
         &mut self,
         task: &mut task::Context<'_>,
     ) -> Poll<SlowPath<A::Message>> {
+        if self.is_lent_to_callers
+            && let Some(failure) = task::ready!(self.poll_recall(task))
+        {
+            return Poll::Ready(SlowPath::Failure(*failure));
+        }
         loop {
-            let plain = self.is_plain() && !telemetry::is_on();
-            let step = match plain.then(|| self.run_plain_turns(task)).flatten() {
+            let step = match self.poll_plain_turns(task) {
                 Some(step) => step.map(Some),
                 None => self.poll_one_turn(task),
             };
@@ -120,57 +124,35 @@ impl<A: Handlers> Runner<A> {
                     self.with_hooks(|hooks, state| hooks.before_yield(state));
                     self.cx.cell.begin(Work::IDLE);
                     self.scheduler.batch.end();
+                    if self.lender.is_some() {
+                        self.lend_to_callers();
+                    }
                     return Poll::Pending;
                 }
             }
         }
     }
 
-    /// Whether nothing but the mailbox needs attention, so that the fast loop can run.
+    /// Whether nothing but the mailbox needs attention.
     #[inline]
     fn is_plain(&self) -> bool {
         self.scheduler.extras.is_none() && !self.cx.cell.has_signal()
     }
 
-    /// The common case of [`Self::poll_one_turn`], over and over, in a loop that stays in registers.
-    /// `None` means that it must take over.
+    /// `None` means that [`Self::poll_one_turn`] must take over.
     #[inline]
-    fn run_plain_turns(
+    fn poll_plain_turns(
         &mut self,
         task: &mut task::Context<'_>,
     ) -> Option<Poll<SlowPath<A::Message>>> {
-        let Self { state, cx, turn, scheduler } = self;
-        let (state, cell) = (state.as_mut()?, &*cx.cell);
-        let settings = cell.settings();
-        if settings.throughput_deadline.is_some() || settings.on_block == OnBlock::Fail {
-            return None;
+        let Self { state, cx, turn, scheduler, .. } = self;
+        let state = state.as_mut().filter(|_| scheduler.extras.is_none())?;
+        match run_plain_turns((state, cx, turn), &mut scheduler.inbox, &mut scheduler.batch, task) {
+            Stopped::Pending => Some(Poll::Pending),
+            Stopped::Begun(mode, message) => self.run_turn(mode, message).map(Poll::Ready),
+            Stopped::Failed(interruption) => Some(Poll::Ready(SlowPath::Failure(interruption))),
+            Stopped::NotPlain => None,
         }
-        while scheduler.batch.has_room(settings) && coop::has_budget_remaining() {
-            let Some(envelope) = scheduler.inbox.try_pop() else {
-                return (scheduler.inbox.park() == Park::Asleep).then_some(Poll::Pending);
-            };
-            scheduler.batch.count();
-            let _ready = coop::poll_proceed(task).map(spend);
-            match turn.begin(cell, envelope) {
-                Some((Mode::Sync, message)) => {
-                    let failed = |interruption| Poll::Ready(SlowPath::Failure(interruption));
-                    // Two exits, so that a turn that succeeds never writes its outcome to memory.
-                    if let Err(failure) = run_caught(cell, || A::run_sync(state, message, cx, turn))
-                    {
-                        return turn.end(cell, Err(failure.into())).err().map(failed);
-                    }
-                    if let Err(interruption) = turn.end(cell, Ok(())) {
-                        return Some(failed(interruption));
-                    }
-                }
-                Some((mode, message)) => return self.run_turn(mode, message).map(Poll::Ready),
-                None => {}
-            }
-            if cell.has_signal() {
-                break;
-            }
-        }
-        None
     }
 
     /// Starts the next turn, from wherever it comes. `None` means that the loop goes on.

@@ -11,7 +11,7 @@ use crate::{
     cell::{ActorCell, current},
     config::CallTimeout,
     diagnostics::watchdog,
-    dispatch::{Envelope, LocalRoute, Route, SendResult},
+    dispatch::{Envelope, LocalRoute, OwnMailbox, Route, SendResult},
     mailbox::{Inbox, Mailbox, SendMode},
     runtime::{IdleWorkers, PoolState, PoolWorker, Runner, drain_to_dead_letters},
     sys::sync::Mutex,
@@ -26,26 +26,27 @@ pub(crate) fn assemble_pool<A: Actor>(
     let runtime = runtime_for(A::__NAME, options);
     let settings = options.applied_to(&A::__SETTINGS);
     watchdog::keep_up_with(&settings);
-    let (mailbox, inbox) = Mailbox::shared(settings.mailbox, settings.overflow);
-    let new_cell =
-        || ActorCell::new(actor_type::<A>(), options, mailbox.clone(), Some(runtime.clone()));
-    let pool_cell = new_cell();
-    let workers: Arc<[_]> = (0..size).map(|_| new_cell()).collect();
+    let mailbox = OwnMailbox::from(Mailbox::shared(settings.mailbox, settings.overflow));
+    let inbox =
+        Inbox::new(ActorCell::new(actor_type::<A>(), options, mailbox, Some(runtime.clone())));
+    let pool_cell: Arc<ActorCell> = inbox.owner().clone();
+    let new_worker = |_| -> Arc<ActorCell> {
+        let (mailbox, runtime) = (Arc::clone(&pool_cell), Some(runtime.clone()));
+        Arc::new(ActorCell::new(actor_type::<A>(), options, mailbox, runtime))
+    };
+    let workers: Arc<[_]> = (0..size).map(new_worker).collect();
     let idle = Arc::new(IdleWorkers::new(size));
     inbox.set_waker(&Arc::clone(&idle).into());
     let pool_state =
         Arc::new(Mutex::new(PoolState { starting: size, alive: size, worst: StopReason::Normal }));
-    let route = Pool {
-        route: LocalRoute { mailbox: Some(Arc::clone(&mailbox)), cell: Arc::clone(&pool_cell) },
-        workers: Arc::clone(&workers),
-    };
+    let route = Pool { route: LocalRoute::to(inbox.owner()), workers: Arc::clone(&workers) };
     let pool = ActorRef::new(Arc::new(route));
     let runners = workers.iter().enumerate().map(|(number, cell)| {
         cell.keep_mailbox_open();
         cell.cold().pool.get_or_init(|| Arc::clone(&pool_cell));
         let mut runner = Runner::new(
             Context::new(Arc::clone(cell), pool.downgrade()),
-            Inbox::of_shared(&mailbox),
+            Inbox::of_shared(inbox.owner()),
         );
         let (pool_cell, idle, pool_state) =
             (Arc::clone(&pool_cell), Arc::clone(&idle), Arc::clone(&pool_state));
@@ -65,7 +66,7 @@ struct Pool<A: Actor> {
 impl<A: Actor> Pool<A> {
     /// Ready at once in a worker's own turn.
     fn wait_for_stop(&self) -> BoxFuture<'static, ()> {
-        let (pool_cell, workers) = (Arc::clone(&self.route.cell), Arc::clone(&self.workers));
+        let (pool_cell, workers) = (self.route.cell_ref().into_cell(), Arc::clone(&self.workers));
         Box::pin(async move {
             if !workers.iter().any(|worker| current::is_running(worker)) {
                 pool_cell.wait_for_stop().await;
@@ -128,8 +129,8 @@ impl<A: Actor> Route<A> for Pool<A> {
         for worker in self.workers.iter() {
             worker.signal_kill();
         }
-        let mut inbox = Inbox::of_shared(self.route.mailbox.as_ref().expect("a pool has one"));
-        drain_to_dead_letters(&mut inbox, &self.route.cell, &StopReason::Killed);
+        let mut inbox = Inbox::of_shared(self.route.typed_cell());
+        drain_to_dead_letters(&mut inbox, &**self.route.typed_cell(), &StopReason::Killed);
         self.wait_for_stop()
     }
 

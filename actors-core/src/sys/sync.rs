@@ -12,6 +12,8 @@ pub(crate) use std::{
     thread::yield_now,
 };
 
+use std::sync::TryLockError;
+
 #[cfg(all(test, actors_loom))]
 use loom::sync::Mutex as PoisoningMutex;
 #[cfg(not(all(test, actors_loom)))]
@@ -30,6 +32,15 @@ impl<T> Mutex<T> {
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        match self.0.try_lock() {
+            Ok(guard) => Some(guard),
+            Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
     }
 }
 

@@ -55,11 +55,22 @@ async fn a_backlog_gives_the_thread_back_after_throughput_messages() {
 }
 
 #[tokio::test]
-async fn the_default_and_the_cooperative_budget_keep_a_batch_within_128() {
-    for options in [Options::new(), Options::new().throughput(u32::MAX)] {
-        let run = longest_run(options, 2000, |it| it.step(Duration::ZERO)).await;
-        assert!(run <= 128 * BATCHES_IN_A_ROW, "{run} turns in a row");
-    }
+async fn the_cooperative_budget_keeps_a_larger_throughput_within_128() {
+    let options = Options::new().throughput(u32::MAX);
+    let run = longest_run(options, 2000, |it| it.step(Duration::ZERO)).await;
+    assert!(run <= 128 * BATCHES_IN_A_ROW, "{run} turns in a row");
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_a_paused_clock_a_default_batch_has_32_turns() {
+    let run = longest_run(Options::new(), 2000, |it| it.step(Duration::ZERO)).await;
+    assert!((32..=32 * BATCHES_IN_A_ROW).contains(&run), "{run} turns in a row");
+}
+
+#[tokio::test]
+async fn a_default_batch_of_slow_turns_is_not_extended() {
+    let run = longest_run(Options::new(), 200, |it| it.step(Duration::from_micros(2))).await;
+    assert!(run <= 32 * BATCHES_IN_A_ROW, "{run} turns in a row");
 }
 
 #[tokio::test]

@@ -32,22 +32,4 @@ impl<T> Queue<T> {
         let ahead = if is_deep { ahead | WAS_DEEP } else { ahead };
         self.next_check.store(position(self.tail.load(Relaxed)).wrapping_add(ahead), Relaxed);
     }
-
-    pub(in crate::mailbox) fn count_abandoned(&self) {
-        self.abandoned.fetch_add(1, Relaxed);
-    }
-
-    pub(in crate::mailbox) fn count_overlapping(&self, change: i32) {
-        self.overlapping.fetch_add(change as u32, Relaxed);
-    }
-
-    #[inline]
-    pub(in crate::mailbox) fn overlapping(&self) -> u32 {
-        self.overlapping.load(Relaxed)
-    }
-
-    /// How many items were ever taken, and how many of those were abandoned.
-    pub(in crate::mailbox) fn totals(&self) -> (u64, u64) {
-        (self.released.load(Relaxed) / ONE_SLOT, self.abandoned.load(Relaxed).into())
-    }
 }

@@ -4,7 +4,7 @@ use std::ptr;
 
 use super::{
     CLOSED, Cursor, DETACHED, LEFT, ONE_LEFT, ONE_SLOT, PARKED, Queue, Segment, Slot, WAITERS,
-    distance, position,
+    position,
 };
 use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
@@ -36,10 +36,10 @@ impl<T> Reader<'_, T> {
     #[inline(always)]
     pub(in crate::mailbox) fn pop(&mut self) -> Option<T> {
         self.with_cursor(|queue, cursor| {
-            if cursor.index == cursor.slots().len() {
+            if cursor.index as usize == cursor.slots().len() {
                 cursor.follow_link(queue)?;
             }
-            let slot = &cursor.slots()[cursor.index];
+            let slot = &cursor.slots()[cursor.index as usize];
             if !slot.ready.load(Acquire) {
                 return None;
             }
@@ -76,14 +76,15 @@ impl<T> Reader<'_, T> {
                 return (Park::Busy, wait_list);
             }
             cursor.index = 0;
+            let read = (cursor.read / ONE_SLOT) as u32;
             if !keep && len > 0 {
                 cursor.move_to(ptr::null_mut());
                 // The next burst is likely to be as long as this one.
-                let burst = distance(cursor.read_at_last_park, cursor.read) as usize;
+                let burst = read.wrapping_sub(cursor.read_at_last_park) as usize;
                 let len = burst.clamp(Segment::<T>::SHORTEST, Segment::<T>::LONGEST);
                 queue.next_len.store(len, Relaxed);
             }
-            cursor.read_at_last_park = cursor.read;
+            cursor.read_at_last_park = read;
             (if tail & CLOSED == 0 { Park::Asleep } else { Park::Drained }, wait_list)
         })
     }
