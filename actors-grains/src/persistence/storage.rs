@@ -80,10 +80,10 @@ impl Storage {
     }
 
     pub(crate) async fn run(self: Arc<Self>, (loads, commits): Queues) {
-        let at_once = self.batches_at_once();
+        let (at_once, loader) = (self.batches_at_once(), Arc::clone(&self));
         tokio::join!(
-            serve_in_batches(loads, at_once, |batch| Arc::clone(&self).load_batch(batch)),
-            serve_in_batches(commits, at_once, |batch| Arc::clone(&self).commit_batch(batch)),
+            serve_in_batches(loads, at_once, move |batch| Arc::clone(&loader).load_batch(batch)),
+            serve_in_batches(commits, at_once, move |batch| Arc::clone(&self).commit_batch(batch)),
         );
     }
 
