@@ -9,23 +9,21 @@ mod open;
 mod queries;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod url;
 
 use std::{
-    fmt, fs,
+    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use actors_core::__private::host::BoxError;
 use async_trait::async_trait;
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::Connection;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use self::{
-    cause::describe,
-    open::{LONGEST_WAL, Session},
-};
+use self::{cause::describe, open::Session};
 use super::{GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write};
 use crate::sys::run_blocking;
 
@@ -95,12 +93,11 @@ impl SqliteStore {
             if let Some(_paused) = paused_reader {
                 open::empty_wal(&writer.connection)?;
             }
-            let transaction =
-                writer.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let made: Result<_, _> = batch.iter().map(|item| apply(&transaction, item)).collect();
-            let made = made?;
-            transaction.commit()?;
-            writer.wal_is_long = fs::metadata(&writer.wal).is_ok_and(|wal| wal.len() > LONGEST_WAL);
+            let connection = &writer.connection;
+            let made = transaction::immediate(connection, || {
+                batch.iter().map(|item| apply(connection, item)).collect()
+            })?;
+            writer.measure_wal();
             Ok(made)
         })
         .await

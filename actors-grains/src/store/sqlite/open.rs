@@ -1,7 +1,8 @@
 //! Checks a file, locks it and prepares its connections.
 
 use std::{
-    fs,
+    fs::{self, File},
+    io::{Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -26,8 +27,9 @@ const FLUSHING: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 /// A connection, and its shares in the locks. The fields are in the order in which they must be dropped.
 pub(super) struct Session {
     in_use: Arc<InUseLocks>,
+    /// SQLite takes no lock on the log, so closing this descriptor ends none.
+    wal: Arc<File>,
     pub(super) connection: Connection,
-    pub(super) wal: PathBuf,
     pub(super) wal_is_long: bool,
     _store_lock: Arc<StoreLock>,
 }
@@ -44,8 +46,15 @@ impl Drop for StoreLock {
 }
 
 impl Session {
+    /// Sets `wal_is_long`.
+    pub(super) fn measure_wal(&mut self) {
+        // Not `metadata`: once a file's times have been read, Linux gives its next write a new one, and
+        // the next flush then has to write the inode too.
+        self.wal_is_long = (&*self.wal).seek(SeekFrom::End(0)).is_ok_and(|size| size > LONGEST_WAL);
+    }
+
     pub(super) fn close(self) -> Result<(), BoxError> {
-        drop(self.in_use);
+        drop((self.in_use, self.wal));
         self.connection.close().map_err(|(_, error)| error.into())
     }
 }
@@ -69,14 +78,15 @@ pub(super) fn sessions(path: &Path) -> Result<[Session; 2], BoxError> {
     writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     prepare(&mut writer)?;
     let in_use = Arc::new(InUseLocks::take(&path)?);
+    let wal = Arc::new(File::open(wal)?);
 
     let reader = connect(&path)?;
     reader.execute_batch(FLUSHING)?;
     reader.pragma_update(None, "query_only", true)?;
     Ok([writer, reader].map(|connection| Session {
         in_use: in_use.clone(),
-        connection,
         wal: wal.clone(),
+        connection,
         wal_is_long: false,
         _store_lock: store_lock.clone(),
     }))

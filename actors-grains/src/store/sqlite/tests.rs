@@ -1,6 +1,8 @@
 //! What can be shown only with the store's own connections in hand.
 
-use super::*;
+use std::fs;
+
+use super::{open::LONGEST_WAL, *};
 
 fn insert(key: u8, bytes: usize) -> Write {
     Write::new(GrainId::new("a", [key]), None, Some(Record::new(1, 1, vec![key; bytes])))
@@ -75,4 +77,19 @@ async fn the_log_stays_short_though_a_read_overlaps_every_commit() {
         longest = longest.max(fs::metadata(folder.path().join("a.db-wal")).unwrap().len());
     }
     assert!((LONGEST_WAL..LONGEST_WAL + (3 << 20)).contains(&longest), "{longest}");
+}
+
+#[tokio::test]
+async fn a_batch_that_fails_or_panics_midway_is_rolled_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path().join("a.db")).await.unwrap();
+    let batch = [insert(1, 10)];
+    let failed = store.commit(&batch, |connection, write| {
+        queries::write(connection, write).and(Err(rusqlite::Error::InvalidQuery))
+    });
+    failed.await.unwrap_err();
+    let panicked =
+        store.commit(&batch, |connection, write| panic!("{:?}", queries::write(connection, write)));
+    panicked.await.unwrap_err();
+    assert_eq!(store.write(&batch).await.unwrap(), [true]);
 }
