@@ -200,12 +200,12 @@ impl PeerConnection {
                 // The peer is of another cluster, and each check costs that a write. So wait as long as an
                 // eviction takes before the next try.
                 clock::sleep(node.timings.eviction).await;
-            } else if ended.is_err() && (!was_down || backoff == MAX_BACKOFF / 2) {
+            } else if ended.is_err() && (!was_down || is_last_short_backoff(backoff)) {
                 log_limited!(info, address, reason, "no connection to a silo");
             }
             node.refresh_view();
             clock::sleep(backoff).await;
-            backoff = (backoff * 2).min(MAX_BACKOFF);
+            backoff = next_backoff(backoff);
         }
     }
 
@@ -347,6 +347,16 @@ impl PeerConnection {
     }
 }
 
+fn next_backoff(backoff: Duration) -> Duration {
+    (backoff * 2).min(MAX_BACKOFF)
+}
+
+/// True once in an outage that lasts. It is logged again then, with the reason why dialling fails, which
+/// says more than the reason why the socket ended.
+fn is_last_short_backoff(backoff: Duration) -> bool {
+    backoff < MAX_BACKOFF && next_backoff(backoff) == MAX_BACKOFF
+}
+
 /// Ends the connection's calls with its task, even if that is dropped with its runtime.
 struct CloseOnDrop(Arc<PeerConnection>);
 
@@ -354,5 +364,16 @@ impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.close();
         self.0.end_calls(NOT_A_MEMBER, false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_backoff_of_an_outage_is_the_last_short_one() {
+        let backoffs = std::iter::successors(Some(MIN_BACKOFF), |last| Some(next_backoff(*last)));
+        assert_eq!(backoffs.take(100).filter(|backoff| is_last_short_backoff(*backoff)).count(), 1);
     }
 }
