@@ -1,4 +1,5 @@
-//! What the other layers need of the platform: time, randomness, hashing, locks, logs and the network.
+//! What the other layers need of the platform: time, randomness, hashing, locks, logs, scheduling and the
+//! network.
 //!
 //! A simulation replaces this module and its namesakes in the crates below. Rustls has a clock of its own.
 
@@ -9,6 +10,7 @@ pub(crate) mod control_thread;
 pub(crate) mod frozen_clock;
 pub(crate) mod net;
 pub(crate) mod random;
+pub(crate) mod repoll;
 
 pub(crate) use actors_core::__private::host::Mutex;
 

@@ -42,7 +42,7 @@ use tokio_util::sync::CancellationToken;
 use super::{DeliveryOutcome, Inbound, MemberSession, database_check};
 use crate::{
     protocol::{Message, SiloId},
-    sys::{HashMap, Mutex, clock, log_limited},
+    sys::{HashMap, Mutex, clock, log_limited, repoll::repolling},
     transport::{
         self, Connection, Frames, Hello, Outbox,
         frame::{self, ABANDONABLE, MAX_CALLS, ToCaller, ToHost},
@@ -80,13 +80,17 @@ pub(crate) async fn serve(inbound: Arc<Inbound>, hello: Hello, connection: Conne
     let this =
         InboundConnection { inbound, session, caller, outbox, running, abandonable, is_checking };
     let write = this.outbox.write_to(writer, || this.running.load(Relaxed) > 0);
-    let ended = tokio::select! {
-        biased;
-        ended = this.read(&mut frames) => ended,
-        never = transport::write_ignoring_errors(write) => never,
-        () = this.membership_ended(hello.epoch) => Ok(()),
+    let exchange = async {
+        tokio::select! {
+            biased;
+            ended = this.read(&mut frames) => ended,
+            never = transport::write_ignoring_errors(write) => never,
+            () = this.membership_ended(hello.epoch) => Ok(()),
+        }
     };
-    if let Err(reason) = ended {
+    // Each call wakes this task from within: `FuturesUnordered` does when it has polled all its futures,
+    // and so does a push to the outbox. With several calls, yielding then is what gathers their frames.
+    if let Err(reason) = repolling(exchange, || this.running.load(Relaxed) <= 1).await {
         log_limited!(info, silo = hello.from, reason, "connection dropped");
     }
 }
