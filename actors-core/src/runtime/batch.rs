@@ -67,6 +67,11 @@ impl Batch {
         throughput == 0 && self.turns > TURNS
     }
 
+    /// For a turn that was admitted, and is left to a loop that asks again.
+    pub(super) fn give_back(&mut self) {
+        self.turns -= 1;
+    }
+
     #[inline]
     pub(super) fn end(&mut self) {
         *self = Self::default();

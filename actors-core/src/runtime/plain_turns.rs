@@ -58,7 +58,10 @@ pub(super) fn run_plain_turns<A: Handlers>(
                 Park::Asleep => return Stopped::Pending,
                 // Each try counts against the batch, so a stalled sender costs no more than that.
                 Park::Busy if inbox.can_try_pop() => continue,
-                Park::Busy | Park::Drained => break,
+                Park::Busy | Park::Drained => {
+                    batch.give_back();
+                    break;
+                }
             }
         };
         match turn.begin(cell, envelope) {
