@@ -71,6 +71,24 @@ fn assert_polls_are_linear(work: impl AsyncFn(usize)) {
 }
 
 #[test]
+fn senders_that_wait_for_room_are_seldom_woken_however_many_there_are() {
+    alone(async {
+        for senders in [200, 2000] {
+            let (actor, each) = (Idler.spawn(), 500);
+            POLLS.store(0, Relaxed);
+            let send = |actor: IdlerHandle| async move {
+                for _ in 0..each {
+                    actor.ping().tell().await.unwrap();
+                }
+            };
+            join_all((0..senders).map(|_| tokio::spawn(counted(send(actor.clone()))))).await;
+            let polls = POLLS.load(Relaxed);
+            assert!(polls * 20 < senders * each, "{polls} polls of {senders} senders");
+        }
+    });
+}
+
+#[test]
 fn publishing_to_many() {
     assert_polls_are_linear(async |size| {
         let (topic, (sender, _receiver)) = (Topic::new(), mpsc::channel(size));

@@ -16,3 +16,6 @@ pub use crate::{
     },
     error::BoxError,
 };
+
+/// Not reached through [`Settings`], so that tests can give the macros a crate path with other defaults.
+pub const DEFAULT_SETTINGS: Settings = Settings::DEFAULT;

@@ -50,3 +50,23 @@ impl Admitted {
         wakers
     }
 }
+
+#[cfg(not(actors_loom))]
+#[cfg(test)]
+mod tests {
+    use super::{Admitted, Duration, Instant, Waker, Whom};
+
+    #[test]
+    fn a_busy_reader_wakes_seven_and_whoever_has_been_held_for_10_ms() {
+        let (start, ms) = (Instant::now(), Duration::from_millis);
+        // Ten were admitted at the start, and ten more 5 ms later.
+        for (after, overdue, few) in [(9, 0, 7), (10, 10, 10), (14, 10, 10), (15, 20, 20)] {
+            for (whom, woken) in [(Whom::Overdue, overdue), (Whom::Few, few), (Whom::All, 20)] {
+                let mut admitted = Admitted::default();
+                (0..20).for_each(|n| admitted.push(Waker::noop().clone(), start + ms(n / 10 * 5)));
+                assert_eq!(admitted.take(whom, start + ms(after)).len(), woken, "after {after} ms");
+                assert_eq!(admitted.is_empty(), woken == 20);
+            }
+        }
+    }
+}

@@ -47,7 +47,7 @@ async fn a_timeout_or_a_delay_ends_only_if_it_is_under_100_years() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn another_task_runs_after_32_turns_in_a_row() {
     for backlog in [32, 33] {
         let (actor, log) = recorder(Options::new());

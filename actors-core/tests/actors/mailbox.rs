@@ -86,6 +86,29 @@ async fn room_is_given_back_before_a_turn_suspends() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn every_admitted_sender_is_woken_whatever_the_actor_does_next() {
+    let lasts: [fn(&RecorderHandle) -> Call<Recorder, ()>; 3] = [
+        |actor| actor.hold(Gate::new(), Gate::new()),
+        |actor| actor.explode(),
+        |actor| {
+            let gate = Gate::new();
+            actor.hold(gate.clone(), gate)
+        },
+    ];
+    for last in lasts {
+        let (actor, _, gate) = stuck(Options::new()).await;
+        fill(&actor, 1023);
+        last(&actor).try_tell().unwrap();
+        let senders = Vec::from_iter((0..100).map(|n| tokio::spawn(actor.push(n).tell())));
+        settle().await;
+        gate.cancel();
+        for sender in senders {
+            within(1, sender).await.unwrap().unwrap();
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn reject_fails_every_form_at_once() {
     let (actor, _, _gate) = stuck(Options::new().mailbox(2).overflow(Overflow::Reject)).await;
     assert_eq!(fill(&actor, 5), 2);

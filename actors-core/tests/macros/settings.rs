@@ -33,6 +33,18 @@ fn counts_and_words_set_their_fields() {
 }
 
 #[test]
+fn caller_runs_is_off_unless_it_is_named() {
+    let settings = [
+        settings!(mailbox = 1),
+        settings!(caller_runs = false),
+        settings!(caller_runs),
+        settings!(caller_runs, mailbox = 1),
+        settings!(caller_runs = true),
+    ];
+    assert_eq!(settings.map(|it| it.caller_runs), [false, false, true, true, true]);
+}
+
+#[test]
 fn durations_take_fractions_spaces_and_several_units() {
     let millis = |millis| Some(Duration::from_millis(millis));
     assert_eq!(settings!(ask_timeout = "5s").ask_timeout, millis(5000));

@@ -1,6 +1,7 @@
 use std::{process::Command, time::Duration};
 
 use actors_core::prelude::*;
+use futures::FutureExt;
 use tokio::{sync::mpsc, task::yield_now};
 use tracing::{Instrument, info_span};
 
@@ -154,6 +155,22 @@ async fn a_tells_turn_is_linked_to_the_caller_in_every_mode_and_then_lets_it_clo
         closes(turn).await;
         closes(caller).await;
     }
+}
+
+#[tokio::test]
+async fn a_turn_that_its_caller_runs_has_a_span_of_its_own() {
+    recorder::install();
+    let (sender, reports) = mpsc::unbounded_channel();
+    let witness = Witness(sender).spawn_with(Options::new().caller_runs());
+    witness.awaiting().await.unwrap();
+    let (mut reports, caller) = (Reports(reports), info_span!("caller"));
+    reports.next().await;
+
+    caller.in_scope(|| witness.plain().now_or_never()).unwrap().unwrap();
+    let turn = reports.next().await;
+    let seen = turn.seen();
+    assert_eq!((&*seen.fields["handler"], seen.parent), ("plain", Key::of(&caller)));
+    closes(turn).await;
 }
 
 #[tokio::test]

@@ -68,7 +68,7 @@ pub(super) fn items(Actor { input, crate_path, renaming, settings }: &Actor<'_>)
                 type __Sender = #sender;
                 const __NAME: &'static ::core::primitive::str = #name;
                 const __SETTINGS: #private::Settings = {
-                    let mut __settings = #private::Settings::DEFAULT;
+                    let mut __settings = #private::DEFAULT_SETTINGS;
                     #(#settings)*
                     __settings
                 };

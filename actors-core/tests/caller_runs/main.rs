@@ -1,0 +1,84 @@
+//! What `caller_runs` changes, and the behavioural tests once more with it on for every actor.
+//!
+//! For that, this crate stands in for `actors_core`, and gives the macros other default settings.
+
+extern crate actors_core as library;
+extern crate self as actors_core;
+
+use library::*;
+
+mod __private {
+    pub(crate) mod macros {
+        pub(crate) use library::__private::macros::*;
+
+        pub(crate) const DEFAULT_SETTINGS: Settings =
+            Settings { caller_runs: true, ..Settings::DEFAULT };
+    }
+}
+
+mod on_caller;
+
+#[path = "../actors"]
+mod shared {
+    mod calls;
+    mod deadlines;
+    mod drops;
+    mod erased;
+    mod errors;
+    mod events;
+    mod failing;
+    mod fairness;
+    mod handles;
+    mod limits;
+    mod mailbox;
+    mod model;
+    pub(crate) mod open_loop;
+    mod overload;
+    mod races;
+    mod runtimes;
+    mod saturation;
+    #[cfg(feature = "tower")]
+    mod service;
+    mod starting;
+    mod stopping;
+    pub(crate) mod support;
+}
+
+#[path = "../lifecycle"]
+mod lifecycle {
+    pub(crate) mod busy;
+    mod chaos;
+    mod cycles;
+    mod feeds;
+    mod first_lines;
+    mod graphs;
+    mod interleaving;
+    mod limits;
+    mod mixtures;
+    mod names;
+    mod pools;
+    mod reentrancy;
+    mod replies;
+    mod topics;
+}
+
+#[path = "../supervision"]
+mod supervision {
+    mod children;
+    mod entanglement;
+    mod first_starts;
+    mod limits;
+    mod nesting;
+    pub(crate) mod node;
+    mod restarts;
+    mod shutdown;
+    mod spawning;
+    mod strategies;
+    mod stress;
+}
+
+use self::{
+    lifecycle::busy,
+    shared::{open_loop, support},
+    supervision::node,
+};
