@@ -3,15 +3,17 @@
 use std::{
     any::Any,
     cell::Cell,
-    task::{Context, Poll},
+    task::{Context, Poll, Waker},
 };
+
+use tokio::task::coop;
 
 use crate::{
     Actor,
-    cell::reply_channel::{self, ReplyReceiver},
+    cell::reply_channel::{self, ReplyReceiver, ReplyTo},
     dispatch::{RunsOnCaller, Turn},
     error::CallError,
-    sys::tokio_internals::{self, spend},
+    sys::tokio_internals::{spend, wake_after_others},
 };
 
 thread_local! {
@@ -19,35 +21,50 @@ thread_local! {
     static SPARE: Cell<Option<Box<dyn Any + Send>>> = const { Cell::new(None) };
 }
 
-/// `None` if the message has to be sent instead.
-///
-/// A task that has spent its budget still runs the turn, since a first poll fixes a call's place in the
-/// order. It then yields, and finds the outcome in `receiver`.
+/// `None` if the message has to be sent instead. After `Pending`, the outcome comes through `receiver`.
 pub(super) fn try_run<A: Actor, R: Send + 'static>(
     actor: &dyn RunsOnCaller<A>,
     message: &mut Option<A::Message>,
     receiver: &mut Option<ReplyReceiver<R>>,
     task: &mut Context<'_>,
 ) -> Option<Poll<Result<R, CallError>>> {
+    let Poll::Ready(budget) = coop::poll_proceed(task) else { return None };
     let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|place| place.is::<Option<R>>());
     let place = spare.unwrap_or_else(|| Box::new(None::<R>));
     let mut turn = Turn { value: Some(place), ..Turn::default() };
-    let ran = actor.try_run(message, &mut turn);
-    let value = turn.value.as_mut().and_then(|place| place.downcast_mut::<Option<R>>()?.take());
+    let has_run = actor.try_run(message, &mut turn, &mut |turn| {
+        open_reply(take_value(turn), receiver, task.waker())
+    });
+    let value = take_value(&mut turn);
     let _ = SPARE.try_with(|spare| spare.set(turn.value.take()));
+    if !has_run {
+        return None;
+    }
 
-    let outcome = ran?.map(|()| value.expect("a turn that succeeds gives a value"));
-    if tokio_internals::poll_proceed(task).map(spend).is_ready() {
-        return Some(Poll::Ready(outcome));
+    spend(budget);
+    let Some(value) = value else { return Some(Poll::Pending) };
+    if coop::has_budget_remaining() {
+        return Some(Poll::Ready(Ok(value)));
     }
-    let (reply, later) = reply_channel::channel(task.waker());
-    match outcome {
-        Ok(value) => {
-            reply.put(value);
-            reply.release();
-        }
-        Err(error) => reply.fail(error),
-    }
-    *receiver = Some(later);
+    // It yields now, since the task's next ask would otherwise find no budget and be queued.
+    open_reply(Some(value), receiver, Waker::noop()).release();
+    wake_after_others(task);
     Some(Poll::Pending)
+}
+
+#[inline]
+fn take_value<R: 'static>(turn: &mut Turn) -> Option<R> {
+    turn.value.as_mut()?.downcast_mut::<Option<R>>()?.take()
+}
+
+#[cold]
+fn open_reply<R: Send + 'static>(
+    value: Option<R>,
+    receiver: &mut Option<ReplyReceiver<R>>,
+    asker: &Waker,
+) -> ReplyTo {
+    let (reply, later) = reply_channel::channel(asker);
+    *receiver = Some(later);
+    value.and_then(|value| reply.put(value));
+    reply
 }

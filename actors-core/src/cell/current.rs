@@ -2,7 +2,7 @@
 //!
 //! A task shows its actor in its thread's slot for the length of each poll. A poll or turn that runs within
 //! another has a further slot. Calls read their own thread's innermost slot, to learn which turn makes them.
-//! The watchdog samples every slot.
+//! The watchdog samples every slot, and an outer poll counts as paused, so that it blames only the innermost.
 //!
 //! A slot remembers its last actor, so a thread that runs the same one again takes no lock.
 
@@ -100,7 +100,11 @@ pub(crate) fn run_as<T>(
         #[inline]
         fn drop(&mut self) {
             DEPTH.set(self.0);
-            let _ = OWN_SLOTS.try_with(|slots| slots.borrow()[self.0].count_change());
+            let _ = OWN_SLOTS.try_with(|slots| {
+                let slots = slots.borrow();
+                slots[self.0].count_change();
+                self.0.checked_sub(1).inspect(|outer| slots[*outer].count_change());
+            });
         }
     }
 
@@ -111,6 +115,7 @@ pub(crate) fn run_as<T>(
         if slots.len() == depth {
             slots.push(OwnSlot::new());
         }
+        depth.checked_sub(1).inspect(|outer| slots[*outer].count_change());
         slots[depth].begin_poll(cell, blocking);
     });
     DEPTH.set(depth + 1);

@@ -7,19 +7,22 @@ use tokio::runtime::Handle;
 
 use super::{envelope::Envelope, handlers::Handlers, pending_send::SendResult, turn::Turn};
 use crate::{
-    ActorId, StartError, Stats, StopReason, cell::ActorCell, config::CallTimeout, error::CallError,
+    ActorId, StartError, Stats, StopReason,
+    cell::{ActorCell, reply_channel::ReplyTo},
+    config::CallTimeout,
     mailbox::SendMode,
 };
 
 /// An actor whose turns its askers may run.
 pub trait RunsOnCaller<A> {
-    /// Takes the message and runs its turn, which leaves the value in `turn`. `None` if the message has
-    /// to be sent instead.
+    /// Takes the message and runs its turn, which leaves the value in `turn`. False if the message has to
+    /// be sent instead. `open_reply` is called if it is the actor's task that will answer.
     fn try_run(
         &self,
         message: &mut Option<A::Message>,
         turn: &mut Turn,
-    ) -> Option<Result<(), CallError>>
+        open_reply: &mut dyn FnMut(&mut Turn) -> ReplyTo,
+    ) -> bool
     where
         A: Handlers;
 }

@@ -2,7 +2,8 @@
 //!
 //! Woken all at once, most senders would find the queue full again after one item, and pay for a wait
 //! with each. So a busy reader wakes [`FEW`] of them whenever it admits others or runs out of items, and
-//! whoever has been held for [`LONGEST_HOLD`]. Their items are queued already, so order does not change.
+//! whoever is *overdue*: would have been held for [`LONGEST_HOLD`] by its next look, at its present pace.
+//! Their items are queued already, so order does not change.
 //!
 //! A reader that stops reading for any other reason wakes them all.
 
@@ -23,29 +24,34 @@ pub(super) enum Whom {
     Overdue,
 }
 
-/// Oldest first, each with the time of its admission.
 #[derive(Default)]
-pub(super) struct Admitted(VecDeque<(Waker, Instant)>);
+pub(super) struct Admitted {
+    /// Oldest first, each with the time of its admission.
+    senders: VecDeque<(Waker, Instant)>,
+    last_look: Option<Instant>,
+}
 
 impl Admitted {
     pub(super) fn push(&mut self, waker: Waker, now: Instant) {
-        self.0.push_back((waker, now));
+        self.senders.push_back((waker, now));
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.senders.is_empty()
     }
 
     pub(super) fn take(&mut self, whom: Whom, now: Instant) -> Vec<Waker> {
-        let overdue = self.0.iter().take_while(|(_, since)| now - *since >= LONGEST_HOLD).count();
+        let next_look = now + self.last_look.replace(now).map_or(LONGEST_HOLD, |last| now - last);
+        let is_overdue = |(_, since): &&(_, Instant)| next_look - *since >= LONGEST_HOLD;
+        let overdue = self.senders.iter().take_while(is_overdue).count();
         let count = match whom {
-            Whom::All => self.0.len(),
-            Whom::Few => overdue.max(FEW).min(self.0.len()),
+            Whom::All => self.senders.len(),
+            Whom::Few => overdue.max(FEW).min(self.senders.len()),
             Whom::Overdue => overdue,
         };
-        let wakers = self.0.drain(..count).map(|(waker, _)| waker).collect();
-        if self.0.is_empty() {
-            self.0 = VecDeque::new();
+        let wakers = self.senders.drain(..count).map(|(waker, _)| waker).collect();
+        if self.senders.is_empty() {
+            self.senders = VecDeque::new();
         }
         wakers
     }
@@ -57,14 +63,22 @@ mod tests {
     use super::{Admitted, Duration, Instant, Waker, Whom};
 
     #[test]
-    fn a_busy_reader_wakes_seven_and_whoever_has_been_held_for_10_ms() {
+    fn a_busy_reader_wakes_seven_and_whoever_would_be_held_for_10_ms() {
         let (start, ms) = (Instant::now(), Duration::from_millis);
-        // Ten were admitted at the start, and ten more 5 ms later.
-        for (after, overdue, few) in [(9, 0, 7), (10, 10, 10), (14, 10, 10), (15, 20, 20)] {
+        // Ten were admitted at 20 ms, and ten more at 25 ms.
+        let looks = [
+            (28, 28, 0, 7),
+            (28, 29, 10, 10),
+            (32, 33, 10, 10),
+            (35, 35, 20, 20),
+            (15, 25, 20, 20),
+        ];
+        for (last, now, overdue, few) in looks {
             for (whom, woken) in [(Whom::Overdue, overdue), (Whom::Few, few), (Whom::All, 20)] {
-                let mut admitted = Admitted::default();
-                (0..20).for_each(|n| admitted.push(Waker::noop().clone(), start + ms(n / 10 * 5)));
-                assert_eq!(admitted.take(whom, start + ms(after)).len(), woken, "after {after} ms");
+                let senders = (0..20).map(|n| (Waker::noop().clone(), start + ms(20 + n / 10 * 5)));
+                let mut admitted =
+                    Admitted { senders: senders.collect(), last_look: Some(start + ms(last)) };
+                assert_eq!(admitted.take(whom, start + ms(now)).len(), woken, "at {now} ms");
                 assert_eq!(admitted.is_empty(), woken == 20);
             }
         }

@@ -9,16 +9,14 @@ use tokio::runtime::{self, Handle};
 
 use super::{
     guarded::run_guarded,
-    lender::{Idle, Lender},
-    turn::panicked,
+    lender::{Idle, Lender, UnendedTurn},
 };
 use crate::{
     Context,
-    cell::{ActorCell, Work},
+    cell::{ActorCell, Work, reply_channel::ReplyTo},
     config::Mode,
     diagnostics::watchdog,
     dispatch::{Destination, Envelope, Handlers, RunsOnCaller, Turn, TypedCell},
-    error::CallError,
     mailbox::{Mailbox, MailboxOwner},
     telemetry::{CallMetadata, TurnSpan},
 };
@@ -58,55 +56,47 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
         &self,
         message: &mut Option<A::Message>,
         turn: &mut Turn,
-    ) -> Option<Result<(), CallError>> {
-        let (cell, index) = (self.cell(), A::handler_index(message.as_ref()?));
-        let handler = &A::HANDLERS[index];
+        open_reply: &mut dyn FnMut(&mut Turn) -> ReplyTo,
+    ) -> bool {
+        let Some(index) = message.as_ref().map(A::handler_index) else { return false };
+        let (cell, handler) = (self.cell(), &A::HANDLERS[index]);
         // What the handler spawns or opens belongs to the current runtime, so that must be the actor's.
         if handler.mode != Mode::Sync
             || handler.opens_reply
             || !Handle::try_current().is_ok_and(|runtime| runtime.id() == self.runtime)
         {
-            return None;
+            return false;
         }
         let metadata = CallMetadata::is_wanted(true).then(|| CallMetadata::capture(true, None));
         let run = |idle: &mut Idle<A>| {
             let is_idle =
-                idle.failure.is_none() && !cell.has_signal() && self.cell.own_mailbox().is_idle();
+                idle.unended.is_none() && !cell.has_signal() && self.cell.own_mailbox().is_idle();
             let message = message.take_if(|_| is_idle)?;
-            Some(watchdog::run_watched(&self.cx.cell, None, || {
+            watchdog::run_watched(&self.cx.cell, None, || {
                 turn.turn_id = Some(cell.begin(Work::handler(index)));
                 let span = metadata.and_then(|metadata| {
                     TurnSpan::begin(cell.actor_type(), cell.name(), index, metadata, true, None)
                 });
-                self.run_turn(idle, message, turn, span)
-            }))
+                let _entered = TurnSpan::enter(&span);
+                let handle = || A::run_sync(&mut idle.state, message, &self.cx, turn);
+                let outcome = run_guarded(cell, handle).inspect_err(|_| TurnSpan::fail(&span));
+                if outcome.is_ok() && !cell.is_exit_requested() {
+                    turn.count(cell);
+                    cell.begin(Work::IDLE);
+                } else {
+                    idle.unended = Some(UnendedTurn::new(open_reply(turn), turn, outcome));
+                }
+            });
+            Some(idle.unended.is_some())
         };
-        let outcome = self.lender.loan.borrow(run, || self.lender.after_recall(cell))?;
+        let Some(is_unended) = self.lender.loan.borrow(run, || self.lender.after_recall(cell))
+        else {
+            return false;
+        };
         // The turn may have started a feed, which wakes nobody.
-        if outcome.is_err() || cell.has_signal() {
+        if is_unended || cell.has_signal() {
             cell.wake();
         }
-        Some(outcome)
-    }
-}
-
-impl<A: Handlers> CallerRuns<A> {
-    #[inline]
-    fn run_turn(
-        &self,
-        idle: &mut Idle<A>,
-        message: A::Message,
-        turn: &mut Turn,
-        span: Option<Box<TurnSpan>>,
-    ) -> Result<(), CallError> {
-        let (cell, _entered) = (self.cell(), TurnSpan::enter(&span));
-        let outcome = run_guarded(cell, || A::run_sync(&mut idle.state, message, &self.cx, turn));
-        let reply =
-            outcome.as_ref().map(|()| ()).map_err(panicked).inspect_err(|_| TurnSpan::fail(&span));
-        if let Err(interruption) = turn.end(cell, outcome.map_err(Into::into)) {
-            idle.failure = Some(Box::new(interruption));
-        }
-        cell.begin(Work::IDLE);
-        reply
+        true
     }
 }

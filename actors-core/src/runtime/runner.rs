@@ -173,7 +173,8 @@ impl<A: Handlers> Drop for Runner<A> {
     /// Tokio drops an unfinished task only when its runtime shuts down. A runner that has no task yet
     /// is dropped by a panic in `spawn_cyclic`.
     fn drop(&mut self) {
-        let never_spawned = std::thread::panicking() && self.state.is_none();
+        let never_spawned =
+            std::thread::panicking() && self.state.is_none() && !self.is_lent_to_callers;
         self.end(if never_spawned { StopReason::Killed } else { StopReason::RuntimeShutdown });
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// What the asker of a turn that has failed gets.
-pub(super) fn panicked(failure: &Failure) -> CallError {
+fn panicked(failure: &Failure) -> CallError {
     CallError::maybe_run(ErrorKind::Panicked).because(failure.clone())
 }
 
@@ -93,7 +93,7 @@ impl Turn {
 
     /// Counts the turn before it answers, so that an asker who reads the stats finds its own turn.
     #[inline]
-    fn count(&mut self, cell: &ActorCell) {
+    pub(super) fn count(&mut self, cell: &ActorCell) {
         if let Some(turn_id) = self.turn_id.take() {
             cell.count_handled();
             cell.end_waits_of(turn_id);

@@ -97,9 +97,9 @@ impl<A: Handlers> Runner<A> {
         task: &mut task::Context<'_>,
     ) -> Poll<SlowPath<A::Message>> {
         if self.is_lent_to_callers
-            && let Some(failure) = task::ready!(self.poll_recall(task))
+            && let Some(failure) = task::ready!(self.poll_recall())
         {
-            return Poll::Ready(SlowPath::Failure(*failure));
+            return Poll::Ready(SlowPath::Failure(failure));
         }
         loop {
             let step = match self.poll_plain_turns(task) {

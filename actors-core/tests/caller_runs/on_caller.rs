@@ -1,12 +1,20 @@
 //! Turns on the caller's task. `own_task.rs` pins the opposite for the default mode.
 
-use std::{sync::mpsc, thread, time::Duration};
+use std::{
+    pin::pin,
+    sync::{Arc, OnceLock, mpsc},
+    thread,
+    time::Duration,
+};
 
 use actors_core::prelude::*;
-use futures::{FutureExt, future::try_join_all};
+use futures::{FutureExt, future::try_join_all, poll};
 use tokio::runtime::{self, Handle};
 
-use crate::support::*;
+use crate::support::{
+    capture::{events, traced},
+    *,
+};
 
 tokio::task_local!(static USER: u8);
 
@@ -145,9 +153,9 @@ fn callers_that_mix_asks_and_tells_each_keep_their_order() {
 #[tokio::test(start_paused = true)]
 async fn a_panic_reaches_the_caller_as_an_error_and_ends_the_actor() {
     let (actor, log) = probe(Options::new());
-    let outcome = actor.run(Box::new(|| panic!("boom"))).now_or_never().unwrap();
+    let outcome = actor.run(Box::new(|| panic!("boom"))).await;
     assert_eq!(fault(outcome), (ErrorKind::Panicked, true));
-    assert_eq!(fault(actor.push(0).await), (ErrorKind::Stopped, false));
+    assert_eq!(fault(actor.push(0).try_tell()), (ErrorKind::Stopped, false));
     assert!(!actor.stopped().await.is_normal());
     assert_eq!(log.all(), []);
 }
@@ -163,7 +171,8 @@ async fn no_caller_sees_the_state_that_a_panic_left() {
     })
     .spawn();
     settle().await;
-    actor.run(Box::new(|| panic!("boom"))).now_or_never().unwrap().unwrap_err();
+    actor.run(Box::new(|| panic!("boom"))).now_or_never();
+    assert_eq!(counts(&actor).0, 0);
     actor.push(1).await.unwrap();
     settle().await;
     actor.push(2).now_or_never().unwrap().unwrap();
@@ -175,7 +184,23 @@ async fn the_watchdog_sees_a_turn_on_the_callers_task() {
     let options = Options::new().block_threshold(ms(1));
     let (warned, failed) = (probe(options.clone()).0, probe(options.on_block(OnBlock::Fail)).0);
     block(&warned).now_or_never().unwrap().unwrap();
-    assert_eq!(fault(block(&failed).now_or_never().unwrap()), (ErrorKind::Panicked, true));
+    assert_eq!(fault(block(&failed).await), (ErrorKind::Panicked, true));
+}
+
+#[tokio::test]
+async fn the_watchdog_does_not_blame_the_actor_that_asks() {
+    #[derive(Actor)]
+    #[actor(on_block = fail, block_threshold = "20ms")]
+    struct Asker;
+
+    #[handlers]
+    impl Asker {
+        async fn relay(&self, to: ProbeHandle) {
+            block(&to).await.unwrap();
+        }
+    }
+
+    Asker.spawn().relay(probe(Options::new().block_threshold(ms(60))).0).await.unwrap();
 }
 
 #[tokio::test]
@@ -196,6 +221,31 @@ async fn a_loop_of_asks_lets_other_tasks_run() {
     }
     assert!(neighbour.is_finished());
     assert!(log.all().into_iter().eq(0..300));
+}
+
+#[tokio::test]
+async fn a_loop_of_asks_lets_timers_fire_within_one_budget() {
+    let (actor, log) = probe(Options::new());
+    let asker = tokio::spawn(async move {
+        let timer = tokio::spawn(tokio::time::sleep(ms(1)));
+        tokio::task::yield_now().await;
+        actor.run(Box::new(|| thread::sleep(ms(3)))).await.unwrap();
+        while !timer.is_finished() {
+            actor.push(0).await.unwrap();
+        }
+    });
+    asker.await.unwrap();
+    assert!(log.all().len() <= 2 * 128, "{} turns", log.all().len());
+}
+
+#[tokio::test]
+async fn joined_asks_beyond_the_budget_are_queued_in_order() {
+    let (actor, log) = probe(Options::new());
+    let mut asks = pin!(try_join_all((0..1000).map(|n| actor.push(n))));
+    assert!(poll!(&mut asks).is_pending());
+    assert!((1..=128).contains(&log.all().len()));
+    assert!(asks.await.unwrap().into_iter().eq(0..1000));
+    assert!(log.all().into_iter().eq(0..1000));
 }
 
 #[tokio::test(start_paused = true)]
@@ -233,6 +283,66 @@ fn an_actor_without_a_task_ends_with_its_runtime() {
     drop(runtime);
     assert_eq!(drops.all(), ["dropped"]);
     assert_eq!(fault(actor.push(0).blocking_ask()), (ErrorKind::Stopped, false));
+}
+
+/// Runs the code when it is dropped.
+#[derive(Actor)]
+struct OnDrop(Box<dyn FnMut() + Send>);
+
+#[handlers]
+impl OnDrop {}
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[test]
+fn a_long_chain_of_actors_ends_with_its_runtime() {
+    let (runtime, drops) = (threaded_runtime(), Log::default());
+    let options = Options::new().runtime(runtime.handle().clone());
+    let mut first = OnDrop(Box::new(|| {})).spawn_with(options.clone());
+    for _ in 0..20_000 {
+        let (next, drops) = (first, drops.clone());
+        first = OnDrop(Box::new(move || drops.push(next.id()))).spawn_with(options.clone());
+    }
+    drop(runtime);
+    assert_eq!(drops.all().len(), 20_000);
+}
+
+#[test]
+fn no_state_is_dropped_within_a_tell_while_the_runtime_shuts_down() {
+    let (runtime, events) = (threaded_runtime(), Log::default());
+    let options = Options::new().runtime(runtime.handle().clone());
+    let (target, seen) = (Arc::new(OnceLock::<ProbeHandle>::new()), events.clone());
+    let sent_to = Arc::clone(&target);
+    let _sender = OnDrop(Box::new(move || {
+        sent_to.get().unwrap().push(0).try_tell().unwrap();
+        seen.push("told".to_owned());
+    }))
+    .spawn_with(options.clone());
+    target.set(Probe(Log::default(), Some(Witness(events.clone()))).spawn_with(options)).unwrap();
+    drop(runtime);
+    assert_eq!(events.all(), ["told", "dropped"]);
+}
+
+#[test]
+fn a_runtime_that_a_panic_drops_is_still_the_reason_for_the_end() {
+    let runtime = runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let (actor, _) = probe(Options::new().runtime(runtime.handle().clone()));
+    thread::spawn(move || runtime.block_on(async { panic!("boom") })).join().unwrap_err();
+    let reason = actor.stopped().now_or_never().unwrap();
+    assert!(matches!(reason, StopReason::RuntimeShutdown), "{reason:?}");
+}
+
+#[test]
+fn a_panic_is_logged_though_the_runtime_ends_before_the_task_has_run() {
+    let runtime = runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let (actor, _) = probe(traced().runtime(runtime.handle().clone()));
+    runtime.block_on(async { actor.run(Box::new(|| panic!("boom"))).now_or_never() });
+    drop(runtime);
+    assert_eq!(events(&actor, "actor failure")[0]["failure"], "boom");
 }
 
 #[test]
