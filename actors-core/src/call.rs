@@ -105,7 +105,7 @@ struct Asking<A, R, S: Sender<A>> {
     wait: WaitState,
     // Calling these directly would need `R: 'static` in the `Future` impl. `actor/sender.rs` says why it
     // cannot have that bound.
-    open: fn(&Waker) -> (ReplyTo, ReplyReceiver<R>),
+    open: fn(&Waker, &mut Option<ReplyReceiver<R>>) -> ReplyTo,
     channel_of: fn(&ReplyReceiver<R>) -> Option<Arc<dyn AnyChannel>>,
     try_run: TryRun<A, S::Message, R>,
 }
@@ -129,7 +129,7 @@ pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Messag
         delivery: Delivery::new(actor.clone(), message),
         receiver: None,
         wait: WaitState::default(),
-        open: reply_channel::channel,
+        open: reply_channel::open,
         channel_of: ReplyReceiver::channel,
         try_run: on_caller::try_run,
     };
@@ -171,8 +171,7 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
 impl<A, R, S: Sender<A>> Asking<A, R, S> {
     #[inline]
     fn send(&mut self, waker: &Waker) {
-        let (reply, receiver) = (self.open)(waker);
-        self.receiver = Some(receiver);
+        let reply = (self.open)(waker, &mut self.receiver);
         self.register_wait();
         self.delivery.send(reply, SendMode::Ask(waker));
         if self.wait.deadlock_guard.is_unregistered() {

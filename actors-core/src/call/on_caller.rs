@@ -35,8 +35,10 @@ pub(super) fn try_run<A: Actor, R: Send + 'static>(
     let has_run = actor.try_run(message, &mut turn, &mut |turn| {
         open_reply(take_value(turn), receiver, task.waker())
     });
-    let value = take_value(&mut turn);
-    let _ = SPARE.try_with(|spare| spare.set(turn.value.take()));
+    let (value, place) = (take_value(&mut turn), turn.value.take());
+    let _ = SPARE.try_with(|spare| spare.set(place));
+    // It is empty now, so this only spares the code that would drop it.
+    std::mem::forget(turn);
     if !has_run {
         return None;
     }
@@ -63,8 +65,7 @@ fn open_reply<R: Send + 'static>(
     receiver: &mut Option<ReplyReceiver<R>>,
     asker: &Waker,
 ) -> ReplyTo {
-    let (reply, later) = reply_channel::channel(asker);
-    *receiver = Some(later);
+    let reply = reply_channel::open(asker, receiver);
     value.and_then(|value| reply.put(value));
     reply
 }

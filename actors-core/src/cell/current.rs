@@ -97,7 +97,7 @@ pub(crate) fn run_as<T>(
     struct EndPoll(usize);
 
     impl Drop for EndPoll {
-        #[inline]
+        #[inline(always)]
         fn drop(&mut self) {
             DEPTH.set(self.0);
             let _ = OWN_SLOTS.try_with(|slots| {

@@ -53,6 +53,7 @@ impl ActorCell {
         }
     }
 
+    #[inline]
     pub(crate) fn has_started(&self) -> bool {
         self.has(Flags::STARTED)
     }

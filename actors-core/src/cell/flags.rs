@@ -198,6 +198,7 @@ impl ActorCell {
         self.wake();
     }
 
+    #[inline]
     pub(crate) fn is_exit_requested(&self) -> bool {
         self.has(Flags::EXIT_REQUESTED)
     }

@@ -59,12 +59,23 @@ pub(crate) enum Progress {
 }
 
 /// Both ends of a new ask. `asker` is woken when the reply is released.
+#[inline]
 pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, ReplyReceiver<R>) {
     let asker = Some(asker.clone());
     let (progress, from_a_turn) = (Progress::Queued, current::is_in_actor());
     let state = State { outcome: None, asker, progress, from_a_turn, on_abandon: None };
     let channel = Arc::new(Channel(Mutex::new(state)));
     (ReplyTo(Some(channel.clone())), ReplyReceiver(Some(channel)))
+}
+
+/// As [`channel`], with a result that fits in registers.
+pub(crate) fn open<R: Send + 'static>(
+    asker: &Waker,
+    receiver: &mut Option<ReplyReceiver<R>>,
+) -> ReplyTo {
+    let (reply, new) = channel(asker);
+    *receiver = Some(new);
+    reply
 }
 
 /// An ask, for code that does not know the type of its reply.

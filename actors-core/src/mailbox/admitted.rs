@@ -11,8 +11,8 @@ use std::{collections::VecDeque, task::Waker, time::Duration};
 
 use tokio::time::Instant;
 
-/// Tokio lets a sender tell 128 times before it yields, and so many of those fit the default mailbox.
-const FEW: usize = if cfg!(all(test, actors_loom)) { 1 } else { 7 };
+/// Tokio lets a sender tell 128 times before it yields, so these fill half of the default mailbox.
+const FEW: usize = if cfg!(all(test, actors_loom)) { 1 } else { 4 };
 const LONGEST_HOLD: Duration = Duration::from_millis(10);
 
 /// Which of them to wake.
@@ -63,11 +63,11 @@ mod tests {
     use super::{Admitted, Duration, Instant, Waker, Whom};
 
     #[test]
-    fn a_busy_reader_wakes_seven_and_whoever_would_be_held_for_10_ms() {
+    fn a_busy_reader_wakes_four_and_whoever_would_be_held_for_10_ms() {
         let (start, ms) = (Instant::now(), Duration::from_millis);
         // Ten were admitted at 20 ms, and ten more at 25 ms.
         let looks = [
-            (28, 28, 0, 7),
+            (28, 28, 0, 4),
             (28, 29, 10, 10),
             (32, 33, 10, 10),
             (35, 35, 20, 20),

@@ -12,7 +12,7 @@ use super::{
     lender::{Idle, Lender, UnendedTurn},
 };
 use crate::{
-    Context,
+    Context, Failure,
     cell::{ActorCell, Work, reply_channel::ReplyTo},
     config::Mode,
     diagnostics::watchdog,
@@ -59,7 +59,7 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
         open_reply: &mut dyn FnMut(&mut Turn) -> ReplyTo,
     ) -> bool {
         let Some(index) = message.as_ref().map(A::handler_index) else { return false };
-        let (cell, handler) = (self.cell(), &A::HANDLERS[index]);
+        let handler = &A::HANDLERS[index];
         // What the handler spawns or opens belongs to the current runtime, so that must be the actor's.
         if handler.mode != Mode::Sync
             || handler.opens_reply
@@ -67,19 +67,23 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
         {
             return false;
         }
-        let metadata = CallMetadata::is_wanted(true).then(|| CallMetadata::capture(true, None));
+        // In place, since it is large and nearly always empty.
+        let mut metadata = None;
+        if CallMetadata::is_wanted(true) {
+            metadata = Some(CallMetadata::capture(true, None));
+        }
+        let cell = self.cell();
         let run = |idle: &mut Idle<A>| {
             let is_idle =
                 idle.unended.is_none() && !cell.has_signal() && self.cell.own_mailbox().is_idle();
             let message = message.take_if(|_| is_idle)?;
             watchdog::run_watched(&self.cx.cell, None, || {
                 turn.turn_id = Some(cell.begin(Work::handler(index)));
-                let span = metadata.and_then(|metadata| {
-                    TurnSpan::begin(cell.actor_type(), cell.name(), index, metadata, true, None)
-                });
-                let _entered = TurnSpan::enter(&span);
                 let handle = || A::run_sync(&mut idle.state, message, &self.cx, turn);
-                let outcome = run_guarded(cell, handle).inspect_err(|_| TurnSpan::fail(&span));
+                let outcome = match &mut metadata {
+                    None => run_guarded(cell, handle),
+                    Some(metadata) => run_in_span(cell, index, metadata.take(), handle),
+                };
                 if outcome.is_ok() && !cell.is_exit_requested() {
                     turn.count(cell);
                     cell.begin(Work::IDLE);
@@ -99,4 +103,16 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
         }
         true
     }
+}
+
+#[inline(never)]
+fn run_in_span(
+    cell: &ActorCell,
+    index: usize,
+    metadata: Option<CallMetadata>,
+    handle: impl FnOnce(),
+) -> Result<(), Failure> {
+    let span = TurnSpan::begin(cell.actor_type(), cell.name(), index, metadata, true, None);
+    let _entered = TurnSpan::enter(&span);
+    run_guarded(cell, handle).inspect_err(|_| TurnSpan::fail(&span))
 }
