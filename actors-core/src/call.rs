@@ -55,6 +55,8 @@ pin_project_lite::pin_project! {
     /// An ask takes its place in the mailbox when it is first polled, waits for room if it must, and
     /// then for the handler's value. Until it is dropped, a call keeps the actor alive as a handle does.
     ///
+    /// Under [`caller_runs`](crate::Options::caller_runs), the first poll may run the whole turn instead.
+    ///
     /// Write its type as `Call<A, R>`. The last parameter is internal.
     ///
     /// ```

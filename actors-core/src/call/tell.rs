@@ -72,7 +72,7 @@ pin_project_lite::pin_project! {
     /// # Cancel safety
     ///
     /// A tell dropped before its first poll, or while it waits for room, never runs. It may be
-    /// queued a moment before it resolves, and then it runs even if it is dropped.
+    /// queued some milliseconds before it resolves, and then it runs even if it is dropped.
     #[must_use = "a tell sends nothing until it is awaited"]
     pub struct TellCall<A, S: Sender<A> = <A as Actor>::__Sender> {
         delivery: Delivery<A, S>,

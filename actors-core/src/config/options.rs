@@ -203,10 +203,10 @@ impl Options {
     }
 
     /// Lets an awaited ask run the handler on the caller's own task, if the handler is sync and the
-    /// actor is idle. Such an ask costs about as much as a mutex. Any other is queued as usual.
+    /// actor is idle. Such an ask costs little more than Tokio's mutex. Any other is queued as usual.
     ///
     /// It is for short handlers, since the caller can do nothing else during the turn: not even time out.
-    /// The manual's page on [mutexes](crate::manual::mutex) lists what changes.
+    /// The manual's page on [mutexes](crate::manual::mutex) lists what changes. A pool ignores it.
     ///
     /// ```
     /// # use actors_core::prelude::*;
