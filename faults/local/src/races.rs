@@ -14,7 +14,7 @@ use futures::future::try_join_all;
 use self::{
     judge::Finish,
     racers::{Board, Racer},
-    round::{Lane, RACES, Race},
+    round::{Lane, Mode, RACES, Race},
 };
 use crate::verdict::{broken, in_time, must};
 
@@ -23,16 +23,21 @@ const LANES: usize = 8;
 /// Each kind of race must end each way at least once in this many.
 const RAREST: u64 = 100;
 
-type Tally = BTreeMap<(Race, Finish), u64>;
+type Tally = BTreeMap<(Mode, Race, Finish), u64>;
+
+fn kinds() -> impl Iterator<Item = (Mode, Race)> {
+    RACES.into_iter().flat_map(|(mode, races)| races.iter().map(move |race| (mode, *race)))
+}
 
 async fn drive(mut lane: Lane, races: u64) -> Result<Tally> {
-    let mut tally = Tally::new();
+    let (mut tally, kinds) = (Tally::new(), kinds().collect::<Vec<_>>());
     for number in 0..races {
-        let race = RACES[lane.rng.usize(..RACES.len())];
-        let finish = in_time("its end", lane.race(race, number)).await.map_err(Into::into);
-        let finish = finish.and_then(|it| it).with_context(|| format!("{race:?}"))?;
-        *tally.entry((race, finish)).or_default() += 1;
+        let (mode, race) = kinds[lane.rng.usize(..kinds.len())];
+        let finish = in_time("its end", lane.race(mode, race, number)).await.map_err(Into::into);
+        let finish = finish.and_then(|it| it).with_context(|| format!("{race:?}, {mode:?}"))?;
+        *tally.entry((mode, race, finish)).or_default() += 1;
     }
+    ensure!(lane.first_poll_answers as u64 > races / RAREST, "too few asks ran their own turn");
     Ok(tally)
 }
 
@@ -51,7 +56,14 @@ pub(crate) async fn run(races: u64, mut rng: Rng) -> Result<String> {
 
     let lanes = boards.iter().enumerate().map(|(key, board)| {
         let (silo, restless_silo) = (silo.clone(), restless_silo.clone());
-        let lane = Lane { key, board: board.clone(), silo, restless_silo, rng: rng.fork() };
+        let lane = Lane {
+            key,
+            board: board.clone(),
+            silo,
+            restless_silo,
+            rng: rng.fork(),
+            first_poll_answers: 0,
+        };
         let task = tokio::spawn(drive(lane, races.div_ceil(LANES as u64)));
         async { task.await? }
     });
@@ -67,12 +79,13 @@ pub(crate) async fn run(races: u64, mut rng: Rng) -> Result<String> {
 
 fn summarize(tallies: &[Tally]) -> Result<String> {
     let mut totals = [0; 3];
-    for race in RACES {
-        let count = |finish| tallies.iter().filter_map(|it| it.get(&(race, finish))).sum::<u64>();
+    for (mode, race) in kinds() {
+        let count =
+            |finish| tallies.iter().filter_map(|it| it.get(&(mode, race, finish))).sum::<u64>();
         let counts = [Finish::CallsWon, Finish::Split, Finish::CallsLost].map(count);
-        println!("{race:?}: won, split and lost {counts:?}");
+        println!("{race:?}, {mode:?}: won, split and lost {counts:?}");
         let fewest = counts[0].min(counts[2]);
-        ensure!(fewest > counts.iter().sum::<u64>() / RAREST, "{race:?} was one-sided");
+        ensure!(fewest > counts.iter().sum::<u64>() / RAREST, "{race:?}, {mode:?} was one-sided");
         totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
     }
     let [won, split, lost] = totals;

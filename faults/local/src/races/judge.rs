@@ -14,6 +14,7 @@ pub(super) struct Attempt {
     pub(super) id: CallId,
     /// `None` for a tell that was accepted.
     pub(super) outcome: Result<Option<CallId>, AskError>,
+    pub(super) in_first_poll: bool,
 }
 
 #[derive(Debug)]
@@ -97,7 +98,7 @@ impl Record {
         Ok(())
     }
 
-    fn check_call(&self, race: Race, Attempt { id, outcome }: &Attempt) -> Result<()> {
+    fn check_call(&self, race: Race, Attempt { id, outcome, .. }: &Attempt) -> Result<()> {
         let runs = self.count(Event::Ran(*id));
         must!(runs <= 1, "call {id} ran {runs} times");
         match outcome {
@@ -127,7 +128,7 @@ impl Record {
         let (handled, dead) = (stats.handled() as usize, stats.dead_letters() as usize);
         let quits = self.count(Event::Quit);
         let (mut ran, mut accepted, mut unsure) = (quits, quits, 0);
-        for Attempt { id, outcome } in &self.attempts {
+        for Attempt { id, outcome, .. } in &self.attempts {
             ran += self.count(Event::Ran(*id));
             match outcome {
                 // It does not say whether the call had been queued.

@@ -1,12 +1,12 @@
 //! One race: a few callers, and a rival that ends the state at about the same moment.
 
-use std::{hint::spin_loop, time::Duration};
+use std::{hint::spin_loop, pin::pin, time::Duration};
 
 use actors_core::Supervised;
 use actors_grains::prelude::*;
 use anyhow::{Context as _, Result};
 use fastrand::Rng;
-use futures::future::try_join_all;
+use futures::future::{poll_immediate, try_join_all};
 use tokio::{task::yield_now, time::sleep};
 
 use super::{
@@ -35,12 +35,23 @@ pub(super) enum Race {
     GrainPanic,
 }
 
+/// Who may run a sync turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Mode {
+    OwnTask,
+    CallerRuns,
+}
+
+/// Pools and grains always use their own tasks.
 #[rustfmt::skip]
-pub(super) const RACES: [Race; 12] = {
+pub(super) const RACES: [(Mode, &[Race]); 2] = {
     use Race::*;
     [
-        Stop, Kill, Restart, StopInRestart, KillInRestart, SiblingRestart, PoolStop, PoolKill,
-        Passivation, IdlePassivation, GrainKill, GrainPanic,
+        (Mode::OwnTask, &[
+            Stop, Kill, Restart, StopInRestart, KillInRestart, SiblingRestart, PoolStop, PoolKill,
+            Passivation, IdlePassivation, GrainKill, GrainPanic,
+        ]),
+        (Mode::CallerRuns, &[Stop, Kill, Restart, StopInRestart, KillInRestart, SiblingRestart]),
     ]
 };
 
@@ -52,23 +63,32 @@ pub(super) struct Lane {
     /// Its grains passivate after [`IDLE_TIMEOUT`].
     pub(super) restless_silo: Silo,
     pub(super) rng: Rng,
+    /// How many asks have run their own turn.
+    pub(super) first_poll_answers: usize,
 }
 
 impl Lane {
-    pub(super) async fn race(&mut self, race: Race, number: u64) -> Result<Finish> {
+    pub(super) async fn race(&mut self, mode: Mode, race: Race, number: u64) -> Result<Finish> {
         let first_id = number * MOST_CALLERS;
+        let options = Options::new().mailbox(self.rng.usize(1..=4));
+        let options = if mode == Mode::CallerRuns { options.caller_runs() } else { options };
         let record = match race {
             Race::Passivation | Race::IdlePassivation | Race::GrainKill | Race::GrainPanic => {
                 self.at_grain(race, first_id).await
             }
-            _ if self.rng.bool() => self.at_actor::<Sprinter>(race, first_id).await,
-            _ => self.at_actor::<Racer>(race, first_id).await,
+            _ if self.rng.bool() => self.at_actor::<Sprinter>(race, options, first_id).await,
+            _ => self.at_actor::<Racer>(race, options, first_id).await,
         }?;
+        self.first_poll_answers += record.attempts.iter().filter(|it| it.in_first_poll).count();
         record.judge(race).with_context(|| format!("{record:?}"))
     }
 
-    async fn at_actor<A: Subject>(&mut self, race: Race, first_id: CallId) -> Result<Record> {
-        let options = Options::new().mailbox(self.rng.usize(1..=4));
+    async fn at_actor<A: Subject>(
+        &mut self,
+        race: Race,
+        options: Options,
+        first_id: CallId,
+    ) -> Result<Record> {
         let board = self.board.clone();
         let factory = move || A::new(&board);
         let root = (race == Race::SiblingRestart).then(|| Supervisor::new(Strategy::OneForAll));
@@ -142,12 +162,20 @@ async fn dawdle(rng: &mut Rng, most_yields: u8) {
 
 async fn attempt<A: Actor>(call: Call<A, CallId>, id: CallId, mut rng: Rng) -> Attempt {
     dawdle(&mut rng, 3).await;
+    let mut in_first_poll = false;
     let outcome = match rng.u8(..5) {
         0 => call.try_tell().map(|()| None).map_err(AskError::from),
         1 => call.tell().await.map(|()| None).map_err(AskError::from),
-        _ => call.await.map(Some),
+        _ => {
+            let mut ask = pin!(call);
+            match poll_immediate(&mut ask).await {
+                Some(outcome) => outcome.inspect(|_| in_first_poll = true),
+                None => ask.await,
+            }
+            .map(Some)
+        }
     };
-    Attempt { id, outcome }
+    Attempt { id, outcome, in_first_poll }
 }
 
 async fn disrupt<A: Subject>(race: Race, victim: A::Handle, mut rng: Rng) -> Result<()> {
