@@ -10,7 +10,7 @@ use super::Actor;
 use crate::{
     ActorRef,
     config::CallTimeout,
-    dispatch::{Envelope, Header, SendResult},
+    dispatch::{Header, SendResult},
     mailbox::SendMode,
 };
 
@@ -24,7 +24,7 @@ pub(crate) fn send_through_route<A: Actor>(
     send_mode: SendMode<'_>,
     limit: &CallTimeout,
 ) -> SendResult {
-    actor.route().send(Envelope { message, header }, send_mode, limit)
+    actor.route().send_parts(message, header, send_mode, limit)
 }
 
 /// The last parameter of a call's type, which `#[derive(Actor)]` picks.

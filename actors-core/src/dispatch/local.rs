@@ -174,6 +174,7 @@ impl<A: Handlers, D: Destination<Actor = A>> CellRoute<D> {
 }
 
 impl<A: Handlers, D: Destination<Actor = A>> Route<A> for CellRoute<D> {
+    #[inline(always)]
     fn send(&self, envelope: Envelope<A>, mode: SendMode<'_>, limit: &CallTimeout) -> SendResult {
         let is_ask = matches!(mode, SendMode::Ask(_));
         let mailbox = self.0.mailbox();

@@ -27,6 +27,10 @@ pub(crate) struct UnhandledError {
 }
 
 impl Turn {
+    /// As the default, which the compiler builds elsewhere and then copies.
+    pub(crate) const NONE: Self =
+        Self { turn_id: None, reply: ReplyTo(None), unhandled: None, span: None, value: None };
+
     /// Stores the value for the asker, or gives it back if there is none.
     #[inline]
     pub fn answer<R: Send + 'static>(&mut self, value: R) -> Option<R> {

@@ -120,9 +120,12 @@ impl<A: Handlers> Future for CompactTask<A> {
                 cx.cell.announce_task(None);
                 cx.cell.announce_start();
             }
-            let (mut turn, mut batch) = (Turn::default(), Batch::default());
+            let mut turn = Turn::NONE;
+            let mut batch = Batch::default();
             match run_plain_turns((state, &cx, &mut turn), inbox, &mut batch, task) {
                 Stopped::Pending => {
+                    // It is empty between turns, so this only spares the code that would drop it.
+                    std::mem::forget(turn);
                     cx.cell.begin(Work::IDLE);
                     Poll::Pending
                 }
