@@ -87,7 +87,8 @@ async fn room_is_given_back_before_a_turn_suspends() {
 
 #[tokio::test(start_paused = true)]
 async fn every_admitted_sender_is_woken_whatever_the_actor_does_next() {
-    let lasts: [fn(&RecorderHandle) -> Call<Recorder, ()>; 3] = [
+    type Last = fn(&RecorderHandle) -> Call<Recorder, ()>;
+    let lasts: [Last; 3] = [
         |actor| actor.hold(Gate::new(), Gate::new()),
         |actor| actor.explode(),
         |actor| {

@@ -108,7 +108,7 @@ async fn an_ask_waits_behind_queued_tells_and_the_next_runs_at_once() {
 async fn a_tell_is_always_queued() {
     let (actor, log) = probe(Options::new());
     actor.push(0).tell().await.unwrap();
-    assert_eq!(log.all(), []);
+    assert!(log.all().is_empty());
     settle().await;
     assert_eq!(log.all(), [0]);
 }
@@ -117,7 +117,7 @@ async fn a_tell_is_always_queued() {
 async fn an_ask_waits_for_an_async_turn_that_is_under_way() {
     let (actor, log, gate) = stuck(Options::new()).await;
     assert!(actor.push(0).now_or_never().is_none());
-    assert_eq!(log.all(), []);
+    assert!(log.all().is_empty());
     gate.cancel();
     settle().await;
     assert!(actor.push(1).now_or_never().is_some());
@@ -157,7 +157,7 @@ async fn a_panic_reaches_the_caller_as_an_error_and_ends_the_actor() {
     assert_eq!(fault(outcome), (ErrorKind::Panicked, true));
     assert_eq!(fault(actor.push(0).try_tell()), (ErrorKind::Stopped, false));
     assert!(!actor.stopped().await.is_normal());
-    assert_eq!(log.all(), []);
+    assert!(log.all().is_empty());
 }
 
 #[tokio::test(start_paused = true)]
