@@ -232,10 +232,16 @@ fn a_stopping_actor_is_woken_when_its_open_replies_are_sent_or_abandoned() {
     });
 }
 
+/// Loom switches threads only at its own operations. Without this, nobody would find a loan in use.
+fn let_others_run() {
+    thread::yield_now();
+}
+
 /// Adds one to a lent count on a thread of its own, and says whether it did.
 fn borrower(loan: &Arc<Loan<u8>>, owner: &Arc<NotifyWaker>) -> thread::JoinHandle<bool> {
     let (loan, owner) = (Arc::clone(loan), Arc::clone(owner));
     let add = |count: &mut u8| {
+        let_others_run();
         *count += 1;
         Some(())
     };
@@ -284,7 +290,10 @@ fn a_borrower_never_passes_its_own_queued_message() {
         let caller = thread::spawn(move || {
             let send = |item| owner.mailbox.send(item, SendMode::Try, drop);
             send(1);
-            let run = |handled: &mut Vec<u8>| owner.mailbox.is_idle().then(|| handled.push(2));
+            let run = |handled: &mut Vec<u8>| {
+                let_others_run();
+                owner.mailbox.is_idle().then(|| handled.push(2))
+            };
             if shared.borrow(run, || waker.wake_by_ref()).is_none() {
                 send(2);
             }
@@ -331,7 +340,7 @@ fn a_task_that_is_dropped_during_a_borrow_ends_once_the_state_is_gone() {
                     end(&cell, &dropped);
                 }
             };
-            loan.borrow(|()| Some(()), after_recall);
+            loan.borrow(|()| Some(()).inspect(|()| let_others_run()), after_recall);
         });
         cell.lend_state();
         cell.begin_ending();

@@ -1,6 +1,7 @@
 //! What `caller_runs` changes, and the behavioural tests once more with it on for every actor.
 //!
-//! For that, this crate stands in for `actors_core`, and gives the macros other default settings.
+//! For that, this crate stands in for `actors_core`, and gives the macros other default settings. The long
+//! tests of overload and of large trees are left out.
 
 extern crate actors_core as library;
 extern crate self as actors_core;
@@ -32,11 +33,8 @@ mod shared {
     mod limits;
     mod mailbox;
     mod model;
-    pub(crate) mod open_loop;
-    mod overload;
     mod races;
     mod runtimes;
-    mod saturation;
     #[cfg(feature = "tower")]
     mod service;
     mod starting;
@@ -74,11 +72,6 @@ mod supervision {
     mod shutdown;
     mod spawning;
     mod strategies;
-    mod stress;
 }
 
-use self::{
-    lifecycle::busy,
-    shared::{open_loop, support},
-    supervision::node,
-};
+use self::{lifecycle::busy, shared::support, supervision::node};

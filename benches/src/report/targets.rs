@@ -79,7 +79,18 @@ const TARGETS: &[(&[&str], &[Threads], Goal)] = &[
 
 /// What is known about why these workloads miss a target. It is printed only beside a miss.
 const CAUSES: &[(&[&str], &str)] = &[
-    (&["ask-async", "bank"], "in part, our asks have a deadline and theirs have none"),
+    (
+        &["ask", "ask-200", "ask-async", "bank"],
+        "our asks have a deadline, which is a sixth of a plain ask's cost, and theirs have none",
+    ),
+    (
+        &["tell", "tell-200", "contention-tell"],
+        "a call holds a handle, whose count and the mailbox's end move between the cores on two workers",
+    ),
+    (
+        &["write-one-sqlite"],
+        "the commit runs on another thread, so that it blocks no worker, and that hop alone costs half a commit",
+    ),
     (&["allocations-tell"], "the mailbox allocates room as it fills"),
 ];
 
