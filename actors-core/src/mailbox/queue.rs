@@ -63,6 +63,15 @@ fn distance(from: u64, to: u64) -> i64 {
     position(to).wrapping_sub(from) as i64 >> ONE_SLOT.trailing_zeros()
 }
 
+/// After a swap that was lost to another sender, leaves it the shared cache lines for a microsecond or
+/// two. Passing them back and forth would double the cost of each send.
+#[cold]
+fn back_off(expected: u64, found: u64) {
+    if position(found) != position(expected) {
+        (0..64).for_each(|_| std::hint::spin_loop());
+    }
+}
+
 /// The end of a queue at one moment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Position(u64);
@@ -220,7 +229,10 @@ impl<T> Queue<T> {
         // Pairs with the store below. A newer segment than `tail` describes fails the swap.
         let segment = self.segment.load(Acquire);
         let claimed = (tail.wrapping_add(ONE_SLOT) - ONE_LEFT) & !PARKED;
-        self.tail.compare_exchange(tail, claimed, AcqRel, Relaxed).ok()?;
+        self.tail
+            .compare_exchange(tail, claimed, AcqRel, Relaxed)
+            .inspect_err(|now| back_off(tail, *now))
+            .ok()?;
         // SAFETY: the swap claimed a slot of `segment`, which lives until that slot is read.
         let slots = unsafe { &(*segment).slots };
         Some(&slots[slots.len() - left])

@@ -85,11 +85,12 @@ const CAUSES: &[(&[&str], &str)] = &[
     ),
     (
         &["tell", "tell-200", "contention-tell"],
-        "a call holds a handle, whose count and the mailbox's end move between the cores on two workers",
+        "each tell counts a handle up and down, and claims its place: three atomic writes",
     ),
+    (&["growth-subscribers"], "probably the cache, which holds only the smaller size"),
     (
         &["write-one-sqlite"],
-        "the commit runs on another thread, so that it blocks no worker, and that hop alone costs half a commit",
+        "the commit runs on another thread so that it blocks no worker, and each write goes there and back",
     ),
     (&["allocations-tell"], "the mailbox allocates room as it fills"),
 ];
