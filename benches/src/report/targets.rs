@@ -200,7 +200,8 @@ mod tests {
 
     fn verdicts(costs: &[(&str, &str, Cost)]) -> Vec<String> {
         let table = render(&on_one_thread(costs));
-        let cells = table.split('|').filter_map(|cell| cell.split_once(':'));
+        let runtime_cells = table.lines().flat_map(|row| row.split('|').skip(3).take(2));
+        let cells = runtime_cells.filter_map(|cell| cell.split_once(':'));
         cells.map(|(verdict, _)| verdict.trim().to_owned()).collect()
     }
 
