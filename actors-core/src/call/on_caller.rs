@@ -33,7 +33,7 @@ pub(super) fn try_run<A: Actor, R: Send + 'static>(
     let place = spare.unwrap_or_else(|| Box::new(None::<R>));
     let mut turn = Turn { value: Some(place), ..Turn::default() };
     let has_run = actor.try_run(message, &mut turn, &mut |turn| {
-        open_reply(take_value(turn), receiver, task.waker())
+        open_channel(take_value(turn), receiver, task.waker())
     });
     let (value, place) = (take_value(&mut turn), turn.value.take());
     let _ = SPARE.try_with(|spare| spare.set(place));
@@ -49,7 +49,7 @@ pub(super) fn try_run<A: Actor, R: Send + 'static>(
         return Some(Poll::Ready(Ok(value)));
     }
     // It yields now, since the task's next ask would otherwise find no budget and be queued.
-    open_reply(Some(value), receiver, Waker::noop()).release();
+    open_channel(Some(value), receiver, Waker::noop()).release();
     wake_after_others(task);
     Some(Poll::Pending)
 }
@@ -60,12 +60,14 @@ fn take_value<R: 'static>(turn: &mut Turn) -> Option<R> {
 }
 
 #[cold]
-fn open_reply<R: Send + 'static>(
+fn open_channel<R: Send + 'static>(
     value: Option<R>,
     receiver: &mut Option<ReplyReceiver<R>>,
     asker: &Waker,
 ) -> ReplyTo {
     let reply = reply_channel::open(asker, receiver);
-    value.and_then(|value| reply.put(value));
+    if let Some(value) = value {
+        reply.put(value);
+    }
     reply
 }

@@ -18,12 +18,12 @@ use crate::{
 /// An actor whose turns its askers may run.
 pub trait RunsOnCaller<A> {
     /// Takes the message and runs its turn, which leaves the value in `turn`. False if the message has to
-    /// be sent instead. `open_reply` is called if it is the actor's task that will answer.
+    /// be sent instead. `open_channel` is called if it is the actor's task that will answer.
     fn try_run(
         &self,
         message: &mut Option<A::Message>,
         turn: &mut Turn,
-        open_reply: &mut dyn FnMut(&mut Turn) -> ReplyTo,
+        open_channel: &mut dyn FnMut(&mut Turn) -> ReplyTo,
     ) -> bool
     where
         A: Handlers;

@@ -9,7 +9,7 @@ use tokio::runtime::{self, Handle};
 
 use super::{
     guarded::run_guarded,
-    lender::{Idle, Lender, UnendedTurn},
+    lender::{Idle, Lender, UnfinishedTurn},
 };
 use crate::{
     Context, Failure,
@@ -56,7 +56,7 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
         &self,
         message: &mut Option<A::Message>,
         turn: &mut Turn,
-        open_reply: &mut dyn FnMut(&mut Turn) -> ReplyTo,
+        open_channel: &mut dyn FnMut(&mut Turn) -> ReplyTo,
     ) -> bool {
         let Some(index) = message.as_ref().map(A::handler_index) else { return false };
         let handler = &A::HANDLERS[index];
@@ -74,8 +74,9 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
         }
         let cell = self.cell();
         let run = |idle: &mut Idle<A>| {
-            let is_idle =
-                idle.unended.is_none() && !cell.has_signal() && self.cell.own_mailbox().is_idle();
+            let is_idle = idle.unfinished.is_none()
+                && !cell.has_signal()
+                && self.cell.own_mailbox().is_idle();
             let message = message.take_if(|_| is_idle)?;
             watchdog::run_watched(&self.cx.cell, None, || {
                 turn.turn_id = Some(cell.begin(Work::handler(index)));
@@ -88,17 +89,17 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
                     turn.count(cell);
                     cell.begin(Work::IDLE);
                 } else {
-                    idle.unended = Some(UnendedTurn::new(open_reply(turn), turn, outcome));
+                    idle.unfinished = Some(UnfinishedTurn::new(open_channel(turn), turn, outcome));
                 }
             });
-            Some(idle.unended.is_some())
+            Some(idle.unfinished.is_some())
         };
-        let Some(is_unended) = self.lender.loan.borrow(run, || self.lender.after_recall(cell))
+        let Some(is_unfinished) = self.lender.loan.borrow(run, || self.lender.after_recall(cell))
         else {
             return false;
         };
         // The turn may have started a feed, which wakes nobody.
-        if is_unended || cell.has_signal() {
+        if is_unfinished || cell.has_signal() {
             cell.wake();
         }
         true

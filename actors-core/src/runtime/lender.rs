@@ -1,9 +1,9 @@
 //! The task's side of `caller_runs`: it lends the state to callers while it has nothing to do.
 //!
 //! The state is in a [`Loan`], which gives it to one side at a time. Each poll of the turn loop recalls it
-//! first. A turn that fails or ends the actor is left unended with the state, and the task answers its
-//! caller. So no other turn runs before the task has dealt with that one, and no caller hears of an end
-//! that has not begun.
+//! first. A turn that fails or ends the actor is left unfinished with the state, and the task answers its
+//! caller. So no other turn runs before the task has dealt with that one, and its caller hears no sooner than
+//! it would by default.
 //!
 //! A plain actor whose code is all sync begins with its state lent, and with no task. The lender then
 //! stands in for the task's waker, and spawns the task when it is first woken. That task takes the actor
@@ -40,13 +40,13 @@ use crate::{
 /// What is lent.
 pub(super) struct Idle<A> {
     pub(super) state: A,
-    pub(super) unended: Option<Box<UnendedTurn>>,
+    pub(super) unfinished: Option<Box<UnfinishedTurn>>,
 }
 
 impl<A> Idle<A> {
     /// For an actor whose runtime shuts down.
     fn into_last_state(self, cell: &ActorCell) -> A {
-        if let Some(failure) = self.unended.and_then(|turn| turn.end(cell)?.into_failure()) {
+        if let Some(failure) = self.unfinished.and_then(|turn| turn.end(cell)?.into_failure()) {
             log_failure(cell, &failure);
         }
         self.state
@@ -54,12 +54,15 @@ impl<A> Idle<A> {
 }
 
 /// A turn whose handler a caller has run, and whose end is left to the actor's task.
-pub(super) struct UnendedTurn(Turn, Result<(), Failure>);
+pub(super) struct UnfinishedTurn(Turn, Result<(), Failure>);
 
-impl UnendedTurn {
+impl UnfinishedTurn {
     #[cold]
     pub(super) fn new(reply: ReplyTo, turn: &mut Turn, outcome: Result<(), Failure>) -> Box<Self> {
-        let turn_id = turn.turn_id.take().inspect(|turn_id| _ = reply.begin(*turn_id, false));
+        let turn_id = turn.turn_id.take();
+        if let Some(turn_id) = turn_id {
+            reply.begin(turn_id, false);
+        }
         Box::new(Self(Turn { turn_id, reply, ..Turn::default() }, outcome))
     }
 
@@ -81,7 +84,7 @@ pub(crate) struct Lender<A: Handlers> {
 impl<A: Handlers> Lender<A> {
     /// Without a state, it is for an actor that has a task from the start.
     pub(crate) fn new(state: Option<A>) -> Arc<Self> {
-        let loan = Loan::new(state.map(|state| Idle { state, unended: None }));
+        let loan = Loan::new(state.map(|state| Idle { state, unfinished: None }));
         let (parts, is_spawned, task) = Default::default();
         Arc::new(Self { loan, parts, is_spawned, task })
     }
@@ -112,7 +115,9 @@ impl<A: Handlers> Lender<A> {
     /// `None` the second time.
     fn take_runner(self: &Arc<Self>, task: Option<Waker>) -> Option<Runner<A>> {
         let mut parts = self.parts.lock();
-        task.map(|task| self.task.set(task));
+        if let Some(task) = task {
+            self.task.get_or_init(|| task);
+        }
         let (cx, inbox) = parts.take()?;
         let mut runner = Runner::new(cx, inbox);
         (runner.lender, runner.is_lent_to_callers) = (Some(Arc::clone(self)), true);
@@ -160,7 +165,7 @@ impl<A: Handlers> Runner<A> {
         if let Some(lender) = &self.lender
             && let Some(state) = self.state.take_if(|_| self.scheduler.is_idle())
         {
-            lender.loan.lend(Idle { state, unended: None });
+            lender.loan.lend(Idle { state, unfinished: None });
             self.is_lent_to_callers = true;
         }
     }
@@ -169,9 +174,9 @@ impl<A: Handlers> Runner<A> {
     #[inline(never)]
     pub(super) fn poll_recall(&mut self) -> Poll<Option<Interruption>> {
         let lender = self.lender.as_ref().expect("the state is lent");
-        let Some(Idle { state, unended }) = lender.loan.recall() else { return Poll::Pending };
+        let Some(Idle { state, unfinished }) = lender.loan.recall() else { return Poll::Pending };
         (self.state, self.is_lent_to_callers) = (Some(state), false);
-        Poll::Ready(unended.and_then(|turn| turn.end(&self.cx.cell)))
+        Poll::Ready(unfinished.and_then(|turn| turn.end(&self.cx.cell)))
     }
 
     /// For a task that its runtime drops. If a caller is running a turn, that caller drops the state.
