@@ -21,7 +21,7 @@ use super::Node;
 use crate::{
     inbound,
     outbound::PeerError,
-    protocol::{Profile, SiloId, Status, View},
+    protocol::{Agent, Profile, SiloId, Status, View},
     sys::{clock, net::TcpListener},
     transport::{self, Hello, Security, frame::ToHost},
 };
@@ -53,7 +53,7 @@ impl Node {
             listener,
             self.state.security.clone(),
             Arc::clone(&self.state.name),
-            move |hello| admitter.admit(hello),
+            move |hello| Arc::clone(&admitter).admit(hello),
             move |hello, connection| {
                 node.connections.spawn(inbound::serve(node.inbound.clone(), hello, connection));
             },
@@ -65,8 +65,9 @@ impl Node {
     }
 
     /// Decides on the handshake of an incoming connection.
-    fn admit(&self, hello: &Hello) -> Result<(), String> {
+    async fn admit(self: Arc<Self>, hello: Hello) -> Result<(), String> {
         self.state.observe_epoch(hello.epoch);
+        self.await_own_join(hello.to).await;
         if self.inbound.id() != Some(hello.to) && hello.to != self.probe_id {
             Err("the silo at this address has another id".to_owned())
         } else if self.state.view().has_removed(hello.from, hello.epoch) {
@@ -74,6 +75,16 @@ impl Node {
         } else {
             self.note_reached(Ok(()));
             Ok(())
+        }
+    }
+
+    /// Waits while this silo is still joining under `id`. Others can read the view that names it before
+    /// it has the backend's reply, and if it refused them they would take it to be down.
+    async fn await_own_join(&self, id: SiloId) {
+        let is_chosen = || self.state.driver().is_some_and(|driver| driver.read(Agent::id) == id);
+        let mut views = self.state.view.subscribe();
+        while self.inbound.id() != Some(id) && is_chosen() {
+            views.changed().await.expect("the node holds the sender");
         }
     }
 

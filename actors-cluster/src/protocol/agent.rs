@@ -173,6 +173,10 @@ impl Agent {
         Self { timings, profile, id: random.u64(1..), random, must_read: true, ..Self::default() }
     }
 
+    pub(crate) fn id(&self) -> SiloId {
+        self.id
+    }
+
     /// How long a call may take. After one that hangs, there is time to renew the permit.
     pub(crate) fn call_limit(&self) -> Duration {
         self.timings.permit / 2

@@ -24,11 +24,11 @@ const WARNINGS_PER_WINDOW: u32 = 10;
 const WARNING_WINDOW: Duration = Duration::from_secs(10);
 
 /// Runs until dropped, which also ends the handshakes under way. `serve` must not block.
-pub(crate) async fn accept_all(
+pub(crate) async fn accept_all<Admitted: Future<Output = Result<(), String>> + Send + 'static>(
     listener: TcpListener,
     security: Security,
     cluster: Arc<str>,
-    admit: impl Fn(&Hello) -> Result<(), String> + Send + Sync + 'static,
+    admit: impl Fn(Hello) -> Admitted + Send + Sync + 'static,
     serve: impl Fn(Hello, Connection) + Send + Sync + 'static,
 ) {
     let acceptor = Arc::new(Acceptor { security, cluster, admit });
@@ -80,7 +80,11 @@ struct Acceptor<Admit> {
     admit: Admit,
 }
 
-impl<Admit: Fn(&Hello) -> Result<(), String>> Acceptor<Admit> {
+impl<Admit, Admitted> Acceptor<Admit>
+where
+    Admit: Fn(Hello) -> Admitted,
+    Admitted: Future<Output = Result<(), String>>,
+{
     async fn accept(&self, tcp: TcpStream) -> Result<(Hello, Connection), String> {
         let deadline = clock::now() + HANDSHAKE_LIMIT;
         let late = |_| format!("no handshake in {HANDSHAKE_LIMIT:?}");
@@ -114,7 +118,7 @@ impl<Admit: Fn(&Hello) -> Result<(), String>> Acceptor<Admit> {
     async fn greet(&self, stream: &mut Stream) -> Result<(u16, Hello), String> {
         let greeting = handshake::receive(stream).await?;
         let (version, hello) = handshake::read_greeting(&greeting, &self.cluster)?;
-        (self.admit)(&hello)?;
+        (self.admit)(hello).await?;
         handshake::send(stream, &handshake::welcome(version)).await?;
         Ok((version, hello))
     }

@@ -93,7 +93,7 @@ impl Server {
 
         let address = listener.local_addr().unwrap().to_string();
         let (sender, served) = mpsc::unbounded_channel();
-        let admit = |hello: &Hello| if hello.to == 2 { Ok(()) } else { Err("not\nme".into()) };
+        let admit = async |hello: Hello| if hello.to == 2 { Ok(()) } else { Err("not\nme".into()) };
         let serve = move |hello, connection| sender.send((hello, connection)).unwrap();
         let task = tokio::spawn(accept_all(listener, security, "shop".into(), admit, serve));
         Self { address, served, task, lines, _logging }

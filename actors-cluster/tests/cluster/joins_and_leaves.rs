@@ -36,6 +36,22 @@ async fn a_join_under_load_fails_no_call_and_moves_no_grain() {
 }
 
 #[tokio::test]
+async fn a_silo_that_others_see_before_it_hears_of_its_own_join_is_given_grains() {
+    let world = World::patient();
+    let first = world.silo_with(0, |cluster| cluster.placement(Random), |builder| builder).await;
+    world.backend.change_replies.cut();
+    let place = async {
+        until(|| first.status().members().len() == 2).await;
+        // Time enough to dial the newcomer.
+        world.backend.beats(2).await;
+        let hear = async { world.backend.change_replies.mend() };
+        tokio::join!(biased; homes(&first, 0..50), hear).0
+    };
+    let (homes, _second) = tokio::join!(place, world.silo(1));
+    assert!(homes.iter().any(|home| home.0 == 1));
+}
+
+#[tokio::test]
 async fn a_leaving_silo_runs_each_queued_call_once_and_later_ones_go_elsewhere() {
     let world = World::patient();
     let [staying, leaving] = world.silos().await;

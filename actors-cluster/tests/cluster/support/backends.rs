@@ -33,6 +33,8 @@ pub(crate) struct Backend {
     data: Arc<Mutex<MemoryMembership>>,
     pub(crate) for_all: Switch,
     for_one: Switch,
+    /// While it is cut, a change is made but its reply is held back.
+    pub(crate) change_replies: Switch,
     beats: Arc<AtomicUsize>,
 }
 
@@ -93,7 +95,9 @@ impl Membership for Backend {
     }
 
     async fn change(&self, cluster: &str, change: &Change) -> Result<bool, MembershipError> {
-        self.reach()?.change(cluster, change).await
+        let reply = self.reach()?.change(cluster, change).await;
+        super::until(|| !self.change_replies.0.load(SeqCst)).await;
+        reply
     }
 }
 
