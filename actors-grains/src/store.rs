@@ -8,10 +8,14 @@
 //! state, and one [`ReminderRecord`] for each reminder. Each has a *revision*, and a write is made only
 //! if the stored revision is the one that it expects. That is what keeps two silos from overwriting
 //! each other.
+//!
+//! Durable messages, idempotency keys and tables need a second trait, in [`groups`].
 
 pub mod conformance;
 mod error;
+pub mod groups;
 mod memory;
+mod page;
 #[cfg(feature = "postgres-no-provider")]
 pub(crate) mod postgres;
 mod records;
@@ -20,6 +24,7 @@ mod sqlite;
 
 use async_trait::async_trait;
 
+use self::groups::GroupStore;
 #[cfg(feature = "postgres-no-provider")]
 pub use self::postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
@@ -27,6 +32,7 @@ pub use self::sqlite::SqliteStore;
 pub use self::{
     error::StoreError,
     memory::MemoryStore,
+    page::PAGE_BYTES,
     records::{GrainId, PARTITIONS, Record, ReminderChange, ReminderRecord, Write},
 };
 
@@ -74,6 +80,33 @@ pub trait Store: Send + Sync + 'static {
         limit: usize,
     ) -> Result<Vec<Vec<u8>>, StoreError>;
 
+    /// As [`keys`](Self::keys), with each key's record. The list may end early once the records have
+    /// [`PAGE_BYTES`], and is empty only if no key is left.
+    ///
+    /// By default it makes one [`read`](Self::read) for each key.
+    async fn records(
+        &self,
+        kind: &str,
+        after: Option<&[u8]>,
+        limit: usize,
+    ) -> Result<Vec<(Vec<u8>, Record)>, StoreError> {
+        let (mut after, mut page, mut bytes) = (after.map(<[u8]>::to_vec), Vec::new(), 0);
+        loop {
+            let keys = self.keys(kind, after.as_deref(), limit - page.len()).await?;
+            let Some(last) = keys.last() else { return Ok(page) };
+            after = Some(last.clone());
+            for key in keys {
+                // It may have been deleted since.
+                let Some(record) = self.read(&GrainId::new(kind, &*key)).await? else { continue };
+                bytes += record.data().len();
+                page.push((key, record));
+                if bytes >= PAGE_BYTES || page.len() >= limit {
+                    return Ok(page);
+                }
+            }
+        }
+    }
+
     /// A grain's reminders in the order of their names' bytes, or only the one called `name`.
     async fn reminders(
         &self,
@@ -94,6 +127,14 @@ pub trait Store: Send + Sync + 'static {
 
     /// Makes each change whose condition holds, and says which it made.
     async fn change_reminders(&self, changes: &[ReminderChange]) -> Result<Vec<bool>, StoreError>;
+
+    /// The part that durable messages, idempotency keys and tables need. By default there is none, and
+    /// turns that use those fail.
+    ///
+    /// A store that wraps another must forward this. The answer may not change while a silo runs.
+    fn groups(&self) -> Option<&dyn GroupStore> {
+        None
+    }
 
     /// Lets go of files and connections. The silo calls nothing afterwards.
     async fn close(&self) -> Result<(), StoreError>;

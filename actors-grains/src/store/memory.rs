@@ -1,7 +1,10 @@
 //! A store that lives and dies with the process.
 
+mod groups;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
     ops::Bound,
     sync::Arc,
 };
@@ -9,9 +12,12 @@ use std::{
 use actors_core::__private::host::Mutex;
 use async_trait::async_trait;
 
-use super::{GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write};
+use super::{
+    GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write, groups::GroupStore,
+    page::take_page,
+};
 
-/// Keeps state and reminders in memory, for tests.
+/// Keeps everything in memory, for tests.
 ///
 /// Clones share their data, which outlasts [`close`](Store::close), so a test can shut a silo down
 /// and start another on a clone.
@@ -28,6 +34,7 @@ struct Tables {
     records: BTreeMap<GrainId, Record>,
     reminders: BTreeMap<(GrainId, String), ReminderRecord>,
     by_wake: BTreeSet<(i64, (GrainId, String))>,
+    groups: groups::Tables,
 }
 
 impl MemoryStore {
@@ -42,8 +49,19 @@ actors_core::__private::host::opaque_debug!(MemoryStore);
 impl Tables {
     fn claim(&mut self, grain: &GrainId, revision: i64) -> Option<Record> {
         let record = self.records.get_mut(grain)?;
-        *record = Record::new(revision, record.version(), record.data());
+        *record = record.clone().with_revision(revision);
         Some(record.clone())
+    }
+
+    fn records_after(
+        &self,
+        kind: &str,
+        after: Option<&[u8]>,
+    ) -> impl Iterator<Item = (Vec<u8>, Record)> {
+        let start = Bound::Excluded(GrainId::new(kind, after.unwrap_or_default()));
+        let records = self.records.range((start, Bound::Unbounded));
+        let of_kind = records.take_while(move |(grain, _)| grain.kind() == kind);
+        of_kind.map(|(grain, record)| (grain.key().to_vec(), record.clone()))
     }
 
     fn write(&mut self, write: &Write) -> bool {
@@ -71,6 +89,11 @@ impl Tables {
         self.reminders.insert(id, new.clone());
         true
     }
+}
+
+fn page<T>(items: impl Iterator<Item = T>, limit: usize, size: impl Fn(&T) -> usize) -> Vec<T> {
+    let Ok(page) = take_page(items.map(Ok::<_, Infallible>), limit, size);
+    page
 }
 
 #[async_trait]
@@ -104,11 +127,17 @@ impl Store for MemoryStore {
         after: Option<&[u8]>,
         limit: usize,
     ) -> Result<Vec<Vec<u8>>, StoreError> {
-        let start = Bound::Excluded(GrainId::new(kind, after.unwrap_or_default()));
+        Ok(self.0.lock().records_after(kind, after).take(limit).map(|(key, _)| key).collect())
+    }
+
+    async fn records(
+        &self,
+        kind: &str,
+        after: Option<&[u8]>,
+        limit: usize,
+    ) -> Result<Vec<(Vec<u8>, Record)>, StoreError> {
         let tables = self.0.lock();
-        let grains = tables.records.range((start, Bound::Unbounded)).map(|(grain, _)| grain);
-        let of_kind = grains.take_while(|grain| grain.kind() == kind);
-        Ok(of_kind.take(limit).map(|grain| grain.key().to_vec()).collect())
+        Ok(page(tables.records_after(kind, after), limit, |(_, record)| record.data().len()))
     }
 
     async fn reminders(
@@ -140,6 +169,10 @@ impl Store for MemoryStore {
     async fn change_reminders(&self, changes: &[ReminderChange]) -> Result<Vec<bool>, StoreError> {
         let mut tables = self.0.lock();
         Ok(changes.iter().map(|change| tables.change(change)).collect())
+    }
+
+    fn groups(&self) -> Option<&dyn GroupStore> {
+        Some(self)
     }
 
     async fn close(&self) -> Result<(), StoreError> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod builder;
 pub(crate) mod connect;
+mod groups;
 mod sql;
 
 use std::{collections::HashSet, fmt};
@@ -15,13 +16,14 @@ use self::{
     connect::{Database, Value},
 };
 use super::{
-    GrainId, PARTITIONS, Record, ReminderChange, ReminderRecord, Store, StoreError, Write,
+    GrainId, PAGE_BYTES, PARTITIONS, Record, ReminderChange, ReminderRecord, Store, StoreError,
+    Write, groups::GroupStore,
 };
 
 /// The most bytes of state in one statement. The server refuses a message of 1 GiB.
 const LARGEST_STATEMENT: usize = 64 << 20;
 
-/// Keeps state and reminders in a PostgreSQL database, which many silos can share.
+/// Keeps everything in a PostgreSQL database, which many silos can share.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), actors_grains::StoreError> {
@@ -36,8 +38,15 @@ const LARGEST_STATEMENT: usize = 64 << 20;
 /// and `SELECT, INSERT, UPDATE, DELETE` on the other two.
 ///
 #[doc = concat!("```sql\n", include_str!("../../postgres.sql"), "```")]
+///
+/// Durable messages, idempotency keys and tables also need these. Grant `SELECT` on
+/// `actors_groups_layout`, and all four rights on the rest. A role without them can still connect, but
+/// turns that use those features fail.
+///
+#[doc = concat!("```sql\n", include_str!("../../postgres-groups.sql"), "```")]
 pub struct PostgresStore {
     database: Database,
+    has_groups: bool,
 }
 
 impl PostgresStore {
@@ -194,6 +203,18 @@ impl Store for PostgresStore {
         self.query(sql::KEYS, &[&kind, &after, &limit], |row| Ok(row.try_get(0)?)).await
     }
 
+    async fn records(
+        &self,
+        kind: &str,
+        after: Option<&[u8]>,
+        limit: usize,
+    ) -> Result<Vec<(Vec<u8>, Record)>, StoreError> {
+        let (after, limit, bytes) =
+            (after.unwrap_or_default(), row_limit(limit), PAGE_BYTES as i64);
+        let keyed = |row: &Row| Ok((row.try_get(3)?, record(row)?));
+        self.query(sql::RECORDS, &[&kind, &after, &limit, &bytes], keyed).await
+    }
+
     async fn reminders(
         &self,
         grain: &GrainId,
@@ -232,6 +253,10 @@ impl Store for PostgresStore {
             made[others[index].0] = true;
         }
         Ok(made)
+    }
+
+    fn groups(&self) -> Option<&dyn GroupStore> {
+        self.has_groups.then_some(self)
     }
 
     async fn close(&self) -> Result<(), StoreError> {

@@ -55,6 +55,10 @@ impl Record {
         Self { revision, version, data: data.into() }
     }
 
+    pub(super) fn with_revision(self, revision: i64) -> Self {
+        Self { revision, ..self }
+    }
+
     /// Tells this write of the record from every other, for conditional writes.
     ///
     /// Every write replaces it, as does every claim in a shared store. It is random and not a counter,

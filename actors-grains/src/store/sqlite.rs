@@ -1,6 +1,7 @@
 //! The embedded store: one connection that writes and one that reads, both used on threads of our own.
 
 mod cause;
+mod groups;
 mod in_use;
 mod layout;
 mod lock;
@@ -24,10 +25,12 @@ use rusqlite::Connection;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use self::{cause::describe, open::Session};
-use super::{GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write};
+use super::{
+    GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write, groups::GroupStore,
+};
 use crate::sys::run_blocking;
 
-/// Keeps state and reminders in one SQLite file. Every commit is flushed to the disk.
+/// Keeps everything in one SQLite file. Every commit is flushed to the disk.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), actors_grains::StoreError> {
@@ -77,28 +80,36 @@ impl SqliteStore {
         blocking(&self.path, move || Ok(run(&mut session(&mut reader)?.connection)?)).await
     }
 
-    async fn commit<T: Clone + Send + Sync + 'static>(
+    async fn apply_each<T: Clone + Send + Sync + 'static>(
         &self,
         batch: &[T],
         apply: fn(&Connection, &T) -> rusqlite::Result<bool>,
     ) -> Result<Vec<bool>, StoreError> {
+        let batch = batch.to_vec();
+        self.transaction(move |connection| {
+            batch.iter().map(|item| apply(connection, item)).collect()
+        })
+        .await
+    }
+
+    async fn transaction<T: Send + 'static>(
+        &self,
+        write: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
         let mut writer = self.writer.clone().lock_owned().await;
         // SQLite restarts its log only at a moment when nobody reads it, which may never come.
         let wal_is_long = writer.as_ref().is_some_and(|writer| writer.wal_is_long);
         let paused_reader =
             if wal_is_long { Some(self.reader.clone().lock_owned().await) } else { None };
-        let batch = batch.to_vec();
         blocking(&self.path, move || {
             let writer = session(&mut writer)?;
             if let Some(_paused) = paused_reader {
                 open::empty_wal(&writer.connection)?;
             }
             let connection = &writer.connection;
-            let made = transaction::immediate(connection, || {
-                batch.iter().map(|item| apply(connection, item)).collect()
-            })?;
+            let outcome = transaction::immediate(connection, || write(connection))?;
             writer.measure_wal();
-            Ok(made)
+            Ok(outcome)
         })
         .await
     }
@@ -143,7 +154,7 @@ impl Store for SqliteStore {
     }
 
     async fn write(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError> {
-        self.commit(writes, queries::write).await
+        self.apply_each(writes, queries::write).await
     }
 
     async fn keys(
@@ -154,6 +165,16 @@ impl Store for SqliteStore {
     ) -> Result<Vec<Vec<u8>>, StoreError> {
         let (kind, after) = (kind.to_owned(), after.unwrap_or_default().to_vec());
         self.query(move |connection| queries::keys(connection, &kind, &after, limit)).await
+    }
+
+    async fn records(
+        &self,
+        kind: &str,
+        after: Option<&[u8]>,
+        limit: usize,
+    ) -> Result<Vec<(Vec<u8>, Record)>, StoreError> {
+        let (kind, after) = (kind.to_owned(), after.unwrap_or_default().to_vec());
+        self.query(move |connection| queries::records(connection, &kind, &after, limit)).await
     }
 
     async fn reminders(
@@ -180,7 +201,11 @@ impl Store for SqliteStore {
     }
 
     async fn change_reminders(&self, changes: &[ReminderChange]) -> Result<Vec<bool>, StoreError> {
-        self.commit(changes, queries::change_reminder).await
+        self.apply_each(changes, queries::change_reminder).await
+    }
+
+    fn groups(&self) -> Option<&dyn GroupStore> {
+        Some(self)
     }
 
     async fn close(&self) -> Result<(), StoreError> {

@@ -18,6 +18,22 @@ const LAYOUT: Layout = Layout {
     sql: include_str!("../../../postgres.sql"),
 };
 
+const GROUPS_LAYOUT: Layout = Layout {
+    name: "groups layout",
+    version: 1,
+    table: "actors_groups_layout",
+    lock: *b"a.grains",
+    sql: include_str!("../../../postgres-groups.sql"),
+};
+const GROUPS_TABLES: &[&str] = &[
+    "actors_fences",
+    "actors_messages",
+    "actors_delayed",
+    "actors_receipts",
+    "actors_tables",
+    "actors_rows",
+];
+
 /// How a store reaches PostgreSQL. Made by [`PostgresStore::builder`].
 ///
 /// ```no_run
@@ -73,6 +89,9 @@ impl PostgresStoreBuilder {
     /// Either all of the tables are created or none is.
     pub async fn connect(self) -> Result<PostgresStore, StoreError> {
         let database = Database::connect(self.0, &LAYOUT, sql::SETUP).await;
-        Ok(PostgresStore { database: database.map_err(StoreError::new)? })
+        let database = database.map_err(StoreError::new)?;
+        // A role that was given only the first layout's tables must still be able to connect.
+        let has_groups = database.add(&GROUPS_LAYOUT, GROUPS_TABLES).await;
+        Ok(PostgresStore { database, has_groups: has_groups.map_err(StoreError::new)? })
     }
 }

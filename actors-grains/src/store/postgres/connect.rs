@@ -17,7 +17,7 @@ mod value;
 use std::fmt;
 
 use actors_core::__private::host::BoxError;
-use futures::future::join;
+use futures::future::{join, join_all};
 use tokio_postgres::{Row, types::ToSql};
 
 pub use self::{layout::Layout, settings::Settings, value::Value};
@@ -68,19 +68,41 @@ impl Database {
         values: &[&dyn Value],
         read: fn(&Row) -> Result<T, BoxError>,
     ) -> Result<Vec<T>, BoxError> {
-        let sql = sql.replace("{schema}", &self.schema);
-        let values: Vec<_> =
-            values.iter().map(|&value| (value as &(dyn ToSql + Sync), value.sql_type())).collect();
+        self.transaction(&[(sql, values)], read).await
+    }
+
+    /// As [`Self::query`], for several statements in one transaction. It gives the rows of them all.
+    ///
+    /// Their values must be small enough for the driver to send, or the others would be committed alone.
+    pub(crate) async fn transaction<T>(
+        &self,
+        statements: &[(&str, &[&dyn Value])],
+        read: fn(&Row) -> Result<T, BoxError>,
+    ) -> Result<Vec<T>, BoxError> {
+        let statements = Vec::from_iter(statements.iter().map(|&(sql, values)| {
+            let typed =
+                values.iter().map(|&value| (value as &(dyn ToSql + Sync), value.sql_type()));
+            (sql.replace("{schema}", &self.schema), Vec::from_iter(typed))
+        }));
         let transaction = self.pool.run(async |client| {
-            // Sent together and in this order, so that no lock is held for a round trip. The statement
-            // has no name, since a pooler may give the next transaction another session.
-            let (rows, committed) =
-                join(client.query_typed(&sql, &values), client.batch_execute("COMMIT")).await;
-            let rows = rows?;
+            // Sent together and in this order, so that no lock is held for a round trip. The statements
+            // have no names, since a pooler may give the next transaction another session.
+            let queries = Vec::from_iter(
+                statements.iter().map(|(sql, values)| client.query_typed(sql, values)),
+            );
+            let (rows, committed) = join(join_all(queries), client.batch_execute("COMMIT")).await;
+            let rows = rows.into_iter().collect::<Result<Vec<_>, _>>()?;
             committed?;
-            rows.iter().map(read).collect()
+            rows.iter().flatten().map(read).collect()
         });
         transaction.await
+    }
+
+    /// Adds a second layout in the same schema. False if the role may not create or use its `tables`.
+    pub(crate) async fn add(&self, layout: &Layout, tables: &[&str]) -> Result<bool, BoxError> {
+        self.pool
+            .run(async |client| layout.prepare_beside(client, &self.schema, tables).await)
+            .await
     }
 
     pub(crate) fn close(&self) {

@@ -11,7 +11,8 @@
 /// Only Linux has that timeout, and any other server would say so in its log at each transaction.
 pub(super) const SETUP: &str = "
 SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off;
-SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
 SET LOCAL tcp_keepalives_idle = '5s'; SET LOCAL tcp_keepalives_interval = '1s';
 SELECT set_config('tcp_user_timeout', '10s', true) WHERE version() LIKE '%linux%'";
 
@@ -66,6 +67,13 @@ WHERE expected IS NULL AND data IS NULL
 
 pub(super) const KEYS: &str =
     "SELECT key FROM {schema}.actors_records WHERE kind = $1 AND key > $2 ORDER BY key LIMIT $3";
+
+/// It ends with the record that brings the page to `$4` bytes.
+pub(super) const RECORDS: &str = "
+SELECT revision, version, data, key FROM (
+    SELECT *, sum(octet_length(data)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) AS bytes
+    FROM {schema}.actors_records WHERE kind = $1 AND key > $2 ORDER BY key LIMIT $3
+) r WHERE bytes - octet_length(data) < $4 ORDER BY key";
 
 pub(super) const REMINDERS: &str = "
 SELECT kind, key, name, revision, due, wake, period FROM {schema}.actors_reminders

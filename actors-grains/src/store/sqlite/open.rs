@@ -12,6 +12,7 @@ use actors_core::__private::host::BoxError;
 use rusqlite::{Connection, TransactionBehavior, config::DbConfig};
 
 use super::{
+    groups,
     in_use::{self, InUseLocks},
     layout,
     lock::Lock,
@@ -74,6 +75,7 @@ pub(super) fn sessions(path: &Path) -> Result<[Session; 2], BoxError> {
     // Closing would otherwise move the log of a file that is refused into that file.
     writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, wal.exists())?;
     layout::check(&writer)?;
+    groups::layout::check(&writer)?;
     let store_lock = Arc::new(StoreLock { _lock: Lock::take(&beside(&path, "-lock"))? });
     writer.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     prepare(&mut writer)?;
@@ -114,6 +116,8 @@ fn check_place(path: &Path) -> Result<(), BoxError> {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
+    // Room for every statement of the store.
+    connection.set_prepared_statement_cache_capacity(64);
     Ok(connection)
 }
 
@@ -133,6 +137,7 @@ fn prepare(writer: &mut Connection) -> Result<(), BoxError> {
     let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // This checks again, now that nobody else can be creating the tables.
     layout::complete(&transaction)?;
+    groups::layout::complete(&transaction)?;
     Ok(transaction.commit()?)
 }
 

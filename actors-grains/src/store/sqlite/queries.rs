@@ -4,15 +4,22 @@ use std::collections::BTreeSet;
 
 use rusqlite::{Connection, Error, OptionalExtension, Params, Result, Row, params, types::Type};
 
-use crate::store::{GrainId, Record, ReminderChange, ReminderRecord, Write};
+use crate::store::{GrainId, Record, ReminderChange, ReminderRecord, Write, page::take_page};
 
-fn changes_a_row(connection: &Connection, sql: &str, values: impl Params) -> Result<bool> {
+pub(super) fn changes_a_row(
+    connection: &Connection,
+    sql: &str,
+    values: impl Params,
+) -> Result<bool> {
     Ok(connection.prepare_cached(sql)?.execute(values)? > 0)
+}
+
+fn record(row: &Row) -> Result<Record> {
+    Ok(Record::new(row.get(0)?, row.get(1)?, row.get_ref(2)?.as_blob()?))
 }
 
 pub(super) fn read(connection: &Connection, grain: &GrainId) -> Result<Option<Record>> {
     let sql = "SELECT revision, version, data FROM actors_records WHERE kind = ?1 AND key = ?2";
-    let record = |row: &Row| Ok(Record::new(row.get(0)?, row.get(1)?, row.get_ref(2)?.as_blob()?));
     connection.prepare_cached(sql)?.query_row((grain.kind(), grain.key()), record).optional()
 }
 
@@ -55,6 +62,19 @@ pub(super) fn keys(
         .query_map((kind, after), |row| row.get(0))?
         .take(limit)
         .collect()
+}
+
+pub(super) fn records(
+    connection: &Connection,
+    kind: &str,
+    after: &[u8],
+    limit: usize,
+) -> Result<Vec<(Vec<u8>, Record)>> {
+    let sql = "SELECT revision, version, data, key FROM actors_records
+               WHERE kind = ?1 AND key > ?2 ORDER BY key";
+    let mut statement = connection.prepare_cached(sql)?;
+    let records = statement.query_map((kind, after), |row| Ok((row.get(3)?, record(row)?)))?;
+    take_page(records, limit, |(_, record)| record.data().len())
 }
 
 macro_rules! select_reminders {

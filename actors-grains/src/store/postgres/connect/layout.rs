@@ -2,7 +2,10 @@
 
 use actors_core::__private::host::BoxError;
 use postgres_protocol::escape::escape_identifier;
-use tokio_postgres::{Client, types::Type};
+use tokio_postgres::{
+    Client,
+    types::{ToSql, Type},
+};
 
 /// Each name on the search path, in order: whether it stands for the user, whether the role can use
 /// such a schema, and whether that has the table `$1`. The server's own functions leave out the
@@ -17,6 +20,17 @@ FROM regexp_matches(current_setting('search_path'), '"((?:[^"]|"")*)"|([^,\s]+)'
     coalesce(replace(parts[1], '""', '"'), lower(parts[2] COLLATE "C")) AS word,
     CAST(CASE word WHEN '$user' THEN current_user::text ELSE word END AS name) AS name
 WHERE word <> '' AND word NOT LIKE 'pg\_%' ORDER BY place"#;
+
+/// For the quoted schema `$1`: whether the role may read the table `$2` and change the tables `$3`, or null
+/// if there is no table `$2`; and whether it may create tables.
+const RIGHTS: &str = "
+SELECT (
+    SELECT bool_and(has_table_privilege(c.oid, needed))
+    FROM pg_catalog.pg_class c, unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) AS needed
+    WHERE c.relnamespace = $1::regnamespace
+        AND (c.relname = ANY ($3::name[]) OR c.relname = $2::name AND needed = 'SELECT')
+    HAVING bool_or(c.relname = $2::name)
+), has_schema_privilege($1::regnamespace::oid, 'CREATE')";
 
 /// A set of tables, one of which holds the version of them all.
 #[derive(Debug)]
@@ -43,13 +57,8 @@ struct Schema {
 impl Layout {
     /// Commits the transaction that `client` is in, and gives the quoted name of the schema.
     pub(super) async fn prepare(&self, client: &Client) -> Result<String, BoxError> {
-        let Self { name, version, table, .. } = *self;
-        // `IF NOT EXISTS` fails when two run at once, and would adopt another program's table.
-        let lock = format!(
-            "SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock({})",
-            i64::from_be_bytes(self.lock)
-        );
-        client.batch_execute(&lock).await?;
+        let table = self.table;
+        self.lock(client).await?;
         let mut path = Vec::new();
         for row in client.query_typed(SEARCH_PATH, &[(&table, Type::TEXT)]).await? {
             path.push(Schema {
@@ -61,20 +70,59 @@ impl Layout {
         }
         let Schema { name: schema, has_tables, .. } = self.choose(path)?;
         if !has_tables {
-            client
-                .batch_execute(&format!("SET LOCAL search_path = {schema}; {}", self.sql))
-                .await?;
+            self.create(client, &schema).await?;
         }
+        self.check_version(client, &schema).await?;
+        client.batch_execute("COMMIT").await?;
+        Ok(schema)
+    }
+
+    /// As [`Self::prepare`], in a given schema. False if the role lacks a right that the `tables` need.
+    pub(super) async fn prepare_beside(
+        &self,
+        client: &Client,
+        schema: &str,
+        tables: &[&str],
+    ) -> Result<bool, BoxError> {
+        self.lock(client).await?;
+        let values: [(&(dyn ToSql + Sync), _); 3] =
+            [(&schema, Type::TEXT), (&self.table, Type::TEXT), (&tables, Type::TEXT_ARRAY)];
+        let rights = client.query_typed_one(RIGHTS, &values).await?;
+        let is_usable = match (rights.try_get(0)?, rights.try_get(1)?) {
+            (Some(may_use), _) => may_use,
+            (None, false) => false,
+            (None, true) => self.create(client, schema).await.map(|()| true)?,
+        };
+        if is_usable {
+            self.check_version(client, schema).await?;
+        }
+        client.batch_execute("COMMIT").await?;
+        Ok(is_usable)
+    }
+
+    /// `IF NOT EXISTS` fails when two run at once, and would adopt another program's table.
+    async fn lock(&self, client: &Client) -> Result<(), BoxError> {
+        let lock = format!(
+            "SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock({})",
+            i64::from_be_bytes(self.lock)
+        );
+        Ok(client.batch_execute(&lock).await?)
+    }
+
+    async fn create(&self, client: &Client, schema: &str) -> Result<(), BoxError> {
+        Ok(client.batch_execute(&format!("SET LOCAL search_path = {schema}; {}", self.sql)).await?)
+    }
+
+    async fn check_version(&self, client: &Client, schema: &str) -> Result<(), BoxError> {
+        let Self { name, version, table, .. } = *self;
         let stored = format!("SELECT max(version) FROM {schema}.{table}");
         match client.query_typed_one(&stored, &[]).await?.try_get::<_, Option<i32>>(0)? {
-            Some(stored) if stored == version => client.batch_execute("COMMIT").await?,
+            Some(stored) if stored == version => Ok(()),
             Some(stored) if stored > version => {
-                let text = format!("its {name} {stored} is newer than this release's, {version}");
-                return Err(text.into());
+                Err(format!("its {name} {stored} is newer than this release's, {version}").into())
             }
-            _ => return Err(format!("the table {table} holds no valid version").into()),
+            _ => Err(format!("the table {table} holds no valid version").into()),
         }
-        Ok(schema)
     }
 
     /// The first schema, unless the path leaves a doubt. Using a later one's tables could write to

@@ -23,7 +23,7 @@ values! {
     BYTEA: &[u8], Vec<u8>;
     BYTEA_ARRAY: Vec<&[u8]>, Vec<Option<&[u8]>>;
     INT8: i64;
-    INT8_ARRAY: Vec<Option<i64>>;
+    INT8_ARRAY: Vec<i64>, Vec<Option<i64>>;
     TEXT: &str, String;
-    TEXT_ARRAY: &[&str], Vec<&str>, Vec<String>;
+    TEXT_ARRAY: &[&str], Vec<&str>, Vec<Option<&str>>, Vec<String>;
 }

@@ -1,0 +1,108 @@
+//! The statements that read inboxes, receipts and rows, and those that time brings about.
+//!
+//! A page ends with the item that brings it to a given number of bytes. What runs in the background skips
+//! locked rows, so it never waits for a commit or for another silo.
+
+pub(super) const MESSAGES: &str = "
+SELECT m.id, m.time, m.body, b.n
+FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY AS b (kind, key, n), LATERAL (
+    SELECT id, time, body, sum(octet_length(body)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS bytes
+    FROM {schema}.actors_messages
+    WHERE kind = b.kind AND key = b.key AND id NOT IN (SELECT unnest($3::int8[]))
+    ORDER BY id LIMIT $4
+) m WHERE m.bytes - octet_length(m.body) < $5";
+
+/// One search for each inbox, so that a long one costs no more than a short one.
+pub(super) const INBOXES: &str = "
+WITH RECURSIVE inbox AS (
+    (
+        SELECT kind, key, time FROM {schema}.actors_messages
+        WHERE (kind, key) > ($1, $2) ORDER BY kind, key, id LIMIT 1
+    )
+    UNION ALL
+    SELECT next.* FROM inbox, LATERAL (
+        SELECT kind, key, time FROM {schema}.actors_messages
+        WHERE (kind, key) > (inbox.kind, inbox.key) ORDER BY kind, key, id LIMIT 1
+    ) next
+)
+SELECT * FROM inbox LIMIT $3";
+
+pub(super) const DISCARD: &str =
+    "DELETE FROM {schema}.actors_messages WHERE kind = $1 AND key = $2 AND id = $3 RETURNING id";
+
+pub(super) const MOVE_DUE: &str = "
+WITH due AS MATERIALIZED (
+    SELECT time, id FROM {schema}.actors_delayed WHERE time <= $1
+    ORDER BY time, id LIMIT $2 FOR UPDATE SKIP LOCKED
+), moved AS (
+    DELETE FROM {schema}.actors_delayed d USING due WHERE d.time = due.time AND d.id = due.id
+    RETURNING d.*
+)
+INSERT INTO {schema}.actors_messages (kind, key, time, body)
+SELECT kind, key, time, body FROM moved ORDER BY time, id RETURNING kind, key";
+
+pub(super) const NEXT_DUE: &str = "SELECT min(time) FROM {schema}.actors_delayed";
+
+/// The limit keeps it to one search for each key.
+pub(super) const RECEIPTS: &str = "
+SELECT r.expires, r.data, b.n
+FROM unnest($1::text[], $2::bytea[], $3::bytea[]) WITH ORDINALITY AS b (kind, key, call_key, n), LATERAL (
+    SELECT expires, data FROM {schema}.actors_receipts
+    WHERE kind = b.kind AND key = b.key AND call_key = b.call_key LIMIT 1
+) r";
+
+pub(super) const ROWS: &str = "
+SELECT r.sort_key, r.row_key, r.version, r.data, b.n
+FROM unnest($1::text[], $2::bytea[], $3::text[], $4::bytea[], $5::bytea[], $6::bool[], $7::int8[])
+    WITH ORDINALITY AS b (kind, key, name, low, high, is_reversed, most, n),
+LATERAL (
+    SELECT generation FROM {schema}.actors_tables
+    WHERE kind = b.kind AND key = b.key AND name = b.name AND NOT is_cleared LIMIT 1
+) t, LATERAL (
+    (
+        SELECT *, sum(octet_length(data)) OVER (ORDER BY sort_key ROWS UNBOUNDED PRECEDING) AS bytes
+        FROM {schema}.actors_rows
+        WHERE NOT b.is_reversed AND generation = t.generation AND sort_key >= b.low AND sort_key < b.high
+        ORDER BY sort_key LIMIT b.most
+    ) UNION ALL (
+        SELECT *, sum(octet_length(data)) OVER (ORDER BY sort_key DESC ROWS UNBOUNDED PRECEDING)
+        FROM {schema}.actors_rows
+        WHERE b.is_reversed AND generation = t.generation AND sort_key >= b.low AND sort_key < b.high
+        ORDER BY sort_key DESC LIMIT b.most
+    )
+) r WHERE r.bytes - octet_length(r.data) < $8";
+
+pub(super) const PURGE_EXPIRED: &str = "
+WITH receipts AS (
+    DELETE FROM {schema}.actors_receipts WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM {schema}.actors_receipts WHERE expires <= $1
+        ORDER BY expires LIMIT $2 FOR UPDATE SKIP LOCKED
+    ))
+)
+DELETE FROM {schema}.actors_fences WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM {schema}.actors_fences WHERE expires <= $1
+    ORDER BY expires LIMIT $2 FOR UPDATE SKIP LOCKED
+))";
+
+pub(super) const PURGE_ROWS: &str = "
+DELETE FROM {schema}.actors_rows WHERE ctid = ANY (ARRAY(
+    SELECT r.ctid FROM (
+        SELECT generation FROM {schema}.actors_tables WHERE is_cleared
+        ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
+    ) t, LATERAL (
+        SELECT ctid FROM {schema}.actors_rows WHERE generation = t.generation ORDER BY sort_key LIMIT $1
+    ) r LIMIT $1
+))";
+
+pub(super) const PURGE_TABLES: &str = "
+DELETE FROM {schema}.actors_tables t WHERE generation = ANY (ARRAY(
+    SELECT generation FROM {schema}.actors_tables WHERE is_cleared
+    ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
+)) AND NOT EXISTS (SELECT FROM {schema}.actors_rows WHERE generation = t.generation OFFSET 0)";
+
+pub(super) const NEXT_PURGE: &str = "
+SELECT least(
+    (SELECT min(expires) FROM {schema}.actors_receipts),
+    (SELECT min(expires) FROM {schema}.actors_fences),
+    (SELECT $1::int8 FROM {schema}.actors_tables WHERE is_cleared LIMIT 1)
+)";

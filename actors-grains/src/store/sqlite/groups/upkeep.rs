@@ -1,0 +1,72 @@
+//! What time brings about: delayed messages come due, and what has expired or was cleared is removed.
+
+use rusqlite::{Connection, OptionalExtension, Result};
+
+use super::reads::grain;
+use crate::store::{GrainId, sqlite::queries::changes_a_row};
+
+fn row_limit(limit: usize) -> i64 {
+    limit.try_into().unwrap_or(i64::MAX)
+}
+
+pub(super) fn next_due(connection: &Connection) -> Result<Option<i64>> {
+    connection
+        .prepare_cached("SELECT min(time) FROM actors_delayed")?
+        .query_row([], |row| row.get(0))
+}
+
+pub(super) fn move_due(
+    connection: &Connection,
+    now: i64,
+    limit: usize,
+) -> Result<(Vec<GrainId>, Option<i64>)> {
+    let sql =
+        "SELECT kind, key, id FROM actors_delayed WHERE time <= ?1 ORDER BY time, id LIMIT ?2";
+    let due: Vec<(GrainId, i64)> = connection
+        .prepare_cached(sql)?
+        .query_map((now, row_limit(limit)), |row| Ok((grain(row)?, row.get(2)?)))?
+        .collect::<Result<_>>()?;
+    for (_, id) in &due {
+        let sql = "INSERT INTO actors_messages (kind, key, time, body)
+                   SELECT kind, key, time, body FROM actors_delayed WHERE id = ?1";
+        changes_a_row(connection, sql, [id])?;
+        changes_a_row(connection, "DELETE FROM actors_delayed WHERE id = ?1", [id])?;
+    }
+    Ok((due.into_iter().map(|(grain, _)| grain).collect(), next_due(connection)?))
+}
+
+pub(super) fn next_purge(connection: &Connection, now: i64) -> Result<Option<i64>> {
+    let sql = "SELECT min(time) FROM (
+                   SELECT min(expires) AS time FROM actors_receipts
+                   UNION ALL SELECT min(expires) FROM actors_fences
+                   UNION ALL SELECT ?1 WHERE EXISTS (SELECT 1 FROM actors_tables WHERE is_cleared = 1)
+               )";
+    connection.prepare_cached(sql)?.query_row([now], |row| row.get(0))
+}
+
+pub(super) fn purge(connection: &Connection, now: i64, limit: usize) -> Result<Option<i64>> {
+    let mut left = row_limit(limit);
+    for sql in [
+        "DELETE FROM actors_receipts
+         WHERE rowid IN (SELECT rowid FROM actors_receipts WHERE expires <= ?1 LIMIT ?2)",
+        "DELETE FROM actors_fences
+         WHERE rowid IN (SELECT rowid FROM actors_fences WHERE expires <= ?1 LIMIT ?2)",
+    ] {
+        changes_a_row(connection, sql, (now, left))?;
+    }
+    let mut cleared =
+        connection.prepare_cached("SELECT generation FROM actors_tables WHERE is_cleared = 1")?;
+    while left > 0
+        && let Some(generation) = cleared.query_row([], |row| row.get::<_, i64>(0)).optional()?
+    {
+        let sql = "DELETE FROM actors_rows
+                   WHERE rowid IN (SELECT rowid FROM actors_rows WHERE generation = ?1 LIMIT ?2)";
+        left -= row_limit(connection.prepare_cached(sql)?.execute((generation, left))?);
+        if left > 0 {
+            let sql = "DELETE FROM actors_tables WHERE generation = ?1";
+            changes_a_row(connection, sql, [generation])?;
+            left -= 1;
+        }
+    }
+    next_purge(connection, now)
+}
