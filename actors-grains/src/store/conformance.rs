@@ -1,13 +1,19 @@
 //! Checks that a [`Store`] keeps the promises that a silo relies on.
 
+mod groups;
 mod records;
 mod reminders;
 
-use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::{
+    fmt::Debug,
+    panic::{AssertUnwindSafe, resume_unwind},
+};
 
+use actors_core::__private::host::Mutex;
 use futures::FutureExt;
 
 use super::{GrainId, PARTITIONS, ReminderChange, Store, StoreError, Write};
+use crate::codec::LARGEST_KEY;
 
 const FULL_BATCH: usize = 1024;
 const RACERS: i64 = 4;
@@ -40,6 +46,9 @@ const AWKWARD: [&str; 18] = [
 /// The checks use grain types with random names, and remove what they stored whether they pass or
 /// not, so the store may hold other data. They cannot tell whether a write would survive a crash.
 ///
+/// If the store has [`groups`](Store::groups), those are checked too. No silo or other check may use
+/// its data meanwhile, since that would move this one's delayed messages and purge its receipts.
+///
 /// ```
 /// use actors_grains::{MemoryStore, store::conformance};
 ///
@@ -71,6 +80,7 @@ pub async fn check(store: &dyn Store) {
         records::races,
         records::claims_racing_with_writes,
         records::awkward_keys_and_paging,
+        records::listing,
         records::extremes,
         records::full_batches,
         records::crossing_batches,
@@ -81,12 +91,41 @@ pub async fn check(store: &dyn Store) {
         reminders::races,
         reminders::full_batches,
     ];
+    if store.groups().is_some() {
+        checks![
+            groups::conditions::records_and_fences,
+            groups::conditions::fences_are_hidden,
+            groups::messages::order,
+            groups::messages::large_messages,
+            groups::messages::inbox_paging,
+            groups::messages::delays,
+            groups::receipts::awkward_receipts,
+            groups::receipts::expiry,
+            groups::rows::ranges,
+            groups::rows::awkward_names,
+            groups::rows::large_rows,
+            groups::rows::changes_and_clearing,
+            groups::conditions::wholeness,
+            groups::conditions::full_batches,
+            groups::conditions::extremes,
+            groups::races::crossing_groups,
+            groups::races::overlapping_groups,
+            groups::races::groups_that_expect_nothing,
+            groups::races::groups_and_writes,
+            groups::races::groups_and_claims,
+            groups::races::groups_and_discards,
+            groups::races::dropped_groups,
+        ];
+    }
 }
 
-struct Run<'a> {
+pub(crate) struct Run<'a> {
     store: &'a dyn Store,
+    /// What each of the kinds begins with.
+    stem: String,
     /// The first is the usual one. The others are like it, or awkward.
     kinds: [String; KINDS],
+    touched: Mutex<groups::Touched>,
 }
 
 impl<'a> Run<'a> {
@@ -94,7 +133,7 @@ impl<'a> Run<'a> {
         let stem = format!("conformance-{:016x}-", fastrand::u64(..));
         let longest = "x".repeat(128 - stem.len());
         let kinds = ["a", "A", "a ", "'\"/\\%{,}鍵🔑", &longest].map(|end| format!("{stem}{end}"));
-        Self { store, kinds }
+        Self { store, stem, kinds, touched: Mutex::default() }
     }
 
     fn grain(&self, key: impl AsRef<[u8]>) -> GrainId {
@@ -131,7 +170,7 @@ impl<'a> Run<'a> {
         for batch in removals.chunks(FULL_BATCH) {
             store.change_reminders(batch).await?;
         }
-        Ok(())
+        self.clean_up_groups().await
     }
 }
 
@@ -144,6 +183,23 @@ fn noise(length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
     fastrand::Rng::with_seed(1).fill(&mut bytes);
     bytes
+}
+
+/// In the order of their bytes.
+fn awkward_keys() -> Vec<Vec<u8>> {
+    let mut keys: Vec<Vec<u8>> = AWKWARD[1..].iter().map(|&text| text.into()).collect();
+    keys.extend([vec![0xa0], vec![0xff], vec![0xff, 0], vec![0, 0], noise(LARGEST_KEY)]);
+    keys.sort();
+    keys
+}
+
+/// For four items that each have just under half of [`PAGE_BYTES`](super::PAGE_BYTES).
+#[track_caller]
+fn assert_page<T: Debug + PartialEq>(page: &[T], all: &[T; 4], method: &str) {
+    assert!(
+        page == all || page == &all[..3],
+        "`{method}` may end a list early only once it has `PAGE_BYTES`, but gave {page:?} of {all:?}"
+    );
 }
 
 /// Which racer's change was made.

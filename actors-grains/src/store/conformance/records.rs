@@ -5,10 +5,10 @@ use futures::{
     future::{join, join_all},
 };
 
-use super::{AWKWARD, FULL_BATCH, Must, RACERS, Run, noise, only_winner};
+use super::{FULL_BATCH, Must, RACERS, Run, assert_page, awkward_keys, noise, only_winner};
 use crate::{
     codec::{LARGEST, LARGEST_KEY},
-    store::{GrainId, Record, Write},
+    store::{GrainId, PAGE_BYTES, Record, Write},
 };
 
 fn record(revision: i64) -> Option<Record> {
@@ -16,21 +16,26 @@ fn record(revision: i64) -> Option<Record> {
 }
 
 impl Run<'_> {
-    async fn write(&self, grain: &GrainId, expected: Option<i64>, new: Option<Record>) -> bool {
+    pub(super) async fn write(
+        &self,
+        grain: &GrainId,
+        expected: Option<i64>,
+        new: Option<Record>,
+    ) -> bool {
         let made = self.store.write(&[Write::new(grain.clone(), expected, new)]).await.must();
         assert_eq!(made.len(), 1, "`write` must give one result for each item");
         made[0]
     }
 
-    async fn create(&self, grain: &GrainId, new: Option<Record>) {
+    pub(super) async fn create(&self, grain: &GrainId, new: Option<Record>) {
         assert!(self.write(grain, None, new).await, "a first write must be made, for {grain:?}");
     }
 
-    async fn read(&self, grain: &GrainId) -> Option<Record> {
+    pub(super) async fn read(&self, grain: &GrainId) -> Option<Record> {
         self.store.read(grain).await.must()
     }
 
-    async fn claim(&self, grain: &GrainId, revision: i64) -> Option<Record> {
+    pub(super) async fn claim(&self, grain: &GrainId, revision: i64) -> Option<Record> {
         let mut records = self.store.claim(std::slice::from_ref(grain), revision).await.must();
         assert_eq!(records.len(), 1, "`claim` must give one result for each item");
         records.remove(0)
@@ -115,9 +120,7 @@ pub(super) async fn claims_racing_with_writes(run: &Run<'_>) {
 }
 
 pub(super) async fn awkward_keys_and_paging(run: &Run<'_>) {
-    let mut keys: Vec<Vec<u8>> = AWKWARD[1..].iter().map(|&text| text.into()).collect();
-    keys.extend([vec![0xa0], vec![0xff], vec![0xff, 0], vec![0, 0], noise(LARGEST_KEY)]);
-    keys.sort();
+    let keys = awkward_keys();
     let grains = run.all_kinds().map(|kind| keys.iter().map(move |key| GrainId::new(kind, &**key)));
     let numbered = grains.into_iter().flatten().rev().zip(0..);
     let writes: Vec<_> = numbered.map(|(grain, n)| Write::new(grain, None, record(n))).collect();
@@ -137,6 +140,36 @@ pub(super) async fn awkward_keys_and_paging(run: &Run<'_>) {
         let next: Vec<_> = keys.iter().filter(|key| ***key > *after).take(3).cloned().collect();
         assert_eq!(page(Some(after), 3).await, next, "a page must start just above {after:?}");
     }
+}
+
+pub(super) async fn listing(run: &Run<'_>) {
+    let numbered = awkward_keys().into_iter().zip(0..);
+    let all =
+        Vec::from_iter(numbered.map(|(key, n)| (key, Record::new(-i64::from(n), n, [n as u8]))));
+    let large = (0..4).map(|key| (vec![key], Record::new(1, 1, vec![7; PAGE_BYTES / 2 - 1])));
+    let kinds =
+        all.iter().cloned().map(|record| (0, record)).chain(large.map(|record| (2, record)));
+    let writes = kinds.map(|(kind, (key, record))| {
+        Write::new(GrainId::new(&*run.kinds[kind], key), None, Some(record))
+    });
+    run.store.write(&Vec::from_iter(writes)).await.must();
+
+    let page = |kind: usize, after, limit| {
+        run.store.records(&run.kinds[kind], after, limit).map(Must::must)
+    };
+    assert_eq!(
+        page(0, None, usize::MAX).await,
+        all,
+        "`records` must list one type's records in order"
+    );
+    assert_eq!(page(0, None, 0).await, [], "`records` must keep to a limit of 0");
+    assert_eq!(page(1, None, 9).await, [], "`records` must list no other type's");
+    for after in all.iter().map(|(key, _)| &key[..]).chain([&b"absent"[..], b""]) {
+        let next = Vec::from_iter(all.iter().filter(|(key, _)| **key > *after).take(3).cloned());
+        assert_eq!(page(0, Some(after), 3).await, next, "records must start just above {after:?}");
+    }
+    let keys = Vec::from_iter(page(2, None, 9).await.iter().map(|(key, _)| key[0]));
+    assert_page(&keys, &[0, 1, 2, 3], "records");
 }
 
 pub(super) async fn extremes(run: &Run<'_>) {
