@@ -141,7 +141,8 @@ async fn corruption_is_an_error_and_never_a_missing_record() {
     fs::write(&path, &bytes[..5000]).unwrap();
     refused_untouched(&path, "malformed").await;
 
-    bytes[4096..].fill(0xee);
+    // The pages of the records and of their index.
+    bytes[4096..3 * 4096].fill(0xee);
     fs::write(&path, &bytes).unwrap();
     let store = SqliteStore::open(&path).await.unwrap();
     refused(store.claim(&[grain(1)], 2).await, &["bank.db", "malformed"]);

@@ -31,6 +31,7 @@ const GROUPS_TABLES: &[&str] = &[
     "actors_delayed",
     "actors_receipts",
     "actors_tables",
+    "actors_cleared",
     "actors_rows",
 ];
 

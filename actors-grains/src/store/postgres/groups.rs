@@ -127,7 +127,7 @@ impl GroupStore for PostgresStore {
         let statements: [(&str, &[&dyn Value]); 4] = [
             (sql::PURGE_EXPIRED, &[&now, &limit]),
             (sql::PURGE_ROWS, &[&limit]),
-            (sql::PURGE_TABLES, &[&limit]),
+            (sql::PURGE_GENERATIONS, &[&limit]),
             (sql::NEXT_PURGE, &[&now]),
         ];
         let next = self.database.transaction(&statements, |row| Ok(row.try_get(0)?));

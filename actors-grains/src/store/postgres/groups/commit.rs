@@ -2,6 +2,8 @@
 
 mod sql;
 
+use std::iter::once;
+
 use actors_core::__private::host::BoxError;
 
 use crate::store::{
@@ -61,49 +63,33 @@ async fn commit_at_once(database: &Database, groups: &[Group]) -> Result<Vec<boo
 }
 
 fn statements(groups: &[Group]) -> Vec<Statement<'_>> {
-    let changes = Vec::from_iter((0..).zip(groups).flat_map(|(place, group)| {
+    let mut changes = Vec::from_iter((0..).zip(groups).flat_map(|(place, group)| {
         group.changes.iter().map(move |change| (place, &change.grain, change))
     }));
-    let fenced = each(&changes, |change| {
-        let has_fence = matches!(change.expected, Expected::Fence(_));
-        (has_fence || !change.leaves_record()).then_some(change)
+    // The order in which they are locked.
+    changes.sort_unstable_by_key(|&(_, grain, _)| grain);
+    let stored = each(&changes, |change| match change.expected {
+        Expected::Record(revision) => Some((revision, change)),
+        Expected::Fence(_) | Expected::NoRecord => None,
     });
-    let mut inserts = each(&changes, |change| {
-        let is_new = !matches!(change.expected, Expected::Record(_));
-        (is_new && change.leaves_record()).then_some(change.revision)
+    let absent = each(&changes, |change| {
+        (!matches!(change.expected, Expected::Record(_))).then_some(change)
     });
-    inserts.retain(|&(place, ..)| groups[place as usize].changes.len() > 1);
     let receipts = each(&changes, |change| &change.receipts);
-
-    let mut statements = Vec::new();
-    if !fenced.is_empty() {
-        let columns = columns!(
-            &fenced,
-            |(_, grain, change)| { grain.kind() },
-            grain.key(),
-            change.revision,
-            change.fence_expires
-        );
-        statements.push((sql::LOCK_FENCES, columns.into()));
-    }
-    statements.push(decide(&changes));
-    statements.extend(for_items(sql::UNDO_INSERTS, &inserts, {
-        columns!(&inserts, |(.., revision)| revision)
-    }));
-    statements.extend(for_items(sql::FENCES, &fenced, {
-        columns!(
-            &fenced,
-            |(.., change)| { Some(change.revision).filter(|_| !change.leaves_record()) },
-            change.fence_expires
-        )
-    }));
-    statements.extend(for_items(sql::RECEIPTS, &receipts, {
+    let receipts = for_items(sql::RECEIPTS, &receipts, {
         columns!(&receipts, |(.., (key, receipt))| &key[..], receipt.expires, &*receipt.data)
-    }));
-    statements.extend(tables(&changes).into_iter().flatten());
-    statements.extend(sends(sql::SEND, groups, false));
-    statements.extend(sends(sql::SEND_LATER, groups, true));
-    statements
+    });
+
+    let mut statements = Vec::from(conditions(&changes, &stored, &absent));
+    statements.extend(records(&stored, &absent));
+    statements.extend(fences(&changes));
+    statements.extend(tables(&changes));
+    statements.extend([
+        receipts,
+        sends(sql::SEND, groups, false),
+        sends(sql::SEND_LATER, groups, true),
+    ]);
+    statements.into_iter().flatten().collect()
 }
 
 /// What `of` gives for each change.
@@ -131,23 +117,64 @@ fn for_items<'a, T>(
     (!items.is_empty()).then(|| (sql, places_and_grains(items).into_iter().chain(more).collect()))
 }
 
-fn decide<'a>(changes: &[Item<'a, &'a Change>]) -> Statement<'a> {
+fn conditions<'a>(
+    changes: &[Item<'a, &'a Change>],
+    stored: &[Item<'a, (i64, &'a Change)>],
+    absent: &[Item<'a, &'a Change>],
+) -> [Option<Statement<'a>>; 4] {
+    let mut locks = places_and_grains(stored);
+    locks.extend(columns!(stored, |(.., (expected, _))| expected));
+    let inserts = columns!(
+        absent,
+        |(.., change)| change.revision,
+        change.record.put().map_or(0, |(version, _)| i64::from(version)),
+        change.record.put().map_or(&[][..], |(_, data)| data),
+    );
+    let fences = each(absent, |change| match change.expected {
+        Expected::Fence(revision) => Some(revision),
+        Expected::Record(_) | Expected::NoRecord => None,
+    });
     let consumed = each(changes, |change| change.consumed.iter().copied());
-    let mut columns = places_and_grains(changes);
-    columns.extend(columns!(
-        changes,
-        |(.., change)| {
-            if let Expected::Record(revision) = change.expected { Some(revision) } else { None }
-        },
-        if let Expected::Fence(revision) = change.expected { Some(revision) } else { None },
-        change.revision,
+    [
+        Some((sql::LOCK_RECORDS, locks)),
+        for_items(sql::INSERT_RECORDS, absent, inserts),
+        for_items(sql::CHECK_FENCES, &fences, columns!(&fences, |(.., revision)| revision)),
+        for_items(sql::CONSUME, &consumed, columns!(&consumed, |(.., id)| id)),
+    ]
+}
+
+fn records<'a>(
+    stored: &[Item<'a, (i64, &'a Change)>],
+    absent: &[Item<'a, &'a Change>],
+) -> [Option<Statement<'a>>; 3] {
+    // Each statement has an item for every locked record. Those of the other statement are in no group.
+    let places = |leaves_record| {
+        let places = column(stored, |&(place, _, (_, change))| {
+            (change.leaves_record() == leaves_record).then_some(place)
+        });
+        places.iter().any(Option::is_some).then(|| Box::new(places) as Column<'_>)
+    };
+    let values = columns!(
+        stored,
+        |(.., (_, change))| change.revision,
         change.record.put().map(|(version, _)| i64::from(version)),
         change.record.put().map(|(_, data)| &**data),
-        change.leaves_record(),
-    ));
-    columns.extend(places_and_grains(&consumed));
-    columns.extend(columns!(&consumed, |(.., id)| id));
-    (sql::DECIDE, columns)
+    );
+    let created = each(absent, |change| change.record.put());
+    [
+        places(true).map(|places| (sql::UPDATE_RECORDS, once(places).chain(values).collect())),
+        places(false).map(|places| (sql::DELETE_RECORDS, vec![places])),
+        (!absent.is_empty()).then(|| (sql::UNDO_INSERTS, places_and_grains(&created))),
+    ]
+}
+
+fn fences<'a>(changes: &[Item<'a, &'a Change>]) -> [Option<Statement<'a>>; 2] {
+    let set = each(changes, |change| (!change.leaves_record()).then_some(change));
+    let removed = each(changes, |change| {
+        change.record.put().filter(|_| matches!(change.expected, Expected::Fence(_)))
+    });
+    let values = columns!(&set, |(.., change)| change.revision, change.fence_expires);
+    [for_items(sql::SET_FENCES, &set, values), for_items(sql::REMOVE_FENCES, &removed, [])]
 }
 
 fn tables<'a>(changes: &[Item<'a, &'a Change>]) -> [Option<Statement<'a>>; 3] {

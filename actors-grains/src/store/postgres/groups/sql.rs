@@ -31,17 +31,18 @@ pub(super) const DISCARD: &str =
     "DELETE FROM {schema}.actors_messages WHERE kind = $1 AND key = $2 AND id = $3 RETURNING id";
 
 pub(super) const MOVE_DUE: &str = "
-WITH due AS MATERIALIZED (
-    SELECT time, id FROM {schema}.actors_delayed WHERE time <= $1
-    ORDER BY time, id LIMIT $2 FOR UPDATE SKIP LOCKED
-), moved AS (
-    DELETE FROM {schema}.actors_delayed d USING due WHERE d.time = due.time AND d.id = due.id
-    RETURNING d.*
+WITH moved AS (
+    DELETE FROM {schema}.actors_delayed WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM {schema}.actors_delayed WHERE time <= $1
+        ORDER BY time, id LIMIT $2 FOR UPDATE SKIP LOCKED
+    )) RETURNING *
 )
 INSERT INTO {schema}.actors_messages (kind, key, time, body)
 SELECT kind, key, time, body FROM moved ORDER BY time, id RETURNING kind, key";
 
-pub(super) const NEXT_DUE: &str = "SELECT min(time) FROM {schema}.actors_delayed";
+/// With `min`, the server reads all of a table that it takes to be tiny.
+pub(super) const NEXT_DUE: &str =
+    "SELECT (SELECT time FROM {schema}.actors_delayed ORDER BY time LIMIT 1)";
 
 /// The limit keeps it to one search for each key.
 pub(super) const RECEIPTS: &str = "
@@ -57,7 +58,7 @@ FROM unnest($1::text[], $2::bytea[], $3::text[], $4::bytea[], $5::bytea[], $6::b
     WITH ORDINALITY AS b (kind, key, name, low, high, is_reversed, most, n),
 LATERAL (
     SELECT generation FROM {schema}.actors_tables
-    WHERE kind = b.kind AND key = b.key AND name = b.name AND NOT is_cleared LIMIT 1
+    WHERE kind = b.kind AND key = b.key AND name = b.name LIMIT 1
 ) t, LATERAL (
     (
         SELECT *, sum(octet_length(data)) OVER (ORDER BY sort_key ROWS UNBOUNDED PRECEDING) AS bytes
@@ -87,22 +88,25 @@ DELETE FROM {schema}.actors_fences WHERE ctid = ANY (ARRAY(
 pub(super) const PURGE_ROWS: &str = "
 DELETE FROM {schema}.actors_rows WHERE ctid = ANY (ARRAY(
     SELECT r.ctid FROM (
-        SELECT generation FROM {schema}.actors_tables WHERE is_cleared
-        ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
+        SELECT generation FROM {schema}.actors_cleared ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
     ) t, LATERAL (
         SELECT ctid FROM {schema}.actors_rows WHERE generation = t.generation ORDER BY sort_key LIMIT $1
     ) r LIMIT $1
 ))";
 
-pub(super) const PURGE_TABLES: &str = "
-DELETE FROM {schema}.actors_tables t WHERE generation = ANY (ARRAY(
-    SELECT generation FROM {schema}.actors_tables WHERE is_cleared
-    ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
-)) AND NOT EXISTS (SELECT FROM {schema}.actors_rows WHERE generation = t.generation OFFSET 0)";
+pub(super) const PURGE_GENERATIONS: &str = "
+DELETE FROM {schema}.actors_cleared WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM (
+        SELECT ctid, generation FROM {schema}.actors_cleared
+        ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
+    ) t WHERE (
+        SELECT sort_key FROM {schema}.actors_rows WHERE generation = t.generation ORDER BY sort_key LIMIT 1
+    ) IS NULL
+))";
 
 pub(super) const NEXT_PURGE: &str = "
 SELECT least(
-    (SELECT min(expires) FROM {schema}.actors_receipts),
-    (SELECT min(expires) FROM {schema}.actors_fences),
-    (SELECT $1::int8 FROM {schema}.actors_tables WHERE is_cleared LIMIT 1)
+    (SELECT expires FROM {schema}.actors_receipts ORDER BY expires LIMIT 1),
+    (SELECT expires FROM {schema}.actors_fences ORDER BY expires LIMIT 1),
+    (SELECT $1::int8 FROM {schema}.actors_cleared ORDER BY generation LIMIT 1)
 )";

@@ -106,12 +106,21 @@ fn write_the_rest(connection: &Connection, change: &Change) -> Result<()> {
         changes_a_row(connection, sql, (kind, key, call_key, receipt.expires, &*receipt.data))?;
     }
     if change.clears_tables {
-        let sql = "UPDATE actors_tables SET is_cleared = 1
-                   WHERE kind = ?1 AND key = ?2 AND is_cleared = 0";
-        changes_a_row(connection, sql, (kind, key))?;
+        let sql = "DELETE FROM actors_tables WHERE kind = ?1 AND key = ?2 RETURNING generation";
+        clear(connection, sql, (kind, key))?;
     }
     let mut tables = change.tables.iter();
     tables.try_for_each(|(name, table)| write_table(connection, &change.grain, name, table))
+}
+
+/// Leaves the generations that `delete` returns to be purged.
+fn clear(connection: &Connection, delete: &str, values: impl Params) -> Result<()> {
+    let generations: Vec<i64> = connection
+        .prepare_cached(delete)?
+        .query_map(values, |row| row.get(0))?
+        .collect::<Result<_>>()?;
+    let sql = "INSERT INTO actors_cleared (generation) VALUES (?1)";
+    generations.iter().try_for_each(|number| changes_a_row(connection, sql, [number]).map(drop))
 }
 
 fn write_table(
@@ -122,12 +131,11 @@ fn write_table(
 ) -> Result<()> {
     let named = (grain.kind(), grain.key(), name);
     if table.is_cleared {
-        let sql = "UPDATE actors_tables SET is_cleared = 1
-                   WHERE kind = ?1 AND key = ?2 AND name = ?3 AND is_cleared = 0";
-        changes_a_row(connection, sql, named)?;
+        let sql = "DELETE FROM actors_tables WHERE kind = ?1 AND key = ?2 AND name = ?3
+                   RETURNING generation";
+        clear(connection, sql, named)?;
     }
-    let sql = "SELECT generation FROM actors_tables
-               WHERE kind = ?1 AND key = ?2 AND name = ?3 AND is_cleared = 0";
+    let sql = "SELECT generation FROM actors_tables WHERE kind = ?1 AND key = ?2 AND name = ?3";
     let generation = match number(connection, sql, named)? {
         Some(generation) => generation,
         None if table.rows.values().all(Option::is_none) => return Ok(()),

@@ -5,7 +5,8 @@ use rusqlite::Connection;
 
 const LAYOUT: i32 = 1;
 
-// A message's id is never used again, or a late commit could consume another message in its place.
+// A message's id is never used again, or a late commit could consume another message in its place. Nor is
+// a generation, whose rows outlast their table.
 const TABLES: &str = "
 CREATE TABLE actors_groups_layout (version INTEGER NOT NULL);
 INSERT INTO actors_groups_layout VALUES (1);
@@ -43,14 +44,13 @@ CREATE TABLE actors_receipts (
 );
 CREATE INDEX actors_receipts_by_expiry ON actors_receipts (expires);
 CREATE TABLE actors_tables (
-    generation INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,
     key BLOB NOT NULL,
     name TEXT NOT NULL,
-    is_cleared INTEGER NOT NULL DEFAULT 0
+    generation INTEGER PRIMARY KEY AUTOINCREMENT,
+    UNIQUE (kind, key, name)
 );
-CREATE UNIQUE INDEX actors_tables_by_name ON actors_tables (kind, key, name) WHERE is_cleared = 0;
-CREATE INDEX actors_tables_cleared ON actors_tables (is_cleared) WHERE is_cleared = 1;
+CREATE TABLE actors_cleared (generation INTEGER PRIMARY KEY);
 CREATE TABLE actors_rows (
     generation INTEGER NOT NULL,
     sort_key BLOB NOT NULL,

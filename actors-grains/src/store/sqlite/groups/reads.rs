@@ -20,7 +20,9 @@ pub(super) fn messages(
     except: &HashSet<i64>,
     limit: usize,
 ) -> Result<Vec<MessageRecord>> {
-    let sql = "SELECT id, time, body FROM actors_messages WHERE kind = ?1 AND key = ?2 ORDER BY id";
+    // After an `ANALYZE` that found one long inbox, SQLite would go through every message.
+    let sql = "SELECT id, time, body FROM actors_messages INDEXED BY actors_messages_by_grain
+               WHERE kind = ?1 AND key = ?2 ORDER BY id";
     let mut statement = connection.prepare_cached(sql)?;
     let messages = statement.query_map((grain.kind(), grain.key()), |row| {
         let id = row.get(0)?;
@@ -74,8 +76,7 @@ pub(super) fn rows(connection: &Connection, range: &RowRange) -> Result<Vec<(Vec
             concat!(
                 "SELECT sort_key, row_key, version, data FROM actors_rows
                  WHERE sort_key >= ?4 AND sort_key < ?5 AND generation = (
-                     SELECT generation FROM actors_tables
-                     WHERE kind = ?1 AND key = ?2 AND name = ?3 AND is_cleared = 0
+                     SELECT generation FROM actors_tables WHERE kind = ?1 AND key = ?2 AND name = ?3
                  ) ORDER BY sort_key ",
                 $order
             )

@@ -39,7 +39,7 @@ pub(super) fn next_purge(connection: &Connection, now: i64) -> Result<Option<i64
     let sql = "SELECT min(time) FROM (
                    SELECT min(expires) AS time FROM actors_receipts
                    UNION ALL SELECT min(expires) FROM actors_fences
-                   UNION ALL SELECT ?1 WHERE EXISTS (SELECT 1 FROM actors_tables WHERE is_cleared = 1)
+                   UNION ALL SELECT ?1 WHERE EXISTS (SELECT 1 FROM actors_cleared)
                )";
     connection.prepare_cached(sql)?.query_row([now], |row| row.get(0))
 }
@@ -47,23 +47,22 @@ pub(super) fn next_purge(connection: &Connection, now: i64) -> Result<Option<i64
 pub(super) fn purge(connection: &Connection, now: i64, limit: usize) -> Result<Option<i64>> {
     let mut left = row_limit(limit);
     for sql in [
-        "DELETE FROM actors_receipts
-         WHERE rowid IN (SELECT rowid FROM actors_receipts WHERE expires <= ?1 LIMIT ?2)",
-        "DELETE FROM actors_fences
-         WHERE rowid IN (SELECT rowid FROM actors_fences WHERE expires <= ?1 LIMIT ?2)",
+        "DELETE FROM actors_receipts WHERE rowid IN
+             (SELECT rowid FROM actors_receipts WHERE expires <= ?1 ORDER BY expires LIMIT ?2)",
+        "DELETE FROM actors_fences WHERE rowid IN
+             (SELECT rowid FROM actors_fences WHERE expires <= ?1 ORDER BY expires LIMIT ?2)",
     ] {
         changes_a_row(connection, sql, (now, left))?;
     }
-    let mut cleared =
-        connection.prepare_cached("SELECT generation FROM actors_tables WHERE is_cleared = 1")?;
+    let mut cleared = connection.prepare_cached("SELECT generation FROM actors_cleared")?;
     while left > 0
         && let Some(generation) = cleared.query_row([], |row| row.get::<_, i64>(0)).optional()?
     {
-        let sql = "DELETE FROM actors_rows
-                   WHERE rowid IN (SELECT rowid FROM actors_rows WHERE generation = ?1 LIMIT ?2)";
+        let sql = "DELETE FROM actors_rows WHERE rowid IN
+                       (SELECT rowid FROM actors_rows WHERE generation = ?1 ORDER BY sort_key LIMIT ?2)";
         left -= row_limit(connection.prepare_cached(sql)?.execute((generation, left))?);
         if left > 0 {
-            let sql = "DELETE FROM actors_tables WHERE generation = ?1";
+            let sql = "DELETE FROM actors_cleared WHERE generation = ?1";
             changes_a_row(connection, sql, [generation])?;
             left -= 1;
         }
