@@ -1,17 +1,20 @@
 //! The suite passes a sound store, and says what is wrong with a broken one.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex},
-};
+mod groups;
+mod verdicts;
+
+use std::{collections::BTreeSet, sync::Mutex};
 
 use actors_grains::{
     MemoryStore, Store, StoreError,
-    store::{GrainId, Record, ReminderChange, ReminderRecord, Write, conformance},
+    store::{
+        GrainId, Record, ReminderChange, ReminderRecord, Write, conformance,
+        groups::{Change, GroupStore},
+    },
 };
 use async_trait::async_trait;
 
-use crate::{grain, put, record};
+use crate::{grain, put};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Flaw {
@@ -23,12 +26,29 @@ enum Flaw {
     RestartsPages,
     CutsNamesAtNul,
     IgnoresPartitions,
+    HasNoGroups,
+    IgnoresFences,
+    KeepResetsVersion,
+    ReversesSends,
+    LimitsBeforeExcept,
+    ListsOneKind,
+    MovesEarly,
+    FoldsReceiptKeys,
+    PurgesAll,
+    IncludesTheEnd,
+    EndsPagesEarly,
+    ClearsLast,
+    SplitsGroups,
+    SendsThoughRefused,
+    ConsumesWhatIsGone,
+    ChecksThenCommits,
 }
 
 struct Flawed {
     flaw: Flaw,
     inner: MemoryStore,
     written: Mutex<BTreeSet<GrainId>>,
+    changed: Mutex<Vec<Change>>,
 }
 
 type Answer<T> = Result<T, StoreError>;
@@ -104,6 +124,10 @@ impl Store for Flawed {
         self.inner.change_reminders(changes).await
     }
 
+    fn groups(&self) -> Option<&dyn GroupStore> {
+        (self.flaw != Flaw::HasNoGroups).then_some(self)
+    }
+
     async fn close(&self) -> Answer<()> {
         Ok(())
     }
@@ -129,35 +153,4 @@ async fn clones_of_a_memory_store_share_data_that_outlasts_closing() {
 #[test]
 fn partitions_never_change() {
     assert_eq!(GrainId::new("account", *b"\xa4a-17").partition(), 624);
-}
-
-#[tokio::test]
-async fn the_suite_names_each_flaw_and_leaves_the_store_as_it_was() {
-    for (flaw, promise) in [
-        (Flaw::None, "passed"),
-        (Flaw::IgnoresRevisions, "stale revision must be refused"),
-        (Flaw::ChecksThenWrites, "exactly one must win"),
-        (Flaw::DoesNotFence, "claim must set the revision"),
-        (Flaw::SortsResults, "reported in order"),
-        (Flaw::RestartsPages, "a page must start just above"),
-        (Flaw::CutsNamesAtNul, "a name must match exactly"),
-        (Flaw::IgnoresPartitions, "of those asked for"),
-    ] {
-        let inner = MemoryStore::new();
-        inner.write(&[put(1, None, 1)]).await.unwrap();
-        let store = Arc::new(Flawed { flaw, inner: inner.clone(), written: Mutex::default() });
-        let checked = store.clone();
-        let verdict = match tokio::spawn(async move { conformance::check(&*checked).await }).await {
-            Ok(()) => "passed".to_owned(),
-            Err(failure) => failure.to_string(),
-        };
-        assert!(verdict.contains(promise), "{flaw:?}: {verdict}");
-
-        assert_eq!(inner.read(&grain(1)).await.unwrap(), record(1));
-        let written = store.written.lock().unwrap().clone();
-        for grain in written {
-            assert_eq!(inner.read(&grain).await.unwrap(), None, "{flaw:?}");
-            assert_eq!(inner.reminders(&grain, None).await.unwrap(), [], "{flaw:?}");
-        }
-    }
 }

@@ -111,7 +111,9 @@ async fn it_conforms() {
 async fn first_connections_may_race() {
     let schema = Schema::new().await;
     try_join_all((0..6).map(|_| PostgresStore::connect(&schema.url))).await.unwrap();
-    assert_eq!(schema.admin.query("TABLE actors_layout", &[]).await.unwrap().len(), 1);
+    for table in ["TABLE actors_layout", "TABLE actors_groups_layout"] {
+        assert_eq!(schema.admin.query(table, &[]).await.unwrap().len(), 1);
+    }
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use tokio::time::advance;
 use tokio_postgres::SimpleQueryMessage;
 
 use crate::{
-    grain,
+    grain, one_of_each,
     pgbouncer::{PgBouncer, session_state},
     postgres::Schema,
     postgres_limits::hold_clock,
@@ -37,6 +37,7 @@ async fn nothing_of_ours_reaches_the_next_client() {
     let store = PostgresStore::connect(&url).await.unwrap();
     store.write(&[put(1, None, 1)]).await.unwrap();
     store.claim(&[grain(1)], 2).await.unwrap();
+    assert_eq!(store.groups().unwrap().commit(&[one_of_each(2)]).await.unwrap(), [true]);
     assert_eq!(session_state(&other).await, before);
 }
 

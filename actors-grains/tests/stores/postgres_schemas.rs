@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use actors_grains::{PostgresStore, Store, store::conformance};
+use actors_grains::{
+    PostgresStore, Store,
+    store::{Write, conformance},
+};
 
 use crate::{grain, postgres::Schema, put, record, refused};
 
@@ -85,9 +88,19 @@ async fn the_published_sql_is_enough_for_a_role_that_may_not_create_tables() {
     schema.run(include_str!("../../postgres.sql")).await;
     refused(PostgresStore::connect(&url).await, &["actors_layout", "docs/postgres.md"]);
 
-    let manual = fs::read_to_string("../docs/postgres.md").unwrap();
-    for grant in manual.lines().filter(|it| it.starts_with("GRANT") && !it.contains("cluster")) {
-        schema.run(&grant.replace("bank", name)).await;
+    let manual = fs::read_to_string("../docs/postgres.md").unwrap().replace("bank", name);
+    let grants = manual.lines().filter(|it| it.starts_with("GRANT") && !it.contains("cluster"));
+    let grants = Vec::from_iter(grants);
+    let first = grants.iter().position(|grant| grant.contains("actors_groups_layout")).unwrap();
+    let (for_records, for_groups) = grants.split_at(first);
+    schema.run(&for_records.concat()).await;
+    for step in [include_str!("../../postgres-groups.sql")].iter().chain(for_groups) {
+        let store = PostgresStore::connect(&url).await.unwrap();
+        assert!(store.groups().is_none(), "before {step}");
+        assert_eq!(store.write(&[Write::new(grain(1), None, None)]).await.unwrap(), [true]);
+        schema.run(step).await;
     }
-    conformance::check(&PostgresStore::connect(&url).await.unwrap()).await;
+    let store = PostgresStore::connect(&url).await.unwrap();
+    assert!(store.groups().is_some());
+    conformance::check(&store).await;
 }

@@ -127,10 +127,16 @@ async fn a_foreign_file_is_left_alone() {
 
 #[tokio::test]
 async fn a_newer_layout_is_left_alone() {
-    let (_folder, path) = place();
-    with_a_record(&path).await;
-    edit(&path, "PRAGMA user_version = 2");
-    refused_untouched(&path, "layout 2 is newer").await;
+    for (change, cause) in [
+        ("PRAGMA user_version = 2", "its layout 2 is newer"),
+        ("UPDATE actors_groups_layout SET version = 2", "its groups layout 2 is newer"),
+        ("DELETE FROM actors_groups_layout", "actors_groups_layout holds no valid version"),
+    ] {
+        let (_folder, path) = place();
+        with_a_record(&path).await;
+        edit(&path, change);
+        refused_untouched(&path, cause).await;
+    }
 }
 
 #[tokio::test]

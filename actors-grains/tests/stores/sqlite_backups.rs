@@ -4,11 +4,14 @@ use std::{fs, path::Path, process::Command};
 
 use actors_grains::{
     SqliteStore, Store,
-    store::{ReminderChange, ReminderRecord},
+    store::{
+        ReminderChange, ReminderRecord,
+        groups::{Change, Expected, Group, GroupStore, RowRange},
+    },
 };
 
 use crate::{
-    grain, put, record,
+    grain, one_of_each, put, record,
     sqlite::{edit, place, refused_untouched, with_a_record},
 };
 
@@ -100,6 +103,12 @@ async fn each_of_the_shells_backups_is_restored_whole() {
     let store = with_a_record(&path).await;
     let reminder = ReminderRecord::new(grain(1), "rent", i64::MIN, 7);
     store.change_reminders(&[ReminderChange::put(reminder.clone())]).await.unwrap();
+    // The latest message and the latest table are gone, so only the sequences remember their numbers.
+    let mut clear = Change::new(grain(3), Expected::NoRecord, 2);
+    store.commit(&[one_of_each(2), one_of_each(3)]).await.unwrap();
+    let inboxes = store.messages(&[grain(2), grain(3)], &[], 9).await.unwrap();
+    (clear.clears_tables, clear.consumed) = (true, vec![inboxes[1][0].id]);
+    assert_eq!(store.commit(&[Group::new(vec![clear], Vec::new())]).await.unwrap(), [true]);
     shell(&path, "CREATE TABLE notes (text)").unwrap();
 
     let [dump, dumped, vacuumed, copied] =
@@ -117,6 +126,16 @@ async fn each_of_the_shells_backups_is_restored_whole() {
             std::slice::from_ref(&reminder)
         );
         assert_eq!(restored.write(&[put(1, Some(1), 2)]).await.unwrap(), [true]);
+
+        let fenced = Group::new(vec![Change::new(grain(2), Expected::Fence(1), 2)], Vec::new());
+        assert_eq!(restored.commit(&[fenced, one_of_each(4)]).await.unwrap(), [true; 2]);
+        let found = restored.messages(&[grain(2), grain(4)], &[], 9).await.unwrap();
+        assert!(found[0] == inboxes[0] && found[1][0].id > inboxes[1][0].id);
+        assert_eq!(restored.move_due(5, 9).await.unwrap().0, [2, 3, 4].map(grain));
+        assert_eq!(restored.purge(0, 9).await.unwrap(), Some(9));
+        assert!(restored.receipts(&[(grain(2), vec![1])]).await.unwrap()[0].is_some());
+        let tables = [2, 3, 4].map(|key| RowRange::new(grain(key), "lines", vec![]..vec![9], 9));
+        assert!(restored.rows(&tables).await.unwrap().iter().map(Vec::len).eq([1, 0, 1]));
         // The last release goes by these.
         let marks = "SELECT * FROM pragma_application_id, pragma_user_version";
         assert_eq!(shell(&backup, marks), shell(&path, marks));
