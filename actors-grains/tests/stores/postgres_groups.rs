@@ -139,6 +139,7 @@ async fn overlapping_calls_of_every_kind_never_deadlock() {
 const FILL: &str = r"
 CREATE TEMPORARY VIEW numbers AS SELECT n, int4send(n) AS bytes FROM generate_series(1, 20000) n;
 INSERT INTO actors_records SELECT 'account', bytes, 1, 1, '' FROM numbers;
+INSERT INTO actors_records VALUES ('account', '\x03', 1, 1, ''), ('account', '\x04', 1, 1, '');
 INSERT INTO actors_fences SELECT 'account', bytes, 1, 1 FROM numbers;
 INSERT INTO actors_messages (kind, key, time, body) SELECT 'account', '\x01', 1, '' FROM numbers;
 INSERT INTO actors_delayed (kind, key, time, body) SELECT 'account', '\x01', 1, '' FROM numbers;
@@ -150,7 +151,6 @@ INSERT INTO actors_rows SELECT -1, bytes, '', 1, '' FROM numbers";
 
 /// Sends every statement, each for a few rows.
 async fn use_everything(store: &PostgresStore) {
-    store.write(&[put(3, None, 1), put(4, None, 1)]).await.unwrap();
     let mut groups = [1, 2, 3, 4].map(one_of_each);
     assert_eq!(store.commit(&groups[..2]).await.unwrap(), [true; 2]);
     let inboxes = store.messages(&[grain(1), grain(2)], &[1], 9).await.unwrap();
