@@ -124,6 +124,12 @@ pub fn has_started<A: Actor, R: Send + 'static>(call: &Call<A, R>) -> bool {
     call.ask.receiver.as_ref().is_some_and(ReplyReceiver::has_started)
 }
 
+/// The reverse of [`call`], with the call's own timeout.
+pub fn into_parts<A: Actor, R>(call: Call<A, R>) -> (ActorRef<A>, A::Message, CallTimeout) {
+    let Delivery { actor, message, limit, .. } = call.ask.delivery;
+    (actor, message.expect("a call that can be moved has not been polled"), limit)
+}
+
 /// The body of every handle method.
 #[inline]
 pub fn call<A: Actor, R: Send + 'static>(actor: &ActorRef<A>, message: A::Message) -> Call<A, R> {

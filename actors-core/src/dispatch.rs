@@ -20,9 +20,9 @@ mod wire;
 
 pub use self::{
     cell_ref::CellRef,
-    context::{Context, host_of},
+    context::{Context, host_of, stateless_turn},
     envelope::Envelope,
-    handle::{ActorRef, Stopping, WeakHandle, actor_ref},
+    handle::{ActorRef, Stopping, WeakHandle, actor_ref, route_of},
     handlers::{Finish, Handlers, HookResult, Interleaver, Overlapping, finish, wrong_mode},
     header::Header,
     local::LocalRoute,

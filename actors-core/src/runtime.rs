@@ -40,5 +40,5 @@ pub use self::{
     feeds::Task,
     lifecycle::{Exit, Lifecycle, launch},
     runner::Runner,
-    turn_hooks::{InFlight, OverlapLimit, TurnHooks},
+    turn_hooks::{InFlight, NextStep, OverlapLimit, TurnHooks},
 };

@@ -5,6 +5,9 @@
 //! other one could not be read back from inside them.
 
 mod bounded;
+mod calls;
+mod digest;
+mod fields;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -27,11 +30,18 @@ use serde_path_to_error::{Segment, Track};
 
 use self::bounded::Bounds;
 pub use self::wire::{EncodedReply, MessagePack, ReplyCodec, WireTable};
+pub(crate) use self::{
+    calls::{KeyedCall, MessageBody, ReceiptData},
+    digest::digest,
+};
 
 /// The most bytes in an encoded value.
 pub(crate) const LARGEST: usize = 16 << 20;
+/// The most bytes in a durable message's arguments, a stored answer, or a row's value.
+const LARGEST_ITEM: usize = 1 << 20;
 /// The most bytes in an encoded key.
 pub(crate) const LARGEST_KEY: usize = 1024;
+pub(crate) const SORT_KEY_FORMAT: u8 = 1;
 /// The most arrays and maps inside one another.
 const DEEPEST: usize = 128;
 
@@ -111,6 +121,22 @@ pub(crate) fn encode_key<K: Serialize + ?Sized>(key: &K) -> Result<Box<[u8]>, Bo
     })?;
     let length = LARGEST_KEY - free.len();
     Ok(buffer[..length].into())
+}
+
+/// Encodes a row's key so that bytes sort as the keys do. The first byte is always [`SORT_KEY_FORMAT`].
+pub(crate) fn encode_sort_key<K: Serialize + ?Sized>(key: &K) -> Result<Vec<u8>, BoxError> {
+    let mut serializer = memcomparable::Serializer::new(vec![SORT_KEY_FORMAT]);
+    catching("Serialize", || Ok(Bounds::of_key().around(key).serialize(&mut serializer)?))?;
+    let sort_key = serializer.into_inner();
+    if sort_key.len() > LARGEST_KEY { Err(KEY_TOO_LARGE.into()) } else { Ok(sort_key) }
+}
+
+/// Refuses what is too large for a message, a receipt or a row.
+pub(crate) fn limit_item(encoded: Vec<u8>) -> Result<Vec<u8>, BoxError> {
+    match encoded.len() {
+        ..=LARGEST_ITEM => Ok(encoded),
+        size => Err(format!("{size} bytes are more than the limit of 1 MiB").into()),
+    }
 }
 
 /// Decodes exactly one value.

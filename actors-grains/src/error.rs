@@ -72,6 +72,19 @@ pub(crate) fn storage_error(cause: impl Into<BoxError>) -> CallError {
     CallError::not_run(ErrorKind::Storage).because(cause)
 }
 
+/// A turn or a call needs [`Store::groups`](crate::Store::groups).
+pub(crate) fn no_groups() -> CallError {
+    unsupported(
+        "messages, idempotency keys and tables need a store whose `groups()` is `Some`; \
+         a wrapper must forward that method, and a PostgreSQL role needs the tables for groups",
+    )
+}
+
+/// Something could not be encoded or decoded, in a call that has not run.
+pub(crate) fn codec_error(cause: impl Into<BoxError>) -> CallError {
+    CallError::not_run(ErrorKind::Codec).because(cause)
+}
+
 pub(crate) fn unsupported(cause: impl Into<BoxError>) -> CallError {
     CallError::not_run(ErrorKind::Unsupported).because(cause)
 }

@@ -5,7 +5,13 @@ mod versions;
 
 use std::{fmt::Debug, time::Duration};
 
-use actors_core::{__private::host::BoxError, Actor};
+use actors_core::{
+    __private::{
+        host::{BoxError, CallError},
+        macros::Handler,
+    },
+    Actor,
+};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use self::{
@@ -14,9 +20,9 @@ pub use self::{
 };
 pub(crate) use self::{
     key::{decode_key, encode_key, identity_of, name_of},
-    versions::{restore, state_format},
+    versions::{Migrate, restore, restore_row, state_format},
 };
-use crate::{Stored, codec::WireTable, persistence::Downgrade};
+use crate::{Stored, codec::WireTable, error::unsupported, persistence::Downgrade};
 
 /// An actor that is addressed by key and activated on demand. Derive it beside [`Actor`], and
 /// register the type with [`SiloBuilder::grain`](crate::SiloBuilder::grain).
@@ -140,6 +146,23 @@ impl GrainSettings {
         verify: true,
         has_state: false,
     };
+}
+
+/// Why a durable message or a call with an idempotency key cannot go to this handler, if it cannot. Its
+/// turn must be exclusive, end with its answer, and be that of the key's only activation.
+pub(crate) fn check_whole_turn<G: Grain>(handler: &Handler) -> Result<WireTable<G>, CallError> {
+    let why = match G::__WIRE {
+        None => "its grain is `local`, so its calls cannot be stored",
+        _ if G::__GRAIN.workers != Workers::One => "its grain is a stateless worker",
+        _ if handler.opens_reply => "it takes a `Reply`",
+        _ if handler.may_overlap() => "it is `#[reentrant]` or `#[interleave]`",
+        Some(wire) => return Ok(wire),
+    };
+    Err(unsupported(format!(
+        "`{}::{}` cannot take a durable message or an idempotency key, because {why}",
+        G::__NAME,
+        handler.name
+    )))
 }
 
 /// What code that is not generic needs to know of a grain type.

@@ -50,18 +50,21 @@
 //! | Declare a grain, and choose its settings | [`derive(Grain)`](macro@Grain) |
 //! | Start a silo, call grains and shut down | [`Silo`], [`SiloBuilder`] |
 //! | Keep state, and change its format | [`Stored`], [`OldRecord`] |
-//! | Call other grains, and set reminders | [`GrainContext`], [`Schedule`] |
+//! | Keep what grows without bound | [`Table`] |
+//! | Send durable messages, call other grains, and set reminders | [`GrainContext`], [`Schedule`] |
+//! | Make a call safe to repeat | [`GrainCall::once`] |
 //! | Keep state in another database | [`store`] |
 //! | Read the manual, from its page `grains` | [`actors_core`](actors_core#the-manual) |
 
 // Each layer imports only from those before it: sys, telemetry, error, codec, store, permit,
-// persistence, grain, shutdown, remote, reminders, runtime, silo.
+// persistence, grain, table, shutdown, remote, reminders, messages, runtime, silo.
 mod codec;
 mod error;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 mod grain;
+mod messages;
 mod permit;
 mod persistence;
 mod reminders;
@@ -71,6 +74,7 @@ mod shutdown;
 mod silo;
 pub mod store;
 mod sys;
+mod table;
 mod telemetry;
 
 #[doc(inline)]
@@ -86,8 +90,9 @@ pub use crate::{
     grain::{Grain, IntoKey, OldRecord},
     persistence::Stored,
     reminders::Schedule,
-    runtime::GrainContext,
-    silo::{ClusterConfig, Keys, Silo, SiloBuilder, SiloError},
+    runtime::{GrainCall, GrainContext, OnceCall},
+    silo::{ClusterConfig, Keys, Scan, Silo, SiloBuilder, SiloError, WaitingMessage},
+    table::{Table, TableRange},
 };
 
 /// What most programs need, with that of `actors_core`: `use actors_grains::prelude::*`.
@@ -99,7 +104,8 @@ pub mod prelude {
     #[cfg(feature = "sqlite")]
     pub use crate::SqliteStore;
     pub use crate::{
-        Grain, GrainContext, MemoryStore, OldRecord, Reminder, Schedule, Silo, Stored,
+        Grain, GrainCall as _, GrainContext, MemoryStore, OldRecord, Reminder, Schedule, Silo,
+        Stored,
     };
 }
 

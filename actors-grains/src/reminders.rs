@@ -36,7 +36,7 @@ pub use self::schedule::Schedule;
 use self::{
     changes::{ChangeRequest, Deferred},
     deliveries::Deliveries,
-    schedule::{as_reminder, now, span},
+    schedule::as_reminder,
     scheduler::CLUSTER_POLL_INTERVAL,
     wake_times::WakeTimes,
 };
@@ -50,7 +50,10 @@ use crate::{
     persistence::{Storage, serve_in_batches},
     remote::ClusterBackend,
     store::{GrainId, PARTITIONS, ReminderChange, ReminderRecord},
-    sys,
+    sys::{
+        self,
+        date::{now, span},
+    },
 };
 
 /// A grain, and the name of one of its reminders.

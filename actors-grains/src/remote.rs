@@ -20,8 +20,17 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use self::call::RemoteCall;
-pub(crate) use self::call::{command, forward, send_remote};
+pub(crate) use self::call::{command, encode, forward, send_remote, signal};
 use crate::sys;
+
+// Handlers that the silo serves itself. No method can have such a name, and a release that does not know one
+// refuses only that call.
+/// An ask with an idempotency key, whose arguments are a [`KeyedCall`](crate::codec::KeyedCall).
+pub(crate) const KEYED_CALL: &str = "$once";
+/// A tell that says that the grain's inbox has messages.
+pub(crate) const HINT: &str = "$inbox";
+/// Likewise, and it ends any pause of the inbox.
+pub(crate) const RESUME: &str = "$resume";
 
 /// One silo's part in a cluster.
 pub trait ClusterBackend: Any + Send + Sync {

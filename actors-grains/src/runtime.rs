@@ -15,7 +15,9 @@ mod activation;
 mod catalog;
 mod context;
 mod grain_type;
+mod once;
 pub(crate) mod route;
+mod send;
 mod serve;
 mod silo_shared;
 mod sweeper;
@@ -25,4 +27,8 @@ pub(crate) use self::{
     grain_type::{GrainType, PassivationLimits},
     silo_shared::{SiloOwner, SiloShared},
 };
-pub use self::{context::GrainContext, serve::Served};
+pub use self::{
+    context::GrainContext,
+    once::{GrainCall, OnceCall},
+    serve::Served,
+};

@@ -2,8 +2,10 @@
 
 mod builder;
 mod error;
+mod inbox;
 mod keys;
 mod marker;
+mod scan;
 mod shutdown_task;
 mod step_down;
 mod weak;
@@ -15,8 +17,10 @@ use actors_core::{__private::host::CallError, AskError};
 pub use self::{
     builder::SiloBuilder,
     error::SiloError,
+    inbox::WaitingMessage,
     keys::Keys,
     marker::Marker,
+    scan::Scan,
     weak::{ClusterConfig, WeakSilo},
 };
 use crate::{
@@ -92,6 +96,11 @@ impl Silo {
         Keys::new(Arc::clone(&self.0.catalog.silo))
     }
 
+    /// Reads the keys and committed state of this type's grains, a page at a time, and activates none.
+    pub fn scan<G: Grain>(&self) -> Scan<G> {
+        Scan::new(Arc::clone(&self.0.catalog.silo))
+    }
+
     /// The keys of this type's grains that are active in this silo now, in no order.
     pub fn active<G: Grain>(&self) -> Vec<G::Key> {
         let Ok(grain_type) = self.0.catalog.get::<G>() else { return Vec::new() };
@@ -134,7 +143,7 @@ impl Silo {
     /// Shuts the silo down, and resolves once every grain's state is saved and the store is closed.
     ///
     /// New calls from outside the silo are refused at once. Messages that are already queued are
-    /// handled, and then each grain is passivated.
+    /// handled, and then each grain is passivated. Durable messages stay in the store, for the next silo.
     ///
     /// Grains may still call each other meanwhile. If they keep that up for a few seconds, they move to
     /// another silo of the cluster. If there is none, the tells that keep repeating are refused.

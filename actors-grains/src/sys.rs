@@ -2,6 +2,7 @@
 //!
 //! Timeouts inside one silo use Tokio's clock directly, so tests can pause them.
 
+pub(crate) mod date;
 #[cfg(all(test, actors_loom))]
 pub(crate) mod models;
 mod stagger;
@@ -11,7 +12,7 @@ pub(crate) mod tls;
 
 use std::{
     hash::{BuildHasher, RandomState},
-    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant},
 };
 
 // The commit pipeline and the permit take their locks and atomics from here, so that their models get
@@ -33,18 +34,6 @@ pub use self::{
 #[inline]
 pub(crate) fn real_now() -> Instant {
     Instant::now()
-}
-
-/// The system's date, for reminders. If a test has paused Tokio's clock, the date moves with that.
-pub(crate) fn since_epoch() -> Duration {
-    let read = || {
-        let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let (real, tokio) = (Instant::now(), tokio::time::Instant::now().into_std());
-        (wall + tokio.saturating_duration_since(real))
-            .saturating_sub(real.saturating_duration_since(tokio))
-    };
-    // A thread that loses its core between the readings gets too early a time.
-    read().max(read())
 }
 
 /// A record's revision. Unlike a seedable generator's, these numbers cannot repeat in another process.

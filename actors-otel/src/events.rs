@@ -44,12 +44,17 @@ pub(crate) struct Events {
     undone_turns: Counter<u64>,
     shutdown_kills: Counter<u64>,
     directory_misses: Counter<u64>,
+    messages_sent: Counter<u64>,
+    message_errors: Counter<u64>,
+    inbox_pauses: Counter<u64>,
+    repeated_calls: Counter<u64>,
     turn_time: Histogram<f64>,
     queue_time: Histogram<f64>,
     commit_time: Histogram<f64>,
     batch_size: Histogram<f64>,
     state_size: Histogram<f64>,
     reminder_lag: Histogram<f64>,
+    message_lag: Histogram<f64>,
 }
 
 impl Events {
@@ -93,6 +98,26 @@ impl Events {
                 "{call}",
                 "Calls whose sender did not know where the grain was",
             ),
+            messages_sent: counter(
+                "actors.inbox.sent",
+                "{message}",
+                "Durable messages that were committed, by the type of their sender",
+            ),
+            message_errors: counter(
+                "actors.inbox.errors",
+                "{message}",
+                "Durable messages whose handler returned an error",
+            ),
+            inbox_pauses: counter(
+                "actors.inbox.pauses",
+                "{pause}",
+                "Times that an inbox stopped at a message",
+            ),
+            repeated_calls: counter(
+                "actors.grain.repeated_calls",
+                "{call}",
+                "Calls with an idempotency key that got the stored answer",
+            ),
             turn_time: histogram(
                 "actors.turn.duration",
                 "s",
@@ -129,6 +154,12 @@ impl Events {
                 "How long a reminder was overdue when its tick was sent",
                 LAG_BUCKETS,
             ),
+            message_lag: histogram(
+                "actors.inbox.lag",
+                "s",
+                "Time from sending a durable message, or its due time, to the start of its turn",
+                LAG_BUCKETS,
+            ),
         }
     }
 }
@@ -151,6 +182,10 @@ impl Observer for Events {
             Count::UndoneTurn => &self.undone_turns,
             Count::ShutdownKill => &self.shutdown_kills,
             Count::DirectoryMiss => &self.directory_misses,
+            Count::MessageSent => &self.messages_sent,
+            Count::MessageError => &self.message_errors,
+            Count::InboxPause => &self.inbox_pauses,
+            Count::RepeatedCall => &self.repeated_calls,
         };
         with_attributes(actor, handler, |attributes| counter.add(times, attributes));
     }
@@ -163,6 +198,7 @@ impl Observer for Events {
             Measure::BatchSize => &self.batch_size,
             Measure::StateSize => &self.state_size,
             Measure::ReminderLag => &self.reminder_lag,
+            Measure::MessageLag => &self.message_lag,
         };
         with_attributes(actor, handler, |attributes| histogram.record(value, attributes));
     }

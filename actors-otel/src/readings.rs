@@ -68,6 +68,12 @@ pub(crate) fn register(meter: &Meter) {
         .with_description("The time until this silo's or client's certificate expires")
         .with_callback(by_cluster(Gauge::CertificateRemaining))
         .build();
+    meter
+        .u64_observable_gauge("actors.inbox.oldest_age")
+        .with_unit("s")
+        .with_description("How long the oldest durable message to a type has waited")
+        .with_callback(worst_by(TYPE, Gauge::OldestMessage, u64::max))
+        .build();
 }
 
 /// Statistics from one scan of every actor. Three instruments share it, since a scan can be slow.
@@ -109,14 +115,23 @@ fn by_type(
 
 /// Of several silos of one cluster in this process, the one that is worst off counts.
 fn by_cluster(wanted: Gauge) -> impl Fn(&dyn AsyncInstrument<u64>) {
+    worst_by(CLUSTER, wanted, u64::min)
+}
+
+/// Observes one value for each name, though several silos of this process may have one.
+fn worst_by(
+    attribute: &'static str,
+    wanted: Gauge,
+    worse: fn(u64, u64) -> u64,
+) -> impl Fn(&dyn AsyncInstrument<u64>) {
     move |instrument| {
-        let mut lowest = BTreeMap::new();
-        for (_, cluster, value) in gauges().into_iter().filter(|(gauge, ..)| *gauge == wanted) {
-            let lowest = lowest.entry(cluster).or_insert(value);
-            *lowest = value.min(*lowest);
+        let mut worst = BTreeMap::new();
+        for (_, name, value) in gauges().into_iter().filter(|(gauge, ..)| *gauge == wanted) {
+            let worst = worst.entry(name).or_insert(value);
+            *worst = worse(value, *worst);
         }
-        for (cluster, value) in lowest {
-            instrument.observe(value, &[KeyValue::new(CLUSTER, cluster)]);
+        for (name, value) in worst {
+            instrument.observe(value, &[KeyValue::new(attribute, name)]);
         }
     }
 }

@@ -7,7 +7,7 @@
 pub use crate::{
     __opaque_debug as opaque_debug,
     actor::spawn::new_hosted,
-    call::has_started,
+    call::{has_started, into_parts},
     cell::{
         ActorCell, ActorHost, StateSeen, TurnStart,
         current::CurrentWork,
@@ -18,11 +18,11 @@ pub use crate::{
     config::CallTimeout,
     dispatch::{
         CellRef, Envelope, Header, LocalRoute, PendingSend, Route, SendClaim, SendResult,
-        actor_ref, host_of, reminder,
+        actor_ref, host_of, reminder, route_of, stateless_turn,
     },
     error::{BoxError, CallError, start_error},
     mailbox::{IncomingAsk, Overloaded, Position, QueueState, SendMode, Shedder},
-    runtime::{Exit, InFlight, Lifecycle, OverlapLimit, Runner, TurnHooks, launch},
+    runtime::{Exit, InFlight, Lifecycle, NextStep, OverlapLimit, Runner, TurnHooks, launch},
     sys::sync::Mutex,
     telemetry::CallChain,
 };

@@ -6,7 +6,7 @@
 use std::{any::Any, sync::Arc};
 
 use super::{ActorCell, current, flags::Flags, reply_channel::ReplyTo};
-use crate::{error::CallError, telemetry::CallChain};
+use crate::{config::Mode, error::CallError, telemetry::CallChain};
 
 /// How much of the state a reply may reflect.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +42,8 @@ pub trait ActorHost: Any + Send + Sync {
     fn note_activity(&self);
     /// A *step* has succeeded: a turn, or a reentrant turn up to an await. A later failure does not undo it.
     fn complete_step(&self);
+    /// What the turn with this [number](crate::dispatch::stateless_turn) has done so far will not be undone.
+    fn complete_stateless_step(&self, turn: u64);
     /// The running step has called `cx.fail()`, so its changes are to be undone.
     fn fail_step(&self);
     /// The error of a call whose turn or open reply ends with the incarnation.
@@ -81,6 +83,25 @@ impl ActorCell {
     pub(crate) fn complete_step(&self) {
         if let Some(host) = self.host().filter(|_| !self.has(Flags::WITHOUT_STATE)) {
             host.complete_step();
+        }
+    }
+
+    /// The number of the turn that this thread runs, if that cannot change the state now: it is interleaved,
+    /// or is reentrant and runs beside an exclusive turn.
+    pub(crate) fn stateless_turn(&self) -> Option<u64> {
+        let turn_id = self.turn_id();
+        let is_stateless =
+            self.has(Flags::WITHOUT_STATE) || self.mode_of(turn_id) == Some(Mode::Interleaved);
+        (is_stateless && !current::is_blocking()).then(|| turn_id.bits())
+    }
+
+    /// An overlapping turn waits, or `has_ended` well. An interleaved turn is one step.
+    #[inline]
+    pub(crate) fn complete_overlapping_step(&self, has_ended: bool) {
+        if let Some(host) = self.host()
+            && (has_ended || self.mode_of(self.turn_id()) == Some(Mode::Reentrant))
+        {
+            host.complete_stateless_step(self.turn_id().bits());
         }
     }
 

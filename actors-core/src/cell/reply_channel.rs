@@ -14,7 +14,7 @@
 //! Releasing takes the asker's waker out, and the asker takes an empty place to mean that the outcome is
 //! ready. It stores its waker under the same lock, so no wake-up is lost. Dropping the `ReplyTo` fails the
 //! ask. Dropping the receiver *abandons* it: the handler still runs, unless it is
-//! `#[skip_abandoned]`, and its value is dropped.
+//! `#[skip_abandoned]`, and its value is dropped, unless a host has asked to *keep* it.
 //!
 //! `ReplyTo` has no type parameter, so any code can fail an ask. `models.rs` checks the races.
 
@@ -41,6 +41,8 @@ struct State<R> {
     progress: Progress,
     /// Whether an actor's turn made the ask.
     from_a_turn: bool,
+    /// The value is stored for the actor's host, even if the asker has gone.
+    is_kept: bool,
     /// A stopping actor that waits for this reply only as long as the asker does.
     on_abandon: Option<Waker>,
 }
@@ -63,7 +65,8 @@ pub(crate) enum Progress {
 pub fn channel<R: Send + 'static>(asker: &Waker) -> (ReplyTo, ReplyReceiver<R>) {
     let asker = Some(asker.clone());
     let (progress, from_a_turn) = (Progress::Queued, current::is_in_actor());
-    let state = State { outcome: None, asker, progress, from_a_turn, on_abandon: None };
+    let state =
+        State { outcome: None, asker, progress, from_a_turn, is_kept: false, on_abandon: None };
     let channel = Arc::new(Channel(Mutex::new(state)));
     (ReplyTo(Some(channel.clone())), ReplyReceiver(Some(channel)))
 }
@@ -89,6 +92,7 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     fn wake_on_abandon(&self, waker: &Waker);
     fn is_from_a_turn(&self) -> bool;
     fn is_abandoned(&self) -> bool;
+    fn keep(&self);
 }
 
 impl<R: Send + 'static> AnyChannel for Channel<R> {
@@ -141,6 +145,10 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
 
     fn is_abandoned(&self) -> bool {
         self.0.lock().asker.is_none()
+    }
+
+    fn keep(&self) {
+        self.0.lock().is_kept = true;
     }
 }
 
@@ -201,13 +209,26 @@ impl ReplyTo {
         let channel = (channel as &dyn Any).downcast_ref::<Channel<R>>();
         let channel = channel.expect("a handle method and its handler have the same return type");
         let mut state = channel.0.lock();
-        if state.asker.is_none() {
+        if state.asker.is_none() && !state.is_kept {
             drop(state);
             count_abandoned();
             return Some(value);
         }
         state.outcome = Some(Ok(value));
         None
+    }
+
+    /// Has the handler's value stored for [`Self::read_kept`], even if the caller goes.
+    pub fn keep(&self) {
+        if let Some(channel) = self.channel() {
+            channel.keep();
+        }
+    }
+
+    /// `None` unless this reply is kept, and has a value of this type.
+    pub fn read_kept<R: Send + 'static, T>(&self, read: impl FnOnce(&R) -> T) -> Option<T> {
+        let state = (self.channel()? as &dyn Any).downcast_ref::<Channel<R>>()?.0.lock();
+        state.outcome.as_ref().filter(|_| state.is_kept)?.as_ref().ok().map(read)
     }
 
     /// Lets the asker have the stored value.
@@ -288,8 +309,9 @@ impl<R> Drop for ReplyReceiver<R> {
         #[inline(never)]
         fn abandon<R>(channel: &Channel<R>) {
             let mut state = channel.0.lock();
-            // The value is dropped here, after the lock, and never by the actor.
-            let _unwanted = (state.asker.take(), state.outcome.take());
+            // The value is dropped here, after the lock, and by the actor only if it is kept.
+            let is_kept = state.is_kept;
+            let _unwanted = (state.asker.take(), state.outcome.take_if(|_| !is_kept));
             let watcher = state.on_abandon.take();
             drop(state);
             if let Some(waker) = watcher {

@@ -47,6 +47,11 @@ pub fn actor_ref<A>(route: Arc<dyn Route<A>>) -> ActorRef<A> {
     ActorRef(route)
 }
 
+/// The reverse of [`actor_ref`].
+pub fn route_of<A>(actor: &ActorRef<A>) -> &dyn Route<A> {
+    actor.route()
+}
+
 impl<A> ActorRef<A> {
     pub(crate) fn new(route: Arc<dyn Route<A>>) -> Self {
         Self(route)

@@ -1,6 +1,6 @@
 //! What travels with a message besides its arguments: where the reply goes, and any metadata.
 
-use std::{fmt, mem::ManuallyDrop, sync::Arc};
+use std::{any::Any, fmt, mem::ManuallyDrop, sync::Arc};
 
 use crate::{
     cell::reply_channel::{AnyChannel, ReplyTo},
@@ -45,10 +45,26 @@ impl Header {
 
     /// Adds the chain of calls that led to this one, for the host of the actor that gets it.
     pub fn with_call_chain(self, call_chain: CallChain) -> Self {
+        self.with_metadata(|metadata| metadata.call_chain = Some(call_chain))
+    }
+
+    /// Adds something for that host's turn hooks, which then decide when and whether the turn starts.
+    pub fn with_attachment(self, attachment: Box<dyn Any + Send + Sync>) -> Self {
+        self.with_metadata(|metadata| metadata.attachment = Some(attachment))
+    }
+
+    fn with_metadata(self, change: impl FnOnce(&mut CallMetadata)) -> Self {
         let (reply, metadata) = self.into_parts();
         let mut metadata = metadata.unwrap_or_default();
-        metadata.call_chain = Some(call_chain);
+        change(&mut metadata);
         Self(Fields::Other(Some(Box::new((reply, metadata)))))
+    }
+
+    /// What [`Self::with_attachment`] added, and where the reply goes.
+    #[inline]
+    pub fn attachment(&self) -> Option<(&dyn Any, &ReplyTo)> {
+        let Fields::Other(Some(fields)) = &self.0 else { return None };
+        Some((fields.1.attachment.as_deref()?, &fields.0))
     }
 
     /// `None` for a tell.

@@ -1,6 +1,6 @@
 //! A *route* is what a handle sends through. One handle type serves an actor, a pool and a grain.
 
-use std::{sync::Arc, time::Duration};
+use std::{any::Any, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
@@ -69,6 +69,10 @@ pub trait Route<A>: Send + Sync {
     /// What tells two routes apart if their ids are hashes.
     fn key(&self) -> &[u8] {
         &[]
+    }
+    /// For a host to know its own routes by.
+    fn as_any(&self) -> Option<&dyn Any> {
+        None
     }
     /// For a weak handle to keep, if no handle keeps this actor alive.
     fn lasting(&self) -> Option<Arc<dyn Route<A>>> {

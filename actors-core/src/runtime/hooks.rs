@@ -113,7 +113,10 @@ impl<A: Handlers> Runner<A> {
     ) -> Option<(StopReason, Directive)> {
         let (failure, default) = match interruption {
             Interruption::Failed(failure) => (failure, Directive::Restart),
-            Interruption::Unhandled(failure) => (failure, Directive::Resume),
+            Interruption::Unhandled(failure) => {
+                self.with_hooks(|hooks, _| hooks.after_error());
+                (failure, Directive::Resume)
+            }
             Interruption::Ended(reason) => return Some((reason, Directive::Stop)),
         };
         // A host would store what the failure has left half changed.

@@ -107,7 +107,9 @@ impl<A: Handlers> Runner<A> {
             return None;
         }
         let is_callback = |envelope: &Envelope<A>| {
-            (may_overlap || !envelope.handler().mode.overlaps()) && envelope.header.is_from_a_turn()
+            (may_overlap || !envelope.handler().mode.overlaps())
+                && envelope.header.is_from_a_turn()
+                && envelope.header.attachment().is_none()
         };
         // There may be more.
         self.scheduler.inbox.extract(is_callback).inspect(|_| cell.set_urgent())

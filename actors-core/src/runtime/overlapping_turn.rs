@@ -95,10 +95,14 @@ impl<'a> OverlappingTurn<'a> {
         let outcome =
             match run_guarded(cell, || running.as_mut().poll(task).map(|finish| finish(turn))) {
                 Ok(Poll::Pending) => {
+                    cell.complete_overlapping_step(false);
                     cell.complete_step();
                     return Poll::Pending;
                 }
-                Ok(Poll::Ready(())) => Ok(()),
+                Ok(Poll::Ready(())) => {
+                    cell.complete_overlapping_step(true);
+                    Ok(())
+                }
                 Err(failure) => {
                     TurnSpan::fail(span);
                     Err(Interruption::Failed(failure))

@@ -5,6 +5,7 @@
 //! incarnation is stopping.
 
 use std::{
+    cell::Cell,
     collections::VecDeque,
     task::{self, Poll},
 };
@@ -48,6 +49,11 @@ pub(super) struct Extras<A: Handlers> {
     /// Of the turn that has been picked, if a feed made it. An overlapping turn takes it along.
     pub(super) source: Option<FeedSource>,
     pub(super) mailbox_goes_next: bool,
+    /// The host has a turn of its own, and whether that comes before the next from the mailbox or a feed.
+    pub(super) host_has_turn: bool,
+    pub(super) host_goes_next: bool,
+    /// The host is not ready for the mailbox's first message.
+    pub(super) is_held_by_host: bool,
     pub(super) reentrants: Option<ReentrantTurns<A>>,
     /// Failures of overlapping turns and feeds, which are handled between exclusive turns.
     pub(super) failures: VecDeque<Interruption>,
@@ -68,6 +74,9 @@ impl<A: Handlers> Extras<A> {
             due: None,
             source: None,
             mailbox_goes_next: false,
+            host_has_turn: false,
+            host_goes_next: false,
+            is_held_by_host: false,
             reentrants: None,
             failures: VecDeque::new(),
             stopping: false,
@@ -119,7 +128,17 @@ impl<A: Handlers> Extras<A> {
         if self.stopping {
             return Pick::Drained;
         }
-        match inbox.pop_if(|envelope| wanted(envelope.handler().mode)) {
+        let is_held = Cell::new(false);
+        let popped = inbox.pop_if(|envelope| {
+            let is_wanted = wanted(envelope.handler().mode);
+            if is_wanted && let Some((attachment, _)) = envelope.header.attachment() {
+                let hooks = self.hooks.as_ref();
+                is_held.set(hooks.is_some_and(|hooks| !hooks.may_take(attachment, task.waker())));
+            }
+            is_wanted && !is_held.get()
+        });
+        self.is_held_by_host = is_held.get();
+        match popped {
             Popped::Item(envelope) => Pick::Turn(envelope),
             Popped::Unwanted => Pick::Unwanted,
             Popped::Nothing => {

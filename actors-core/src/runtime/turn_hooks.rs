@@ -1,9 +1,12 @@
 //! What the turn loop asks of a host between turns. Through these a grain commits and is passivated.
 
-use std::task::{self, Poll};
+use std::{
+    any::Any,
+    task::{self, Poll, Waker},
+};
 
-use super::runner::Runner;
-use crate::dispatch::Handlers;
+use super::{runner::Runner, scheduler::Extras};
+use crate::dispatch::{Envelope, Handlers};
 
 /// What an incarnation has begun and not ended.
 #[derive(Clone, Copy, Debug)]
@@ -29,15 +32,35 @@ pub enum OverlapLimit {
     DeferMessages,
 }
 
+/// What follows a turn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NextStep {
+    /// The incarnation ends.
+    End,
+    /// A turn from the mailbox or a feed, once there is one.
+    Turn,
+    /// Likewise, but the host has a turn of its own too, which alternates with those.
+    TurnOrOwn,
+}
+
 /// What a host does between the turns of one incarnation.
-pub trait TurnHooks<A>: Send {
-    /// Ready with whether the incarnation goes on. `in_flight` wakes the task when its result changes.
+pub trait TurnHooks<A: Handlers>: Send {
+    /// Ready with what follows. `in_flight` wakes the task when its result changes.
     fn poll_turn(
         &mut self,
         state: &mut A,
         in_flight: &dyn Fn() -> InFlight,
         task: &mut task::Context<'_>,
-    ) -> Poll<bool>;
+    ) -> Poll<NextStep>;
+    /// Begins the host's own turn, which must be exclusive. `None` if it has none after all.
+    fn own_turn(&mut self) -> Option<Envelope<A>>;
+    /// Whether the mailbox's first message, which has this attachment, can be taken. If not, `task` is
+    /// woken when it can.
+    fn may_take(&self, attachment: &dyn Any, task: &Waker) -> bool;
+    /// Begins the turn of such a message, unless the host answers it instead.
+    fn attached_turn(&mut self, envelope: Envelope<A>) -> Option<Envelope<A>>;
+    /// A handler has returned an `Err` that no asker takes.
+    fn after_error(&mut self);
     /// Whether more interleaved turns may start, which puts off [`Self::poll_turn`].
     fn may_skip_poll(&self) -> bool;
     /// As of the last [`Self::poll_turn`].
@@ -52,6 +75,16 @@ pub trait TurnHooks<A>: Send {
     fn before_yield(&mut self, state: &mut A);
 }
 
+impl<A: Handlers> Extras<A> {
+    /// The host's own turn, if it has one.
+    #[inline]
+    pub(super) fn take_host_turn(&mut self) -> Option<Envelope<A>> {
+        let envelope = self.hooks.as_mut().filter(|_| self.host_has_turn)?.own_turn();
+        (self.host_has_turn, self.host_goes_next) = (false, false);
+        envelope
+    }
+}
+
 impl<A: Handlers> Runner<A> {
     /// Ready with whether the incarnation goes on.
     pub(super) fn poll_hooks(&mut self, task: &mut task::Context<'_>) -> Poll<bool> {
@@ -62,7 +95,10 @@ impl<A: Handlers> Runner<A> {
             return Poll::Ready(true);
         };
         let replies = || cell.cold().replies.poll_drained(waker).is_pending();
-        hooks.poll_turn(state, &|| InFlight { turns: turns > 0, replies: replies() }, task)
+        let in_flight = || InFlight { turns: turns > 0, replies: replies() };
+        let next = task::ready!(hooks.poll_turn(state, &in_flight, task));
+        extras.host_has_turn = next == NextStep::TurnOrOwn;
+        Poll::Ready(next != NextStep::End)
     }
 
     #[inline]

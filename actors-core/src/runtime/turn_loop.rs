@@ -5,7 +5,7 @@
 //! 1. `run_plain_turns` runs sync handlers straight from the mailbox. It needs an actor with no signal,
 //!    feed, host, pool, overlapping turn, telemetry, `throughput_deadline` or `on_block = fail`.
 //! 2. `poll_one_turn` handles the rest that needs no await. Before each turn it acts on signals, asks the
-//!    host's `TurnHooks`, and has the `Scheduler` pick a message or a feed's call.
+//!    host's `TurnHooks`, and has the `Scheduler` pick a message, a feed's call or the host's own turn.
 //! 3. `run_turns` awaits what those two give back as a [`SlowPath`]: an async, blocking or interleaved
 //!    turn, or a failure. A failure goes to `handle_failure`, which logs it and asks `#[on_error]` whether
 //!    to resume, restart or stop.
@@ -187,7 +187,12 @@ impl<A: Handlers> Runner<A> {
         let Pick::Turn(envelope) = pick else { return self.poll_idle(pick, task) };
         spend(budget);
         let begun = self.turn.begin_observed(&self.cx.cell, envelope, &self.scheduler);
-        Poll::Ready(begun.and_then(|(mode, message)| self.run_turn(mode, message)))
+        let Some((mode, message)) = begun else {
+            // A host may have been told that the turn begins.
+            self.cx.cell.complete_step();
+            return Poll::Ready(None);
+        };
+        Poll::Ready(self.run_turn(mode, message))
     }
 
     /// Runs a turn that has begun, as far as that takes no await.
@@ -246,16 +251,35 @@ impl<A: Handlers> Runner<A> {
 
     #[inline(never)]
     fn pick(&mut self, task: &task::Context<'_>) -> Pick<A> {
-        let full =
-            self.scheduler.extras().reentrant_turns() >= self.cx.cell.settings().max_in_flight;
-        let holds = self.scheduler.extras().overlap_limit() == OverlapLimit::DeferMessages;
-        match self.scheduler.pick(&self.cx, task, |mode| !((full || holds) && mode.overlaps())) {
-            Pick::Unwanted => self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn),
+        let extras = self.scheduler.extras();
+        if extras.host_goes_next
+            && let Some(envelope) = extras.take_host_turn()
+        {
+            return Pick::Turn(envelope);
+        }
+        let full = extras.reentrant_turns() >= self.cx.cell.settings().max_in_flight;
+        let holds = extras.overlap_limit() == OverlapLimit::DeferMessages;
+        let wanted = |mode: Mode| !((full || holds) && mode.overlaps());
+        let pick = match self.scheduler.pick(&self.cx, task, wanted) {
+            Pick::Unwanted if !self.scheduler.extras().is_held_by_host => {
+                self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn)
+            }
             Pick::Asleep => {
                 self.cx.cell.clear_saturated();
                 Pick::Asleep
             }
             pick => pick,
+        };
+        let extras = self.scheduler.extras();
+        extras.host_goes_next = true;
+        match (pick, &mut extras.hooks) {
+            (Pick::Turn(envelope), Some(hooks)) if envelope.header.attachment().is_some() => {
+                hooks.attached_turn(envelope).map_or(Pick::Again, Pick::Turn)
+            }
+            (Pick::Asleep | Pick::Unwanted, _) if extras.host_has_turn => {
+                extras.take_host_turn().map_or(Pick::Again, Pick::Turn)
+            }
+            (pick, _) => pick,
         }
     }
 

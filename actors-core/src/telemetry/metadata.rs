@@ -1,4 +1,4 @@
-//! What a call carries besides its arguments: its trace, when it was sent, and its chain of calls.
+//! What a call carries besides its arguments: its trace, when it was sent, and what a host has added.
 
 use std::{
     any::Any,
@@ -27,6 +27,8 @@ pub(crate) struct CallMetadata {
     /// Set if the message is timed.
     pub(super) sent: Option<Instant>,
     pub(crate) call_chain: Option<CallChain>,
+    /// Only the host of the actor that gets the call can read it.
+    pub(crate) attachment: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl CallMetadata {
@@ -54,7 +56,7 @@ impl CallMetadata {
         if is_traced && !wants(CALLERS) {
             INTEREST.fetch_or(CALLERS, Relaxed);
         }
-        (is_traced || sent.is_some()).then_some(Self { caller, parent, sent, call_chain: None })
+        (is_traced || sent.is_some()).then_some(Self { caller, parent, sent, ..Self::default() })
     }
 
     /// The caller's trace context, for a call that leaves this process.

@@ -35,6 +35,14 @@ pub enum Count {
     ShutdownKill,
     /// A call in a cluster whose silo did not know where the grain was.
     DirectoryMiss,
+    /// A durable message that was committed to an inbox, or for later.
+    MessageSent,
+    /// A durable message whose handler returned an `Err`.
+    MessageError,
+    /// An inbox that stopped at a message which it could not deliver.
+    InboxPause,
+    /// A call with an idempotency key that was answered from its receipt.
+    RepeatedCall,
 }
 
 /// A sample. Times are in seconds.
@@ -48,9 +56,10 @@ pub enum Measure {
     /// In bytes.
     StateSize,
     ReminderLag,
+    MessageLag,
 }
 
-/// A value of the moment, of a silo in a cluster.
+/// A value of the moment, of a silo.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum Gauge {
@@ -61,6 +70,8 @@ pub enum Gauge {
     Ready,
     /// In seconds.
     CertificateRemaining,
+    /// In seconds.
+    OldestMessage,
 }
 
 /// Is told of events as they happen, on any thread. `actor` is a type's name, and `handler` is empty
@@ -73,7 +84,7 @@ pub trait Observer: Send + Sync + 'static {
 
 /// Something with gauges.
 pub trait Gauges: Send + Sync {
-    /// Each with the name of its cluster.
+    /// Each with the name of its cluster, or for `OldestMessage` of its grain type.
     fn read(&self) -> Vec<(Gauge, Arc<str>, u64)>;
 }
 

@@ -15,9 +15,9 @@ use actors_core::{
 use futures::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::codec;
+use crate::codec::{self, fields};
 
-const NIL: &[u8] = &[0xc0];
+pub(super) const NIL: &[u8] = &[0xc0];
 
 /// The codec of grains.
 #[derive(Debug)]
@@ -30,7 +30,11 @@ pub struct ReplyCodec {
     pub open: fn() -> (ReplyTo, EncodedReply),
     /// Stores a value that came as bytes.
     pub put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
+    /// Encodes the value of a reply that is [kept](ReplyTo::keep), and checks that it would decode.
+    pub encode_kept: EncodeKept,
 }
+
+type EncodeKept = fn(&ReplyTo) -> Option<Result<Vec<u8>, BoxError>>;
 
 /// An ask's outcome.
 pub type EncodedReply = BoxFuture<'static, Result<Vec<u8>, CallError>>;
@@ -45,12 +49,11 @@ impl Codec for MessagePack {
 impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePack {
     fn write(out: &mut Vec<u8>, name: &'static str, value: &T) -> Result<(), BoxError> {
         let value = codec::encode(value).map_err(|cause| format!("argument `{name}`: {cause}"))?;
-        rmp::encode::write_str(out, name)?;
-        Ok(rmp::encode::write_bin(out, &value)?)
+        fields::write(out, name, &value)
     }
 
     fn read(from: &mut &[u8], name: &'static str) -> Result<T, BoxError> {
-        let value = find(from, name)?;
+        let value = fields::find(from, name)?;
         codec::decode(value.unwrap_or(NIL)).map_err(|cause| match value {
             Some(_) => format!("argument `{name}`: {cause}").into(),
             None => format!("argument `{name}` is missing").into(),
@@ -69,24 +72,12 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
                 (reply, Box::pin(encoded))
             },
             put: |reply, encoded| codec::decode::<T>(encoded).map(|value| drop(reply.put(value))),
+            encode_kept: |reply| {
+                let encoded = reply.read_kept(codec::encode::<T>)?;
+                Some(encoded.and_then(|value| codec::verify::<T>(&value).map(|()| value)))
+            },
         }
     }
-}
-
-fn find<'a>(mut arguments: &'a [u8], wanted: &str) -> Result<Option<&'a [u8]>, BoxError> {
-    let cut = |from: &mut &'a [u8], length: u32| {
-        from.split_off(..length as usize).ok_or("the arguments are cut short")
-    };
-    while !arguments.is_empty() {
-        let length = rmp::decode::read_str_len(&mut arguments)?;
-        let name = cut(&mut arguments, length)?;
-        let length = rmp::decode::read_bin_len(&mut arguments)?;
-        let value = cut(&mut arguments, length)?;
-        if name == wanted.as_bytes() {
-            return Ok(Some(value));
-        }
-    }
-    Ok(None)
 }
 
 /// A grain type's [`Wire`] impl as a value, which a `local` grain does without.

@@ -14,7 +14,11 @@ use actors_core::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::Grain;
-use crate::{codec, persistence::StateFormat, store::Record};
+use crate::{
+    codec,
+    persistence::StateFormat,
+    store::{Record, groups::Row},
+};
 
 /// Stored state in an older format, which a `migrate` function turns into the current one.
 ///
@@ -60,6 +64,26 @@ impl OldRecord<'_> {
         codec::decode(self.0.data())
     }
 }
+
+/// The value that a row holds, in a table whose schema version is `known`.
+pub(crate) fn restore_row<V: DeserializeOwned>(
+    row: Row,
+    known: u32,
+    migrate: Option<Migrate<V>>,
+) -> Result<V, BoxError> {
+    match (row.version.cmp(&known), migrate) {
+        (Ordering::Greater, _) => {
+            Err(format!("this program knows only up to version {known}").into())
+        }
+        (Ordering::Less, Some(migrate)) => {
+            let record = Record::new(0, row.version, row.data);
+            codec::catching("its migration", || migrate(OldRecord(&record)))
+        }
+        _ => codec::decode(&row.data),
+    }
+}
+
+pub(crate) type Migrate<V> = fn(OldRecord<'_>) -> Result<V, BoxError>;
 
 /// The state that a record holds.
 pub(crate) fn restore<G: Grain>(record: &Record) -> Result<G::State, CallError> {

@@ -60,7 +60,8 @@ impl Backlog {
         self.count.load(SeqCst) >= FULL
     }
 
-    async fn shortened(self: Arc<Self>) {
+    /// Resolves once the store has caught up, which may be at once.
+    pub(crate) async fn shortened(self: Arc<Self>) {
         let shortened = self.shortened.notified();
         if self.is_long() {
             shortened.await;

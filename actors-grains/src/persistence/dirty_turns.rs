@@ -44,6 +44,15 @@ impl DirtyTurns {
         self.end_turn();
     }
 
+    pub(super) fn is_failing(&self) -> bool {
+        self.turn_has_failed.load(Relaxed)
+    }
+
+    /// Whether a turn that has ended made a change.
+    pub(super) fn has_ended_turns(&self) -> bool {
+        self.turns.load(Relaxed) > 0
+    }
+
     /// Whether a failure may have left the state half changed.
     pub(crate) fn may_be_half_changed(&self) -> bool {
         self.turn_made_change.load(Relaxed) || self.has_failed_change.load(Relaxed)

@@ -22,6 +22,8 @@
 //! A failed write fails the replies of every stage, and all later ones, until `open` starts the next
 //! incarnation from the stored record. A failed turn fails only the replies of the dirty stage (`undo`).
 //!
+//! Messages, receipts and rows move through the same stages, which `pipeline/groups.rs` explains.
+//!
 //! # Why nothing is lost
 //!
 //! - One lock guards the stages. A reply is in one list, and whoever takes the list ends the reply.
@@ -35,6 +37,10 @@
 //! `models.rs` checks these races. Next, `runtime/activation/turn_hooks.rs` decides when to stage, and
 //! `storage.rs` makes the writes.
 
+mod groups;
+mod turns;
+mod writes;
+
 use std::{
     mem::take,
     sync::Arc,
@@ -46,14 +52,22 @@ use actors_core::{
     ErrorKind,
 };
 
+use self::groups::GroupStages;
+pub(crate) use self::{
+    groups::Owner,
+    turns::{MessageTurns, WholeTurn},
+};
+pub(super) use self::{
+    groups::new_change,
+    writes::{Commit, as_group},
+};
 use super::{Identity, Storage, dirty_turns::DirtyTurns};
 use crate::{
-    StoreError,
-    error::{activation_ended, evicted},
+    error::activation_ended,
     permit::Permit,
-    store::{Record, Write},
+    store::groups::RecordChange,
     sys::{
-        self, Mutex,
+        Mutex,
         atomic::{
             AtomicU8, AtomicU64, AtomicUsize,
             Ordering::{Relaxed, SeqCst},
@@ -66,6 +80,8 @@ use crate::{
 const DIRTY: u8 = 1;
 /// Something is staged or writing, or has failed.
 const UNCOMMITTED: u8 = 2;
+/// The dirty stage has effects.
+const EFFECTS: u8 = 4;
 /// Below this many bytes, a state is cheap to stage.
 const LARGE_STATE: usize = 16 << 10;
 
@@ -91,7 +107,10 @@ pub(crate) struct CommitPipeline {
     format: &'static StateFormat,
     pub(crate) storage: Arc<Storage>,
     permit: Option<Arc<Permit>>,
+    owner: Owner,
     flags: AtomicU8,
+    /// What the end of a turn has to attend to, as listed in `pipeline/turns.rs`.
+    turn_flags: AtomicU8,
     pub(crate) dirty_turns: DirtyTurns,
     last_size: AtomicUsize,
     /// The handler's index plus one while an exclusive async turn runs, and otherwise zero.
@@ -111,9 +130,11 @@ struct Stages {
     /// The index of the handler that gave all those replies. `None` if several did, or if an actor waits
     /// for one of them.
     dirty_handler: Option<usize>,
-    /// The state to write next, which is `None` to delete the record.
-    staged: Option<(Option<Encoded>, Held)>,
+    /// What to do with the record next.
+    staged: Option<(RecordChange, Held)>,
     writing: Option<Held>,
+    /// `None` unless the incarnation uses messages, idempotency keys or tables.
+    groups: Option<Box<GroupStages>>,
     /// Writes that are committed, and whose replies are being released. The activation must outlast
     /// them, or its silo could give up its permit first.
     releasing: u32,
@@ -141,6 +162,10 @@ pub(crate) struct PipelineStatus {
     /// How many replies are held, and how many of those at the dirty stage.
     pub(crate) held: usize,
     pub(crate) held_on_dirty: usize,
+    /// The dirty stage has sent or consumed a message.
+    pub(crate) has_dirty_messages: bool,
+    /// The effects that are not committed take so much room that the next turn must wait.
+    pub(crate) has_too_many_effects: bool,
 }
 
 impl Stages {
@@ -167,13 +192,16 @@ impl CommitPipeline {
         format: &'static StateFormat,
         storage: Arc<Storage>,
         permit: Option<Arc<Permit>>,
+        owner: Owner,
     ) -> Arc<Self> {
         Arc::new(Self {
             identity,
             format,
             storage,
             permit,
+            owner,
             flags: AtomicU8::new(0),
+            turn_flags: AtomicU8::new(0),
             dirty_turns: DirtyTurns::default(),
             last_size: AtomicUsize::new(0),
             running: AtomicUsize::new(0),
@@ -187,7 +215,13 @@ impl CommitPipeline {
         self.epoch.fetch_add(1, SeqCst);
         *self.stages.lock() = Stages { revision, task: Some(task), ..Stages::default() };
         self.flags.store(0, SeqCst);
+        self.turn_flags.store(0, Relaxed);
         self.dirty_turns.clear();
+    }
+
+    /// As [`Self::open`], for a new pipeline of an incarnation that has no state and is running already.
+    pub(crate) fn adopt(&self, task: Waker) {
+        self.stages.lock().task = Some(task);
     }
 
     /// Ends the incarnation. A `Stored` that outlives it can write nothing, and a late reply fails.
@@ -204,14 +238,20 @@ impl CommitPipeline {
     #[inline]
     pub(crate) fn mark_dirty(&self) {
         self.dirty_turns.note_change();
-        if !self.is_dirty() {
+        if !self.has_changed_state() {
             self.flags.fetch_or(DIRTY, SeqCst);
         }
     }
 
     #[inline]
-    pub(crate) fn is_dirty(&self) -> bool {
+    pub(super) fn has_changed_state(&self) -> bool {
         self.flags.load(SeqCst) & DIRTY != 0
+    }
+
+    /// Whether there is something to stage.
+    #[inline]
+    pub(crate) fn is_dirty(&self) -> bool {
+        self.flags.load(SeqCst) & (DIRTY | EFFECTS) != 0
     }
 
     /// Whether the state in memory is the stored one.
@@ -243,12 +283,15 @@ impl CommitPipeline {
     pub(crate) fn status(&self) -> PipelineStatus {
         let stages = self.stages.lock();
         let writes = stages.staged.iter().map(|(_, held)| held).chain(&stages.writing);
+        let groups = stages.groups.as_deref();
         PipelineStatus {
             has_failed: stages.failure.is_some(),
             is_writing: stages.writing.is_some(),
             is_committed: stages.is_committed(),
             held: stages.dirty.len() + writes.map(|held| held.replies.len()).sum::<usize>(),
             held_on_dirty: stages.dirty.len(),
+            has_dirty_messages: groups.is_some_and(GroupStages::has_dirty_messages),
+            has_too_many_effects: groups.is_some_and(GroupStages::is_too_large),
         }
     }
 
@@ -272,7 +315,10 @@ impl CommitPipeline {
         let handler = running.filter(|_| self.is_large() && !reply.is_from_a_turn());
         let mut stages = self.stages.lock();
         // A reentrant turn that ends while another turn has the state cannot have seen that turn's changes.
-        let saw_dirty = seen != StateSeen::BeforeSuspendedTurn && self.is_dirty();
+        let may_have_sent =
+            || stages.groups.as_ref().is_some_and(|groups| groups.has_stateless_sends);
+        let saw_dirty =
+            (seen != StateSeen::BeforeSuspendedTurn || may_have_sent()) && self.is_dirty();
         if saw_dirty {
             let is_alike = stages.dirty.is_empty() || stages.dirty_handler == handler;
             stages.dirty_handler = handler.filter(|_| is_alike);
@@ -292,20 +338,34 @@ impl CommitPipeline {
     /// Moves the dirty stage on, given the encoded state, or `None` to delete the record.
     pub(crate) fn stage(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
         self.dirty_turns.end_turn();
-        let data = match data.and_then(|data| data.map(|data| self.to_store(data)).transpose()) {
-            Ok(data) => data,
-            Err(cause) => return self.fail_to_encode(&cause),
-        };
+        match data.and_then(|data| data.map(|data| self.to_store(data)).transpose()) {
+            Ok(Some((version, data))) => self.stage_with(RecordChange::Put(version, data)),
+            Ok(None) => self.stage_with(RecordChange::Delete),
+            Err(cause) => self.fail_to_encode(&cause),
+        }
+    }
+
+    /// As [`Self::stage`], if the state has not changed.
+    pub(super) fn stage_effects(self: &Arc<Self>) {
+        self.dirty_turns.end_turn();
+        self.stage_with(RecordChange::Keep);
+    }
+
+    fn stage_with(self: &Arc<Self>, record: RecordChange) {
         let mut stages = self.stages.lock();
         self.flags.store(UNCOMMITTED, SeqCst);
         if stages.failure.is_some() {
             return;
         }
         let was_idle = stages.is_committed();
-        let (_replaced, mut held) = stages.staged.take().unwrap_or_default();
+        let (earlier, mut held) = stages.staged.take().unwrap_or_default();
         held.replies.append(&mut stages.dirty);
         held.turns += self.dirty_turns.take_turns();
-        stages.staged = Some((data, held));
+        let record = if matches!(record, RecordChange::Keep) { earlier } else { record };
+        stages.staged = Some((record, held));
+        if let Some(groups) = &mut stages.groups {
+            groups.stage();
+        }
         drop(stages);
         if was_idle {
             self.storage.queue_commit(Arc::clone(self));
@@ -334,6 +394,10 @@ impl CommitPipeline {
         let cause = format!("nothing was stored of the latest changes to its state: {cause}");
         let error = self.report(ErrorKind::Codec, cause.into());
         self.undo(&error);
+        self.fail_later_turns(error);
+    }
+
+    fn fail_later_turns(&self, error: CallError) {
         let mut stages = self.stages.lock();
         self.flags.store(UNCOMMITTED, SeqCst);
         stages.failure.get_or_insert(error);
@@ -342,7 +406,10 @@ impl CommitPipeline {
 
     /// Gives up the dirty changes, and fails the replies that saw them.
     pub(crate) fn undo(&self, error: &CallError) {
-        let replies = take(&mut self.stages.lock().dirty);
+        let mut stages = self.stages.lock();
+        let (replies, _effects) =
+            (take(&mut stages.dirty), stages.groups.as_mut().map(|groups| groups.take_dirty()));
+        drop(stages);
         self.fail_held(Held { replies, turns: self.dirty_turns.take_turns() }, error);
     }
 
@@ -370,56 +437,6 @@ impl CommitPipeline {
         for reply in replies {
             reply.fail(error.clone());
         }
-    }
-
-    /// Hands the staged state to a batch. Without a permit, it joins a later batch instead.
-    pub(crate) fn begin_write(self: &Arc<Self>) -> Option<Write> {
-        if let Some(lapsed) = self.permit.as_ref().filter(|permit| !permit.holds()) {
-            let this = Arc::clone(self);
-            lapsed.defer(Box::new(move |holds| {
-                if holds {
-                    this.storage.queue_commit(Arc::clone(&this));
-                } else {
-                    this.fail(evicted().into_maybe_run());
-                }
-            }));
-            return None;
-        }
-        let mut stages = self.stages.lock();
-        let (data, held) = stages.staged.take()?;
-        stages.writing = Some(held);
-        let record = data.map(|(version, data)| Record::new(sys::new_revision(), version, data));
-        Some(Write::new(self.identity.id.clone(), stages.revision, record))
-    }
-
-    /// Takes the store's word on whether it `made` the write, and releases or fails its replies.
-    pub(crate) fn end_write(self: &Arc<Self>, write: &Write, made: Result<bool, StoreError>) {
-        if !matches!(made, Ok(true)) {
-            let conflict = |_| "another writer has changed its record".into();
-            return self
-                .fail(self.report(ErrorKind::Storage, made.map_or_else(Into::into, conflict)));
-        }
-        let mut stages = self.stages.lock();
-        stages.revision = write.record().map(Record::revision);
-        let Held { replies, .. } = stages.writing.take().unwrap_or_default();
-        let has_more = stages.staged.is_some();
-        if !has_more && stages.failure.is_none() {
-            self.flags.fetch_and(!UNCOMMITTED, SeqCst);
-        }
-        stages.releasing += 1;
-        drop(stages);
-        if replies.first().is_some_and(ReplyTo::is_abandoned) {
-            self.storage.admission.count_abandoned();
-        }
-        if has_more {
-            self.storage.queue_commit(Arc::clone(self));
-        }
-        for reply in replies {
-            Permit::release_reply(self.permit.as_ref(), reply);
-        }
-        let mut stages = self.stages.lock();
-        stages.releasing -= 1;
-        stages.wake_task();
     }
 
     /// Logs and counts a failed commit, and gives the error for its callers.

@@ -13,53 +13,63 @@
 //! it starts, and a pipeline is queued again only after its write has ended. So no batch names a grain
 //! twice, and a grain's writes stay in order even when two batches run at once.
 //!
-//! Every write gets an outcome, even if the store hangs or panics. That goes to
-//! `CommitPipeline::end_write` in `pipeline.rs`, which releases or fails the held replies.
+//! Every write gets an outcome, even if the store hangs or panics. That goes to `pipeline/writes.rs`,
+//! which releases or fails the held replies.
+//!
+//! `storage/commits.rs` makes the writes, and `storage/reads.rs` reads messages, receipts and rows.
+
+mod commits;
+mod reads;
 
 use std::{
     panic::AssertUnwindSafe,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, OnceLock, Weak, atomic::AtomicBool},
     time::Duration,
 };
 
 use actors_core::__private::host::{CallError, Mutex};
 use futures::FutureExt;
-use tokio::{
-    sync::{
-        mpsc::{UnboundedReceiver, UnboundedSender, error::SendError, unbounded_channel},
-        oneshot,
-    },
-    time::Instant,
+use tokio::sync::{
+    mpsc::{UnboundedReceiver, UnboundedSender, error::SendError, unbounded_channel},
+    oneshot,
 };
 
+pub(crate) use self::{
+    commits::CommitListener,
+    reads::{Answer, MESSAGES_PER_READ},
+};
+use self::{
+    commits::UnknownOutcomes,
+    reads::{ReadQueues, Reads},
+};
 use super::{Backlog, BacklogEntry, CommitPipeline, admission::Admission, serve_in_batches};
 use crate::{
     Store, StoreError,
     error::{silo_stopped, storage_error},
-    store::{GrainId, Record},
+    store::{GrainId, Record, groups::GroupStore},
     sys,
-    telemetry::{Measure, measure},
 };
 
 /// Shorter than a call's default deadline, so that callers learn the cause.
 const STORE_TIMEOUT: Duration = Duration::from_secs(20);
-/// A batch is cut once its records have this many bytes.
-const LARGEST_TRANSACTION: usize = 32 << 20;
 
 type Load = (GrainId, oneshot::Sender<Result<Option<Record>, CallError>>);
-type Commit = (Arc<CommitPipeline>, BacklogEntry);
+type QueuedCommit = (Arc<CommitPipeline>, BacklogEntry);
 /// The receiving ends of a [`Storage`]'s queues.
-type Queues = (UnboundedReceiver<Load>, UnboundedReceiver<Commit>);
+type Queues = (UnboundedReceiver<Load>, UnboundedReceiver<QueuedCommit>, ReadQueues);
 
 pub(crate) struct Storage {
     /// `None` once the silo has stopped, so that handles keep no file or connection.
     store: Mutex<Option<Arc<dyn Store>>>,
-    is_shared: bool,
+    pub(crate) is_shared: bool,
+    has_groups: bool,
+    /// How long receipts are kept.
+    pub(super) receipt_life: Duration,
     loads: UnboundedSender<Load>,
-    commits: UnboundedSender<Commit>,
+    commits: UnboundedSender<QueuedCommit>,
+    reads: Reads,
+    unknown_outcomes: UnknownOutcomes,
+    pub(crate) listener: OnceLock<Weak<dyn CommitListener>>,
     backlog: Arc<Backlog>,
     /// Counts the loads and commits, to shed asks that the store could not serve in time.
     pub(crate) admission: Admission,
@@ -69,22 +79,47 @@ pub(crate) struct Storage {
 
 impl Storage {
     /// Nothing is loaded or committed until the queues are given to [`Self::run`].
-    pub(crate) fn new(store: Arc<dyn Store>, backlog: Arc<Backlog>) -> (Arc<Self>, Queues) {
+    pub(crate) fn new(
+        store: Option<Arc<dyn Store>>,
+        backlog: Arc<Backlog>,
+        receipt_life: Duration,
+    ) -> (Arc<Self>, Queues) {
         let ((loads, load_queue), (commits, commit_queue)) =
             (unbounded_channel(), unbounded_channel());
-        let (is_shared, store) = (store.is_shared(), Mutex::new(Some(store)));
-        let (admission, has_failed_write) = Default::default();
-        let storage =
-            Self { store, is_shared, loads, commits, backlog, admission, has_failed_write };
-        (Arc::new(storage), (load_queue, commit_queue))
+        let (reads, read_queues) = Reads::new();
+        let storage = Self {
+            is_shared: store.as_ref().is_some_and(|store| store.is_shared()),
+            has_groups: store.as_ref().is_some_and(|store| store.groups().is_some()),
+            store: Mutex::new(store),
+            receipt_life,
+            loads,
+            commits,
+            reads,
+            unknown_outcomes: UnknownOutcomes::default(),
+            listener: OnceLock::new(),
+            backlog,
+            admission: Admission::default(),
+            has_failed_write: AtomicBool::new(false),
+        };
+        (Arc::new(storage), (load_queue, commit_queue, read_queues))
     }
 
-    pub(crate) async fn run(self: Arc<Self>, (loads, commits): Queues) {
-        let (at_once, loader) = (self.batches_at_once(), Arc::clone(&self));
+    /// For a silo that has no store.
+    pub(crate) fn absent() -> Arc<Self> {
+        Self::new(None, Arc::default(), Duration::ZERO).0
+    }
+
+    pub(crate) async fn run(self: Arc<Self>, (loads, commits, reads): Queues) {
+        let (at_once, loader, reader) = (self.batches_at_once(), self.clone(), self.clone());
         tokio::join!(
             serve_in_batches(loads, at_once, move |batch| Arc::clone(&loader).load_batch(batch)),
             serve_in_batches(commits, at_once, move |batch| Arc::clone(&self).commit_batch(batch)),
+            reader.serve_reads(reads),
         );
+    }
+
+    pub(crate) fn has_groups(&self) -> bool {
+        self.has_groups
     }
 
     /// A server can work on one batch while the next is on its way. A file has one writer.
@@ -137,7 +172,11 @@ impl Storage {
             batch.into_iter().filter(|(_, loaded)| !loaded.is_closed()).unzip();
         if !grains.is_empty() {
             let (grains, revision) = (&grains, sys::new_revision());
-            let claim = |store: Arc<dyn Store>| async move { store.claim(grains, revision).await };
+            let this = &*self;
+            let claim = |store: Arc<dyn Store>| async move {
+                this.fence_unknown_outcomes(&*store, grains).await?;
+                store.claim(grains, revision).await
+            };
             let records = self.call_for_each(waiting.len(), claim).await;
             for (loaded, record) in waiting.into_iter().zip(records) {
                 let _abandoned = loaded.send(record.map_err(storage_error));
@@ -154,37 +193,6 @@ impl Storage {
         }
     }
 
-    /// Writes a batch in as few transactions as its size allows.
-    async fn commit_batch(self: Arc<Self>, batch: Vec<Commit>) {
-        let mut rest =
-            batch.iter().filter_map(|(pipeline, _)| Some((pipeline, pipeline.begin_write()?)));
-        loop {
-            let (mut pipelines, mut writes, mut bytes) = (Vec::new(), Vec::new(), 0);
-            while bytes < LARGEST_TRANSACTION
-                && let Some((pipeline, write)) = rest.next()
-            {
-                bytes += write.record().map_or(0, |record| record.data().len());
-                pipelines.push(pipeline);
-                writes.push(write);
-            }
-            if writes.is_empty() {
-                return self.admission.commits.count_served(batch.len());
-            }
-            let writes = &writes;
-            let write = |store: Arc<dyn Store>| async move { store.write(writes).await };
-            let began = Instant::now();
-            let made = self.call_for_each(writes.len(), write).await;
-            if made.first().is_some_and(Result::is_err) {
-                self.has_failed_write.store(true, Relaxed);
-            }
-            measure(Measure::CommitTime, "", "", began.elapsed().as_secs_f64());
-            measure(Measure::BatchSize, "", "", writes.len() as f64);
-            for ((pipeline, write), made) in pipelines.into_iter().zip(writes).zip(made) {
-                pipeline.end_write(write, made);
-            }
-        }
-    }
-
     pub(crate) async fn close(&self) -> Result<(), StoreError> {
         self.call(|store| async move { store.close().await }).await
     }
@@ -193,4 +201,9 @@ impl Storage {
     pub(crate) fn drop_store(&self) {
         let _store = self.store.lock().take();
     }
+}
+
+/// The groups of a store that had them when its silo started.
+pub(crate) fn groups_of(store: &dyn Store) -> Result<&dyn GroupStore, StoreError> {
+    store.groups().ok_or_else(|| StoreError::new("its `groups()` has changed to `None`"))
 }

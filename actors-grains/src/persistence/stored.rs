@@ -80,13 +80,17 @@ impl<T> Stored<T> {
 
     /// Deletes the grain's stored state, and resets the value to its default.
     ///
-    /// The next commit removes the record, unless the value is changed again before that.
+    /// The next commit removes the record, unless the value is changed again before that. The same commit
+    /// clears all of the grain's [tables](crate::Table).
     pub fn delete(this: &mut Self)
     where
         T: Default,
     {
         **this = T::default();
         this.deleted = true;
+        if let Some(link) = this.link.as_ref().filter(|link| link.is_current()) {
+            link.pipeline.clear_tables();
+        }
     }
 
     pub(crate) fn linked(value: T, pipeline: &Arc<CommitPipeline>) -> Self {
@@ -104,6 +108,9 @@ impl<T> Stored<T> {
         if !Self::belongs_to(this, pipeline) {
             this.link = Some(Link::new(pipeline));
             pipeline.mark_dirty();
+            if this.deleted {
+                pipeline.clear_tables();
+            }
         }
     }
 }
@@ -112,7 +119,7 @@ impl<T: Serialize> Stored<T> {
     /// Commits the value as it is now, and resolves once it is durable.
     ///
     /// Changes are committed without this. Use it when the rest of a turn must wait for the write, as
-    /// before a call to a payment service.
+    /// before a call to a payment service. The messages and rows of the turn so far are committed with it.
     ///
     /// # Errors
     ///
@@ -120,6 +127,8 @@ impl<T: Serialize> Stored<T> {
     /// - `Storage`: the store failed. The write may still have been made.
     /// - `Unsupported`: this turn has put a new `Stored` in the field, and the grain takes that over
     ///   only when the turn ends. Assign to the value instead: `*self.field = value`.
+    /// - `Unsupported`: this turn is for a durable message or a call with an idempotency key, and so is
+    ///   committed whole when it ends.
     ///
     /// After `Codec` or `Storage` the turn goes on. Its reply fails too, and the grain then reloads.
     ///
@@ -130,12 +139,16 @@ impl<T: Serialize> Stored<T> {
         let waiting = self.link.as_ref().map(|Link { pipeline, .. }| {
             let (reply, receiver) = channel::<()>(Waker::noop());
             reply.put(());
-            if Self::belongs_to(self, pipeline) {
-                Self::stage(self, pipeline);
-                pipeline.hold_or_release(reply, StateSeen::BeforeSuspendedTurn);
-            } else {
+            if !Self::belongs_to(self, pipeline) {
                 let cause = "its activation has ended";
                 reply.fail(CallError::not_run(ErrorKind::Aborted).because(cause));
+            } else if pipeline.is_in_whole_turn() {
+                reply.fail(unsupported(
+                    "a turn for a durable message or an idempotency key is committed whole, when it ends",
+                ));
+            } else {
+                Self::stage(Some(self), pipeline);
+                pipeline.hold_or_release(reply, StateSeen::BeforeSuspendedTurn);
             }
             (Arc::clone(pipeline), receiver)
         });
@@ -149,11 +162,13 @@ impl<T: Serialize> Stored<T> {
         }
     }
 
-    /// Encodes the value for its next commit, if it has changed.
-    pub(crate) fn stage(this: &Self, pipeline: &Arc<CommitPipeline>) {
-        if pipeline.is_dirty() {
+    /// Stages what has changed, for the next commit. `this` is `None` for a grain that has no state.
+    pub(crate) fn stage(this: Option<&Self>, pipeline: &Arc<CommitPipeline>) {
+        if let Some(this) = this.filter(|_| pipeline.has_changed_state()) {
             let data = (!this.deleted).then(|| codec::encode_state(&this.value));
             pipeline.stage(data.transpose());
+        } else if pipeline.is_dirty() {
+            pipeline.stage_effects();
         }
     }
 }

@@ -1,13 +1,13 @@
-//! When a reminder is due, and the clock that says so.
+//! When a reminder is due.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use actors_core::__private::{host::reminder, macros::Reminder};
 
-use crate::{store::ReminderRecord, sys};
-
-/// The start of the year 10000, in milliseconds. Later times are this one, which keeps sums in range.
-const NEVER: i64 = 253_402_300_800_000;
+use crate::{
+    store::ReminderRecord,
+    sys::date::{NEVER, after, rounded_up, span},
+};
 
 /// When a reminder fires, for [`remind`](crate::GrainContext::remind).
 ///
@@ -62,7 +62,6 @@ impl Schedule {
 
     /// The first due time, and the period.
     pub(super) fn starting_now(self) -> (i64, Option<i64>) {
-        let after = |delay| rounded_up(sys::since_epoch().saturating_add(delay));
         let at = |time: SystemTime| rounded_up(time.duration_since(UNIX_EPOCH).unwrap_or_default());
         match self.0 {
             When::After(delay) => (after(delay), None),
@@ -70,19 +69,6 @@ impl Schedule {
             When::Every(period) => (after(period), Some(rounded_up(period))),
         }
     }
-}
-
-fn rounded_up(span: Duration) -> i64 {
-    span.as_nanos().div_ceil(1_000_000).min(NEVER as u128) as i64
-}
-
-/// Milliseconds since the Unix epoch, rounded down.
-pub(super) fn now() -> i64 {
-    sys::since_epoch().as_millis().min(NEVER as u128) as i64
-}
-
-pub(super) fn span(millis: i64) -> Duration {
-    Duration::from_millis(millis.clamp(0, NEVER) as u64)
 }
 
 pub(super) fn as_reminder(record: &ReminderRecord) -> Reminder {

@@ -38,11 +38,13 @@ use actors_core::{
     ErrorKind,
 };
 
-use super::{Op, RemoteRequest, RemoteRouter};
+use super::{KEYED_CALL, Op, RemoteRequest, RemoteRouter};
 use crate::{
-    Grain, codec,
+    Grain,
+    codec::{self, KeyedCall},
     error::left_this_silo,
     grain::GrainInfo,
+    persistence::KeyedAsk,
     shutdown::ChainHistory,
     sys,
     telemetry::{Count, count, log_grain},
@@ -121,6 +123,12 @@ impl RemoteCall {
         call.callee = Some(Callee { grain, handler, key });
         call.request.arguments = arguments.into();
         call
+    }
+
+    fn add_idempotency_key(&mut self, key: &[u8]) {
+        let RemoteRequest { handler, arguments, .. } = &mut self.request;
+        *arguments = KeyedCall { key, handler, arguments }.encode().into();
+        *handler = KEYED_CALL.into();
     }
 
     /// The call as its host sees it.
@@ -253,6 +261,7 @@ pub(crate) fn send_remote<G: Grain>(
     send_mode: SendMode<'_>,
     timeout: Option<Duration>,
     history: Option<Arc<ChainHistory>>,
+    idempotency_key: Option<&[u8]>,
 ) -> SendResult {
     let encoded = encode::<G>(&message)?;
     let (reply, trace) = header.into_reply_and_trace();
@@ -273,6 +282,9 @@ pub(crate) fn send_remote<G: Grain>(
     let mut call = RemoteCall::carrying::<G>(op, key, encoded, timeout, reply);
     (call.request.trace, call.claim) = (trace.into(), pending_send.is_some().then_some(claim));
     call.request.call_chain = history.map(|history| history as CallChain);
+    if let Some(key) = idempotency_key {
+        call.add_idempotency_key(key);
+    }
     Arc::clone(router).send(key, call)?;
     pending_send.map_or(Ok(()), Err)
 }
@@ -293,6 +305,9 @@ pub(crate) fn forward<G: Grain>(
         Ok(encoded) => encoded,
         Err(error) => return Err((envelope, error)),
     };
+    let keyed =
+        envelope.header.attachment().and_then(|(keyed, _)| keyed.downcast_ref::<KeyedAsk>());
+    let slot = keyed.map(|keyed| Arc::clone(&keyed.slot));
     let (reply, trace) = envelope.header.into_reply_and_trace();
     if !reply.mark_remote() {
         let error = CallError::not_run(ErrorKind::Dropped);
@@ -303,12 +318,15 @@ pub(crate) fn forward<G: Grain>(
     let mut call = RemoteCall::carrying::<G>(op, key, encoded, None, reply);
     (call.request.trace, call.request.from_a_turn) = (trace.into(), from_a_turn);
     call.is_forwarded = true;
+    if let Some(slot) = slot {
+        call.add_idempotency_key(slot.key());
+    }
     let _never_refused = Arc::clone(router).send(key, call);
     Ok(())
 }
 
 /// A message's handler, by index, and its arguments as bytes.
-fn encode<G: Grain>(message: &G::Message) -> Result<(usize, Vec<u8>), CallError> {
+pub(crate) fn encode<G: Grain>(message: &G::Message) -> Result<(usize, Vec<u8>), CallError> {
     let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no router"), Vec::new());
     let failed = |cause: BoxError| CallError::not_run(ErrorKind::Codec).because(cause);
     (wire.write_arguments)(message, &mut arguments).map_err(failed)?;
@@ -316,6 +334,17 @@ fn encode<G: Grain>(message: &G::Message) -> Result<(usize, Vec<u8>), CallError>
         return Err(failed("the arguments are larger than the limit of 16 MiB".into()));
     }
     Ok((G::handler_index(message), arguments))
+}
+
+/// Tells one of the silo's own handlers, and waits for nothing. It may be lost.
+pub(crate) fn signal(
+    router: Arc<dyn RemoteRouter>,
+    key: &[u8],
+    handler: &'static str,
+    timeout: Duration,
+) {
+    let call = RemoteCall::new(Op::Tell, handler.into(), Some(timeout), ReplyTo::default());
+    let _may_be_lost = router.send(key, call);
 }
 
 /// Sends something other than a message, at once, and gives the future of its outcome.

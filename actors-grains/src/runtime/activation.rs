@@ -3,7 +3,10 @@
 //! - `lifecycle.rs`: its task, from the load to the last commit.
 //! - `turn_hooks.rs`: what it does between turns.
 //! - `passivation.rs`: when it leaves memory.
+//! - `inbox.rs` and `keyed.rs`: its durable messages, and its calls with idempotency keys.
 
+mod inbox;
+mod keyed;
 mod lifecycle;
 mod passivation;
 mod suspension;
@@ -12,12 +15,13 @@ mod turn_hooks;
 use std::{
     any::Any,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{
             AtomicBool, AtomicU64,
             Ordering::{Relaxed, SeqCst},
         },
     },
+    task::Waker,
 };
 
 use actors_core::{
@@ -30,16 +34,18 @@ use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use self::passivation::{PassivationRequest, Requests};
-pub(crate) use self::{lifecycle::launch, suspension::Suspensions};
+pub(crate) use self::{keyed::CallKey, lifecycle::launch, suspension::Suspensions};
 use super::GrainType;
 use crate::{
     Grain, Stored,
     error::{activation_ended, evicted, silo_stopped},
     grain::{Durability, state_format},
     permit::Permit,
-    persistence::{CommitPipeline, Identity},
+    persistence::{CommitPipeline, Identity, Owner, Receipts, Storage},
     shutdown::{ChainHistory, ChainTracker, Phase, ShutdownState},
 };
+
+type StateField<'a, G> = Option<&'a Stored<<G as Grain>::State>>;
 
 /// An entry of the table: a mailbox, behind which one incarnation follows another.
 pub(crate) struct Activation<G: Grain> {
@@ -52,8 +58,13 @@ pub(crate) struct ActivationShared<G: Grain> {
     pub(crate) grain_type: Arc<GrainType<G>>,
     pub(crate) key: G::Key,
     pub(crate) identity: Identity,
-    /// `None` if the type has no `#[state]`.
-    pipeline: Option<Arc<CommitPipeline>>,
+    /// If the type has no `#[state]`, it is made only when something is to be committed.
+    pipeline: OnceLock<Arc<CommitPipeline>>,
+    /// The activation's task, for such a pipeline to wake.
+    task: OnceLock<Waker>,
+    receipts: OnceLock<Arc<Receipts>>,
+    /// Its inbox may have messages that it has not read.
+    has_hint: AtomicBool,
     /// In a cluster, it may not start a turn, write or reply without this.
     permit: Option<Arc<Permit>>,
     pub(crate) tracker: ChainTracker,
@@ -107,6 +118,13 @@ impl<G: Grain> Activation<G> {
         ended
     }
 
+    /// Has it read its inbox.
+    pub(crate) fn hint(&self) {
+        if !self.shared.has_hint.swap(true, SeqCst) {
+            self.route.cell_ref().wake();
+        }
+    }
+
     pub(crate) fn note_ask_from_remote_turn(&self) {
         if !self.shared.may_get_remote_callbacks.load(SeqCst) {
             self.shared.may_get_remote_callbacks.store(true, SeqCst);
@@ -134,11 +152,16 @@ impl<G: Grain> ActivationShared<G> {
         identity: Identity,
         permit: Option<Arc<Permit>>,
     ) -> Arc<Self> {
+        let stateful = |storage| {
+            let (identity, format) = (identity.clone(), state_format::<G>());
+            CommitPipeline::new(identity, format, storage, permit.clone(), Owner::Stateful).into()
+        };
         let storage = grain_type.silo.storage.clone().filter(|_| G::__GRAIN.has_state);
         Arc::new(Self {
-            pipeline: storage.map(|storage| {
-                CommitPipeline::new(identity.clone(), state_format::<G>(), storage, permit.clone())
-            }),
+            pipeline: storage.map_or_else(OnceLock::new, stateful),
+            task: OnceLock::new(),
+            receipts: OnceLock::new(),
+            has_hint: AtomicBool::new(false),
             last_call: AtomicU64::new(grain_type.advance_clock()),
             grain_type,
             key,
@@ -171,30 +194,57 @@ impl<G: Grain> ActivationShared<G> {
         self.permit.as_ref().filter(|permit| !permit.holds())
     }
 
+    #[inline]
+    fn has_hint(&self) -> bool {
+        self.has_hint.load(SeqCst)
+    }
+
+    /// Call it only as the grain: from its task, or from one of its turns.
+    pub(crate) fn pipeline(&self) -> &Arc<CommitPipeline> {
+        self.pipeline.get_or_init(|| {
+            let Self { grain_type, identity, permit, .. } = self;
+            let storage = grain_type.silo.storage.clone().unwrap_or_else(Storage::absent);
+            let owner =
+                if grain_type.has_one_activation() { Owner::Stateless } else { Owner::OneOfMany };
+            let (identity, format) = (identity.clone(), state_format::<G>());
+            let pipeline = CommitPipeline::new(identity, format, storage, permit.clone(), owner);
+            pipeline.adopt(self.task.get().expect("the grain has been loaded").clone());
+            pipeline
+        })
+    }
+
     /// The pipeline, if a change is on its way to the store or has failed.
     #[inline]
     pub(crate) fn busy_pipeline(&self) -> Option<&Arc<CommitPipeline>> {
-        self.pipeline.as_ref().filter(|pipeline| !pipeline.is_clean())
+        self.pipeline.get().filter(|pipeline| !pipeline.is_clean())
     }
 
-    /// The pipeline and the grain's `#[state]` field, linked even if a turn has replaced the field.
+    /// The pipeline and any `#[state]` field, which is linked even if a turn has replaced the field.
     #[inline]
     fn pipeline_and_state<'a>(
         &self,
         grain: &'a mut G,
-    ) -> Option<(&Arc<CommitPipeline>, &'a Stored<G::State>)> {
-        let (pipeline, stored) = (self.pipeline.as_ref()?, G::__stored(grain)?);
-        Stored::attach(stored, pipeline);
-        Some((pipeline, stored))
+    ) -> Option<(&Arc<CommitPipeline>, StateField<'a, G>)> {
+        let (pipeline, mut stored) = (self.pipeline.get()?, G::__stored(grain));
+        if let Some(stored) = &mut stored {
+            Stored::attach(stored, pipeline);
+        }
+        Some((pipeline, stored.map(|stored| &*stored)))
+    }
+
+    fn stage(&self, grain: &mut G) {
+        if let Some((pipeline, stored)) = self.pipeline_and_state(grain) {
+            Stored::stage(stored, pipeline);
+        }
     }
 
     fn commit_failure(&self) -> Option<CallError> {
-        self.pipeline.as_ref()?.failure()
+        self.pipeline.get()?.failure()
     }
 
     /// Gives up what is not committed, and fails the replies that are held for it.
     pub(crate) fn fail_commits(&self, error: CallError) {
-        if let Some(pipeline) = &self.pipeline {
+        if let Some(pipeline) = self.pipeline.get() {
             pipeline.fail(error);
         }
     }
@@ -240,17 +290,19 @@ impl<G: Grain> ActivationShared<G> {
 }
 
 impl<G: Grain> ActorHost for ActivationShared<G> {
-    /// Every reply of the grain passes through here. Under checkpoints only a reminder's is held.
+    /// Every reply of the grain passes through here. Under checkpoints few are held.
     fn release(&self, reply: ReplyTo, seen: StateSeen) {
         let is_held = G::__GRAIN.durability == Durability::Reply || seen == StateSeen::Reminder;
-        match &self.pipeline {
-            Some(pipeline) if is_held => pipeline.hold_or_release(reply, seen),
+        match self.pipeline.get() {
+            Some(pipeline) if pipeline.note_reply(&reply) || is_held => {
+                pipeline.hold_or_release(reply, seen);
+            }
             _ => Permit::release_reply(self.permit.as_ref(), reply),
         }
     }
 
     fn epoch(&self) -> u64 {
-        self.pipeline.as_ref().map_or(0, |pipeline| pipeline.epoch())
+        self.pipeline.get().map_or(0, |pipeline| pipeline.epoch())
     }
 
     fn request_stop(&self) {
@@ -279,13 +331,22 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
     }
 
     fn complete_step(&self) {
-        if let Some(pipeline) = &self.pipeline {
+        if let Some(pipeline) = self.pipeline.get() {
+            if pipeline.is_in_whole_turn() {
+                pipeline.end_whole_turn(false);
+            }
             pipeline.dirty_turns.complete_step();
         }
     }
 
+    fn complete_stateless_step(&self, turn: u64) {
+        if let Some(pipeline) = self.pipeline.get() {
+            pipeline.complete_stateless_step(turn);
+        }
+    }
+
     fn fail_step(&self) {
-        if let Some(pipeline) = &self.pipeline {
+        if let Some(pipeline) = self.pipeline.get() {
             pipeline.dirty_turns.fail_step();
         }
     }

@@ -16,7 +16,8 @@ use super::{GrainType, PassivationLimits, SiloShared, route, serve::Serve};
 use crate::{
     Grain,
     error::{evicted, stopped_while_committing, unsupported},
-    grain::GrainInfo,
+    grain::{GrainInfo, name_of},
+    messages::InboxTarget,
     reminders::{TickCall, TickTarget},
     telemetry::{Count, count, log_grain},
 };
@@ -86,7 +87,7 @@ impl Catalog {
 }
 
 /// A [`GrainType`], for code that does not know which.
-pub(crate) trait AnyGrainType: TickTarget + Serve + Any {
+pub(crate) trait AnyGrainType: TickTarget + InboxTarget + Serve + Any {
     /// Kills the activations whose permit is revoked.
     fn evict(&self);
     /// How many activations are under a lease.
@@ -142,5 +143,30 @@ impl<G: Grain> TickTarget for GrainType<G> {
         let grain = route::pinned(self, key.into());
         // A deadline would only start a second tick behind a slow first one.
         Some(Box::pin(call::<G, Result<(), BoxError>>(&grain, message).no_timeout()))
+    }
+}
+
+impl<G: Grain> InboxTarget for GrainType<G> {
+    fn grain_info(&self) -> GrainInfo {
+        GrainInfo::of::<G>()
+    }
+
+    fn hint(self: Arc<Self>, key: &[u8], resumes: bool) -> bool {
+        let found = self.find(key);
+        if found.is_none() && self.router().is_some() {
+            return false;
+        }
+        let activation = || found.map_or_else(|| self.activate(key, None, false), Ok);
+        if let Err(error) = self.take_hint(key, resumes, activation) {
+            let (key, error) = (name_of::<G>(key), error.to_string());
+            log_grain!(
+                warn,
+                G::__GRAIN.name,
+                key,
+                error,
+                "a grain with messages was not activated"
+            );
+        }
+        true
     }
 }

@@ -3,25 +3,27 @@
 use std::{
     any::Any,
     sync::{Arc, Weak},
+    time::Duration,
 };
 
 use actors_core::{
     __private::{
-        host::{CallError, host_of},
+        host::{CallError, host_of, stateless_turn},
         macros::Reminder,
     },
-    AskError, Context,
+    AskError, Call, Context,
 };
 
 use super::{activation::ActivationShared, route};
 use crate::{
-    Grain, IntoKey, Schedule,
+    Grain, IntoKey, Schedule, Table,
     error::{silo_stopped, unsupported},
     persistence::Identity,
     reminders::Reminders,
+    telemetry::log_grain,
 };
 
-/// What a grain can do with its `cx`: read its key, call other grains, and set reminders.
+/// What a grain can do with its `cx`: read its key, reach other grains, make tables and set reminders.
 ///
 /// A *reminder* is a timer that is kept in the store. When it is due, it activates the grain and calls
 /// its `#[on_reminder]` method, even after a restart. Each such call is a *tick*.
@@ -64,6 +66,55 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
 
     /// The handle of another grain, as from [`Silo::grain`](crate::Silo::grain).
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle;
+
+    /// Sends `call` as a *durable message*: it is stored by this turn's commit, and takes effect exactly once.
+    ///
+    /// It does not wait, and there is no reply. If this turn is undone, nothing is sent. Messages from one grain
+    /// to another run in the order in which they were sent, across crashes.
+    ///
+    /// ```
+    /// # use actors_grains::prelude::*;
+    /// # #[derive(Actor, Grain)] #[grain(key = u64)] struct Account { #[state] cents: Stored<u64> }
+    /// #[handlers]
+    /// impl Account {
+    ///     fn transfer(&mut self, to: u64, cents: u64, cx: &Context<Self>) -> Result<(), String> {
+    ///         *self.cents = self.cents.checked_sub(cents).ok_or("too little money")?;
+    ///         cx.send(cx.grain::<Account>(to).deposit(cents));
+    ///         Ok(())
+    ///     }
+    ///
+    ///     fn deposit(&mut self, cents: u64) {
+    ///         *self.cents += cents;
+    ///     }
+    /// }
+    /// ```
+    ///
+    /// The receiver's changes to its state and tables, and its own sends, are committed once. Its handler may
+    /// *run* again after a failure, so anything else that it does happens at least once. An `Err` from it
+    /// consumes the message. A panic pauses the receiver's inbox, and the message is tried again.
+    ///
+    /// If the message cannot be sent, this turn is undone and its caller gets:
+    ///
+    /// - `Unsupported`: the handler is reentrant or interleaved, takes a `Reply`, or is of a stateless worker
+    ///   or a `local` grain. Or the store has no [groups](crate::Store::groups).
+    /// - `Codec`: the arguments cannot be encoded, or have more than 1 MiB.
+    ///
+    /// With `Context::detached()` it sends nothing, so that a handler can be tested alone.
+    fn send<B: Grain, R>(&self, call: Call<B, R>);
+
+    /// As [`send`](Self::send), but the message runs no sooner than after `delay`.
+    ///
+    /// It keeps no order with other messages, and cannot be cancelled: let its handler find that there is
+    /// nothing left to do.
+    fn send_after<B: Grain, R>(&self, delay: Duration, call: Call<B, R>);
+
+    /// This grain's table of that name. Call it in the grain's factory, and keep the table in a field.
+    ///
+    /// The name has 1 to 128 bytes and no control characters. A stateless worker can have no table. If either
+    /// does not hold, the grain's calls fail with `Unsupported`.
+    ///
+    /// With `Context::detached()` it gives a [detached](Table::detached) table.
+    fn table<K, V>(&self, name: &str) -> Table<K, V>;
 
     /// Sets a reminder, and resolves once it is stored.
     ///
@@ -158,6 +209,26 @@ impl<G: Grain> GrainContext<G> for Context<G> {
             .and_then(|silo| silo.catalog.get().and_then(Weak::upgrade).ok_or_else(silo_stopped));
         let grain_type = catalog.and_then(|catalog| catalog.get::<B>());
         route::resolve(grain_type, &key, None)
+    }
+
+    fn send<B: Grain, R>(&self, call: Call<B, R>) {
+        self.send_after(Duration::ZERO, call);
+    }
+
+    fn send_after<B: Grain, R>(&self, delay: Duration, call: Call<B, R>) {
+        match shared(self) {
+            Ok(shared) => shared.send(call, delay, stateless_turn(self)),
+            Err(error) => {
+                log_grain!(warn, G::__GRAIN.name, "", why = error.to_string(), "dead letter")
+            }
+        }
+    }
+
+    fn table<K, V>(&self, name: &str) -> Table<K, V> {
+        match shared(self) {
+            Ok(shared) => Table::linked(name, shared.pipeline(), !shared.is_serving()),
+            Err(_) => Table::detached(),
+        }
     }
 
     fn remind(

@@ -36,6 +36,7 @@ use crate::{
     Grain,
     error::evicted,
     grain::{Durability, GrainSettings, Workers, decode_key, identity_of, name_of},
+    messages::Pauses,
     permit::Lease,
     remote::RemoteRouter,
     shutdown::Phase,
@@ -77,6 +78,7 @@ pub(crate) struct GrainType<G: Grain> {
     /// For the ids of handles.
     pub(crate) hasher: IdHasher,
     pub(crate) suspensions: Suspensions,
+    pub(crate) pauses: Pauses,
     router: OnceLock<Arc<dyn RemoteRouter>>,
     name: Arc<str>,
     workers: usize,
@@ -102,6 +104,7 @@ impl<G: Grain> GrainType<G> {
             wake_sweeper: Notify::new(),
             hasher: IdHasher::new(),
             suspensions: Suspensions::new(G::HANDLERS.len()),
+            pauses: Pauses::default(),
             router: OnceLock::new(),
             name: name.into(),
             workers: match workers {
@@ -118,6 +121,22 @@ impl<G: Grain> GrainType<G> {
         G::__WIRE.is_some()
             && G::__GRAIN.workers == Workers::One
             && self.silo.cluster.get().is_some()
+    }
+
+    /// Whether a key has at most one activation, in all silos together.
+    pub(crate) fn has_one_activation(&self) -> bool {
+        G::__GRAIN.workers == Workers::One
+            && (G::__WIRE.is_some() || self.silo.cluster.get().is_none())
+    }
+
+    /// Durable messages can wait for another silo, or the next start.
+    pub(crate) fn delivers_messages(&self) -> bool {
+        !self.silo.shutdown.has_reached(Phase::Draining) && !self.steps_down()
+    }
+
+    /// Whether a grain would act on a hint now.
+    pub(crate) fn may_hint(&self, key: &[u8]) -> bool {
+        self.delivers_messages() && !self.pauses.is_paused(key)
     }
 
     /// The router to other silos, unless every grain of this type is served here.

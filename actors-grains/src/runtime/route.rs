@@ -7,35 +7,40 @@
 //!
 //! Next, `grain_type.rs` has the table of activations, and `remote/call.rs` sends a remote call.
 
-use std::{hash::BuildHasher, sync::Arc, time::Duration};
+use std::{any::Any, hash::BuildHasher, sync::Arc, time::Duration};
 
 use actors_core::{
     __private::host::{
         ActorCell, CallError, CallTimeout, CellRef, Envelope, IncomingAsk, Route, SendMode,
-        SendResult, actor_ref, current_host, hashed_id, start_error, sum_stats,
+        SendResult, actor_ref, current_host, hashed_id, route_of, start_error, sum_stats,
     },
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
 use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
 use tokio::runtime::Handle;
 
-use super::{GrainType, SiloOwner, activation::Activation};
+use super::{
+    GrainType, SiloOwner,
+    activation::{Activation, CallKey},
+};
 use crate::{
     Grain, IntoKey,
-    error::{left_this_silo, silo_stopped},
+    error::{left_this_silo, silo_stopped, unsupported},
     grain::{encode_key, name_of},
     remote::{Op, RemoteRouter, command, send_remote},
     shutdown::{ChainHistory, ChainTracker, Phase},
     telemetry::log_grain,
 };
 
-struct GrainRoute<G: Grain> {
-    grain_type: Arc<GrainType<G>>,
-    key: Box<[u8]>,
+pub(super) struct GrainRoute<G: Grain> {
+    pub(super) grain_type: Arc<GrainType<G>>,
+    pub(super) key: Box<[u8]>,
     /// Keeps the silo running. Handles that grains make have none, or it could never end by itself.
     _owner: Option<Arc<SiloOwner>>,
     /// Its calls fail rather than leave the silo.
     is_pinned: bool,
+    /// Present in the route of one call that has an idempotency key.
+    call_key: Option<Box<CallKey>>,
 }
 
 /// Where a call goes now.
@@ -50,12 +55,12 @@ pub(crate) fn handle<G: Grain>(
     key: Box<[u8]>,
     owner: Option<Arc<SiloOwner>>,
 ) -> ActorRef<G> {
-    actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: owner, is_pinned: false }))
+    actor_ref(Arc::new(GrainRoute::new(grain_type, key, owner)))
 }
 
 /// A handle for a reminder's tick, which must not follow its grain to another silo.
 pub(crate) fn pinned<G: Grain>(grain_type: Arc<GrainType<G>>, key: Box<[u8]>) -> ActorRef<G> {
-    actor_ref(Arc::new(GrainRoute { grain_type, key, _owner: None, is_pinned: true }))
+    actor_ref(Arc::new(GrainRoute { is_pinned: true, ..GrainRoute::new(grain_type, key, None) }))
 }
 
 /// A handle in any case. If the type or the key is no good, its calls say so.
@@ -76,6 +81,27 @@ fn not_started<G: Grain>(name: Option<&str>, error: &CallError) -> StartError {
 }
 
 impl<G: Grain> GrainRoute<G> {
+    #[inline]
+    fn new(grain_type: Arc<GrainType<G>>, key: Box<[u8]>, owner: Option<Arc<SiloOwner>>) -> Self {
+        Self { grain_type, key, _owner: owner, is_pinned: false, call_key: None }
+    }
+
+    /// The route behind a handle, or why that leads to no grain.
+    pub(super) fn of(handle: &ActorRef<G>) -> Result<&Self, CallError> {
+        let route = route_of(handle).as_any();
+        let route = route.ok_or_else(|| unsupported("no silo runs the grain of this handle"))?;
+        match route.downcast_ref() {
+            Some(ErrorRoute(error)) => Err(error.clone()),
+            None => Ok(route.downcast_ref().expect("a grain has no other route")),
+        }
+    }
+
+    /// A handle of the same grain, whose asks carry an idempotency key.
+    pub(super) fn with_call_key(&self, call_key: CallKey) -> ActorRef<G> {
+        let route = Self::new(Arc::clone(&self.grain_type), self.key.clone(), self._owner.clone());
+        actor_ref(Arc::new(Self { call_key: Some(Box::new(call_key)), ..route }))
+    }
+
     /// Decides where a call goes. `admit` may refuse a call that stays here, before anything is
     /// activated for it.
     #[inline]
@@ -183,12 +209,16 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         match self.destination(admit)? {
             Destination::Local(activation) => {
                 envelope.header = activation.attach_history(envelope.header, history);
+                if let Some(call_key) = &self.call_key {
+                    envelope.header = activation.shared.attach_key(envelope.header, call_key)?;
+                }
                 activation.route.send(envelope, mode, limit)?;
                 self.grain_type.silo.backlog.throttle(mode)
             }
             Destination::Remote(router) => {
                 let timeout = limit.or(|| self.timeout());
-                send_remote(router, &self.key, envelope, mode, timeout, history)
+                let call_key = self.call_key.as_ref().map(|call_key| &*call_key.key);
+                send_remote(router, &self.key, envelope, mode, timeout, history, call_key)
             }
         }
     }
@@ -230,9 +260,13 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         !self.grain_type.silo.shutdown.has_reached(Phase::Draining)
     }
 
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+
     fn lasting(&self) -> Option<Arc<dyn Route<G>>> {
         let (grain_type, key) = (Arc::clone(&self.grain_type), self.key.clone());
-        Some(Arc::new(Self { grain_type, key, _owner: None, is_pinned: false }))
+        Some(Arc::new(Self::new(grain_type, key, None)))
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {
@@ -294,6 +328,10 @@ impl<G: Grain> Route<G> for ErrorRoute {
 
     fn stats(&self) -> Option<Stats> {
         None
+    }
+
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
     }
 
     fn cell(&self) -> Option<Arc<ActorCell>> {

@@ -27,14 +27,17 @@ use actors_core::{
 use futures::future::{FutureExt, join_all, ready};
 use tokio_util::sync::CancellationToken;
 
-use super::{GrainType, activation::Activation};
+use super::{
+    GrainType,
+    activation::{Activation, CallKey},
+};
 use crate::{
     Grain,
-    codec::EncodedReply,
-    error::{silo_stopped, unsupported},
+    codec::{EncodedReply, KeyedCall},
+    error::{codec_error, no_groups, silo_stopped, unsupported},
     grain::decode_key,
     permit::Lease,
-    remote::{Op, RemoteRequest},
+    remote::{HINT, KEYED_CALL, Op, RESUME, RemoteRequest},
     shutdown::{ChainHistory, Phase},
 };
 
@@ -90,6 +93,11 @@ impl<G: Grain> Serve for GrainType<G> {
             found.clone().map_or_else(|| self.activate(key, lease, request.is_from_this_silo), Ok)
         };
         let accepted = match request.op {
+            Op::Tell if [HINT, RESUME].contains(&&*request.handler) => {
+                // The sweep that sent it waits while this silo's store is behind.
+                let caught_up = Arc::clone(&self.silo.backlog).shortened().map(Ok);
+                self.take_hint(key, request.handler == RESUME, activation).map(|()| done(caught_up))
+            }
             Op::Ask | Op::Tell => self.deliver(key, request, found.as_deref(), activation),
             Op::Start => activation().map(|activation| activation.started()).map(|started| {
                 let failed = |error| CallError::not_run(ErrorKind::StartFailed).because(error);
@@ -132,6 +140,25 @@ impl<G: Grain> GrainType<G> {
         !is_active && self.steps_down() && !may_be_awaited
     }
 
+    /// Has a grain read its inbox, unless that is paused. If `resumes`, the pause ends.
+    pub(super) fn take_hint(
+        &self,
+        key: &[u8],
+        resumes: bool,
+        activation: impl FnOnce() -> Result<Arc<Activation<G>>, CallError>,
+    ) -> Result<(), CallError> {
+        if !self.silo.storage.as_ref().is_some_and(|storage| storage.has_groups()) {
+            return Err(no_groups());
+        }
+        if resumes {
+            self.pauses.remove(key);
+        }
+        if self.may_hint(key) {
+            activation()?.hint();
+        }
+        Ok(())
+    }
+
     /// Decodes an ask or a tell, and puts it in the mailbox.
     fn deliver(
         &self,
@@ -142,12 +169,19 @@ impl<G: Grain> GrainType<G> {
     ) -> Result<EncodedReply, CallError> {
         let &RemoteRequest { deadline, from_a_turn, ref abandoned, .. } = request;
         let wire = G::__WIRE.expect("only a type that can travel is served");
-        let index = G::HANDLERS.iter().position(|handler| handler.name == request.handler);
+        let is_keyed = request.op == Op::Ask && request.handler == KEYED_CALL;
+        let keyed = is_keyed.then(|| KeyedCall::decode(&request.arguments));
+        let keyed = keyed.transpose().map_err(codec_error)?;
+        let (name, mut arguments) = match &keyed {
+            Some(keyed) => (keyed.handler, keyed.arguments),
+            None => (&*request.handler, &*request.arguments),
+        };
+        let index = G::HANDLERS.iter().position(|handler| handler.name == name);
         let (index, reply_codec) = index
             .and_then(|index| Some((index, (wire.reply_codec_of)(index)?)))
             .ok_or_else(|| unsupported("its silo knows no such handler"))?;
-        let message = (wire.read_message)(index, &mut &*request.arguments)
-            .map_err(|cause| CallError::not_run(ErrorKind::Codec).because(cause))?;
+        let message = (wire.read_message)(index, &mut arguments).map_err(codec_error)?;
+        let call_key = keyed.map(|keyed| CallKey::of::<G>(index, &keyed)).transpose()?;
         let timeout = request.time_left();
         let (reply_to, reply, send_mode) = if request.op == Op::Ask {
             self.admit_ask(key, found, &G::HANDLERS[index], || request.incoming_ask())?;
@@ -161,7 +195,10 @@ impl<G: Grain> GrainType<G> {
             activation.note_ask_from_remote_turn();
         }
         let history = request.call_chain.clone().and_then(ChainHistory::of);
-        let header = Header::capture(reply_to, Some(&request.trace));
+        let mut header = Header::capture(reply_to, Some(&request.trace));
+        if let Some(call_key) = &call_key {
+            header = activation.shared.attach_key(header, call_key)?;
+        }
         let envelope = Envelope { message, header: activation.attach_history(header, history) };
         let limit = timeout.map_or(CallTimeout::Never, CallTimeout::After);
         let sent = activation.route.send(envelope, send_mode, &limit);

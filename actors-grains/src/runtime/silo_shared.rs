@@ -8,6 +8,7 @@ use tokio::runtime::Handle;
 use super::Catalog;
 use crate::{
     error::{silo_stopped, unsupported},
+    messages::Messages,
     persistence::{Backlog, Storage},
     reminders::Reminders,
     remote::ClusterBackend,
@@ -19,6 +20,8 @@ pub(crate) struct SiloShared {
     pub(crate) backlog: Arc<Backlog>,
     pub(crate) storage: Option<Arc<Storage>>,
     pub(crate) reminders: Option<Arc<Reminders>>,
+    /// Set before any grain can be called, if the store has groups.
+    pub(crate) messages: OnceLock<Arc<Messages>>,
     /// Weak, because each grain type holds the silo.
     pub(crate) catalog: OnceLock<Weak<Catalog>>,
     /// Set before any grain can be called, if the silo is in a cluster.

@@ -9,6 +9,7 @@ use super::{ClusterConfig, Silo, SiloError, WeakSilo, shutdown_task::ShutdownTas
 use crate::{
     Grain, Store,
     grain::GrainInfo,
+    messages::Messages,
     persistence::{Backlog, Storage},
     reminders::{Reminders, run_scheduler},
     runtime::{AnyGrainType, Catalog, GrainType, PassivationLimits, SiloOwner, SiloShared},
@@ -35,6 +36,7 @@ pub struct SiloBuilder {
     cluster: Option<Box<dyn ClusterConfig>>,
     grains: Vec<Registration>,
     limits: PassivationLimits,
+    receipt_life: Duration,
     shutdown_timeout: Duration,
 }
 
@@ -55,6 +57,7 @@ impl SiloBuilder {
             cluster: None,
             grains: Vec::new(),
             limits: PassivationLimits::DEFAULT,
+            receipt_life: Duration::from_secs(24 * 3600),
             shutdown_timeout: Duration::from_secs(30),
         }
     }
@@ -103,13 +106,19 @@ impl SiloBuilder {
         self
     }
 
+    /// Sets how long the answer to a call with an [idempotency key](crate::GrainCall::once) is kept. The
+    /// default is 24 hours. After that, a call with the same key runs as a new one.
+    pub fn keep_receipts(self, time: Duration) -> Self {
+        Self { receipt_life: time, ..self }
+    }
+
     /// Limits how long [`Silo::shutdown`] waits before it kills what is left. The default is 30 s.
     /// Closing the store may take one second more.
     pub fn shutdown_timeout(self, timeout: Duration) -> Self {
         Self { shutdown_timeout: timeout, ..self }
     }
 
-    /// Starts the silo on the current Tokio runtime. Reminders that are due fire from now on.
+    /// Starts the silo on the current Tokio runtime. Stored messages and reminders are delivered from now on.
     ///
     /// # Errors
     ///
@@ -135,7 +144,7 @@ impl SiloBuilder {
 
         let (mut services, backlog) = (JoinSet::new(), Arc::<Backlog>::default());
         let storage = self.store.map(|store| {
-            let (storage, queues) = Storage::new(store, Arc::clone(&backlog));
+            let (storage, queues) = Storage::new(Some(store), backlog.clone(), self.receipt_life);
             services.spawn(Arc::clone(&storage).run(queues));
             storage
         });
@@ -147,12 +156,14 @@ impl SiloBuilder {
             services.spawn(work);
             reminders
         });
-        let (runtime, (catalog, cluster, shutdown)) = (Handle::current(), Default::default());
+        let (runtime, (messages, catalog, cluster, shutdown)) =
+            (Handle::current(), Default::default());
         let silo = Arc::new(SiloShared {
             runtime,
             backlog,
             storage,
             reminders,
+            messages,
             catalog,
             cluster,
             shutdown,
@@ -175,6 +186,13 @@ impl SiloBuilder {
                 reminders.cluster.get_or_init(|| Arc::downgrade(&cluster));
             }
             silo.cluster.get_or_init(|| cluster);
+        }
+
+        if let Some(storage) = silo.storage.clone().filter(|storage| storage.has_groups()) {
+            let targets = catalog.iter().map(|hosted| Arc::clone(hosted) as _);
+            let (backlog, requested) = (silo.backlog.clone(), silo.shutdown.requested.clone());
+            let messages = Messages::new(storage, backlog, targets, silo.cluster.get(), requested);
+            services.spawn(Arc::clone(silo.messages.get_or_init(|| messages)).run());
         }
 
         let mut scheduler = JoinSet::new();
@@ -200,6 +218,9 @@ impl SiloBuilder {
     fn check(&self) -> Result<(), String> {
         if self.limits.idle_timeout.is_zero() || self.limits.max_active == 0 {
             return Err("`idle_timeout` and `max_active` must be more than zero".to_owned());
+        }
+        if self.receipt_life.is_zero() {
+            return Err("`keep_receipts` must be more than zero".to_owned());
         }
         if self.cluster.is_some() && self.store.as_ref().is_some_and(|store| !store.is_shared()) {
             let text = "a cluster needs a store that all its silos share; use `PostgresStore`";

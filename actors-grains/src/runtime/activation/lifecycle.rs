@@ -70,6 +70,7 @@ pub(crate) fn launch<G: Grain>(
         load_error: None,
         lease,
         mailbox_first: false,
+        has_more_messages: false,
         has_left_table: false,
     });
 }
@@ -85,6 +86,8 @@ struct ActivationTask<G: Grain> {
     lease: Option<Arc<Lease>>,
     /// The last incarnation's feeds ended it before any message had a turn.
     mailbox_first: bool,
+    /// The last incarnation left durable messages that the next is to go on with.
+    has_more_messages: bool,
     has_left_table: bool,
 }
 
@@ -118,7 +121,7 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
     }
 
     async fn build(&mut self) -> Result<(), Exit> {
-        self.at_start = Progress::of(&self.cell_ref);
+        (self.at_start, self.has_more_messages) = (Progress::of(&self.cell_ref), false);
         let exit = |reason| Exit { reason, has_started: false, is_final: false };
         let stored = self.load().await.ok_or(exit(StopReason::Killed))?.map_err(|error| {
             let cause = error.to_string().into();
@@ -132,7 +135,7 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
             shared.grain_type.factory.as_ref().expect("only a type with a factory is activated");
         self.runner.build_state(|cx| {
             let mut grain = factory(G::__wrap(stored), cx);
-            match (&shared.pipeline, G::__stored(&mut grain)) {
+            match (shared.pipeline.get(), G::__stored(&mut grain)) {
                 (Some(pipeline), Some(stored)) if !Stored::belongs_to(stored, pipeline) => {
                     Err("it must put the `Stored` that it is given in the `#[state]` field".into())
                 }
@@ -156,6 +159,7 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
         };
         let ending = if self.shared.is_evicted() { Ending::Refusing(evicted()) } else { ending };
         if let Ending::Refusing(error) = &ending {
+            self.has_more_messages = false;
             self.refuse_queued(error).await;
         }
         self.has_left_table = self.leave_table().await;
@@ -189,11 +193,16 @@ impl<G: Grain> ActivationTask<G> {
                 return Err(silo_stopped());
             }
             permitted(shared).await?;
-            let stateless = || Ok(Stored::new(Default::default()));
-            let Some(pipeline) = &shared.pipeline else { return stateless() };
+            let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
+            let Some(pipeline) = shared.pipeline.get().filter(|_| G::__GRAIN.has_state) else {
+                match shared.pipeline.get() {
+                    Some(pipeline) => pipeline.open(None, task),
+                    None => _ = shared.task.set(task),
+                }
+                return Ok(Stored::new(Default::default()));
+            };
             let record = pipeline.storage.load(shared.identity.id.clone()).await?;
             permitted(shared).await?;
-            let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
             pipeline.open(record.as_ref().map(|record| record.revision()), task);
             let state = record.as_ref().map(restore::<G>).transpose()?;
             Ok(Stored::linked(state.unwrap_or_default(), pipeline))
@@ -229,6 +238,10 @@ impl<G: Grain> ActivationTask<G> {
         self.discard(reason.failure().or(hook.failure())).await;
 
         let (lost, shutdown) = (self.shared.commit_failure(), self.shared.shutdown());
+        self.has_more_messages = self.shared.review_inbox(&|| match (reason.failure(), &lost) {
+            (None, Some(error)) => error.to_string(),
+            _ => reason.to_string(),
+        });
         if let Some(error) = lost.as_ref().filter(|_| shutdown.has_reached(Phase::Draining)) {
             let first = || (self.shared.identity.error("save", error.clone()).to_string(), 0);
             shutdown.failed_commits.lock().get_or_insert_with(first).1 += 1;
@@ -270,15 +283,14 @@ impl<G: Grain> ActivationTask<G> {
     }
 
     fn stage(&mut self) {
-        let Some(grain) = self.runner.state() else { return };
-        if let Some((pipeline, stored)) = self.shared.pipeline_and_state(grain) {
-            Stored::stage(stored, pipeline);
+        if let Some(grain) = self.runner.state() {
+            self.shared.stage(grain);
         }
     }
 
     /// Drops the grain, fails the replies that saw dirty changes, and waits for the staged ones.
     async fn discard(&mut self, failure: Option<&Failure>) {
-        if let Some(pipeline) = &self.shared.pipeline {
+        if let Some(pipeline) = self.shared.pipeline.get() {
             pipeline.close();
             // A turn that was killed is counted among the undone ones here. One that failed has been logged
             // already.
@@ -292,8 +304,11 @@ impl<G: Grain> ActivationTask<G> {
         // `false` skips the stop hook.
         self.runner.run_stop_steps(StopReason::Normal, false).await;
         self.runner.drop_state(StopReason::Normal);
-        if let Some(pipeline) = &self.shared.pipeline {
+        if let Some(pipeline) = self.shared.pipeline.get() {
             poll_fn(|_| pipeline.poll_committed()).await;
+        }
+        if let Some(receipts) = self.shared.receipts.get() {
+            receipts.forget();
         }
     }
 
@@ -313,7 +328,8 @@ impl<G: Grain> ActivationTask<G> {
         loop {
             let mut has_more_to_do = false;
             let has_left = self.shared.grain_type.remove_if(&self.shared, |is_being_sent_to| {
-                has_more_to_do = (!is_handing_off && self.cell_ref.has_messages())
+                let has_messages = || self.has_more_messages || self.cell_ref.has_messages();
+                has_more_to_do = (!is_handing_off && has_messages())
                     || !self.shared.requests.lock().awaiting_start.is_empty();
                 !has_more_to_do && !is_being_sent_to
             });

@@ -11,25 +11,31 @@
 //!   skips this before a handler that is not expected to suspend.
 //! - after `max_in_flight` turns that changed it. With that many replies held, the next turn waits.
 //!
-//! With checkpoints, only a reminder's reply is held. The state is staged for that, or after
-//! `checkpoint_turns` turns or `checkpoint_interval`. The next turn waits if it would put more than
-//! `checkpoint_turns` at risk.
+//! With checkpoints, only the reply to a reminder or to a call with an idempotency key is held. The state is
+//! staged for that, for a message that was sent or consumed, or after `checkpoint_turns` turns or
+//! `checkpoint_interval`. The next turn waits if it would put more than `checkpoint_turns` at risk.
+//!
+//! With either, the next turn waits while too many bytes of messages and rows are not committed.
 //!
 //! `G::__GRAIN` has the settings that only grains have, and `G::__SETTINGS` those of any actor.
 //!
 //! Next, `persistence/storage.rs` writes what is staged.
 
 use std::{
+    any::Any,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll, Waker, ready},
 };
 
-use actors_core::__private::host::{ActorHost, CellRef, InFlight, OverlapLimit, TurnHooks};
+use actors_core::__private::host::{
+    ActorHost, CellRef, Envelope, InFlight, NextStep, OverlapLimit, TurnHooks,
+};
 use tokio::sync::oneshot;
 
 use super::{
-    ActivationShared,
+    ActivationShared, StateField,
+    inbox::Inbox,
     passivation::{Passivation, Timer, start_timer},
 };
 use crate::{
@@ -43,6 +49,8 @@ pub(super) struct GrainTurnHooks<G: Grain> {
     cell_ref: CellRef,
     checkpoint: Checkpoint,
     passivation: Option<Box<Passivation>>,
+    /// `None` until the first hint.
+    inbox: Option<Box<Inbox<G>>>,
     /// The handler of the exclusive async turn that is running.
     running: Option<usize>,
     /// Set while the silo's permit has lapsed.
@@ -61,8 +69,16 @@ struct Checkpoint {
 
 impl<G: Grain> GrainTurnHooks<G> {
     pub(super) fn new(shared: Arc<ActivationShared<G>>, cell_ref: CellRef) -> Box<Self> {
-        let (checkpoint, passivation, running, permit_regained) = Default::default();
-        Box::new(Self { shared, cell_ref, checkpoint, passivation, running, permit_regained })
+        let (checkpoint, passivation, inbox, running, permit_regained) = Default::default();
+        Box::new(Self {
+            shared,
+            cell_ref,
+            checkpoint,
+            passivation,
+            inbox,
+            running,
+            permit_regained,
+        })
     }
 
     fn holds_too_many(status: PipelineStatus) -> bool {
@@ -99,6 +115,10 @@ impl<G: Grain> GrainTurnHooks<G> {
             return Poll::Ready(false);
         }
         let must_wait = match G::__GRAIN.durability {
+            _ if status.has_too_many_effects => {
+                Stored::stage(stored, pipeline);
+                true
+            }
             Durability::Reply => {
                 // Bounds what a panic undoes.
                 if dirty_turns >= G::__SETTINGS.max_in_flight as u64 {
@@ -115,7 +135,7 @@ impl<G: Grain> GrainTurnHooks<G> {
     fn checkpoint(
         &mut self,
         pipeline: &Arc<CommitPipeline>,
-        stored: &Stored<G::State>,
+        stored: StateField<'_, G>,
         status: PipelineStatus,
         task: &mut Context<'_>,
     ) -> bool {
@@ -133,7 +153,9 @@ impl<G: Grain> GrainTurnHooks<G> {
         });
         let mut turns = handled - *before;
         // A held reply waits for this commit, and a shutdown's deadline may come before the passivation.
-        let cannot_wait = status.held_on_dirty > 0 || self.shared.grain_type.is_passivating_all();
+        let cannot_wait = status.held_on_dirty > 0
+            || (status.has_dirty_messages && status.is_committed)
+            || self.shared.grain_type.is_passivating_all();
         if turns >= most || timer.is_elapsed() || cannot_wait {
             Stored::stage(stored, pipeline);
             *window = None;
@@ -145,19 +167,35 @@ impl<G: Grain> GrainTurnHooks<G> {
     #[inline]
     fn note_running(&mut self, handler: Option<usize>) {
         self.running = handler;
-        if let Some(pipeline) = &self.shared.pipeline {
+        if let Some(pipeline) = self.shared.pipeline.get() {
             pipeline.note_running(handler);
         }
     }
 
     fn stage_for_replies(&self, state: &mut G, unless: impl FnOnce(&CommitPipeline) -> bool) {
         if G::__GRAIN.durability == Durability::Reply
-            && let (Some(pipeline), Some(stored)) = (&self.shared.pipeline, G::__stored(state))
+            && let Some(pipeline) = self.shared.pipeline.get()
             && pipeline.is_dirty()
             && !unless(pipeline)
         {
-            Stored::stage(stored, pipeline);
+            Stored::stage(G::__stored(state).as_deref(), pipeline);
         }
+    }
+
+    /// Whether a durable message can have the next turn.
+    #[inline(never)]
+    fn poll_inbox(&mut self, state: &mut G, task: &mut Context<'_>) -> bool {
+        let inbox = self.inbox.get_or_insert_with(|| Inbox::new(Arc::clone(&self.shared)));
+        let has_turn = inbox.poll(task);
+        if inbox.must_stage() {
+            self.shared.stage(state);
+        }
+        has_turn
+    }
+
+    #[inline]
+    fn has_inbox_work(&self) -> bool {
+        self.shared.has_hint() || self.inbox.as_ref().is_some_and(|inbox| !inbox.is_idle())
     }
 }
 
@@ -167,19 +205,42 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         state: &mut G,
         in_flight: &dyn Fn() -> InFlight,
         task: &mut Context<'_>,
-    ) -> Poll<bool> {
+    ) -> Poll<NextStep> {
         self.note_running(None);
-        let is_healthy = ready!(self.poll_pipeline(state, task)) && ready!(self.poll_permit(task));
-        if is_healthy && self.shared.is_stopping() {
+        let has_message =
+            (self.inbox.is_some() || self.shared.has_hint()) && self.poll_inbox(state, task);
+        let mut goes_on = ready!(self.poll_pipeline(state, task)) && ready!(self.poll_permit(task));
+        if goes_on && self.shared.is_stopping() {
+            if self.has_inbox_work() {
+                self.shared.change_requests(|requests| requests.idle_since = None);
+            }
             let passivation = self.passivation.get_or_insert_default();
-            return Poll::Ready(!passivation.may_begin(
-                &self.shared,
-                &self.cell_ref,
-                in_flight,
-                task,
-            ));
+            goes_on = !passivation.may_begin(&self.shared, &self.cell_ref, in_flight, task);
         }
-        Poll::Ready(is_healthy)
+        Poll::Ready(match (goes_on, has_message) {
+            (false, _) => NextStep::End,
+            (true, false) => NextStep::Turn,
+            (true, true) => NextStep::TurnOrOwn,
+        })
+    }
+
+    fn own_turn(&mut self) -> Option<Envelope<G>> {
+        self.inbox.as_mut()?.next_turn()
+    }
+
+    fn may_take(&self, attachment: &dyn Any, task: &Waker) -> bool {
+        self.shared.has_read_receipt(attachment, task)
+    }
+
+    fn attached_turn(&mut self, envelope: Envelope<G>) -> Option<Envelope<G>> {
+        self.shared.begin_keyed_turn(envelope)
+    }
+
+    /// The `Err` consumes a durable message before `#[on_error]` runs, which may stage the state.
+    fn after_error(&mut self) {
+        if let Some(pipeline) = self.shared.pipeline.get().filter(|it| it.is_in_whole_turn()) {
+            pipeline.end_whole_turn(true);
+        }
     }
 
     /// Which overlapping turns may still start, while a passivation waits for the others.
@@ -196,7 +257,11 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         };
         !(shared.is_stopping() && needs_poll())
             && shared.missing_permit().is_none()
-            && status.is_none_or(|status| !status.has_failed && !Self::holds_too_many(status))
+            && !self.has_inbox_work()
+            && status.is_none_or(|status| {
+                let has_effects_to_stage = status.has_dirty_messages || status.has_too_many_effects;
+                !status.has_failed && !Self::holds_too_many(status) && !has_effects_to_stage
+            })
             && checkpoint.window.as_ref().is_none_or(|(_, timer)| !timer.is_elapsed())
     }
 
