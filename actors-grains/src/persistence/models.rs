@@ -18,7 +18,7 @@ use actors_core::{
 };
 use loom::thread;
 
-use super::{CommitPipeline, Identity, StateFormat, Storage, Stored};
+use super::{CommitPipeline, Identity, Owner, StateFormat, Storage, Stored, pipeline::Commit};
 use crate::{
     MemoryStore, StoreError, codec,
     error::{activation_ended, evicted},
@@ -79,11 +79,11 @@ impl Rig {
     /// The store fails any write of a counter above `most`.
     fn new(most: u8, permit: Option<Arc<Permit>>) -> Self {
         const FORMAT: StateFormat = StateFormat { version: 1, verify: None, downgrade: None };
-        let (storage, (_, mut commits)) =
-            Storage::new(Arc::new(MemoryStore::new()), Arc::default());
+        let (storage, (_, mut commits, _)) =
+            Storage::new(Some(Arc::new(MemoryStore::new())), Arc::default(), Duration::MAX);
         let identity =
             Identity { id: GrainId::new("model", [0]), actor: "Model", name: "0".into() };
-        let pipeline = CommitPipeline::new(identity, &FORMAT, storage, permit);
+        let pipeline = CommitPipeline::new(identity, &FORMAT, storage, permit, Owner::Stateful);
         let (task, store) = (Arc::<NotifyWaker>::default(), Arc::<ModelStore>::default());
         pipeline.open(None, Arc::clone(&task).into());
 
@@ -101,7 +101,7 @@ impl Rig {
                     continue;
                 };
                 let (pipeline, _) = commit.unwrap();
-                let Some(write) = pipeline.begin_write() else { continue };
+                let Some(Commit::Write(write)) = pipeline.begin_write() else { continue };
                 assert_eq!(write.expected(), revision, "a write expected a stale revision");
                 let record = write.record().unwrap();
                 let counter = codec::decode(record.data()).unwrap();
@@ -138,7 +138,7 @@ impl Rig {
     }
 
     fn stage(&self) {
-        Stored::stage(&self.counter, &self.pipeline);
+        Stored::stage(Some(&self.counter), &self.pipeline);
     }
 
     /// The end of an incarnation, as in `ActivationTask::discard`.

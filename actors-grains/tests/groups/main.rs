@@ -1,0 +1,16 @@
+//! Durable messages, idempotency keys and tables, through the public API, on a store that misbehaves on request.
+
+#[path = "../grains/capture.rs"]
+#[allow(dead_code, reason = "the tests of `grains` use the rest")]
+mod capture;
+mod fences;
+mod keys;
+mod limits;
+mod messages;
+mod node;
+mod overlapping;
+mod pauses;
+mod rig;
+mod scans;
+mod storm;
+mod tables;
