@@ -15,7 +15,7 @@ use std::{
 };
 
 use actors_core::{
-    __private::host::{BoxError, CallError, Mutex},
+    __private::host::{BoxError, Mutex},
     AskError,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -199,6 +199,9 @@ where
     /// - `Codec`: the key cannot be encoded, or the row cannot be decoded.
     /// - `Unsupported`: the store has no [groups](crate::Store::groups).
     ///
+    /// In a turn for a durable message or an idempotency key, any of these also undoes the turn. So the
+    /// message stays in the inbox, and no receipt is kept.
+    ///
     /// # Cancel safety
     ///
     /// It changes nothing.
@@ -214,15 +217,6 @@ where
     /// To page through a table, [`take`](TableRange::take) some rows and start the next range after the last.
     pub fn range(&self, range: impl RangeBounds<K>) -> TableRange<K, V> {
         TableRange::new(self.read(range.start_bound(), range.end_bound()))
-    }
-}
-
-impl Source {
-    fn error(&self, action: &'static str, error: CallError) -> AskError {
-        match &self.rows {
-            Rows::Stored(pipeline, _) => pipeline.identity.error(action, error),
-            Rows::Detached(_) => error.into_error("Table", None, action),
-        }
     }
 }
 

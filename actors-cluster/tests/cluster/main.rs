@@ -6,6 +6,7 @@ mod calls;
 mod certificates;
 mod copies;
 mod crashes;
+mod groups;
 mod joins_and_leaves;
 mod limits;
 mod network;

@@ -91,7 +91,8 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     ///
     /// The receiver's changes to its state and tables, and its own sends, are committed once. Its handler may
     /// *run* again after a failure, so anything else that it does happens at least once. An `Err` from it
-    /// consumes the message. A panic pauses the receiver's inbox, and the message is tried again.
+    /// consumes the message. A turn that is undone does not, as after a panic, `cx.fail()`, a failed read of a
+    /// table, or a restart by `#[on_error]`. That pauses the receiver's inbox, and the message is tried again.
     ///
     /// If the message cannot be sent, this turn is undone and its caller gets:
     ///

@@ -110,6 +110,17 @@ impl<V> Read<V> {
         }
     }
 
+    fn fail(&self, action: &'static str, error: CallError) -> AskError {
+        let Rows::Stored(pipeline, epoch) = &self.source.rows else {
+            return error.into_error("Table", None, action);
+        };
+        // A handler that passes the error on would consume its message, or keep that answer in its receipt.
+        if pipeline.epoch() == *epoch && pipeline.is_in_whole_turn() {
+            pipeline.refuse_turn(error.clone());
+        }
+        pipeline.identity.error(action, error)
+    }
+
     fn unreadable(&self, row: u32, cause: &BoxError) -> CallError {
         let name = &self.source.name;
         codec_error(format!(
@@ -131,7 +142,7 @@ impl<V: DeserializeOwned + Send + 'static> Read<V> {
         async move {
             let value =
                 rows.await.and_then(|mut rows| rows.pop().map(|row| self.value(row)).transpose());
-            value.map_err(|error| self.source.error("get", error))
+            value.map_err(|error| self.fail("get", error))
         }
     }
 
@@ -141,7 +152,7 @@ impl<V: DeserializeOwned + Send + 'static> Read<V> {
         let rows = self.begin();
         async move {
             let pairs = async { self.pairs(rows.await?).await };
-            pairs.await.map_err(|error| self.source.error("range", error))
+            pairs.await.map_err(|error| self.fail("range", error))
         }
     }
 

@@ -21,6 +21,8 @@ pub(crate) enum Step {
     Insert(u32, String),
     Remove(u32),
     Clear,
+    /// Reads a row, and passes any error on.
+    Read,
     Delete,
     Save,
     Sleep(Duration),
@@ -34,8 +36,8 @@ pub(crate) enum Step {
 }
 
 pub(crate) use Step::{
-    Clear, Count, Delete, Error, Fail, Insert, PanicIfBroken, Push, Remove, Save, Send as SendTo,
-    SendAfter, Sleep, Stop,
+    Clear, Count, Delete, Error, Fail, Insert, PanicIfBroken, Push, Read, Remove, Save,
+    Send as SendTo, SendAfter, Sleep, Stop,
 };
 
 /// A step that has `to` add `number` to its state.
@@ -77,6 +79,7 @@ macro_rules! node {
                         Insert(key, value) => self.rows.insert(key, &value),
                         Remove(key) => self.rows.remove(key),
                         Clear => self.rows.clear(),
+                        Read => _ = self.rows.get(0).await.map_err(|error| error.to_string())?,
                         Delete => Stored::delete(&mut self.numbers),
                         Save => self.numbers.save().await.map_err(|error| error.to_string())?,
                         Sleep(time) => sleep(time).await,

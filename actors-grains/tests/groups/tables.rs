@@ -60,6 +60,17 @@ async fn a_read_keeps_writes_whose_commit_ends_while_it_is_under_way() {
     assert_fails(world.node(1).rows().await.unwrap(), ErrorKind::Storage, "line is down");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_failed_read_loses_no_message_and_is_not_kept_as_an_answer() {
+    let world = World::start().await;
+    world.store.next(Op::Rows, Mishap::Fail);
+    world.run(1, [SendTo(2, vec![Read, Push(1)])]).await;
+    sleep(secs(3)).await;
+    assert_eq!(world.stored(2).await, [1]);
+    world.store.next(Op::Rows, Mishap::Fail);
+    assert_eq!(world.node(3).run(vec![Read, Push(1)]).once("a").await.unwrap(), Ok(vec![1]));
+}
+
 struct Checked {
     table: Table<i16, u32>,
     other: Table<i16, u32>,

@@ -11,7 +11,7 @@ use actors_cluster::{
 };
 use actors_grains::{
     MemoryStore, Store, StoreError,
-    store::{GrainId, Record, ReminderChange, ReminderRecord, Write},
+    store::{GrainId, Record, ReminderChange, ReminderRecord, Write, groups::GroupStore},
 };
 use async_trait::async_trait;
 
@@ -167,6 +167,10 @@ impl Store for SharedStore {
 
     async fn change_reminders(&self, changes: &[ReminderChange]) -> Result<Vec<bool>, StoreError> {
         self.0.change_reminders(changes).await
+    }
+
+    fn groups(&self) -> Option<&dyn GroupStore> {
+        Some(&self.0)
     }
 
     /// Other silos still use it.

@@ -169,6 +169,28 @@ impl Counter {
         cx.grain::<Self>(other).note(1).await.map_err(|error| error.to_string())
     }
 
+    /// Has another counter note each tag, after that many milliseconds.
+    pub(crate) fn post(&self, to: u32, tags: Vec<u32>, delay: u64, cx: &Context<Self>) {
+        for tag in tags {
+            cx.send_after(ms(delay), cx.grain::<Self>(to).note(tag));
+        }
+    }
+
+    /// Has another counter take that many steps, and asks twice for each with the same key.
+    pub(crate) async fn step_twice_each(&self, other: u32, steps: u32, cx: &Context<Self>) {
+        for call in 0..steps * 2 {
+            cx.grain::<Self>(other).step(0).once((cx.key(), call / 2)).await.unwrap();
+        }
+    }
+
+    pub(crate) fn post_hold(&self, to: u32, tag: u32, cx: &Context<Self>) {
+        cx.send(cx.grain::<Self>(to).hold(tag));
+    }
+
+    pub(crate) fn post_explosion(&self, to: u32, cx: &Context<Self>) {
+        cx.send(cx.grain::<Self>(to).explode());
+    }
+
     pub(crate) fn swap(&self, _given: Fussy, wanted: u8) -> Fussy {
         Fussy(wanted)
     }
