@@ -20,7 +20,7 @@ mod wire;
 
 pub use self::{
     cell_ref::CellRef,
-    context::{Context, host_of, stateless_turn},
+    context::{Context, host_of},
     envelope::Envelope,
     handle::{ActorRef, Stopping, WeakHandle, actor_ref, route_of},
     handlers::{Finish, Handlers, HookResult, Interleaver, Overlapping, finish, wrong_mode},

@@ -29,7 +29,7 @@ use serde::{
 use serde_path_to_error::{Segment, Track};
 
 use self::bounded::Bounds;
-pub use self::wire::{EncodedReply, MessagePack, ReplyCodec, WireTable};
+pub use self::wire::{Arguments, EncodedReply, MessagePack, ReplyCodec, WireTable};
 pub(crate) use self::{
     calls::{KeyedCall, MessageBody, ReceiptData},
     digest::digest,
@@ -53,10 +53,14 @@ const READ_AS_NONE: &str =
 
 /// Encodes a value with its field names.
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, BoxError> {
+    encode_within(&Bounds::of_value(), value)
+}
+
+fn encode_within<T: Serialize + ?Sized>(bounds: &Bounds, value: &T) -> Result<Vec<u8>, BoxError> {
     let mut output = Capped(Vec::with_capacity(128));
     catching("Serialize", || {
         let mut serializer = Serializer::new(&mut output).with_struct_map().with_human_readable();
-        let outcome = Bounds::of_value().around(value).serialize(&mut serializer);
+        let outcome = bounds.around(value).serialize(&mut serializer);
         outcome.map_err(|error| explain(error, TOO_LARGE))
     })?;
     Ok(output.0)

@@ -75,7 +75,7 @@ pub(crate) fn storage_error(cause: impl Into<BoxError>) -> CallError {
 /// A turn or a call needs [`Store::groups`](crate::Store::groups).
 pub(crate) fn no_groups() -> CallError {
     unsupported(
-        "messages, idempotency keys and tables need a store whose `groups()` is `Some`; \
+        "messages, idempotency keys and tables need a store; if the silo has one, its `groups()` is `None`: \
          a wrapper must forward that method, and a PostgreSQL role needs the tables for groups",
     )
 }

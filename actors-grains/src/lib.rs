@@ -122,7 +122,7 @@ pub mod __private {
         Value as PostgresValue,
     };
     pub use crate::{
-        codec::{EncodedReply, MessagePack, ReplyCodec, WireTable, decode_bounded},
+        codec::{Arguments, EncodedReply, MessagePack, ReplyCodec, WireTable, decode_bounded},
         grain::{
             Comparable, Downgraded, Durability, GrainSettings, IsStored, Workers, downgrade,
             read_key,

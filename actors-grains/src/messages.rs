@@ -29,7 +29,7 @@ use actors_core::__private::{
 use tokio_util::sync::CancellationToken;
 
 use self::alarm::Alarm;
-pub(crate) use self::pauses::Pauses;
+pub(crate) use self::pauses::{Cause, Pauses};
 use crate::{
     StoreError,
     grain::GrainInfo,
@@ -46,14 +46,26 @@ use crate::{
 const SWEEP_INTERVAL: i64 = 1000;
 /// A hint that has not reached its grain by then is left to a sweep.
 const HINT_TIMEOUT: Duration = Duration::from_secs(2);
+/// The most grains that one batch of commits activates.
+const MOST_HINTS: usize = 4096;
 /// For how many milliseconds a commit that nobody waits for any more is watched out for.
 const LATE_COMMITS: i64 = 120_000;
+
+/// What a hint may do besides having a grain read its inbox.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Hint {
+    /// Nothing, and so it reaches only a grain that is active in this silo.
+    IfActive,
+    Activate,
+    /// It also ends any pause.
+    Resume,
+}
 
 /// A grain type that this silo hosts.
 pub(crate) trait InboxTarget: Send + Sync {
     fn grain_info(&self) -> GrainInfo;
-    /// Has a grain read its inbox, and if `resumes` ends any pause. False if that takes the cluster.
-    fn hint(self: Arc<Self>, key: &[u8], resumes: bool) -> bool;
+    /// Has a grain read its inbox. False if it is not active here, and is not activated here either.
+    fn hint(self: Arc<Self>, key: &[u8], hint: Hint) -> bool;
 }
 
 pub(crate) struct Messages {
@@ -113,18 +125,19 @@ impl Messages {
     }
 
     /// False if the hint has to go through the cluster.
-    fn hint_here(&self, grain: &GrainId, resumes: bool) -> bool {
+    fn hint_here(&self, grain: &GrainId, hint: Hint) -> bool {
         let target = self.target(grain.kind()).and_then(|(_, target)| target.upgrade());
-        target.is_some_and(|target| target.hint(grain.key(), resumes))
+        target.is_some_and(|target| target.hint(grain.key(), hint))
     }
 
-    /// Has a grain read its inbox, wherever it is. If `resumes`, that ends any pause.
-    pub(crate) fn hint(&self, grain: &GrainId, resumes: bool) {
+    /// Has a grain read its inbox, wherever it is.
+    pub(crate) fn hint(&self, grain: &GrainId, hint: Hint) {
         if !self.shutdown_requested.is_cancelled()
-            && !self.hint_here(grain, resumes)
+            && !self.hint_here(grain, hint)
+            && hint != Hint::IfActive
             && let Some(cluster) = self.cluster()
         {
-            let handler = if resumes { RESUME } else { HINT };
+            let handler = if hint == Hint::Resume { RESUME } else { HINT };
             signal(cluster.router(grain.kind()), grain.key(), handler, HINT_TIMEOUT);
         }
     }
@@ -140,13 +153,15 @@ fn purge_time(change: &Change) -> Option<i64> {
 
 impl CommitListener for Messages {
     fn after_commit(&self, groups: &[Group], made: &[Result<bool, StoreError>]) {
-        let (mut hinted, now) = (HashSet::new(), date::now());
+        let (mut hinted, mut is_behind, now) = (HashSet::new(), false, date::now());
         for (group, _) in groups.iter().zip(made).filter(|(_, made)| matches!(made, Ok(true))) {
             for message in &group.sends {
                 if message.is_delayed {
                     self.move_due.set_by(message.time);
                 } else if hinted.insert(&message.to) {
-                    self.hint(&message.to, false);
+                    // A sweep takes on the rest, at the store's pace.
+                    is_behind |= hinted.len() > MOST_HINTS || self.backlog.is_long();
+                    self.hint(&message.to, if is_behind { Hint::IfActive } else { Hint::Activate });
                 }
             }
             if let Some(time) = group.changes.iter().filter_map(purge_time).min() {
@@ -154,7 +169,7 @@ impl CommitListener for Messages {
             }
         }
         if !hinted.is_empty() {
-            self.sweep.set_by(now + SWEEP_INTERVAL);
+            self.sweep.set_by(if is_behind { now } else { now + SWEEP_INTERVAL });
         }
         if made.iter().any(Result::is_err) {
             let mut polls_until = self.polls_until.lock();

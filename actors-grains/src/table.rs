@@ -215,6 +215,7 @@ where
     /// Selects the rows whose keys are in `range`. Await that for all of them, in the order of their keys.
     ///
     /// To page through a table, [`take`](TableRange::take) some rows and start the next range after the last.
+    /// Do so also to empty it: a read costs more for each row in its range whose removal is not yet committed.
     pub fn range(&self, range: impl RangeBounds<K>) -> TableRange<K, V> {
         TableRange::new(self.read(range.start_bound(), range.end_bound()))
     }

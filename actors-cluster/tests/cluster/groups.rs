@@ -111,14 +111,19 @@ async fn a_keyed_call_keeps_its_key_when_it_is_handed_off() {
     let world = World::patient();
     let [leaving, staying] = world.silos().await;
     homes(&leaving, 0..5).await;
-    // Several callers, so that the mailbox is never empty and some of their calls are forwarded.
-    let ask = |key| tokio::spawn(leaving.grain::<Counter>(key).step_twice_each(0, 50));
+    // Several chains, so that the mailbox is never empty and the calls are forwarded.
+    (0..4).for_each(|_| leaving.grain::<Counter>(0).step(u64::MAX).try_tell().unwrap());
+    let tags = |key: u32| Vec::from_iter(key * 100..key * 100 + 20);
+    let ask = |key| tokio::spawn(leaving.grain::<Counter>(key).note_each_twice(0, tags(key)));
     let asking = Vec::from_iter((1..5).map(ask));
-    until(|| world.log.tags(0).len() > 8).await;
+    until(|| (1..5).all(|key| world.log.tags(0).contains(&(key * 100)))).await;
     soon(leaving.shutdown()).await.unwrap();
     for asking in asking {
         asking.await.unwrap().unwrap();
     }
-    assert_eq!(staying.grain::<Counter>(0).count().await.unwrap(), 200);
-    assert_eq!(world.log.activations(0), 2);
+    let mut noted = world.log.tags(0);
+    noted.retain(|tag| *tag > 0);
+    noted.sort_unstable();
+    assert_eq!(noted, Vec::from_iter((1..5).flat_map(tags)));
+    assert_eq!(homes(&staying, 0..1).await[0].0, 1);
 }

@@ -42,10 +42,10 @@ pub trait ActorHost: Any + Send + Sync {
     fn note_activity(&self);
     /// A *step* has succeeded: a turn, or a reentrant turn up to an await. A later failure does not undo it.
     fn complete_step(&self);
-    /// What the turn with this [number](crate::dispatch::stateless_turn) has done so far will not be undone.
+    /// What the turn with this [number](stateless_turn) has done so far will not be undone.
     fn complete_stateless_step(&self, turn: u64);
     /// The running step has called `cx.fail()`, so its changes are to be undone.
-    fn fail_step(&self);
+    fn fail_step(&self, has_state: bool);
     /// The error of a call whose turn or open reply ends with the incarnation.
     fn in_flight_error(&self) -> CallError;
 }
@@ -67,6 +67,15 @@ pub fn current_host() -> Option<Arc<dyn ActorHost>> {
     current::current()?.0.cold_if_any()?.host.get().cloned()
 }
 
+/// A number for the turn that this thread is running, if that cannot change its actor's state now: it is
+/// interleaved, or is reentrant and runs beside an exclusive turn.
+pub fn stateless_turn() -> Option<u64> {
+    let (cell, turn_id) = current::current().filter(|_| !current::is_blocking())?;
+    let is_stateless =
+        cell.has(Flags::WITHOUT_STATE) || cell.mode_of(turn_id) == Some(Mode::Interleaved);
+    is_stateless.then(|| turn_id.bits())
+}
+
 impl ActorCell {
     pub(crate) fn set_host(&self, host: Arc<dyn ActorHost>) {
         self.cold().host.get_or_init(|| host);
@@ -86,15 +95,6 @@ impl ActorCell {
         }
     }
 
-    /// The number of the turn that this thread runs, if that cannot change the state now: it is interleaved,
-    /// or is reentrant and runs beside an exclusive turn.
-    pub(crate) fn stateless_turn(&self) -> Option<u64> {
-        let turn_id = self.turn_id();
-        let is_stateless =
-            self.has(Flags::WITHOUT_STATE) || self.mode_of(turn_id) == Some(Mode::Interleaved);
-        (is_stateless && !current::is_blocking()).then(|| turn_id.bits())
-    }
-
     /// An overlapping turn waits, or `has_ended` well. An interleaved turn is one step.
     #[inline]
     pub(crate) fn complete_overlapping_step(&self, has_ended: bool) {
@@ -108,8 +108,8 @@ impl ActorCell {
     /// `cx.fail()`. A blocking turn has the state whatever the actor's task is doing meanwhile.
     pub(crate) fn fail_step(&self) {
         let has_state = !self.has(Flags::WITHOUT_STATE) || current::is_blocking();
-        if let Some(host) = self.host().filter(|_| has_state) {
-            host.fail_step();
+        if let Some(host) = self.host() {
+            host.fail_step(has_state);
         }
     }
 

@@ -82,8 +82,3 @@ impl<A> fmt::Debug for Context<A> {
 pub fn host_of<A>(cx: &Context<A>) -> Option<&dyn ActorHost> {
     cx.cell.host()
 }
-
-/// A number for the running turn, if that is an overlapping one which cannot change the state now.
-pub fn stateless_turn<A>(cx: &Context<A>) -> Option<u64> {
-    cx.cell.stateless_turn()
-}

@@ -9,6 +9,7 @@
 //! end. So an ask that a turn waits for may jump the queue, which the `URGENT` flag announces.
 
 use std::{
+    any::Any,
     future::poll_fn,
     sync::Arc,
     task::{self, Poll},
@@ -100,19 +101,30 @@ struct InterleavedTurns<'a, A: Handlers> {
 impl<A: Handlers> Runner<A> {
     /// Takes a *callback* out of the mailbox: an ask that an actor made, while `max_in_flight` or a stop holds up the mailbox. The reentrant
     /// turns may be waiting for it, and then none of them could end to make way.
-    pub(super) fn pick_callback(&mut self, may_overlap: bool) -> Option<Envelope<A>> {
+    pub(super) fn pick_callback(
+        &mut self,
+        may_overlap: bool,
+        task: &task::Context<'_>,
+    ) -> Option<Envelope<A>> {
         let cell = &self.cx.cell;
         let is_first_search = cell.set_saturated();
         if !cell.take_urgent() && !is_first_search {
             return None;
         }
+        let Scheduler { inbox, extras, .. } = &mut self.scheduler;
+        let hooks = extras.as_ref().and_then(|extras| extras.hooks.as_ref());
+        let may_take = |attachment: &dyn Any| {
+            // So that the search is made again when the host wakes the task.
+            cell.set_urgent();
+            hooks.is_none_or(|hooks| hooks.may_take(attachment, task.waker()))
+        };
         let is_callback = |envelope: &Envelope<A>| {
             (may_overlap || !envelope.handler().mode.overlaps())
                 && envelope.header.is_from_a_turn()
-                && envelope.header.attachment().is_none()
+                && envelope.header.attachment().is_none_or(|(attachment, _)| may_take(attachment))
         };
         // There may be more.
-        self.scheduler.inbox.extract(is_callback).inspect(|_| cell.set_urgent())
+        inbox.extract(is_callback).inspect(|_| cell.set_urgent())
     }
 
     /// Runs the turn that has begun and the interleaved ones that follow it, until all have ended.

@@ -41,6 +41,8 @@ pub enum NextStep {
     Turn,
     /// Likewise, but the host has a turn of its own too, which alternates with those.
     TurnOrOwn,
+    /// The host's own turn.
+    Own,
 }
 
 /// What a host does between the turns of one incarnation.
@@ -54,7 +56,7 @@ pub trait TurnHooks<A: Handlers>: Send {
     ) -> Poll<NextStep>;
     /// Begins the host's own turn, which must be exclusive. `None` if it has none after all.
     fn own_turn(&mut self) -> Option<Envelope<A>>;
-    /// Whether the mailbox's first message, which has this attachment, can be taken. If not, `task` is
+    /// Whether a message in the mailbox that has this attachment can be taken. If not, `task` is
     /// woken when it can.
     fn may_take(&self, attachment: &dyn Any, task: &Waker) -> bool;
     /// Begins the turn of such a message, unless the host answers it instead.
@@ -97,7 +99,8 @@ impl<A: Handlers> Runner<A> {
         let replies = || cell.cold().replies.poll_drained(waker).is_pending();
         let in_flight = || InFlight { turns: turns > 0, replies: replies() };
         let next = task::ready!(hooks.poll_turn(state, &in_flight, task));
-        extras.host_has_turn = next == NextStep::TurnOrOwn;
+        extras.host_has_turn = matches!(next, NextStep::TurnOrOwn | NextStep::Own);
+        extras.host_goes_next |= next == NextStep::Own;
         Poll::Ready(next != NextStep::End)
     }
 

@@ -262,7 +262,7 @@ impl<A: Handlers> Runner<A> {
         let wanted = |mode: Mode| !((full || holds) && mode.overlaps());
         let pick = match self.scheduler.pick(&self.cx, task, wanted) {
             Pick::Unwanted if !self.scheduler.extras().is_held_by_host => {
-                self.pick_callback(!full).map_or(Pick::Unwanted, Pick::Turn)
+                self.pick_callback(!full, task).map_or(Pick::Unwanted, Pick::Turn)
             }
             Pick::Asleep => {
                 self.cx.cell.clear_saturated();

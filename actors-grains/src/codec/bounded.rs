@@ -3,9 +3,9 @@
 //! Looking at the output would be too late: a long chain overflows the stack first, and rmp-serde
 //! holds back a collection of unknown length until it ends.
 
-use std::cell::Cell;
+use std::{any::type_name, cell::Cell};
 
-use serde::ser::{self, Error, Serialize, Serializer};
+use serde::ser::{self, Error, Serialize, SerializeSeq, Serializer};
 
 use super::{DEEPEST, KEY_TOO_LARGE, LARGEST, LARGEST_KEY, READ_AS_NONE, TOO_DEEP, TOO_LARGE};
 
@@ -14,15 +14,21 @@ pub(super) struct Bounds {
     /// Never less than the bytes that are really left, so the writer has the last word.
     room: Cell<usize>,
     is_key: bool,
+    sorts_sets: bool,
 }
 
 impl Bounds {
     pub(super) fn of_value() -> Self {
-        Self { room: Cell::new(LARGEST), is_key: false }
+        Self { room: Cell::new(LARGEST), is_key: false, sorts_sets: false }
     }
 
     pub(super) fn of_key() -> Self {
-        Self { room: Cell::new(LARGEST_KEY), is_key: true }
+        Self { room: Cell::new(LARGEST_KEY), is_key: true, sorts_sets: false }
+    }
+
+    /// Has the items of a `HashSet` written in the order of their bytes, so that equal sets are encoded alike.
+    pub(super) fn sorting_sets(self, sorts_sets: bool) -> Self {
+        Self { sorts_sets, ..self }
     }
 
     pub(super) fn around<'a, T: ?Sized>(&'a self, value: &'a T) -> Bounded<'a, &'a T> {
@@ -44,7 +50,7 @@ impl<'a> Place<'a> {
     }
 
     fn spend<E: Error>(self, bytes: usize) -> Result<(), E> {
-        let Bounds { room, is_key } = self.bounds;
+        let Bounds { room, is_key, .. } = self.bounds;
         let refusal = || E::custom(if *is_key { KEY_TOO_LARGE } else { TOO_LARGE });
         room.set(room.get().checked_sub(bytes).ok_or_else(refusal)?);
         Ok(())
@@ -175,8 +181,29 @@ impl<'a, S: Serializer> Serializer for Bounded<'a, S> {
         self.inner.serialize_newtype_variant(name, index, variant, &value)
     }
 
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<S::Ok, S::Error> {
+        // Serde presents a set as it does a list, so only its type's name tells.
+        let is_hash_set =
+            || type_name::<I>().split('<').next().is_some_and(|path| path.ends_with("HashSet"));
+        if !(self.place.bounds.sorts_sets && is_hash_set()) {
+            return self.write_seq(items.into_iter());
+        }
+        let mut items = Vec::from_iter(items);
+        items.sort_by_cached_key(|item| super::encode(item).ok());
+        self.write_seq(items.into_iter())
+    }
+
     fn is_human_readable(&self) -> bool {
         self.inner.is_human_readable()
+    }
+}
+
+impl<S: Serializer> Bounded<'_, S> {
+    fn write_seq(self, mut items: impl Iterator<Item: Serialize>) -> Result<S::Ok, S::Error> {
+        let (least, most) = items.size_hint();
+        let mut seq = self.serialize_seq(most.filter(|most| *most == least))?;
+        items.try_for_each(|item| seq.serialize_element(&item))?;
+        seq.end()
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It is stored, so it never changes. A repeat may come from another process or a later version of the
 //! program, so the order of arguments, of fields and of a map's entries does not count. Nor does an argument
-//! that is `None`, which is how a missing one is read.
+//! that is `None`, which is how a missing one is read. The items of a `HashSet` have been sorted already.
 
 use std::{fmt, hash::Hasher};
 

@@ -15,13 +15,24 @@ use actors_core::{
 use futures::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::codec::{self, fields};
+use crate::codec::{self, Bounds, fields};
 
 pub(super) const NIL: &[u8] = &[0xc0];
 
 /// The codec of grains.
 #[derive(Debug)]
 pub struct MessagePack;
+
+/// The arguments of one call, as far as they have been written.
+#[derive(Default)]
+pub struct Arguments {
+    /// Their names and values.
+    pub bytes: Vec<u8>,
+    /// They are for a digest, so equal values must be written alike.
+    pub(crate) is_hashed: bool,
+}
+
+actors_core::__private::host::opaque_debug!(Arguments);
 
 /// Encodes and decodes the replies of one handler, for code that does not know their type.
 #[derive(Clone, Copy, Debug)]
@@ -40,16 +51,17 @@ type EncodeKept = fn(&ReplyTo) -> Option<Result<Vec<u8>, BoxError>>;
 pub type EncodedReply = BoxFuture<'static, Result<Vec<u8>, CallError>>;
 
 impl Codec for MessagePack {
-    type Writer = Vec<u8>;
+    type Writer = Arguments;
     type Reader<'a> = &'a [u8];
     type ReplyCodec = ReplyCodec;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePack {
-    fn write(out: &mut Vec<u8>, name: &'static str, value: &T) -> Result<(), BoxError> {
-        let value = codec::encode(value).map_err(|cause| format!("argument `{name}`: {cause}"))?;
-        fields::write(out, name, &value)
+    fn write(out: &mut Arguments, name: &'static str, value: &T) -> Result<(), BoxError> {
+        let value = codec::encode_within(&Bounds::of_value().sorting_sets(out.is_hashed), value);
+        let value = value.map_err(|cause| format!("argument `{name}`: {cause}"))?;
+        fields::write(&mut out.bytes, name, &value)
     }
 
     fn read(from: &mut &[u8], name: &'static str) -> Result<T, BoxError> {
@@ -83,7 +95,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Carries<T> for MessagePac
 /// A grain type's [`Wire`] impl as a value, which a `local` grain does without.
 #[allow(missing_docs, clippy::type_complexity)]
 pub struct WireTable<G: Handlers> {
-    pub write_arguments: fn(&G::Message, &mut Vec<u8>) -> Result<(), BoxError>,
+    pub write_arguments: fn(&G::Message, &mut Arguments) -> Result<(), BoxError>,
     pub read_message: fn(usize, &mut &[u8]) -> Result<G::Message, BoxError>,
     pub reply_codec_of: fn(usize) -> Option<ReplyCodec>,
 }

@@ -22,6 +22,17 @@ pub(crate) struct Pauses {
     has_any: AtomicBool,
 }
 
+/// Why messages that had run were undone.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cause {
+    /// The last of them.
+    Message,
+    /// One of them, or another turn.
+    Unknown,
+    /// The store, an eviction or a kill. The pause stays short, since waiting for longer would not help.
+    Outside,
+}
+
 struct Pause {
     length: Duration,
     until: Instant,
@@ -42,9 +53,8 @@ impl Pauses {
         self.read(key, |pause| pause.suspects)
     }
 
-    /// Notes a failure, and gives the length of the pause. The first has none, unless it `is_certain` that a
-    /// message caused it.
-    pub(crate) fn add(&self, key: &[u8], suspects: u64, is_certain: bool) -> Duration {
+    /// Notes a failure, and gives the length of the pause. The first has none, unless a message caused it.
+    pub(crate) fn add(&self, key: &[u8], suspects: u64, cause: Cause) -> Duration {
         let (mut by_key, now) = (self.by_key.lock(), Instant::now());
         if by_key.len() == by_key.capacity() {
             by_key.retain(|_, pause| now < pause.until + MEMORY);
@@ -52,8 +62,9 @@ impl Pauses {
             by_key.reserve(left);
         }
         let length = match by_key.get(key) {
+            Some(_) if cause == Cause::Outside => SHORTEST,
             Some(last) => (last.length * 2).clamp(SHORTEST, LONGEST),
-            None if is_certain => SHORTEST,
+            None if cause == Cause::Message => SHORTEST,
             None => Duration::ZERO,
         };
         by_key.insert(key.into(), Pause { length, until: now + length, suspects });

@@ -12,7 +12,7 @@ use std::{
 use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{HINT_TIMEOUT, Messages, SWEEP_INTERVAL, alarm::Alarm};
+use super::{HINT_TIMEOUT, Hint, Messages, SWEEP_INTERVAL, alarm::Alarm};
 use crate::{
     StoreError,
     persistence::groups_of,
@@ -114,10 +114,16 @@ impl Messages {
             let router = Arc::clone(cluster.as_ref()?).router(grain.kind());
             Some(command(&router, grain.key(), Op::Tell, HINT.into(), Some(HINT_TIMEOUT)))
         };
-        let elsewhere = grains.filter(|grain| !self.hint_here(grain, false));
+        let elsewhere = grains.filter(|grain| !self.hint_here(grain, Hint::Activate));
         let hints = Vec::from_iter(elsewhere.filter_map(hint_elsewhere));
         let _the_next_sweep_tries_again = timeout(HINT_TIMEOUT / 2, join_all(hints)).await;
-        Arc::clone(&self.backlog).shortened().await;
+        self.await_room().await;
+    }
+
+    /// Not for long, or callers that keep the store busy would stop all delivery.
+    async fn await_room(&self) {
+        let _in_any_case =
+            timeout(date::span(SWEEP_INTERVAL), Arc::clone(&self.backlog).shortened()).await;
     }
 
     async fn move_due(&self) -> Result<Option<i64>, StoreError> {
@@ -132,9 +138,9 @@ impl Messages {
             sleep(PAUSE_IF_NONE_MOVED).await;
         }
         for grain in HashSet::<_>::from_iter(&receivers) {
-            self.hint(grain, false);
+            self.hint(grain, Hint::Activate);
         }
-        Arc::clone(&self.backlog).shortened().await;
+        self.await_room().await;
         Ok(next)
     }
 

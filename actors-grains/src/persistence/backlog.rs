@@ -16,7 +16,7 @@ const THROTTLED: usize = 4096;
 /// From this many on, no further grain is activated.
 const FULL: usize = 262_144;
 
-/// Counts the activations that are loading, and the writes that are not committed.
+/// Counts the activations that are loading or reading their inbox, and the writes that are not committed.
 #[derive(Default)]
 pub(crate) struct Backlog {
     count: AtomicUsize,
@@ -33,7 +33,7 @@ impl Backlog {
     }
 
     #[inline]
-    fn is_long(&self) -> bool {
+    pub(crate) fn is_long(&self) -> bool {
         self.count.load(SeqCst) >= THROTTLED
     }
 

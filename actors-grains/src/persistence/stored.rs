@@ -128,7 +128,7 @@ impl<T: Serialize> Stored<T> {
     /// - `Unsupported`: this turn has put a new `Stored` in the field, and the grain takes that over
     ///   only when the turn ends. Assign to the value instead: `*self.field = value`.
     /// - `Unsupported`: this turn is for a durable message or a call with an idempotency key, and so is
-    ///   committed whole when it ends.
+    ///   committed whole when it ends. If a message's handler then returns an `Err`, its turn is undone.
     ///
     /// After `Codec` or `Storage` the turn goes on. Its reply fails too, and the grain then reloads.
     ///
@@ -143,9 +143,7 @@ impl<T: Serialize> Stored<T> {
                 let cause = "its activation has ended";
                 reply.fail(CallError::not_run(ErrorKind::Aborted).because(cause));
             } else if pipeline.is_in_whole_turn() {
-                reply.fail(unsupported(
-                    "a turn for a durable message or an idempotency key is committed whole, when it ends",
-                ));
+                reply.fail(pipeline.refuse_save());
             } else {
                 Self::stage(Some(self), pipeline);
                 pipeline.hold_or_release(reply, StateSeen::BeforeSuspendedTurn);

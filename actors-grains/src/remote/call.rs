@@ -41,7 +41,7 @@ use actors_core::{
 use super::{KEYED_CALL, Op, RemoteRequest, RemoteRouter};
 use crate::{
     Grain,
-    codec::{self, KeyedCall},
+    codec::{self, Arguments, KeyedCall},
     error::left_this_silo,
     grain::GrainInfo,
     persistence::KeyedAsk,
@@ -263,7 +263,7 @@ pub(crate) fn send_remote<G: Grain>(
     history: Option<Arc<ChainHistory>>,
     idempotency_key: Option<&[u8]>,
 ) -> SendResult {
-    let encoded = encode::<G>(&message)?;
+    let encoded = encode::<G>(&message, idempotency_key.is_some())?;
     let (reply, trace) = header.into_reply_and_trace();
     if !reply.mark_remote() {
         // It has been failed to end a deadlock.
@@ -301,7 +301,7 @@ pub(crate) fn forward<G: Grain>(
         envelope.header.into_reply().fail(left_this_silo());
         return Ok(());
     }
-    let encoded = match encode::<G>(&envelope.message) {
+    let encoded = match encode::<G>(&envelope.message, envelope.header.attachment().is_some()) {
         Ok(encoded) => encoded,
         Err(error) => return Err((envelope, error)),
     };
@@ -325,15 +325,19 @@ pub(crate) fn forward<G: Grain>(
     Ok(())
 }
 
-/// A message's handler, by index, and its arguments as bytes.
-pub(crate) fn encode<G: Grain>(message: &G::Message) -> Result<(usize, Vec<u8>), CallError> {
-    let (wire, mut arguments) = (G::__WIRE.expect("a local grain has no router"), Vec::new());
+/// A message's handler, by index, and its arguments as bytes. `is_hashed` if it has an idempotency key.
+pub(crate) fn encode<G: Grain>(
+    message: &G::Message,
+    is_hashed: bool,
+) -> Result<(usize, Vec<u8>), CallError> {
+    let wire = G::__WIRE.expect("a local grain has no router");
+    let mut arguments = Arguments { bytes: Vec::new(), is_hashed };
     let failed = |cause: BoxError| CallError::not_run(ErrorKind::Codec).because(cause);
     (wire.write_arguments)(message, &mut arguments).map_err(failed)?;
-    if arguments.len() > codec::LARGEST {
+    if arguments.bytes.len() > codec::LARGEST {
         return Err(failed("the arguments are larger than the limit of 16 MiB".into()));
     }
-    Ok((G::handler_index(message), arguments))
+    Ok((G::handler_index(message), arguments.bytes))
 }
 
 /// Tells one of the silo's own handlers, and waits for nothing. It may be lost.

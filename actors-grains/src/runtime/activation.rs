@@ -345,10 +345,9 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
         }
     }
 
-    fn fail_step(&self) {
-        if let Some(pipeline) = self.pipeline.get() {
-            pipeline.dirty_turns.fail_step();
-        }
+    /// It makes the pipeline if need be, since the step may yet send.
+    fn fail_step(&self, has_state: bool) {
+        self.pipeline().fail_step(has_state);
     }
 
     fn in_flight_error(&self) -> CallError {

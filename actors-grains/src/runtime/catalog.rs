@@ -17,7 +17,7 @@ use crate::{
     Grain,
     error::{evicted, stopped_while_committing, unsupported},
     grain::{GrainInfo, name_of},
-    messages::InboxTarget,
+    messages::{Hint, InboxTarget},
     reminders::{TickCall, TickTarget},
     telemetry::{Count, count, log_grain},
 };
@@ -151,13 +151,13 @@ impl<G: Grain> InboxTarget for GrainType<G> {
         GrainInfo::of::<G>()
     }
 
-    fn hint(self: Arc<Self>, key: &[u8], resumes: bool) -> bool {
+    fn hint(self: Arc<Self>, key: &[u8], hint: Hint) -> bool {
         let found = self.find(key);
-        if found.is_none() && self.router().is_some() {
+        if found.is_none() && (hint == Hint::IfActive || self.router().is_some()) {
             return false;
         }
         let activation = || found.map_or_else(|| self.activate(key, None, false), Ok);
-        if let Err(error) = self.take_hint(key, resumes, activation) {
+        if let Err(error) = self.take_hint(key, hint == Hint::Resume, activation) {
             let (key, error) = (name_of::<G>(key), error.to_string());
             log_grain!(
                 warn,

@@ -8,7 +8,7 @@ use std::{
 
 use actors_core::{
     __private::{
-        host::{CallError, host_of, stateless_turn},
+        host::{CallError, host_of},
         macros::Reminder,
     },
     AskError, Call, Context,
@@ -69,7 +69,8 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
 
     /// Sends `call` as a *durable message*: it is stored by this turn's commit, and takes effect exactly once.
     ///
-    /// It does not wait, and there is no reply. If this turn is undone, nothing is sent. Messages from one grain
+    /// It does not wait, and there is no reply. If this turn is undone, nothing is sent, and nor is
+    /// what `#[on_error]` sends after a panic. Messages from one grain
     /// to another run in the order in which they were sent, across crashes.
     ///
     /// ```
@@ -218,7 +219,7 @@ impl<G: Grain> GrainContext<G> for Context<G> {
 
     fn send_after<B: Grain, R>(&self, delay: Duration, call: Call<B, R>) {
         match shared(self) {
-            Ok(shared) => shared.send(call, delay, stateless_turn(self)),
+            Ok(shared) => shared.send(call, delay),
             Err(error) => {
                 log_grain!(warn, G::__GRAIN.name, "", why = error.to_string(), "dead letter")
             }

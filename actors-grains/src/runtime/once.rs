@@ -57,7 +57,8 @@ pub trait GrainCall<R>: sealed::IsCall {
     /// # Ok(()) }
     /// ```
     ///
-    /// The key may be any value of up to 1024 bytes when encoded, such as a number, a string or a UUID.
+    /// The key may be any value of up to 1024 bytes when encoded, such as a number, a string or a UUID. It may
+    /// not be `None` or an empty string, which is what a request without a key tends to give.
     fn once(self, key: impl Serialize) -> OnceCall<R>;
 }
 
@@ -79,7 +80,7 @@ mod sealed {
 /// - `Unsupported`: the key has been used with another handler or other arguments.
 /// - `Unsupported`: the handler is reentrant or interleaved, takes a `Reply`, or is of a stateless worker or
 ///   a `local` grain. Or the store has no [groups](crate::Store::groups).
-/// - `Codec`: the key is too long, or the answer has more than 1 MiB. The turn is then undone.
+/// - `Codec`: the key is too long or empty, or the answer has more than 1 MiB. The turn is then undone.
 ///
 /// # Cancel safety
 ///
@@ -152,7 +153,7 @@ impl<G: Grain> Keyed<G> {
         check_whole_turn::<G>(&G::HANDLERS[G::handler_index(message)])?;
         let key = &codec::encode_key(key)
             .map_err(|cause| codec_error(format!("bad idempotency key: {cause}")))?;
-        let (handler, arguments) = encode::<G>(message)?;
+        let (handler, arguments) = encode::<G>(message, true)?;
         let call = KeyedCall { key, handler: G::HANDLERS[handler].name, arguments: &arguments };
         let handle = route.with_call_key(CallKey::of::<G>(handler, &call)?);
         Ok(Self { handle, handler, arguments })

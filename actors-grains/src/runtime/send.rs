@@ -3,14 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use actors_core::{
-    __private::host::{BoxError, CallError, Header, ReplyTo, into_parts},
+    __private::host::{BoxError, CallError, Header, ReplyTo, into_parts, stateless_turn},
     Call,
 };
 
 use super::{activation::ActivationShared, route::GrainRoute};
 use crate::{
     Grain,
-    codec::{self, MessageBody},
+    codec::{self, Arguments, MessageBody},
     error::{codec_error, unsupported},
     grain::check_whole_turn,
     store::groups::NewMessage,
@@ -18,14 +18,8 @@ use crate::{
 };
 
 impl<G: Grain> ActivationShared<G> {
-    /// `stateless_turn` is the number of the running turn, if that has no state.
-    pub(super) fn send<B: Grain, R>(
-        &self,
-        call: Call<B, R>,
-        delay: Duration,
-        stateless_turn: Option<u64>,
-    ) {
-        match (self.message_for(call, delay), stateless_turn) {
+    pub(super) fn send<B: Grain, R>(&self, call: Call<B, R>, delay: Duration) {
+        match (self.message_for(call, delay), stateless_turn()) {
             (Ok(message), None) => self.pipeline().send(message),
             (Ok(message), Some(turn)) => self.pipeline().send_from_stateless_turn(turn, message),
             (Err(error), _) => self.pipeline().refuse_turn(error),
@@ -48,9 +42,9 @@ impl<G: Grain> ActivationShared<G> {
         let (wire, handler) =
             (check_whole_turn::<B>(&B::HANDLERS[index])?, B::HANDLERS[index].name);
         let encode = || {
-            let mut arguments = Vec::new();
+            let mut arguments = Arguments::default();
             (wire.write_arguments)(&message, &mut arguments)?;
-            let arguments = codec::limit_item(arguments)?;
+            let arguments = codec::limit_item(arguments.bytes)?;
             // Arguments that cannot be read would pause the receiver's inbox.
             (wire.read_message)(index, &mut &*arguments)?;
             Ok(arguments)

@@ -13,6 +13,7 @@ use crate::{
     codec::MessageBody,
     error::no_groups,
     grain::{encode_key, name_of},
+    messages::Hint,
     persistence::{Storage, groups_of},
     runtime::SiloShared,
     store::{GrainId, groups::MessageRecord},
@@ -113,7 +114,7 @@ impl Silo {
                         id,
                         "message discarded"
                     );
-                    messages.hint(grain, true);
+                    messages.hint(grain, Hint::Resume);
                 }
                 Ok(was_there)
             },

@@ -6,7 +6,7 @@
 use std::{collections::btree_map::Entry, future::poll_fn, ops::Bound, sync::Arc, task::Waker};
 
 use actors_core::{
-    __private::host::{BoxError, CallError, channel},
+    __private::host::{BoxError, CallError, channel, stateless_turn},
     AskError,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -115,7 +115,7 @@ impl<V> Read<V> {
             return error.into_error("Table", None, action);
         };
         // A handler that passes the error on would consume its message, or keep that answer in its receipt.
-        if pipeline.epoch() == *epoch && pipeline.is_in_whole_turn() {
+        if pipeline.epoch() == *epoch && pipeline.is_in_whole_turn() && stateless_turn().is_none() {
             pipeline.refuse_turn(error.clone());
         }
         pipeline.identity.error(action, error)

@@ -1,6 +1,6 @@
 //! A call with an idempotency key takes effect once, and always has the same answer.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use actors_core::__private::telemetry::Count as Counter;
 use actors_grains::{prelude::*, store::groups::GroupStore};
@@ -81,10 +81,14 @@ impl Maps {
     fn size(&self, map: HashMap<u32, u32>, pair: (u8, u8)) -> usize {
         map.len() + usize::from(pair.0)
     }
+
+    fn sizes(&self, sets: Vec<HashSet<String>>) -> Vec<usize> {
+        sets.iter().map(HashSet::len).collect()
+    }
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_order_of_a_map_does_not_count_and_that_of_a_tuple_does() {
+async fn the_order_of_a_map_or_a_set_does_not_count_and_that_of_a_tuple_or_a_list_does() {
     let world = World::with(Rig::default(), |silo| silo.grain(|(), _| Maps)).await;
     let (maps, map) =
         (world.silo.grain::<Maps>(1), |add| (0..50).map(|it| (it, it + add)).collect());
@@ -93,6 +97,20 @@ async fn the_order_of_a_map_does_not_count_and_that_of_a_tuple_does() {
     }
     maps.size(map(0), (1, 0)).once(1).await.unwrap_err();
     maps.size(map(1), (0, 1)).once(1).await.unwrap_err();
+    let set = |size: u32| (0..size).map(|it| it.to_string()).collect();
+    for _ in 0..3 {
+        assert_eq!(maps.sizes(vec![set(30), set(40)]).once(2).await.unwrap(), [30, 40]);
+    }
+    maps.sizes(vec![set(40), set(30)]).once(2).await.unwrap_err();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_missing_key_is_refused() {
+    let node = World::start().await.node(1);
+    for call in [node.numbers().once(""), node.numbers().once(None::<u8>), node.numbers().once(())]
+    {
+        assert_fails(call.await, ErrorKind::Codec, "may not be empty");
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -124,6 +142,12 @@ async fn it_is_retried_after_a_kill_and_not_after_its_own_panic() {
     assert_fails(call().await, ErrorKind::Panicked, "boom");
     world.mend();
     assert_eq!((call().await.unwrap(), world.runs()), (Ok(vec![1, 2]), 2));
+    assert_fails(
+        world.node(1).run(vec![Count, Fail]).once("c").await,
+        ErrorKind::Panicked,
+        "cx.fail",
+    );
+    assert_eq!(world.runs(), 3);
 }
 
 #[tokio::test(start_paused = true)]

@@ -128,12 +128,24 @@ async fn an_error_consumes_it_and_keeps_the_refund() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn save_fails_in_its_turn() {
+async fn a_handler_that_stops_at_save_commits_no_half() {
     let (capture, world) = (Capture::start(), World::start().await);
     world.run(1, [SendTo(2, vec![Push(1), Save, Push(2)])]).await;
     settle().await;
-    assert_eq!(world.stored(2).await, [1]);
-    capture.assert_logged("actor failure", 1, &["committed whole"]);
+    assert_eq!((world.stored(2).await, world.store.has_messages().await), (vec![], true));
+    capture.assert_logged("inbox paused", 1, &["committed whole"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wide_fan_out_activates_no_faster_than_the_store_serves() {
+    let world = World::start().await;
+    world.store.hold(Op::Messages);
+    world.run(0, Vec::from_iter((1..=9000).map(|to| push_to(to, 1)))).await;
+    sleep(millis(500)).await;
+    assert!(world.silo.active::<Node>().len() < 5500);
+    world.store.release(Op::Messages);
+    sleep(secs(3)).await;
+    assert!(!world.store.has_messages().await);
 }
 
 #[tokio::test(start_paused = true)]

@@ -124,6 +124,11 @@ impl Relay {
         blow_up();
     }
 
+    pub(crate) fn fail_and_pass(&self, to: u32, cx: &Context<Self>) {
+        cx.fail("no");
+        self.pass(to, vec![Push(0)], cx);
+    }
+
     pub(crate) fn pass_through(&self, relay: u32, to: u32, number: u32, cx: &Context<Self>) {
         cx.send(cx.grain::<Self>(relay).pass(to, vec![Push(number)]));
     }

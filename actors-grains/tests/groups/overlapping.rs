@@ -2,15 +2,16 @@
 
 use actors_grains::prelude::*;
 use futures::future::join_all;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::{node::*, rig::*};
 
 #[derive(Actor, Grain)]
+#[actor(max_in_flight = 64)]
 #[grain(key = u32)]
 struct Busy {
     #[state]
-    count: Stored<u32>,
+    bytes: Stored<Vec<u8>>,
 }
 
 fn send<G: Grain>(cx: &Context<G>, number: u32) {
@@ -38,12 +39,60 @@ impl Busy {
     }
 
     async fn exclusive(&mut self, number: u32, panics: bool, cx: &Context<Self>) {
-        *self.count += 1;
+        self.bytes.push(0);
         send(cx, number);
         sleep(secs(10)).await;
         if panics {
             blow_up();
         }
+    }
+
+    #[interleave]
+    async fn read(&self) {
+        sleep(secs(1)).await;
+    }
+
+    #[interleave]
+    async fn interleaved_failing(&self, cx: &Context<Self>) {
+        send(cx, 1);
+        cx.fail("no");
+        sleep(secs(1)).await;
+    }
+
+    #[reentrant]
+    async fn reentrant_failing(_this: &This<Self>, cx: &Context<Self>) {
+        sleep(secs(1)).await;
+        send(cx, 1);
+        cx.fail("no");
+    }
+
+    #[reentrant]
+    async fn reentrant_row(_this: &This<Self>, cx: &Context<Self>) {
+        sleep(secs(1)).await;
+        cx.table::<u8, u8>("second").insert(1, &1);
+    }
+
+    #[reentrant]
+    async fn grow(this: &This<Self>, bytes: usize, cx: &Context<Self>) {
+        this.with(|me| me.bytes.resize(bytes, 0)).await;
+        send(cx, 1);
+        sleep(secs(1)).await;
+    }
+
+    #[reentrant]
+    async fn call_back(_this: &This<Self>, cx: &Context<Self>) {
+        sleep(secs(1)).await;
+        cx.handle().work(0).once("a").await.unwrap();
+    }
+
+    async fn work(&mut self, milliseconds: u64) {
+        if milliseconds > 0 {
+            sleep(millis(milliseconds)).await;
+        }
+    }
+
+    fn send_work(&self, times: usize, cx: &Context<Self>) {
+        (0..times).for_each(|_| cx.send(cx.handle().work(10)));
     }
 
     #[blocking]
@@ -58,7 +107,11 @@ impl Busy {
 }
 
 async fn start() -> (World, BusyHandle) {
-    let world = World::with(Rig::default(), |silo| silo.grain(|count, _| Busy { count })).await;
+    let factory = |bytes, cx: &Context<Busy>| {
+        cx.table::<u8, u8>("first");
+        Busy { bytes }
+    };
+    let world = World::with(Rig::default(), |silo| silo.grain(factory)).await;
     let busy = world.silo.grain::<Busy>(1);
     (world, busy)
 }
@@ -105,6 +158,60 @@ async fn every_kind_of_turn_holds_its_reply_until_its_send_is_committed() {
     }
     settle().await;
     assert_eq!(world.stored(1).await, [1, 2, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn cx_fail_undoes_a_send_in_every_kind_of_turn() {
+    let (world, busy) = start().await;
+    busy.interleaved_failing().await.unwrap_err();
+    tokio::join!(busy.reentrant_failing(), busy.work(2000)).0.unwrap_err();
+    world.silo.grain::<Relay>(1).fail_and_pass(1).await.unwrap_err();
+    sleep(secs(5)).await;
+    assert_eq!(world.stored(1).await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_without_the_state_cannot_change_a_table() {
+    let (_world, busy) = start().await;
+    let (row, _) = tokio::join!(busy.reentrant_row(), busy.work(2000));
+    assert_fails(row, ErrorKind::Unsupported, "`&mut self`");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reentrant_turns_changes_to_a_large_state_do_not_wait_for_the_next_turn() {
+    let (world, busy) = start().await;
+    busy.grow(100_000).await.unwrap();
+    // After these, `work` is not expected to suspend.
+    join_all((0..10).map(|_| busy.work(0))).await;
+    let (grown, work) = (tokio::spawn(busy.grow(200_000)), tokio::spawn(busy.work(10_000)));
+    grown.await.unwrap().unwrap();
+    assert_eq!(world.silo.peek::<Busy>(1).await.unwrap().unwrap().len(), 200_000);
+    assert!(!work.is_finished());
+}
+
+#[tokio::test(start_paused = true)]
+async fn interleaved_turns_and_a_long_inbox_share_the_time() {
+    for shuts_down in [false, true] {
+        let (world, busy) = start().await;
+        busy.send_work(1000).await.unwrap();
+        settle().await;
+        let (began, reads) = (Instant::now(), begin(join_all((0..50).map(|_| busy.read()))).await);
+        let _shutdown = shuts_down.then(|| world.silo.shutdown());
+        reads.await.unwrap().into_iter().for_each(Result::unwrap);
+        assert!(began.elapsed() < secs(2));
+        if !shuts_down {
+            for _ in 0..15 {
+                busy.read().await.unwrap();
+            }
+            assert!(!world.store.has_messages().await);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_keyed_callback_passes_calls_that_wait_for_max_in_flight() {
+    let (_world, busy) = start().await;
+    join_all((0..100).map(|_| busy.call_back())).await.into_iter().for_each(Result::unwrap);
 }
 
 #[derive(Actor, Grain)]

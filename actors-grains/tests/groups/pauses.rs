@@ -99,6 +99,31 @@ async fn cx_fail_leaves_it_in_the_inbox() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_failing_store_or_a_kill_blames_no_message_and_builds_up_no_pause() {
+    let (capture, world) = (Capture::start(), World::start().await);
+    world.run(2, [Push(0)]).await;
+    world.run(1, [SendTo(2, vec![Sleep(millis(10)), Push(1)])]).await;
+    settle().await;
+    world.node(2).kill().await;
+    (0..40).for_each(|_| world.store.next(Op::Commit, Mishap::Fail));
+    sleep(secs(90)).await;
+    assert_eq!((world.stored(2).await, capture.count(Counter::InboxPause)), (vec![0, 1], 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_keyed_call_that_waits_for_its_receipt_outlasts_messages_that_end_the_incarnation() {
+    for last in [PanicIfBroken, Stop] {
+        let world = World::start().await;
+        world.store.hold(Op::Receipts);
+        let keyed = begin(world.node(2).run(vec![]).once("a")).await;
+        world.run(1, vec![SendTo(2, vec![Push(1), last]); 3]).await;
+        sleep(secs(10)).await;
+        world.store.release(Op::Receipts);
+        keyed.await.unwrap().unwrap().unwrap();
+    }
+}
+
 /// Another version of `Node`. The real one has no `jump` and its `run` takes a list.
 mod other {
     use actors_grains::prelude::*;

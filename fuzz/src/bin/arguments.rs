@@ -3,7 +3,10 @@
 #![no_main]
 
 use actors_core::__private::macros::Wire;
-use actors_grains::{__private::MessagePack, prelude::*};
+use actors_grains::{
+    __private::{Arguments, MessagePack},
+    prelude::*,
+};
 
 #[derive(Actor, Grain)]
 struct Desk;
@@ -20,9 +23,9 @@ fn read(handler: usize, mut bytes: &[u8]) -> Option<DeskMessage> {
 }
 
 fn write(message: &DeskMessage) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    <Desk as Wire<MessagePack>>::write_arguments(message, &mut bytes).unwrap();
-    bytes
+    let mut arguments = Arguments::default();
+    <Desk as Wire<MessagePack>>::write_arguments(message, &mut arguments).unwrap();
+    arguments.bytes
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -176,10 +176,10 @@ impl Counter {
         }
     }
 
-    /// Has another counter take that many steps, and asks twice for each with the same key.
-    pub(crate) async fn step_twice_each(&self, other: u32, steps: u32, cx: &Context<Self>) {
-        for call in 0..steps * 2 {
-            cx.grain::<Self>(other).step(0).once((cx.key(), call / 2)).await.unwrap();
+    /// Asks another counter twice to note each tag, with the tag as the idempotency key.
+    pub(crate) async fn note_each_twice(&self, other: u32, tags: Vec<u32>, cx: &Context<Self>) {
+        for tag in tags.into_iter().flat_map(|tag| [tag; 2]) {
+            cx.grain::<Self>(other).note(tag).once(tag).await.unwrap();
         }
     }
 

@@ -15,7 +15,7 @@ use std::{
     sync::{Arc, atomic::Ordering::SeqCst},
 };
 
-use actors_core::__private::host::{CallError, ReplyTo};
+use actors_core::__private::host::{CallError, ReplyTo, stateless_turn};
 
 use super::{CommitPipeline, EFFECTS, Held, Stages, UNCOMMITTED, turns::Turns};
 use crate::{
@@ -220,13 +220,22 @@ impl CommitPipeline {
         }
     }
 
+    fn change_table(&self, change: impl FnOnce(&mut Effects)) {
+        if stateless_turn().is_some() {
+            let cause =
+                "only a turn that has `&mut self` can change a table; keep the table in a field";
+            return self.refuse_turn(unsupported(cause));
+        }
+        self.add_effect(change);
+    }
+
     /// `None` removes the row.
     pub(crate) fn write_row(&self, table: &str, sort_key: Vec<u8>, row: Option<Row>) {
-        self.add_effect(|effects| effects.write_row(table, sort_key, row));
+        self.change_table(|effects| effects.write_row(table, sort_key, row));
     }
 
     pub(crate) fn clear_table(&self, table: &str) {
-        self.add_effect(|effects| effects.clear_table(table));
+        self.change_table(|effects| effects.clear_table(table));
     }
 
     pub(in crate::persistence) fn clear_tables(&self) {

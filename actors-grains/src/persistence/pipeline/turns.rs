@@ -17,7 +17,7 @@ use actors_core::{
 use super::CommitPipeline;
 use crate::{
     codec::{self, ReceiptData, ReplyCodec},
-    error::codec_error,
+    error::{codec_error, unsupported},
     persistence::receipts::Slot,
     store::groups::{NewMessage, Receipt},
     sys::date,
@@ -28,6 +28,10 @@ use crate::{
 const IN_WHOLE_TURN: u8 = 1;
 const HAS_STATELESS_SENDS: u8 = 2;
 const HAS_REFUSED: u8 = 4;
+/// Some turn has called `cx.fail()`, so the incarnation is about to end.
+const HAS_FAILED: u8 = 8;
+/// The whole turn has tried to `save()`.
+const HAS_TRIED_TO_SAVE: u8 = 16;
 
 #[derive(Clone)]
 pub(crate) enum WholeTurn {
@@ -55,6 +59,12 @@ pub(crate) struct MessageTurns {
     pub(crate) is_last_unfinished: bool,
 }
 
+fn save_in_whole_turn() -> CallError {
+    unsupported(
+        "a turn for a durable message or an idempotency key is committed whole, and cannot `save()`",
+    )
+}
+
 impl CommitPipeline {
     #[inline]
     fn has_turn_flag(&self, flag: u8) -> bool {
@@ -80,7 +90,11 @@ impl CommitPipeline {
     /// An exclusive turn has ended without a failure. `is_error` if its handler gave an `Err`.
     #[cold]
     pub(crate) fn end_whole_turn(&self, is_error: bool) {
-        self.turn_flags.fetch_and(!IN_WHOLE_TURN, Relaxed);
+        let flags = self.turn_flags.fetch_and(!(IN_WHOLE_TURN | HAS_TRIED_TO_SAVE), Relaxed);
+        if is_error && flags & HAS_TRIED_TO_SAVE != 0 {
+            // It has most likely stopped there, and its message would be consumed with the rest undone.
+            return self.refuse_turn(save_in_whole_turn());
+        }
         let mut ended = None;
         self.change_groups(|groups| {
             ended = groups.turns.whole.take();
@@ -96,6 +110,20 @@ impl CommitPipeline {
         // So that `cx.fail()` leaves the message in the inbox, though the turn changed nothing else.
         if !is_error || self.dirty_turns.is_failing() {
             self.dirty_turns.note_change();
+        }
+    }
+
+    /// Gives the error of a `save()` in a whole turn.
+    pub(in crate::persistence) fn refuse_save(&self) -> CallError {
+        self.turn_flags.fetch_or(HAS_TRIED_TO_SAVE, Relaxed);
+        save_in_whole_turn()
+    }
+
+    /// `cx.fail()`, in a step that `has_state` or runs beside the one that has.
+    pub(crate) fn fail_step(&self, has_state: bool) {
+        self.turn_flags.fetch_or(HAS_FAILED, Relaxed);
+        if has_state {
+            self.dirty_turns.fail_step();
         }
     }
 
@@ -118,6 +146,12 @@ impl CommitPipeline {
         let Some(WholeTurn::Keyed { slot, digest, reply_codec }) = whole else { return false };
         let Some(answer) = (reply_codec.encode_kept)(reply) else { return false };
         match answer.and_then(codec::limit_item) {
+            // Not `Aborted`, or its caller would try it again until the deadline.
+            _ if self.dirty_turns.is_failing() => {
+                self.refuse_turn(
+                    CallError::maybe_run(ErrorKind::Panicked).because("it called `cx.fail`"),
+                );
+            }
             Ok(answer) => {
                 let expires = date::after(self.storage.receipt_life);
                 let receipt =
@@ -161,8 +195,13 @@ impl CommitPipeline {
         if sends.is_empty() || stages.failure.is_some() {
             return;
         }
-        // They may tell of a state that is not staged yet, or their turn is to be undone.
-        if self.dirty_turns.has_ended_turns() || self.dirty_turns.is_failing() {
+        if self.has_turn_flag(HAS_FAILED) {
+            drop(stages);
+            let cause = "its messages were not sent because a turn called `cx.fail`";
+            return self.refuse_turn(CallError::maybe_run(ErrorKind::Aborted).because(cause));
+        }
+        // They may tell of a state that is not staged yet.
+        if self.dirty_turns.has_ended_turns() {
             stages.groups.get_or_insert_default().has_stateless_sends = true;
             drop(stages);
             return sends.into_iter().for_each(|message| self.send(message));

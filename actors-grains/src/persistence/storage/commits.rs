@@ -120,21 +120,21 @@ impl Storage {
                 |store: Arc<dyn Store>| async move { groups_of(&*store)?.commit(part).await };
             made.extend(self.timed(part.len(), commit).await);
         }
-        if let Some(listener) = self.listener.get().and_then(Weak::upgrade) {
-            listener.after_commit(&groups, &made);
-        }
-        let of_writes = made.split_off(pipelines.len());
-        for ((pipeline, group), made) in pipelines.into_iter().zip(&groups).zip(made) {
+        let of_groups = pipelines.len();
+        for ((pipeline, group), made) in pipelines.into_iter().zip(&groups).zip(&made) {
             if matches!(made, Ok(false))
                 && pipeline.may_meet_old_record(group)
                 && let Ok(Some(record)) = self.load(pipeline.identity.id.clone()).await
             {
                 pipeline.end_by_claim(&record);
             } else {
-                pipeline.end_group(group, made);
+                pipeline.end_group(group, made.clone());
             }
         }
-        of_writes
+        if let Some(listener) = self.listener.get().and_then(Weak::upgrade) {
+            listener.after_commit(&groups, &made);
+        }
+        made.split_off(of_groups)
     }
 
     async fn timed<F: Future<Output = Result<Vec<bool>, StoreError>>>(

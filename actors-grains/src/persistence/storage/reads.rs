@@ -17,7 +17,7 @@ use super::{Storage, groups_of};
 use crate::{
     Store, StoreError,
     error::{silo_stopped, storage_error},
-    persistence::serve_in_batches,
+    persistence::{BacklogEntry, serve_in_batches},
     store::{
         GrainId,
         groups::{MessageRecord, Receipt, Row, RowRange},
@@ -29,7 +29,7 @@ pub(crate) const MESSAGES_PER_READ: usize = 1024;
 
 type Request<Q, A> = (Q, oneshot::Sender<Result<A, StoreError>>);
 /// A grain, and the ids to leave out.
-type InboxRead = Request<(GrainId, Vec<i64>), Vec<MessageRecord>>;
+type InboxRead = Request<(GrainId, Vec<i64>, BacklogEntry), Vec<MessageRecord>>;
 type ReceiptRead = Request<(GrainId, Vec<u8>), Option<Receipt>>;
 type RowsRead = Request<RowRange, Vec<(Vec<u8>, Row)>>;
 
@@ -73,7 +73,7 @@ fn ask<Q, A>(queue: &UnboundedSender<Request<Q, A>>, question: Q) -> Answer<A> {
 
 impl Storage {
     pub(crate) fn messages(&self, grain: GrainId, except: Vec<i64>) -> Answer<Vec<MessageRecord>> {
-        ask(&self.reads.inboxes, (grain, except))
+        ask(&self.reads.inboxes, (grain, except, self.backlog.add()))
     }
 
     pub(crate) fn receipt(&self, grain: GrainId, key: Vec<u8>) -> Answer<Option<Receipt>> {
@@ -91,7 +91,8 @@ impl Storage {
         let ReadQueues(inboxes, receipts, rows) = queues;
         tokio::join!(
             self.serve(inboxes, |store, reads| async move {
-                let (grains, except): (Vec<_>, Vec<_>) = reads.into_iter().unzip();
+                let (grains, except, _in_backlog): (Vec<_>, Vec<_>, Vec<_>) =
+                    reads.into_iter().collect();
                 groups_of(&*store)?.messages(&grains, &except.concat(), MESSAGES_PER_READ).await
             }),
             self.serve(

@@ -7,6 +7,9 @@
 //! out of order between senders, so each read starts at the first message, and leaves out those whose turns
 //! have ended. What has been read is dropped with the incarnation, and so no failure can reorder it.
 //!
+//! A message's turn is exclusive, so it has to wait for a run of interleaved turns. Those that were queued when
+//! the run began may all join it. The inbox then goes first for as long as the run took.
+//!
 //! If an incarnation ends with messages that it ran and did not commit, those are *suspects*. The next one
 //! stages its state before and after each of them, so that only the one at fault fails again. That *pauses*
 //! the inbox, as does a message that cannot be decoded. A sweep's hint resumes it after the pause.
@@ -17,14 +20,21 @@ use std::{
     task::{Context, Poll},
 };
 
-use actors_core::__private::host::{BoxError, Envelope, Header, ReplyTo};
+use actors_core::{
+    __private::host::{
+        BoxError, CallError, CellRef, Envelope, Header, NextStep, Position, ReplyTo,
+    },
+    ErrorKind, StopReason,
+};
 use futures::FutureExt;
+use tokio::time::Instant;
 
 use super::ActivationShared;
 use crate::{
     Grain,
     codec::MessageBody,
     grain::check_whole_turn,
+    messages::Cause,
     persistence::{Answer, MESSAGES_PER_READ, MessageTurns, WholeTurn},
     store::{PAGE_BYTES, groups::MessageRecord},
     sys::date,
@@ -44,13 +54,26 @@ pub(super) struct Inbox<G: Grain> {
     /// The suspects are cleared once the incarnation has committed this many messages.
     cleared_at: Option<u64>,
     has_just_run_suspect: bool,
+    /// While other turns keep it waiting: since when, and the end of the mailbox at that time.
+    gives_way: Option<(Instant, Position)>,
+    goes_first_until: Option<Instant>,
 }
 
 impl<G: Grain> Inbox<G> {
     pub(super) fn new(shared: Arc<ActivationShared<G>>) -> Box<Self> {
         let cleared_at = shared.grain_type.pauses.suspects(shared.identity.id.key());
         let (waiting, reading, may_have_more, has_just_run_suspect) = Default::default();
-        Box::new(Self { shared, waiting, reading, may_have_more, cleared_at, has_just_run_suspect })
+        let (gives_way, goes_first_until) = (None, None);
+        Box::new(Self {
+            shared,
+            waiting,
+            reading,
+            may_have_more,
+            cleared_at,
+            has_just_run_suspect,
+            gives_way,
+            goes_first_until,
+        })
     }
 
     /// Whether there is nothing to do until the next hint.
@@ -58,8 +81,30 @@ impl<G: Grain> Inbox<G> {
         self.waiting.is_empty() && self.reading.is_none() && !self.may_have_more
     }
 
-    /// Whether a message can have the next turn. If one cannot yet, the task is woken when it can.
-    pub(super) fn poll(&mut self, task: &mut Context<'_>) -> bool {
+    /// Call before turns that may overlap, with the end of the mailbox.
+    pub(super) fn give_way(&mut self, end: Position) {
+        self.gives_way = Some((Instant::now(), end));
+    }
+
+    /// Whether more such turns may start.
+    pub(super) fn gives_way(&self, cell_ref: &CellRef) -> bool {
+        self.gives_way.is_some_and(|(_, end)| cell_ref.queued_before(end) > 0)
+    }
+
+    /// Call between turns. If no message can have the next, the task is woken when one can.
+    pub(super) fn poll(&mut self, task: &mut Context<'_>) -> NextStep {
+        if let Some((since, _)) = self.gives_way.take() {
+            self.goes_first_until = Some(Instant::now() + since.elapsed());
+        }
+        self.goes_first_until.take_if(|until| *until <= Instant::now());
+        match (self.has_message(task), self.goes_first_until) {
+            (false, _) => NextStep::Turn,
+            (true, None) => NextStep::TurnOrOwn,
+            (true, Some(_)) => NextStep::Own,
+        }
+    }
+
+    fn has_message(&mut self, task: &mut Context<'_>) -> bool {
         let shared = &*self.shared;
         let (pauses, key) = (&shared.grain_type.pauses, shared.identity.id.key());
         if let Some(cleared_at) = self.cleared_at
@@ -129,7 +174,7 @@ impl<G: Grain> Inbox<G> {
                 Some(envelope)
             }
             Err(cause) => {
-                shared.pause_inbox(1, true, (message.id, handler), &cause);
+                shared.pause_inbox(1, Cause::Message, (message.id, handler), &cause);
                 (self.waiting, self.may_have_more) = (VecDeque::new(), false);
                 self.cleared_at = Some(shared.pipeline().message_turns().begun + 1);
                 None
@@ -159,29 +204,45 @@ fn decode<G: Grain>(body: &MessageBody<'_>) -> Result<Envelope<G>, BoxError> {
 }
 
 impl<G: Grain> ActivationShared<G> {
-    /// Call once an incarnation's last commit has ended, with what ended it. Says whether the next should
-    /// start at once, to go on with the inbox.
-    pub(super) fn review_inbox(&self, why: &dyn Fn() -> String) -> bool {
+    /// Call once an incarnation's last commit has ended. Says whether it ran any message.
+    pub(super) fn review_inbox(&self, reason: &StopReason) -> bool {
         let turns = self.pipeline.get().map(|pipeline| pipeline.message_turns());
         let MessageTurns { begun, committed, last, is_last_unfinished } = turns.unwrap_or_default();
         if begun > committed {
-            let suspects = begun - committed;
+            let failure = self.commit_failure();
+            let cause = match failure.as_ref().map(CallError::kind) {
+                Some(ErrorKind::Storage | ErrorKind::Unreachable | ErrorKind::Stopped) => {
+                    Cause::Outside
+                }
+                None if reason.failure().is_none() => Cause::Outside,
+                _ if begun - committed == 1 && is_last_unfinished => Cause::Message,
+                _ => Cause::Unknown,
+            };
+            if committed > 0 {
+                // The inbox has moved on, so this is no repeat of an earlier failure.
+                self.grain_type.pauses.remove(self.identity.id.key());
+            }
+            let why = failure.map_or_else(|| reason.to_string(), |failure| failure.to_string());
             self.has_hint.store(true, SeqCst);
-            self.pause_inbox(suspects, suspects == 1 && is_last_unfinished, last, &why());
+            self.pause_inbox(begun - committed, cause, last, &why);
         }
-        // Otherwise a grain that ends before its first message would be loaded again and again.
-        begun > 0 && self.has_hint() && self.grain_type.may_hint(self.identity.id.key())
+        begun > 0
+    }
+
+    /// Whether there are messages that a new incarnation could run now.
+    pub(super) fn has_more_messages(&self) -> bool {
+        self.has_hint() && self.grain_type.may_hint(self.identity.id.key())
     }
 
     fn pause_inbox(
         &self,
         suspects: u64,
-        is_certain: bool,
+        cause: Cause,
         (id, handler): (i64, &str),
         why: &dyn std::fmt::Display,
     ) {
-        let pause = self.grain_type.pauses.add(self.identity.id.key(), suspects, is_certain);
-        if !pause.is_zero() {
+        let pause = self.grain_type.pauses.add(self.identity.id.key(), suspects, cause);
+        if !pause.is_zero() && cause != Cause::Outside {
             let (key, why) = (&*self.identity.name, why.to_string());
             count(Count::InboxPause, G::__NAME, "");
             log_grain!(error, G::__GRAIN.name, key, id, handler, why, ?pause, "inbox paused");

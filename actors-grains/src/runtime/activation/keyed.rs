@@ -28,8 +28,11 @@ impl CallKey {
     /// That of a call to the handler with this index, if it can take one.
     pub(crate) fn of<G: Grain>(handler: usize, call: &KeyedCall<'_>) -> Result<Self, CallError> {
         check_whole_turn::<G>(&G::HANDLERS[handler])?;
-        if !(1..=LARGEST_KEY).contains(&call.key.len()) {
-            return Err(codec_error("an idempotency key has 1 to 1024 bytes when encoded"));
+        // Nil and the empty string would make one call of all the requests that have no key.
+        if call.key.len() > LARGEST_KEY || matches!(call.key, [] | [0xc0 | 0xa0]) {
+            return Err(codec_error(
+                "an idempotency key may not be empty or `None`, or longer than 1024 bytes",
+            ));
         }
         let digest = codec::digest(call.handler, call.arguments).map_err(codec_error)?;
         Ok(Self { key: call.key.into(), digest })

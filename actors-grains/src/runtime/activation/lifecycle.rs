@@ -238,10 +238,10 @@ impl<G: Grain> ActivationTask<G> {
         self.discard(reason.failure().or(hook.failure())).await;
 
         let (lost, shutdown) = (self.shared.commit_failure(), self.shared.shutdown());
-        self.has_more_messages = self.shared.review_inbox(&|| match (reason.failure(), &lost) {
-            (None, Some(error)) => error.to_string(),
-            _ => reason.to_string(),
-        });
+        // A grain that runs durable messages is not stuck, and its inbox's pauses keep it from looping.
+        let ran_messages = self.shared.review_inbox(&reason);
+        let is_stuck = is_stuck && !ran_messages;
+        self.has_more_messages = ran_messages && self.shared.has_more_messages();
         if let Some(error) = lost.as_ref().filter(|_| shutdown.has_reached(Phase::Draining)) {
             let first = || (self.shared.identity.error("save", error.clone()).to_string(), 0);
             shutdown.failed_commits.lock().get_or_insert_with(first).1 += 1;

@@ -28,8 +28,9 @@ use std::{
     task::{Context, Poll, Waker, ready},
 };
 
-use actors_core::__private::host::{
-    ActorHost, CellRef, Envelope, InFlight, NextStep, OverlapLimit, TurnHooks,
+use actors_core::__private::{
+    host::{ActorHost, CellRef, Envelope, InFlight, NextStep, OverlapLimit, TurnHooks},
+    macros::Mode,
 };
 use tokio::sync::oneshot;
 
@@ -182,20 +183,21 @@ impl<G: Grain> GrainTurnHooks<G> {
         }
     }
 
-    /// Whether a durable message can have the next turn.
+    /// What follows, if the incarnation goes on.
     #[inline(never)]
-    fn poll_inbox(&mut self, state: &mut G, task: &mut Context<'_>) -> bool {
+    fn poll_inbox(&mut self, state: &mut G, task: &mut Context<'_>) -> NextStep {
         let inbox = self.inbox.get_or_insert_with(|| Inbox::new(Arc::clone(&self.shared)));
-        let has_turn = inbox.poll(task);
+        let next = inbox.poll(task);
         if inbox.must_stage() {
             self.shared.stage(state);
         }
-        has_turn
+        next
     }
 
     #[inline]
     fn has_inbox_work(&self) -> bool {
-        self.shared.has_hint() || self.inbox.as_ref().is_some_and(|inbox| !inbox.is_idle())
+        (self.shared.has_hint() || self.inbox.as_ref().is_some_and(|inbox| !inbox.is_idle()))
+            && self.shared.grain_type.delivers_messages()
     }
 }
 
@@ -207,8 +209,8 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         task: &mut Context<'_>,
     ) -> Poll<NextStep> {
         self.note_running(None);
-        let has_message =
-            (self.inbox.is_some() || self.shared.has_hint()) && self.poll_inbox(state, task);
+        let has_inbox = self.inbox.is_some() || self.shared.has_hint();
+        let next = if has_inbox { self.poll_inbox(state, task) } else { NextStep::Turn };
         let mut goes_on = ready!(self.poll_pipeline(state, task)) && ready!(self.poll_permit(task));
         if goes_on && self.shared.is_stopping() {
             if self.has_inbox_work() {
@@ -217,11 +219,7 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
             let passivation = self.passivation.get_or_insert_default();
             goes_on = !passivation.may_begin(&self.shared, &self.cell_ref, in_flight, task);
         }
-        Poll::Ready(match (goes_on, has_message) {
-            (false, _) => NextStep::End,
-            (true, false) => NextStep::Turn,
-            (true, true) => NextStep::TurnOrOwn,
-        })
+        Poll::Ready(if goes_on { next } else { NextStep::End })
     }
 
     fn own_turn(&mut self) -> Option<Envelope<G>> {
@@ -250,14 +248,14 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
 
     /// Whether more interleaved turns may start before `poll_turn` runs again.
     fn may_skip_poll(&self) -> bool {
-        let Self { shared, cell_ref, passivation, checkpoint, .. } = self;
+        let Self { shared, cell_ref, passivation, checkpoint, inbox, .. } = self;
         let status = shared.busy_pipeline().map(|pipeline| pipeline.status());
         let needs_poll = || {
             passivation.as_deref().unwrap_or(&Passivation::default()).needs_poll(shared, cell_ref)
         };
         !(shared.is_stopping() && needs_poll())
             && shared.missing_permit().is_none()
-            && !self.has_inbox_work()
+            && (!self.has_inbox_work() || inbox.as_ref().is_some_and(|it| it.gives_way(cell_ref)))
             && status.is_none_or(|status| {
                 let has_effects_to_stage = status.has_dirty_messages || status.has_too_many_effects;
                 !status.has_failed && !Self::holds_too_many(status) && !has_effects_to_stage
@@ -272,8 +270,16 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
             return;
         }
         self.note_running(handler);
+        if let Some(inbox) =
+            self.inbox.as_mut().filter(|inbox| handler.is_none() && !inbox.is_idle())
+        {
+            inbox.give_way(self.cell_ref.end_position());
+        }
+        // A reentrant turn may end beside this one, with a reply that waits only for what is staged.
+        let may_defer = || G::HANDLERS.iter().all(|handler| handler.mode != Mode::Reentrant);
+        let suspensions = &self.shared.grain_type.suspensions;
         let unlikely_to_suspend =
-            handler.filter(|handler| !self.shared.grain_type.suspensions.is_likely(*handler));
+            handler.filter(|handler| !suspensions.is_likely(*handler) && may_defer());
         self.stage_for_replies(state, |pipeline| {
             unlikely_to_suspend.is_some_and(|handler| pipeline.is_worth_deferring(handler))
         });

@@ -4,7 +4,7 @@ use actors_core::__private::{
     host::{CallError, start_error},
     macros::{Carries, Wire},
 };
-use actors_grains::__private::MessagePack;
+use actors_grains::__private::{Arguments, MessagePack};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
@@ -51,10 +51,10 @@ impl Shelf {
 }
 
 pub(super) fn arguments() -> Vec<u8> {
-    let (item, r#type, mut bytes) = (item(), "leaf".into(), Vec::new());
+    let (item, r#type, mut arguments) = (item(), "leaf".into(), Arguments::default());
     let message = ShelfMessage::Stock { item, r#type, _note: Some(true), arg3: (1, -2) };
-    <Shelf as Wire<MessagePack>>::write_arguments(&message, &mut bytes).unwrap();
-    bytes
+    <Shelf as Wire<MessagePack>>::write_arguments(&message, &mut arguments).unwrap();
+    arguments.bytes
 }
 
 #[tokio::test]
