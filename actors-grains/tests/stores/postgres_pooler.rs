@@ -8,7 +8,8 @@ use tokio::time::advance;
 use tokio_postgres::SimpleQueryMessage;
 
 use crate::{
-    grain, one_of_each,
+    grain,
+    groups::one_of_each,
     pgbouncer::{PgBouncer, session_state},
     postgres::Schema,
     postgres_limits::hold_clock,

@@ -11,7 +11,7 @@ use actors_grains::{SqliteStore, Store, store::conformance};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::{grain, put, record, refused};
+use crate::{grain, groups::purge_in_steps, put, record, refused};
 
 pub(crate) fn place() -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
@@ -45,6 +45,15 @@ pub(crate) async fn refused_untouched(path: &Path, cause: &str) {
 async fn it_conforms() {
     let (_folder, path) = place();
     conformance::check(&SqliteStore::open(path).await.unwrap()).await;
+}
+
+#[tokio::test]
+async fn cleared_rows_are_all_purged_in_small_steps() {
+    let (_folder, path) = place();
+    let (store, sql) =
+        (SqliteStore::open(&path).await.unwrap(), "SELECT count(*) FROM actors_rows");
+    purge_in_steps(&store, async || edit(&path, "").query_row(sql, [], |row| row.get(0)).unwrap())
+        .await;
 }
 
 #[tokio::test]

@@ -11,7 +11,9 @@ use actors_grains::{
 };
 
 use crate::{
-    grain, one_of_each, put, record,
+    grain,
+    groups::one_of_each,
+    put, record,
     sqlite::{edit, place, refused_untouched, with_a_record},
 };
 

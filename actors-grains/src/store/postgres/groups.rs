@@ -124,10 +124,9 @@ impl GroupStore for PostgresStore {
 
     async fn purge(&self, now: i64, limit: usize) -> Result<Option<i64>, StoreError> {
         let limit = row_limit(limit);
-        let statements: [(&str, &[&dyn Value]); 4] = [
+        let statements: [(&str, &[&dyn Value]); 3] = [
             (sql::PURGE_EXPIRED, &[&now, &limit]),
             (sql::PURGE_ROWS, &[&limit]),
-            (sql::PURGE_GENERATIONS, &[&limit]),
             (sql::NEXT_PURGE, &[&now]),
         ];
         let next = self.database.transaction(&statements, |row| Ok(row.try_get(0)?));

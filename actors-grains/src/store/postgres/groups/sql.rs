@@ -85,24 +85,28 @@ DELETE FROM {schema}.actors_fences WHERE ctid = ANY (ARRAY(
     ORDER BY expires LIMIT $2 FOR UPDATE SKIP LOCKED
 ))";
 
+/// Only the last generation that it reaches can have rows left. The next step starts where this one ended,
+/// or it would go through the index entries of all the rows removed since the last vacuum.
 pub(super) const PURGE_ROWS: &str = "
-DELETE FROM {schema}.actors_rows WHERE ctid = ANY (ARRAY(
-    SELECT r.ctid FROM (
-        SELECT generation FROM {schema}.actors_cleared ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
-    ) t, LATERAL (
-        SELECT ctid FROM {schema}.actors_rows WHERE generation = t.generation ORDER BY sort_key LIMIT $1
-    ) r LIMIT $1
-))";
-
-pub(super) const PURGE_GENERATIONS: &str = "
-DELETE FROM {schema}.actors_cleared WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM (
-        SELECT ctid, generation FROM {schema}.actors_cleared
-        ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
-    ) t WHERE (
-        SELECT sort_key FROM {schema}.actors_rows WHERE generation = t.generation ORDER BY sort_key LIMIT 1
-    ) IS NULL
-))";
+WITH found AS MATERIALIZED (
+    SELECT c.ctid AS cleared, c.generation, r.ctid AS tid, r.sort_key FROM (
+        SELECT ctid, * FROM {schema}.actors_cleared ORDER BY generation LIMIT $1 FOR UPDATE SKIP LOCKED
+    ) c LEFT JOIN LATERAL (
+        SELECT ctid, sort_key FROM {schema}.actors_rows
+        WHERE generation = c.generation AND sort_key >= c.purged_to ORDER BY sort_key LIMIT $1
+    ) r ON true LIMIT $1
+), unfinished AS (
+    SELECT cleared, sort_key FROM (SELECT * FROM found ORDER BY generation DESC, sort_key DESC LIMIT 1) last
+    WHERE tid IS NOT NULL AND (SELECT count(*) FROM found) = $1
+), removed AS (
+    DELETE FROM {schema}.actors_rows WHERE ctid = ANY (ARRAY(SELECT tid FROM found))
+), finished AS (
+    DELETE FROM {schema}.actors_cleared WHERE ctid = ANY (ARRAY(
+        SELECT cleared FROM found WHERE cleared IS DISTINCT FROM (SELECT cleared FROM unfinished)
+    ))
+)
+UPDATE {schema}.actors_cleared SET purged_to = (SELECT sort_key FROM unfinished)
+WHERE ctid = (SELECT cleared FROM unfinished)";
 
 pub(super) const NEXT_PURGE: &str = "
 SELECT least(

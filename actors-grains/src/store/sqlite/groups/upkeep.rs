@@ -44,23 +44,29 @@ pub(super) fn next_purge(connection: &Connection, now: i64) -> Result<Option<i64
     connection.prepare_cached(sql)?.query_row([now], |row| row.get(0))
 }
 
+/// Finds the rows that `select` picks, removes them and counts them. With one statement, SQLite would go
+/// through all of a table that an old `ANALYZE` found tiny.
+fn remove(connection: &Connection, table: &str, select: &str, values: [i64; 2]) -> Result<i64> {
+    let ids: Vec<i64> = connection
+        .prepare_cached(&format!("SELECT rowid FROM {table} {select}"))?
+        .query_map(values, |row| row.get(0))?
+        .collect::<Result<_>>()?;
+    let mut delete = connection.prepare_cached(&format!("DELETE FROM {table} WHERE rowid = ?1"))?;
+    ids.iter().try_for_each(|id| delete.execute([id]).map(drop))?;
+    Ok(row_limit(ids.len()))
+}
+
 pub(super) fn purge(connection: &Connection, now: i64, limit: usize) -> Result<Option<i64>> {
     let mut left = row_limit(limit);
-    for sql in [
-        "DELETE FROM actors_receipts WHERE rowid IN
-             (SELECT rowid FROM actors_receipts WHERE expires <= ?1 ORDER BY expires LIMIT ?2)",
-        "DELETE FROM actors_fences WHERE rowid IN
-             (SELECT rowid FROM actors_fences WHERE expires <= ?1 ORDER BY expires LIMIT ?2)",
-    ] {
-        changes_a_row(connection, sql, (now, left))?;
+    for table in ["actors_receipts", "actors_fences"] {
+        remove(connection, table, "WHERE expires <= ?1 ORDER BY expires LIMIT ?2", [now, left])?;
     }
     let mut cleared = connection.prepare_cached("SELECT generation FROM actors_cleared")?;
     while left > 0
         && let Some(generation) = cleared.query_row([], |row| row.get::<_, i64>(0)).optional()?
     {
-        let sql = "DELETE FROM actors_rows WHERE rowid IN
-                       (SELECT rowid FROM actors_rows WHERE generation = ?1 ORDER BY sort_key LIMIT ?2)";
-        left -= row_limit(connection.prepare_cached(sql)?.execute((generation, left))?);
+        let rows = "WHERE generation = ?1 ORDER BY sort_key LIMIT ?2";
+        left -= remove(connection, "actors_rows", rows, [generation, left])?;
         if left > 0 {
             let sql = "DELETE FROM actors_cleared WHERE generation = ?1";
             changes_a_row(connection, sql, [generation])?;
