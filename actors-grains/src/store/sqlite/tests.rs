@@ -84,12 +84,12 @@ async fn a_batch_that_fails_or_panics_midway_is_rolled_back() {
     let folder = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(folder.path().join("a.db")).await.unwrap();
     let batch = [insert(1, 10)];
-    let failed = store.commit(&batch, |connection, write| {
+    let failed = store.apply_each(&batch, |connection, write| {
         queries::write(connection, write).and(Err(rusqlite::Error::InvalidQuery))
     });
     failed.await.unwrap_err();
-    let panicked =
-        store.commit(&batch, |connection, write| panic!("{:?}", queries::write(connection, write)));
+    let panicked = store
+        .apply_each(&batch, |connection, write| panic!("{:?}", queries::write(connection, write)));
     panicked.await.unwrap_err();
     assert_eq!(store.write(&batch).await.unwrap(), [true]);
 }
