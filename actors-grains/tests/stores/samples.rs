@@ -1,6 +1,7 @@
 //! What earlier releases stored, in `tests/samples`, opens in this one. `scripts/samples` adds a version.
 
 mod data;
+mod groups;
 mod read;
 mod write;
 
@@ -28,9 +29,12 @@ fn new_sample(name: &str) -> Option<PathBuf> {
     Some(path)
 }
 
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// A line for each record: its type, key and partition, then ` = ` and its version and data.
 async fn listing(store: impl Store) -> String {
-    let hex = |bytes: &[u8]| String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
     let mut lines = String::new();
     for kind in data::KINDS {
         for key in store.keys(kind, None, 100).await.unwrap() {
@@ -46,17 +50,38 @@ async fn listing(store: impl Store) -> String {
 }
 
 /// Releases run side by side, so this one must write what the others read.
-fn assert_no_drift(listing: &str) {
-    let listed = |folder: &PathBuf| fs::read_to_string(folder.join("records.txt")).unwrap();
+fn assert_no_drift(name: &str, listing: &str) {
     let identities = |listing: &str| {
         Vec::from_iter(listing.lines().map(|line| line.split_once(" = ").unwrap().0.to_owned()))
     };
-    let listings = Vec::from_iter(versions().iter().map(listed));
+    let files = versions().into_iter().map(|folder| folder.join(name));
+    let files = files.skip_while(|file| !file.exists());
+    let listings = Vec::from_iter(files.map(|file| fs::read_to_string(file).unwrap()));
     for earlier in &listings {
         assert_eq!(identities(listing), identities(earlier), "keys and partitions never change");
     }
     let latest = Vec::from_iter(listings.last().unwrap().lines());
     assert_eq!(Vec::from_iter(listing.lines()), latest, "a new encoding needs new samples");
+}
+
+/// Gives the name and the text of each listing.
+async fn write_everything<S: Store>(open: impl AsyncFn() -> S) -> [(&'static str, String); 2] {
+    write::everything(open().await).await;
+    groups::write(&open).await;
+    [
+        ("records.txt", listing(open().await).await),
+        ("groups.txt", groups::listing(open().await).await),
+    ]
+}
+
+async fn read_everything<S: Store>(version: &Path, open: impl AsyncFn() -> S) {
+    // The store adds the tables for groups to a sample that lacks them.
+    if !version.join("groups.txt").exists() {
+        groups::write(&open).await;
+    }
+    // First, since any silo purges the cleared rows.
+    groups::read(&open).await;
+    read::everything(&open).await;
 }
 
 #[cfg(feature = "sqlite")]
@@ -65,13 +90,16 @@ async fn sqlite_writes_the_latest_samples() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("store.sqlite");
     let open = async || actors_grains::SqliteStore::open(&path).await.unwrap();
-    write::everything(open().await).await;
-    let listing = listing(open().await).await;
-    if let Some((store, records)) = new_sample("store.sqlite").zip(new_sample("records.txt")) {
+    let listings = write_everything(open).await;
+    if let Some(store) = new_sample("store.sqlite") {
         fs::copy(&path, store).unwrap();
-        fs::write(records, &listing).unwrap();
     }
-    assert_no_drift(&listing);
+    for (name, listing) in listings {
+        if let Some(file) = new_sample(name) {
+            fs::write(file, &listing).unwrap();
+        }
+        assert_no_drift(name, &listing);
+    }
 }
 
 #[cfg(feature = "sqlite")]
@@ -81,7 +109,8 @@ async fn sqlite_reads_the_samples_of_every_version() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("store.sqlite");
         fs::write(&path, fs::read(version.join("store.sqlite")).unwrap()).unwrap();
-        read::everything(async || actors_grains::SqliteStore::open(&path).await.unwrap()).await;
+        read_everything(&version, async || actors_grains::SqliteStore::open(&path).await.unwrap())
+            .await;
     }
 }
 
@@ -90,8 +119,9 @@ async fn sqlite_reads_the_samples_of_every_version() {
 #[ignore = "needs PostgreSQL: run scripts/test"]
 async fn postgres_writes_the_latest_samples() {
     let schema = crate::postgres::Schema::new().await;
-    write::everything(schema.store().await).await;
-    assert_no_drift(&listing(schema.store().await).await);
+    for (name, listing) in write_everything(async || schema.store().await).await {
+        assert_no_drift(name, &listing);
+    }
 }
 
 #[cfg(feature = "postgres")]
@@ -101,6 +131,6 @@ async fn postgres_reads_the_samples_of_every_version() {
     for version in versions() {
         let schema = crate::postgres::Schema::new().await;
         schema.run(&fs::read_to_string(version.join("store.sql")).unwrap()).await;
-        read::everything(async || schema.store().await).await;
+        read_everything(&version, async || schema.store().await).await;
     }
 }

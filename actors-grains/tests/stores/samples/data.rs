@@ -10,15 +10,15 @@ use actors_grains::{SiloBuilder, prelude::*};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-const ID: Uuid = Uuid::from_u128(0x0123_4567_89ab_4def_8123_4567_89ab_cdef);
+pub(super) const ID: Uuid = Uuid::from_u128(0x0123_4567_89ab_4def_8123_4567_89ab_cdef);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Seat {
-    row: char,
-    number: Option<u8>,
+    pub(super) row: char,
+    pub(super) number: Option<u8>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Shape {
     Point,
     Circle(u32),
@@ -26,7 +26,7 @@ pub(super) enum Shape {
     Frame { width: u16, height: u16 },
 }
 
-fn shapes() -> Vec<Shape> {
+pub(super) fn shapes() -> Vec<Shape> {
     vec![
         Shape::Point,
         Shape::Circle(70_000),
