@@ -12,6 +12,7 @@ use crate::{
 const EVERY_PEER: &[&str] =
     &[Actix::NAME, Kameo::NAME, Ractor::NAME, Xtra::NAME, Loop::NAME, LoopWithTimeout::NAME];
 const UNBATCHED: &[&str] = &["one-transaction"];
+const PLAIN_SQL: &[&str] = &["sql-transaction"];
 const ONE: &[Threads] = &[Threads::One];
 const TWO: &[Threads] = &[Threads::Two];
 const BOTH: &[Threads] = &Threads::ALL;
@@ -71,6 +72,29 @@ const TARGETS: &[(&[&str], &[Threads], Goal)] = &[
     (&["write-cold-postgres", "write-warm-postgres"], TWO, Goal::Lead { by: 3.0, over: UNBATCHED }),
     (&["write-hot-sqlite", "write-hot-postgres"], TWO, Goal::Lead { by: 20.0, over: UNBATCHED }),
     (&["write-one-sqlite"], BOTH, Goal::Within { times: 1.3, of: "bare-sqlite" }),
+    (&["transfer-spread-sqlite"], TWO, Goal::Lead { by: 3.0, over: PLAIN_SQL }),
+    (&["transfer-spread-postgres"], TWO, Goal::Lead { by: 1.0, over: PLAIN_SQL }),
+    (
+        &[
+            "transfer-hot-payer-sqlite",
+            "transfer-hot-payee-sqlite",
+            "transfer-hot-payer-postgres",
+            "transfer-hot-payee-postgres",
+        ],
+        TWO,
+        Goal::Lead { by: 5.0, over: PLAIN_SQL },
+    ),
+    (&["once-sqlite", "once-postgres"], TWO, Goal::Within { times: 1.5, of: "plain-write" }),
+    (
+        &["table-append-sqlite", "table-append-postgres"],
+        TWO,
+        Goal::Within { times: 1.5, of: "empty-table" },
+    ),
+    (
+        &["table-activate-sqlite", "table-activate-postgres", "table-memory"],
+        TWO,
+        Goal::Within { times: 1.2, of: "empty-table" },
+    ),
     (&["resident-5000000"], TWO, Goal::Within { times: 1.2, of: "tenth-of-the-keys" }),
     (&["remote-ask-200"], BOTH, Goal::Lead { by: 4.0, over: &["tonic"] }),
     (&["remote-ask"], BOTH, Goal::Within { times: 1.5, of: "tls-echo" }),

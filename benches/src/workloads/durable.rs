@@ -17,21 +17,30 @@
 //! until the last is answered. At the end the store is opened again, and its counts must add up to the
 //! answered writes. Each contender has a SQLite file in the run's folder. They share a PostgreSQL
 //! server on loopback, which shares the cores. The ratios depend on how long the disk takes to flush.
+//!
+//! The modules `transfers`, `once` and `table` have further workloads on the same stores.
 
+mod backend;
+mod callers;
+mod once;
 mod one_caller;
 mod rows;
+pub(super) mod table;
+mod transfers;
 mod writers;
 
 use std::{
-    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use actors_grains::{PostgresStore, SqliteStore, Store};
+use actors_grains::Store;
 use futures::future::join_all;
 
-use self::writers::{Grains, OneTransaction, Writer};
+use self::{
+    backend::{Backend, Postgres, Sqlite},
+    writers::{Grains, OneTransaction, Writer},
+};
 use crate::{
     figure::{Cell, Cost},
     row::Row,
@@ -46,52 +55,34 @@ const KEYS_EACH: u64 = KEYS / CALLERS;
 const STRIDE: u64 = 61_803;
 const ROUNDS: usize = 7;
 
-trait Backend: Clone + Send + Sync + 'static {
-    const NAME: &str;
-
-    type Store: Store;
-
-    fn open(&self, kind: &str) -> impl Future<Output = Self::Store> + Send;
-}
-
-/// A folder, with a file for each kind of record, because a store locks its file.
-#[derive(Clone)]
-struct Sqlite(PathBuf);
-
-impl Backend for Sqlite {
-    const NAME: &str = "sqlite";
-
-    type Store = SqliteStore;
-
-    async fn open(&self, kind: &str) -> SqliteStore {
-        SqliteStore::open(self.0.join(kind)).await.expect("the file opens")
-    }
-}
-
-#[derive(Clone)]
-struct Postgres(String);
-
-impl Backend for Postgres {
-    const NAME: &str = "postgres";
-
-    type Store = PostgresStore;
-
-    async fn open(&self, _: &str) -> PostgresStore {
-        PostgresStore::connect(&self.0).await.expect("the server answers")
-    }
-}
-
 pub(super) fn measure(run: &Run) -> Result {
     let folder = run.scratch_folder()?;
-    measure_on(run, &Sqlite(folder.path().into()))?;
-    if needs_postgres(run) {
-        measure_on(run, &Postgres(setting("ACTORS_TEST_POSTGRES")?))?;
-    }
-    Threads::ALL.into_iter().try_for_each(|threads| one_caller::measure(run, threads))
+    let sqlite = Sqlite(folder.path().into());
+    let postgres = needs_postgres(run).then(|| setting("ACTORS_TEST_POSTGRES"));
+    let postgres = postgres.transpose()?.map(Postgres);
+    measure_on(run, &sqlite)?;
+    postgres.iter().try_for_each(|postgres| measure_on(run, postgres))?;
+    Threads::ALL.into_iter().try_for_each(|threads| one_caller::measure(run, threads))?;
+    measure_groups_on(run, &sqlite)?;
+    postgres.iter().try_for_each(|postgres| measure_groups_on(run, postgres))
 }
 
 pub(super) fn needs_postgres(run: &Run) -> bool {
-    is_wanted::<Postgres, Grains>(run) || is_wanted::<Postgres, OneTransaction>(run)
+    is_wanted::<Postgres, Grains>(run)
+        || is_wanted::<Postgres, OneTransaction>(run)
+        || transfers::is_wanted::<Postgres>(run)
+        || once::is_wanted::<Postgres>(run)
+        || table::is_wanted::<Postgres>(run)
+}
+
+fn measure_groups_on(run: &Run, backend: &impl transfers::HasBaseline) -> Result {
+    transfers::measure(run, backend)?;
+    once::measure(run, backend)?;
+    table::measure(run, backend)
+}
+
+fn wants_any(run: &Run, workloads: &[String], contender: &str) -> bool {
+    workloads.iter().any(|name| run.wants(&Cell::new(name, Threads::Two, contender)))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -107,7 +98,7 @@ fn rows_on<B: Backend>() -> [(Heat, String); 3] {
 }
 
 fn is_wanted<B: Backend, W: Writer>(run: &Run) -> bool {
-    rows_on::<B>().iter().any(|(_, name)| run.wants(&Cell::new(name, Threads::Two, W::NAME)))
+    wants_any(run, &rows_on::<B>().map(|(_, name)| name), W::NAME)
 }
 
 fn measure_on<B: Backend>(run: &Run, backend: &B) -> Result {

@@ -157,5 +157,5 @@ pub fn measure_heap(run: &Run, allocator: &'static StatsAlloc<System>) -> Result
         allocations::measure(run, allocator, threads)?;
         growth::stopped::measure(run, allocator, threads)?;
     }
-    Ok(())
+    durable::table::memory::measure(run, allocator)
 }

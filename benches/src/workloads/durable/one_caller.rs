@@ -12,7 +12,7 @@ use std::{
 use actors_grains::{Silo, SqliteStore};
 use rusqlite::Connection;
 
-use super::rows::encode;
+use super::{backend::connect_to_sqlite, rows::encode};
 use crate::{
     frameworks::{Framework, Ours},
     row::Row,
@@ -96,13 +96,9 @@ struct Bare {
 
 impl Bare {
     fn create(file: &Path) -> Result<Self> {
-        let connection = Connection::open(file)?;
-        let mode: String = connection.query_row("PRAGMA journal_mode = WAL", [], |it| it.get(0))?;
-        assert_eq!(mode, "wal");
+        let connection = connect_to_sqlite(file)?;
         connection.execute_batch(
-            "PRAGMA synchronous = FULL;
-             PRAGMA fullfsync = ON;
-             CREATE TABLE records (
+            "CREATE TABLE records (
                  kind TEXT NOT NULL, key BLOB NOT NULL, revision INTEGER NOT NULL,
                  version INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (kind, key)
              )",

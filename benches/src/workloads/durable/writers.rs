@@ -32,7 +32,7 @@ pub(super) trait Writer: Send + Sync + 'static {
     fn close(&self) -> impl Future<Output = ()> + Send;
 }
 
-pub(super) struct Grains(Silo);
+pub(super) struct Grains(pub(super) Silo);
 
 impl Writer for Grains {
     const NAME: &str = Ours::NAME;
