@@ -28,11 +28,17 @@ mod feeds {}
 #[doc = include_str!("../../docs/grains.md")]
 mod grains {}
 
+#[doc = include_str!("../../docs/idempotency.md")]
+mod idempotency {}
+
 #[doc = include_str!("../../docs/macros.md")]
 mod macros {}
 
 #[doc = include_str!("../../docs/mailbox.md")]
 mod mailbox {}
+
+#[doc = include_str!("../../docs/messages.md")]
+mod messages {}
 
 #[doc = include_str!("../../docs/mutex.md")]
 mod mutex {}
@@ -45,6 +51,9 @@ mod pools {}
 
 #[doc = include_str!("../../docs/postgres.md")]
 mod postgres {}
+
+#[doc = include_str!("../../docs/recipes.md")]
+mod recipes {}
 
 #[doc = include_str!("../../docs/reminders.md")]
 mod reminders {}
@@ -64,6 +73,9 @@ mod stores {}
 
 #[doc = include_str!("../../docs/supervision.md")]
 mod supervision {}
+
+#[doc = include_str!("../../docs/tables.md")]
+mod tables {}
 
 #[doc = include_str!("../../docs/testing.md")]
 mod testing {}
