@@ -52,6 +52,32 @@ groups:
         annotations:
           summary: Actors of type {{ $labels.actors_type }} keep restarting
 
+      # The five minutes spare the backlog that a silo finds when it starts.
+      - alert: GrainMessagesLate
+        expr: >-
+          actors_inbox_oldest_age_seconds > 60
+          and present_over_time(actors_inbox_oldest_age_seconds[90s])
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Durable messages to {{ $labels.actors_type }} wait for over a minute
+
+      # An inbox that stays paused fails again about once a minute. One that recovers at once is spared.
+      - alert: GrainInboxPaused
+        expr: >-
+          increase(actors_inbox_pauses_total[5m]) > 2
+          or (
+            actors_inbox_pauses_total - last_over_time(actors_inbox_pauses_total[1d] offset 5m) >= 0
+            or actors_inbox_pauses_total
+          ) > 2 unless on () (up unless on () up offset 5m)
+          or (actors_inbox_pauses_total > 2 unless actors_inbox_pauses_total offset 5m)
+          and on (job, instance) actors_actor_count offset 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: An inbox of {{ $labels.actors_type }} has stopped at a message that keeps failing
+
       - alert: SiloPermitLost
         expr: actors_cluster_permit == 0 and on (job, instance) up
         for: 1m

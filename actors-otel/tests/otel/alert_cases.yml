@@ -55,6 +55,51 @@ tests:
             exp_annotations: { summary: Actors of type Sudden keep restarting }
       - { alertname: ActorRestartStorm, eval_time: 18m, exp_alerts: [] }
 
+  - name: messages that stay late alert, and a backlog that drains or a process that has ended does not
+    interval: 1m
+    input_series:
+      - { series: 'actors_inbox_oldest_age_seconds{actors_type="Stuck"}', values: 1+60x10 0x4 }
+      - { series: 'actors_inbox_oldest_age_seconds{actors_type="Behind"}', values: 0 90x9 0x4 }
+      - { series: 'actors_inbox_oldest_age_seconds{actors_type="Busy"}', values: 60x15 }
+      - { series: 'actors_inbox_oldest_age_seconds{actors_type="Restarted"}', values: _ 3600 2400 1200 0x11 }
+      - { series: 'actors_inbox_oldest_age_seconds{actors_type="Ended"}', values: 0 90 150 210 }
+    alert_rule_test:
+      - { alertname: GrainMessagesLate, eval_time: 5m, exp_alerts: [] }
+      - alertname: GrainMessagesLate
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, actors_type: Stuck }
+            exp_annotations: { summary: Durable messages to Stuck wait for over a minute }
+          - exp_labels: { severity: warning, actors_type: Behind }
+            exp_annotations: { summary: Durable messages to Behind wait for over a minute }
+      - { alertname: GrainMessagesLate, eval_time: 11m, exp_alerts: [] }
+
+  - name: an inbox alerts for as long as it stays paused, and one that recovers at once does not
+    interval: 1m
+    input_series:
+      - { series: up, values: 1x30 }
+      - { series: 'actors_inbox_pauses_total{actors_type="Stuck"}', values: _x8 6+1x12 18x9 }
+      - { series: 'actors_inbox_pauses_total{actors_type="Once"}', values: _x8 2x22 }
+      - { series: 'actors_inbox_pauses_total{actors_type="Cured"}', values: 40x30 }
+    alert_rule_test:
+      - { alertname: GrainInboxPaused, eval_time: 2m, exp_alerts: [] }
+      - alertname: GrainInboxPaused
+        eval_time: 8m
+        exp_alerts: &stuck
+          - exp_labels: { severity: critical, actors_type: Stuck }
+            exp_annotations: { summary: An inbox of Stuck has stopped at a message that keeps failing }
+      - { alertname: GrainInboxPaused, eval_time: 20m, exp_alerts: *stuck }
+      - { alertname: GrainInboxPaused, eval_time: 25m, exp_alerts: [] }
+
+  - name: an inbox that pauses again after a restart alerts, though the count is as before
+    interval: 1m
+    input_series:
+      - { series: actors_actor_count, values: 1x30 }
+      - { series: 'actors_inbox_pauses_total{actors_type="Stuck"}', values: 6x10 _x12 6x7 }
+    alert_rule_test:
+      - { alertname: GrainInboxPaused, eval_time: 22m, exp_alerts: [] }
+      - { alertname: GrainInboxPaused, eval_time: 23m, exp_alerts: *stuck }
+
   - name: a permit that stays lost alerts, and a lapse does not
     interval: 1m
     input_series:

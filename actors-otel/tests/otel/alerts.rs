@@ -4,7 +4,7 @@ use actors_cluster::prelude::*;
 
 use crate::{
     actors::Alarming,
-    support::{cluster, install, ms, page},
+    support::{COMMITS, cluster, install, ms, page, read, until},
 };
 
 fn promtool(arguments: [&str; 3]) {
@@ -32,6 +32,20 @@ fn names(text: &str) -> BTreeSet<&str> {
     words.filter(|word| word.starts_with("actors_")).collect()
 }
 
+#[derive(Actor, Grain)]
+struct Stuck;
+
+#[handlers]
+impl Stuck {
+    fn begin(&self, cx: &Context<Self>) {
+        cx.send(cx.handle().crash());
+    }
+
+    fn crash(&self) {
+        panic!("on purpose");
+    }
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn every_metric_and_label_in_the_rules_is_exported() {
     install();
@@ -45,7 +59,17 @@ async fn every_metric_and_label_in_the_rules_is_exported() {
     actor.crash().await.unwrap_err();
     actor.ping().await.unwrap();
 
-    let (_release, released) = mpsc::channel();
+    let _commits = COMMITS.lock().await;
+    let stored = Silo::builder().store(MemoryStore::new()).grain::<Stuck>(|_, _| Stuck);
+    let stored = stored.start().await.unwrap();
+    stored.grain::<Stuck>("a").begin().await.unwrap();
+    let has_series = |name| read(name, &["Stuck"]).is_some();
+    until("a paused inbox", || {
+        ["actors_inbox_pauses_total", "actors_inbox_oldest_age_seconds"].into_iter().all(has_series)
+    })
+    .await;
+
+    let (release, released) = mpsc::channel();
     actor.hold_thread(released).try_tell().unwrap();
 
     // A blocked worker can hold up the runtime's timers.
@@ -56,4 +80,6 @@ async fn every_metric_and_label_in_the_rules_is_exported() {
         needed.is_subset(&names(&page()))
     });
     assert!(is_exported, "{:?}", Vec::from_iter(needed.difference(&names(&page()))));
+    drop(release);
+    stored.shutdown().await.unwrap();
 }

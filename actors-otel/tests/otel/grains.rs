@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use actors_core::Snapshot;
 use actors_grains::prelude::*;
 
-use crate::support::{install, ms, page, read, samples, until};
+use crate::support::{COMMITS, install, ms, page, read, samples, until};
 
 #[derive(Actor, Grain)]
 #[grain(key = u32)]
@@ -62,20 +62,25 @@ async fn ten_thousand_grains_add_no_series_and_all_are_counted_in_and_out() {
     assert_eq!(counts(), [10_000.0, 0.0, 10_000.0].map(Some));
 }
 
-/// No other test has a store.
 #[tokio::test]
 async fn commits_and_reminders_are_measured() {
     install();
+    let _commits = COMMITS.lock().await;
+    let commits = || {
+        ["actors_commit_batch_size_sum", "actors_commit_duration_seconds_count"]
+            .map(|name| read(name, &[]).unwrap_or(0.0))
+    };
+    let before = commits();
     let silo = Silo::builder().store(MemoryStore::new());
     let silo = silo.grain::<Diary>(|entries, _| Diary { entries }).start().await.unwrap();
     for key in ["a", "b", "c"] {
         silo.grain::<Diary>(key).write().await.unwrap();
     }
-    assert_eq!(read("actors_commit_batch_size_sum", &[]), Some(3.0), "{}", page());
-    assert_eq!(read("actors_commit_duration_seconds_count", &[]), Some(3.0));
+    assert_eq!(commits(), before.map(|count| count + 3.0), "{}", page());
 
     let lag = |part| read(&format!("actors_reminder_lag_seconds_{part}"), &["Diary"]);
     until("three ticks", || lag("count") == Some(3.0)).await;
     // Due times are rounded up to the millisecond.
     assert!((359.99..600.0).contains(&lag("sum").unwrap()), "{:?}", lag("sum"));
+    silo.shutdown().await.unwrap();
 }

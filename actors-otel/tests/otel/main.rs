@@ -5,4 +5,5 @@ mod actors;
 mod alerts;
 mod cluster;
 mod grains;
+mod messages;
 mod support;

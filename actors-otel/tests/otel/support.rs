@@ -24,6 +24,9 @@ static METRICS: LazyLock<(Registry, SdkMeterProvider)> = LazyLock::new(|| {
     (registry, provider)
 });
 
+/// Held by each test that has a store, since the metrics of commits have no labels.
+pub(crate) static COMMITS: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 static SPANS: Mutex<Vec<SpanData>> = Mutex::new(Vec::new());
 
 #[derive(Debug)]
