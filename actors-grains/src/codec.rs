@@ -143,6 +143,11 @@ pub(crate) fn limit_item(encoded: Vec<u8>) -> Result<Vec<u8>, BoxError> {
     }
 }
 
+/// Whether an encoded value is an `Err`, which is a map whose one key is that word.
+pub(crate) fn is_err(encoded: &[u8]) -> bool {
+    encoded.starts_with(b"\x81\xa3Err")
+}
+
 /// Decodes exactly one value.
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BoxError> {
     if bytes.len() > LARGEST {

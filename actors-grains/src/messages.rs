@@ -190,6 +190,7 @@ impl Gauges for Messages {
                 self.target(kind).map_or_else(|| Arc::clone(kind), |(info, _)| info.actor.into());
             (Gauge::OldestMessage, name, age(*time))
         };
-        self.oldest.lock().iter().map(gauge).collect()
+        let is_running = !self.shutdown_requested.is_cancelled();
+        self.oldest.lock().iter().filter(|_| is_running).map(gauge).collect()
     }
 }

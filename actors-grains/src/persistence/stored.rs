@@ -128,7 +128,7 @@ impl<T: Serialize> Stored<T> {
     /// - `Unsupported`: this turn has put a new `Stored` in the field, and the grain takes that over
     ///   only when the turn ends. Assign to the value instead: `*self.field = value`.
     /// - `Unsupported`: this turn is for a durable message or a call with an idempotency key, and so is
-    ///   committed whole when it ends. If a message's handler then returns an `Err`, its turn is undone.
+    ///   committed whole when it ends. If the handler then returns an `Err`, its turn is undone.
     ///
     /// After `Codec` or `Storage` the turn goes on. Its reply fails too, and the grain then reloads.
     ///

@@ -294,7 +294,7 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
     fn release(&self, reply: ReplyTo, seen: StateSeen) {
         let is_held = G::__GRAIN.durability == Durability::Reply || seen == StateSeen::Reminder;
         match self.pipeline.get() {
-            Some(pipeline) if pipeline.note_reply(&reply) || is_held => {
+            Some(pipeline) if pipeline.note_reply(&reply).unwrap_or(is_held) => {
                 pipeline.hold_or_release(reply, seen);
             }
             _ => Permit::release_reply(self.permit.as_ref(), reply),

@@ -213,7 +213,7 @@ async fn its_sends_are_made_once_and_save_fails() {
     assert_eq!(world.stored(2).await, [1]);
     let saved = world.node(1).run(vec![Push(1), Save]).once("a").await.unwrap();
     assert!(saved.unwrap_err().contains("committed whole"));
-    assert_eq!(world.run(1, [Save]).await, [1]);
+    assert_eq!(world.run(1, [Push(2), Save]).await, [2], "the half before the `save` is undone");
 }
 
 #[tokio::test(start_paused = true)]

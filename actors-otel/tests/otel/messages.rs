@@ -103,6 +103,7 @@ async fn a_paused_inbox_keeps_counting_and_ageing_until_its_message_is_discarded
     sleep(ms(300_000)).await;
     assert_eq!((age(), pauses()), (Some(0.0), before));
     silo.shutdown().await.unwrap();
+    assert_eq!(age(), None);
 }
 
 #[tokio::test(start_paused = true)]

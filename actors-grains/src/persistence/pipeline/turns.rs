@@ -131,26 +131,31 @@ impl CommitPipeline {
         self.stages.lock().groups.as_ref().map(|groups| groups.turns.messages).unwrap_or_default()
     }
 
-    /// Call with each reply that a turn gives. True if it must be held, even under checkpoints.
+    /// Call with each reply that a turn gives. Says whether to hold it, if that is not as usual.
     #[inline]
-    pub(crate) fn note_reply(&self, reply: &ReplyTo) -> bool {
-        self.has_turn_flag(IN_WHOLE_TURN | HAS_REFUSED)
-            && (self.add_receipt(reply) || self.has_turn_flag(HAS_REFUSED))
+    pub(crate) fn note_reply(&self, reply: &ReplyTo) -> Option<bool> {
+        if !self.has_turn_flag(IN_WHOLE_TURN | HAS_REFUSED) {
+            return None;
+        }
+        self.end_keyed_turn(reply).or(self.has_turn_flag(HAS_REFUSED).then_some(true))
     }
 
-    /// False unless this is the reply of the keyed turn.
+    /// `None` unless this is the reply of the keyed turn. Otherwise says whether to hold it.
     #[cold]
-    fn add_receipt(&self, reply: &ReplyTo) -> bool {
-        let whole =
-            self.stages.lock().groups.as_ref().and_then(|groups| groups.turns.whole.clone());
-        let Some(WholeTurn::Keyed { slot, digest, reply_codec }) = whole else { return false };
-        let Some(answer) = (reply_codec.encode_kept)(reply) else { return false };
-        match answer.and_then(codec::limit_item) {
+    fn end_keyed_turn(&self, reply: &ReplyTo) -> Option<bool> {
+        let whole = self.stages.lock().groups.as_ref()?.turns.whole.clone();
+        let Some(WholeTurn::Keyed { slot, digest, reply_codec }) = whole else { return None };
+        match (reply_codec.encode_kept)(reply)?.and_then(codec::limit_item) {
             // Not `Aborted`, or its caller would try it again until the deadline.
             _ if self.dirty_turns.is_failing() => {
                 self.refuse_turn(
                     CallError::maybe_run(ErrorKind::Panicked).because("it called `cx.fail`"),
                 );
+            }
+            // As for a message. The caller gets the handler's error, which waits for no commit.
+            Ok(answer) if self.has_turn_flag(HAS_TRIED_TO_SAVE) && codec::is_err(&answer) => {
+                self.refuse_turn(save_in_whole_turn());
+                return Some(false);
             }
             Ok(answer) => {
                 let expires = date::after(self.storage.receipt_life);
@@ -164,7 +169,7 @@ impl CommitPipeline {
                 self.refuse_turn(codec_error(format!("its answer cannot be stored: {cause}")));
             }
         }
-        true
+        Some(true)
     }
 
     pub(crate) fn send_from_stateless_turn(&self, turn: u64, message: NewMessage) {
