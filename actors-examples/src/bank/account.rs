@@ -1,106 +1,113 @@
-//! The grain: the steps of a transfer, in the order that makes a crash harmless.
+//! The grain, and what it stores.
 
-use std::{error::Error, fmt, time::Duration};
+use std::{error::Error, fmt};
 
-use actors_grains::prelude::*;
+use actors_grains::{Table, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::{ACCOUNTS, AccountId, Ledger};
+use super::{ACCOUNTS, AccountId, OPENING_BALANCE, upgrade::migrate};
 
-const RESEND_AFTER: Duration = Duration::from_millis(500);
+/// The most entries in one answer.
+const PAGE: usize = 1000;
 
-/// One account. While its stored ledger has an unconfirmed payee, it has a stored reminder.
+/// One account.
 #[derive(Actor, Grain, Debug)]
 #[grain(name = "account", key = AccountId)]
 pub struct Account {
-    #[state]
+    #[state(version = 2, migrate = migrate)]
     ledger: Stored<Ledger>,
+    /// Numbered from 0. It stays in the store, so a transfer costs the same however long it gets.
+    history: Table<u64, Entry>,
 }
 
 #[handlers]
 impl Account {
-    /// Pays `payee`, and gives all that this account has now sent to it.
-    ///
-    /// After `Ok`, the debit is stored and the money will arrive.
-    pub async fn transfer(
-        &mut self,
-        payee: AccountId,
-        cents: u64,
-        cx: &Context<Self>,
-    ) -> Result<u64, TransferError> {
-        if let Some(unknown) = [*cx.key(), payee].into_iter().find(|&id| id >= ACCOUNTS) {
-            return Err(TransferError::NoSuchAccount(unknown));
-        }
-        if cents > self.ledger.balance() {
-            return Err(TransferError::InsufficientFunds);
-        }
-        // Before the debit, or a crash between the two would leave a job that nothing comes back to.
-        if self.ledger.unconfirmed().is_empty() {
-            remind_to_resend(cx).await.map_err(TransferError::Storage)?;
-        }
-        self.ledger.debit(payee, cents);
-        // Before the deposit, or a crash could undo the debit and keep the credit.
-        self.ledger.save().await.map_err(TransferError::Storage)?;
-        self.send_deposit(payee, cx);
-        Ok(self.ledger.sent_to(payee))
+    /// Pays `payee`. After `Ok`, the money will arrive.
+    pub fn transfer(&mut self, payee: AccountId, cents: u64, cx: &Context<Self>) -> TransferResult {
+        check_exists(*cx.key()).and(check_exists(payee))?;
+        let left = self.ledger.balance.checked_sub(cents);
+        self.ledger.balance = left.ok_or(TransferError::InsufficientFunds)?;
+        cx.send(cx.grain::<Self>(payee).deposit(*cx.key(), cents));
+        Ok(self.record(Entry::Paid { payee, cents }))
     }
 
-    /// Credits whatever part of `total`, all that `payer` has ever sent here, is new.
-    pub async fn deposit(
-        &mut self,
-        payer: AccountId,
-        total: u64,
-        cx: &Context<Self>,
-    ) -> Result<(), AskError> {
-        self.ledger.credit_up_to(payer, total);
-        // Before the confirmation, after which the payer never sends this again.
-        self.ledger.save().await?;
-        let _asked_for_again_if_lost = cx.grain::<Self>(payer).confirm(*cx.key(), total).try_tell();
-        Ok(())
+    /// The second half of a transfer.
+    pub fn deposit(&mut self, payer: AccountId, cents: u64) {
+        self.ledger.balance += cents;
+        self.record(Entry::Received { payer, cents });
     }
 
-    fn confirm(&mut self, payee: AccountId, total: u64) {
-        self.ledger.confirm_up_to(payee, total);
+    /// The last `count` entries, newest first, and at most 1000.
+    pub async fn latest(&self, count: usize) -> Result<Vec<(u64, Entry)>, AskError> {
+        self.history.range(..).rev().take(count.min(PAGE)).await
     }
 
-    /// The reminder is never cancelled, which could be committed ahead of the last confirmation. It
-    /// lapses, and that happens only once the ledger that this turn saw is stored.
-    #[on_reminder]
-    async fn resend(&mut self, cx: &Context<Self>) -> Result<(), AskError> {
-        if self.ledger.unconfirmed().is_empty() {
-            return Ok(());
-        }
-        self.ledger.unconfirmed().iter().for_each(|&payee| self.send_deposit(payee, cx));
-        remind_to_resend(cx).await
+    /// Up to 1000 entries, from the number `first` on.
+    pub async fn entries(&self, first: u64) -> Result<Vec<(u64, Entry)>, AskError> {
+        self.history.range(first..).take(PAGE).await
     }
 }
 
 impl Account {
-    pub(super) fn new(ledger: Stored<Ledger>) -> Self {
-        Self { ledger }
+    pub(super) fn new(ledger: Stored<Ledger>, cx: &Context<Self>) -> Self {
+        Self { ledger, history: cx.table("history") }
     }
 
-    /// Does not wait for room, since the payee could be waiting for room here.
-    fn send_deposit(&self, payee: AccountId, cx: &Context<Self>) {
-        let total = self.ledger.sent_to(payee);
-        let _resent_if_lost = cx.grain::<Self>(payee).deposit(*cx.key(), total).try_tell();
+    fn record(&mut self, entry: Entry) -> u64 {
+        let number = self.ledger.entries;
+        self.history.insert(number, &entry);
+        self.ledger.entries += 1;
+        number
     }
 }
 
-async fn remind_to_resend(cx: &Context<Account>) -> Result<(), AskError> {
-    cx.remind("resend", Schedule::after(RESEND_AFTER)).await
+fn check_exists(id: AccountId) -> Result<(), TransferError> {
+    if id < ACCOUNTS { Ok(()) } else { Err(TransferError::NoSuchAccount(id)) }
 }
+
+/// An account's state.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Ledger {
+    /// The cents that it can spend.
+    pub balance: u64,
+    /// The balance before the first entry of its history.
+    pub opening_balance: u64,
+    /// How many entries its history has.
+    pub entries: u64,
+}
+
+impl Ledger {
+    pub(super) fn opened_with(balance: u64) -> Self {
+        Self { balance, opening_balance: balance, entries: 0 }
+    }
+}
+
+impl Default for Ledger {
+    fn default() -> Self {
+        Self::opened_with(OPENING_BALANCE)
+    }
+}
+
+/// One change of a balance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the fields need none")]
+pub enum Entry {
+    /// A debit.
+    Paid { payee: AccountId, cents: u64 },
+    /// A credit.
+    Received { payer: AccountId, cents: u64 },
+}
+
+/// The number of the payer's entry, or why there is none.
+pub type TransferResult = Result<u64, TransferError>;
 
 /// Why an account did not accept a transfer.
-#[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TransferError {
     /// The payer or the payee is not one of the bank's accounts.
     NoSuchAccount(AccountId),
     /// The payer's balance is less than the amount.
     InsufficientFunds,
-    /// The store failed. The transfer is made in full or not at all.
-    Storage(AskError),
 }
 
 impl fmt::Display for TransferError {
@@ -108,7 +115,6 @@ impl fmt::Display for TransferError {
         match self {
             Self::NoSuchAccount(id) => write!(f, "there is no account {id}"),
             Self::InsufficientFunds => f.write_str("insufficient funds"),
-            Self::Storage(error) => error.fmt(f),
         }
     }
 }

@@ -72,6 +72,7 @@ fn options() -> Result<Option<Options>> {
 }
 
 async fn run(options: &Options) -> Result {
+    bank::upgrade(SqliteStore::open(&options.file).await?).await?;
     let store = SqliteStore::open(&options.file).await?;
     let silo = bank::register(Silo::builder().store(store)).start().await?;
     let outcome = do_business(&silo, options).await;
@@ -80,12 +81,7 @@ async fn run(options: &Options) -> Result {
 }
 
 async fn do_business(silo: &Silo, &Options { duration, receipts, .. }: &Options) -> Result {
-    let found = bank::audit(silo).await?;
-    println!("the money adds up: {found}");
-    if found.on_the_way > 0 || found.unconfirmed > 0 {
-        let settled = bank::audit_when_settled(silo, PATIENCE).await?;
-        println!("reminders finished the last run's transfers: {settled}");
-    }
+    println!("the money adds up: {}", bank::audit(silo, PATIENCE).await?);
     if duration.is_zero() {
         return Ok(());
     }
@@ -97,7 +93,12 @@ async fn do_business(silo: &Silo, &Options { duration, receipts, .. }: &Options)
         (0..CUSTOMERS).map(|_| tokio::spawn(customer(silo.clone(), began, duration, receipts)));
     let made = try_join_all(customers).await?.into_iter().sum::<Result<u64>>()?;
     println!("{made} transfers, {:.0} a second", made as f64 / began.elapsed().as_secs_f64());
-    println!("the money adds up: {}", bank::audit_when_settled(silo, PATIENCE).await?);
+    println!("the money adds up: {}", bank::audit(silo, PATIENCE).await?);
+
+    println!("the latest entries of account 0:");
+    for (number, entry) in silo.grain::<Account>(0_u32).latest(3).await?? {
+        println!("  {number}: {entry:?}");
+    }
     Ok(())
 }
 
@@ -108,13 +109,13 @@ async fn customer(silo: Silo, began: Instant, duration: Duration, receipts: bool
         let payer = fastrand::u32(..ACCOUNTS);
         let payee = (payer + fastrand::u32(1..ACCOUNTS)) % ACCOUNTS;
         let cents = fastrand::u64(1..=LARGEST_TRANSFER);
-        let total = match silo.grain::<Account>(payer).transfer(payee, cents).await? {
+        let entry = match silo.grain::<Account>(payer).transfer(payee, cents).await? {
             Err(TransferError::InsufficientFunds) => continue,
             outcome => outcome?,
         };
         made += 1;
         if receipts {
-            writeln!(io::stdout(), "receipt: {payer} paid {payee} {cents} cents, {total} in all")?;
+            writeln!(io::stdout(), "receipt: {payer} paid {payee} {cents} cents, entry {entry}")?;
         }
     }
     Ok(made)

@@ -13,8 +13,8 @@ async fn the_money_adds_up_after_a_kill_a_freeze_and_a_rolling_restart() {
     let output = demo.output().await.unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|s| String::from_utf8(s).unwrap());
     assert!(output.status.success(), "{stdout}{stderr}");
-    assert!(stdout.contains("the money adds up: 5000000 cents in accounts, 0 on"), "{stdout}");
+    assert!(stdout.contains("the money adds up: 5000000 cents in accounts"), "{stdout}");
 
     let (_, restarts) = stdout.split_once("graceful restart").unwrap();
-    assert_eq!(restarts.matches(" 0 not run, 0 with an unknown").count(), 3, "{stdout}{stderr}");
+    assert_eq!(restarts.matches(" 0 calls failed").count(), 3, "{stdout}{stderr}");
 }

@@ -1,36 +1,38 @@
 //! Callers that make transfers all the time, and keep their receipts.
 
 use std::{
-    collections::HashMap,
     fmt, mem,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use actors_cluster::prelude::*;
-use actors_examples::bank::{ACCOUNTS, Account, AccountId, TransferError};
+use actors_examples::bank::{ACCOUNTS, Account, AccountId, Entry};
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 const CUSTOMERS: usize = 10;
-/// Deposits are tells, so customers who never rest could pile them up faster than they are stored.
+/// Leaves the processors to the silos, which share them with this program.
 const REST: Duration = Duration::from_millis(50);
 const LARGEST_TRANSFER: u64 = 20_000;
 
-/// For a payer and a payee, the highest running total that was answered.
-pub(crate) type Receipts = HashMap<(AccountId, AccountId), u64>;
+/// A transfer that was answered.
+pub(crate) struct Receipt {
+    pub(crate) payer: AccountId,
+    pub(crate) number: u64,
+    pub(crate) entry: Entry,
+}
 
 #[derive(Default)]
 pub(crate) struct Tally {
     made: u64,
-    not_run: u64,
-    unknown: u64,
+    repeated: u64,
 }
 
 #[derive(Default)]
 struct Books {
     tally: Tally,
-    receipts: Receipts,
+    receipts: Vec<Receipt>,
 }
 
 pub(crate) struct Customers {
@@ -55,7 +57,7 @@ impl Customers {
         mem::take(&mut self.books.lock().unwrap().tally)
     }
 
-    pub(crate) async fn finish(self) -> Receipts {
+    pub(crate) async fn finish(self) -> Vec<Receipt> {
         self.closing.cancel();
         self.tasks.join_all().await;
         mem::take(&mut self.books.lock().unwrap().receipts)
@@ -68,25 +70,25 @@ async fn customer(client: Client, books: Arc<Mutex<Books>>, closing: Cancellatio
         let payer = fastrand::u32(..ACCOUNTS);
         let payee = (payer + fastrand::u32(1..ACCOUNTS)) % ACCOUNTS;
         let cents = fastrand::u64(1..=LARGEST_TRANSFER);
-        let outcome = client.grain::<Account>(payer).transfer(payee, cents).await;
-        let Books { tally, receipts } = &mut *books.lock().unwrap();
-        match outcome {
-            Ok(Ok(total)) => {
-                tally.made += 1;
-                let highest = receipts.entry((payer, payee)).or_default();
-                *highest = total.max(*highest);
+        let (account, key) = (client.grain::<Account>(payer), fastrand::u128(..).to_string());
+        // `once` tries again by itself until its deadline. With the same key, so can its caller.
+        let outcome = loop {
+            match account.transfer(payee, cents).once(&key).await {
+                Ok(outcome) => break outcome,
+                Err(_) => books.lock().unwrap().tally.repeated += 1,
             }
-            Ok(Err(TransferError::InsufficientFunds)) => {}
-            Err(error) if !error.may_have_run() => tally.not_run += 1,
-            // Not tried again, which could pay twice.
-            Ok(Err(_)) | Err(_) => tally.unknown += 1,
+            sleep(REST).await;
+        };
+        if let Ok(number) = outcome {
+            let Books { tally, receipts } = &mut *books.lock().unwrap();
+            tally.made += 1;
+            receipts.push(Receipt { payer, number, entry: Entry::Paid { payee, cents } });
         }
     }
 }
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { made, not_run, unknown } = self;
-        write!(f, "{made} transfers made, {not_run} not run, {unknown} with an unknown outcome")
+        write!(f, "{} transfers made, {} calls failed and were repeated", self.made, self.repeated)
     }
 }

@@ -1,6 +1,9 @@
 //! The faults, one after another, and the audit.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use actors_cluster::prelude::*;
 use actors_examples::bank::{self, ACCOUNTS, Account};
@@ -9,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     Result, certificates,
-    customers::{Customers, Receipts},
+    customers::{Customers, Receipt},
     setup::Setup,
 };
 
@@ -19,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) async fn run(is_fast: bool) -> Result {
     let folder = tempfile::tempdir()?;
-    certificates::generate(folder.path(), SILOS.into_iter().chain(["client"]))?;
+    certificates::generate(folder.path(), SILOS.into_iter().chain(["client", "auditor"]))?;
     let setup = Setup::new(folder.path(), is_fast)?;
 
     println!("starting three silos, with mutual TLS");
@@ -57,7 +60,8 @@ pub(crate) async fn run(is_fast: bool) -> Result {
         carry_on(&customers).await?;
     }
 
-    audit(&setup, customers.finish().await).await?;
+    let receipts = timeout(PATIENCE, customers.finish()).await;
+    audit(&setup, &receipts.map_err(|_| "a transfer was never answered")?).await?;
     client.close().await;
     for silo in silos {
         silo.leave().await?;
@@ -74,25 +78,35 @@ async fn carry_on(customers: &Customers) -> Result {
 
 async fn await_every_account(client: &Client) -> Result {
     let began = Instant::now();
-    // No account has that much, so nothing changes.
-    let knock =
-        |id| async move { client.grain::<Account>(id).transfer(id, u64::MAX).await.is_ok() };
+    let knock = |id| async move { client.grain::<Account>(id).latest(1).await.is_ok() };
     let all_answer = async || !join_all((0..ACCOUNTS).map(knock)).await.contains(&false);
     until("every account to answer", all_answer).await?;
     println!("  every account answers again after {:.1?}", began.elapsed());
     Ok(())
 }
 
-async fn audit(setup: &Setup, receipts: Receipts) -> Result {
-    // It hosts no grain and only reads the store, so it need not be a member.
-    let auditor = Silo::builder().store(setup.store().await?).start().await?;
-    let found = bank::audit_when_settled(&auditor, PATIENCE).await?;
-    for ((payer, payee), total) in receipts {
-        if auditor.peek::<Account>(payer).await?.unwrap_or_default().sent_to(payee) < total {
-            return Err(format!("an answered transfer from {payer} to {payee} is lost").into());
+async fn audit(setup: &Setup, receipts: &[Receipt]) -> Result {
+    // An audit reads the store and calls the accounts, and only a silo can do both.
+    let auditor = setup.join("auditor").await?;
+    println!("a fourth silo has joined, to audit the books");
+    let found = bank::audit(&auditor, PATIENCE).await?;
+    println!("the money adds up: {found}");
+    let mut stored = HashMap::new();
+    for &Receipt { payer, number, entry } in receipts {
+        if !stored.contains_key(&(payer, number)) {
+            let page = auditor.grain::<Account>(payer).entries(number).await??;
+            stored.extend(page.into_iter().map(|(number, entry)| ((payer, number), entry)));
+        }
+        if stored.get(&(payer, number)) != Some(&entry) {
+            return Err(format!("entry {number} of account {payer} is not {entry:?}").into());
         }
     }
-    println!("the ledgers cover every receipt\nthe money adds up: {found}");
+    // Every transfer was answered in the end, so any further entry would be one that ran twice.
+    let made = receipts.len() as u64;
+    if found.entries != 2 * made {
+        return Err(format!("{made} transfers left {} entries", found.entries).into());
+    }
+    println!("each of {made} transfers was made once");
     Ok(auditor.shutdown().await?)
 }
 

@@ -9,13 +9,8 @@ mod setup;
 
 use std::{env, error::Error, io, process::ExitCode};
 
-use actors_cluster::prelude::*;
-use actors_examples::{bank, silo_process};
-use tracing_subscriber::{
-    filter::{LevelFilter, Targets},
-    fmt,
-    prelude::*,
-};
+use actors_examples::silo_process;
+use tracing_subscriber::filter::LevelFilter;
 
 use crate::setup::Setup;
 
@@ -27,9 +22,7 @@ BANK_ETCD holds etcd's endpoints, and BANK_POSTGRES the URL of a database.";
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    // Each fault loses many deposits, which the accounts send again. Their warnings would drown the rest.
-    let shown = Targets::new().with_target("actors_cluster", LevelFilter::WARN);
-    tracing_subscriber::registry().with(fmt::layer().with_writer(io::stderr)).with(shown).init();
+    tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(LevelFilter::WARN).init();
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(|text| text.to_string_lossy()).collect();
     let mut arguments: Vec<_> = arguments.iter().map(AsRef::as_ref).collect();
@@ -52,7 +45,5 @@ async fn main() -> ExitCode {
 
 async fn run_silo(name: &str, folder: &str, is_fast: bool) -> Result {
     let setup = Setup::new(folder.as_ref(), is_fast)?;
-    let cluster = setup.cluster(name).await?.listen(([127, 0, 0, 1], 0));
-    let silo = Silo::builder().store(setup.store().await?).cluster(cluster);
-    silo_process::serve(bank::register(silo).start().await?).await
+    silo_process::serve(setup.join(name).await?).await
 }

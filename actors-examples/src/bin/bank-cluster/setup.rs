@@ -8,7 +8,7 @@ use std::{
 };
 
 use actors_cluster::prelude::*;
-use actors_examples::silo_process::SiloProcess;
+use actors_examples::{bank, silo_process::SiloProcess};
 
 use crate::{Result, certificates};
 
@@ -38,8 +38,11 @@ impl Setup {
         Ok(if self.is_fast { cluster.timings(FAST) } else { cluster })
     }
 
-    pub(crate) async fn store(&self) -> Result<PostgresStore> {
-        Ok(PostgresStore::connect(&self.postgres).await?)
+    /// Starts a silo in this process.
+    pub(crate) async fn join(&self, name: &str) -> Result<Silo> {
+        let cluster = self.cluster(name).await?.listen(([127, 0, 0, 1], 0));
+        let store = PostgresStore::connect(&self.postgres).await?;
+        Ok(bank::register(Silo::builder().store(store).cluster(cluster)).start().await?)
     }
 
     pub(crate) async fn start_silo(&self, name: &str) -> Result<SiloProcess> {
