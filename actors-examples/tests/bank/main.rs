@@ -3,6 +3,8 @@
 
 mod accounts;
 mod crashes;
+#[cfg(feature = "bank-http")]
+mod http;
 mod rig;
 mod upgrade;
 
