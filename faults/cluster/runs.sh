@@ -10,12 +10,6 @@ simulate() {
         faults_never_split_a_grain -p actors-cluster --lib
 }
 
-# in_sandbox DRILL COMMAND...
-# COMMAND is `run` or `objects`, with all but the program.
-in_sandbox() {
-    "${@:2}" faults/cluster/sandbox "$programs/faults-cluster" "$1" "$(size full quick)"
-}
-
 # Builds this tree's program against the last release's libraries, and names it in FAULTS_LAST_RELEASE.
 build_last_release() {
     local copy=$target/last-release/$last_release
@@ -25,8 +19,9 @@ build_last_release() {
         sed -i -E "s/^(version = \"[^\"]+)/\1+$last_release/" "$copy.draft/Cargo.toml"
         mv "$copy.draft" "$copy"
     fi
-    rm -rf "$copy/faults/cluster"
-    cp -r faults/cluster "$copy/faults"
+    # Cargo reads the manifest of `payments`, though this build leaves it out.
+    rm -rf "$copy"/faults/{cluster,payments}
+    cp -r faults/{cluster,payments} "$copy/faults"
     sed -i 's/^name = "faults-cluster"/name = "faults-cluster-released"/' "$copy/faults/cluster/Cargo.toml"
     # The release's own Cargo.lock holds, but for the new version and what the program has gained.
     (cd "$copy" && cargo build --profile faults -p actors-faults-cluster --no-default-features --target-dir "$target")

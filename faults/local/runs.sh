@@ -14,11 +14,10 @@ full_disk() {
 
 # The URL turns flushing off, which the store must overrule.
 postgres_restarts() {
-    local times restart
+    local times
     times=$(size 50 4)
-    restart="$(declare -p postgres_bin postgres_folder; declare -f in_postgres_folder restart_postgres)"
     run "PostgreSQL restarted $times times" "$(size 900 180)" "$programs/faults-local" restarts "$times" \
-        "$ACTORS_TEST_POSTGRES?options=-csynchronous_commit%3Doff" bash -c "$restart; restart_postgres \$0"
+        "$ACTORS_TEST_POSTGRES?options=-csynchronous_commit%3Doff" bash -c "$(restart_script)"
 }
 
 runs() {

@@ -15,6 +15,8 @@ mod linearizability;
 mod mixed;
 mod network;
 mod partitions;
+#[cfg(feature = "unreleased")]
+mod payments;
 mod register;
 mod rig;
 mod rolling;
@@ -29,7 +31,7 @@ use std::{env, process::ExitCode};
 use crate::{setup::Setup, verdict::Result};
 
 const USAGE: &str =
-    "usage: faults/cluster/sandbox faults-cluster partitions|upgrade|mixed quick|full
+    "usage: faults/cluster/sandbox faults-cluster partitions|upgrade|mixed|payments quick|full
 ACTORS_FAULT_SEED repeats an earlier run's choice of victims.
 FAULTS_MEMBERSHIP=postgres takes the place of etcd.";
 
@@ -47,6 +49,8 @@ async fn run(arguments: &[&str]) -> Result<Option<String>> {
         ("mixed", []) => mixed::run(setup).await.map(Some),
         #[cfg(feature = "unreleased")]
         ("upgrade", []) => upgrade::run(setup).await.map(Some),
+        #[cfg(feature = "unreleased")]
+        ("payments", []) => payments::run(setup).await.map(Some),
         // How a run starts its children.
         ("silo", [number, release]) => {
             silo::run(setup, number.parse()?, serde_json::from_str(release)?).await.map(|()| None)

@@ -15,10 +15,14 @@ use crate::{
     verdict::Result,
 };
 
-pub(crate) async fn run(setup: Setup) -> Result<String> {
+pub(crate) fn seeded() -> Result<fastrand::Rng> {
     let seed = env::var("ACTORS_FAULT_SEED").map_or(Ok(fastrand::u64(..)), |seed| seed.parse())?;
     println!("ACTORS_FAULT_SEED={seed}");
-    let mut random = fastrand::Rng::with_seed(seed);
+    Ok(fastrand::Rng::with_seed(seed))
+}
+
+pub(crate) async fn run(setup: Setup) -> Result<String> {
+    let mut random = seeded()?;
     // The longer one lets a silo that was condemned come back while it is still cut off, and outlasts
     // the time limits on the store.
     let mut lingerings = vec![setup.permit / 2];
@@ -43,7 +47,7 @@ pub(crate) async fn run(setup: Setup) -> Result<String> {
     ))
 }
 
-struct Took {
+pub(crate) struct Took {
     /// From the fault until every key had served every bystander.
     failover: Duration,
     /// From its end until every key had served every silo, and all were members.
@@ -51,7 +55,7 @@ struct Took {
 }
 
 /// The fault stays for `lingering` after the cluster has got around it.
-async fn endure(rig: &mut Rig, fault: Fault, lingering: Duration) -> Result<Took> {
+pub(crate) async fn endure(rig: &mut Rig, fault: Fault, lingering: Duration) -> Result<Took> {
     rig.begin(format!("{:?}, which evicts {:?}", fault.kind, fault.victims()));
     let (ids, before) = (rig.ids(), rig.history.moment());
     fault.strike(rig).await?;

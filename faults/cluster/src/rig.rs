@@ -15,7 +15,7 @@ use crate::{
     history::{Call, History, Moment, now},
     network::command_on,
     register::Release,
-    setup::{SILOS, Setup, silo_address, silo_host},
+    setup::{PAYMENTS, SILOS, Setup, silo_address, silo_host},
     verdict::{Result, violation},
 };
 
@@ -64,6 +64,7 @@ impl Rig {
         let mut command = command_on(&silo_host(silo), build.program()?);
         command.args(["silo", self.setup.form()]);
         command.args([silo.to_string(), serde_json::to_string(&release)?]);
+        command.envs(self.setup.has_payments.then_some((PAYMENTS, "1")));
         self.silos.insert(silo, SiloProcess::start(command).await?);
         Ok(())
     }

@@ -10,10 +10,13 @@ pub(crate) const SILOS: usize = 5;
 /// As callers, the clients are numbered after the silos.
 pub(crate) const CLIENTS: usize = 2;
 pub(crate) const SILO_PORT: u16 = 7000;
+/// Set for the silos of a run that has payments.
+pub(crate) const PAYMENTS: &str = "FAULTS_PAYMENTS";
 
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) is_quick: bool,
+    pub(crate) has_payments: bool,
     pub(crate) permit: Duration,
     pub(crate) eviction: Duration,
     pub(crate) folder: PathBuf,
@@ -29,7 +32,8 @@ impl Setup {
         let [heartbeat, permit, eviction] = millis.map(Duration::from_millis);
         let timings = Timings::new(heartbeat, permit, eviction);
         assert!(is_quick || timings == Timings::default(), "the full form tests the defaults");
-        Ok(Self { is_quick, permit, eviction, folder, store, timings })
+        let has_payments = env::var_os(PAYMENTS).is_some();
+        Ok(Self { is_quick, has_payments, permit, eviction, folder, store, timings })
     }
 
     pub(crate) fn form(&self) -> &'static str {

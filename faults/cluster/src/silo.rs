@@ -26,11 +26,20 @@ pub(crate) async fn run(setup: Setup, number: usize, release: Release) -> Result
         .listen(([0, 0, 0, 0], SILO_PORT))
         .advertise(silo_address(number))
         .placement(HalfInTurn);
-    let silo = Silo::builder().store(PostgresStore::connect(&setup.store).await?).cluster(cluster);
+    let store = PostgresStore::connect(&setup.store).await?;
+    let silo = Silo::builder().cluster(cluster);
     let silo = silo.grain::<Archive>(move |text, _cx| Archive { text, silo: number });
     let silo = in_release!(release, module => silo.grain(move |state, _cx| module::Register { state, host }));
-    let silo = silo.start().await?;
-    let callers = Callers::start(&setup, Origin::Silo(silo.clone()), number, release)?;
+    #[cfg(feature = "unreleased")]
+    if setup.has_payments {
+        let (silo, _load) = crate::payments::start_silo(&setup, silo, store).await?;
+        return serve(&setup, silo, number, release).await;
+    }
+    serve(&setup, silo.store(store).start().await?, number, release).await
+}
+
+async fn serve(setup: &Setup, silo: Silo, number: usize, release: Release) -> Result {
+    let callers = Callers::start(setup, Origin::Silo(silo.clone()), number, release)?;
     let left = silo_process::serve(silo).await;
     callers.finish().await.and(left)
 }

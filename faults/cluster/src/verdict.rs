@@ -5,7 +5,7 @@ use std::{error::Error, fmt, process::ExitCode};
 pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 #[derive(Debug)]
-struct Violation(String);
+pub(crate) struct Violation(pub(crate) String);
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -4,6 +4,7 @@ mod churn;
 mod flood;
 mod footprint;
 mod overload;
+mod payments;
 mod races;
 mod stores;
 mod verdict;
@@ -23,6 +24,9 @@ const USAGE: &str = "usage: faults-local RUN, which is one of
   kills KILLS
   full-disk TIMES FOLDER       on a file system of its own, of at most 256 MiB
   restarts TIMES URL COMMAND…  which restarts PostgreSQL, and is given `fast` or `immediate`
+  payments-kills KILLS STORE   which is `sqlite`, or the URL of an empty PostgreSQL database
+  payments-unknown ANSWERS STORE
+  payments-restarts TIMES URL COMMAND…
 ACTORS_FAULT_SEED repeats a run's random choices, though not its timing.";
 
 const SEED: &str = "ACTORS_FAULT_SEED";
@@ -70,6 +74,14 @@ async fn run(arguments: &[&str], rng: Rng) -> Result<String> {
         ("full-disk", [folder]) => stores::full_disk::run(number, Path::new(folder), rng).await,
         ("restarts", [url, program, arguments @ ..]) => {
             stores::restarts::run(number, url, program, arguments, rng).await
+        }
+        ("payments-kills", [store]) => payments::kills(number, store, rng).await,
+        (payments::VICTIM, [store, folder]) => {
+            payments::victim(store, Path::new(folder), rng).await
+        }
+        ("payments-unknown", [store]) => payments::unknown_outcomes(number, store, rng).await,
+        ("payments-restarts", [url, program, arguments @ ..]) => {
+            payments::restarts(number, url, program, arguments, rng).await
         }
         _ => bail!(USAGE),
     }
