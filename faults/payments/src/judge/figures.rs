@@ -1,6 +1,6 @@
 //! How much a run did, and whether that was enough for its verdict to mean something.
 
-use std::{collections::HashMap, fmt};
+use std::{collections::HashMap, fmt, time::Duration};
 
 use super::{Discards, Ledgers, calls::Calls, entries};
 use crate::{
@@ -16,6 +16,8 @@ pub struct Figures {
     credits: usize,
     delayed: usize,
     discarded: u64,
+    /// The longest that a direct payment was under way.
+    slowest: Duration,
     /// Keys that were answered after a call whose outcome was unknown.
     retried: usize,
     /// Payments that another process credited than had sent them.
@@ -40,10 +42,15 @@ impl Figures {
             Event::Injected(fate) => Some(*fate),
             _ => None,
         });
+        let direct = credits().filter(|it| it.payment.order.route == Route::Direct);
         let figures = Self {
             credits: credits().count(),
             delayed: by(|route| matches!(route, Route::Delayed(_) | Route::Escrowed(_))),
             discarded: *discards.removed(|_| true).start(),
+            slowest: direct
+                .map(|it| it.time.saturating_sub(it.payment.sent))
+                .max()
+                .unwrap_or_default(),
             retried: keys().filter(|calls| calls.had_unknown_outcome()).count(),
             between_processes: (credits())
                 .filter(|it| senders[&it.payment.order.id] != it.process)
@@ -81,8 +88,12 @@ fn require(holds: bool, lack: &str) -> Result {
 
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { credits, delayed, discarded, retried, between_processes, injected } = self;
-        write!(f, "{credits} credits, {delayed} delayed, {discarded} discarded")?;
+        let Self { credits, delayed, discarded, slowest, retried, between_processes, injected } =
+            self;
+        write!(
+            f,
+            "{credits} credits within {slowest:.1?}, {delayed} delayed, {discarded} discarded"
+        )?;
         if *between_processes > 0 {
             write!(f, ", {between_processes} between processes")?;
         }
