@@ -33,7 +33,8 @@ pub(crate) async fn run(setup: Setup, number: usize, release: Release) -> Result
     #[cfg(feature = "unreleased")]
     if setup.has_payments {
         let (silo, _load) = crate::payments::start_silo(&setup, silo, store).await?;
-        return serve(&setup, silo, number, release).await;
+        let left = serve(&setup, silo, number, release).await;
+        return actors_faults_payments::excuse_last_write(left);
     }
     serve(&setup, silo.store(store).start().await?, number, release).await
 }

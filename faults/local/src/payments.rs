@@ -4,7 +4,7 @@ use std::{env, future, os::unix::process::ExitStatusExt, path::Path, time::Durat
 
 use actors_faults_payments::{
     Error, Figures, History, Journal, Load, UncertainStore, audit, await_delivery,
-    await_empty_inboxes, with_grains,
+    await_empty_inboxes, excuse_last_write, with_grains,
 };
 use actors_grains::prelude::*;
 use anyhow::{Result, anyhow, ensure};
@@ -109,8 +109,7 @@ pub(crate) async fn unknown_outcomes(answers: u64, store: &str, mut rng: Rng) ->
     run.await_answers(answers.try_into()?).await?;
     drop(load);
     await_empty_inboxes(&store).await.map_err(blame)?;
-    // A last commit may fail on purpose, and the audit shows whether that lost anything.
-    let _may_fail = silo.shutdown().await;
+    excuse_last_write(silo.shutdown().await).map_err(broken)?;
     let figures = run.audit().await?;
     figures.require_unknown_outcomes().map_err(blame)?;
     Ok(figures.to_string())
@@ -136,7 +135,7 @@ pub(crate) async fn restarts(
     }
     drop(load);
     await_empty_inboxes(&store).await.map_err(blame)?;
-    silo.shutdown().await.map_err(broken)?;
+    excuse_last_write(silo.shutdown().await).map_err(broken)?;
     let figures = run.audit().await?;
     let failures = run.history.failures("PostgreSQL at").map_err(blame)?;
     ensure!(failures > 0, "no call met a restart");

@@ -23,7 +23,7 @@ use crate::{
 pub use crate::{
     audit::audit,
     delivery::{await_delivery, await_empty_inboxes},
-    error::Error,
+    error::{Error, excuse_last_write},
     journal::{History, Journal},
     judge::Figures,
     load::Load,
