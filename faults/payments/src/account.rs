@@ -70,14 +70,14 @@ impl Account {
     /// Some deposits suspend half way, and some passivate the grain with messages still waiting.
     pub(crate) async fn deposit(&mut self, payment: Payment, cx: &Context<Self>) {
         self.books.balance += payment.order.cents;
-        if payment.order.id % 8 == 0
+        if payment.order.id.is_multiple_of(8)
             && let Ok(last) = self.history.range(..).rev().take(1).await
         {
             let length = last.first().map_or(0, |(place, _)| place + 1);
             self.books.misreads += u64::from(length != self.books.entries);
         }
         self.enter(true, payment);
-        if payment.order.id % 61 == 0 {
+        if payment.order.id.is_multiple_of(61) {
             cx.stop();
         }
     }
@@ -97,7 +97,7 @@ impl Account {
     fn enter(&mut self, is_credit: bool, payment: Payment) -> u64 {
         let place = self.books.entries;
         let entry = Entry { is_credit, payment, time: now(), process: process::id() };
-        self.history.insert(&place, &entry);
+        self.history.insert(place, &entry);
         self.books.entries += 1;
         place
     }
