@@ -42,7 +42,8 @@ impl ActorHost for Host {
     fn request_stop(&self) {}
     fn note_activity(&self) {}
     fn complete_step(&self) {}
-    fn fail_step(&self) {}
+    fn complete_stateless_step(&self, _: u64) {}
+    fn fail_step(&self, _: bool) {}
 
     fn epoch(&self) -> u64 {
         0

@@ -7,11 +7,14 @@
 //! 1. A call takes its key's slot before it enters the mailbox.
 //! 2. When it comes first in the mailbox, the grain is fenced, and the receipts of all slots that have not
 //!    been read are read from the store, in one batch. The call stays in the mailbox until then.
+//!    `receipts/filter.rs` spares most grains that read.
 //! 3. If the slot has a receipt, that is the answer. Otherwise the turn runs, and puts one there.
 //!
 //! A read cannot miss a receipt of this incarnation: it is made only for a new slot, and there is no new one
 //! until that receipt is committed. The fence does the same for earlier incarnations. When an incarnation
 //! ends, every slot is read again, since its receipt may have been undone.
+
+mod filter;
 
 use std::{
     collections::HashMap,
@@ -23,6 +26,7 @@ use std::{
 use actors_core::__private::host::{CallError, Mutex};
 use futures::FutureExt;
 
+use self::filter::KeyFilter;
 use super::{Answer, CommitPipeline};
 use crate::store::groups::Receipt;
 
@@ -34,6 +38,7 @@ pub(crate) struct Receipts(Mutex<Slots>);
 struct Slots {
     by_key: HashMap<Arc<[u8]>, Weak<Slot>>,
     unread: Vec<Weak<Slot>>,
+    filter: KeyFilter,
 }
 
 pub(crate) struct Slot {
@@ -75,15 +80,20 @@ impl Receipts {
 
     /// Call when an incarnation has ended.
     pub(crate) fn forget(&self) {
-        let all = Vec::from_iter(self.0.lock().by_key.values().cloned());
+        let mut slots = self.0.lock();
+        slots.filter = KeyFilter::Unread;
+        let all = Vec::from_iter(slots.by_key.values().cloned());
+        drop(slots);
         all.iter().filter_map(Weak::upgrade).for_each(|slot| slot.forget());
     }
 
     fn read_all(&self, pipeline: &CommitPipeline) {
         let unread = take(&mut self.0.lock().unread);
         for slot in unread.iter().filter_map(Weak::upgrade) {
-            let answer = pipeline.storage.receipt(pipeline.identity.id.clone(), slot.key.to_vec());
-            *slot.state.lock() = State::Reading(answer);
+            let may_have_receipt = self.0.lock().filter.may_have(&slot.key);
+            let read = || pipeline.storage.receipt(pipeline.identity.id.clone(), slot.key.to_vec());
+            *slot.state.lock() =
+                if may_have_receipt { State::Reading(read()) } else { State::Read(Ok(None)) };
         }
     }
 }
@@ -97,6 +107,10 @@ impl Slot {
     pub(crate) fn is_read(&self, pipeline: &Arc<CommitPipeline>, task: &Waker) -> bool {
         if matches!(*self.state.lock(), State::Unread) {
             if !pipeline.fence(Default::default) {
+                self.receipts.0.lock().filter.note_unfenced();
+                return false;
+            }
+            if !self.receipts.0.lock().filter.is_read(pipeline, task) {
                 return false;
             }
             self.receipts.read_all(pipeline);
@@ -121,6 +135,7 @@ impl Slot {
 
     pub(super) fn set(&self, receipt: Receipt) {
         *self.state.lock() = State::Read(Ok(Some(receipt)));
+        self.receipts.0.lock().filter.add(&self.key);
     }
 
     fn forget(self: &Arc<Self>) {

@@ -34,6 +34,7 @@ use tokio::sync::{
     oneshot,
 };
 
+pub(super) use self::reads::KEYS_PER_READ;
 pub(crate) use self::{
     commits::CommitListener,
     reads::{Answer, MESSAGES_PER_READ},

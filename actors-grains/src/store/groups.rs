@@ -72,6 +72,13 @@ pub trait GroupStore: Send + Sync {
         keys: &[(GrainId, Vec<u8>)],
     ) -> Result<Vec<Option<Receipt>>, StoreError>;
 
+    /// The keys of each grain's receipts, in any order. Of a grain that has more than `limit`, any that many.
+    async fn receipt_keys(
+        &self,
+        grains: &[GrainId],
+        limit: usize,
+    ) -> Result<Vec<Vec<Vec<u8>>>, StoreError>;
+
     /// The rows in each range, with their sort keys.
     ///
     /// A list may end early once its rows' data has [`PAGE_BYTES`](super::PAGE_BYTES).

@@ -181,6 +181,32 @@ async fn it_keeps_its_place_among_other_calls_and_shares_their_reads_and_commits
 }
 
 #[tokio::test(start_paused = true)]
+async fn new_keys_need_no_read_until_a_grain_has_many_receipts_and_no_receipt_is_ever_missed() {
+    let mut world = World::start().await;
+    for (keys, reads) in [(0..255, 1), (255..256, 1), (256..300, 45)] {
+        let before = world.store.calls(Op::Receipts);
+        for key in keys.clone() {
+            world.node(1).run(vec![Count]).once(key).await.unwrap().unwrap();
+        }
+        assert_eq!(world.store.calls(Op::Receipts) - before, reads);
+        for _ in 0..2 {
+            join_all((0..keys.end).map(|key| world.node(1).run(vec![Count]).once(key))).await;
+            assert_eq!(world.runs(), keys.end);
+            world.restart().await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_read_of_a_receipt_is_not_taken_for_its_absence() {
+    let mut world = World::start().await;
+    push_once(&world, "a").await;
+    world.restart().await;
+    (0..3).for_each(|_| world.store.next(Op::Receipts, Mishap::Fail));
+    assert_eq!((push_once(&world, "a").await, world.runs()), (vec![1], 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_queued_repeat_does_not_trust_a_receipt_that_was_undone() {
     let world = World::start().await;
     world.run(1, [Push(0)]).await;

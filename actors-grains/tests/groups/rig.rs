@@ -202,6 +202,10 @@ impl GroupStore for Rig {
         self.run(Op::Receipts, self.memory.receipts(keys)).await
     }
 
+    async fn receipt_keys(&self, grains: &[GrainId], limit: usize) -> Outcome<Vec<Vec<Vec<u8>>>> {
+        self.run(Op::Receipts, self.memory.receipt_keys(grains, limit)).await
+    }
+
     async fn rows(&self, ranges: &[RowRange]) -> Outcome<Vec<Vec<(Vec<u8>, Row)>>> {
         self.run(Op::Rows, self.memory.rows(ranges)).await
     }

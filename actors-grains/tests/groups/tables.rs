@@ -219,8 +219,8 @@ struct Newer {
 #[handlers]
 impl Newer {
     async fn double(&mut self, key: u32) -> Option<usize> {
-        let value = self.rows.get(&key).await.unwrap()?;
-        self.rows.insert(&key, &(value * 2));
+        let value = self.rows.get(key).await.unwrap()?;
+        self.rows.insert(key, &(value * 2));
         Some(value)
     }
 }

@@ -40,6 +40,7 @@ async fn use_everything(store: &PostgresStore) {
     let inboxes = store.messages(&[grain(1), grain(2)], &[1], 9).await.unwrap();
     assert_eq!(store.inboxes(None, 9).await.unwrap().len(), 2);
     assert!(store.discard(&grain(2), inboxes[1][0].id).await.unwrap());
+    store.receipt_keys(&[grain(1), grain(2)], 2).await.unwrap();
     store.receipts(&[(grain(1), vec![1]), (grain(2), vec![1])]).await.unwrap();
     let mut ranges = vec![RowRange::new(grain(1), "lines", vec![]..vec![9], 9); 2];
     ranges[1].is_reversed = true;

@@ -116,6 +116,10 @@ const CAUSES: &[(&[&str], &str)] = &[
         &["write-one-sqlite"],
         "the commit runs on another thread so that it blocks no worker, and each write goes there and back",
     ),
+    (
+        &["once-sqlite", "once-postgres"],
+        "a receipt is a second row in the commit, with a random place in one index and an entry in another",
+    ),
     (&["allocations-tell"], "the mailbox allocates room as it fills"),
 ];
 

@@ -128,6 +128,10 @@ impl GroupStore for UncertainStore {
         self.inner().receipts(keys).await
     }
 
+    async fn receipt_keys(&self, grains: &[GrainId], limit: usize) -> Outcome<Vec<Vec<Vec<u8>>>> {
+        self.inner().receipt_keys(grains, limit).await
+    }
+
     async fn rows(&self, ranges: &[RowRange]) -> Outcome<Vec<Vec<(Vec<u8>, Row)>>> {
         self.inner().rows(ranges).await
     }

@@ -26,31 +26,37 @@ use crate::{
 
 /// The most messages that one read of an inbox gives.
 pub(crate) const MESSAGES_PER_READ: usize = 1024;
+/// The most keys that one listing of a grain's receipts gives.
+pub(in crate::persistence) const KEYS_PER_READ: usize = 256;
 
 type Request<Q, A> = (Q, oneshot::Sender<Result<A, StoreError>>);
 /// A grain, and the ids to leave out.
 type InboxRead = Request<(GrainId, Vec<i64>, BacklogEntry), Vec<MessageRecord>>;
 type ReceiptRead = Request<(GrainId, Vec<u8>), Option<Receipt>>;
+type ReceiptKeysRead = Request<GrainId, Vec<Vec<u8>>>;
 type RowsRead = Request<RowRange, Vec<(Vec<u8>, Row)>>;
 
 pub(super) struct Reads {
     inboxes: UnboundedSender<InboxRead>,
     receipts: UnboundedSender<ReceiptRead>,
+    receipt_keys: UnboundedSender<ReceiptKeysRead>,
     rows: UnboundedSender<RowsRead>,
 }
 
 pub(crate) struct ReadQueues(
     UnboundedReceiver<InboxRead>,
     UnboundedReceiver<ReceiptRead>,
+    UnboundedReceiver<ReceiptKeysRead>,
     UnboundedReceiver<RowsRead>,
 );
 
 impl Reads {
     pub(super) fn new() -> (Self, ReadQueues) {
-        let (inboxes, receipts, rows) =
-            (unbounded_channel(), unbounded_channel(), unbounded_channel());
-        let reads = Self { inboxes: inboxes.0, receipts: receipts.0, rows: rows.0 };
-        (reads, ReadQueues(inboxes.1, receipts.1, rows.1))
+        let (inboxes, rows) = (unbounded_channel(), unbounded_channel());
+        let (receipts, keys) = (unbounded_channel(), unbounded_channel());
+        let reads =
+            Self { inboxes: inboxes.0, receipts: receipts.0, receipt_keys: keys.0, rows: rows.0 };
+        (reads, ReadQueues(inboxes.1, receipts.1, keys.1, rows.1))
     }
 }
 
@@ -80,6 +86,10 @@ impl Storage {
         ask(&self.reads.receipts, (grain, key))
     }
 
+    pub(crate) fn receipt_keys(&self, grain: GrainId) -> Answer<Vec<Vec<u8>>> {
+        ask(&self.reads.receipt_keys, grain)
+    }
+
     pub(crate) fn rows(&self, range: RowRange) -> Answer<Vec<(Vec<u8>, Row)>> {
         ask(&self.reads.rows, range)
     }
@@ -88,7 +98,7 @@ impl Storage {
         if !self.has_groups {
             return;
         }
-        let ReadQueues(inboxes, receipts, rows) = queues;
+        let ReadQueues(inboxes, receipts, receipt_keys, rows) = queues;
         tokio::join!(
             self.serve(inboxes, |store, reads| async move {
                 let (grains, except, _in_backlog): (Vec<_>, Vec<_>, Vec<_>) =
@@ -99,6 +109,9 @@ impl Storage {
                 receipts,
                 |store, keys| async move { groups_of(&*store)?.receipts(&keys).await }
             ),
+            self.serve(receipt_keys, |store, grains| async move {
+                groups_of(&*store)?.receipt_keys(&grains, KEYS_PER_READ).await
+            }),
             self.serve(
                 rows,
                 |store, ranges| async move { groups_of(&*store)?.rows(&ranges).await }

@@ -232,6 +232,20 @@ impl GroupStore for MemoryStore {
         Ok(keys.iter().map(|key| tables.groups.receipts.get(key).cloned()).collect())
     }
 
+    async fn receipt_keys(
+        &self,
+        grains: &[GrainId],
+        limit: usize,
+    ) -> Result<Vec<Vec<Vec<u8>>>, StoreError> {
+        let tables = self.0.lock();
+        let keys = |grain: &GrainId| {
+            let from = tables.groups.receipts.entries.range((grain.clone(), Vec::new())..);
+            let own = from.map(|(id, _)| id).take_while(|(owner, _)| owner == grain);
+            own.take(limit).map(|(_, key)| key.clone()).collect()
+        };
+        Ok(grains.iter().map(keys).collect())
+    }
+
     async fn rows(&self, ranges: &[RowRange]) -> Result<Vec<Vec<(Vec<u8>, Row)>>, StoreError> {
         let tables = self.0.lock();
         Ok(ranges.iter().map(|range| tables.groups.rows(range)).collect())

@@ -96,6 +96,18 @@ impl GroupStore for PostgresStore {
         Ok(lists(keys.len(), found.await?).into_iter().map(|mut found| found.pop()).collect())
     }
 
+    async fn receipt_keys(
+        &self,
+        grains: &[GrainId],
+        limit: usize,
+    ) -> Result<Vec<Vec<Vec<u8>>>, StoreError> {
+        let (kinds, keys) = (column(grains, GrainId::kind), column(grains, GrainId::key));
+        let values: [&dyn Value; 3] = [&kinds, &keys, &row_limit(limit)];
+        let found =
+            self.query(sql::RECEIPT_KEYS, &values, |row| Ok((index(row)?, row.try_get(0)?)));
+        Ok(lists(grains.len(), found.await?))
+    }
+
     async fn rows(&self, ranges: &[RowRange]) -> Result<Vec<Vec<(Vec<u8>, Row)>>, StoreError> {
         let values: [&dyn Value; 8] = [
             &column(ranges, |range| range.grain.kind()),

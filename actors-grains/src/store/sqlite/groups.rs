@@ -92,6 +92,17 @@ impl GroupStore for SqliteStore {
             .await
     }
 
+    async fn receipt_keys(
+        &self,
+        grains: &[GrainId],
+        limit: usize,
+    ) -> Result<Vec<Vec<Vec<u8>>>, StoreError> {
+        self.read_each(grains, move |connection, grain| {
+            reads::receipt_keys(connection, grain, limit)
+        })
+        .await
+    }
+
     async fn rows(&self, ranges: &[RowRange]) -> Result<Vec<Vec<(Vec<u8>, Row)>>, StoreError> {
         self.read_each(ranges, reads::rows).await
     }

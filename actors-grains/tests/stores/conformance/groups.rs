@@ -130,6 +130,10 @@ impl GroupStore for Flawed {
         self.inner.receipts(&keys).await
     }
 
+    async fn receipt_keys(&self, grains: &[GrainId], limit: usize) -> Answer<Vec<Vec<Vec<u8>>>> {
+        self.inner.receipt_keys(grains, limit).await
+    }
+
     async fn rows(&self, ranges: &[RowRange]) -> Answer<Vec<Vec<(Vec<u8>, Row)>>> {
         let mut ranges = ranges.to_vec();
         if self.flaw == Flaw::IncludesTheEnd {

@@ -86,9 +86,9 @@ fn each_error_as_a_value_matches_its_samples() {
         TellError::new(ErrorKind::Full, false),
         start_error("Shelf", Some("棚"), "no room".into()),
     );
-    let mut written = Vec::new();
+    let mut written = Arguments::default();
     MessagePack::write(&mut written, "errors", &errors).unwrap();
-    for sample in samples::pinned("arguments/errors", &written) {
+    for sample in samples::pinned("arguments/errors", &written.bytes) {
         let (ask, tell, start): Errors = MessagePack::read(&mut &*sample, "errors").unwrap();
         assert_eq!((ask.kind(), ask.may_have_run()), (ErrorKind::Storage, true));
         assert_eq!((ask.actor(), ask.handler()), ("Shelf", "stock"));

@@ -23,6 +23,18 @@ pub(crate) async fn awkward_receipts(run: &Run<'_>) {
     run.commit_all(&groups).await;
     let found = run.groups().receipts(&keys).await.must();
     assert!(found == receipts, "receipts whose grains or keys differ must stay apart");
+    let (mut all, grains) =
+        (Vec::from_iter(awkward_keys()), [grains[0][0].clone(), run.grain("absent")]);
+    all.sort();
+    all.dedup();
+    let mut listed = run.groups().receipt_keys(&grains, all.len() + 1).await.must();
+    listed[0].sort();
+    assert!(
+        listed == [all, Vec::new()],
+        "`receipt_keys` must list all of a grain's, and no other's"
+    );
+    let listed = run.groups().receipt_keys(&grains, 2).await.must();
+    assert_eq!(listed[0].len(), 2, "`receipt_keys` must give as many as its limit");
 
     let ((grain, key), new) = (&keys[0], Receipt::new(END, *b"new"));
     assert_eq!(run.receipt(grain, b"absent").await, None, "a receipt's key must match exactly");

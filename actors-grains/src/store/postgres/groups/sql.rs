@@ -52,6 +52,12 @@ FROM unnest($1::text[], $2::bytea[], $3::bytea[]) WITH ORDINALITY AS b (kind, ke
     WHERE kind = b.kind AND key = b.key AND call_key = b.call_key LIMIT 1
 ) r";
 
+pub(super) const RECEIPT_KEYS: &str = "
+SELECT r.call_key, b.n FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY AS b (kind, key, n), LATERAL (
+    SELECT call_key FROM {schema}.actors_receipts WHERE kind = b.kind AND key = b.key
+    ORDER BY call_key LIMIT $3
+) r";
+
 pub(super) const ROWS: &str = "
 SELECT r.sort_key, r.row_key, r.version, r.data, b.n
 FROM unnest($1::text[], $2::bytea[], $3::text[], $4::bytea[], $5::bytea[], $6::bool[], $7::int8[])

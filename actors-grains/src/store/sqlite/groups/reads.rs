@@ -70,6 +70,19 @@ pub(super) fn receipt(
     connection.prepare_cached(sql)?.query_row((grain.kind(), grain.key(), key), receipt).optional()
 }
 
+pub(super) fn receipt_keys(
+    connection: &Connection,
+    grain: &GrainId,
+    limit: usize,
+) -> Result<Vec<Vec<u8>>> {
+    let sql = "SELECT call_key FROM actors_receipts WHERE kind = ?1 AND key = ?2";
+    connection
+        .prepare_cached(sql)?
+        .query_map((grain.kind(), grain.key()), |row| row.get(0))?
+        .take(limit)
+        .collect()
+}
+
 pub(super) fn rows(connection: &Connection, range: &RowRange) -> Result<Vec<(Vec<u8>, Row)>> {
     macro_rules! select {
         ($order:literal) => {
