@@ -36,6 +36,23 @@ fn one_process_on_sqlite_becomes_three_silos_with_its_data() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and sqlite3: run scripts/test"]
+fn the_move_takes_messages_receipts_and_tables_along() {
+    let rig = Rig::new();
+    let sample =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../actors-grains/tests/samples/3/store.sqlite");
+    rig.sh(&format!("cp '{sample}' visits.db"));
+    rig.silo("visits", &rig.live).terminate();
+    rig.sh(block("sh move"));
+    for table in ["messages", "delayed", "receipts", "tables", "cleared", "rows"] {
+        let count = format!("'SELECT count(*) FROM actors_{table}'");
+        let before = rig.sh(&format!("sqlite3 visits.db {count}"));
+        assert_ne!(before, "0\n", "the sample has no {table}");
+        assert_eq!(rig.sh(&format!(r#"psql "$DATABASE" -Atc {count}"#)), before, "{table}");
+    }
+}
+
+#[test]
 #[ignore = "needs PostgreSQL and PgBouncer: run scripts/test"]
 fn a_rollout_through_a_pooler_with_a_renewed_certificate_fails_no_call() {
     let rig = Rig::new();
