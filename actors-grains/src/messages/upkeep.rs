@@ -28,6 +28,8 @@ const PAGE: usize = 1024;
 const PURGE_INTERVAL: i64 = 30_000;
 /// Another silo may be moving what is due, and must not be raced again and again.
 const PAUSE_IF_NONE_MOVED: Duration = Duration::from_millis(20);
+/// A read may be slow only because the store was out of reach, and then a sweep is needed most.
+const LONGEST_REST: Duration = Duration::from_secs(2);
 
 impl Messages {
     /// Returns when the silo is asked to shut down.
@@ -96,8 +98,8 @@ impl Messages {
         }
         let has_found_any = !oldest.is_empty();
         self.note_oldest(oldest);
-        // However many inboxes are stuck, reading them takes only a small part of the store's time.
-        sleep(reading * 8).await;
+        // So that reading many stuck inboxes takes only a small part of the store's time.
+        sleep((reading * 8).min(LONGEST_REST)).await;
         Ok(has_found_any.then(|| date::now() + SWEEP_INTERVAL))
     }
 

@@ -59,6 +59,21 @@ async fn a_sweep_finds_one_whose_commit_seemed_to_fail() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_sweep_that_had_to_wait_for_the_store_does_not_put_off_the_next() {
+    let store = Rig::default();
+    store.hold(Op::Upkeep);
+    let world = World::with(store, |silo| silo).await;
+    world.run(1, [Push(0)]).await;
+    sleep(secs(15)).await;
+    world.store.release(Op::Upkeep);
+    settle().await;
+    world.store.next(Op::Commit, Mishap::CommitThenFail);
+    world.node(1).run(vec![push_to(2, 1)]).await.unwrap_err();
+    sleep(secs(4)).await;
+    assert_eq!(world.stored(2).await, [1]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn it_takes_effect_once_whatever_becomes_of_the_receivers_commit() {
     for (mishap, runs) in [(Mishap::Fail, 2), (Mishap::CommitThenFail, 1), (Mishap::Late, 2)] {
         let world = World::start().await;
