@@ -103,3 +103,13 @@ pub mod prelude {
     pub use crate::PostgresMembership;
     pub use crate::{Client, Cluster, ClusterStatus, Identity, MemoryMembership, Timings};
 }
+
+/// For `actors-sim`. It may change in any release.
+#[cfg(feature = "_simulation")]
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::{
+        node::simulation::*,
+        sys::net::simulated::{Network, Port, Stream, replace_network},
+    };
+}

@@ -18,6 +18,8 @@ mod join;
 #[cfg(test)]
 mod limits;
 mod readiness;
+#[cfg(feature = "_simulation")]
+pub(crate) mod simulation;
 pub(crate) mod status;
 
 use std::sync::{Arc, OnceLock};
@@ -25,7 +27,7 @@ use std::sync::{Arc, OnceLock};
 use actors_grains::__private::WeakSilo;
 use tokio::{
     runtime::Handle,
-    sync::{Notify, mpsc, watch},
+    sync::{Notify, mpsc},
 };
 use tokio_util::task::TaskTracker;
 
@@ -35,7 +37,7 @@ use crate::{
     outbound::Outbound,
     protocol::{Profile, SiloId},
     state::{NodeState, Shutdown},
-    sys::{Mutex, random},
+    sys::{Mutex, Watch, random},
     transport::Security,
 };
 
@@ -46,7 +48,7 @@ struct Node {
     settings: Cluster,
     /// The id under which a member dials it back. Unlike a member's id, it never changes.
     probe_id: SiloId,
-    join_state: watch::Sender<JoinState>,
+    join_state: Watch<JoinState>,
     /// Why the last probe of the store failed.
     store_error: Mutex<Option<String>>,
     /// What each of its membership drivers is started with. A client has no profile.
@@ -65,7 +67,7 @@ impl Node {
             runtime: Handle::current(),
             silo,
             shutdown: Shutdown::default(),
-            view: watch::Sender::default(),
+            view: Watch::default(),
             driver: Mutex::default(),
             unchecked: Mutex::default(),
             peers_changed: Notify::new(),
@@ -77,7 +79,7 @@ impl Node {
             state,
             settings,
             probe_id: random::seed(),
-            join_state: watch::Sender::default(),
+            join_state: Watch::default(),
             store_error: Mutex::default(),
             driver_inputs: OnceLock::new(),
             connections: TaskTracker::new(),

@@ -17,16 +17,13 @@ use std::sync::{
 };
 
 use actors_grains::__private::WeakSilo;
-use tokio::{
-    runtime::Handle,
-    sync::{Notify, watch},
-};
+use tokio::{runtime::Handle, sync::Notify};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::driver::MembershipDriver;
 use crate::{
     protocol::{Agent, SiloId, Timings, View},
-    sys::Mutex,
+    sys::{Mutex, Watch},
     transport::{self, Connection, Hello, Security},
 };
 
@@ -41,7 +38,7 @@ pub(crate) struct NodeState {
     pub(crate) silo: WeakSilo,
     pub(crate) shutdown: Shutdown,
     /// Only `node/events.rs` replaces it.
-    pub(crate) view: watch::Sender<Arc<View>>,
+    pub(crate) view: Watch<Arc<View>>,
     /// `None` before the node begins to join, while a silo has stepped down, and once it is closed.
     pub(crate) driver: Mutex<Option<Arc<MembershipDriver>>>,
     /// The members that have yet to show that they use this silo's databases. See `node/join.rs`.

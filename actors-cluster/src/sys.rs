@@ -1,7 +1,8 @@
 //! What the other layers need of the platform: time, randomness, hashing, locks, logs, scheduling and the
 //! network.
 //!
-//! A simulation replaces this module and its namesakes in the crates below. Rustls has a clock of its own.
+//! A simulation stands behind this module and its namesakes in the crates below. It uses no TLS, since rustls
+//! has a clock and randomness of its own.
 
 pub(crate) mod address;
 pub(crate) mod clock;
@@ -12,7 +13,10 @@ pub(crate) mod net;
 pub(crate) mod random;
 pub(crate) mod repoll;
 
-pub(crate) use actors_core::__private::host::Mutex;
+pub(crate) use actors_core::__private::{
+    host::Mutex,
+    platform::{HashMap, Watch, simulation},
+};
 
 /// Logs under this crate's target, at a limited rate for each place that uses it.
 macro_rules! log_limited {
@@ -21,6 +25,3 @@ macro_rules! log_limited {
     };
 }
 pub(crate) use log_limited;
-
-/// Its hasher is seeded at random, and decides the order of iteration.
-pub(crate) type HashMap<K, V> = std::collections::HashMap<K, V>;

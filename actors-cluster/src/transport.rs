@@ -30,14 +30,14 @@ use tokio_util::{
 
 pub use self::identity::{Identity, IdentityError};
 pub(crate) use self::{accept::accept_all, dial::dial, outbox::Outbox};
-use crate::sys::net::TcpStream;
+use crate::sys::net::Socket;
 
 /// A longer frame closes the connection.
 pub(crate) const MAX_FRAME_BYTES: usize = 17 << 20;
 /// For connecting, TLS and the handshake together, on either side.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);
 
-pub(crate) type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+pub(crate) type Stream = Either<Socket, Box<TlsStream<Socket>>>;
 pub(crate) type Frames = FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>;
 
 #[derive(Clone, Debug)]

@@ -24,6 +24,7 @@ pub use self::{
 pub(crate) use self::{
     call_chain::current_call_chain, metadata::CallMetadata, turn_span::TurnSpan,
 };
+use crate::sys::simulation;
 
 /// The target of turns' spans.
 const TARGET: &str = "actors_core::turn";
@@ -38,9 +39,10 @@ const CALLERS: u8 = 8;
 
 static INTEREST: AtomicU8 = AtomicU8::new(0);
 
+/// In a simulation it is always on, so that a subscriber of another test changes nothing.
 #[inline]
 pub(crate) fn is_on() -> bool {
-    wants(TRACES | METRICS | CALLERS)
+    wants(TRACES | METRICS | CALLERS) || simulation::is_active()
 }
 
 #[inline]

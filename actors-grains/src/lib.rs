@@ -135,6 +135,11 @@ pub mod __private {
         sys::{first_to_succeed, lookup_address, run_blocking, shard_of},
     };
 
+    #[cfg(feature = "_simulation")]
+    pub mod simulation {
+        pub use crate::silo::simulation::*;
+    }
+
     #[cfg(feature = "_tls")]
     pub mod tls {
         pub use crate::sys::tls::*;

@@ -7,6 +7,8 @@ mod keys;
 mod marker;
 mod scan;
 mod shutdown_task;
+#[cfg(feature = "_simulation")]
+pub(crate) mod simulation;
 mod step_down;
 mod weak;
 

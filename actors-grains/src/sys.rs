@@ -10,11 +10,13 @@ mod threads;
 #[cfg(feature = "_tls")]
 pub(crate) mod tls;
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    time::{Duration, Instant},
-};
+use std::{thread::available_parallelism, time::Duration};
 
+use actors_core::__private::platform::unique;
+// Permits and remote deadlines are in real time, since other machines rely on them.
+pub(crate) use actors_core::__private::platform::{
+    HashMap, HashSet, MapHasher, real_now, simulation,
+};
 // The commit pipeline and the permit take their locks and atomics from here, so that their models get
 // loom's.
 #[cfg(all(test, actors_loom))]
@@ -29,16 +31,9 @@ pub use self::{
     threads::{lookup_address, run_blocking},
 };
 
-/// Real time, which no test can pause. It is for permits and remote deadlines, which other machines
-/// rely on.
-#[inline]
-pub(crate) fn real_now() -> Instant {
-    Instant::now()
-}
-
-/// A record's revision. Unlike a seedable generator's, these numbers cannot repeat in another process.
+/// A record's revision, which no other process draws.
 pub(crate) fn new_revision() -> i64 {
-    RandomState::new().hash_one(()) as i64
+    unique() as i64
 }
 
 /// A pause from 1 ms up to `most_ms`.
@@ -46,8 +41,10 @@ pub(crate) fn random_pause(most_ms: u64) -> Duration {
     Duration::from_millis(fastrand::u64(1..=most_ms))
 }
 
-/// Turns a key into the `ActorId` of its handles. It is never stored.
-pub(crate) type IdHasher = RandomState;
+/// A simulation has the same on every machine.
+pub(crate) fn cores() -> usize {
+    if simulation::is_active() { 4 } else { available_parallelism().map_or(1, Into::into) }
+}
 
 /// Spreads keys over locks. The maps under those hash them properly.
 #[inline]

@@ -216,8 +216,8 @@ impl InboundConnection {
 
     /// Resolves once either end is no longer a member.
     async fn membership_ended(&self, callers_epoch: u64) {
-        let mut views = self.inbound.node.view.subscribe();
-        let caller_has_gone = views.wait_for(|view| view.has_removed(self.caller, callers_epoch));
-        self.session.ended.run_until_cancelled(async { caller_has_gone.await.map(drop) }).await;
+        let caller_has_gone =
+            self.inbound.node.view.wait_for(|view| view.has_removed(self.caller, callers_epoch));
+        self.session.ended.run_until_cancelled(caller_has_gone).await;
     }
 }

@@ -22,7 +22,7 @@ use crate::{
     inbound,
     outbound::PeerError,
     protocol::{Agent, Profile, SiloId, Status, View},
-    sys::{clock, net::TcpListener},
+    sys::{clock, net::Listener},
     transport::{self, Hello, Security, frame::ToHost},
 };
 
@@ -41,7 +41,7 @@ impl Node {
         let Some(address) = self.settings.listen.filter(|_| !self.state.is_client) else {
             return Ok(None);
         };
-        let listener = TcpListener::bind(address).await;
+        let listener = Listener::bind(address).await;
         let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
         let address = self.settings.advertise.clone().unwrap_or(listener.local_addr()?.to_string());
         if let Security::Tls(identity) = &self.state.security {
@@ -82,17 +82,19 @@ impl Node {
     /// it has the backend's reply, and if it refused them they would take it to be down.
     async fn await_own_join(&self, id: SiloId) {
         let is_chosen = || self.state.driver().is_some_and(|driver| driver.read(Agent::id) == id);
-        let mut views = self.state.view.subscribe();
+        let mut changed = self.state.view.changed();
         while self.inbound.id() != Some(id) && is_chosen() {
-            views.changed().await.expect("the node holds the sender");
+            changed.await;
+            changed = self.state.view.changed();
         }
     }
 
     /// Waits for a silo's first permit, or a client's first view.
     async fn await_joining(&self, joined: oneshot::Receiver<()>) -> Result<(), String> {
-        let (began, mut join_states) = (clock::now(), self.join_state.subscribe());
-        let has_failed_check =
-            join_states.wait_for(|join| matches!(join.refusal, Some(PeerError::OtherDatabase(_))));
+        let began = clock::now();
+        let failed_check = self.join_state.find(|join| {
+            join.refusal.clone().filter(|refusal| matches!(refusal, PeerError::OtherDatabase(_)))
+        });
         let out_of_time = async {
             clock::sleep_until(began + JOIN_TIMEOUT).await;
             // It takes a few of their heartbeats to see that the members have all stopped.
@@ -105,7 +107,7 @@ impl Node {
         tokio::select! {
             biased;
             Ok(()) = joined => Ok(()),
-            Some(refusal) = async { has_failed_check.await.ok()?.refusal.clone() } => {
+            refusal = failed_check => {
                 Err(format!("will not join the cluster {name:?}: {refusal}"))
             }
             limit = out_of_time => {
@@ -117,9 +119,7 @@ impl Node {
 
     /// So that readiness is known, and logged, by the time that `start` returns.
     async fn await_first_dial(&self) {
-        let mut join_states = self.join_state.subscribe();
-        let tried = join_states.wait_for(|join_state| join_state.reached.is_some()).await;
-        if let Some(Err(reason)) = tried.ok().and_then(|join_state| join_state.reached.clone()) {
+        if let Err(reason) = self.join_state.find(|join_state| join_state.reached.clone()).await {
             tracing::warn!(target: "actors_cluster", reason, "this silo is not ready");
         }
     }

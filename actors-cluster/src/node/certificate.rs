@@ -94,12 +94,13 @@ impl Node {
         let hand_over = async {
             tokio::join!(driver.leave(), self.state.silo.step_down());
             // With nobody to take them, the calls wait for this silo's return.
-            let mut views = self.state.view.subscribe();
             let is_active = |member: &Member| member.status == Status::Active;
-            let nobody_is_left = views.wait_for(|view| !view.members.iter().any(is_active));
+            let nobody_is_left =
+                self.state.view.wait_for(|view| !view.members.iter().any(is_active));
             tokio::select! {
+                biased;
                 () = self.outbound.calls_ended() => {}
-                _ = nobody_is_left => {}
+                () = nobody_is_left => {}
             }
         };
         let limit = self.state.silo.shutdown_timeout;

@@ -22,7 +22,10 @@ use crate::{
     inbound::MemberSession,
     protocol::{Directory, Event, Message, SiloId, View},
     state::MembershipDriver,
-    sys::clock,
+    sys::{
+        clock,
+        simulation::{self, Record},
+    },
     transport::frame::ToHost,
 };
 
@@ -107,12 +110,16 @@ impl Node {
         match event {
             Event::View(view) => self.adopt(view),
             Event::Joined { id, view } => {
+                simulation::record(Record::Other, || "joins the cluster".to_owned());
                 self.note_joined(id, &view);
                 self.begin_session(id, Arc::clone(&view), permit);
                 self.adopt(view);
             }
             Event::Permit { .. } => permit.resume(),
-            Event::Evicted => self.end_session(),
+            Event::Evicted => {
+                simulation::record(Record::Other, || "is no longer a member".to_owned());
+                self.end_session();
+            }
         }
     }
 
@@ -144,7 +151,7 @@ impl Node {
         if session.is_some() || self.state.is_client {
             self.outbound.connect_to_members(&view, session.as_ref().map(|session| session.id));
         }
-        self.state.view.send_replace(Arc::clone(&view));
+        self.state.view.set(Arc::clone(&view));
         self.state.peers_changed.notify_waiters();
         if let Some(session) = session {
             session.step(|directory, out| directory.on_view(view, out));

@@ -59,7 +59,7 @@ struct Sponsor {
 impl Node {
     /// Records whether the silo was reached at its address. A success is final.
     pub(super) fn note_reached(&self, outcome: Result<(), String>) {
-        self.join_state.send_if_modified(|join_state| {
+        self.join_state.modify_if(|join_state| {
             let is_open = join_state.reached != Some(Ok(()));
             if is_open {
                 self.state.update_agent(|agent| agent.is_unreached = outcome.is_err());
@@ -71,7 +71,7 @@ impl Node {
 
     /// Takes over the sponsor's unchecked members. Without a sponsor, every member is unchecked.
     pub(super) fn note_joined(&self, me: SiloId, view: &View) {
-        self.join_state.send_modify(|join_state| {
+        self.join_state.modify(|join_state| {
             let sponsor = join_state.sponsor.take().filter(|sponsor| view.contains(sponsor.id));
             let inherited = sponsor.and_then(|sponsor| sponsor.unchecked);
             let others = view.member_ids().filter(|id| *id != me);
@@ -82,15 +82,15 @@ impl Node {
 
     /// Searches for a sponsor whenever the silo is no member, and tells the agent what it finds.
     pub(super) async fn seek_sponsor(self: Arc<Self>, address: String) {
-        let (mut views, mut pause, mut logged) = (self.state.view.subscribe(), FIRST_PAUSE, None);
+        let (mut pause, mut logged) = (FIRST_PAUSE, None);
         let longest_pause = self.state.timings.heartbeat / 2;
         loop {
-            let view = Arc::clone(&views.borrow_and_update());
+            let (view_changed, view) = (self.state.view.changed(), self.state.view());
             let is_outside = self.inbound.id().is_none() && !view.members.is_empty();
             let driver = self.state.driver().filter(|_| is_outside);
             let Some(driver) = driver.filter(|driver| !driver.read(Agent::may_join)) else {
                 (pause, logged) = (FIRST_PAUSE, None);
-                let _either = clock::timeout(longest_pause, views.changed()).await;
+                let _either = clock::timeout(longest_pause, view_changed).await;
                 continue;
             };
             let found = self.find_sponsor(&view, &address).await;
@@ -106,13 +106,13 @@ impl Node {
             {
                 tracing::warn!(target: "actors_cluster", reason, "this silo cannot join yet");
             }
-            self.join_state.send_modify(|join_state| {
+            self.join_state.modify(|join_state| {
                 join_state.refusal = found.as_ref().err().cloned();
                 join_state.sponsor = found.ok();
             });
             driver.update(|agent| agent.approval = approval);
             drop(driver);
-            let _either = clock::timeout(pause, views.changed()).await;
+            let _either = clock::timeout(pause, view_changed).await;
             pause = (pause * 2).min(longest_pause);
         }
     }

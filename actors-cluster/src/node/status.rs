@@ -37,7 +37,7 @@ pub struct MemberStatus {
 impl ClusterStatus {
     /// Returns the cluster as this silo sees it now, or `None` if the silo is in no cluster.
     pub fn of(silo: &Silo) -> Option<Self> {
-        let node: &Node = (backend_of(silo)? as &dyn Any).downcast_ref()?;
+        let node = node_of(silo)?;
         let (view, session) = (node.state.view(), node.inbound.session());
         let suspects = node.suspects(&view);
         let members = view.members.iter().map(|member| MemberStatus {
@@ -90,6 +90,10 @@ impl ClusterStatus {
     pub fn members(&self) -> &[MemberStatus] {
         &self.members
     }
+}
+
+pub(super) fn node_of(silo: &Silo) -> Option<&Node> {
+    (backend_of(silo)? as &dyn Any).downcast_ref()
 }
 
 impl Gauges for Node {

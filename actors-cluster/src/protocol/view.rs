@@ -35,7 +35,7 @@ pub(crate) struct Member {
     pub(crate) profile: Profile,
     pub(super) timings: Timings,
     /// The members that this one cannot reach.
-    pub(super) complaints: Vec<SiloId>,
+    pub(crate) complaints: Vec<SiloId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

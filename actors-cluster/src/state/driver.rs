@@ -16,20 +16,18 @@ use std::{
 };
 
 use futures::FutureExt;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     membership::Membership,
     protocol::{Agent, BackendReply, BackendRequest, Event, Profile, SiloId, Step, Timings},
-    sys::{Mutex, clock, control_thread, random},
+    sys::{Mutex, Watch, clock, control_thread, random},
 };
 
 /// Keeps one silo in its cluster, or one client informed. Dropping it is like a crash.
 pub(crate) struct MembershipDriver {
     shared: Arc<Shared>,
-    /// It closes when the task ends.
-    progress: watch::Receiver<Progress>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -38,11 +36,14 @@ struct Shared {
     wake: Notify,
     /// How many calls to the backend have begun.
     calls: AtomicU64,
+    progress: Watch<Progress>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Progress {
     has_left: bool,
+    /// The task has ended.
+    is_done: bool,
     /// The numbers of the last read and the last heartbeat that succeeded.
     last_read: u64,
     last_beat: u64,
@@ -52,7 +53,23 @@ struct Progress {
 
 impl Shared {
     fn new(agent: Agent) -> Arc<Self> {
-        Arc::new(Self { agent: Mutex::new(agent), wake: Notify::new(), calls: AtomicU64::new(0) })
+        let (wake, calls, progress) = Default::default();
+        Arc::new(Self { agent: Mutex::new(agent), wake, calls, progress })
+    }
+
+    /// Waits until `check` holds. `None` if the task ends first.
+    async fn progress(&self, check: impl Fn(&Progress) -> bool) -> Option<Progress> {
+        let settled = |now: &Progress| (check(now) || now.is_done).then_some(*now);
+        Some(self.progress.find(settled).await).filter(&check)
+    }
+}
+
+/// Tells those who wait for progress that none will come, however the task ends.
+struct DoneOnDrop(Arc<Shared>);
+
+impl Drop for DoneOnDrop {
+    fn drop(&mut self) {
+        self.0.progress.modify(|progress| progress.is_done = true);
     }
 }
 
@@ -67,13 +84,9 @@ impl MembershipDriver {
         on_event: impl FnMut(Event, std::time::Instant) + Send + 'static,
     ) -> Self {
         let agent = Agent::new(timings, profile, random::seed());
-        let (shared, (report, progress)) = (Shared::new(agent), watch::channel(<_>::default()));
-        let task = run(shared.clone(), cluster, backend, report, on_event);
-        Self {
-            shared,
-            progress,
-            _task: AbortOnDropHandle::new(control_thread::runtime().spawn(task)),
-        }
+        let shared = Shared::new(agent);
+        let task = run(DoneOnDrop(shared.clone()), cluster, backend, on_event);
+        Self { shared, _task: AbortOnDropHandle::new(control_thread::runtime().spawn(task)) }
     }
 
     pub(crate) fn read<T>(&self, query: impl FnOnce(&Agent) -> T) -> T {
@@ -88,32 +101,30 @@ impl MembershipDriver {
 
     /// Writes a heartbeat soon, and gives it: a higher one than any before. `None` if the silo has quit.
     pub(crate) async fn beat_now(&self) -> Option<i64> {
-        let (earlier, mut progress) = (self.shared.calls.load(SeqCst), self.progress.clone());
+        let earlier = self.shared.calls.load(SeqCst);
         self.update(Agent::beat_soon);
-        let progress =
-            progress.wait_for(|progress| progress.last_beat > earlier && progress.beat > 0).await;
-        progress.ok().map(|progress| progress.beat)
+        Some(self.shared.progress(|now| now.last_beat > earlier && now.beat > 0).await?.beat)
     }
 
     /// A member's heartbeat, from a read that begins after this call. `None` if it is no member, and
     /// `Some(None)` if it has written none.
     pub(crate) async fn read_beat(&self, member: SiloId) -> Option<Option<i64>> {
-        let (earlier, mut progress) = (self.shared.calls.load(SeqCst), self.progress.clone());
+        let earlier = self.shared.calls.load(SeqCst);
         self.update(Agent::refresh);
-        progress.wait_for(|progress| progress.last_read > earlier).await.map(drop).ok()?;
+        self.shared.progress(|now| now.last_read > earlier).await?;
         self.shared.agent.lock().beat_of(member)
     }
 
     /// Hands the silo's partitions on. It returns after the event for that view.
     pub(crate) async fn leave(&self) {
         self.update(Agent::leave);
-        _ = self.progress.clone().wait_for(|progress| progress.has_left).await;
+        self.shared.progress(|now| now.has_left).await;
     }
 
     /// Removes the silo from the view. Peers take over at once, so it must have stopped serving.
     pub(crate) async fn quit(&self) {
         self.update(Agent::quit);
-        _ = self.progress.clone().wait_for(|_| false).await;
+        self.shared.progress(|now| now.is_done).await;
     }
 
     /// Why the backend last failed, unless it has worked since.
@@ -123,21 +134,22 @@ impl MembershipDriver {
 }
 
 async fn run(
-    shared: Arc<Shared>,
+    shared: DoneOnDrop,
     cluster: Arc<str>,
     backend: Arc<dyn Membership>,
-    report: watch::Sender<Progress>,
     mut on_event: impl FnMut(Event, std::time::Instant),
 ) {
+    let shared = &*shared.0;
     let (start, limit) = (clock::now(), shared.agent.lock().call_limit());
     let (mut events, mut progress) = (Vec::new(), Progress::default());
     loop {
         progress.has_left = shared.agent.lock().has_left();
-        report.send_replace(progress);
+        shared.progress.set(progress);
         let step = shared.agent.lock().poll(start.elapsed());
         match step {
             Step::Done => return,
             Step::Sleep(until) => tokio::select! {
+                biased;
                 () = clock::sleep_until(start + until) => {}
                 () = shared.wake.notified() => {}
             },
@@ -216,8 +228,8 @@ mod tests {
     async fn the_backend_has_4_seconds_for_a_call() {
         for (millis, fails) in [(3999, false), (4001, true)] {
             let shared = Shared::new(Agent::new(Timings::default(), None, 1));
-            let (backend, report) = (Arc::new(Slow(Duration::from_millis(millis))), <_>::default());
-            let running = run(shared.clone(), "shop".into(), backend, report, |_, _| {});
+            let backend = Arc::new(Slow(Duration::from_millis(millis)));
+            let running = run(DoneOnDrop(shared.clone()), "shop".into(), backend, |_, _| {});
             clock::timeout(Duration::from_millis(4002), running).await.unwrap_err();
             assert_eq!(shared.agent.lock().last_error().is_some(), fails);
         }

@@ -4,16 +4,13 @@
 
 use std::time::{Duration, SystemTime};
 
+// For the deadlines of calls, which a silo keeps in real time.
+pub(crate) use actors_core::__private::platform::real_now;
 pub(crate) use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio::time::{Interval, MissedTickBehavior, interval};
 
 pub(crate) fn now() -> Instant {
     Instant::now()
-}
-
-/// For the deadlines of calls, which a silo keeps in real time.
-pub(crate) fn real_now() -> std::time::Instant {
-    std::time::Instant::now()
 }
 
 /// For the dates in certificates.

@@ -1,9 +1,26 @@
 //! The one place where this crate gets its sockets and looks up names.
 
+#[cfg(feature = "_simulation")]
+pub(crate) mod simulated;
+
 use std::{io, net::SocketAddr};
 
 use actors_grains::__private::{first_to_succeed, lookup_address};
-pub(crate) use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
+
+// What silos listen on and dial. Only a simulation makes them anything but TCP.
+#[cfg(feature = "_simulation")]
+pub(crate) use self::simulated::{Listener, Socket, dial, set_nodelay};
+#[cfg(not(feature = "_simulation"))]
+pub(crate) use {
+    self::connect as dial,
+    tokio::net::{TcpListener as Listener, TcpStream as Socket},
+};
+
+#[cfg(not(feature = "_simulation"))]
+pub(crate) fn set_nodelay(socket: &Socket) -> io::Result<()> {
+    socket.set_nodelay(true)
+}
 
 /// Connects to `host:port`, with Nagle's algorithm off.
 pub(crate) async fn connect(address: &str) -> io::Result<TcpStream> {

@@ -1,10 +1,5 @@
 //! The one place where a node draws random numbers.
 
-use std::hash::{BuildHasher, RandomState};
-
+// Silos that start in step still draw different seeds.
+pub(crate) use actors_core::__private::platform::unique as seed;
 pub(crate) use fastrand::{Rng, bool, shuffle, usize};
-
-/// A number from the system's entropy, so that silos which start in step still draw different ones.
-pub(crate) fn seed() -> u64 {
-    RandomState::new().hash_one(())
-}

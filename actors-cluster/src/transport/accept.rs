@@ -14,7 +14,7 @@ use super::{
 };
 use crate::sys::{
     clock,
-    net::{TcpListener, TcpStream},
+    net::{self, Listener, Socket},
 };
 
 /// Well under the usual limit of 1024 open files.
@@ -25,7 +25,7 @@ const WARNING_WINDOW: Duration = Duration::from_secs(10);
 
 /// Runs until dropped, which also ends the handshakes under way. `serve` must not block.
 pub(crate) async fn accept_all<Admitted: Future<Output = Result<(), String>> + Send + 'static>(
-    listener: TcpListener,
+    listener: Listener,
     security: Security,
     cluster: Arc<str>,
     admit: impl Fn(Hello) -> Admitted + Send + Sync + 'static,
@@ -85,10 +85,10 @@ where
     Admit: Fn(Hello) -> Admitted,
     Admitted: Future<Output = Result<(), String>>,
 {
-    async fn accept(&self, tcp: TcpStream) -> Result<(Hello, Connection), String> {
+    async fn accept(&self, tcp: Socket) -> Result<(Hello, Connection), String> {
         let deadline = clock::now() + HANDSHAKE_LIMIT;
         let late = |_| format!("no handshake in {HANDSHAKE_LIMIT:?}");
-        tcp.set_nodelay(true).map_err(explain)?;
+        net::set_nodelay(&tcp).map_err(explain)?;
         let mut stream = match &self.security {
             Security::Plaintext => Stream::Left(tcp),
             Security::Tls(identity) => {

@@ -28,7 +28,7 @@ pub(crate) async fn dial(
 }
 
 async fn open(address: &str, security: &Security) -> Result<Stream, String> {
-    let tcp = net::connect(address).await.map_err(explain)?;
+    let tcp = net::dial(address).await.map_err(explain)?;
     let Security::Tls(identity) = security else { return Ok(Stream::Left(tcp)) };
     let connector = TlsConnector::from(identity.client_config());
     let tls = connector.connect(identity.name_at(address)?, tcp).await.map_err(explain)?;

@@ -6,12 +6,12 @@ use tokio::{
 };
 
 use super::{Hello, Stream, handshake::*};
-use crate::samples;
+use crate::{samples, sys::net};
 
 /// The two ends of a connection.
 async fn pair() -> (Stream, TcpStream) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let local = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let local = net::dial(&listener.local_addr().unwrap().to_string()).await.unwrap();
     (Stream::Left(local), listener.accept().await.unwrap().0)
 }
 

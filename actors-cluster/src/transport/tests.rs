@@ -6,14 +6,16 @@ mod limits;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::{
-    net::TcpListener,
     sync::mpsc::{self, UnboundedReceiver},
     task::JoinHandle,
 };
 use tracing::subscriber::DefaultGuard;
 
 use super::*;
-use crate::sys::address::check_address;
+use crate::sys::{
+    address::check_address,
+    net::{self, Listener},
+};
 
 const HELLO: Hello = Hello { from: Some(1), to: 2, epoch: u64::MAX };
 
@@ -82,10 +84,13 @@ impl std::io::Write for Log {
 
 impl Server {
     async fn start(security: Security) -> Self {
-        Self::on(TcpListener::bind("127.0.0.1:0").await.unwrap(), security)
+        Self::on(
+            Listener::bind(std::net::SocketAddr::from(([127, 0, 0, 1], 0))).await.unwrap(),
+            security,
+        )
     }
 
-    fn on(listener: TcpListener, security: Security) -> Self {
+    fn on(listener: Listener, security: Security) -> Self {
         let (sender, lines) = mpsc::unbounded_channel();
         let writer = Log(sender);
         let logger = tracing_subscriber::fmt().with_writer(move || writer.clone()).finish();

@@ -1,19 +1,12 @@
 //! Calls from threads that may block.
 
-use std::{
-    sync::Arc,
-    task::{Poll, Wake, Waker},
-    thread::{self, Thread},
-    time::Duration,
-};
-
 use super::{Call, delivery::WaitState, tell::unless_admitted};
 use crate::{
     Actor, AskError, ErrorKind, TellError,
     cell::reply_channel::ReplyTo,
     error::CallError,
     mailbox::SendMode,
-    sys::{clock, tokio_internals},
+    sys::{threads::block_on, tokio_internals},
 };
 
 impl<A: Actor, R: Send + 'static> Call<A, R> {
@@ -69,29 +62,6 @@ impl<A: Actor, R: Send + 'static> Call<A, R> {
             })
         });
         outcome.map_err(|error| TellError(delivery.failed(error)))
-    }
-}
-
-/// `None` once the timeout has passed.
-fn block_on<T>(timeout: Option<Duration>, mut poll: impl FnMut(&Waker) -> Poll<T>) -> Option<T> {
-    struct Unpark(Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    let deadline = timeout.map(|timeout| clock::real_now() + timeout);
-    loop {
-        if let Poll::Ready(value) = poll(&waker) {
-            return Some(value);
-        }
-        match deadline {
-            Some(at) => thread::park_timeout(at.checked_duration_since(clock::real_now())?),
-            None => thread::park(),
-        }
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
     dispatch::{Header, PendingSend},
     error::{CallError, FailedCall},
     mailbox::SendMode,
+    sys::simulation::{self, Record},
     telemetry::{self, Count},
 };
 
@@ -147,6 +148,8 @@ impl<A, S: Sender<A>> Delivery<A, S> {
             telemetry::count(Count::Timeout, self.actor.route().type_name(), self.handler().name);
         }
         let (label, handler) = (self.actor.label(), self.handler().name.into());
-        FailedCall::new(label, handler, error)
+        let failed = FailedCall::new(label, handler, error);
+        simulation::record(Record::Other, || failed.to_string());
+        failed
     }
 }

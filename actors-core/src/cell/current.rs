@@ -20,7 +20,7 @@ use super::{
     turn_id::{TurnId, Work},
 };
 use crate::{
-    sys::sync::Mutex,
+    sys::{simulation, sync::Mutex},
     telemetry::{CallChain, current_call_chain},
 };
 
@@ -49,6 +49,8 @@ pub(crate) struct SlotState {
     pub(crate) actor: Option<Weak<ActorCell>>,
     /// On the blocking pool, the turn that runs there. The actor's task may be running others.
     pub(crate) blocking: Option<TurnId>,
+    /// Real time means nothing to that actor, so the watchdog leaves it alone.
+    pub(crate) is_simulated: bool,
     pub(crate) streak: Streak,
 }
 
@@ -77,6 +79,9 @@ impl OwnSlot {
             (self.actor, self.blocking) = (actor, blocking);
             let mut state = self.slot.state.lock();
             (state.actor, state.blocking) = (Some(Arc::downgrade(cell)), blocking);
+            if cfg!(feature = "_simulation") {
+                state.is_simulated = simulation::is_active();
+            }
         }
         self.count_change();
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::{ActorCell, event, reply_channel::ReplyTo, turn_id::TurnId};
 use crate::{
     ErrorKind, TellError,
+    sys::simulation::{self, Record},
     telemetry::{Count, count},
 };
 
@@ -85,6 +86,14 @@ impl ActorCell {
         }
     }
 
+    /// Tells a simulation that a turn begins.
+    #[inline(always)]
+    pub(crate) fn record_turn(&self, handler: &'static str) {
+        if let Some(simulator) = simulation::current() {
+            simulator.on_turn(self.type_name(), self.name(), handler);
+        }
+    }
+
     pub(crate) fn count_restart(&self) {
         self.cold().counters.restarts.fetch_add(1, Relaxed);
         count(Count::Restart, self.type_name(), "");
@@ -113,6 +122,8 @@ impl ActorCell {
     pub(crate) fn count_dead_letter(&self, handler: &'static str, reply: &ReplyTo, why: ErrorKind) {
         let total = self.add_dead_letter(handler);
         event!(warn, self, handler, call = ?reply, %why, total, "dead letter");
+        let kind = if reply.is_ask() { Record::Other } else { Record::Loss };
+        simulation::record(kind, || format!("`{handler}` on {} never runs: {why}", self.label()));
     }
 
     /// A feed's call to another actor was refused, and there is no caller to hear of it.

@@ -91,7 +91,7 @@ fn sample_all(paused: Duration) -> bool {
         let block = {
             let mut state = slot.state.lock();
             let changes = slot.changes.load(Relaxed);
-            let is_watched = changes % 2 == 1 && state.blocking.is_none();
+            let is_watched = changes % 2 == 1 && state.blocking.is_none() && !state.is_simulated;
             busy |= is_watched || changes != state.streak.changes;
             cell = state.actor.as_ref().filter(|_| is_watched).and_then(Weak::upgrade);
             sample(&mut state.streak, changes, cell.as_ref(), paused)

@@ -9,6 +9,7 @@ use crate::{
     diagnostics::watchdog,
     dispatch::{Handlers, Turn},
     error::{catch_panic, discard},
+    sys::threads::spawn_blocking,
     telemetry::TurnSpan,
 };
 
@@ -46,7 +47,7 @@ impl<A: Handlers> Runner<A> {
         let turn = self.cx.cell.turn_id();
         self.cx.cell.lend_state();
         let mut lent = BlockingState { state: self.state.take(), cx: self.cx.share() };
-        let mut job = tokio::task::spawn_blocking(move || {
+        let mut job = spawn_blocking(move || {
             let BlockingState { state, cx } = &mut lent;
             let (state, cell) = (state.as_mut().expect("the actor has state"), cx.cell.clone());
             let place = cell.name_of(turn);

@@ -80,6 +80,7 @@ impl<A: Handlers> RunsOnCaller<A> for CallerRuns<A> {
             let message = message.take_if(|_| is_idle)?;
             watchdog::run_watched(&self.cx.cell, None, || {
                 turn.turn_id = Some(cell.begin(Work::handler(index)));
+                cell.record_turn(A::HANDLERS[index].name);
                 let handle = || A::run_sync(&mut idle.state, message, &self.cx, turn);
                 let outcome = match &mut metadata {
                     None => run_guarded(cell, handle),

@@ -75,6 +75,7 @@ impl Turn {
         let (reply, mut metadata) = envelope.header.into_parts();
         let begun = self.begin(cell, Envelope::<A>::new(envelope.message, reply))?;
         cell.count_begun();
+        cell.record_turn(A::HANDLERS[index].name);
         let call_chain = tracker.map(|host| {
             host.call_chain_of(TurnStart {
                 handler: A::HANDLERS[index].name,

@@ -2,8 +2,8 @@
 //!
 //! # Protocol
 //!
-//! The [`Command`] says what the child is to do, and the [`Phase`] what it is doing. Both are in one watch
-//! channel, so neither side misses a change.
+//! The [`Command`] says what the child is to do, and the [`Phase`] what it is doing. Both are in one
+//! [`Watch`], so neither side misses a change.
 //!
 //! 1. A child whose incarnation ends by itself sets `Hold`, reports a [`ChildExit`], and waits.
 //! 2. The supervisor holds and stops the siblings that its strategy restarts too.
@@ -18,10 +18,10 @@ use std::{
 };
 
 use futures::future::{Either, select};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 
 use super::{child::ChildEntry, restarter::pause};
-use crate::StopReason;
+use crate::{StopReason, sys::watch::Watch};
 
 /// A child's incarnation has ended by itself, and it waits for its supervisor.
 pub(super) struct ChildExit {
@@ -57,7 +57,7 @@ struct State {
 }
 
 pub(super) struct ChildLink {
-    state: watch::Sender<State>,
+    state: Watch<State>,
     exits: mpsc::UnboundedSender<ChildExit>,
     entry: Weak<ChildEntry>,
     unit: usize,
@@ -72,7 +72,7 @@ impl ChildLink {
     ) -> Arc<Self> {
         let state =
             State { command: Command::Run(Duration::ZERO), phase: Phase::Starting, round: 0 };
-        Arc::new(Self { state: watch::Sender::new(state), exits, entry, unit })
+        Arc::new(Self { state: Watch::new(state), exits, entry, unit })
     }
 
     pub(super) fn entry(&self) -> Option<Arc<ChildEntry>> {
@@ -80,12 +80,12 @@ impl ChildLink {
     }
 
     pub(super) fn report_started(&self) {
-        self.state.send_modify(|state| state.phase = Phase::Running);
+        self.state.modify(|state| state.phase = Phase::Running);
     }
 
     /// Reports the end of an incarnation, unless the supervisor asked for it.
     pub(super) fn report_exit(&self, reason: &StopReason) {
-        self.state.send_modify(|state| {
+        self.state.modify(|state| {
             if let Command::Run(_) = state.command {
                 state.command = Command::Hold;
                 let (entry, reason) = (self.entry.clone(), reason.clone());
@@ -102,7 +102,7 @@ impl ChildLink {
     }
 
     pub(super) fn report_ended(&self) {
-        self.state.send_modify(|state| state.phase = Phase::Ended);
+        self.state.modify(|state| state.phase = Phase::Ended);
     }
 
     /// Waits until the child may start an incarnation. `Err` if it is to end for good.
@@ -114,7 +114,7 @@ impl ChildLink {
             match command {
                 Command::End(reason) => return Err(reason),
                 Command::Hold => {
-                    self.state.send_if_modified(|state| {
+                    self.state.modify_if(|state| {
                         matches!(state.command, Command::Hold)
                             && std::mem::replace(&mut state.phase, Phase::Stopped) != Phase::Stopped
                     });
@@ -149,8 +149,7 @@ impl ChildLink {
     }
 
     async fn until(&self, check: impl Fn(&State) -> bool) {
-        // The sender is `self`, so the channel cannot close.
-        let _ = self.state.subscribe().wait_for(check).await;
+        self.state.wait_for(check).await;
     }
 }
 
@@ -167,7 +166,7 @@ impl ChildLink {
 
     /// Also deals with an exit that is still unread, since the child now restarts anyway.
     pub(super) fn hold(&self) {
-        self.state.send_modify(|state| {
+        self.state.modify(|state| {
             state.command = Command::Hold;
             state.round += 1;
         });
@@ -182,7 +181,7 @@ impl ChildLink {
     }
 
     pub(super) fn release(&self, delay: Duration) {
-        self.state.send_modify(|state| {
+        self.state.modify(|state| {
             state.command = Command::Run(delay);
             state.round += 1;
             if state.phase == Phase::Stopped {
@@ -192,7 +191,7 @@ impl ChildLink {
     }
 
     pub(super) fn end(&self, reason: StopReason) {
-        self.state.send_modify(|state| state.command = Command::End(reason));
+        self.state.modify(|state| state.command = Command::End(reason));
     }
 
     pub(super) async fn wait_stopped(&self) {

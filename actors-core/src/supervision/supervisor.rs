@@ -3,10 +3,7 @@
 use std::{collections::BTreeMap, fmt, future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::{
-    runtime::Handle,
-    sync::{mpsc, watch},
-};
+use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
     child::{ChildEntry, ChildKind, RestartUnit},
@@ -20,7 +17,7 @@ use crate::{
     cell::{ActorCell, Parent, current, event, waits::Awaited},
     config::{Policy, RateLimit, RestartMode},
     diagnostics::WaitGuard,
-    sys::sync::Mutex,
+    sys::{sync::Mutex, watch::Watch},
 };
 
 /// Long enough for a child's default `stop_timeout`, and then its hook.
@@ -108,7 +105,7 @@ impl Supervisor {
             limit: None,
             stop_deadline: STOP_DEADLINE,
         };
-        let (desired, report) = (watch::Sender::new(DesiredState::Run), watch::Sender::new(None));
+        let (desired, report) = (Watch::new(DesiredState::Run), Watch::new(None));
         let shared = Arc::new(SupervisorShared {
             strategy,
             parent,
@@ -323,9 +320,7 @@ impl Supervisor {
 }
 
 async fn report_of(shared: &SupervisorShared) -> StopReport {
-    let mut reports = shared.report.subscribe();
-    let report = reports.wait_for(Option::is_some).await;
-    report.ok().and_then(|report| report.clone()).unwrap_or_default()
+    shared.report.find(Option::clone).await
 }
 
 /// Resolves only if an actor in the stopping tree cannot end before the turn that polls this does.

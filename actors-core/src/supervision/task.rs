@@ -14,10 +14,7 @@ use std::{
 };
 
 use futures::future::{Either, select};
-use tokio::{
-    runtime::Handle,
-    sync::{mpsc, watch},
-};
+use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
     child::{ChildEntry, RestartUnit},
@@ -29,7 +26,7 @@ use crate::{
     __log_limited as log_limited, Failure, StopReason, Strategy,
     cell::{ActorCell, ExitRequest, Parent},
     config::RateLimit,
-    sys::{clock, sync::Mutex},
+    sys::{clock, sync::Mutex, watch::Watch},
 };
 
 /// Where a failure past the limit goes.
@@ -54,8 +51,8 @@ pub(super) struct SupervisorShared {
     pub(super) parent: Parent,
     pub(super) runtime: Handle,
     pub(super) exits: mpsc::UnboundedSender<ChildExit>,
-    pub(super) desired: watch::Sender<DesiredState>,
-    pub(super) report: watch::Sender<Option<StopReport>>,
+    pub(super) desired: Watch<DesiredState>,
+    pub(super) report: Watch<Option<StopReport>>,
     pub(super) table: Mutex<ChildTable>,
 }
 
@@ -72,7 +69,7 @@ impl SupervisorShared {
     pub(super) fn request(&self, desired: DesiredState) {
         // Under this lock, a new child is either in time for the stop or sees it.
         let _table = self.table.lock();
-        self.desired.send_if_modified(|present| {
+        self.desired.modify_if(|present| {
             let escalates = desired > *present;
             if escalates {
                 *present = desired;
@@ -82,8 +79,7 @@ impl SupervisorShared {
     }
 
     async fn requested(&self, desired: DesiredState) {
-        // The sender is in `self`, so the channel cannot close.
-        let _ = self.desired.subscribe().wait_for(|present| *present >= desired).await;
+        self.desired.wait_for(|present| *present >= desired).await;
     }
 
     pub(super) fn entries(&self) -> Vec<Arc<ChildEntry>> {
@@ -322,7 +318,7 @@ impl Drop for SupervisorTask {
         if let Escalation::Supervisor(link) = &self.escalation {
             link.report_ended();
         }
-        self.shared.report.send_replace(Some(std::mem::take(&mut self.report)));
+        self.shared.report.set(Some(std::mem::take(&mut self.report)));
         if let Escalation::Supervisor(link) = &self.escalation
             && let Some(entry) = link.entry()
         {

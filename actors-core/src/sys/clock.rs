@@ -8,6 +8,8 @@ use tokio::time::{Instant, sleep_until};
 
 pub(crate) use tokio::time::timeout;
 
+use super::simulation;
+
 /// A timeout this long is none, which keeps every sum of instants in range.
 pub(crate) const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
@@ -16,8 +18,10 @@ pub(crate) fn now() -> Instant {
     Instant::now()
 }
 
-pub(crate) fn real_now() -> std::time::Instant {
-    std::time::Instant::now()
+/// Real time, which a paused Tokio clock does not stop. Only a simulation replaces it.
+#[inline]
+pub fn real_now() -> std::time::Instant {
+    if simulation::is_active() { now().into_std() } else { std::time::Instant::now() }
 }
 
 /// Resolves `delay` after this call, or never if that is [`FOR_EVER`] or more.

@@ -50,7 +50,7 @@ impl LogLimit {
 
     /// `None` if this event is to be left out. Otherwise how many were, since the last one.
     pub fn admit(&self, subject: &str) -> Option<u64> {
-        let (now, last_used) = (clock::now(), clock::real_now());
+        let (now, last_used) = (clock::now(), std::time::Instant::now());
         let mut windows = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let windows = windows.get_or_insert_default();
         if windows.len() == windows.capacity() {

@@ -51,7 +51,7 @@ impl CallMetadata {
                 (Caller::of(span), parent)
             }
         };
-        let sent = (wants(METRICS) && random::one_in(SAMPLING)).then(clock::now);
+        let sent = (wants(METRICS) && random::is_sampled(SAMPLING)).then(clock::now);
         let is_traced = caller.is_some() || parent.is_some();
         if is_traced && !wants(CALLERS) {
             INTEREST.fetch_or(CALLERS, Relaxed);

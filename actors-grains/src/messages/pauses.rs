@@ -1,13 +1,14 @@
 //! The inboxes of one grain type that have met a failure. They outlast the activation, which the failure ends.
 
 use std::{
-    collections::HashMap,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
 use actors_core::__private::host::Mutex;
 use tokio::time::Instant;
+
+use crate::sys::HashMap;
 
 /// The pause doubles with each failure, from the first of these to the second.
 const SHORTEST: Duration = Duration::from_secs(1);

@@ -3,11 +3,7 @@
 //! Each has an [`Alarm`], which commits set. A silo that is alone hears of every commit, so it leaves an idle
 //! store in peace. A member of a cluster also looks each second, and sweeps only its own partitions.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
@@ -18,7 +14,7 @@ use crate::{
     persistence::groups_of,
     remote::{HINT, Op, command},
     store::GrainId,
-    sys::date,
+    sys::{HashSet, date},
     telemetry::log_silo,
 };
 
@@ -139,7 +135,7 @@ impl Messages {
         if receivers.is_empty() && next.is_some_and(|next| next <= now) {
             sleep(PAUSE_IF_NONE_MOVED).await;
         }
-        for grain in HashSet::<_>::from_iter(&receivers) {
+        for grain in HashSet::from_iter(&receivers) {
             self.hint(grain, Hint::Activate);
         }
         self.await_room().await;

@@ -48,7 +48,10 @@ use std::{
 };
 
 use actors_core::{
-    __private::host::{BoxError, CallError, ReplyTo, StateSeen},
+    __private::{
+        host::{BoxError, CallError, ReplyTo, StateSeen},
+        platform::simulation::{self, Record},
+    },
     ErrorKind,
 };
 
@@ -433,6 +436,9 @@ impl CommitPipeline {
             let (Identity { id, name, actor }, why) = (&self.identity, error.to_string());
             count_many(Count::UndoneTurn, actor, "", turns);
             log_grain!(warn, id.kind(), &**name, turns, why, "turns undone");
+            simulation::record(Record::Loss, || {
+                format!("{turns} turn(s) of {actor} {name:?} are undone: {why}")
+            });
         }
         for reply in replies {
             reply.fail(error.clone());

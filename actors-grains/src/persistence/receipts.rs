@@ -17,7 +17,6 @@
 mod filter;
 
 use std::{
-    collections::HashMap,
     mem::take,
     sync::{Arc, Weak},
     task::{Context, Poll, Waker},
@@ -28,7 +27,7 @@ use futures::FutureExt;
 
 use self::filter::KeyFilter;
 use super::{Answer, CommitPipeline};
-use crate::store::groups::Receipt;
+use crate::{store::groups::Receipt, sys::HashMap};
 
 #[derive(Default)]
 pub(crate) struct Receipts(Mutex<Slots>);

@@ -5,10 +5,7 @@
 //! - A delay names a new time, and so postpones the tick. But a hook may be running just because that
 //!   tick is due, so a hook's delay is [`Deferred`] until the tick is over.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use actors_core::{
     __private::host::{CallError, Mutex},
@@ -22,7 +19,7 @@ use crate::{
     Store, StoreError,
     error::{silo_stopped, stopped_while_committing, unsupported},
     store::{ReminderChange, ReminderRecord},
-    sys,
+    sys::{self, HashMap},
 };
 
 const LONGEST_NAME: usize = 256;

@@ -4,10 +4,13 @@
 //! its ticks one by one, so a few at a time keep it busy, and more would only take the slots of other
 //! grains.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use super::ReminderId;
-use crate::store::{GrainId, PARTITIONS, ReminderRecord};
+use crate::{
+    store::{GrainId, PARTITIONS, ReminderRecord},
+    sys::HashMap,
+};
 
 /// The most ticks under way at once, which is what paces catching up.
 const SLOTS: usize = 1024;

@@ -117,6 +117,7 @@ impl Scheduler {
                 Err(until) => until,
             };
             tokio::select! {
+                biased;
                 () = sleep_until(until) => {}
                 () = self.reminders.wake_times.lowered.notified() => {}
                 Some(ended) = self.running.join_next_with_id() => self.end(ended),

@@ -96,6 +96,11 @@ pub(crate) trait AnyGrainType: TickTarget + InboxTarget + Serve + Any {
     /// Kills every activation, and gives up what is not committed. Names one of them.
     fn kill_all(&self) -> Option<String>;
     fn run_sweeper(self: Arc<Self>) -> BoxFuture<'static, ()>;
+    /// Names the activations that have work under way.
+    #[cfg(feature = "_simulation")]
+    fn busy(&self) -> Vec<String>;
+    #[cfg(feature = "_simulation")]
+    fn passivate_idle(&self, wanted: &dyn Fn(&crate::store::GrainId) -> bool);
 }
 
 impl<G: Grain> AnyGrainType for GrainType<G> {
@@ -130,6 +135,26 @@ impl<G: Grain> AnyGrainType for GrainType<G> {
 
     fn run_sweeper(self: Arc<Self>) -> BoxFuture<'static, ()> {
         Box::pin(self.sweep())
+    }
+
+    #[cfg(feature = "_simulation")]
+    fn busy(&self) -> Vec<String> {
+        let mut all = self.all();
+        all.retain(|(cell_ref, shared)| {
+            cell_ref.unfinished_messages() > 0 || shared.busy_pipeline().is_some()
+        });
+        all.iter().map(|(_, shared)| format!("{} {:?}", G::__NAME, shared.identity.name)).collect()
+    }
+
+    #[cfg(feature = "_simulation")]
+    fn passivate_idle(&self, wanted: &dyn Fn(&crate::store::GrainId) -> bool) {
+        for shard in &self.shards {
+            for activation in
+                shard.lock().values().flatten().filter(|it| wanted(&it.shared.identity.id))
+            {
+                activation.suggest_passivation(activation.shared.last_call());
+            }
+        }
     }
 }
 

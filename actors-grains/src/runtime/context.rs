@@ -3,7 +3,7 @@
 use std::{
     any::Any,
     sync::{Arc, Weak},
-    time::Duration,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use actors_core::{
@@ -20,6 +20,7 @@ use crate::{
     error::{silo_stopped, unsupported},
     persistence::Identity,
     reminders::Reminders,
+    sys::date,
     telemetry::log_grain,
 };
 
@@ -63,6 +64,12 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     ///
     /// If no silo runs the grain, as with `Context::detached()` or `spawn()`.
     fn key(&self) -> &G::Key;
+
+    /// The date by which reminders and delayed messages come due.
+    ///
+    /// It is `SystemTime::now()`, except in tests: it moves with a paused Tokio clock, and in a simulation it
+    /// is the simulated date.
+    fn now(&self) -> SystemTime;
 
     /// The handle of another grain, as from [`Silo::grain`](crate::Silo::grain).
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle;
@@ -203,6 +210,10 @@ impl<G: Grain> GrainContext<G> for Context<G> {
             Ok(shared) => &shared.key,
             Err(_) => panic!("`{}` has no key, because no silo runs it", G::__NAME),
         }
+    }
+
+    fn now(&self) -> SystemTime {
+        UNIX_EPOCH + date::since_epoch()
     }
 
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle {

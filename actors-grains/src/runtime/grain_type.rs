@@ -10,7 +10,6 @@
 //! Next, `activation/lifecycle.rs` runs the activation.
 
 use std::{
-    collections::HashMap,
     sync::{
         Arc, OnceLock,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -41,7 +40,7 @@ use crate::{
     remote::RemoteRouter,
     shutdown::Phase,
     store::GrainId,
-    sys::{IdHasher, shard_of},
+    sys::{self, HashMap, MapHasher, shard_of},
 };
 
 const SHARDS: usize = 64;
@@ -76,7 +75,7 @@ pub(crate) struct GrainType<G: Grain> {
     /// Wakes the sweeper: there is a first activation, or one too many.
     pub(crate) wake_sweeper: Notify,
     /// For the ids of handles.
-    pub(crate) hasher: IdHasher,
+    pub(crate) hasher: MapHasher,
     pub(crate) suspensions: Suspensions,
     pub(crate) pauses: Pauses,
     router: OnceLock<Arc<dyn RemoteRouter>>,
@@ -102,14 +101,14 @@ impl<G: Grain> GrainType<G> {
             active: AtomicUsize::new(0),
             clock: AtomicU64::new(0),
             wake_sweeper: Notify::new(),
-            hasher: IdHasher::new(),
+            hasher: MapHasher::default(),
             suspensions: Suspensions::new(G::HANDLERS.len()),
             pauses: Pauses::default(),
             router: OnceLock::new(),
             name: name.into(),
             workers: match workers {
                 Workers::One => 1,
-                Workers::PerCore => std::thread::available_parallelism().map_or(1, Into::into),
+                Workers::PerCore => sys::cores(),
                 Workers::UpTo(workers) => workers,
             },
         })

@@ -18,7 +18,7 @@ use crate::{
     sys,
 };
 
-const GRAIN_TYPE: &str = "actors.marker";
+pub(super) const GRAIN_TYPE: &str = "actors.marker";
 /// MessagePack's nil.
 const DATA: [u8; 1] = [0xc0];
 

@@ -6,7 +6,10 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 pub(crate) const NEVER: i64 = 253_402_300_800_000;
 
 /// The system's date. If a test has paused Tokio's clock, the date moves with that.
-fn since_epoch() -> Duration {
+pub(crate) fn since_epoch() -> Duration {
+    if let Some(simulator) = super::simulation::current() {
+        return simulator.date().duration_since(UNIX_EPOCH).unwrap_or_default();
+    }
     let read = || {
         let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let (real, tokio) = (Instant::now(), tokio::time::Instant::now().into_std());

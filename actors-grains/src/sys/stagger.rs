@@ -18,6 +18,7 @@ pub async fn first_to_succeed<T, E>(
     while failures.len() < count {
         started.extend(waiting.next());
         tokio::select! {
+            biased;
             Some(outcome) = started.next() => match outcome {
                 Ok(value) => return Ok(value),
                 Err(failure) => failures.push(failure),

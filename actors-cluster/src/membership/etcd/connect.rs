@@ -6,16 +6,16 @@ use actors_grains::__private::tls;
 use etcd_client::{Channel, Client, ConnectOptions, Error, KvClient};
 use hyper_util::rt::TokioIo;
 use rustls::{ClientConfig, pki_types::ServerName};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt};
+use tokio::{
+    io::{AsyncBufRead, AsyncBufReadExt},
+    net::TcpStream,
+};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tokio_util::either::Either;
 use tonic::transport::Endpoint;
 
 use super::credentials::Current;
-use crate::sys::{
-    address, clock,
-    net::{self, TcpStream},
-};
+use crate::sys::{address, clock, net};
 
 /// The driver goes on connecting after its caller has given up.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use rustls::{ClientConfig, RootCertStore};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
 
 use super::{super::accept::MAX_HANDSHAKES, *};
 
 async fn send_raw(server: &Server, body: &[u8]) -> Result<u16, String> {
-    let mut stream = Stream::Left(TcpStream::connect(&server.address).await.unwrap());
+    let mut stream = Stream::Left(net::dial(&server.address).await.unwrap());
     handshake::send(&mut stream, body).await?;
     handshake::read_reply(&handshake::receive(&mut stream).await?)
 }
@@ -157,7 +160,10 @@ async fn a_flood_drops_the_oldest_and_lets_a_good_peer_in() {
 async fn accept_errors_neither_end_nor_spin_the_loop() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap().into_std().unwrap();
     let same = std::net::TcpStream::from(std::os::fd::OwnedFd::from(listener.try_clone().unwrap()));
-    let mut server = Server::on(TcpListener::from_std(listener).unwrap(), Security::Plaintext);
+    let listener = TcpListener::from_std(listener).unwrap();
+    #[cfg(feature = "_simulation")]
+    let listener = Listener::Tcp(listener);
+    let mut server = Server::on(listener, Security::Plaintext);
     same.shutdown(std::net::Shutdown::Read).unwrap();
     // The eleventh comes in the next window, which a paused clock reaches only if the loop rests.
     for _ in 0..11 {

@@ -17,7 +17,7 @@ impl Server {
     async fn silent(&mut self, count: usize) -> Vec<Stream> {
         let mut streams = Vec::new();
         for _ in 0..count {
-            streams.push(Stream::Left(TcpStream::connect(&self.address).await.unwrap()));
+            streams.push(Stream::Left(net::dial(&self.address).await.unwrap()));
             tokio::task::yield_now().await;
         }
         self.dial(&Security::Plaintext).await.unwrap();

@@ -7,7 +7,7 @@
 //! same condition is committed. Whether that is made or refused, the lost one cannot land after it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     sync::{Arc, Weak, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -26,6 +26,7 @@ use crate::{
         GrainId, Write,
         groups::{Change, Expected, Group, RecordChange},
     },
+    sys::HashMap,
     telemetry::{Measure, measure},
 };
 

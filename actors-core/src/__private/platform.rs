@@ -1,0 +1,13 @@
+//! The clock, randomness and hashing that all the crates share, and the simulator that may stand behind them.
+
+pub use crate::sys::{
+    clock::real_now,
+    hash::{HashMap, HashSet, MapHasher},
+    random::unique,
+    watch::Watch,
+};
+
+/// For `actors-sim`, and for code that has to know of it.
+pub mod simulation {
+    pub use crate::sys::simulation::*;
+}

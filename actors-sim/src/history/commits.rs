@@ -1,0 +1,91 @@
+//! Commits in words, with their MessagePack decoded.
+
+use std::{
+    fmt,
+    hash::{DefaultHasher, Hash, Hasher},
+    time::{Duration, UNIX_EPOCH},
+};
+
+use actors_grains::{
+    __private::simulation::read_message,
+    store::{
+        GrainId, ReminderChange,
+        groups::{Change, Group, NewMessage, RecordChange},
+    },
+};
+
+/// A longer value is cut, and ends in a hash, so that two runs can still be told apart.
+const LONGEST_VALUE: usize = 100;
+/// The most messages or rows that a line lists.
+const MOST_LISTED: usize = 4;
+
+pub(crate) struct GrainName<'a>(pub(crate) &'a GrainId);
+
+impl fmt::Display for GrainName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.0.kind(), value(self.0.key()))
+    }
+}
+
+fn value(bytes: &[u8]) -> String {
+    let decoded = rmpv::decode::read_value(&mut { bytes });
+    let text = decoded.map_or_else(|_| format!("{bytes:?}"), |value| value.to_string());
+    let Some((end, _)) = text.char_indices().nth(LONGEST_VALUE) else { return text };
+    let mut hasher = DefaultHasher::new();
+    bytes.hash(&mut hasher);
+    format!("{}… ({} bytes, hash {:08x})", &text[..end], bytes.len(), hasher.finish() as u32)
+}
+
+fn date(millis: i64) -> String {
+    // The formatter fails on a date after the year 9999.
+    let millis = millis.clamp(0, 253_402_300_799_999) as u64;
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis)).to_string()
+}
+
+fn listed(items: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+    let more = items.len().saturating_sub(MOST_LISTED);
+    items.take(MOST_LISTED).chain((more > 0).then(|| format!("and {more} more")))
+}
+
+pub(super) fn group(group: &Group) -> String {
+    let parts = group.changes.iter().map(change).chain(listed(group.sends.iter().map(message)));
+    Vec::from_iter(parts).join(", ")
+}
+
+fn change(change: &Change) -> String {
+    let mut parts = Vec::new();
+    match &change.record {
+        RecordChange::Keep => {}
+        RecordChange::Put(_, data) => parts.push(format!("= {}", value(data))),
+        RecordChange::Delete => parts.push("clears its state".to_owned()),
+    }
+    if !change.consumed.is_empty() {
+        parts.push(format!("consumes {} message(s)", change.consumed.len()));
+    }
+    parts.extend(listed(change.receipts.keys().map(|key| format!("keeps receipt {}", value(key)))));
+    parts.extend(change.clears_tables.then(|| "clears its tables".to_owned()));
+    for (name, table) in &change.tables {
+        parts.extend(table.is_cleared.then(|| format!("clears {name}")));
+        parts.extend(listed(table.rows.values().map(|row| match row {
+            Some(row) => format!("{name}[{}] = {}", value(&row.key), value(&row.data)),
+            None => format!("removes a row of {name}"),
+        })));
+    }
+    let what =
+        if parts.is_empty() { "fences earlier activations".into() } else { parts.join(", ") };
+    format!("{} {what}", GrainName(&change.grain))
+}
+
+fn message(message: &NewMessage) -> String {
+    let (handler, arguments) = read_message(&message.body).unwrap_or_default();
+    let due = message.is_delayed.then(|| format!(" at {}", date(message.time))).unwrap_or_default();
+    format!("sends {handler} {} to {}{due}", value(arguments), GrainName(&message.to))
+}
+
+pub(super) fn reminder(change: &ReminderChange) -> String {
+    let (grain, name) = (GrainName(change.grain()), change.name());
+    match change.record() {
+        Some(record) => format!("{grain} has reminder {name:?} due at {}", date(record.due())),
+        None => format!("{grain} has no reminder {name:?} any more"),
+    }
+}
