@@ -1,7 +1,7 @@
 //! Membership and the directory, as state machines without I/O or clocks.
 //!
 //! Start with `agent.rs` for membership, and `directory.rs` for the directory. Both work from the `View` in
-//! `view.rs`. The tests run them in a seeded simulation.
+//! `view.rs`. The tests of `actors-sim` run them through seeded faults.
 
 mod agent;
 mod directory;
@@ -14,8 +14,6 @@ mod message;
 mod partitions;
 #[cfg(test)]
 mod samples;
-#[cfg(test)]
-mod simulation;
 #[cfg(test)]
 mod tests;
 mod timings;

@@ -52,8 +52,6 @@ mod report;
 mod run;
 mod scheduler;
 mod sim;
-#[cfg(test)]
-mod tests;
 mod world;
 
 pub use crate::{faults::Faults, run::Run, sim::Sim};
@@ -63,4 +61,10 @@ pub mod prelude {
     pub use actors_grains::prelude::*;
 
     pub use crate::{Faults, Sim};
+}
+
+/// For the tests of the cluster itself. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::{run::internals::*, scheduler::CLUSTER_NAME};
 }

@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod healing;
+pub(crate) mod internals;
 
 use std::{
     fmt,
@@ -38,9 +39,8 @@ pub struct Run {
     random: Arc<Mutex<Rng>>,
     client: Client,
     store: SharedStore,
-    pub(crate) world: World,
-    #[cfg_attr(not(test), expect(dead_code))]
-    pub(crate) membership: SharedMembership,
+    world: World,
+    membership: SharedMembership,
 }
 
 impl Run {

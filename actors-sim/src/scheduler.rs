@@ -22,6 +22,7 @@ use fastrand::Rng;
 use futures::FutureExt;
 use tokio::runtime::Runtime;
 
+pub use self::processes::CLUSTER_NAME;
 pub(crate) use self::processes::Setup;
 use crate::{
     Run,

@@ -199,39 +199,4 @@ async fn call(
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{
-        MembershipError,
-        membership::{Change, Snapshot},
-    };
-
-    struct Slow(Duration);
-
-    #[async_trait::async_trait]
-    impl Membership for Slow {
-        async fn read(&self, _: &str) -> Result<Snapshot, MembershipError> {
-            tokio::time::sleep(self.0).await;
-            Ok(Snapshot::default())
-        }
-
-        async fn beat(&self, _: &str, _: i64, _: u64, _: i64) -> Result<bool, MembershipError> {
-            unreachable!("a client only reads")
-        }
-
-        async fn change(&self, _: &str, _: &Change) -> Result<bool, MembershipError> {
-            unreachable!("a client only reads")
-        }
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn the_backend_has_4_seconds_for_a_call() {
-        for (millis, fails) in [(3999, false), (4001, true)] {
-            let shared = Shared::new(Agent::new(Timings::default(), None, 1));
-            let backend = Arc::new(Slow(Duration::from_millis(millis)));
-            let running = run(DoneOnDrop(shared.clone()), "shop".into(), backend, |_, _| {});
-            clock::timeout(Duration::from_millis(4002), running).await.unwrap_err();
-            assert_eq!(shared.agent.lock().last_error().is_some(), fails);
-        }
-    }
-}
+mod tests;

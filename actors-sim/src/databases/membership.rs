@@ -14,7 +14,7 @@ use crate::world::{Request, Target, World};
 #[derive(Clone)]
 pub(crate) struct SharedMembership {
     world: World,
-    /// A test of this crate may put another in its place.
+    /// A test of the cluster may put another in its place.
     pub(crate) backend: Arc<Mutex<MemoryMembership>>,
 }
 

@@ -115,7 +115,7 @@ impl Run {
         self.world.lock().start_chance();
     }
 
-    pub(crate) fn cluster_trouble(&self) -> Option<String> {
+    fn cluster_trouble(&self) -> Option<String> {
         let state = self.world.lock();
         if state.now <= state.requests.slow_until {
             return Some("a slow call to a database is still on its way".to_owned());

@@ -22,7 +22,8 @@ use crate::{
     world::{Ending, World},
 };
 
-pub(crate) const CLUSTER_NAME: &str = "simulation";
+/// The name under which the silos are listed in the membership backend.
+pub const CLUSTER_NAME: &str = "simulation";
 /// After a failed start, as an orchestrator would wait.
 const RESTART_PAUSE: Millis = 1000;
 

@@ -1,0 +1,180 @@
+//! Durable messages take effect exactly once, and in order between two grains.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use actors_grains::SiloBuilder;
+use actors_sim::{Run, prelude::*};
+use serde::{Deserialize, Serialize};
+
+use crate::{callers, dawdle, from_anywhere, misbehave, one_in, sim};
+
+const KEYS: u64 = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Route {
+    Direct,
+    /// Through a grain that has no state.
+    Relay,
+    /// Through one that has checkpoints, and deletes its record whenever it holds nothing.
+    Escrow,
+    Delayed,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Letter {
+    from: u64,
+    to: u64,
+    route: Route,
+    /// Among those with the same sender, receiver and route, from 1.
+    number: u64,
+    /// How often it is still to be passed on.
+    hops: u8,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Books {
+    sent: BTreeMap<(u64, Route), u64>,
+    received: BTreeMap<(u64, Route), Vec<u64>>,
+}
+
+#[derive(Actor, Grain)]
+#[grain(key = u64, max_active = 2)]
+struct Office(#[state] Stored<Books>);
+
+#[handlers]
+impl Office {
+    fn post(&mut self, to: u64, route: Route, hops: u8, cx: &Context<Self>) {
+        let number = self.0.sent.entry((to, route)).or_default();
+        *number += 1;
+        let letter = Letter { from: *cx.key(), to, route, number: *number, hops };
+        match route {
+            Route::Direct => cx.send(cx.grain::<Self>(to).receive(letter)),
+            Route::Relay => cx.send(cx.grain::<Relay>(to).forward(letter)),
+            Route::Escrow => cx.send(cx.grain::<Escrow>(to).hold(letter)),
+            Route::Delayed => cx.send_after(delay(), cx.grain::<Self>(to).receive(letter)),
+        }
+        misbehave(cx);
+    }
+
+    async fn receive(&mut self, letter: Letter, cx: &Context<Self>) {
+        self.0.received.entry((letter.from, letter.route)).or_default().push(letter.number);
+        if one_in(4) {
+            dawdle().await;
+        }
+        if let Some(hops) = letter.hops.checked_sub(1) {
+            self.post(fastrand::u64(..KEYS), letter.route, hops, cx);
+        }
+    }
+
+    fn books(&self) -> Books {
+        self.0.clone()
+    }
+}
+
+fn delay() -> Duration {
+    Duration::from_millis(fastrand::u64(..2000))
+}
+
+#[derive(Actor, Grain)]
+#[grain(key = u64, max_active = 2)]
+struct Relay;
+
+#[handlers]
+impl Relay {
+    fn forward(&self, letter: Letter, cx: &Context<Self>) {
+        cx.send(cx.grain::<Office>(letter.to).receive(letter));
+        misbehave(cx);
+    }
+}
+
+#[derive(Actor, Grain)]
+#[grain(key = u64, durability = checkpoint)]
+struct Escrow(#[state] Stored<u32>);
+
+#[handlers]
+impl Escrow {
+    fn hold(&mut self, letter: Letter, cx: &Context<Self>) {
+        *self.0 += 1;
+        cx.send_after(delay(), cx.handle().release(letter));
+    }
+
+    fn release(&mut self, letter: Letter, cx: &Context<Self>) {
+        *self.0 = self.0.checked_sub(1).expect("it releases only what it holds");
+        if *self.0 == 0 {
+            Stored::delete(&mut self.0);
+        }
+        cx.send(cx.grain::<Office>(letter.to).receive(letter));
+        misbehave(cx);
+    }
+}
+
+pub(crate) fn grains(silo: SiloBuilder) -> SiloBuilder {
+    silo.grain(|books, _| Office(books)).grain(|(), _| Relay).grain(|held, _| Escrow(held))
+}
+
+pub(crate) async fn load(sim: &Run) {
+    callers(sim, 50, async |_| {
+        let (to, hops) = (sim.random(0..KEYS), sim.random(0..3));
+        let routes = [Route::Direct, Route::Relay, Route::Relay, Route::Escrow, Route::Delayed];
+        let route = routes[sim.random(0..routes.len())];
+        let post = async move |office: OfficeHandle| office.post(to, route, hops).await;
+        from_anywhere::<Office, _>(sim, sim.random(0..KEYS), post).await;
+    })
+    .await;
+}
+
+pub(crate) async fn check(sim: &Run) {
+    // Each hop may be delayed again, by a silo whose date was ahead.
+    for _ in 0..3 {
+        sim.skip(Duration::from_secs(600));
+        sim.heal().await;
+    }
+    let mut books = Vec::new();
+    for key in 0..KEYS {
+        books.push(sim.grain::<Office>(key).books().await.expect("a healed cluster answers"));
+    }
+    for (to, own) in (0..).zip(&books) {
+        for (from, route) in own.received.keys() {
+            let was_sent = books[*from as usize].sent.contains_key(&(to, *route));
+            assert!(was_sent, "a message from an undone turn of {from} reached {to}");
+        }
+    }
+    for (from, own) in (0..).zip(&books) {
+        for (&(to, route), &count) in &own.sent {
+            let mut got =
+                books[to as usize].received.get(&(from, route)).cloned().unwrap_or_default();
+            if matches!(route, Route::Escrow | Route::Delayed) {
+                got.sort_unstable();
+            }
+            let sent = Vec::from_iter(1..=count);
+            assert_eq!(
+                got, sent,
+                "messages are lost, repeated or reordered: {from} to {to}, {route:?}"
+            );
+        }
+    }
+}
+
+async fn workload(sim: Run) {
+    load(&sim).await;
+    sim.heal().await;
+    check(&sim).await;
+}
+
+#[test]
+fn messages_take_effect_once() {
+    sim(grains).check(workload);
+}
+
+#[test]
+fn on_sqlite_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = async || {
+        let path = folder.path().join("store.db");
+        if path.exists() {
+            std::fs::remove_file(&path).unwrap();
+        }
+        SqliteStore::open(path).await.unwrap()
+    };
+    sim(grains).seeds(2).store(open).check(workload);
+}
