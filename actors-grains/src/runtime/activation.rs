@@ -15,9 +15,9 @@ mod turn_hooks;
 use std::{
     any::Any,
     sync::{
-        Arc, OnceLock,
+        Arc, OnceLock, Weak,
         atomic::{
-            AtomicBool, AtomicU64,
+            AtomicBool, AtomicU32, AtomicU64,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -65,6 +65,8 @@ pub(crate) struct ActivationShared<G: Grain> {
     receipts: OnceLock<Arc<Receipts>>,
     /// Its inbox may have messages that it has not read.
     has_hint: AtomicBool,
+    /// How many reminders it has been activated for, whose ticks are not over.
+    expected_ticks: AtomicU32,
     /// In a cluster, it may not start a turn, write or reply without this.
     permit: Option<Arc<Permit>>,
     pub(crate) tracker: ChainTracker,
@@ -125,6 +127,25 @@ impl<G: Grain> Activation<G> {
         }
     }
 
+    /// Keeps it from counting as idle until the result is dropped. A tick reads its reminder before it is sent,
+    /// and in a cluster cannot activate the grain again.
+    pub(crate) fn expect_tick(&self) -> impl Send + use<G> {
+        struct Expected<G: Grain>(Weak<ActivationShared<G>>);
+
+        impl<G: Grain> Drop for Expected<G> {
+            fn drop(&mut self) {
+                self.0.upgrade().inspect(|shared| _ = shared.expected_ticks.fetch_sub(1, SeqCst));
+            }
+        }
+
+        self.shared.expected_ticks.fetch_add(1, SeqCst);
+        Expected(Arc::downgrade(&self.shared))
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.route.unfinished_messages() == 0 && !self.shared.expects_tick()
+    }
+
     pub(crate) fn note_ask_from_remote_turn(&self) {
         if !self.shared.may_get_remote_callbacks.load(SeqCst) {
             self.shared.may_get_remote_callbacks.store(true, SeqCst);
@@ -162,6 +183,7 @@ impl<G: Grain> ActivationShared<G> {
             task: OnceLock::new(),
             receipts: OnceLock::new(),
             has_hint: AtomicBool::new(false),
+            expected_ticks: AtomicU32::new(0),
             last_call: AtomicU64::new(grain_type.advance_clock()),
             grain_type,
             key,
@@ -192,6 +214,10 @@ impl<G: Grain> ActivationShared<G> {
     #[inline]
     fn missing_permit(&self) -> Option<&Arc<Permit>> {
         self.permit.as_ref().filter(|permit| !permit.holds())
+    }
+
+    fn expects_tick(&self) -> bool {
+        self.expected_ticks.load(SeqCst) > 0
     }
 
     #[inline]

@@ -105,11 +105,15 @@ impl<G: Grain> Serve for GrainType<G> {
             }),
             Op::Stop => Ok(done(join_all(self.each(key, Activation::stop)).map(|_| Ok(())))),
             Op::Kill => Ok(done(join_all(self.each(key, Activation::kill)).map(|_| Ok(())))),
-            Op::Remind => activation().and_then(|_| {
+            Op::Remind => activation().and_then(|activation| {
                 let reminders = self.silo.reminders.clone().ok_or_else(silo_stopped)?;
                 let (target, id) =
                     (Arc::clone(&self), (self.id_of(key), request.handler.to_string()));
-                Ok(done(async move { reminders.fire(target, id).await.map(drop) }))
+                let expected = activation.expect_tick();
+                Ok(done(async move {
+                    let _expected = expected;
+                    reminders.fire(target, id).await.map(drop)
+                }))
             }),
         };
         accepted.map(Served::Accepted).unwrap_or_else(|error| match error.kind() {

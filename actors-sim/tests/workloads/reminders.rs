@@ -9,8 +9,9 @@ use std::{
 use actors_grains::SiloBuilder;
 use actors_sim::{Run, prelude::*};
 use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
 
-use crate::{callers, dawdle, from_anywhere, misbehave, one_in, sim};
+use crate::{SEEDS, callers, dawdle, from_anywhere, misbehave, one_in, sim};
 
 const KEYS: u64 = 3;
 const REPEATING: &str = "repeating";
@@ -124,5 +125,48 @@ fn reminders_fire_until_they_are_cancelled() {
         let set = load(&sim).await;
         sim.heal().await;
         check(&sim, &set).await;
+    });
+}
+
+#[test]
+fn a_tick_is_not_held_up_by_its_grains_passivation() {
+    #[derive(Actor, Grain)]
+    #[grain(key = u64, max_active = 1)]
+    struct Crowded(#[state] Stored<u32>);
+
+    #[handlers]
+    impl Crowded {
+        async fn set(&self, cx: &Context<Self>) {
+            cx.remind("soon", Schedule::after(Duration::from_secs(2))).await.unwrap();
+        }
+
+        async fn stay_busy(&self) {
+            sleep(Duration::from_secs(20)).await;
+        }
+
+        fn stop_soon(&self, cx: &Context<Self>) {
+            cx.stop();
+        }
+
+        #[on_reminder]
+        fn ring(&mut self, _: &Reminder) {
+            *self.0 += 1;
+        }
+    }
+
+    let sim = Sim::new().seeds(SEEDS).silos(1, |silo| silo.grain(|ticks, _| Crowded(ticks)));
+    sim.check(async |sim| {
+        sim.grain::<Crowded>(0).stay_busy().tell().await.unwrap();
+        sim.grain::<Crowded>(1).set().await.unwrap();
+        sleep(Duration::from_millis(1990)).await;
+        // Half of the runs have only the shortage of room against them.
+        for _ in 0..10 * (sim.seed() % 2) {
+            sim.grain::<Crowded>(1).stop_soon().await.unwrap();
+        }
+        sleep(Duration::from_millis(700)).await;
+        let ticks = sim.on_silo(0, async |silo| silo.peek::<Crowded>(1).await.unwrap()).await;
+        assert_eq!(ticks, Some(Some(1)));
+        let was_retried = sim.history().iter().any(|line| line.contains("has left this silo"));
+        assert!(!was_retried || sim.seed() % 2 == 1, "a grain that awaits a tick counts as idle");
     });
 }

@@ -174,7 +174,10 @@ impl Passivation {
                 return false;
             };
             let InFlight { turns, replies } = in_flight();
-            let is_idle = shared.last_call() == last_call && !cell_ref.has_messages() && !replies;
+            let is_idle = shared.last_call() == last_call
+                && !cell_ref.has_messages()
+                && !replies
+                && !shared.expects_tick();
             if is_idle && !turns {
                 return true;
             } else if is_idle && !has_expired(&mut self.idle_deadline, limit, task) {
