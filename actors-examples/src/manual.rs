@@ -62,6 +62,9 @@ mod reminders {}
 #[doc = include_str!("../../docs/services.md")]
 mod services {}
 
+#[doc = include_str!("../../docs/simulation.md")]
+mod simulation {}
+
 #[doc = include_str!("../../docs/state.md")]
 mod state {}
 

@@ -41,6 +41,8 @@ pub(crate) const RETRANSMISSION: Millis = 200;
 
 pub(crate) enum Action {
     Apply(Box<dyn FnOnce(&mut State) + Send>),
+    /// Likewise, and it wakes a process that waits for it.
+    Reply(Box<dyn FnOnce(&mut State) + Send>),
     /// The scheduler has a database serve it.
     Serve(Request, BoxFuture<'static, ()>),
 }
@@ -164,7 +166,18 @@ impl State {
         sender: oneshot::Sender<T>,
         value: T,
     ) {
-        self.after(delay, move |state| state.hosts[host].has_input |= sender.send(value).is_ok());
+        let send =
+            move |state: &mut Self| state.hosts[host].has_input |= sender.send(value).is_ok();
+        self.schedule(delay, Action::Reply(Box::new(send)));
+    }
+
+    /// Has the calls that are slow, and their replies, arrive now.
+    fn hurry(&mut self) {
+        let is_slow = |action: &Action| matches!(action, Action::Serve(..) | Action::Reply(_));
+        for ((at, number), action) in std::mem::take(&mut self.agenda) {
+            let at = if is_slow(&action) { at.min(self.now + 1) } else { at };
+            self.agenda.insert((at, number), action);
+        }
     }
 
     pub(crate) fn next_action_at(&self) -> Millis {
@@ -175,7 +188,7 @@ impl State {
     pub(crate) fn next_to_serve(&mut self) -> Option<BoxFuture<'static, ()>> {
         while self.next_action_at() <= self.now {
             match self.agenda.pop_first()?.1 {
-                Action::Apply(action) => action(self),
+                Action::Apply(action) | Action::Reply(action) => action(self),
                 Action::Serve(request, work) => {
                     if let Some(work) = self.arrive(request, work) {
                         return Some(work);

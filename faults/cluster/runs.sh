@@ -4,12 +4,6 @@
 need nft:nftables ip:iproute2
 source scripts/last-release
 
-# simulate SEEDS SILOS SECONDS
-simulate() {
-    ACTORS_SIM_SEEDS=0..$1 ACTORS_SIM_SILOS=$2 run_test "simulation of $2 silos, seeds 0..$1" "$3" \
-        faults_never_split_a_grain -p actors-cluster --lib
-}
-
 # Builds this tree's program against the last release's libraries, and names it in FAULTS_LAST_RELEASE.
 build_last_release() {
     local copy=$target/last-release/$last_release
@@ -29,9 +23,6 @@ build_last_release() {
 }
 
 runs() {
-    simulate "$(size 3000 20)" 5 "$(size 1800 180)"
-    simulate "$(size 10 1)" 100 "$(size 1800 300)"
-
     local swing
     swing=$(size 300 10)
     ACTORS_SWING_FOR=${swing}s run_test "1 to 10 silo processes under load, $swing s" $((swing + 180)) \

@@ -116,11 +116,6 @@ impl Run {
     }
 
     fn cluster_trouble(&self) -> Option<String> {
-        let state = self.world.lock();
-        if state.now <= state.requests.slow_until {
-            return Some("a slow call to a database is still on its way".to_owned());
-        }
-        drop(state);
         members(&self.world).map_or_else(Some, |ids| {
             Some(format!("the test's client: {}", trouble_of(&self.client.status(), &ids)?))
         })

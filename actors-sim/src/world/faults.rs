@@ -142,10 +142,11 @@ impl State {
         self.record_fault(host, "has its connections reset");
     }
 
-    /// Ends every fault, and starts the silos that are down. Slow calls take their time.
+    /// Ends every fault, and starts the silos that are down.
     pub(crate) fn end_faults(&mut self) {
         self.stop_chance();
         self.cuts.clear();
+        self.hurry();
         self.requests.next_commits.clear();
         self.record(self.test(), Event::Other("faults end".to_owned()));
         for silo in self.silos() {

@@ -30,8 +30,6 @@ pub(crate) struct Requests {
     pub(crate) next_commits: VecDeque<Fate>,
     /// The grains that a late call may have changed behind their activation's back.
     pub(crate) overtaken: BTreeSet<GrainId>,
-    /// Until then, a call that a fault has slowed is on its way.
-    pub(crate) slow_until: Millis,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -127,11 +125,7 @@ impl World {
                 Fate::SlowReply(delay) => (there, delay, Some(reply)),
                 Fate::Served | Fate::ReplyLost => (there, back, Some(reply)),
             };
-            if fate != Fate::Served {
-                let until = state.now.saturating_add(there).saturating_add(back);
-                state.requests.slow_until = state.requests.slow_until.max(until);
-                request.is_late = true;
-            }
+            request.is_late = fate != Fate::Served;
             let world = self.clone();
             let work = work(host).map(move |outcome| {
                 let outcome = if fate == Fate::ReplyLost { Err(LOST) } else { Ok(outcome) };
@@ -174,7 +168,6 @@ impl State {
         }
         if self.is_cut(host, request.target) {
             request.is_late = true;
-            self.requests.slow_until = self.requests.slow_until.max(self.now + 2 * RETRANSMISSION);
             self.schedule(RETRANSMISSION, Action::Serve(request, work));
             return None;
         }

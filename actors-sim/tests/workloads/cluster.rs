@@ -14,7 +14,7 @@ use actors_sim::{
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    one_in, sim,
+    SILOS, one_in, sim,
     state::{self, Log, Witness},
 };
 
@@ -52,25 +52,26 @@ async fn restore(sim: &Run, backup: &Snapshot) {
     replace_membership(sim, backend);
 }
 
-fn suffer(more_silos: usize, seeds: u64) {
+fn suffer(silos: usize, seeds: u64) {
     let witness = Witness::default();
     let grains = |silo| state::grains(silo, Some(witness.clone()));
     let brisk = Timings::new(seconds(1), seconds(4), seconds(5));
     sim(grains)
         .seeds(seeds)
-        .silos(more_silos, grains)
+        .silos(silos - SILOS, grains)
         .cluster(|cluster| if one_in(4) { cluster.timings(brisk) } else { cluster })
         .check(async |sim| state::workload(&sim).await);
 }
 
 #[test]
 fn five_silos_with_mixed_timings_never_split_a_grain() {
-    suffer(2, 8);
+    suffer(5, 8);
 }
 
 #[test]
-fn nor_do_twenty() {
-    suffer(17, 1);
+fn nor_do_many() {
+    let silos = std::env::var("ACTORS_TEST_SILOS").map_or(20, |count| count.parse().unwrap());
+    suffer(silos, 1);
 }
 
 /// Two activations may then overlap, and only the store's revisions keep them apart.

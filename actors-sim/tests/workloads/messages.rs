@@ -178,3 +178,19 @@ fn on_sqlite_too() {
     };
     sim(grains).seeds(2).store(open).check(workload);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn on_postgres_too() {
+    let server = std::env::var("ACTORS_TEST_POSTGRES").expect("ACTORS_TEST_POSTGRES must be set");
+    let schema = format!("simulation_{}", std::process::id());
+    let open = async || {
+        let (admin, connection) =
+            tokio_postgres::connect(&server, tokio_postgres::NoTls).await.unwrap();
+        tokio::spawn(connection);
+        let empty = format!("DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}");
+        admin.batch_execute(&empty).await.unwrap();
+        PostgresStore::connect(&format!("{server}?options=-csearch_path%3D{schema}")).await.unwrap()
+    };
+    sim(grains).seeds(2).store(open).check(workload);
+}
