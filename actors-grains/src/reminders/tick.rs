@@ -68,11 +68,8 @@ impl Reminders {
         let lag = span(now() - record.due()).as_secs_f64();
         measure(Measure::ReminderLag, target.info().actor, "", lag);
         let Some(outcome) = ask(&delivery, &target, &record).await else { return Ok(false) };
-        // The silo is shutting down, or the grain has left it. That is no failure, so the next try need not pause.
-        if [ErrorKind::Stopped, ErrorKind::Unreachable]
-            .iter()
-            .any(|kind| has_failed_with(&outcome, *kind))
-        {
+        // The silo is shutting down. That is no failure, so the next one need not pause.
+        if has_failed_with(&outcome, ErrorKind::Stopped) {
             return Ok(false);
         }
         let Some(record) = delivery.latest(Some(record)) else { return Ok(false) };

@@ -127,8 +127,8 @@ impl<G: Grain> Activation<G> {
         }
     }
 
-    /// Keeps it from counting as idle until the result is dropped. A tick reads its reminder before it is sent,
-    /// and in a cluster cannot activate the grain again.
+    /// Keeps it from counting as idle, and from leaving the table, until the result is dropped. A tick reads its
+    /// reminder before it is sent, and in a cluster cannot activate the grain again.
     pub(crate) fn expect_tick(&self) -> impl Send + use<G> {
         struct Expected<G: Grain>(Weak<ActivationShared<G>>);
 

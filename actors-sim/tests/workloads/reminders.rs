@@ -144,7 +144,14 @@ fn a_tick_is_not_held_up_by_its_grains_passivation() {
             sleep(Duration::from_secs(20)).await;
         }
 
-        fn stop_soon(&self, cx: &Context<Self>) {
+        #[on_start]
+        fn start(&mut self, cx: &Context<Self>) {
+            if *cx.key() == 2 && *self.0 == 0 {
+                cx.after(Duration::ZERO, |me| me.leave());
+            }
+        }
+
+        fn leave(&self, cx: &Context<Self>) {
             cx.stop();
         }
 
@@ -157,16 +164,15 @@ fn a_tick_is_not_held_up_by_its_grains_passivation() {
     let sim = Sim::new().seeds(SEEDS).silos(1, |silo| silo.grain(|ticks, _| Crowded(ticks)));
     sim.check(async |sim| {
         sim.grain::<Crowded>(0).stay_busy().tell().await.unwrap();
-        sim.grain::<Crowded>(1).set().await.unwrap();
-        sleep(Duration::from_millis(1990)).await;
-        // Half of the runs have only the shortage of room against them.
-        for _ in 0..10 * (sim.seed() % 2) {
-            sim.grain::<Crowded>(1).stop_soon().await.unwrap();
+        // The first meets only a shortage of room. The second stops right after each start.
+        for key in [1, 2] {
+            sim.grain::<Crowded>(key).set().await.unwrap();
+            sleep(Duration::from_millis(2700)).await;
+            let ticks = sim.on_silo(0, async move |silo| silo.peek::<Crowded>(key).await.unwrap());
+            assert_eq!(ticks.await, Some(Some(1)), "for key {key}");
         }
-        sleep(Duration::from_millis(700)).await;
-        let ticks = sim.on_silo(0, async |silo| silo.peek::<Crowded>(1).await.unwrap()).await;
-        assert_eq!(ticks, Some(Some(1)));
-        let was_retried = sim.history().iter().any(|line| line.contains("has left this silo"));
-        assert!(!was_retried || sim.seed() % 2 == 1, "a grain that awaits a tick counts as idle");
+        let loads =
+            sim.history().iter().filter(|line| line.contains("load    Crowded \"1\"")).count();
+        assert_eq!(loads, 2, "a grain that awaits a tick is not idle");
     });
 }

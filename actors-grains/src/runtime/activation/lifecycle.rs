@@ -35,7 +35,10 @@ use actors_core::{
     ErrorKind, Failure, StopReason,
 };
 use futures::FutureExt;
-use tokio::{task::coop, time::timeout};
+use tokio::{
+    task::coop,
+    time::{sleep, timeout},
+};
 
 use super::{ActivationShared, PassivationRequest, turn_hooks::GrainTurnHooks};
 use crate::{
@@ -54,6 +57,9 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// The most queued calls that one failed start refuses. The rest wait for the next start. Without a limit,
 /// callers that retry at once could delay that for ever.
 const MOST_REFUSED: usize = 65_536;
+/// A grain that has ended stays in the table for a tick that is on its way, for up to a second.
+const TICK_POLL_INTERVAL: Duration = Duration::from_millis(4);
+const MOST_TICK_POLLS: u8 = 250;
 
 pub(crate) fn launch<G: Grain>(
     runner: Runner<G>,
@@ -325,13 +331,16 @@ impl<G: Grain> ActivationTask<G> {
     /// Leaves the table, unless there is more to do.
     async fn leave_table(&mut self) -> bool {
         let is_handing_off = self.shared.grain_type.is_handing_off();
+        let mut tick_polls = 0;
         loop {
-            let mut has_more_to_do = false;
+            let (mut has_more_to_do, mut awaits_tick) = (false, false);
             let has_left = self.shared.grain_type.remove_if(&self.shared, |is_being_sent_to| {
                 let has_messages = || self.has_more_messages || self.cell_ref.has_messages();
                 has_more_to_do = (!is_handing_off && has_messages())
                     || !self.shared.requests.lock().awaiting_start.is_empty();
-                !has_more_to_do && !is_being_sent_to
+                awaits_tick =
+                    self.shared.expects_tick() && !is_handing_off && tick_polls < MOST_TICK_POLLS;
+                !has_more_to_do && !is_being_sent_to && !awaits_tick
             });
             if has_left && is_handing_off {
                 self.hand_off();
@@ -339,8 +348,13 @@ impl<G: Grain> ActivationTask<G> {
             if has_left || has_more_to_do {
                 return has_left;
             }
-            // A sender is about to put its message in.
-            tokio::task::yield_now().await;
+            if awaits_tick {
+                tick_polls += 1;
+                Box::pin(sleep(TICK_POLL_INTERVAL)).await;
+            } else {
+                // A sender is about to put its message in.
+                tokio::task::yield_now().await;
+            }
         }
     }
 
