@@ -4,7 +4,7 @@ mod commits;
 
 use std::{collections::VecDeque, fmt, time::Duration};
 
-use actors_grains::store::{ReminderChange, groups::Group};
+use actors_grains::store::{GrainId, Record, ReminderChange, groups::Group};
 
 pub(crate) use self::commits::GrainName;
 
@@ -23,6 +23,7 @@ pub(crate) enum Subject {
 
 pub(crate) enum Event {
     Turn { actor: &'static str, name: Option<Box<str>>, handler: &'static str },
+    Load { grain: GrainId, state: Option<Record> },
     Commit { group: Group, is_made: bool },
     Reminder { change: ReminderChange, is_made: bool },
     Fault(String),
@@ -71,6 +72,12 @@ pub(crate) fn millis(span: Duration) -> Millis {
     span.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(Millis::MAX)
 }
 
+/// The first few in alphabetical order.
+pub(crate) fn some_of(mut names: Vec<String>) -> String {
+    names.sort();
+    Vec::from_iter(commits::listed(names.into_iter())).join(", ")
+}
+
 /// A point in time or a span, as a history shows it.
 pub(crate) fn seconds(time: Millis) -> String {
     format!("{}.{:03} s", time / 1000, time % 1000)
@@ -92,6 +99,7 @@ impl fmt::Display for Entry {
             Event::Turn { actor, name: Some(name), handler } => {
                 ("turn", format!("{actor} {name:?}: {handler}"))
             }
+            Event::Load { grain, state } => ("load", commits::loaded(grain, state.as_ref())),
             Event::Commit { group, is_made: true } => ("commit", commits::group(group)),
             Event::Commit { group, is_made: false } => (
                 "stale",

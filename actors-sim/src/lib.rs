@@ -1,7 +1,7 @@
 //! Tests your grains against crashes, partitions and store failures, and replays a failure from its seed.
 //!
 //! A simulation runs real silos in one thread. Only time, the network and the way to the store are simulated,
-//! so a minute of a cluster's life takes a few milliseconds. Each *seed* gives one choice of faults and one order
+//! so a minute of a cluster's life takes a fraction of a second. Each *seed* gives one choice of faults and one order
 //! of events, and always the same.
 //!
 //! ```

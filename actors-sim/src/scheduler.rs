@@ -37,6 +37,10 @@ use crate::{
 /// A longer one would simulate idle time faster, and slow the network more.
 const QUANTUM: Millis = 20;
 
+/// A process that stays busy is charged more and more time for each step, up to this, or else a second of its
+/// life would take seconds to simulate.
+const LONGEST_BUSY_STEP: Millis = 100;
+
 /// How a run ended.
 pub(crate) struct Outcome {
     pub(crate) failure: Option<String>,
@@ -52,6 +56,8 @@ struct Stepped {
     clock: Clock,
     /// It is ahead until then.
     ready_at: Millis,
+    /// How many steps in a row have spent their budget.
+    busy_steps: u64,
 }
 
 struct Scheduler<'a> {
@@ -74,8 +80,11 @@ pub(crate) fn run_seed(
 ) -> Outcome {
     let store: Arc<dyn Store> = (setup.open_store)(io);
     let world = World::new(Rng::with_seed(seed), setup.silos.len(), setup.faults);
-    let platform =
-        Platform { world: world.clone(), steps: Arc::clone(steps), panics: Panics::new(is_rerun) };
+    let platform = Platform {
+        world: world.clone(),
+        steps: Arc::clone(steps),
+        panics: Panics::new(is_rerun || setup.allows_panics),
+    };
     let databases =
         (SharedStore::new(world.clone(), Arc::clone(&store)), SharedMembership::new(world.clone()));
     {
@@ -118,8 +127,11 @@ impl Scheduler<'_> {
             state.now = next;
             if next > self.setup.time_limit {
                 let limit = seconds(self.setup.time_limit);
+                let last = state.history.entries().next_back().map_or(0, |entry| entry.at);
+                let last = seconds(last);
                 return state.fail(format!(
-                    "the test has not ended after {limit}. If it needs longer, raise `Sim::time_limit`."
+                    "the test has not ended after {limit}, and the last thing happened at {last}. If it needs \
+                     longer, raise `Sim::time_limit`."
                 ));
             }
         }
@@ -194,8 +206,9 @@ impl Scheduler<'_> {
         });
         let mut state = world.lock();
         let has_met_timer = step == Step::Idle && reading < clock.reading_at(horizon);
+        stepped.busy_steps = if step == Step::Busy { stepped.busy_steps + 1 } else { 0 };
         stepped.ready_at = match step {
-            Step::Busy => now + 1,
+            Step::Busy => now + stepped.busy_steps.div_ceil(4).min(LONGEST_BUSY_STEP),
             _ if has_met_timer => clock.time_of(reading),
             _ => horizon,
         };
@@ -215,10 +228,11 @@ impl Scheduler<'_> {
         }
         for panic in panics.into_iter().filter(|_| is_alive) {
             state.record(host, Event::Other(panic.replace('\n', " ")));
-            if !self.setup.allows_panics {
-                state.fail(format!(
-                    "{subject} {panic}\nIf that is expected, use `Sim::allow_panics`."
-                ));
+            if host == state.test() {
+                state.fail(format!("a task of the test {panic}"));
+            } else if !self.setup.allows_panics {
+                let advice = "If that is expected, use `Sim::allow_panics`.";
+                state.fail(format!("{subject} {panic}\n{advice}"));
             }
         }
         drop(state);

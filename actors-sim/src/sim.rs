@@ -100,7 +100,7 @@ impl<'a> Sim<'a> {
         self
     }
 
-    /// Lets handlers and tasks panic, and be dealt with as in production.
+    /// Lets the silos' handlers and tasks panic, and be dealt with as in production. Only the history shows it.
     ///
     /// By default any panic fails the run, so that an `assert!` in a handler is not taken for a failed call.
     pub fn allow_panics(mut self) -> Self {

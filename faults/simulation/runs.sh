@@ -48,7 +48,7 @@ runs() {
 }
 
 broken_runs() {
-    local lost='.*log [0-9] lost' repeated='.*messages are lost, repeated or reordered'
+    local lost='.*log [0-9] lost' repeated='.*messages are lost'
     finds faults/local/no-held-reply.patch "$lost" state_is_linearizable
     finds faults/cluster/no-permit-check.patch 'two silos serve' state_is_linearizable
     finds faults/payments/no-consumed-check.patch "$repeated" messages_take_effect_once sqlite_too postgres_too

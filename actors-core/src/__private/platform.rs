@@ -9,5 +9,7 @@ pub use crate::sys::{
 
 /// For `actors-sim`, and for code that has to know of it.
 pub mod simulation {
+    #[cfg(feature = "_simulation")]
+    pub use crate::diagnostics::live_actors::busy_actors;
     pub use crate::sys::simulation::*;
 }

@@ -65,6 +65,17 @@ pub(crate) fn all() -> impl Iterator<Item = Arc<ActorCell>> {
     LIVE_ACTORS.iter().flat_map(|shard| shard.0.lock().clone())
 }
 
+/// Names the plain actors on these runtimes that have a message queued or a turn running.
+#[cfg(feature = "_simulation")]
+pub fn busy_actors(runtimes: &[tokio::runtime::Id]) -> Vec<String> {
+    let is_busy = |cell: &Arc<ActorCell>| {
+        cell.runtime().is_some_and(|runtime| runtimes.contains(&runtime.id()))
+            && cell.host().is_none()
+            && (cell.mailbox().depth() > 0 || cell.running().is_some())
+    };
+    all().filter(is_busy).map(|cell| cell.label().to_string()).collect()
+}
+
 /// The live actors of one type.
 #[derive(Clone, Copy, Debug, Default)]
 #[allow(missing_docs)]

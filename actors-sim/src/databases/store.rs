@@ -91,7 +91,14 @@ impl Store for SharedStore {
 
     async fn claim(&self, grains: &[GrainId], revision: i64) -> Outcome<Vec<Option<Record>>> {
         let (request, grains) = (Request::load(grains.to_vec()), grains.to_vec());
-        self.change(request, async move |store, _| claim(&*store, &grains, revision).await).await
+        self.change(request, async move |store, record| {
+            let records = claim(&*store, &grains, revision).await?;
+            for (grain, state) in grains.into_iter().zip(records.iter().cloned()) {
+                record(Event::Load { grain, state });
+            }
+            Ok(records)
+        })
+        .await
     }
 
     async fn read(&self, grain: &GrainId) -> Outcome<Option<Record>> {

@@ -9,27 +9,39 @@ use std::{
 use actors_grains::{
     __private::simulation::read_message,
     store::{
-        GrainId, ReminderChange,
+        GrainId, Record, ReminderChange,
         groups::{Change, Group, NewMessage, RecordChange},
     },
 };
 
 /// A longer value is cut, and ends in a hash, so that two runs can still be told apart.
 const LONGEST_VALUE: usize = 100;
-/// The most messages or rows that a line lists.
+/// The most messages, rows or grains that a line lists.
 const MOST_LISTED: usize = 4;
 
 pub(crate) struct GrainName<'a>(pub(crate) &'a GrainId);
 
 impl fmt::Display for GrainName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.0.kind(), value(self.0.key()))
+        // In quotes, as turns and errors have it.
+        write!(f, "{} \"{}\"", self.0.kind(), value(self.0.key()).trim_matches('"'))
     }
 }
 
 fn value(bytes: &[u8]) -> String {
     let decoded = rmpv::decode::read_value(&mut { bytes });
-    let text = decoded.map_or_else(|_| format!("{bytes:?}"), |value| value.to_string());
+    shortened(decoded.map_or_else(|_| format!("{bytes:?}"), |value| value.to_string()), bytes)
+}
+
+/// Each is encoded as its name, and then a binary that holds its value.
+fn arguments(bytes: &[u8]) -> String {
+    let mut rest = bytes;
+    let mut next = || rmpv::decode::read_value(&mut rest).ok();
+    let values = std::iter::from_fn(|| Some(value(next().and_then(|_name| next())?.as_slice()?)));
+    shortened(Vec::from_iter(values).join(", "), bytes)
+}
+
+fn shortened(text: String, bytes: &[u8]) -> String {
     let Some((end, _)) = text.char_indices().nth(LONGEST_VALUE) else { return text };
     let mut hasher = DefaultHasher::new();
     bytes.hash(&mut hasher);
@@ -42,9 +54,14 @@ fn date(millis: i64) -> String {
     humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis)).to_string()
 }
 
-fn listed(items: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+pub(super) fn listed(items: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
     let more = items.len().saturating_sub(MOST_LISTED);
     items.take(MOST_LISTED).chain((more > 0).then(|| format!("and {more} more")))
+}
+
+pub(super) fn loaded(grain: &GrainId, record: Option<&Record>) -> String {
+    let state = record.map(|record| format!("= {}", value(record.data())));
+    format!("{} {}", GrainName(grain), state.unwrap_or("has no state yet".to_owned()))
 }
 
 pub(super) fn group(group: &Group) -> String {
@@ -77,9 +94,9 @@ fn change(change: &Change) -> String {
 }
 
 fn message(message: &NewMessage) -> String {
-    let (handler, arguments) = read_message(&message.body).unwrap_or_default();
+    let (handler, encoded) = read_message(&message.body).unwrap_or_default();
     let due = message.is_delayed.then(|| format!(" at {}", date(message.time))).unwrap_or_default();
-    format!("sends {handler} {} to {}{due}", value(arguments), GrainName(&message.to))
+    format!("sends {handler}({}) to {}{due}", arguments(encoded), GrainName(&message.to))
 }
 
 pub(super) fn reminder(change: &ReminderChange) -> String {

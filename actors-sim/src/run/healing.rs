@@ -1,21 +1,28 @@
 //! Ending the faults, and waiting until their effects are over.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::{
+    cell::Cell,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use actors_cluster::{
     __private::{has_calls, has_complaints, silo_of},
     ClusterStatus, MemberStatus,
 };
+use actors_core::__private::platform::simulation::busy_actors;
 use actors_grains::{
     __private::simulation::{busy_grains, passivate_idle},
     Silo, Store, StoreError,
     store::PARTITIONS,
 };
-use tokio::time::{Instant, sleep};
+use tokio::{
+    runtime::Handle,
+    time::{Instant, sleep},
+};
 
 use super::Run;
 use crate::{
-    history::{Event, GrainName},
+    history::{GrainName, some_of},
     world::World,
 };
 
@@ -73,8 +80,8 @@ impl Run {
     /// Ends all faults, starts the silos that are down, and waits until what is under way has arrived.
     ///
     /// Afterwards the cluster is whole, no durable message waits in an inbox, and the reminders and delayed
-    /// messages that were due have run. So calls succeed, and a test can check its totals. It also gives other
-    /// turns and calls up to a minute to end.
+    /// messages that were due have run. So a test can check its totals. It also gives the turns and calls of grains and
+    /// plain actors up to a minute to end. It does not wait for timers, or for tasks that they have spawned.
     ///
     /// The run fails if that takes over 10 simulated minutes, as when a message makes its handler panic every time.
     /// If your grains send each other durable messages without end, use [`stop_faults`](Self::stop_faults) and
@@ -90,17 +97,16 @@ impl Run {
                 whole_since.get_or_insert_with(Instant::now);
                 trouble = self.stored_work(due).await;
             }
-            let may_work = whole_since.is_none_or(|since| since.elapsed() < LONGEST_WORK);
+            let work = if trouble.is_none() { self.work() } else { Vec::new() };
+            let gives_up = whole_since.is_some_and(|since| since.elapsed() >= LONGEST_WORK);
             // Twice, since work can move from one silo to another between the looks at them.
-            let is_quiet = trouble.is_none() && !(may_work && self.has_work());
+            let is_quiet = trouble.is_none() && (work.is_empty() || gives_up);
             if std::mem::replace(&mut was_quiet, is_quiet) && is_quiet && !self.reload_overtaken() {
-                break;
+                let rest = (!work.is_empty()).then(|| format!(", but still has {}", some_of(work)));
+                return self.note(format!("the cluster has healed{}", rest.unwrap_or_default()));
             }
             wait_for_recovery(&self.world, began, trouble).await;
         }
-        let mut state = self.world.lock();
-        let test = state.test();
-        state.record(test, Event::Other("the cluster has healed".to_owned()));
     }
 
     /// Ends all faults and starts the silos that are down, as [`heal`](Self::heal) does, but does not wait.
@@ -146,23 +152,34 @@ impl Run {
         find.await.unwrap_or_else(|error: StoreError| Some(format!("the store fails: {error}")))
     }
 
-    fn silos(&self) -> Vec<Silo> {
+    /// In the order of their numbers, once the cluster is whole.
+    fn silos(&self) -> Vec<(Silo, Handle)> {
         let state = self.world.lock();
-        state.silos().filter_map(|host| Some(state.silo(host)?.0)).collect()
+        state.silos().filter_map(|host| state.silo(host)).collect()
     }
 
-    fn has_work(&self) -> bool {
-        let is_busy = |silo: &Silo| !busy_grains(silo).is_empty() || has_calls(silo);
-        self.silos().iter().chain([silo_of(&self.client)]).any(is_busy)
+    /// Names what is under way in memory.
+    fn work(&self) -> Vec<String> {
+        let (silos, runtimes): (Vec<_>, Vec<_>) = self.silos().into_iter().unzip();
+        let runtimes = Vec::from_iter(runtimes.iter().chain([&Handle::current()]).map(Handle::id));
+        let busy = silos.iter().flat_map(busy_grains).chain(busy_actors(&runtimes));
+        let has_calls = silos.iter().chain([silo_of(&self.client)]).any(has_calls);
+        let calls = has_calls.then(|| "calls under way".to_owned());
+        busy.map(|name| format!("work in {name}")).chain(calls).collect()
     }
 
-    /// A late call may have changed a record behind its activation's back. That grain's next commit would fail, so
-    /// it loads afresh instead. Says whether there were any.
+    /// A late call, or another silo's load, may have changed a record behind its activation's back. That grain's
+    /// next commit would fail, so it loads afresh instead. Says whether there were any.
     fn reload_overtaken(&self) -> bool {
-        let grains = std::mem::take(&mut self.world.lock().requests.overtaken);
-        for silo in self.silos() {
-            passivate_idle(&silo, &|grain| grains.contains(grain));
+        let owners = std::mem::take(&mut self.world.lock().requests.owners);
+        let has_found = Cell::new(false);
+        for (host, (silo, _)) in self.silos().iter().enumerate() {
+            passivate_idle(silo, &|grain| {
+                let is_overtaken = owners.get(grain).is_some_and(|owner| *owner != Some(host));
+                has_found.set(has_found.get() || is_overtaken);
+                is_overtaken
+            });
         }
-        !grains.is_empty()
+        has_found.get()
     }
 }

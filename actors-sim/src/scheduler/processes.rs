@@ -84,7 +84,8 @@ impl Scheduler<'_> {
             if is_silo {
                 process.enter(|| self.launch(host));
             }
-            self.processes[host] = Some(Stepped { process, number, clock, ready_at: now });
+            self.processes[host] =
+                Some(Stepped { process, number, clock, ready_at: now, busy_steps: 0 });
         }
     }
 
@@ -128,9 +129,7 @@ async fn run_silo(world: World, host: usize, builder: SiloBuilder) {
                 return state.fail(format!("silo {host} cannot start: {error}"));
             }
             let Some(process) = state.running.and_then(|host| state.process(host)) else { return };
-            if !process.must_leave.is_cancelled() {
-                process.restart_after = Some(RESTART_PAUSE);
-            }
+            process.restart_after = RESTART_PAUSE;
             Event::Other(format!("cannot start: {error}"))
         }
     };

@@ -5,10 +5,7 @@ use std::fmt;
 use actors_grains::__private::simulation::{busy_grains, passivate_idle};
 
 use super::{Ending, State};
-use crate::history::{Event, Millis, seconds};
-
-/// The most grains that a line names.
-const MOST_NAMED: usize = 5;
+use crate::history::{Event, Millis, seconds, some_of};
 
 /// What a host opens connections to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,25 +46,30 @@ impl State {
     }
 
     fn crash_as(&mut self, what: &str, host: usize, restart_after: Option<Millis>) {
-        let Some(process) = self.process(host) else { return };
-        process.restart_after = restart_after;
+        if !self.plan_restart(host, restart_after) {
+            return;
+        }
         self.record_fault(host, what);
-        let mut busy = self.silo(host).map(|(silo, _)| busy_grains(&silo)).unwrap_or_default();
+        let busy = self.silo(host).map(|(silo, _)| busy_grains(&silo)).unwrap_or_default();
         if !busy.is_empty() {
-            busy.sort();
-            let more = busy.split_off(MOST_NAMED.min(busy.len())).len();
-            busy.extend((more > 0).then(|| format!("and {more} more")));
-            let text = format!("the queued messages and uncommitted turns of {}", busy.join(", "));
+            let text = format!("the queued messages and uncommitted turns of {}", some_of(busy));
             self.record(host, Event::Loss(text));
         }
         self.end(host, Ending::Crash);
     }
 
     pub(crate) fn leave(&mut self, host: usize, restart_after: Option<Millis>) {
-        let Some(process) = self.process(host) else { return };
-        process.restart_after = restart_after;
-        process.must_leave.cancel();
-        self.record_fault(host, "begins to shut down");
+        if self.plan_restart(host, restart_after) {
+            self.process(host).inspect(|process| process.must_leave.cancel());
+            self.record_fault(host, "begins to shut down");
+        }
+    }
+
+    /// `None` keeps the host down, whatever chance has planned or will. Says whether it has a process.
+    fn plan_restart(&mut self, host: usize, after: Option<Millis>) -> bool {
+        let it = &mut self.hosts[host];
+        it.stays_down |= after.is_none();
+        it.process.as_mut().map(|process| process.restart_after = after.unwrap_or(0)).is_some()
     }
 
     pub(crate) fn pause(&mut self, host: usize, span: Millis) {
@@ -150,9 +152,9 @@ impl State {
         self.requests.next_commits.clear();
         self.record(self.test(), Event::Other("faults end".to_owned()));
         for silo in self.silos() {
-            self.hosts[silo].skew = 0;
+            (self.hosts[silo].skew, self.hosts[silo].stays_down) = (0, false);
             match self.process(silo) {
-                Some(process) => (process.paused_until, process.restart_after) = (0, Some(0)),
+                Some(process) => (process.paused_until, process.restart_after) = (0, 0),
                 None => self.start(silo),
             }
         }

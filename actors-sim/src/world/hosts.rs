@@ -14,6 +14,8 @@ pub(crate) struct Host {
     /// How many processes it has started.
     pub(crate) starts: u64,
     pub(crate) process: Option<Running>,
+    /// The test has ended its process, and so only the test starts another.
+    pub(super) stays_down: bool,
     /// Something has arrived since its last step.
     pub(crate) has_input: bool,
     /// How many milliseconds its date is ahead.
@@ -27,8 +29,8 @@ pub(crate) struct Running {
     pub(crate) silo: Option<(Silo, Handle)>,
     pub(crate) must_leave: CancellationToken,
     pub(crate) ended: CancellationToken,
-    /// How long after its end the next is started. `None` leaves that to the test.
-    pub(crate) restart_after: Option<Millis>,
+    /// How long after its end the next is started.
+    pub(crate) restart_after: Millis,
 }
 
 /// A process's own time, which counts from its start.
@@ -73,9 +75,9 @@ impl State {
             silo: None,
             must_leave,
             ended,
-            restart_after: None,
+            restart_after: 0,
         });
-        (it.starts, it.has_input) = (it.starts + 1, true);
+        (it.starts, it.has_input, it.stays_down) = (it.starts + 1, true, false);
         let drift = (rate != 1000).then(|| format!(", with timers that count {rate} ms a second"));
         self.record(host, Event::Other(format!("starts{}", drift.unwrap_or_default())));
     }
@@ -86,14 +88,12 @@ impl State {
         self.running.take_if(|running| *running == host);
         self.close_sockets(host, ending);
         process.ended.cancel();
-        if let Some(delay) = process.restart_after {
-            let starts = self.hosts[host].starts;
-            self.after(delay, move |state| {
-                if state.hosts[host].starts == starts {
-                    state.start(host);
-                }
-            });
-        }
+        let starts = self.hosts[host].starts;
+        self.after(process.restart_after, move |state| {
+            if state.hosts[host].starts == starts && !state.hosts[host].stays_down {
+                state.start(host);
+            }
+        });
     }
 
     pub(crate) fn process(&mut self, host: usize) -> Option<&mut Running> {

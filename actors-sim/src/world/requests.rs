@@ -3,7 +3,7 @@
 //! A database serves one call at a time, at once and whole. What can go wrong lies on the way: a call is held up,
 //! is refused, outlives the process that sent it, or has its reply lost.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use actors_grains::store::GrainId;
 use futures::{FutureExt, future::BoxFuture};
@@ -28,8 +28,8 @@ pub(crate) enum Fate {
 pub(crate) struct Requests {
     /// What the test has ordered for the next commits.
     pub(crate) next_commits: VecDeque<Fate>,
-    /// The grains that a late call may have changed behind their activation's back.
-    pub(crate) overtaken: BTreeSet<GrainId>,
+    /// The host that has last loaded each grain. `None` if a late call may have changed it since.
+    pub(crate) owners: BTreeMap<GrainId, Option<usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -171,8 +171,9 @@ impl State {
             self.schedule(RETRANSMISSION, Action::Serve(request, work));
             return None;
         }
-        if (request.is_late || has_ended) && request.kind != Kind::Reminders {
-            self.requests.overtaken.extend(request.grains);
+        let owner = (!request.is_late && !has_ended).then_some(host);
+        if request.kind == Kind::Load || (request.kind == Kind::Commit && owner.is_none()) {
+            self.requests.owners.extend(request.grains.into_iter().map(|grain| (grain, owner)));
         }
         Some(work)
     }

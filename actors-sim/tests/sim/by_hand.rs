@@ -178,3 +178,18 @@ fn a_value_larger_than_the_networks_window_arrives_whole() {
         assert!(sim.grain::<Echo>("a").echo(text.clone()).await.unwrap() == text);
     });
 }
+
+#[test]
+fn chance_does_not_restart_a_silo_that_the_test_has_ended() {
+    bank(6).faults(Faults::CRASH | Faults::LEAVE).check(async |sim| {
+        while is_ready(&sim, 0).await.is_some() && sim.seed() % 2 == 0 {
+            _ = sim.grain::<Account>(1).deposit(1).await;
+        }
+        let earlier = sim.history().len();
+        drop(sim.leave(0));
+        sleep(seconds(60)).await;
+        assert!(
+            !sim.history()[earlier..].iter().any(|line| line.contains("silo 0          starts"))
+        );
+    });
+}

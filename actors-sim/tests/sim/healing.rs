@@ -1,5 +1,7 @@
 //! What `heal` waits for, and what it does if that never comes.
 
+use std::time::Duration;
+
 use actors_sim::prelude::*;
 use tokio::time::{Instant, sleep};
 
@@ -68,7 +70,7 @@ fn a_message_that_always_fails_is_named() {
             sim.heal().await;
         });
     });
-    says(&report, "after 600s without faults, account 2 still has messages");
+    says(&report, "after 600s without faults, account \"2\" still has messages");
 }
 
 #[derive(Actor, Grain)]
@@ -76,6 +78,10 @@ struct Sleeper;
 
 #[handlers]
 impl Sleeper {
+    fn delegate(&self, time: u64) {
+        Helper.spawn().nap(time).try_tell().unwrap();
+    }
+
     async fn nap(&self, time: u64) {
         sleep(seconds(time)).await;
     }
@@ -90,5 +96,57 @@ fn it_gives_a_turn_a_minute() {
             sim.heal().await;
             assert_eq!(began.elapsed().as_secs(), waited);
         }
+        says(sim.history().last().unwrap(), "but still has work in Sleeper \"a\"");
     });
+}
+
+#[derive(Actor)]
+struct Helper;
+
+#[handlers]
+impl Helper {
+    async fn nap(&self, time: u64) {
+        sleep(seconds(time)).await;
+    }
+}
+
+#[test]
+fn it_waits_for_a_plain_actor_too() {
+    Sim::new().seeds(1).silos(2, |silo| silo.grain(|(), _| Sleeper)).check(async |sim| {
+        let began = Instant::now();
+        sim.grain::<Sleeper>("a").delegate(20).await.unwrap();
+        sim.heal().await;
+        assert_eq!(began.elapsed().as_secs(), 20);
+    });
+}
+
+#[test]
+fn a_grain_that_a_paused_silo_loads_late_still_takes_a_write() {
+    let mut late_loads = 0;
+    bank(24).check(async |sim| {
+        let account = sim.grain::<Account>(1);
+        account.deposit(1).await.unwrap();
+        let silo = sim.silo_of::<Account>(1).unwrap();
+        // Its load then waits behind that of another grain, which the store holds up.
+        sim.store_outage(Duration::from_millis(100));
+        drop(sim.on_silo(silo, async |silo| {
+            for key in 1..20 {
+                drop(silo.grain::<Account>(key).balance().try_tell());
+            }
+            sleep(Duration::from_millis(50)).await;
+            drop(silo.grain::<Account>(1).kill());
+            silo.grain::<Account>(1).balance().await
+        }));
+        sleep(Duration::from_millis(90)).await;
+        sim.pause(silo, FOR_EVER);
+        sleep(seconds(15)).await;
+        account.deposit(1).await.unwrap();
+        let earlier = sim.history().len();
+        sim.heal().await;
+        let is_late_load =
+            |line: &String| line.contains(&format!("silo {silo}  load    account \"1\""));
+        late_loads += usize::from(sim.history()[earlier..].iter().any(is_late_load));
+        assert_eq!(account.deposit(1).await.unwrap(), 3);
+    });
+    assert!(late_loads > 0);
 }

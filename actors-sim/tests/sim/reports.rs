@@ -111,7 +111,10 @@ fn runs_that_differ_are_told_apart_at_their_first_difference() {
     says(&report, "A second run of this seed passed, and went another way");
     let (_, difference) = report.split_once("the first run has\n").unwrap();
     let lines = Vec::from_iter(difference.lines());
-    assert!(lines[0].ends_with("account 2 = 1") && lines[2].ends_with("account 2 = 2"), "{report}");
+    assert!(
+        lines[0].ends_with("account \"2\" = 1") && lines[2].ends_with("account \"2\" = 2"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -127,7 +130,38 @@ fn a_panic_in_a_handler_fails_the_run_unless_it_is_allowed() {
 
 #[test]
 fn so_does_one_in_a_task_of_the_test() {
-    let report =
-        failure_of(|| bank(1).check(async |_| _ = tokio::spawn(async { panic!("aside") }).await));
-    says(&report, "aside");
+    let report = failure_of(|| {
+        bank(1).allow_panics().check(async |_| _ = tokio::spawn(async { panic!("aside") }).await)
+    });
+    says(&report, "a task of the test panicked");
+}
+
+#[test]
+fn a_deadlock_repeats() {
+    #[derive(Actor, Grain)]
+    struct Loop;
+
+    #[handlers]
+    impl Loop {
+        async fn ask_myself(&self, cx: &Context<Self>) -> Result<(), AskError> {
+            cx.handle().ask_myself().await?
+        }
+    }
+
+    let sim = Sim::new().seeds(1).silos(1, |silo| silo.grain(|(), _| Loop));
+    let report = failure_of(|| {
+        sim.check(async |sim| sim.grain::<Loop>("a").ask_myself().await.unwrap().unwrap())
+    });
+    says(&report, "deadlock: Loop \"a\" in `ask_myself` -> Loop \"a\"");
+    says(&report, "went exactly the same way");
+}
+
+#[test]
+fn a_commit_shows_its_state_and_its_messages() {
+    bank(1).check(async |sim| {
+        sim.grain::<Account>(1).transfer(2, 7).await.unwrap();
+        let history = sim.history().join("\n");
+        says(&history, "load    account \"1\" has no state yet");
+        says(&history, "commit  account \"1\" = -7, sends deposit(7) to account \"2\"");
+    });
 }

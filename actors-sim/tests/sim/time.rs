@@ -119,6 +119,8 @@ fn a_grain_that_is_never_idle_does_not_stop_time() {
         let first = sim.grain::<Clock>("a").spin().await.unwrap();
         sleep(Duration::from_millis(50)).await;
         assert!(sim.grain::<Clock>("a").spin().await.unwrap() > first + 1000);
+        sleep(seconds(10)).await;
+        assert!(sim.grain::<Clock>("a").spin().await.unwrap() < 500_000);
     });
 }
 

@@ -1,12 +1,12 @@
 //! Durable messages take effect exactly once, and in order between two grains.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
 use actors_grains::SiloBuilder;
 use actors_sim::{Run, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::{callers, dawdle, from_anywhere, misbehave, one_in, sim};
+use crate::{SILOS, callers, dawdle, from_anywhere, misbehave, one_in, sim};
 
 const KEYS: u64 = 4;
 
@@ -18,6 +18,8 @@ enum Route {
     /// Through one that has checkpoints, and deletes its record whenever it holds nothing.
     Escrow,
     Delayed,
+    /// As `Direct`, but an operator may discard it.
+    Tip,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -49,6 +51,7 @@ impl Office {
         let letter = Letter { from: *cx.key(), to, route, number: *number, hops };
         match route {
             Route::Direct => cx.send(cx.grain::<Self>(to).receive(letter)),
+            Route::Tip => cx.send(cx.grain::<Self>(to).tip(letter)),
             Route::Relay => cx.send(cx.grain::<Relay>(to).forward(letter)),
             Route::Escrow => cx.send(cx.grain::<Escrow>(to).hold(letter)),
             Route::Delayed => cx.send_after(delay(), cx.grain::<Self>(to).receive(letter)),
@@ -64,6 +67,11 @@ impl Office {
         if let Some(hops) = letter.hops.checked_sub(1) {
             self.post(fastrand::u64(..KEYS), letter.route, hops, cx);
         }
+    }
+
+    async fn tip(&mut self, letter: Letter, cx: &Context<Self>) {
+        dawdle().await;
+        self.receive(letter, cx).await;
     }
 
     fn books(&self) -> Books {
@@ -112,18 +120,39 @@ pub(crate) fn grains(silo: SiloBuilder) -> SiloBuilder {
     silo.grain(|books, _| Office(books)).grain(|(), _| Relay).grain(|held, _| Escrow(held))
 }
 
-pub(crate) async fn load(sim: &Run) {
+/// Removes a tip that waits for this office, and gives how many it has removed at least and at most.
+async fn discard_tip(sim: &Run, key: u64) -> [u64; 2] {
+    let discard = sim.on_silo(sim.random(0..SILOS), async move |silo| {
+        let inbox = silo.inbox::<Office>(key).await.unwrap_or_default();
+        let Some(tip) = inbox.iter().find(|message| message.handler() == "tip") else {
+            return Ok(false);
+        };
+        silo.discard::<Office>(key, tip.id()).await
+    });
+    discard.await.and_then(Result::ok).map_or([0, 1], |was_there| [u64::from(was_there); 2])
+}
+
+/// Gives how many tips were discarded.
+pub(crate) async fn load(sim: &Run) -> RangeInclusive<u64> {
+    let discarded = Cell::new(0..=0);
     callers(sim, 50, async |_| {
         let (to, hops) = (sim.random(0..KEYS), sim.random(0..3));
-        let routes = [Route::Direct, Route::Relay, Route::Relay, Route::Escrow, Route::Delayed];
+        let routes =
+            [Route::Direct, Route::Relay, Route::Relay, Route::Escrow, Route::Delayed, Route::Tip];
         let route = routes[sim.random(0..routes.len())];
         let post = async move |office: OfficeHandle| office.post(to, route, hops).await;
         from_anywhere::<Office, _>(sim, sim.random(0..KEYS), post).await;
+        if route == Route::Tip {
+            let [least, most] = discard_tip(sim, to).await;
+            let earlier = discarded.replace(0..=0);
+            discarded.set(earlier.start() + least..=earlier.end() + most);
+        }
     })
     .await;
+    discarded.into_inner()
 }
 
-pub(crate) async fn check(sim: &Run) {
+pub(crate) async fn check(sim: &Run, discarded: RangeInclusive<u64>) {
     // Each hop may be delayed again, by a silo whose date was ahead.
     for _ in 0..3 {
         sim.skip(Duration::from_secs(600));
@@ -139,6 +168,7 @@ pub(crate) async fn check(sim: &Run) {
             assert!(was_sent, "a message from an undone turn of {from} reached {to}");
         }
     }
+    let mut missing_tips = 0;
     for (from, own) in (0..).zip(&books) {
         for (&(to, route), &count) in &own.sent {
             let mut got =
@@ -146,19 +176,22 @@ pub(crate) async fn check(sim: &Run) {
             if matches!(route, Route::Escrow | Route::Delayed) {
                 got.sort_unstable();
             }
-            let sent = Vec::from_iter(1..=count);
+            let mut sent = Vec::from_iter(1..=count);
+            sent.retain(|number| route != Route::Tip || got.contains(number));
+            missing_tips += count - sent.len() as u64;
             assert_eq!(
                 got, sent,
                 "messages are lost, repeated or reordered: {from} to {to}, {route:?}"
             );
         }
     }
+    assert!(discarded.contains(&missing_tips), "messages are lost, or both run and discarded");
 }
 
 async fn workload(sim: Run) {
-    load(&sim).await;
+    let discarded = load(&sim).await;
     sim.heal().await;
-    check(&sim).await;
+    check(&sim, discarded).await;
 }
 
 #[test]

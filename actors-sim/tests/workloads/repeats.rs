@@ -18,7 +18,7 @@ fn grains(silo: SiloBuilder) -> SiloBuilder {
 }
 
 async fn everything(sim: &Run) {
-    let (told, (), answers, highest, set) = tokio::join!(
+    let (told, discarded, answers, highest, set) = tokio::join!(
         state::load(sim, 40),
         messages::load(sim),
         keys::load(sim),
@@ -29,7 +29,7 @@ async fn everything(sim: &Run) {
     state::check(sim, &told).await;
     keys::check(sim, answers).await;
     tables::check(sim, highest).await;
-    messages::check(sim).await;
+    messages::check(sim, discarded).await;
     reminders::check(sim, &set).await;
 }
 

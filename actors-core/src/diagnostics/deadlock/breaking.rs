@@ -21,7 +21,7 @@ use crate::{
     },
     config::Mode,
     error::CallError,
-    sys::{clock, sync::Mutex},
+    sys::{clock, simulation, sync::Mutex},
     telemetry::{Count, count},
 };
 
@@ -95,8 +95,12 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
 
 /// `A #1 in `ping` -> B #2 in `pong` -> A #1`
 fn describe(cycle: &[Arc<Wait>]) -> String {
-    let steps = cycle
-        .iter()
-        .map(|wait| format!("{:?} in `{}`", wait.waiter, wait.waiter.name_of(wait.turn)));
-    steps.chain([format!("{:?}", cycle[0].waiter)]).collect::<Vec<_>>().join(" -> ")
+    // An id depends on all else in the process, so a simulation would not repeat with it.
+    let name = |wait: &Wait| match simulation::is_active() {
+        true => wait.waiter.label().to_string(),
+        false => format!("{:?}", wait.waiter),
+    };
+    let steps =
+        cycle.iter().map(|wait| format!("{} in `{}`", name(wait), wait.waiter.name_of(wait.turn)));
+    steps.chain([name(&cycle[0])]).collect::<Vec<_>>().join(" -> ")
 }
