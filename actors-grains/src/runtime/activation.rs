@@ -142,10 +142,6 @@ impl<G: Grain> Activation<G> {
         Expected(Arc::downgrade(&self.shared))
     }
 
-    pub(crate) fn is_idle(&self) -> bool {
-        self.route.unfinished_messages() == 0 && !self.shared.expects_tick()
-    }
-
     pub(crate) fn note_ask_from_remote_turn(&self) {
         if !self.shared.may_get_remote_callbacks.load(SeqCst) {
             self.shared.may_get_remote_callbacks.store(true, SeqCst);
