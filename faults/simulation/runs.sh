@@ -41,6 +41,7 @@ runs() {
     simulate "simulated tables" a_table_keeps_step 5000 100
     simulate "simulated reminders" reminders_fire_until 5000 100
     simulate "all of those together, twice" beside_another_simulation 1000 20
+    simulate "simulated rolling restarts" a_rolling_restart 3000 50
     simulate "5 silos with mixed timings" five_silos 3000 50
     simulate "20 silos" nor_do_many 100 2
     ACTORS_TEST_SILOS=100 simulate "100 silos" nor_do_many 3 1

@@ -95,7 +95,8 @@ fn change(change: &Change) -> String {
 
 fn message(message: &NewMessage) -> String {
     let (handler, encoded) = read_message(&message.body).unwrap_or_default();
-    let due = message.is_delayed.then(|| format!(" at {}", date(message.time))).unwrap_or_default();
+    let due =
+        if message.is_delayed { format!(" at {}", date(message.time)) } else { String::new() };
     format!("sends {handler}({}) to {}{due}", arguments(encoded), GrainName(&message.to))
 }
 

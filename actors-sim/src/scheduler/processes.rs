@@ -107,7 +107,9 @@ impl Scheduler<'_> {
 }
 
 async fn run_silo(world: World, host: usize, builder: SiloBuilder) {
-    let event = match builder.start().await {
+    // It outlasts the world's clone, which is dropped under the world's lock.
+    let started = builder.start().await;
+    let event = match &started {
         Ok(silo) => {
             let must_leave = {
                 let mut state = world.lock();

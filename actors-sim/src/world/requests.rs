@@ -73,7 +73,7 @@ impl Request {
             return format!("a call to {}", self.target);
         };
         let others = self.grains.len() - 1;
-        let others = (others > 0).then(|| format!(" and {others} more")).unwrap_or_default();
+        let others = if others > 0 { format!(" and {others} more") } else { String::new() };
         let what = match self.kind {
             Kind::Load => "the load",
             Kind::Reminders => "a change to the reminders",

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod keys;
+mod leaves;
 mod messages;
 mod reminders;
 mod repeats;

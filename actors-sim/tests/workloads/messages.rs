@@ -1,6 +1,11 @@
 //! Durable messages take effect exactly once, and in order between two grains.
 
-use std::{cell::Cell, collections::BTreeMap, ops::RangeInclusive, time::Duration};
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    ops::RangeInclusive,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use actors_grains::SiloBuilder;
 use actors_sim::{Run, prelude::*};
@@ -74,8 +79,36 @@ impl Office {
         self.receive(letter, cx).await;
     }
 
+    #[reentrant]
+    async fn post_twice(this: &This<Self>, to: u64, route: Route, cx: &Context<Self>) {
+        for _ in 0..2 {
+            this.with(|me| me.post(to, route, 0, cx)).await;
+            dawdle().await;
+        }
+    }
+
+    #[on_start]
+    fn greet(&mut self, cx: &Context<Self>) {
+        self.post_from_hook(cx);
+    }
+
+    #[on_stop]
+    fn say_goodbye(&mut self, cx: &Context<Self>) {
+        self.post_from_hook(cx);
+    }
+
     fn books(&self) -> Books {
         self.0.clone()
+    }
+}
+
+impl Office {
+    /// Not once the check has skipped ahead, since that needs the books to rest.
+    fn post_from_hook(&mut self, cx: &Context<Self>) {
+        let minutes = cx.now().duration_since(UNIX_EPOCH).unwrap().as_secs() / 60 % (24 * 60);
+        if minutes < 15 && one_in(8) {
+            self.post(fastrand::u64(..KEYS), Route::Direct, 0, cx);
+        }
     }
 }
 
@@ -135,12 +168,17 @@ async fn discard_tip(sim: &Run, key: u64) -> [u64; 2] {
 /// Gives how many tips were discarded.
 pub(crate) async fn load(sim: &Run) -> RangeInclusive<u64> {
     let discarded = Cell::new(0..=0);
-    callers(sim, 50, async |_| {
+    callers(sim, 50, async |round| {
         let (to, hops) = (sim.random(0..KEYS), sim.random(0..3));
         let routes =
             [Route::Direct, Route::Relay, Route::Relay, Route::Escrow, Route::Delayed, Route::Tip];
         let route = routes[sim.random(0..routes.len())];
-        let post = async move |office: OfficeHandle| office.post(to, route, hops).await;
+        let way = sim.random(0..4);
+        let post = async move |office: OfficeHandle| match way {
+            0 => office.post_twice(to, route).await,
+            1 => office.post(to, route, hops).once(round).await,
+            _ => office.post(to, route, hops).await,
+        };
         from_anywhere::<Office, _>(sim, sim.random(0..KEYS), post).await;
         if route == Route::Tip {
             let [least, most] = discard_tip(sim, to).await;

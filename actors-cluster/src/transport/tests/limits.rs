@@ -4,7 +4,10 @@ use actors_core::{__private::host::CallError, ErrorKind};
 use futures::FutureExt;
 use serde::de::IgnoredAny;
 use serde_bytes::Bytes;
-use tokio::time::{Instant, advance, sleep};
+use tokio::{
+    net::TcpListener,
+    time::{Instant, advance, sleep},
+};
 
 use super::*;
 use crate::{
