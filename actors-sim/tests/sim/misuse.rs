@@ -36,7 +36,7 @@ fn a_bad_argument_is_named() {
     let refuses = |act: fn(&Run), expected| {
         let report = failure_of(|| bank(1).check(async |sim| act(&sim)));
         says(&report, expected);
-        says(&report, "the test panicked at actors-sim/tests/sim/misuse.rs");
+        says(&report, concat!("the test panicked at ", file!()));
     };
     refuses(|sim| sim.crash(3), "there is no silo 3: they are 0 to 2");
     refuses(|sim| sim.partition([0, 7], FOR_EVER), "there is no silo 7");
