@@ -31,6 +31,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const LONGEST_RECOVERY: Duration = Duration::from_secs(600);
 /// Turns may go on for ever, as timers' do, so they are given only this long.
 const LONGEST_WORK: Duration = Duration::from_secs(60);
+/// A tick that has failed is listed by the time of its next try, and so behind some that are not due.
+const MOST_REMINDERS: usize = 1024;
 
 /// Why a silo or a client is not part of a whole cluster.
 fn trouble_of(status: &ClusterStatus, ids: &[u64]) -> Option<String> {
@@ -83,7 +85,7 @@ impl Run {
     /// messages that were due have run. So a test can check its totals. It also gives the turns and calls of grains and
     /// plain actors up to a minute to end. It does not wait for timers, or for tasks that they have spawned.
     ///
-    /// The run fails if that takes over 10 simulated minutes, as when a message makes its handler panic every time.
+    /// The run fails if that takes over 10 simulated minutes, as when a message or a tick fails every time.
     /// If your grains send each other durable messages without end, use [`stop_faults`](Self::stop_faults) and
     /// sleep instead.
     pub async fn heal(&self) {
@@ -133,11 +135,15 @@ impl Run {
         let kinds = self.store.reminded.lock().clone();
         let kinds = Vec::from_iter(kinds.iter().map(String::as_str));
         let find = async {
-            let first = match *kinds {
+            let next = match *kinds {
                 [] => Vec::new(),
-                _ => self.store.next_reminders(&kinds, &Vec::from_iter(0..PARTITIONS), 1).await?,
+                _ => {
+                    self.store
+                        .next_reminders(&kinds, &Vec::from_iter(0..PARTITIONS), MOST_REMINDERS)
+                        .await?
+                }
             };
-            if let Some(reminder) = first.first().filter(|reminder| reminder.wake() <= due) {
+            if let Some(reminder) = next.iter().find(|reminder| reminder.due() <= due) {
                 let (name, grain) = (reminder.name(), GrainName(reminder.grain()));
                 return Ok(Some(format!("the reminder {name:?} of {grain} has not fired")));
             }

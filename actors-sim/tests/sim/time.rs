@@ -109,6 +109,18 @@ fn skipping_reaches_a_reminder_that_is_a_month_away() {
 }
 
 #[test]
+fn heal_waits_for_a_tick_that_a_fault_has_failed() {
+    clocks().check(async |sim| {
+        sim.grain::<Clock>("a").set(seconds(1)).await.unwrap();
+        sim.refuse_next_commit();
+        sleep(Duration::from_millis(1200)).await;
+        says(&sim.history().join("\n"), "is refused");
+        sim.heal().await;
+        assert!(sim.grain::<Clock>("a").rang().await.unwrap().is_some());
+    });
+}
+
+#[test]
 fn the_watchdog_leaves_a_simulated_grain_alone() {
     clocks().seeds(1).check(async |sim| sim.grain::<Clock>("a").block().await.unwrap());
 }

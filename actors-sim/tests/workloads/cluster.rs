@@ -140,7 +140,7 @@ fn a_newcomer_takes_over_from_members_that_all_crashed() {
         let began = Instant::now();
         sim.restart(3);
         sleep(seconds(1)).await;
-        assert_eq!(sim.grain::<Log>(1).read().await.unwrap(), []);
+        assert!(sim.grain::<Log>(1).read().await.unwrap().is_empty());
         assert!(began.elapsed() < seconds(13), "it took {:?}", began.elapsed());
         assert_eq!(sim.grain::<Log>(0).read().await.unwrap(), [7]);
         assert_eq!(members(&sim, 3).await.len(), 1);

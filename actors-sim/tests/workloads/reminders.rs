@@ -91,11 +91,8 @@ pub(crate) async fn load(sim: &Run) -> BTreeSet<(u64, String)> {
 pub(crate) async fn check(sim: &Run, set: &BTreeSet<(u64, String)>) {
     let mut rounds = Vec::new();
     for _ in 0..2 {
-        // More than once, since a tick that fails is tried again only after a pause.
-        for _ in 0..3 {
-            sim.skip(Duration::from_secs(600));
-            sim.heal().await;
-        }
+        sim.skip(Duration::from_secs(600));
+        sim.heal().await;
         let mut round = Vec::new();
         for key in 0..KEYS {
             round.push(sim.grain::<Alarm>(key).rung().await.expect("a healed cluster answers"));
