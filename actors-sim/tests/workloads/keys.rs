@@ -49,7 +49,7 @@ pub(crate) fn grains(silo: SiloBuilder) -> SiloBuilder {
 }
 
 fn is_direct(order: u64) -> bool {
-    order % 3 > 0
+    !order.is_multiple_of(3)
 }
 
 async fn order(sim: &Run, order: u64) -> Option<usize> {
