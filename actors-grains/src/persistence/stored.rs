@@ -4,6 +4,7 @@ use std::{
     fmt,
     future::poll_fn,
     ops::{Deref, DerefMut},
+    panic::{RefUnwindSafe, UnwindSafe},
     sync::Arc,
     task::Waker,
 };
@@ -46,6 +47,16 @@ struct Link {
     pipeline: Arc<CommitPipeline>,
     epoch: u64,
 }
+
+// The pipeline outlives its grain's panics by design. Without these, what it holds would decide whether a
+// `Stored` can cross `catch_unwind`.
+impl UnwindSafe for Link {}
+impl RefUnwindSafe for Link {}
+
+const _: () = {
+    const fn is_unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
+    is_unwind_safe::<Stored<u8>>();
+};
 
 impl Link {
     fn new(pipeline: &Arc<CommitPipeline>) -> Self {
