@@ -20,6 +20,8 @@ mod receipts;
 mod storage;
 mod stored;
 
+#[cfg(feature = "_simulation")]
+pub(crate) use self::pipeline::as_group;
 pub(crate) use self::{
     backlog::{Backlog, BacklogEntry},
     batches::serve_in_batches,

@@ -71,13 +71,8 @@ impl Simulator for Platform {
     }
 
     fn record(&self, kind: Record, text: String) {
-        let mut state = self.world.lock();
-        if let Some(host) = state.running {
-            state.record(
-                host,
-                if kind == Record::Loss { Event::Loss(text) } else { Event::Other(text) },
-            );
-        }
+        let event = if kind == Record::Loss { Event::Loss(text) } else { Event::Other(text) };
+        self.world.lock().record_running(event);
     }
 
     fn run_blocking(&self, job: Box<dyn FnOnce() + Send>) -> BoxFuture<'static, ()> {

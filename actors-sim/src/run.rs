@@ -146,10 +146,8 @@ impl Run {
 
     /// Adds a line to the history, which a failure prints.
     pub fn note(&self, text: impl fmt::Display) {
-        let (text, mut state) = (text.to_string(), self.world.lock());
-        if let Some(host) = state.running {
-            state.record(host, Event::Other(text));
-        }
+        let event = Event::Other(text.to_string());
+        self.world.lock().record_running(event);
     }
 
     /// The turns, commits and faults so far, one to a line. Its wording may change in any release.

@@ -137,6 +137,13 @@ impl State {
         self.history.push(Entry { at: self.now, subject: self.subject(host), event });
     }
 
+    /// In the name of the running process. One that has ended records nothing.
+    pub(crate) fn record_running(&mut self, event: Event) {
+        if let Some(host) = self.running {
+            self.record(host, event);
+        }
+    }
+
     pub(crate) fn fail(&mut self, reason: String) {
         self.failure.get_or_insert(reason);
     }

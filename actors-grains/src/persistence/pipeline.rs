@@ -59,11 +59,9 @@ use self::groups::GroupStages;
 pub(crate) use self::{
     groups::Owner,
     turns::{MessageTurns, WholeTurn},
+    writes::as_group,
 };
-pub(super) use self::{
-    groups::new_change,
-    writes::{Commit, as_group},
-};
+pub(super) use self::{groups::new_change, writes::Commit};
 use super::{Identity, Storage, dirty_turns::DirtyTurns};
 use crate::{
     error::activation_ended,

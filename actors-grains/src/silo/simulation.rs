@@ -1,7 +1,13 @@
 //! What `actors-sim` may see of a silo, and do to it.
 
 use super::Silo;
-use crate::{Grain, IntoKey, codec::MessageBody, grain::encode_key, store::GrainId};
+use crate::{
+    Grain, IntoKey,
+    codec::MessageBody,
+    grain::encode_key,
+    persistence,
+    store::{GrainId, Write, groups::Group},
+};
 
 /// Records of this type are not of any grain.
 pub const MARKER_TYPE: &str = super::marker::GRAIN_TYPE;
@@ -22,6 +28,11 @@ pub fn is_active<G: Grain>(silo: &Silo, key: &impl IntoKey<G::Key>) -> bool {
 /// Passivates those of the `wanted` grains that are idle, as a shortage of room would.
 pub fn passivate_idle(silo: &Silo, wanted: &dyn Fn(&GrainId) -> bool) {
     silo.0.catalog.iter().for_each(|grain_type| grain_type.passivate_idle(wanted));
+}
+
+/// The group that does what a plain write does.
+pub fn as_group(write: &Write) -> Group {
+    persistence::as_group(write)
 }
 
 /// The handler and the encoded arguments of a durable message.

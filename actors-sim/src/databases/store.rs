@@ -4,12 +4,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use actors_core::__private::host::Mutex;
 use actors_grains::{
-    __private::simulation::MARKER_TYPE,
+    __private::simulation::{MARKER_TYPE, as_group},
     Store, StoreError,
-    store::{
-        GrainId, Record, ReminderChange, ReminderRecord, Write,
-        groups::{Change, Expected, Group, GroupStore, RecordChange},
-    },
+    store::{GrainId, Record, ReminderChange, ReminderRecord, Write, groups::GroupStore},
 };
 use async_trait::async_trait;
 
@@ -73,14 +70,6 @@ async fn claim(
         store.write(&writes).await?;
     }
     Ok(records)
-}
-
-/// For the history.
-fn as_group(write: &Write) -> Group {
-    let mut change = Change::new(write.grain().clone(), Expected::NoRecord, 0);
-    let put = |record: &Record| RecordChange::Put(record.version(), record.data().into());
-    change.record = write.record().map_or(RecordChange::Delete, put);
-    Group::new(vec![change], Vec::new())
 }
 
 #[async_trait]

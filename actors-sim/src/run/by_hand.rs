@@ -7,7 +7,7 @@ use std::{
 
 use super::Run;
 use crate::{
-    history::{Event, millis, seconds},
+    history::{millis, seconds},
     world::{Fate, State, Target},
 };
 
@@ -100,10 +100,8 @@ impl Run {
     pub fn skip(&self, time: Duration) {
         let skipped = self.world.lock().skipped.saturating_add(millis(time));
         assert!(skipped <= millis(FARTHEST), "a run can skip at most 1000 years");
-        let mut state = self.world.lock();
-        state.skipped = skipped;
-        let test = state.test();
-        state.record(test, Event::Other(format!("the date skips {}", seconds(millis(time)))));
+        self.world.lock().skipped = skipped;
+        self.note(format!("the date skips {}", seconds(millis(time))));
     }
 
     /// Has a silo passivate its idle grains. For one grain, use its handle's `stop()`.

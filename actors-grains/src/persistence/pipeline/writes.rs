@@ -24,7 +24,7 @@ pub(in crate::persistence) enum Commit {
 }
 
 /// The group that does the same as `write`.
-pub(in crate::persistence) fn as_group(write: &Write) -> Group {
+pub(crate) fn as_group(write: &Write) -> Group {
     let put = |record: &Record| RecordChange::Put(record.version(), record.data().into());
     let expected = write.expected().map_or(Expected::NoRecord, Expected::Record);
     let record = write.record().map_or(RecordChange::Delete, put);

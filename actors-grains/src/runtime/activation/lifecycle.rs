@@ -11,7 +11,8 @@
 //!    In every case, fail the replies that saw changes which were not staged, and wait for the last
 //!    commit.
 //! 4. **Leave the table**, if the mailbox is empty. Otherwise go back to 1, with the same mailbox. In a
-//!    handoff, leave anyway and forward the messages to another silo.
+//!    handoff, leave anyway and forward the messages to another silo. A reminder's tick that is on its way is
+//!    waited for, briefly.
 //!
 //! No message is lost: senders may add to the mailbox in every step, and step 4 looks at the mailbox
 //! under the table's lock. No write is lost to a successor: the key stays in the table, and the lease
