@@ -4,7 +4,7 @@
 //!
 //! At each instant:
 //!
-//! 1. What the agenda has for this instant happens, and processes are started and dropped to match the world.
+//! 1. What the event queue has for this instant happens, and processes are started and dropped to match the world.
 //! 2. The processes that have input run, in seeded order.
 //! 3. Each process waits: its clock moves to its own next timer, or to the *horizon* if that is sooner. The horizon
 //!    is the next thing that is known to happen, and at most a [`QUANTUM`] away.
@@ -247,7 +247,7 @@ impl Drop for Scheduler<'_> {
         if let Some(Some(test)) = self.processes.last_mut() {
             test.process.enter(|| self.main = None);
         }
-        let remains = self.world().lock().dismantle();
+        let remains = self.world().lock().break_cycles();
         drop(remains);
         self.processes.clear();
     }

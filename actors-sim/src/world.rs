@@ -1,12 +1,12 @@
 //! All that lies outside the processes: the time, the machines, the network, and what is wrong with them.
 //!
-//! Processes affect each other only through the *agenda*, a list of what is to happen when. One lock guards it
+//! Processes affect each other only through the *event queue*, a list of what is to happen when. One lock guards it
 //! all. Nothing contends for that, since one process runs at a time. Under it, wakers may be woken, but no user's
 //! code may run and no socket may be dropped.
 
-mod chance;
 mod faults;
 mod hosts;
+mod injector;
 mod network;
 mod requests;
 
@@ -22,13 +22,13 @@ use fastrand::Rng;
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
-use self::{chance::Chance, network::Network, requests::Requests};
 pub(crate) use self::{
     faults::Target,
     hosts::{Clock, Ending, Host},
     network::{Dialled, End},
     requests::{Fate, Request},
 };
+use self::{injector::Injector, network::Network, requests::Requests};
 use crate::{
     Faults,
     history::{Entry, Event, History, Millis, Subject},
@@ -68,8 +68,8 @@ pub(crate) struct State {
     network: Network,
     /// Until when a host cannot reach a target.
     cuts: BTreeMap<(usize, Target), Millis>,
-    chance: Chance,
-    agenda: BTreeMap<(Millis, u64), Action>,
+    injector: Injector,
+    event_queue: BTreeMap<(Millis, u64), Action>,
     scheduled: u64,
 }
 
@@ -77,7 +77,7 @@ impl World {
     pub(crate) fn new(mut random: Rng, silos: usize, faults: Faults) -> Self {
         Self(Arc::new(Mutex::new(State {
             now: 0,
-            chance: Chance::new(faults, &mut random),
+            injector: Injector::new(faults, &mut random),
             random,
             hosts: (0..=silos).map(|_| Host::default()).collect(),
             running: None,
@@ -88,7 +88,7 @@ impl World {
             requests: Requests::default(),
             network: Network::default(),
             cuts: BTreeMap::new(),
-            agenda: BTreeMap::new(),
+            event_queue: BTreeMap::new(),
             scheduled: 0,
         })))
     }
@@ -98,7 +98,7 @@ impl World {
     }
 
     /// Gives the running host, after the time that a packet takes. For a process that has ended, that is never.
-    pub(crate) async fn travel(&self) -> usize {
+    pub(crate) async fn await_latency(&self) -> usize {
         let (arrive, arrived) = oneshot::channel();
         {
             let mut state = self.lock();
@@ -159,7 +159,7 @@ impl State {
 
     fn schedule(&mut self, delay: Millis, action: Action) {
         self.scheduled += 1;
-        self.agenda.insert((self.now.saturating_add(delay), self.scheduled), action);
+        self.event_queue.insert((self.now.saturating_add(delay), self.scheduled), action);
     }
 
     fn after(&mut self, delay: Millis, action: impl FnOnce(&mut Self) + Send + 'static) {
@@ -179,22 +179,22 @@ impl State {
     }
 
     /// Has the calls that are slow, and their replies, arrive now.
-    fn hurry(&mut self) {
+    fn end_delays(&mut self) {
         let is_slow = |action: &Action| matches!(action, Action::Serve(..) | Action::Reply(_));
-        for ((at, number), action) in std::mem::take(&mut self.agenda) {
+        for ((at, number), action) in std::mem::take(&mut self.event_queue) {
             let at = if is_slow(&action) { at.min(self.now + 1) } else { at };
-            self.agenda.insert((at, number), action);
+            self.event_queue.insert((at, number), action);
         }
     }
 
     pub(crate) fn next_action_at(&self) -> Millis {
-        self.agenda.first_key_value().map_or(Millis::MAX, |((at, _), _)| *at)
+        self.event_queue.first_key_value().map_or(Millis::MAX, |((at, _), _)| *at)
     }
 
     /// Does what is due, up to the next request that a database is to serve.
     pub(crate) fn next_to_serve(&mut self) -> Option<BoxFuture<'static, ()>> {
         while self.next_action_at() <= self.now {
-            match self.agenda.pop_first()?.1 {
+            match self.event_queue.pop_first()?.1 {
                 Action::Apply(action) | Action::Reply(action) => action(self),
                 Action::Serve(request, work) => {
                     if let Some(work) = self.arrive(request, work) {
@@ -207,8 +207,8 @@ impl State {
     }
 
     /// Gives up what refers to the world, and would keep it alive. Drop that outside the lock.
-    pub(crate) fn dismantle(&mut self) -> impl Sized + use<> {
+    pub(crate) fn break_cycles(&mut self) -> impl Sized + use<> {
         let processes = Vec::from_iter(self.hosts.iter_mut().map(|host| host.process.take()));
-        (std::mem::take(&mut self.agenda), processes)
+        (std::mem::take(&mut self.event_queue), processes)
     }
 }

@@ -40,7 +40,7 @@ impl Network for Platform {
         Box::pin(async move {
             let to = to.ok_or_else(|| io::Error::other("a simulation has only its own silos"))?;
             loop {
-                let from = world.travel().await;
+                let from = world.await_latency().await;
                 let dialled = world.lock().dial(from, to);
                 match dialled {
                     Dialled::Open(end) => return Ok(Box::new(Socket(world, end)) as _),

@@ -120,7 +120,7 @@ impl Run {
     ///
     /// To prepare grains in peace, begin with [`stop_faults`](Self::stop_faults), and call this afterwards.
     pub fn start_faults(&self) {
-        self.world.lock().start_chance();
+        self.world.lock().start_injecting();
     }
 
     fn cluster_trouble(&self) -> Option<String> {

@@ -1,4 +1,4 @@
-//! What each fault does, whether chance or the test has caused it.
+//! What each fault does, whether the injector or the test has caused it.
 
 use std::fmt;
 
@@ -65,7 +65,7 @@ impl State {
         }
     }
 
-    /// `None` keeps the host down, whatever chance has planned or will. Says whether it has a process.
+    /// `None` keeps the host down, whatever the injector has planned or will. Says whether it has a process.
     fn plan_restart(&mut self, host: usize, after: Option<Millis>) -> bool {
         let it = &mut self.hosts[host];
         it.stays_down |= after.is_none();
@@ -146,9 +146,9 @@ impl State {
 
     /// Ends every fault, and starts the silos that are down.
     pub(crate) fn end_faults(&mut self) {
-        self.stop_chance();
+        self.stop_injecting();
         self.cuts.clear();
-        self.hurry();
+        self.end_delays();
         self.requests.next_commits.clear();
         self.record(self.test(), Event::Other("faults end".to_owned()));
         for silo in self.silos() {

@@ -1,4 +1,4 @@
-//! Which faults happen by chance, and when.
+//! The fault injector: which faults happen at random, and when.
 //!
 //! Each seed leaves some kinds out and has rates of its own, since one kind can hide what another would show. Most
 //! faults follow a turn within a few milliseconds, when there is work to lose. They begin often and grow rarer, so
@@ -17,7 +17,7 @@ const LONGEST_ODDS: u32 = 200;
 /// Reads, heartbeats and sweeps are many, and fail this many times less often.
 const BACKGROUND_FACTOR: u32 = 5;
 
-pub(super) struct Chance {
+pub(super) struct Injector {
     of_hosts: Vec<Faults>,
     of_calls: Vec<Faults>,
     is_on: bool,
@@ -29,7 +29,7 @@ pub(super) struct Chance {
     ends: Vec<Millis>,
 }
 
-impl Chance {
+impl Injector {
     pub(super) fn new(faults: Faults, random: &mut Rng) -> Self {
         let mut kinds = Vec::from_iter(faults.kinds().filter(|_| random.u8(..3) > 0));
         if kinds.is_empty() {
@@ -47,21 +47,21 @@ fn lengthen(odds: &mut u32) {
 }
 
 impl State {
-    pub(crate) fn start_chance(&mut self) {
-        (self.chance.is_on, self.chance.round) = (true, self.chance.round + 1);
-        self.set_timer(self.chance.round);
+    pub(crate) fn start_injecting(&mut self) {
+        (self.injector.is_on, self.injector.round) = (true, self.injector.round + 1);
+        self.set_timer(self.injector.round);
     }
 
-    pub(crate) fn stop_chance(&mut self) {
-        self.chance.is_on = false;
-        self.chance.ends.clear();
+    pub(crate) fn stop_injecting(&mut self) {
+        self.injector.is_on = false;
+        self.injector.ends.clear();
     }
 
     /// Faults also come while nothing is going on.
     fn set_timer(&mut self, round: u64) {
         let delay = self.random.u64(1..=LONGEST_FAULT);
         self.after(delay, move |state| {
-            if state.chance.is_on && state.chance.round == round {
+            if state.injector.is_on && state.injector.round == round {
                 let silo = state.any_silo();
                 state.cause_fault(silo);
                 state.set_timer(round);
@@ -70,8 +70,8 @@ impl State {
     }
 
     pub(crate) fn after_turn(&mut self, host: usize) {
-        if self.chance.is_on && self.random.u32(..self.chance.turn_odds) == 0 {
-            lengthen(&mut self.chance.turn_odds);
+        if self.injector.is_on && self.random.u32(..self.injector.turn_odds) == 0 {
+            lengthen(&mut self.injector.turn_odds);
             let is_elsewhere = host == self.test() || self.random.u8(..4) == 0;
             let silo = if is_elsewhere { self.any_silo() } else { host };
             let delay = self.random.u64(..8);
@@ -80,20 +80,20 @@ impl State {
     }
 
     pub(super) fn draw_clock_rate(&mut self) -> u64 {
-        let drifts = self.chance.of_hosts.contains(&Faults::CLOCK_SKEW);
+        let drifts = self.injector.of_hosts.contains(&Faults::CLOCK_SKEW);
         if drifts { self.random.u64(970..=1030) } else { 1000 }
     }
 
     pub(super) fn draw_fate(&mut self, changes_grains: bool) -> Fate {
-        let odds = self.chance.call_odds * if changes_grains { 1 } else { BACKGROUND_FACTOR };
-        if !self.chance.is_on || self.random.u32(..odds) > 0 {
+        let odds = self.injector.call_odds * if changes_grains { 1 } else { BACKGROUND_FACTOR };
+        if !self.injector.is_on || self.random.u32(..odds) > 0 {
             return Fate::Served;
         }
         if changes_grains {
-            lengthen(&mut self.chance.call_odds);
+            lengthen(&mut self.injector.call_odds);
         }
         let span = self.draw_span();
-        match (self.random.choice(&self.chance.of_calls).copied(), self.random.bool()) {
+        match (self.random.choice(&self.injector.of_calls).copied(), self.random.bool()) {
             (None, _) => Fate::Served,
             (Some(Faults::SLOW_STORE), true) => Fate::SlowRequest(span),
             (Some(Faults::SLOW_STORE), false) => Fate::SlowReply(span),
@@ -116,9 +116,9 @@ impl State {
 
     fn cause_fault(&mut self, silo: usize) {
         let now = self.now;
-        self.chance.ends.retain(|end| *end > now);
-        let may_cause = self.chance.is_on && self.chance.ends.len() < MOST_AT_ONCE;
-        let kind = self.random.choice(&self.chance.of_hosts).copied();
+        self.injector.ends.retain(|end| *end > now);
+        let may_cause = self.injector.is_on && self.injector.ends.len() < MOST_AT_ONCE;
+        let kind = self.random.choice(&self.injector.of_hosts).copied();
         let Some(kind) = kind.filter(|_| may_cause) else { return };
         let span = self.draw_span();
         match kind {
@@ -130,7 +130,7 @@ impl State {
             Faults::PAUSE => self.pause(silo, span),
             _ => self.cause_partition(silo, span),
         }
-        self.chance.ends.push(now + span);
+        self.injector.ends.push(now + span);
     }
 
     fn cause_skew(&mut self, silo: usize, span: Millis) {
