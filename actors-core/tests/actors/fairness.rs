@@ -23,7 +23,7 @@ impl Runner {
     }
 }
 
-/// The most turns in a row that one of two actors with equal backlogs takes on one thread.
+/// The most turns in a row that one of two actors takes on one thread while the other waits.
 async fn longest_run(
     options: Options,
     backlog: usize,
@@ -36,7 +36,10 @@ async fn longest_run(
     }
     futures::future::join_all(actors.iter().map(|actor| actor.stop())).await;
     assert_eq!(log.all().len(), 2 * backlog);
-    log.all().chunk_by(|a, b| a == b).map(<[u32]>::len).max().unwrap()
+    let mut runs: Vec<_> = log.all().chunk_by(|a, b| a == b).map(<[u32]>::len).collect();
+    // An actor whose batches were shorter ends alone, and then holds up nobody.
+    runs.pop();
+    runs.into_iter().max().unwrap()
 }
 
 // Tokio may run yielded tasks in either order, so two batches of one actor can touch.
