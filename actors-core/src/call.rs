@@ -14,6 +14,7 @@ mod deadline;
 mod delivery;
 mod erased;
 mod feed;
+mod hosted;
 mod on_caller;
 #[cfg(feature = "tower")]
 mod service;
@@ -32,6 +33,7 @@ use std::{
 use self::delivery::{Delivery, WaitState};
 pub use self::{
     erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
+    hosted::await_host,
     tell::TellCall,
     topic::{Published, Subscription, Topic},
 };

@@ -47,7 +47,7 @@ pub(crate) use self::{
 };
 use self::{ending::Ending, open_replies::OpenReplies, stats::Counters, waits::Waits};
 pub use self::{
-    host::{ActorHost, StateSeen, TurnStart, current_host, stateless_turn},
+    host::{ActorHost, HostLock, StateSeen, TurnStart, current_host, stateless_turn},
     stats::{Stats, sum_stats},
 };
 use crate::{

@@ -17,6 +17,9 @@ pub(crate) use self::failure::{catch_panic, discard};
 /// Any error.
 pub type BoxError = Box<dyn Error + Send + Sync>;
 
+/// Stands in the handler's place in the error of a transaction. No method can have this name.
+pub const TRANSACTION: &str = "<transaction>";
+
 /// The kind of an [`AskError`] or a [`TellError`].
 ///
 /// ```
@@ -50,7 +53,8 @@ pub enum ErrorKind {
     Deadlock,
     /// A blocking call was made from async code.
     WouldBlock,
-    /// A grain undid the turn, because a later one failed before the state was committed.
+    /// A grain undid the turn, because a later one failed before the state was committed. Or a transaction
+    /// lost a lock.
     Aborted,
     /// A grain's state could not be read or written.
     Storage,
@@ -128,6 +132,11 @@ impl CallError {
         Self { may_have_run: true, ..self }
     }
 
+    /// The same error, for something larger that this call was part of, and that has had no effect.
+    pub fn into_not_run(self) -> Self {
+        Self { may_have_run: false, ..self }
+    }
+
     /// The error of something other than a handler that was asked of an actor.
     pub fn into_error(
         self,
@@ -199,6 +208,11 @@ impl FailedCall {
 impl fmt::Display for FailedCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { label, handler, error, .. } = self;
+        if handler == TRANSACTION {
+            let made = if error.may_have_run { "may have been" } else { "was not" };
+            let on = if label.actor.is_empty() { "" } else { " on " };
+            return write!(f, "transaction{on}{label}: {error} (it {made} committed)");
+        }
         if !label.actor.is_empty() {
             write!(f, "call to `{handler}` on {label}: ")?;
         }

@@ -32,7 +32,7 @@ use self::bounded::Bounds;
 pub use self::wire::{Arguments, EncodedReply, MessagePack, ReplyCodec, WireTable};
 pub(crate) use self::{
     calls::{KeyedCall, MessageBody, ReceiptData},
-    digest::digest,
+    digest::{digest, digest_of_grain},
 };
 
 /// The most bytes in an encoded value.
@@ -127,6 +127,22 @@ pub(crate) fn encode_key<K: Serialize + ?Sized>(key: &K) -> Result<Box<[u8]>, Bo
     Ok(buffer[..length].into())
 }
 
+pub(crate) fn encode_idempotency_key(key: &impl Serialize) -> Result<Box<[u8]>, BoxError> {
+    let key = encode_key(key).map_err(|cause| format!("bad idempotency key: {cause}"))?;
+    check_idempotency_key(&key).map(|()| key)
+}
+
+/// Refuses an encoded key that cannot be an idempotency key.
+pub(crate) fn check_idempotency_key(key: &[u8]) -> Result<(), BoxError> {
+    // Nil and the empty string would make one call of all the requests that have no key.
+    if key.len() > LARGEST_KEY || matches!(key, [] | [0xc0 | 0xa0]) {
+        return Err(
+            "an idempotency key may not be empty or `None`, or longer than 1024 bytes".into()
+        );
+    }
+    Ok(())
+}
+
 /// Encodes a row's key so that bytes sort as the keys do. The first byte is always [`SORT_KEY_FORMAT`].
 pub(crate) fn encode_sort_key<K: Serialize + ?Sized>(key: &K) -> Result<Vec<u8>, BoxError> {
     let mut serializer = memcomparable::Serializer::new(vec![SORT_KEY_FORMAT]);
@@ -216,6 +232,11 @@ pub(crate) fn catching<T>(
         let text = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
         Err(format!("{what} panicked: {text}").into())
     })
+}
+
+/// Drops a user's value. A panic in that goes no further than the panic hook.
+pub(crate) fn drop_caught<T>(value: T) {
+    let _reported_by_the_hook = catch_unwind(AssertUnwindSafe(|| drop(value)));
 }
 
 /// A buffer that refuses to grow past [`LARGEST`].

@@ -41,6 +41,12 @@ macro_rules! __opaque_error {
     };
 }
 
+/// Whether another attempt could end differently, without adding to an overload.
+pub(crate) fn may_pass(kind: ErrorKind) -> bool {
+    use ErrorKind::{Aborted, Stopped, Storage, Unreachable};
+    matches!(kind, Aborted | Stopped | Storage | Unreachable)
+}
+
 /// A call came to a silo that has shut down, or is doing so.
 pub(crate) fn silo_stopped() -> CallError {
     CallError::not_run(ErrorKind::Stopped).because("the silo has shut down")
@@ -67,6 +73,13 @@ pub(crate) fn activation_ended() -> CallError {
     CallError::maybe_run(ErrorKind::Aborted).because("the grain's activation ended")
 }
 
+/// A step of a transaction came to a grain that it has not locked.
+pub(crate) fn lock_lost() -> CallError {
+    CallError::not_run(ErrorKind::Aborted).because(
+        "its lock is gone, because the grain was reloaded or heard nothing of the transaction for 5 s",
+    )
+}
+
 /// The store failed in a call that changed nothing, or that was not a handler's.
 pub(crate) fn storage_error(cause: impl Into<BoxError>) -> CallError {
     CallError::not_run(ErrorKind::Storage).because(cause)
@@ -75,8 +88,8 @@ pub(crate) fn storage_error(cause: impl Into<BoxError>) -> CallError {
 /// A turn or a call needs [`Store::groups`](crate::Store::groups).
 pub(crate) fn no_groups() -> CallError {
     unsupported(
-        "messages, idempotency keys and tables need a store; if the silo has one, its `groups()` is `None`: \
-         a wrapper must forward that method, and a PostgreSQL role needs the tables for groups",
+        "messages, idempotency keys, tables and transactions need a store; if the silo has one, its `groups()` \
+         is `None`: a wrapper must forward that method, and a PostgreSQL role needs the tables for groups",
     )
 }
 

@@ -53,17 +53,19 @@
 //! | Keep what grows without bound | [`Table`] |
 //! | Send durable messages, call other grains, and set reminders | [`GrainContext`], [`Schedule`] |
 //! | Make a call safe to repeat | [`GrainCall::once`] |
+//! | Check several grains, and change all or none | [`Transaction`] |
 //! | Keep state in another database | [`store`] |
 //! | Read the manual, from its page `grains` | [`actors_core`](actors_core#the-manual) |
 
 // Each layer imports only from those before it: sys, telemetry, error, codec, store, permit,
-// persistence, grain, table, shutdown, remote, reminders, messages, runtime, silo.
+// persistence, lock, grain, table, shutdown, remote, reminders, messages, runtime, silo.
 mod codec;
 mod error;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 mod grain;
+mod lock;
 mod messages;
 mod permit;
 mod persistence;
@@ -90,7 +92,7 @@ pub use crate::{
     grain::{Grain, IntoKey, OldRecord},
     persistence::Stored,
     reminders::Schedule,
-    runtime::{GrainCall, GrainContext, OnceCall},
+    runtime::{GrainCall, GrainContext, OnceCall, OnceTransaction, Participants, Transaction, Tx},
     silo::{ClusterConfig, Keys, Scan, Silo, SiloBuilder, SiloError, WaitingMessage},
     table::{Table, TableRange},
 };

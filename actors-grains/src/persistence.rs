@@ -27,8 +27,10 @@ pub(crate) use self::{
     batches::serve_in_batches,
     effects::add_beneath,
     identity::Identity,
-    pipeline::{CommitPipeline, MessageTurns, Owner, PipelineStatus, StateFormat, WholeTurn},
+    pipeline::{
+        CommitPipeline, MessageTurns, Outcome, Owner, PipelineStatus, StateFormat, WholeTurn,
+    },
     receipts::{KeyedAsk, Receipts},
-    storage::{Answer, CommitListener, MESSAGES_PER_READ, Storage, groups_of},
+    storage::{Answer, CommitListener, MESSAGES_PER_READ, Storage, TransactionReceipt, groups_of},
 };
 pub use self::{pipeline::Downgrade, stored::Stored};

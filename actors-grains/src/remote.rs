@@ -5,6 +5,7 @@
 //! remote call, and `silo/weak.rs` has what the cluster may ask of a silo in turn.
 
 mod call;
+pub(crate) mod transaction;
 
 use std::{
     any::Any,
@@ -20,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use self::call::RemoteCall;
-pub(crate) use self::call::{command, encode, forward, send_remote, signal};
+pub(crate) use self::call::{CallTag, command, encode, forward, send_remote, signal};
 use crate::sys;
 
 // Handlers that the silo serves itself. No method can have such a name, and a release that does not know one
@@ -31,6 +32,7 @@ pub(crate) const KEYED_CALL: &str = "$once";
 pub(crate) const HINT: &str = "$inbox";
 /// Likewise, and it ends any pause of the inbox.
 pub(crate) const RESUME: &str = "$resume";
+// Those of transactions are in `remote/transaction.rs`.
 
 /// One silo's part in a cluster.
 pub trait ClusterBackend: Any + Send + Sync {

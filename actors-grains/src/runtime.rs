@@ -21,6 +21,7 @@ mod send;
 mod serve;
 mod silo_shared;
 mod sweeper;
+mod transaction;
 
 pub(crate) use self::{
     catalog::{AnyGrainType, Catalog},
@@ -31,4 +32,5 @@ pub use self::{
     context::GrainContext,
     once::{GrainCall, OnceCall},
     serve::Served,
+    transaction::{OnceTransaction, Participants, Transaction, Tx},
 };

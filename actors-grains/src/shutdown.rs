@@ -21,6 +21,8 @@
 //! another silo in this process counts as a grain here too. What it activates after the count has reached
 //! zero is killed, or fails to load.
 //!
+//! An attempt of a transaction is counted in the same way, and may lock its grains in any phase but the last.
+//!
 //! A *step down* (`silo/step_down.rs`) uses `Passivating` and `Forcing` too. It affects only grains that
 //! are under a lease, and it can be reversed.
 
@@ -64,6 +66,8 @@ pub(crate) struct ShutdownState {
     /// Likewise, for a step down.
     step_down: AtomicU8,
     activations: AtomicUsize,
+    /// The attempts of transactions that this silo coordinates or commits.
+    attempts: AtomicUsize,
     emptied: Notify,
 }
 
@@ -131,11 +135,27 @@ impl ShutdownState {
         self.activations.load(SeqCst)
     }
 
-    /// Resolves once there is no activation.
+    /// Counts an attempt of a transaction, whose later steps are then let in.
+    pub(crate) fn add_attempt(&self) {
+        self.attempts.fetch_add(1, SeqCst);
+    }
+
+    pub(crate) fn remove_attempt(&self) {
+        if self.attempts.fetch_sub(1, SeqCst) == 1 && self.has_reached(Phase::Draining) {
+            self.emptied.notify_waiters();
+        }
+    }
+
+    /// Whether there is no attempt and no activation. An attempt may activate a grain, so it is read first.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.attempts.load(SeqCst) == 0 && self.activations() == 0
+    }
+
+    /// Resolves once it [is empty](Self::is_empty).
     pub(crate) async fn emptied(&self) {
         loop {
             let emptied = self.emptied.notified();
-            if self.activations() == 0 {
+            if self.is_empty() {
                 return;
             }
             emptied.await;

@@ -26,7 +26,7 @@ pub use self::{
     weak::{ClusterConfig, WeakSilo},
 };
 use crate::{
-    Grain, IntoKey,
+    Grain, IntoKey, Participants, Transaction,
     error::storage_error,
     grain::{decode_key, encode_key, name_of, restore},
     remote::ClusterBackend,
@@ -91,6 +91,12 @@ impl Silo {
     #[inline]
     pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
         route::resolve(self.0.catalog.get::<G>(), &key, Some(Arc::clone(&self.0)))
+    }
+
+    /// Begins a [`Transaction`] over these grains: a handle, a tuple or a list, with at most 64 in all.
+    #[track_caller]
+    pub fn transaction<Shape>(&self, grains: impl Participants<Shape>) -> Transaction {
+        Transaction::new(Ok(&self.0.catalog.silo), Some(Arc::clone(&self.0)), grains)
     }
 
     /// Lists the grains of this type that have stored state, a page of keys at a time.

@@ -54,7 +54,7 @@ pub trait Store: Send + Sync + 'static {
     /// may skip this.
     ///
     /// Each record comes back with the revision that is stored after the call. A grain that has no
-    /// record gives `None`, and none is created.
+    /// record gives `None`, and none is created. If the store has [`groups`], see there for such a grain.
     async fn claim(
         &self,
         grains: &[GrainId],

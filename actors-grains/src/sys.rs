@@ -41,6 +41,11 @@ pub(crate) fn random_pause(most_ms: u64) -> Duration {
     Duration::from_millis(fastrand::u64(1..=most_ms))
 }
 
+/// The pause after this many earlier retries. The longest doubles from 10 ms to 1 s.
+pub(crate) fn retry_pause(retries: u32) -> Duration {
+    random_pause((10 << retries.min(7)).min(1000))
+}
+
 /// A simulation has the same on every machine.
 pub(crate) fn cores() -> usize {
     if simulation::is_active() { 4 } else { available_parallelism().map_or(1, Into::into) }

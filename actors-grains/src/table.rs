@@ -27,10 +27,8 @@ use crate::{
     error::{codec_error, unsupported},
     grain::Migrate,
     persistence::CommitPipeline,
-    store::groups::{Row, TableChange},
+    store::groups::{Row, TableChange, is_valid_name},
 };
-
-const LONGEST_NAME: usize = 128;
 
 /// An ordered map that belongs to one grain, and that is never loaded as a whole.
 ///
@@ -108,7 +106,7 @@ impl<K, V> Table<K, V> {
 
     /// `is_starting` if the grain has had no turn yet.
     pub(crate) fn linked(name: &str, pipeline: &Arc<CommitPipeline>, is_starting: bool) -> Self {
-        if !(1..=LONGEST_NAME).contains(&name.len()) || name.contains(char::is_control) {
+        if !is_valid_name(name) {
             let cause = "a table's name has 1 to 128 bytes, and no control characters";
             pipeline.refuse_turn(unsupported(cause));
         }

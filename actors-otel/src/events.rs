@@ -48,6 +48,11 @@ pub(crate) struct Events {
     message_errors: Counter<u64>,
     inbox_pauses: Counter<u64>,
     repeated_calls: Counter<u64>,
+    transaction_commits: Counter<u64>,
+    transaction_aborts: Counter<u64>,
+    transaction_failures: Counter<u64>,
+    transaction_retries: Counter<u64>,
+    expired_locks: Counter<u64>,
     turn_time: Histogram<f64>,
     queue_time: Histogram<f64>,
     commit_time: Histogram<f64>,
@@ -55,6 +60,8 @@ pub(crate) struct Events {
     state_size: Histogram<f64>,
     reminder_lag: Histogram<f64>,
     message_lag: Histogram<f64>,
+    transaction_time: Histogram<f64>,
+    lock_wait: Histogram<f64>,
 }
 
 impl Events {
@@ -118,6 +125,31 @@ impl Events {
                 "{call}",
                 "Calls with an idempotency key that got the stored answer",
             ),
+            transaction_commits: counter(
+                "actors.transaction.commits",
+                "{transaction}",
+                "Transactions that were committed",
+            ),
+            transaction_aborts: counter(
+                "actors.transaction.aborts",
+                "{transaction}",
+                "Transactions whose closure returned an error",
+            ),
+            transaction_failures: counter(
+                "actors.transaction.failures",
+                "{transaction}",
+                "Transactions that failed for any other reason",
+            ),
+            transaction_retries: counter(
+                "actors.transaction.retries",
+                "{attempt}",
+                "Attempts of transactions after their first",
+            ),
+            expired_locks: counter(
+                "actors.transaction.expired_locks",
+                "{lock}",
+                "Locks that were given up because their transaction was silent",
+            ),
             turn_time: histogram(
                 "actors.turn.duration",
                 "s",
@@ -160,6 +192,18 @@ impl Events {
                 "Time from sending a durable message, or its due time, to the start of its turn",
                 LAG_BUCKETS,
             ),
+            transaction_time: histogram(
+                "actors.transaction.duration",
+                "s",
+                "Time from the start of a transaction to its end, over all its attempts",
+                COMMIT_BUCKETS,
+            ),
+            lock_wait: histogram(
+                "actors.transaction.lock_wait",
+                "s",
+                "Time that a transaction waited for one grain's lock",
+                TURN_BUCKETS,
+            ),
         }
     }
 }
@@ -186,6 +230,11 @@ impl Observer for Events {
             Count::MessageError => &self.message_errors,
             Count::InboxPause => &self.inbox_pauses,
             Count::RepeatedCall => &self.repeated_calls,
+            Count::TransactionCommit => &self.transaction_commits,
+            Count::TransactionAbort => &self.transaction_aborts,
+            Count::TransactionFailure => &self.transaction_failures,
+            Count::TransactionRetry => &self.transaction_retries,
+            Count::LockExpiry => &self.expired_locks,
         };
         with_attributes(actor, handler, |attributes| counter.add(times, attributes));
     }
@@ -199,6 +248,8 @@ impl Observer for Events {
             Measure::StateSize => &self.state_size,
             Measure::ReminderLag => &self.reminder_lag,
             Measure::MessageLag => &self.message_lag,
+            Measure::TransactionTime => &self.transaction_time,
+            Measure::LockWait => &self.lock_wait,
         };
         with_attributes(actor, handler, |attributes| histogram.record(value, attributes));
     }

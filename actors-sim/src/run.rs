@@ -14,7 +14,9 @@ use std::{
 
 use actors_cluster::Client;
 use actors_core::__private::{host::Mutex, platform::Watch};
-use actors_grains::{__private::simulation::is_active, Grain, IntoKey, Silo};
+use actors_grains::{
+    __private::simulation::is_active, Grain, IntoKey, Participants, Silo, Transaction,
+};
 use fastrand::Rng;
 use futures::FutureExt;
 
@@ -57,6 +59,12 @@ impl Run {
     /// The handle of the grain with this key. Its calls cross the simulated network, and may fail.
     pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
         self.client.grain::<G>(key)
+    }
+
+    /// Begins a transaction over grains from [`grain`](Self::grain), as a cluster's client does.
+    #[track_caller]
+    pub fn transaction<Shape>(&self, grains: impl Participants<Shape>) -> Transaction {
+        self.client.transaction(grains)
     }
 
     /// A number of any integer type in `range`, which follows from the seed.

@@ -1,6 +1,6 @@
 //! Calling a cluster's grains from a process that hosts none.
 
-use actors_grains::{Grain, IntoKey, Silo, SiloError};
+use actors_grains::{Grain, IntoKey, Participants, Silo, SiloError, Transaction};
 
 use super::cluster::Cluster;
 
@@ -48,6 +48,12 @@ impl Client {
     /// Returns the handle of the grain with this key, as [`Silo::grain`] does.
     pub fn grain<G: Grain>(&self, key: impl IntoKey<G::Key>) -> G::Handle {
         self.0.grain::<G>(key)
+    }
+
+    /// Begins a transaction, as [`Silo::transaction`] does. The silo of one of the grains commits it.
+    #[track_caller]
+    pub fn transaction<Shape>(&self, grains: impl Participants<Shape>) -> Transaction {
+        self.0.transaction(grains)
     }
 
     /// Refuses new calls, waits up to 30 s for those under way, and closes the connections.

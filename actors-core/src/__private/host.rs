@@ -7,9 +7,9 @@
 pub use crate::{
     __opaque_debug as opaque_debug,
     actor::spawn::new_hosted,
-    call::{has_started, into_parts},
+    call::{await_host, has_started, into_parts},
     cell::{
-        ActorCell, ActorHost, StateSeen, TurnStart,
+        ActorCell, ActorHost, HostLock, StateSeen, TurnStart,
         current::CurrentWork,
         current_host, hashed_id,
         reply_channel::{ReplyReceiver, ReplyTo, channel},
@@ -20,7 +20,7 @@ pub use crate::{
         CellRef, Envelope, Header, LocalRoute, PendingSend, Route, SendClaim, SendResult,
         actor_ref, host_of, reminder, route_of,
     },
-    error::{BoxError, CallError, start_error},
+    error::{BoxError, CallError, TRANSACTION, start_error},
     mailbox::{IncomingAsk, Overloaded, Position, QueueState, SendMode, Shedder},
     runtime::{Exit, InFlight, Lifecycle, NextStep, OverlapLimit, Runner, TurnHooks, launch},
     sys::sync::Mutex,

@@ -48,6 +48,14 @@ pub trait ActorHost: Any + Send + Sync {
     fn fail_step(&self, has_state: bool);
     /// The error of a call whose turn or open reply ends with the incarnation.
     fn in_flight_error(&self) -> CallError;
+    /// What the host keeps of the actor's lock, if a transaction has ever asked for that.
+    fn lock(&self) -> Option<&dyn HostLock>;
+}
+
+/// The lock that gives one transaction all of a hosted actor's turns.
+pub trait HostLock: Any {
+    /// Names the transaction that holds it, and those that wait for it in their order.
+    fn holder_and_waiters(&self) -> (Option<String>, Vec<String>);
 }
 
 /// A turn that starts.

@@ -93,6 +93,7 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     fn is_from_a_turn(&self) -> bool;
     fn is_abandoned(&self) -> bool;
     fn keep(&self);
+    fn is_kept(&self) -> bool;
 }
 
 impl<R: Send + 'static> AnyChannel for Channel<R> {
@@ -149,6 +150,10 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
 
     fn keep(&self) {
         self.0.lock().is_kept = true;
+    }
+
+    fn is_kept(&self) -> bool {
+        self.0.lock().is_kept
     }
 }
 
@@ -223,6 +228,11 @@ impl ReplyTo {
         if let Some(channel) = self.channel() {
             channel.keep();
         }
+    }
+
+    /// Whether [`Self::keep`] has been called.
+    pub fn is_kept(&self) -> bool {
+        self.channel().is_some_and(AnyChannel::is_kept)
     }
 
     /// `None` unless this reply is kept, and has a value of this type.

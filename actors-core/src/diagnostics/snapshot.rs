@@ -52,6 +52,8 @@ pub struct ActorSnapshot {
     running: Option<&'static str>,
     is_restarting: bool,
     waits: Vec<(Label, ActorId)>,
+    lock_holder: Option<String>,
+    lock_waiters: Vec<String>,
 }
 
 impl Snapshot {
@@ -79,6 +81,9 @@ impl ActorSnapshot {
         let mut targets = cold.map(|cold| cold.waits.targets()).unwrap_or_default();
         targets.sort_unstable_by_key(|target| target.id());
         targets.dedup_by_key(|target| target.id());
+        let lock = cell.host().and_then(|host| host.lock());
+        let (lock_holder, lock_waiters) =
+            lock.map(|it| it.holder_and_waiters()).unwrap_or_default();
         Self {
             id: cell.id(),
             label: cell.label(),
@@ -87,6 +92,8 @@ impl ActorSnapshot {
             running: cell.running(),
             is_restarting: cell.is_restarting(),
             waits: targets.iter().map(|target| (target.label(), target.id())).collect(),
+            lock_holder,
+            lock_waiters,
         }
     }
 
@@ -120,8 +127,20 @@ impl ActorSnapshot {
         self.running
     }
 
-    /// The actors of this process that its turns wait for: for a reply, for room, or to start or stop.
+    /// The actors of this process that its turns wait for: for a reply, for room, for a lock, or to start or stop.
     pub fn waiting_for(&self) -> impl Iterator<Item = ActorId> {
         self.waits.iter().map(|(_, id)| *id)
+    }
+
+    /// The transaction that has locked this grain, as in `5f0c91e2 from src/checkout.rs:41`.
+    ///
+    /// That is a number for its attempt, which is the same on every silo, and the line that began it.
+    pub fn lock_holder(&self) -> Option<&str> {
+        self.lock_holder.as_deref()
+    }
+
+    /// The transactions that wait to lock this grain, the next one first.
+    pub fn lock_waiters(&self) -> impl Iterator<Item = &str> {
+        self.lock_waiters.iter().map(String::as_str)
     }
 }

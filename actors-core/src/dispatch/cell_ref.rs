@@ -34,6 +34,11 @@ impl CellRef {
         self.0.mailbox().depth() > 0
     }
 
+    /// Whether a timer or a stream may have a call for it.
+    pub fn is_feed_ready(&self) -> bool {
+        self.0.is_feed_ready()
+    }
+
     /// The end of what is queued now.
     pub fn end_position(&self) -> Position {
         self.0.mailbox().end_position()

@@ -80,6 +80,11 @@ impl Header {
         self.channel().is_some()
     }
 
+    /// As [`ReplyTo::keep`].
+    pub fn keep_reply(&self) {
+        self.channel().inspect(|channel| channel.keep());
+    }
+
     /// Whether it is an ask that an actor's turn in this process made.
     pub fn is_from_a_turn(&self) -> bool {
         self.channel().is_some_and(AnyChannel::is_from_a_turn)

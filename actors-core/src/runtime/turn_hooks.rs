@@ -17,8 +17,7 @@ pub struct InFlight {
     pub replies: bool,
 }
 
-/// Which overlapping turns may start. An incarnation can end only after the last of them, so each step
-/// lets fewer start than the one before.
+/// Which overlapping turns may start, while a host waits for the last of them to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub enum OverlapLimit {
     /// All.
@@ -26,6 +25,8 @@ pub enum OverlapLimit {
     Open,
     /// Timers' calls wait or are skipped. The incarnation may yet go on.
     PauseTimers,
+    /// Such calls wait, in their feed or in the mailbox, unless a turn has asked them.
+    PauseAll,
     /// A feed that makes such a call ends.
     EndFeeds,
     /// And such calls stay in the mailbox, unless a turn has asked them.
@@ -54,7 +55,7 @@ pub trait TurnHooks<A: Handlers>: Send {
         in_flight: &dyn Fn() -> InFlight,
         task: &mut task::Context<'_>,
     ) -> Poll<NextStep>;
-    /// Begins the host's own turn, which must be exclusive. `None` if it has none after all.
+    /// Begins the host's own turn. `None` if it has none after all.
     fn own_turn(&mut self) -> Option<Envelope<A>>;
     /// Whether a message in the mailbox that has this attachment can be taken. If not, `task` is
     /// woken when it can.

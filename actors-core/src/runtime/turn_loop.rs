@@ -258,7 +258,8 @@ impl<A: Handlers> Runner<A> {
             return Pick::Turn(envelope);
         }
         let full = extras.reentrant_turns() >= self.cx.cell.settings().max_in_flight;
-        let holds = extras.overlap_limit() == OverlapLimit::DeferMessages;
+        let holds =
+            matches!(extras.overlap_limit(), OverlapLimit::PauseAll | OverlapLimit::DeferMessages);
         let wanted = |mode: Mode| !((full || holds) && mode.overlaps());
         let pick = match self.scheduler.pick(&self.cx, task, wanted) {
             Pick::Unwanted if !self.scheduler.extras().is_held_by_host => {

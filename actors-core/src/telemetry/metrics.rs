@@ -43,6 +43,15 @@ pub enum Count {
     InboxPause,
     /// A call with an idempotency key that was answered from its receipt.
     RepeatedCall,
+    TransactionCommit,
+    /// A transaction whose closure returned an `Err`.
+    TransactionAbort,
+    /// A transaction that ended with an `AskError`.
+    TransactionFailure,
+    /// An attempt of a transaction other than its first.
+    TransactionRetry,
+    /// A lock that was given up because nothing was heard of its transaction.
+    LockExpiry,
 }
 
 /// A sample. Times are in seconds.
@@ -57,6 +66,8 @@ pub enum Measure {
     StateSize,
     ReminderLag,
     MessageLag,
+    TransactionTime,
+    LockWait,
 }
 
 /// A value of the moment, of a silo.

@@ -7,8 +7,8 @@ use std::sync::{
 
 use actors_core::{
     __private::host::{
-        self, ActorHost, CallChain, CallError, CallTimeout, Envelope, Exit, Lifecycle, ReplyTo,
-        Route, Runner, SendMode, StateSeen, TurnStart,
+        self, ActorHost, CallChain, CallError, CallTimeout, Envelope, Exit, HostLock, Lifecycle,
+        ReplyTo, Route, Runner, SendMode, StateSeen, TurnStart,
     },
     prelude::*,
 };
@@ -47,6 +47,10 @@ impl ActorHost for Host {
 
     fn epoch(&self) -> u64 {
         0
+    }
+
+    fn lock(&self) -> Option<&dyn HostLock> {
+        None
     }
 
     fn is_stopping(&self) -> bool {

@@ -24,6 +24,11 @@ pub(crate) fn digest(handler: &str, mut arguments: &[u8]) -> Result<u64, BoxErro
     Ok(Digest::of(b's', handler.as_bytes()).then(Digest(sum)).0)
 }
 
+/// That of a grain's type name and encoded key. A transaction's receipt has the sum of its grains'.
+pub(crate) fn digest_of_grain(kind: &str, key: &[u8]) -> u64 {
+    Digest::of(b's', kind.as_bytes()).then(Digest::of(b'b', key)).0
+}
+
 /// That of any MessagePack value.
 #[derive(Clone, Copy)]
 struct Digest(u64);

@@ -22,7 +22,8 @@
 //! A failed write fails the replies of every stage, and all later ones, until `open` starts the next
 //! incarnation from the stored record. A failed turn fails only the replies of the dirty stage (`undo`).
 //!
-//! Messages, receipts and rows move through the same stages, which `pipeline/groups.rs` explains.
+//! Messages, receipts and rows move through the same stages, which `pipeline/groups.rs` explains. While a
+//! transaction has locked the grain, its changes take another way, in `pipeline/transactions.rs`.
 //!
 //! # Why nothing is lost
 //!
@@ -38,6 +39,7 @@
 //! `storage.rs` makes the writes.
 
 mod groups;
+mod transactions;
 mod turns;
 mod writes;
 
@@ -58,6 +60,7 @@ use actors_core::{
 use self::groups::GroupStages;
 pub(crate) use self::{
     groups::Owner,
+    transactions::Outcome,
     turns::{MessageTurns, WholeTurn},
     writes::as_group,
 };
@@ -171,12 +174,15 @@ pub(crate) struct PipelineStatus {
 
 impl Stages {
     fn is_committed(&self) -> bool {
-        self.staged.is_none() && self.writing.is_none()
+        self.staged.is_none()
+            && self.writing.is_none()
+            && self.groups.as_ref().is_none_or(|groups| groups.prepared().next().is_none())
     }
 
     /// The replies that wait for the newest change that a turn has seen, if that is not committed.
     fn newest(&mut self, saw_dirty: bool) -> Option<&mut Vec<ReplyTo>> {
         let write = self.staged.as_mut().map(|(_, held)| held).or(self.writing.as_mut());
+        let write = write.or_else(|| self.groups.as_mut()?.lock.as_mut()?.newest());
         if saw_dirty { Some(&mut self.dirty) } else { write.map(|held| &mut held.replies) }
     }
 
@@ -336,23 +342,21 @@ impl CommitPipeline {
         }
     }
 
-    /// Moves the dirty stage on, given the encoded state, or `None` to delete the record.
-    pub(crate) fn stage(self: &Arc<Self>, data: Result<Option<Vec<u8>>, BoxError>) {
-        self.dirty_turns.end_turn();
+    /// What to do with the record, given the encoded state, or `None` to delete it. A failure ends the
+    /// incarnation.
+    pub(super) fn record_change(
+        &self,
+        data: Result<Option<Vec<u8>>, BoxError>,
+    ) -> Result<RecordChange, CallError> {
         match data.and_then(|data| data.map(|data| self.to_store(data)).transpose()) {
-            Ok(Some((version, data))) => self.stage_with(RecordChange::Put(version, data)),
-            Ok(None) => self.stage_with(RecordChange::Delete),
-            Err(cause) => self.fail_to_encode(&cause),
+            Ok(Some((version, data))) => Ok(RecordChange::Put(version, data)),
+            Ok(None) => Ok(RecordChange::Delete),
+            Err(cause) => Err(self.fail_to_encode(&cause)),
         }
     }
 
-    /// As [`Self::stage`], if the state has not changed.
-    pub(super) fn stage_effects(self: &Arc<Self>) {
-        self.dirty_turns.end_turn();
-        self.stage_with(RecordChange::Keep);
-    }
-
-    fn stage_with(self: &Arc<Self>, record: RecordChange) {
+    /// Moves the dirty stage on.
+    pub(super) fn stage(self: &Arc<Self>, record: RecordChange) {
         let mut stages = self.stages.lock();
         self.flags.store(UNCOMMITTED, SeqCst);
         if stages.failure.is_some() {
@@ -391,14 +395,15 @@ impl CommitPipeline {
     }
 
     /// The dirty state cannot be encoded or read back. What was staged before it is still written.
-    fn fail_to_encode(&self, cause: &BoxError) {
+    fn fail_to_encode(&self, cause: &BoxError) -> CallError {
         let cause = format!("nothing was stored of the latest changes to its state: {cause}");
         let error = self.report(ErrorKind::Codec, cause.into());
         self.undo(&error);
-        self.fail_later_turns(error);
+        self.fail_later_turns(error.clone());
+        error
     }
 
-    fn fail_later_turns(&self, error: CallError) {
+    pub(crate) fn fail_later_turns(&self, error: CallError) {
         let mut stages = self.stages.lock();
         self.flags.store(UNCOMMITTED, SeqCst);
         stages.failure.get_or_insert(error);
@@ -423,14 +428,15 @@ impl CommitPipeline {
         let (_, staged) = stages.staged.take().unwrap_or_default();
         lost.turns += staged.turns;
         lost.replies.extend(staged.replies.into_iter().chain(take(&mut stages.dirty)));
+        lost.replies.extend(self.drop_prepared(&mut stages, 0, Outcome::Unknown));
         drop(stages);
         self.fail_held(lost, &error);
         self.stages.lock().wake_task();
     }
 
     fn fail_held(&self, Held { replies, turns }: Held, error: &CallError) {
-        // A tell has no caller to hear that its turn's changes are gone, so they are logged.
-        if turns > 0 {
+        // A tell has no caller to hear that its turn's changes are gone, so they are logged. A transaction has one.
+        if turns > 0 && !self.is_locked() {
             let (Identity { id, name, actor }, why) = (&self.identity, error.to_string());
             count_many(Count::UndoneTurn, actor, "", turns);
             log_grain!(warn, id.kind(), &**name, turns, why, "turns undone");

@@ -17,9 +17,13 @@
 //! which releases or fails the held replies.
 //!
 //! `storage/commits.rs` makes the writes, and `storage/reads.rs` reads messages, receipts and rows.
+//! `storage/transactions.rs` adds the groups of transactions to a batch, and `storage/doubts.rs` deals with a group
+//! whose outcome is unknown.
 
 mod commits;
+mod doubts;
 mod reads;
+mod transactions;
 
 use std::{
     panic::AssertUnwindSafe,
@@ -38,10 +42,12 @@ pub(super) use self::reads::KEYS_PER_READ;
 pub(crate) use self::{
     commits::CommitListener,
     reads::{Answer, MESSAGES_PER_READ},
+    transactions::TransactionReceipt,
 };
 use self::{
-    commits::UnknownOutcomes,
+    doubts::GrainsInDoubt,
     reads::{ReadQueues, Reads},
+    transactions::TransactionQueue,
 };
 use super::{Backlog, BacklogEntry, CommitPipeline, admission::Admission, serve_in_batches};
 use crate::{
@@ -55,9 +61,17 @@ use crate::{
 const STORE_TIMEOUT: Duration = Duration::from_secs(20);
 
 type Load = (GrainId, oneshot::Sender<Result<Option<Record>, CallError>>);
-type QueuedCommit = (Arc<CommitPipeline>, BacklogEntry);
 /// The receiving ends of a [`Storage`]'s queues.
 type Queues = (UnboundedReceiver<Load>, UnboundedReceiver<QueuedCommit>, ReadQueues);
+
+pub(crate) enum QueuedCommit {
+    Pipeline {
+        pipeline: Arc<CommitPipeline>,
+        _in_backlog: BacklogEntry,
+    },
+    /// Stands for the first one in the [`TransactionQueue`].
+    Transaction,
+}
 
 pub(crate) struct Storage {
     /// `None` once the silo has stopped, so that handles keep no file or connection.
@@ -69,7 +83,8 @@ pub(crate) struct Storage {
     loads: UnboundedSender<Load>,
     commits: UnboundedSender<QueuedCommit>,
     reads: Reads,
-    unknown_outcomes: UnknownOutcomes,
+    in_doubt: GrainsInDoubt,
+    transactions: Mutex<TransactionQueue>,
     pub(crate) listener: OnceLock<Weak<dyn CommitListener>>,
     backlog: Arc<Backlog>,
     /// Counts the loads and commits, to shed asks that the store could not serve in time.
@@ -96,7 +111,8 @@ impl Storage {
             loads,
             commits,
             reads,
-            unknown_outcomes: UnknownOutcomes::default(),
+            in_doubt: GrainsInDoubt::default(),
+            transactions: Mutex::default(),
             listener: OnceLock::new(),
             backlog,
             admission: Admission::default(),
@@ -175,7 +191,7 @@ impl Storage {
             let (grains, revision) = (&grains, sys::new_revision());
             let this = &*self;
             let claim = |store: Arc<dyn Store>| async move {
-                this.fence_unknown_outcomes(&*store, grains).await?;
+                this.fence_grains_in_doubt(&*store, grains).await?;
                 store.claim(grains, revision).await
             };
             let records = self.call_for_each(waiting.len(), claim).await;
@@ -189,7 +205,8 @@ impl Storage {
     /// Puts a pipeline's staged state in a coming batch.
     pub(crate) fn queue_commit(&self, pipeline: Arc<CommitPipeline>) {
         self.admission.commits.count_queued();
-        if let Err(SendError((pipeline, _))) = self.commits.send((pipeline, self.backlog.add())) {
+        let queued = QueuedCommit::Pipeline { pipeline, _in_backlog: self.backlog.add() };
+        if let Err(SendError(QueuedCommit::Pipeline { pipeline, .. })) = self.commits.send(queued) {
             pipeline.fail(silo_stopped());
         }
     }
@@ -201,6 +218,7 @@ impl Storage {
     /// Lets go of the store. Later calls to it fail.
     pub(crate) fn drop_store(&self) {
         let _store = self.store.lock().take();
+        self.drop_transactions();
     }
 }
 

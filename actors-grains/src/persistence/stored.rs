@@ -16,7 +16,7 @@ use actors_core::{
 use serde::Serialize;
 
 use super::CommitPipeline;
-use crate::{codec, error::unsupported};
+use crate::{codec, error::unsupported, store::groups::RecordChange};
 
 /// The field that holds a grain's persistent state. Mark it `#[state]`, and use it as a `T`.
 ///
@@ -140,6 +140,7 @@ impl<T: Serialize> Stored<T> {
     ///   only when the turn ends. Assign to the value instead: `*self.field = value`.
     /// - `Unsupported`: this turn is for a durable message or a call with an idempotency key, and so is
     ///   committed whole when it ends. If the handler then returns an `Err`, its turn is undone.
+    /// - `Unsupported`: this turn is part of a [transaction](crate::Transaction).
     ///
     /// After `Codec` or `Storage` the turn goes on. Its reply fails too, and the grain then reloads.
     ///
@@ -153,6 +154,10 @@ impl<T: Serialize> Stored<T> {
             if !Self::belongs_to(self, pipeline) {
                 let cause = "its activation has ended";
                 reply.fail(CallError::not_run(ErrorKind::Aborted).because(cause));
+            } else if pipeline.is_locked() {
+                reply.fail(unsupported(
+                    "a turn in a transaction is committed with it, and cannot `save()`",
+                ));
             } else if pipeline.is_in_whole_turn() {
                 reply.fail(pipeline.refuse_save());
             } else {
@@ -171,14 +176,28 @@ impl<T: Serialize> Stored<T> {
         }
     }
 
-    /// Stages what has changed, for the next commit. `this` is `None` for a grain that has no state.
+    /// Stages what has changed, for the next commit, unless that is a transaction's. `this` is `None` for a
+    /// grain that has no state.
     pub(crate) fn stage(this: Option<&Self>, pipeline: &Arc<CommitPipeline>) {
-        if let Some(this) = this.filter(|_| pipeline.has_changed_state()) {
-            let data = (!this.deleted).then(|| codec::encode_state(&this.value));
-            pipeline.stage(data.transpose());
-        } else if pipeline.is_dirty() {
-            pipeline.stage_effects();
+        if pipeline.is_dirty()
+            && !pipeline.is_locked()
+            && let Ok(record) = Self::record_change(this, pipeline)
+        {
+            pipeline.stage(record);
         }
+    }
+
+    /// Encodes the state if it has changed. A failure ends the incarnation.
+    pub(crate) fn record_change(
+        this: Option<&Self>,
+        pipeline: &CommitPipeline,
+    ) -> Result<RecordChange, CallError> {
+        pipeline.dirty_turns.end_turn();
+        let Some(this) = this.filter(|_| pipeline.has_changed_state()) else {
+            return Ok(RecordChange::Keep);
+        };
+        pipeline
+            .record_change((!this.deleted).then(|| codec::encode_state(&this.value)).transpose())
     }
 }
 

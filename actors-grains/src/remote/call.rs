@@ -38,7 +38,7 @@ use actors_core::{
     ErrorKind,
 };
 
-use super::{KEYED_CALL, Op, RemoteRequest, RemoteRouter};
+use super::{KEYED_CALL, Op, RemoteRequest, RemoteRouter, transaction::CALL};
 use crate::{
     Grain,
     codec::{self, Arguments, KeyedCall},
@@ -62,9 +62,16 @@ pub struct RemoteCall {
     put: fn(&ReplyTo, &[u8]) -> Result<(), BoxError>,
     /// `None` unless it carries a message.
     callee: Option<Callee>,
-    /// A mailbox had accepted it, so no limit may refuse it.
-    is_forwarded: bool,
+    /// A mailbox had accepted it, or it is a step under a lock, so no limit may refuse it.
+    is_admitted: bool,
     sees_abandonment: bool,
+}
+
+/// What a call carries besides its arguments.
+pub(crate) enum CallTag<'a> {
+    IdempotencyKey(&'a [u8]),
+    /// The attempt of a transaction that has locked the grain.
+    Attempt(u64),
 }
 
 struct OnAbandon<F>(F);
@@ -99,7 +106,7 @@ impl RemoteCall {
                 Ok(())
             },
             callee: None,
-            is_forwarded: false,
+            is_admitted: false,
             sees_abandonment: false,
         }
     }
@@ -125,10 +132,22 @@ impl RemoteCall {
         call
     }
 
-    fn add_idempotency_key(&mut self, key: &[u8]) {
+    fn add_tag(&mut self, tag: &CallTag<'_>) {
+        let (key, reserved) = match tag {
+            CallTag::IdempotencyKey(key) => (*key, KEYED_CALL),
+            CallTag::Attempt(attempt) => {
+                self.go_first();
+                (&attempt.to_be_bytes()[..], CALL)
+            }
+        };
         let RemoteRequest { handler, arguments, .. } = &mut self.request;
         *arguments = KeyedCall { key, handler, arguments }.encode().into();
-        *handler = KEYED_CALL.into();
+        *handler = reserved.into();
+    }
+
+    /// For a step under a lock. The grain's other calls wait for that lock, so it must not wait for them.
+    fn go_first(&mut self) {
+        (self.is_admitted, self.request.from_a_turn) = (true, true);
     }
 
     /// The call as its host sees it.
@@ -162,12 +181,12 @@ impl RemoteCall {
 
     /// Whether it is refused if too many calls are on their way.
     pub fn is_refused_when_full(&self) -> bool {
-        !self.is_awaited() && !self.is_forwarded
+        !self.is_awaited() && !self.is_admitted
     }
 
     /// `None` unless it is an ask that may be shed.
     pub fn incoming_ask(&self) -> Option<IncomingAsk> {
-        self.request.incoming_ask()
+        self.request.incoming_ask().filter(|_| self.callee.is_some() && !self.is_admitted)
     }
 
     /// As [`Self::refuse`], for overload.
@@ -261,9 +280,9 @@ pub(crate) fn send_remote<G: Grain>(
     send_mode: SendMode<'_>,
     timeout: Option<Duration>,
     history: Option<Arc<ChainHistory>>,
-    idempotency_key: Option<&[u8]>,
+    tag: Option<CallTag<'_>>,
 ) -> SendResult {
-    let encoded = encode::<G>(&message, idempotency_key.is_some())?;
+    let encoded = encode::<G>(&message, matches!(tag, Some(CallTag::IdempotencyKey(_))))?;
     let (reply, trace) = header.into_reply_and_trace();
     if !reply.mark_remote() {
         // It has been failed to end a deadlock.
@@ -282,8 +301,8 @@ pub(crate) fn send_remote<G: Grain>(
     let mut call = RemoteCall::carrying::<G>(op, key, encoded, timeout, reply);
     (call.request.trace, call.claim) = (trace.into(), pending_send.is_some().then_some(claim));
     call.request.call_chain = history.map(|history| history as CallChain);
-    if let Some(key) = idempotency_key {
-        call.add_idempotency_key(key);
+    if let Some(tag) = &tag {
+        call.add_tag(tag);
     }
     Arc::clone(router).send(key, call)?;
     pending_send.map_or(Ok(()), Err)
@@ -317,9 +336,9 @@ pub(crate) fn forward<G: Grain>(
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
     let mut call = RemoteCall::carrying::<G>(op, key, encoded, None, reply);
     (call.request.trace, call.request.from_a_turn) = (trace.into(), from_a_turn);
-    call.is_forwarded = true;
+    call.is_admitted = true;
     if let Some(slot) = slot {
-        call.add_idempotency_key(slot.key());
+        call.add_tag(&CallTag::IdempotencyKey(slot.key()));
     }
     let _never_refused = Arc::clone(router).send(key, call);
     Ok(())
@@ -363,4 +382,50 @@ pub(crate) fn command(
     let _also_in_the_reply =
         Arc::clone(router).send(key, RemoteCall::new(op, name.into(), timeout, reply));
     poll_fn(move |task| done.poll(task.waker()))
+}
+
+/// A step of a transaction, for one of the silo's own handlers.
+pub(super) struct TransactionStep {
+    pub(super) handler: &'static str,
+    pub(super) arguments: Vec<u8>,
+    /// It is not sent after this long. Its answer has no deadline.
+    pub(super) timeout: Duration,
+    pub(super) is_under_lock: bool,
+}
+
+impl TransactionStep {
+    fn into_call(self, op: Op, reply: ReplyTo) -> RemoteCall {
+        let mut call = RemoteCall::new(op, self.handler.into(), Some(self.timeout), reply);
+        call.request.arguments = self.arguments.into();
+        if self.is_under_lock {
+            call.go_first();
+        }
+        call
+    }
+
+    /// Sends it at once. Dropping the future withdraws it, if it has not left yet.
+    pub(super) fn ask(
+        self,
+        router: &Arc<dyn RemoteRouter>,
+        key: &[u8],
+    ) -> impl Future<Output = Result<Vec<u8>, CallError>> + Send + use<> {
+        let ((reply, mut answer), claim) = (channel(Waker::noop()), SendClaim::default());
+        let (mut call, pending) =
+            (self.into_call(Op::Ask, reply), PendingSend::remote(claim.clone(), None));
+        call.claim = Some(claim);
+        call.put = |reply, bytes| {
+            reply.put(bytes.to_vec());
+            Ok(())
+        };
+        let _also_in_the_reply = Arc::clone(router).send(key, call);
+        async move {
+            let _withdraws = pending;
+            poll_fn(|task| answer.poll(task.waker())).await
+        }
+    }
+
+    pub(super) fn tell(self, router: &Arc<dyn RemoteRouter>, key: &[u8]) {
+        let _may_be_lost =
+            Arc::clone(router).send(key, self.into_call(Op::Tell, ReplyTo::default()));
+    }
 }

@@ -4,10 +4,12 @@
 //! - `turn_hooks.rs`: what it does between turns.
 //! - `passivation.rs`: when it leaves memory.
 //! - `inbox.rs` and `keyed.rs`: its durable messages, and its calls with idempotency keys.
+//! - `locked.rs`: its part in transactions.
 
 mod inbox;
 mod keyed;
 mod lifecycle;
+mod locked;
 mod passivation;
 mod suspension;
 mod turn_hooks;
@@ -26,7 +28,8 @@ use std::{
 
 use actors_core::{
     __private::host::{
-        ActorHost, CallChain, CallError, Header, LocalRoute, Mutex, ReplyTo, StateSeen, TurnStart,
+        ActorHost, CallChain, CallError, CellRef, Header, HostLock, LocalRoute, Mutex, ReplyTo,
+        StateSeen, TurnStart,
     },
     StartError,
 };
@@ -34,12 +37,15 @@ use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use self::passivation::{PassivationRequest, Requests};
-pub(crate) use self::{keyed::CallKey, lifecycle::launch, suspension::Suspensions};
+pub(crate) use self::{
+    keyed::CallKey, lifecycle::launch, locked::Locking, suspension::Suspensions,
+};
 use super::GrainType;
 use crate::{
     Grain, Stored,
     error::{activation_ended, evicted, silo_stopped},
     grain::{Durability, state_format},
+    lock::Lock,
     permit::Permit,
     persistence::{CommitPipeline, Identity, Owner, Receipts, Storage},
     shutdown::{ChainHistory, ChainTracker, Phase, ShutdownState},
@@ -63,6 +69,8 @@ pub(crate) struct ActivationShared<G: Grain> {
     /// The activation's task, for such a pipeline to wake.
     task: OnceLock<Waker>,
     receipts: OnceLock<Arc<Receipts>>,
+    /// It is made when a transaction first asks for it.
+    pub(crate) lock: OnceLock<Arc<Lock>>,
     /// Its inbox may have messages that it has not read.
     has_hint: AtomicBool,
     /// How many reminders it has been activated for, whose ticks are not over.
@@ -178,6 +186,7 @@ impl<G: Grain> ActivationShared<G> {
             pipeline: storage.map_or_else(OnceLock::new, stateful),
             task: OnceLock::new(),
             receipts: OnceLock::new(),
+            lock: OnceLock::new(),
             has_hint: AtomicBool::new(false),
             expected_ticks: AtomicU32::new(0),
             last_call: AtomicU64::new(grain_type.advance_clock()),
@@ -219,6 +228,21 @@ impl<G: Grain> ActivationShared<G> {
     #[inline]
     fn has_hint(&self) -> bool {
         self.has_hint.load(SeqCst)
+    }
+
+    /// Whether every turn is a transaction's.
+    pub(crate) fn is_locked(&self) -> bool {
+        self.pipeline.get().is_some_and(|pipeline| pipeline.is_locked())
+    }
+
+    #[inline]
+    pub(crate) fn has_lock_requests(&self) -> bool {
+        self.lock.get().is_some_and(|lock| lock.is_wanted())
+    }
+
+    /// Whether a message or a transaction waits for it.
+    fn has_queued_work(&self, cell_ref: &CellRef) -> bool {
+        cell_ref.has_messages() || self.has_lock_requests()
     }
 
     /// Call it only as the grain: from its task, or from one of its turns.
@@ -380,5 +404,9 @@ impl<G: Grain> ActorHost for ActivationShared<G> {
         } else {
             self.commit_failure().unwrap_or_else(activation_ended)
         }
+    }
+
+    fn lock(&self) -> Option<&dyn HostLock> {
+        Some(&**self.lock.get()?)
     }
 }

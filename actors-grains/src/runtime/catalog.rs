@@ -141,7 +141,10 @@ impl<G: Grain> AnyGrainType for GrainType<G> {
     fn busy(&self) -> Vec<String> {
         let mut all = self.all();
         all.retain(|(cell_ref, shared)| {
-            cell_ref.unfinished_messages() > 0 || shared.busy_pipeline().is_some()
+            cell_ref.unfinished_messages() > 0
+                || shared.busy_pipeline().is_some()
+                || shared.is_locked()
+                || shared.has_lock_requests()
         });
         all.iter().map(|(_, shared)| format!("{} {:?}", G::__NAME, shared.identity.name)).collect()
     }

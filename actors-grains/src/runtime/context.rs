@@ -16,7 +16,7 @@ use actors_core::{
 
 use super::{activation::ActivationShared, route};
 use crate::{
-    Grain, IntoKey, Schedule, Table,
+    Grain, IntoKey, Participants, Schedule, Table, Transaction,
     error::{silo_stopped, unsupported},
     persistence::Identity,
     reminders::Reminders,
@@ -116,6 +116,12 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     /// It keeps no order with other messages, and cannot be cancelled: let its handler find that there is
     /// nothing left to do.
     fn send_after<B: Grain, R>(&self, delay: Duration, call: Call<B, R>);
+
+    /// Begins a [`Transaction`] over other grains, as [`Silo::transaction`](crate::Silo::transaction) does.
+    ///
+    /// This grain cannot be one of them, and what this turn changes is no part of the transaction.
+    #[track_caller]
+    fn transaction<Shape>(&self, grains: impl Participants<Shape>) -> Transaction;
 
     /// This grain's table of that name. Call it in the grain's factory, and keep the table in a field.
     ///
@@ -235,6 +241,10 @@ impl<G: Grain> GrainContext<G> for Context<G> {
                 log_grain!(warn, G::__GRAIN.name, "", why = error.to_string(), "dead letter")
             }
         }
+    }
+
+    fn transaction<Shape>(&self, grains: impl Participants<Shape>) -> Transaction {
+        Transaction::new(shared(self).map(|shared| &shared.grain_type.silo), None, grains)
     }
 
     fn table<K, V>(&self, name: &str) -> Table<K, V> {

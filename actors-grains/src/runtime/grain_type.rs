@@ -35,6 +35,7 @@ use crate::{
     Grain,
     error::evicted,
     grain::{Durability, GrainSettings, Workers, decode_key, identity_of, name_of},
+    lock::Lock,
     messages::Pauses,
     permit::Lease,
     remote::RemoteRouter,
@@ -220,6 +221,11 @@ impl<G: Grain> GrainType<G> {
         let found = self.choose(self.shard(key).lock().get(key)?)?;
         found.shared.note_call();
         Some(found)
+    }
+
+    /// The lock of the key's activation, if it has one here.
+    pub(crate) fn find_lock(&self, key: &[u8]) -> Option<Arc<Lock>> {
+        self.shard(key).lock().get(key)?.first()?.shared.lock.get().cloned()
     }
 
     /// Makes an activation for a key, unless another sender just has.

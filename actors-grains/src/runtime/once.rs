@@ -13,25 +13,24 @@ use actors_core::{
         host::{CallError, CallTimeout, into_parts, route_of},
         macros::call,
     },
-    ActorRef, AskError, Call, ErrorKind,
+    ActorRef, AskError, Call,
 };
 use futures::future::{BoxFuture, FutureExt, ready};
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
-use super::{activation::CallKey, route::GrainRoute};
+use super::{
+    activation::CallKey,
+    route::{GrainRoute, Tag},
+};
 use crate::{
     Grain,
     codec::{self, KeyedCall},
-    error::codec_error,
+    error::{codec_error, may_pass},
     grain::check_whole_turn,
     remote::encode,
     sys,
 };
-
-/// The longest pause before a retry doubles from the first of these milliseconds to the second.
-const FIRST_PAUSE_MS: u64 = 10;
-const LAST_PAUSE_MS: u64 = 1000;
 
 /// What a call to a grain can do beyond any [`Call`].
 ///
@@ -131,7 +130,7 @@ impl<G: Grain, R: Send + 'static> GrainCall<R> for Call<G, R> {
     }
 }
 
-fn failed<G: Grain>(handle: &ActorRef<G>, handler: usize, error: CallError) -> AskError {
+pub(super) fn failed<G: Grain>(handle: &ActorRef<G>, handler: usize, error: CallError) -> AskError {
     error.into_error(G::__NAME, route_of(handle).name().as_deref(), G::HANDLERS[handler].name)
 }
 
@@ -151,11 +150,10 @@ impl<G: Grain> Keyed<G> {
     ) -> Result<Self, CallError> {
         let route = GrainRoute::of(handle)?;
         check_whole_turn::<G>(&G::HANDLERS[G::handler_index(message)])?;
-        let key = &codec::encode_key(key)
-            .map_err(|cause| codec_error(format!("bad idempotency key: {cause}")))?;
+        let key = &codec::encode_idempotency_key(key).map_err(codec_error)?;
         let (handler, arguments) = encode::<G>(message, true)?;
         let call = KeyedCall { key, handler: G::HANDLERS[handler].name, arguments: &arguments };
-        let handle = route.with_call_key(CallKey::of::<G>(handler, &call)?);
+        let handle = route.tagged(Tag::Key(CallKey::of::<G>(handler, &call)?));
         Ok(Self { handle, handler, arguments })
     }
 
@@ -165,7 +163,7 @@ impl<G: Grain> Keyed<G> {
         timeout: Option<Duration>,
     ) -> Result<R, AskError> {
         let (began, mut left) = (Instant::now(), timeout);
-        let (mut may_have_run, mut longest_pause) = (false, FIRST_PAUSE_MS);
+        let (mut may_have_run, mut retries) = (false, 0);
         loop {
             let attempt = call::<G, R>(&self.handle, message).no_timeout();
             let error =
@@ -174,8 +172,8 @@ impl<G: Grain> Keyed<G> {
                     Err(error) => CallError::from(error),
                 };
             may_have_run |= error.may_have_run();
-            let pause = sys::random_pause(longest_pause);
-            longest_pause = (longest_pause * 2).min(LAST_PAUSE_MS);
+            let pause = sys::retry_pause(retries);
+            retries += 1;
             left = timeout.map(|timeout| timeout.saturating_sub(began.elapsed() + pause));
             let is_retried = self.may_pass(&error) && left != Some(Duration::ZERO);
             let Some(again) = is_retried.then(|| self.message()).flatten() else {
@@ -192,11 +190,8 @@ impl<G: Grain> Keyed<G> {
         }
     }
 
-    /// Whether another attempt could end differently, without adding to an overload.
     fn may_pass(&self, error: &CallError) -> bool {
-        use ErrorKind::{Aborted, Stopped, Storage, Unreachable};
-        matches!(error.kind(), Aborted | Stopped | Storage | Unreachable)
-            && route_of(&self.handle).is_open()
+        may_pass(error.kind()) && route_of(&self.handle).is_open()
     }
 
     fn message(&self) -> Option<G::Message> {

@@ -22,12 +22,14 @@ use tokio::runtime::Handle;
 use super::{
     GrainType, SiloOwner,
     activation::{Activation, CallKey},
+    transaction::check_plain_call,
 };
 use crate::{
     Grain, IntoKey,
-    error::{left_this_silo, silo_stopped, unsupported},
+    error::{left_this_silo, lock_lost, silo_stopped, unsupported},
     grain::{encode_key, name_of},
-    remote::{Op, RemoteRouter, command, send_remote},
+    lock::Step,
+    remote::{CallTag, Op, RemoteRouter, command, send_remote},
     shutdown::{ChainHistory, ChainTracker, Phase},
     telemetry::log_grain,
 };
@@ -39,8 +41,14 @@ pub(super) struct GrainRoute<G: Grain> {
     _owner: Option<Arc<SiloOwner>>,
     /// Its calls fail rather than leave the silo.
     is_pinned: bool,
-    /// Present in the route of one call that has an idempotency key.
-    call_key: Option<Box<CallKey>>,
+    /// Present in a route that is made for one call.
+    tag: Option<Box<Tag>>,
+}
+
+pub(super) enum Tag {
+    Key(CallKey),
+    /// The call is a step of this attempt of a transaction.
+    Attempt(u64),
 }
 
 /// Where a call goes now.
@@ -83,7 +91,7 @@ fn not_started<G: Grain>(name: Option<&str>, error: &CallError) -> StartError {
 impl<G: Grain> GrainRoute<G> {
     #[inline]
     fn new(grain_type: Arc<GrainType<G>>, key: Box<[u8]>, owner: Option<Arc<SiloOwner>>) -> Self {
-        Self { grain_type, key, _owner: owner, is_pinned: false, call_key: None }
+        Self { grain_type, key, _owner: owner, is_pinned: false, tag: None }
     }
 
     /// The route behind a handle, or why that leads to no grain.
@@ -96,10 +104,10 @@ impl<G: Grain> GrainRoute<G> {
         }
     }
 
-    /// A handle of the same grain, whose asks carry an idempotency key.
-    pub(super) fn with_call_key(&self, call_key: CallKey) -> ActorRef<G> {
+    /// A handle of the same grain, whose asks carry `tag`.
+    pub(super) fn tagged(&self, tag: Tag) -> ActorRef<G> {
         let route = Self::new(Arc::clone(&self.grain_type), self.key.clone(), self._owner.clone());
-        actor_ref(Arc::new(Self { call_key: Some(Box::new(call_key)), ..route }))
+        actor_ref(Arc::new(Self { tag: Some(Box::new(tag)), ..route }))
     }
 
     /// Decides where a call goes. `admit` may refuse a call that stays here, before anything is
@@ -123,6 +131,23 @@ impl<G: Grain> GrainRoute<G> {
             None if self.is_pinned => Err(left_this_silo()),
             None => Ok(Destination::Remote(router)),
         }
+    }
+
+    /// Sends a call of a transaction, which goes past the mailbox.
+    #[inline(never)]
+    fn send_step(
+        &self,
+        attempt: u64,
+        envelope: Envelope<G>,
+        mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> SendResult {
+        if let Some(lock) = self.grain_type.find_lock(&self.key) {
+            return Ok(lock.add_step(attempt, Step::Call(Box::new(envelope)))?);
+        }
+        let (router, timeout) = (self.grain_type.router(), limit.or(|| self.timeout()));
+        let tag = Some(CallTag::Attempt(attempt));
+        send_remote(router.ok_or_else(lock_lost)?, &self.key, envelope, mode, timeout, None, tag)
     }
 
     /// Stops or kills the grain wherever it is.
@@ -196,6 +221,11 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         mode: SendMode<'_>,
         limit: &CallTimeout,
     ) -> SendResult {
+        let call_key = match self.tag.as_deref() {
+            None => None,
+            Some(Tag::Key(call_key)) => Some(call_key),
+            Some(Tag::Attempt(attempt)) => return self.send_step(*attempt, envelope, mode, limit),
+        };
         let (handler, is_ask) = (envelope.handler(), matches!(mode, SendMode::Ask(_)));
         let is_draining = self.grain_type.silo.shutdown.has_reached(Phase::Draining);
         let history = if is_draining { self.extend_chain(handler.name, is_ask)? } else { None };
@@ -208,8 +238,11 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
         };
         match self.destination(admit)? {
             Destination::Local(activation) => {
+                if activation.shared.lock.get().is_some() {
+                    check_plain_call(G::__GRAIN.name, &self.key, is_ask)?;
+                }
                 envelope.header = activation.attach_history(envelope.header, history);
-                if let Some(call_key) = &self.call_key {
+                if let Some(call_key) = call_key {
                     envelope.header = activation.shared.attach_key(envelope.header, call_key)?;
                 }
                 activation.route.send(envelope, mode, limit)?;
@@ -217,8 +250,9 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
             }
             Destination::Remote(router) => {
                 let timeout = limit.or(|| self.timeout());
-                let call_key = self.call_key.as_ref().map(|call_key| &*call_key.key);
-                send_remote(router, &self.key, envelope, mode, timeout, history, call_key)
+                check_plain_call(G::__GRAIN.name, &self.key, is_ask)?;
+                let tag = call_key.map(|call_key| CallTag::IdempotencyKey(&call_key.key));
+                send_remote(router, &self.key, envelope, mode, timeout, history, tag)
             }
         }
     }

@@ -7,7 +7,7 @@ use actors_core::{
     Call,
 };
 
-use super::{activation::ActivationShared, route::GrainRoute};
+use super::{activation::ActivationShared, route::GrainRoute, transaction::refuses_send};
 use crate::{
     Grain,
     codec::{self, Arguments, MessageBody},
@@ -19,6 +19,9 @@ use crate::{
 
 impl<G: Grain> ActivationShared<G> {
     pub(super) fn send<B: Grain, R>(&self, call: Call<B, R>, delay: Duration) {
+        if refuses_send() {
+            return;
+        }
         match (self.message_for(call, delay), stateless_turn()) {
             (Ok(message), None) => self.pipeline().send(message),
             (Ok(message), Some(turn)) => self.pipeline().send_from_stateless_turn(turn, message),

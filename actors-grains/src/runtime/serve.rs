@@ -10,6 +10,8 @@
 //!
 //! The caller's end, with the whole protocol, is in `remote/call.rs`.
 
+mod transaction;
+
 use std::{
     fmt,
     future::poll_fn,
@@ -27,14 +29,15 @@ use actors_core::{
 use futures::future::{FutureExt, join_all, ready};
 use tokio_util::sync::CancellationToken;
 
+use self::transaction::Step;
 use super::{
     GrainType,
     activation::{Activation, CallKey},
 };
 use crate::{
     Grain,
-    codec::{EncodedReply, KeyedCall},
-    error::{codec_error, no_groups, silo_stopped, unsupported},
+    codec::{EncodedReply, KeyedCall, ReplyCodec},
+    error::{codec_error, silo_stopped, unsupported},
     grain::decode_key,
     permit::Lease,
     remote::{HINT, KEYED_CALL, Op, RESUME, RemoteRequest},
@@ -82,10 +85,12 @@ impl<G: Grain> Serve for GrainType<G> {
         lease: Option<&Arc<Lease>>,
     ) -> Served {
         let found = self.find(key);
-        if self.declines(request, found.is_some()) {
+        let step = Step::of(request);
+        if self.declines(request, found.is_some(), step) {
             return Served::Declined;
         }
-        if found.is_none() && self.needs_lease() && lease.is_none() {
+        let needs_grain = step.is_none_or(Step::needs_grain);
+        if found.is_none() && needs_grain && self.needs_lease() && lease.is_none() {
             // A key of any length would otherwise be sent on to the directory.
             return decode_key::<G>(key).map_or_else(Served::from, |_| Served::NeedsLease);
         }
@@ -98,7 +103,10 @@ impl<G: Grain> Serve for GrainType<G> {
                 let caught_up = Arc::clone(&self.silo.backlog).shortened().map(Ok);
                 self.take_hint(key, request.handler == RESUME, activation).map(|()| done(caught_up))
             }
-            Op::Ask | Op::Tell => self.deliver(key, request, found.as_deref(), activation),
+            Op::Ask | Op::Tell => match step {
+                None => self.deliver(key, request, found.as_deref(), activation),
+                Some(step) => self.serve_step(step, key, request, found.clone(), activation),
+            },
             Op::Start => activation().map(|activation| activation.started()).map(|started| {
                 let failed = |error| CallError::not_run(ErrorKind::StartFailed).because(error);
                 done(async move { started.await.map_err(|_| silo_stopped())?.map_err(failed) })
@@ -126,16 +134,17 @@ impl<G: Grain> Serve for GrainType<G> {
 
 impl<G: Grain> GrainType<G> {
     /// Whether a silo that is leaving its cluster sends this request elsewhere.
-    fn declines(&self, request: &RemoteRequest<'_>, is_active: bool) -> bool {
+    fn declines(&self, request: &RemoteRequest<'_>, is_active: bool, step: Option<Step>) -> bool {
         let (shutdown, &RemoteRequest { is_from_this_silo, from_a_turn, .. }) =
             (&self.silo.shutdown, request);
         if shutdown.has_reached(Phase::Draining) {
             // It still takes its own calls, unless their grain can go elsewhere. For a while it also
-            // takes those that an overlapping turn here may be waiting for.
+            // takes those that an overlapping turn here may be waiting for. A locked grain needs its steps.
             let overlaps = G::HANDLERS.iter().any(|handler| handler.may_overlap());
             let may_be_awaited =
                 overlaps && is_active && from_a_turn && !shutdown.has_reached(Phase::Forcing);
-            let stays_here = is_from_this_silo && (is_active || !self.is_handing_off());
+            let stays_here = (is_from_this_silo && (is_active || !self.is_handing_off()))
+                || (is_active && step.is_some_and(Step::is_under_lock));
             return shutdown.has_reached(Phase::Stopped) || !(stays_here || may_be_awaited);
         }
         // A turn or a stop hook here may be waiting for a grain that no other silo can take.
@@ -151,9 +160,7 @@ impl<G: Grain> GrainType<G> {
         resumes: bool,
         activation: impl FnOnce() -> Result<Arc<Activation<G>>, CallError>,
     ) -> Result<(), CallError> {
-        if !self.silo.storage.as_ref().is_some_and(|storage| storage.has_groups()) {
-            return Err(no_groups());
-        }
+        self.silo.group_storage()?;
         if resumes {
             self.pauses.remove(key);
         }
@@ -172,19 +179,14 @@ impl<G: Grain> GrainType<G> {
         activation: impl FnOnce() -> Result<Arc<Activation<G>>, CallError>,
     ) -> Result<EncodedReply, CallError> {
         let &RemoteRequest { deadline, from_a_turn, ref abandoned, .. } = request;
-        let wire = G::__WIRE.expect("only a type that can travel is served");
         let is_keyed = request.op == Op::Ask && request.handler == KEYED_CALL;
         let keyed = is_keyed.then(|| KeyedCall::decode(&request.arguments));
         let keyed = keyed.transpose().map_err(codec_error)?;
-        let (name, mut arguments) = match &keyed {
+        let (name, arguments) = match &keyed {
             Some(keyed) => (keyed.handler, keyed.arguments),
             None => (&*request.handler, &*request.arguments),
         };
-        let index = G::HANDLERS.iter().position(|handler| handler.name == name);
-        let (index, reply_codec) = index
-            .and_then(|index| Some((index, (wire.reply_codec_of)(index)?)))
-            .ok_or_else(|| unsupported("its silo knows no such handler"))?;
-        let message = (wire.read_message)(index, &mut arguments).map_err(codec_error)?;
+        let (index, message, reply_codec) = decode_call::<G>(name, arguments)?;
         let call_key = keyed.map(|keyed| CallKey::of::<G>(index, &keyed)).transpose()?;
         let timeout = request.time_left();
         let (reply_to, reply, send_mode) = if request.op == Op::Ask {
@@ -213,6 +215,20 @@ impl<G: Grain> GrainType<G> {
             (send, reply, _) => outcome(send, reply, deadline, abandoned.clone()).boxed(),
         })
     }
+}
+
+/// Gives the handler's index, the message, and the codec of its reply.
+#[inline]
+fn decode_call<G: Grain>(
+    handler: &str,
+    mut arguments: &[u8],
+) -> Result<(usize, G::Message, ReplyCodec), CallError> {
+    let wire = G::__WIRE.expect("only a type that can travel is served");
+    let index = G::HANDLERS.iter().position(|known| known.name == handler);
+    let (index, reply_codec) = index
+        .and_then(|index| Some((index, (wire.reply_codec_of)(index)?)))
+        .ok_or_else(|| unsupported("its silo knows no such handler"))?;
+    Ok((index, (wire.read_message)(index, &mut arguments).map_err(codec_error)?, reply_codec))
 }
 
 /// Drops `reply` when its caller goes, which is how the handler learns of that.

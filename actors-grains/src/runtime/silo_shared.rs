@@ -7,7 +7,8 @@ use tokio::runtime::Handle;
 
 use super::Catalog;
 use crate::{
-    error::{silo_stopped, unsupported},
+    error::{no_groups, silo_stopped, unsupported},
+    lock::AbandonedAttempts,
     messages::Messages,
     persistence::{Backlog, Storage},
     reminders::Reminders,
@@ -27,6 +28,7 @@ pub(crate) struct SiloShared {
     /// Set before any grain can be called, if the silo is in a cluster.
     pub(crate) cluster: OnceLock<Arc<dyn ClusterBackend>>,
     pub(crate) shutdown: ShutdownState,
+    pub(crate) abandoned_attempts: AbandonedAttempts,
 }
 
 impl SiloShared {
@@ -36,6 +38,27 @@ impl SiloShared {
             return Err(silo_stopped());
         }
         self.storage.as_ref().ok_or_else(|| unsupported("the silo has no store"))
+    }
+
+    /// The store, if it has groups.
+    pub(crate) fn group_storage(&self) -> Result<&Arc<Storage>, CallError> {
+        self.storage.as_ref().filter(|storage| storage.has_groups()).ok_or_else(no_groups)
+    }
+}
+
+/// An attempt of a transaction, which a shutdown waits for until this is dropped.
+pub(crate) struct RunningAttempt(Arc<SiloShared>);
+
+impl RunningAttempt {
+    pub(crate) fn new(silo: &Arc<SiloShared>) -> Self {
+        silo.shutdown.add_attempt();
+        Self(Arc::clone(silo))
+    }
+}
+
+impl Drop for RunningAttempt {
+    fn drop(&mut self) {
+        self.0.shutdown.remove_attempt();
     }
 }
 

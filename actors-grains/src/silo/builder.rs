@@ -167,6 +167,7 @@ impl SiloBuilder {
             catalog,
             cluster,
             shutdown,
+            abandoned_attempts: Default::default(),
         });
         let make = |grain: Registration| (grain.type_id, (grain.make)(silo.clone(), self.limits));
         let catalog = Catalog::new(Arc::clone(&silo), self.grains.into_iter().map(make).collect());

@@ -85,7 +85,7 @@ impl ShutdownTask {
             // A call that is under way may yet activate a grain here.
             while {
                 Arc::clone(&cluster).calls_ended().await;
-                self.silo.shutdown.activations() > 0
+                !self.silo.shutdown.is_empty()
             } {
                 self.silo.shutdown.emptied().await;
             }

@@ -101,6 +101,7 @@ pub async fn check(store: &dyn Store) {
             groups::messages::delays,
             groups::receipts::awkward_receipts,
             groups::receipts::expiry,
+            groups::receipts::live_receipts,
             groups::rows::ranges,
             groups::rows::awkward_names,
             groups::rows::large_rows,
@@ -113,6 +114,8 @@ pub async fn check(store: &dyn Store) {
             groups::races::groups_that_expect_nothing,
             groups::races::groups_and_writes,
             groups::races::groups_and_claims,
+            groups::races::fences_and_claims,
+            groups::races::racing_receipts,
             groups::races::groups_and_discards,
             groups::races::dropped_groups,
         ];

@@ -1,6 +1,6 @@
-//! What a store needs for durable messages, idempotency keys and tables.
+//! What a store needs for durable messages, idempotency keys, tables and transactions.
 //!
-//! All three are committed together with a grain's record, as a [`Group`]. To offer them, implement
+//! All of these are committed together with their grains' records, as a [`Group`]. To offer them, implement
 //! [`GroupStore`] and return it from [`Store::groups`](super::Store::groups).
 //!
 //! Times are in milliseconds since the Unix epoch, and are never negative. A store reads no clock.
@@ -9,12 +9,16 @@
 //!
 //! A grain's record has a revision, which keeps an earlier activation from writing. A grain that has no
 //! record needs the same, so the store keeps a *fence* for it: a revision and nothing else. No method of
-//! [`Store`](super::Store) sees fences.
+//! [`Store`](super::Store) shows fences.
+//!
+//! In a shared store, a [`claim`](super::Store::claim) that finds no record must replace or remove the grain's
+//! fence, in the same atomic step. Otherwise a transaction could be committed behind the new activation.
 
 mod values;
 
 use async_trait::async_trait;
 
+pub(crate) use self::values::is_valid_name;
 pub use self::values::{
     Change, Expected, Group, MessageRecord, NewMessage, Receipt, RecordChange, Row, RowRange,
     TableChange,
@@ -30,8 +34,8 @@ pub trait GroupStore: Send + Sync {
     /// Makes each group whose conditions all hold, and says which it made.
     ///
     /// A group is made whole or not at all, also after an `Err` or if the future is dropped. Its conditions
-    /// are each change's [`expected`](Change::expected) and [`consumed`](Change::consumed). No two changes
-    /// of a batch are for the same grain.
+    /// are each change's [`expected`](Change::expected), [`consumed`](Change::consumed) and
+    /// [`receipts_expired_by`](Change::receipts_expired_by). No two changes of a batch are for the same grain.
     async fn commit(&self, groups: &[Group]) -> Result<Vec<bool>, StoreError>;
 
     /// The first `limit` messages in each grain's inbox, by id, leaving out the ids in `except`.

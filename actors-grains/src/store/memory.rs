@@ -48,7 +48,10 @@ actors_core::__private::host::opaque_debug!(MemoryStore);
 
 impl Tables {
     fn claim(&mut self, grain: &GrainId, revision: i64) -> Option<Record> {
-        let record = self.records.get_mut(grain)?;
+        let Some(record) = self.records.get_mut(grain) else {
+            self.groups.remove_fence(grain);
+            return None;
+        };
         *record = record.clone().with_revision(revision);
         Some(record.clone())
     }

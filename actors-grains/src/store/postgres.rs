@@ -17,7 +17,8 @@ use self::{
 };
 use super::{
     GrainId, PAGE_BYTES, PARTITIONS, Record, ReminderChange, ReminderRecord, Store, StoreError,
-    Write, groups::GroupStore,
+    Write,
+    groups::{Change, Expected, Group, GroupStore},
 };
 
 /// The most bytes of state in one statement. The server refuses a message of 1 GiB.
@@ -39,7 +40,7 @@ const LARGEST_STATEMENT: usize = 64 << 20;
 ///
 #[doc = concat!("```sql\n", include_str!("../../postgres.sql"), "```")]
 ///
-/// Durable messages, idempotency keys and tables also need these. Grant `SELECT` on
+/// Durable messages, idempotency keys, tables and transactions also need these. Grant `SELECT` on
 /// `actors_groups_layout`, and all four rights on the rest. A role without them can still connect, but
 /// turns that use those features fail.
 ///
@@ -81,6 +82,21 @@ impl PostgresStore {
         read: fn(&Row) -> Result<T, BoxError>,
     ) -> Result<Vec<T>, StoreError> {
         self.database.query(sql, values, read).await.map_err(StoreError::new)
+    }
+
+    /// Gives the place of each grain that has a record or, with `None`, may have a fence.
+    async fn claim_records(
+        &self,
+        grains: &[&GrainId],
+        revision: i64,
+    ) -> Result<Vec<(usize, Option<Record>)>, StoreError> {
+        let (kinds, keys) = (column(grains, |it| it.kind()), column(grains, |it| it.key()));
+        let sql = if self.has_groups { sql::CLAIM_AND_FIND_FENCES } else { sql::CLAIM };
+        let placed = |row: &Row| {
+            let has_record = row.try_get::<_, Option<i64>>(0)?.is_some();
+            Ok((index(row)?, has_record.then(|| record(row)).transpose()?))
+        };
+        self.query(sql, &[&kinds, &keys, &revision], placed).await
     }
 
     async fn write_at_once(&self, writes: &[Write]) -> Result<Vec<bool>, StoreError> {
@@ -166,11 +182,24 @@ impl Store for PostgresStore {
         grains: &[GrainId],
         revision: i64,
     ) -> Result<Vec<Option<Record>>, StoreError> {
-        let (kinds, keys) = (column(grains, GrainId::kind), column(grains, GrainId::key));
-        let placed = |row: &Row| Ok((index(row)?, record(row)?));
         let mut records = vec![None; grains.len()];
-        for (index, record) in self.query(sql::CLAIM, &[&kinds, &keys, &revision], placed).await? {
-            records[index] = Some(record);
+        let mut places = Vec::from_iter(0..grains.len());
+        while !places.is_empty() {
+            let mut fenced = Vec::new();
+            let grains_left = column(&places, |place| &grains[*place]);
+            for (index, record) in self.claim_records(&grains_left, revision).await? {
+                match record {
+                    Some(record) => records[places[index]] = Some(record),
+                    None => fenced.push(places[index]),
+                }
+            }
+            // Such a group is refused if a record has been created meanwhile, which is then claimed.
+            let replace_fence = |place: &usize| {
+                let change = Change::new(grains[*place].clone(), Expected::NoRecord, revision);
+                Group::new(vec![Change { fence_expires: 0, ..change }], Vec::new())
+            };
+            let made = self.commit(&column(&fenced, replace_fence)).await?;
+            places = fenced.into_iter().zip(made).filter(|it| !it.1).map(|it| it.0).collect();
         }
         Ok(records)
     }

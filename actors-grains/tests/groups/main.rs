@@ -1,4 +1,4 @@
-//! Durable messages, idempotency keys and tables, through the public API, on a store that misbehaves on request.
+//! Durable messages, idempotency keys, tables and transactions, through the public API, on a store that misbehaves on request.
 
 #[path = "../grains/capture.rs"]
 #[allow(dead_code, reason = "the tests of `grains` use the rest")]
@@ -14,3 +14,4 @@ mod rig;
 mod scans;
 mod storm;
 mod tables;
+mod transactions;

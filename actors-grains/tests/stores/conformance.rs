@@ -42,6 +42,8 @@ enum Flaw {
     SendsThoughRefused,
     ConsumesWhatIsGone,
     ChecksThenCommits,
+    ReplacesLiveReceipts,
+    ClaimKeepsFences,
 }
 
 struct Flawed {
@@ -64,7 +66,15 @@ impl Store for Flawed {
             return futures::future::try_join_all(grains.iter().map(|grain| self.read(grain)))
                 .await;
         }
-        self.inner.claim(grains, revision).await
+        let mut records = Vec::new();
+        for grain in grains {
+            if self.flaw == Flaw::ClaimKeepsFences && self.read(grain).await?.is_none() {
+                records.push(None);
+            } else {
+                records.extend(self.inner.claim(std::slice::from_ref(grain), revision).await?);
+            }
+        }
+        Ok(records)
     }
 
     async fn read(&self, grain: &GrainId) -> Answer<Option<Record>> {

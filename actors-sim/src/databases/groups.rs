@@ -24,7 +24,7 @@ fn is_only_a_fence(group: &Group) -> bool {
             && change.tables.is_empty()
             && !change.clears_tables
     };
-    group.sends.is_empty() && group.changes.iter().all(changes_nothing)
+    group.sends.is_empty() && matches!(&group.changes[..], [only] if changes_nothing(only))
 }
 
 #[async_trait]

@@ -6,7 +6,10 @@ use actors_core::__private::host::Mutex;
 use actors_grains::{
     __private::simulation::{MARKER_TYPE, as_group},
     Store, StoreError,
-    store::{GrainId, Record, ReminderChange, ReminderRecord, Write, groups::GroupStore},
+    store::{
+        GrainId, Record, ReminderChange, ReminderRecord, Write,
+        groups::{Change, Expected, Group, GroupStore},
+    },
 };
 use async_trait::async_trait;
 
@@ -52,15 +55,19 @@ impl SharedStore {
     }
 }
 
-/// A store that is not shared may leave revisions as they are, which would fence nobody.
+/// A store that is not shared may leave revisions and fences as they are, which would fence nobody.
 async fn claim(
     store: &dyn Store,
     grains: &[GrainId],
     revision: i64,
 ) -> Outcome<Vec<Option<Record>>> {
     let mut records = store.claim(grains, revision).await?;
-    let mut writes = Vec::new();
+    let (mut writes, mut fences) = (Vec::new(), Vec::new());
     for (grain, record) in grains.iter().zip(&mut records).filter(|_| !store.is_shared()) {
+        if record.is_none() {
+            let fence = Change::new(grain.clone(), Expected::NoRecord, revision);
+            fences.push(Group::new(vec![fence], Vec::new()));
+        }
         if let Some(old) = record.take_if(|record| record.revision() != revision) {
             *record = Some(Record::new(revision, old.version(), old.data()));
             writes.push(Write::new(grain.clone(), Some(old.revision()), record.clone()));
@@ -68,6 +75,9 @@ async fn claim(
     }
     if !writes.is_empty() {
         store.write(&writes).await?;
+    }
+    if let Some(groups) = store.groups().filter(|_| !fences.is_empty()) {
+        groups.commit(&fences).await?;
     }
     Ok(records)
 }

@@ -65,11 +65,13 @@ pub(super) fn loaded(grain: &GrainId, record: Option<&Record>) -> String {
 }
 
 pub(super) fn group(group: &Group) -> String {
-    let parts = group.changes.iter().map(change).chain(listed(group.sends.iter().map(message)));
+    let is_alone = group.changes.len() == 1;
+    let changes = group.changes.iter().map(|it| change(it, is_alone));
+    let parts = changes.chain(listed(group.sends.iter().map(message)));
     Vec::from_iter(parts).join(", ")
 }
 
-fn change(change: &Change) -> String {
+fn change(change: &Change, is_alone: bool) -> String {
     let mut parts = Vec::new();
     match &change.record {
         RecordChange::Keep => {}
@@ -88,8 +90,8 @@ fn change(change: &Change) -> String {
             None => format!("removes a row of {name}"),
         })));
     }
-    let what =
-        if parts.is_empty() { "fences earlier activations".into() } else { parts.join(", ") };
+    let nothing = if is_alone { "fences earlier activations" } else { "is unchanged" };
+    let what = if parts.is_empty() { nothing.into() } else { parts.join(", ") };
     format!("{} {what}", GrainName(&change.grain))
 }
 

@@ -55,6 +55,15 @@ impl fmt::Display for ActorSnapshot {
         for (index, (label, id)) in self.waits.iter().enumerate() {
             write!(f, "{} {label} {id}", if index == 0 { ", waiting for" } else { " and" })?;
         }
-        Ok(())
+        if let Some(holder) = &self.lock_holder {
+            write!(f, ", locked by transaction {holder}")?;
+        }
+        match &self.lock_waiters[..] {
+            [] => Ok(()),
+            [only] => write!(f, ", wanted by transaction {only}"),
+            [next, rest @ ..] => {
+                write!(f, ", wanted by transaction {next} and {} more", rest.len())
+            }
+        }
     }
 }

@@ -17,7 +17,9 @@ use std::{
 
 use actors_core::__private::host::{CallError, ReplyTo, stateless_turn};
 
-use super::{CommitPipeline, EFFECTS, Held, Stages, UNCOMMITTED, turns::Turns};
+use super::{
+    CommitPipeline, EFFECTS, Held, Stages, UNCOMMITTED, transactions::Locked, turns::Turns,
+};
 use crate::{
     error::{activation_ended, codec_error, no_groups, unsupported},
     persistence::effects::Effects,
@@ -57,6 +59,8 @@ pub(super) struct GroupStages {
     fence: Option<(i64, i64)>,
     has_tables: bool,
     pub(super) turns: Turns,
+    /// `Some` while transactions have the grain.
+    pub(super) lock: Option<Box<Locked>>,
 }
 
 impl GroupStages {
@@ -78,8 +82,13 @@ impl GroupStages {
         self.staged.append(dirty);
     }
 
-    fn newest_first(&self) -> [&Effects; 3] {
-        [&self.dirty, &self.staged, &self.writing]
+    /// The effects of the transactions whose outcome is not known yet, oldest first.
+    pub(super) fn prepared(&self) -> impl DoubleEndedIterator<Item = &Effects> {
+        self.lock.iter().flat_map(|lock| lock.effects())
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = &Effects> {
+        [&self.dirty, &self.staged, &self.writing].into_iter().chain(self.prepared().rev())
     }
 }
 
@@ -98,7 +107,11 @@ pub(in crate::persistence) fn new_change(
 }
 
 impl Stages {
-    fn expected(&self) -> Expected {
+    /// What the next change must expect.
+    pub(super) fn expected(&self) -> Expected {
+        if let Some(lock) = self.groups.as_ref().and_then(|groups| groups.lock.as_ref()) {
+            return lock.expected;
+        }
         let is_trusted = |(_, expires): &(i64, i64)| date::now() < expires - FENCE_LIFE / 2;
         let fence = || Some(Expected::Fence(self.groups.as_ref()?.fence.filter(is_trusted)?.0));
         self.revision.map(Expected::Record).or_else(fence).unwrap_or(Expected::NoRecord)

@@ -29,9 +29,11 @@ const IN_WHOLE_TURN: u8 = 1;
 const HAS_STATELESS_SENDS: u8 = 2;
 const HAS_REFUSED: u8 = 4;
 /// Some turn has called `cx.fail()`, so the incarnation is about to end.
-const HAS_FAILED: u8 = 8;
+pub(super) const HAS_FAILED: u8 = 8;
 /// The whole turn has tried to `save()`.
 const HAS_TRIED_TO_SAVE: u8 = 16;
+/// Every turn is a transaction's.
+pub(super) const IS_LOCKED: u8 = 32;
 
 #[derive(Clone)]
 pub(crate) enum WholeTurn {
@@ -65,9 +67,14 @@ fn save_in_whole_turn() -> CallError {
     )
 }
 
+/// Not `Aborted`, or its caller would try it again until the deadline.
+pub(super) fn called_fail() -> CallError {
+    CallError::maybe_run(ErrorKind::Panicked).because("it called `cx.fail`")
+}
+
 impl CommitPipeline {
     #[inline]
-    fn has_turn_flag(&self, flag: u8) -> bool {
+    pub(super) fn has_turn_flag(&self, flag: u8) -> bool {
         self.turn_flags.load(Relaxed) & flag != 0
     }
 
@@ -134,8 +141,11 @@ impl CommitPipeline {
     /// Call with each reply that a turn gives. Says whether to hold it, if that is not as usual.
     #[inline]
     pub(crate) fn note_reply(&self, reply: &ReplyTo) -> Option<bool> {
-        if !self.has_turn_flag(IN_WHOLE_TURN | HAS_REFUSED) {
+        if !self.has_turn_flag(IN_WHOLE_TURN | HAS_REFUSED | IS_LOCKED) {
             return None;
+        }
+        if self.is_locked() {
+            return Some(self.holds_while_locked(reply));
         }
         self.end_keyed_turn(reply).or(self.has_turn_flag(HAS_REFUSED).then_some(true))
     }
@@ -146,12 +156,7 @@ impl CommitPipeline {
         let whole = self.stages.lock().groups.as_ref()?.turns.whole.clone();
         let Some(WholeTurn::Keyed { slot, digest, reply_codec }) = whole else { return None };
         match (reply_codec.encode_kept)(reply)?.and_then(codec::limit_item) {
-            // Not `Aborted`, or its caller would try it again until the deadline.
-            _ if self.dirty_turns.is_failing() => {
-                self.refuse_turn(
-                    CallError::maybe_run(ErrorKind::Panicked).because("it called `cx.fail`"),
-                );
-            }
+            _ if self.dirty_turns.is_failing() => self.refuse_turn(called_fail()),
             // As for a message. The caller gets the handler's error, which waits for no commit.
             Ok(answer) if self.has_turn_flag(HAS_TRIED_TO_SAVE) && codec::is_err(&answer) => {
                 self.refuse_turn(save_in_whole_turn());
@@ -205,8 +210,8 @@ impl CommitPipeline {
             let cause = "its messages were not sent because a turn called `cx.fail`";
             return self.refuse_turn(CallError::maybe_run(ErrorKind::Aborted).because(cause));
         }
-        // They may tell of a state that is not staged yet.
-        if self.dirty_turns.has_ended_turns() {
+        // They may tell of a state that is not staged yet, or be a transaction's.
+        if self.dirty_turns.has_ended_turns() || self.is_locked() {
             stages.groups.get_or_insert_default().has_stateless_sends = true;
             drop(stages);
             return sends.into_iter().for_each(|message| self.send(message));

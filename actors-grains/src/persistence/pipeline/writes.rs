@@ -80,8 +80,9 @@ impl CommitPipeline {
         made: Result<bool, StoreError>,
     ) {
         let change = group.changes.first();
-        if let Some(change) = change.filter(|_| made.is_err() && self.owner == Owner::Stateful) {
-            self.storage.fence_before_next_load(change);
+        // A group that expects no record is only a fence itself.
+        if made.is_err() && change.is_some_and(|change| change.expected != Expected::NoRecord) {
+            self.storage.fence_before_next_load(&self.identity.id);
         }
         if matches!(made, Ok(true)) && !group.sends.is_empty() {
             count_many(Count::MessageSent, self.identity.actor, "", group.sends.len() as u64);

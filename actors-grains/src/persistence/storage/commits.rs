@@ -1,39 +1,28 @@
 //! Writes one batch of pipelines to the store.
 //!
 //! A batch without a group goes to [`Store::write`]. Otherwise its plain writes become groups too, so that it
-//! is still one transaction.
-//!
-//! A group whose outcome is unknown may yet land. So before its grain is loaded again, an empty group with the
-//! same condition is committed. Whether that is made or refused, the lost one cannot land after it.
+//! is still one call.
 
 use std::{
     collections::HashSet,
     sync::{Arc, Weak, atomic::Ordering::Relaxed},
-    time::Duration,
 };
 
-use actors_core::__private::host::Mutex;
 use tokio::time::Instant;
 
-use super::{QueuedCommit, Storage, groups_of};
+use super::{QueuedCommit, Storage, groups_of, transactions::Transactions};
 use crate::{
     Store, StoreError,
     persistence::{
         CommitPipeline,
-        pipeline::{Commit, as_group, new_change},
+        pipeline::{Commit, as_group},
     },
-    store::{
-        GrainId, Write,
-        groups::{Change, Expected, Group, RecordChange},
-    },
-    sys::HashMap,
+    store::{Write, groups::Group},
     telemetry::{Measure, measure},
 };
 
 /// A batch is cut once it has this many bytes.
-const LARGEST_TRANSACTION: usize = 32 << 20;
-/// No store is still at work on a commit after this long.
-const LATEST_LANDING: Duration = Duration::from_secs(3600);
+pub(super) const LARGEST_CALL: usize = 32 << 20;
 
 type Outcomes = Vec<Result<bool, StoreError>>;
 
@@ -42,19 +31,15 @@ pub(crate) trait CommitListener: Send + Sync {
     fn after_commit(&self, groups: &[Group], made: &[Result<bool, StoreError>]);
 }
 
-/// What each grain's lost group expected, and when it was given up.
-#[derive(Default)]
-pub(super) struct UnknownOutcomes(Mutex<HashMap<GrainId, (Expected, Instant)>>);
-
 /// What goes to the store in one call.
 #[derive(Default)]
-struct Transaction<'a> {
+struct StoreCall<'a> {
     writes: (Vec<&'a Arc<CommitPipeline>>, Vec<Write>),
     groups: (Vec<&'a Arc<CommitPipeline>>, Vec<Group>),
     bytes: usize,
 }
 
-impl<'a> Transaction<'a> {
+impl<'a> StoreCall<'a> {
     fn add(&mut self, pipeline: &'a Arc<CommitPipeline>, commit: Commit) {
         match commit {
             Commit::Write(write) => {
@@ -81,25 +66,32 @@ fn count_distinct(groups: &[Group]) -> usize {
 }
 
 impl Storage {
-    /// Writes a batch in as few transactions as its size allows.
+    /// Writes a batch in as few calls as its size allows.
     pub(super) async fn commit_batch(self: Arc<Self>, batch: Vec<QueuedCommit>) {
-        let mut rest =
-            batch.iter().filter_map(|(pipeline, _)| Some((pipeline, pipeline.begin_write()?)));
+        let pipelines = batch.iter().filter_map(|queued| match queued {
+            QueuedCommit::Pipeline { pipeline, .. } => Some(pipeline),
+            QueuedCommit::Transaction => None,
+        });
+        let of_pipelines = pipelines.clone().count();
+        let mut transactions = self.take_transactions(batch.len() - of_pipelines);
+        let served = of_pipelines + transactions.as_ref().map_or(0, Transactions::len);
+        let mut rest = pipelines.filter_map(|pipeline| Some((pipeline, pipeline.begin_write()?)));
         loop {
-            let mut transaction = Transaction::default();
-            while transaction.bytes < LARGEST_TRANSACTION
+            let bytes = transactions.as_ref().map_or(0, Transactions::bytes);
+            let mut call = StoreCall { bytes, ..StoreCall::default() };
+            while call.bytes < LARGEST_CALL
                 && let Some((pipeline, commit)) = rest.next()
             {
-                transaction.add(pipeline, commit);
+                call.add(pipeline, commit);
             }
-            let Transaction { writes: (writers, writes), groups, .. } = transaction;
-            let made = if !groups.0.is_empty() {
-                Box::pin(self.commit_with_groups(&writes, groups)).await
+            let StoreCall { writes: (writers, writes), groups, .. } = call;
+            let made = if !groups.0.is_empty() || transactions.is_some() {
+                Box::pin(self.commit_with_groups(&writes, groups, transactions.take())).await
             } else if !writes.is_empty() {
                 let writes = &writes;
                 self.timed(writes.len(), |store| async move { store.write(writes).await }).await
             } else {
-                return self.admission.commits.count_served(batch.len());
+                return self.admission.commits.count_served(served);
             };
             for ((pipeline, write), made) in writers.into_iter().zip(&writes).zip(made) {
                 pipeline.end_write(write, made);
@@ -107,19 +99,25 @@ impl Storage {
         }
     }
 
-    /// Ends the groups' commits, and gives the outcomes of the writes.
+    /// Ends the commits of the groups and the transactions, and gives the outcomes of the writes.
     async fn commit_with_groups(
         &self,
         writes: &[Write],
         (pipelines, mut groups): (Vec<&Arc<CommitPipeline>>, Vec<Group>),
+        mut transactions: Option<Transactions<'_>>,
     ) -> Outcomes {
         groups.extend(writes.iter().map(as_group));
+        let of_pipelines = groups.len();
+        groups.extend(transactions.iter_mut().flat_map(Transactions::take_groups));
         let mut made = Vec::with_capacity(groups.len());
         while let rest @ [_, ..] = &groups[made.len()..] {
             let part = &rest[..count_distinct(rest)];
             let commit =
                 |store: Arc<dyn Store>| async move { groups_of(&*store)?.commit(part).await };
             made.extend(self.timed(part.len(), commit).await);
+        }
+        if let Some(transactions) = transactions {
+            transactions.end(&made[of_pipelines..]);
         }
         let of_groups = pipelines.len();
         for ((pipeline, group), made) in pipelines.into_iter().zip(&groups).zip(&made) {
@@ -135,7 +133,7 @@ impl Storage {
         if let Some(listener) = self.listener.get().and_then(Weak::upgrade) {
             listener.after_commit(&groups, &made);
         }
-        made.split_off(of_groups)
+        made.drain(of_groups..of_pipelines).collect()
     }
 
     async fn timed<F: Future<Output = Result<Vec<bool>, StoreError>>>(
@@ -152,49 +150,15 @@ impl Storage {
         measure(Measure::BatchSize, "", "", count as f64);
         made
     }
-
-    /// Call if the outcome of `change` is unknown, before its grain can load again.
-    pub(in crate::persistence) fn fence_before_next_load(&self, change: &Change) {
-        // Such a group is only a fence itself.
-        if change.expected == Expected::NoRecord {
-            return;
-        }
-        let (mut unknown, now) = (self.unknown_outcomes.0.lock(), Instant::now());
-        if unknown.len() == unknown.capacity() {
-            unknown.retain(|_, (_, since)| now - *since < LATEST_LANDING);
-            let left = unknown.len();
-            unknown.reserve(left);
-        }
-        unknown.insert(change.grain.clone(), (change.expected, now));
-    }
-
-    pub(super) async fn fence_unknown_outcomes(
-        &self,
-        store: &dyn Store,
-        grains: &[GrainId],
-    ) -> Result<(), StoreError> {
-        let fences: Vec<_> = {
-            let unknown = self.unknown_outcomes.0.lock();
-            let fence = |grain: &GrainId| {
-                let change = new_change(grain.clone(), unknown.get(grain)?.0, RecordChange::Keep);
-                Some(Group::new(vec![change], Vec::new()))
-            };
-            grains.iter().filter_map(fence).collect()
-        };
-        if !fences.is_empty() {
-            groups_of(store)?.commit(&fences).await?;
-            let mut unknown = self.unknown_outcomes.0.lock();
-            for change in fences.iter().flat_map(|fence| &fence.changes) {
-                unknown.remove(&change.grain);
-            }
-        }
-        Ok(())
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::{
+        GrainId,
+        groups::{Change, Expected},
+    };
 
     #[test]
     fn a_group_that_names_a_grain_again_is_put_off_whole() {

@@ -9,8 +9,8 @@ use actors_core::__private::host::{BoxError, CallError, Envelope, Header, ReplyT
 use super::ActivationShared;
 use crate::{
     Grain,
-    codec::{self, KeyedCall, LARGEST_KEY, ReceiptData, ReplyCodec},
-    error::{codec_error, no_groups, unsupported},
+    codec::{self, KeyedCall, ReceiptData, ReplyCodec},
+    error::{codec_error, unsupported},
     grain::check_whole_turn,
     persistence::{KeyedAsk, WholeTurn},
     store::groups::Receipt,
@@ -28,12 +28,7 @@ impl CallKey {
     /// That of a call to the handler with this index, if it can take one.
     pub(crate) fn of<G: Grain>(handler: usize, call: &KeyedCall<'_>) -> Result<Self, CallError> {
         check_whole_turn::<G>(&G::HANDLERS[handler])?;
-        // Nil and the empty string would make one call of all the requests that have no key.
-        if call.key.len() > LARGEST_KEY || matches!(call.key, [] | [0xc0 | 0xa0]) {
-            return Err(codec_error(
-                "an idempotency key may not be empty or `None`, or longer than 1024 bytes",
-            ));
-        }
+        codec::check_idempotency_key(call.key).map_err(codec_error)?;
         let digest = codec::digest(call.handler, call.arguments).map_err(codec_error)?;
         Ok(Self { key: call.key.into(), digest })
     }
@@ -46,9 +41,7 @@ fn keyed_ask(attachment: &dyn Any) -> &KeyedAsk {
 impl<G: Grain> ActivationShared<G> {
     /// Has a call carry its key through the mailbox.
     pub(crate) fn attach_key(&self, header: Header, key: &CallKey) -> Result<Header, CallError> {
-        if !self.grain_type.silo.storage.as_ref().is_some_and(|storage| storage.has_groups()) {
-            return Err(no_groups());
-        }
+        self.grain_type.silo.group_storage()?;
         let slot = self.receipts.get_or_init(Arc::default).slot(&key.key);
         Ok(header.with_attachment(Box::new(KeyedAsk { slot, digest: key.digest })))
     }
@@ -74,10 +67,7 @@ impl<G: Grain> ActivationShared<G> {
         let answered =
             receipt.and_then(|receipt| put_answer(reply, &receipt, *digest, reply_codec));
         let Envelope { message, header } = envelope;
-        let _reported_by_the_panic_hook = codec::catching("Drop", || {
-            drop(message);
-            Ok(())
-        });
+        codec::drop_caught(message);
         match answered {
             Ok(()) => {
                 count(Count::RepeatedCall, G::__NAME, G::HANDLERS[index].name);

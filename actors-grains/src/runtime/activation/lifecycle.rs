@@ -44,7 +44,7 @@ use tokio::{
 use super::{ActivationShared, PassivationRequest, turn_hooks::GrainTurnHooks};
 use crate::{
     Grain, Stored,
-    error::{evicted, silo_stopped, stopped_while_committing},
+    error::{evicted, left_this_silo, silo_stopped, stopped_while_committing},
     grain::restore,
     permit::Lease,
     persistence::BacklogEntry,
@@ -77,7 +77,7 @@ pub(crate) fn launch<G: Grain>(
         load_error: None,
         lease,
         mailbox_first: false,
-        has_more_messages: false,
+        must_reload: false,
         has_left_table: false,
     });
 }
@@ -93,8 +93,8 @@ struct ActivationTask<G: Grain> {
     lease: Option<Arc<Lease>>,
     /// The last incarnation's feeds ended it before any message had a turn.
     mailbox_first: bool,
-    /// The last incarnation left durable messages that the next is to go on with.
-    has_more_messages: bool,
+    /// The last incarnation left durable messages to go on with, or ended only to undo a transaction.
+    must_reload: bool,
     has_left_table: bool,
 }
 
@@ -128,7 +128,7 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
     }
 
     async fn build(&mut self) -> Result<(), Exit> {
-        (self.at_start, self.has_more_messages) = (Progress::of(&self.cell_ref), false);
+        (self.at_start, self.must_reload) = (Progress::of(&self.cell_ref), false);
         let exit = |reason| Exit { reason, has_started: false, is_final: false };
         let stored = self.load().await.ok_or(exit(StopReason::Killed))?.map_err(|error| {
             let cause = error.to_string().into();
@@ -166,7 +166,7 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
         };
         let ending = if self.shared.is_evicted() { Ending::Refusing(evicted()) } else { ending };
         if let Ending::Refusing(error) = &ending {
-            self.has_more_messages = false;
+            self.must_reload = false;
             self.refuse_queued(error).await;
         }
         self.has_left_table = self.leave_table().await;
@@ -238,17 +238,27 @@ impl<G: Grain> ActivationTask<G> {
         count(Count::Passivation, G::__NAME, "");
         self.shared.requests.lock().has_started = false;
         let stopped_itself = matches!(self.shared.request(), Some(PassivationRequest::Now));
+        let was_locked = self.shared.is_locked();
         let is_healthy = reason.is_normal()
+            && !was_locked
             && self.shared.commit_failure().is_none()
             && !self.shared.is_evicted();
         let hook = if is_healthy { self.passivate().await } else { StopReason::Normal };
         self.discard(reason.failure().or(hook.failure())).await;
 
-        let (lost, shutdown) = (self.shared.commit_failure(), self.shared.shutdown());
+        // All that a locked grain loses is its transaction's, whose caller hears of that.
+        let lost = self.shared.commit_failure().filter(|_| !was_locked);
         // A grain that runs durable messages is not stuck, and its inbox's pauses keep it from looping.
         let ran_messages = self.shared.review_inbox(&reason);
-        let is_stuck = is_stuck && !ran_messages;
-        self.has_more_messages = ran_messages && self.shared.has_more_messages();
+        let is_stuck = is_stuck && !ran_messages && !was_locked;
+        let is_undoing =
+            was_locked && reason.is_normal() && self.shared.grain_type.delivers_messages();
+        self.must_reload = is_undoing || (ran_messages && self.shared.has_more_messages());
+        // They would have it try the store again at once.
+        if let Some(error) = lost.as_ref().filter(|error| error.kind() == ErrorKind::Storage) {
+            self.refuse_lock_requests(error);
+        }
+        let shutdown = self.shared.shutdown();
         if let Some(error) = lost.as_ref().filter(|_| shutdown.has_reached(Phase::Draining)) {
             let first = || (self.shared.identity.error("save", error.clone()).to_string(), 0);
             shutdown.failed_commits.lock().get_or_insert_with(first).1 += 1;
@@ -297,6 +307,9 @@ impl<G: Grain> ActivationTask<G> {
 
     /// Drops the grain, fails the replies that saw dirty changes, and waits for the staged ones.
     async fn discard(&mut self, failure: Option<&Failure>) {
+        if let Some(lock) = self.shared.lock.get() {
+            lock.revoke();
+        }
         if let Some(pipeline) = self.shared.pipeline.get() {
             pipeline.close();
             // A turn that was killed is counted among the undone ones here. One that failed has been logged
@@ -319,8 +332,15 @@ impl<G: Grain> ActivationTask<G> {
         }
     }
 
+    fn refuse_lock_requests(&self, error: &CallError) {
+        if let Some(lock) = self.shared.lock.get() {
+            lock.refuse_waiting(error);
+        }
+    }
+
     /// Fails the calls in the mailbox, and pauses before the next incarnation.
     async fn refuse_queued(&mut self, error: &CallError) {
+        self.refuse_lock_requests(error);
         for _ in 0..MOST_REFUSED {
             let Some(envelope) = self.runner.take_message() else { break };
             self.runner.refuse(envelope, error.clone());
@@ -336,8 +356,8 @@ impl<G: Grain> ActivationTask<G> {
         loop {
             let (mut has_more_to_do, mut awaits_tick) = (false, false);
             let has_left = self.shared.grain_type.remove_if(&self.shared, |is_being_sent_to| {
-                let has_messages = || self.has_more_messages || self.cell_ref.has_messages();
-                has_more_to_do = (!is_handing_off && has_messages())
+                let has_work = || self.must_reload || self.shared.has_queued_work(&self.cell_ref);
+                has_more_to_do = (!is_handing_off && has_work())
                     || !self.shared.requests.lock().awaiting_start.is_empty();
                 awaits_tick =
                     self.shared.expects_tick() && !is_handing_off && tick_polls < MOST_TICK_POLLS;
@@ -394,6 +414,9 @@ impl<G: Grain> Drop for ActivationTask<G> {
             self.shared.fail_commits(stopped_while_committing());
         }
         self.shared.requests.lock().awaiting_start.clear();
+        if self.shared.has_lock_requests() {
+            self.refuse_lock_requests(&left_this_silo());
+        }
         self.runner.end(StopReason::Normal);
         // Only now that its state is saved and gone, and before the silo can see itself empty.
         self.lease = None;

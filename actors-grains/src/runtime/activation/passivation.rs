@@ -12,6 +12,8 @@
 //! | `cx.stop()` | `passivate_now` | after this turn |
 //! | a shutdown or a step down | the silo's phase | once the mailbox is empty, or at the handoff |
 //!
+//! None begins while a transaction has locked the grain.
+//!
 //! Whoever asks from outside the task records the request first and wakes the task afterwards, so no
 //! request is missed. A stop stays in force until the messages before it have been handled, even if the
 //! grain reloads meanwhile. The other [`Requests`] end with their incarnation.
@@ -167,15 +169,16 @@ impl Passivation {
         if self.hand_off.is_none() && shared.grain_type.is_handing_off() {
             self.hand_off = Some(cell_ref.end_position());
         }
-        let is_due = self.is_due(shared, cell_ref);
-        if !is_due && (!shutdown.has_reached(Phase::Passivating) || cell_ref.has_messages()) {
+        let (is_due, has_work) =
+            (self.is_due(shared, cell_ref), || shared.has_queued_work(cell_ref));
+        if !is_due && (!shutdown.has_reached(Phase::Passivating) || has_work()) {
             // Only idleness is left as a reason, and no turn or reply is ever dropped for that.
             let Some(PassivationRequest::IfIdle(last_call)) = shared.request() else {
                 return false;
             };
             let InFlight { turns, replies } = in_flight();
             let is_idle = shared.last_call() == last_call
-                && !cell_ref.has_messages()
+                && !has_work()
                 && !replies
                 && !shared.expects_tick();
             if is_idle && !turns {

@@ -17,6 +17,8 @@
 //!
 //! With either, the next turn waits while too many bytes of messages and rows are not committed.
 //!
+//! While a transaction has locked the grain, `locked.rs` decides instead, and nothing is staged.
+//!
 //! `G::__GRAIN` has the settings that only grains have, and `G::__SETTINGS` those of any actor.
 //!
 //! Next, `persistence/storage.rs` writes what is staged.
@@ -37,6 +39,7 @@ use tokio::sync::oneshot;
 use super::{
     ActivationShared, StateField,
     inbox::Inbox,
+    locked::LockedTurns,
     passivation::{Passivation, Timer, start_timer},
 };
 use crate::{
@@ -46,12 +49,14 @@ use crate::{
 };
 
 pub(super) struct GrainTurnHooks<G: Grain> {
-    shared: Arc<ActivationShared<G>>,
-    cell_ref: CellRef,
+    pub(super) shared: Arc<ActivationShared<G>>,
+    pub(super) cell_ref: CellRef,
     checkpoint: Checkpoint,
     passivation: Option<Box<Passivation>>,
     /// `None` until the first hint.
     inbox: Option<Box<Inbox<G>>>,
+    /// `None` unless the grain is locked, or is about to be.
+    pub(super) locked: Option<Box<LockedTurns<G>>>,
     /// The handler of the exclusive async turn that is running.
     running: Option<usize>,
     /// Set while the silo's permit has lapsed.
@@ -70,13 +75,14 @@ struct Checkpoint {
 
 impl<G: Grain> GrainTurnHooks<G> {
     pub(super) fn new(shared: Arc<ActivationShared<G>>, cell_ref: CellRef) -> Box<Self> {
-        let (checkpoint, passivation, inbox, running, permit_regained) = Default::default();
+        let (checkpoint, passivation, inbox, locked, running, permit_regained) = Default::default();
         Box::new(Self {
             shared,
             cell_ref,
             checkpoint,
             passivation,
             inbox,
+            locked,
             running,
             permit_regained,
         })
@@ -88,7 +94,7 @@ impl<G: Grain> GrainTurnHooks<G> {
 
     /// Ready with whether the silo is still a member.
     #[inline]
-    fn poll_permit(&mut self, task: &mut Context<'_>) -> Poll<bool> {
+    pub(super) fn poll_permit(&mut self, task: &mut Context<'_>) -> Poll<bool> {
         while let Some(permit) = self.shared.missing_permit() {
             let regained = self.permit_regained.get_or_insert_with(|| permit.regained());
             let regained = ready!(Pin::new(regained).poll(task));
@@ -195,7 +201,7 @@ impl<G: Grain> GrainTurnHooks<G> {
     }
 
     #[inline]
-    fn has_inbox_work(&self) -> bool {
+    pub(super) fn has_inbox_work(&self) -> bool {
         (self.shared.has_hint() || self.inbox.as_ref().is_some_and(|inbox| !inbox.is_idle()))
             && self.shared.grain_type.delivers_messages()
     }
@@ -209,6 +215,11 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         task: &mut Context<'_>,
     ) -> Poll<NextStep> {
         self.note_running(None);
+        if (self.locked.is_some() || self.shared.has_lock_requests())
+            && let Some(next) = ready!(self.poll_lock(state, in_flight, task))
+        {
+            return Poll::Ready(next);
+        }
         let has_inbox = self.inbox.is_some() || self.shared.has_hint();
         let next = if has_inbox { self.poll_inbox(state, task) } else { NextStep::Turn };
         let mut goes_on = ready!(self.poll_pipeline(state, task)) && ready!(self.poll_permit(task));
@@ -223,7 +234,8 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
     }
 
     fn own_turn(&mut self) -> Option<Envelope<G>> {
-        self.inbox.as_mut()?.next_turn()
+        let call = self.locked.as_mut().and_then(|locked| locked.call.take());
+        call.or_else(|| self.inbox.as_mut()?.next_turn())
     }
 
     fn may_take(&self, attachment: &dyn Any, task: &Waker) -> bool {
@@ -241,9 +253,11 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         }
     }
 
-    /// Which overlapping turns may still start, while a passivation waits for the others.
+    /// Which overlapping turns may still start, while a passivation or a lock waits for the others.
     fn overlap_limit(&self) -> OverlapLimit {
-        self.passivation.as_ref().map_or(OverlapLimit::Open, |waiting| waiting.overlap_limit)
+        let limit = self.passivation.as_ref().map_or(OverlapLimit::Open, |it| it.overlap_limit);
+        let is_paused = self.locked.as_ref().is_some_and(|locked| locked.awaits_reentrant_turns);
+        if is_paused && limit < OverlapLimit::PauseAll { OverlapLimit::PauseAll } else { limit }
     }
 
     /// Whether more interleaved turns may start before `poll_turn` runs again.
@@ -255,6 +269,7 @@ impl<G: Grain> TurnHooks<G> for GrainTurnHooks<G> {
         };
         !(shared.is_stopping() && needs_poll())
             && shared.missing_permit().is_none()
+            && shared.lock.get().is_none_or(|lock| !shared.is_locked() && !lock.is_due(cell_ref))
             && (!self.has_inbox_work() || inbox.as_ref().is_some_and(|it| it.gives_way(cell_ref)))
             && status.is_none_or(|status| {
                 let has_effects_to_stage = status.has_dirty_messages || status.has_too_many_effects;

@@ -37,6 +37,8 @@ pub struct Change {
     pub consumed: Vec<i64>,
     /// Receipts to store, by their keys of 1 to 1024 bytes. Each replaces any with its key.
     pub receipts: BTreeMap<Vec<u8>, Receipt>,
+    /// If this is set, no receipt that would be replaced may expire after it.
+    pub receipts_expired_by: Option<i64>,
     /// Whether all of the grain's tables are cleared, before `tables` applies.
     pub clears_tables: bool,
     /// By the table's name: 1 to 128 bytes, with no control characters.
@@ -157,6 +159,14 @@ impl Group {
     }
 }
 
+/// The most bytes in the name of a grain type or a table.
+const LONGEST_NAME: usize = 128;
+
+/// Whether a grain type or a table may have this name.
+pub(crate) fn is_valid_name(name: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(char::is_control)
+}
+
 /// What a message, receipt or row is taken to cost besides its bytes.
 const ITEM_BYTES: usize = 64;
 
@@ -173,6 +183,7 @@ impl Change {
             record,
             consumed,
             receipts,
+            receipts_expired_by: None,
             clears_tables,
             tables,
         }
@@ -184,6 +195,28 @@ impl Change {
             RecordChange::Keep => matches!(self.expected, Expected::Record(_)),
             RecordChange::Put(..) => true,
             RecordChange::Delete => false,
+        }
+    }
+
+    /// What the grain's next change expects, once this is made.
+    pub(crate) fn leaves(&self) -> Expected {
+        (if self.leaves_record() { Expected::Record } else { Expected::Fence })(self.revision)
+    }
+
+    /// Adds the grain's next change, which must consume nothing and have no receipts.
+    pub(crate) fn append(&mut self, later: Self) {
+        (self.revision, self.fence_expires) = (later.revision, later.fence_expires);
+        if !matches!(later.record, RecordChange::Keep) {
+            self.record = later.record;
+        }
+        if later.clears_tables {
+            (self.clears_tables, self.tables) = (true, BTreeMap::new());
+        }
+        for (name, later) in later.tables {
+            match self.tables.entry(name).or_default() {
+                table if later.is_cleared => *table = later,
+                table => table.rows.extend(later.rows),
+            }
         }
     }
 

@@ -81,6 +81,9 @@ impl super::Tables {
             }
             Expected::NoRecord => record.is_none(),
         };
+        if self.groups.would_replace_live_receipt(change) {
+            return false;
+        }
         let inbox = self.groups.inboxes.get(grain);
         is_expected && consumed.iter().all(|id| inbox.is_some_and(|inbox| inbox.contains_key(id)))
     }
@@ -109,6 +112,16 @@ impl super::Tables {
 }
 
 impl Tables {
+    pub(super) fn remove_fence(&mut self, grain: &GrainId) {
+        self.fences.remove(grain);
+    }
+
+    fn would_replace_live_receipt(&self, change: &Change) -> bool {
+        let Some(time) = change.receipts_expired_by else { return false };
+        let stored = |key: &Vec<u8>| self.receipts.get(&(change.grain.clone(), key.clone()));
+        change.receipts.keys().filter_map(stored).any(|receipt| receipt.expires > time)
+    }
+
     fn apply(&mut self, change: &Change) {
         let grain = &change.grain;
         if !change.leaves_record() {

@@ -20,15 +20,38 @@ pub(super) const READ: &str =
     "SELECT revision, version, data FROM {schema}.actors_records WHERE kind = $1 AND key = $2";
 
 /// The count makes it lock every row before it changes any, as [`WRITE`] needs.
-pub(super) const CLAIM: &str = "
-WITH locked AS MATERIALIZED (
-    SELECT b.* FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY AS b (kind, key, n)
-    JOIN {schema}.actors_records r ON r.kind = b.kind AND r.key = b.key
-    ORDER BY r.kind, r.key FOR UPDATE OF r
-)
-UPDATE {schema}.actors_records r SET revision = $3 FROM locked l
-WHERE r.kind = l.kind AND r.key = l.key AND (SELECT count(*) FROM locked) >= 0
-RETURNING r.revision, r.version, r.data, l.n";
+macro_rules! claim {
+    ($rest:literal) => {
+        concat!(
+            "WITH batch AS (
+                SELECT * FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY AS b (kind, key, n)
+            ), locked AS MATERIALIZED (
+                SELECT b.* FROM batch b JOIN {schema}.actors_records r ON r.kind = b.kind AND r.key = b.key
+                ORDER BY r.kind, r.key FOR UPDATE OF r
+            ), claimed AS (
+                UPDATE {schema}.actors_records r SET revision = $3 FROM locked l
+                WHERE r.kind = l.kind AND r.key = l.key AND (SELECT count(*) FROM locked) >= 0
+                RETURNING r.revision, r.version, r.data, l.n
+            )
+            TABLE claimed",
+            $rest
+        )
+    };
+}
+
+pub(super) const CLAIM: &str = claim!("");
+
+/// Also gives a row of nulls for each grain that has no record, and may have a fence. One whose record was
+/// deleted while this waited for it has a fence that this cannot see.
+pub(super) const CLAIM_AND_FIND_FENCES: &str = claim!(
+    " UNION ALL
+    SELECT NULL, NULL, NULL, n FROM (
+        SELECT * FROM batch WHERE n NOT IN (SELECT n FROM locked) OFFSET 0
+    ) b WHERE coalesce(
+        (SELECT true FROM {schema}.actors_fences WHERE kind = b.kind AND key = b.key),
+        (SELECT true FROM {schema}.actors_records WHERE kind = b.kind AND key = b.key)
+    )"
+);
 
 /// An insert waits for a row that another statement has inserted, updated or deleted, but not for one
 /// that is only locked. So the counts force three phases: lock, insert, and then change, which never

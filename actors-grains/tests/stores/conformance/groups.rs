@@ -35,6 +35,7 @@ impl Flawed {
                     let inbox = self.inner.messages(grain, &[], usize::MAX).await?.remove(0);
                     change.consumed.retain(|id| inbox.iter().any(|message| message.id == *id));
                 }
+                (Flaw::ReplacesLiveReceipts, ..) => change.receipts_expired_by = None,
                 (Flaw::ClearsLast, ..) => {
                     let cleared = change.tables.values_mut().filter(|table| table.is_cleared);
                     cleared.for_each(|table| table.rows.clear());

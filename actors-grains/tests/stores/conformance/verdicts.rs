@@ -98,6 +98,8 @@ async fn it_does_the_same_for_groups() {
         (Flaw::SendsThoughRefused, "must change nothing"),
         (Flaw::ConsumesWhatIsGone, "refused for a message that is gone"),
         (Flaw::ChecksThenCommits, "exactly one must win when groups"),
+        (Flaw::ReplacesLiveReceipts, "a live receipt must refuse a group"),
+        (Flaw::ClaimKeepsFences, "must end the fence"),
     ])
     .await;
 }

@@ -1,5 +1,7 @@
 //! The checks of groups that are committed at the same time as something else.
 
+use std::slice;
+
 use futures::{
     FutureExt,
     future::{join, join_all},
@@ -138,6 +140,42 @@ pub(crate) async fn groups_and_claims(run: &Run<'_>) {
         let found = Contents { inbox: Vec::new(), ..run.contents(&pair[0]).await };
         let left = Contents { record: newest, ..Contents::full(number, &[]) };
         assert_eq!(found, left, "a racing group must not undo a claim");
+    }
+}
+
+/// The group creates a record, or deletes one and is followed by a group that would create it again.
+pub(crate) async fn fences_and_claims(run: &Run<'_>) {
+    if !run.store.is_shared() {
+        return;
+    }
+    for (round, grain) in run.numbered(32).iter().enumerate() {
+        let create = || run.commit(alone(full_change(grain, Expected::Fence(1), 2)));
+        let claim = run.store.claim(slice::from_ref(grain), 7);
+        let (made, claimed) = if round % 4 < 2 {
+            run.make(change(grain, Expected::NoRecord, 1)).await;
+            race(round, create(), claim).await
+        } else {
+            run.create(grain, Some(Record::new(3, 1, []))).await;
+            let delete =
+                Change { record: RecordChange::Delete, ..change(grain, Expected::Record(3), 1) };
+            let (_, claimed) = race(round, run.commit(alone(delete)), claim).await;
+            (create().await, claimed)
+        };
+        let sees_it = claimed.must() == [Some(Record::new(7, 1, 2i64.to_be_bytes()))];
+        assert_eq!(made, sees_it, "a claim that finds no record must end the fence");
+    }
+}
+
+/// Groups of other grains that all keep one receipt, as transactions with one idempotency key do.
+pub(crate) async fn racing_receipts(run: &Run<'_>) {
+    for grains in run.numbered(4 * (RACERS as usize + 1)).chunks(RACERS as usize + 1) {
+        let (shared, own) = grains.split_last().expect("a chunk is not empty");
+        let racers = own.iter().zip(0..).map(|(own, racer)| {
+            let keep = full_change(shared, Expected::NoRecord, racer);
+            let keep = Change { record: RecordChange::Keep, receipts_expired_by: Some(0), ..keep };
+            run.commit(Group::new(vec![full_change(own, Expected::NoRecord, racer), keep], vec![]))
+        });
+        only_winner(&join_all(racers).await, "groups keep the same receipt");
     }
 }
 

@@ -91,3 +91,16 @@ pub(crate) async fn expiry(run: &Run<'_>) {
     run.purge_all(END).await.must();
     assert!(run.read(stored).await.is_some(), "a record must never be purged");
 }
+
+pub(crate) async fn live_receipts(run: &Run<'_>) {
+    let grain = &run.grain("keyed");
+    let keeping = |key: u8, expires, receipts_expired_by| {
+        let receipts = [(vec![key], Receipt::new(expires, []))].into();
+        alone(Change { receipts, receipts_expired_by, ..change(grain, Expected::NoRecord, 1) })
+    };
+    assert!(run.commit(keeping(1, 500, Some(0))).await, "a key without a receipt must be free");
+    assert!(!run.commit(keeping(1, 600, Some(499))).await, "a live receipt must refuse a group");
+    assert_eq!(run.receipt(grain, &[1]).await, Some(Receipt::new(500, [])), "it must stay");
+    assert!(run.commit(keeping(2, 600, Some(0))).await, "another key's receipt must not count");
+    assert!(run.commit(keeping(1, 700, Some(500))).await, "an expired receipt must be replaced");
+}

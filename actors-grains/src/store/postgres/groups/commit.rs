@@ -121,7 +121,7 @@ fn conditions<'a>(
     changes: &[Item<'a, &'a Change>],
     stored: &[Item<'a, (i64, &'a Change)>],
     absent: &[Item<'a, &'a Change>],
-) -> [Option<Statement<'a>>; 4] {
+) -> [Option<Statement<'a>>; 5] {
     let mut locks = places_and_grains(stored);
     locks.extend(columns!(stored, |(.., (expected, _))| expected));
     let inserts = columns!(
@@ -134,11 +134,17 @@ fn conditions<'a>(
         Expected::Fence(revision) => Some(revision),
         Expected::Record(_) | Expected::NoRecord => None,
     });
+    let receipts = each(changes, |change| {
+        let time = change.receipts_expired_by;
+        change.receipts.keys().filter_map(move |key| Some((&key[..], time?)))
+    });
+    let expired_by = columns!(&receipts, |(.., (key, time))| key, time);
     let consumed = each(changes, |change| change.consumed.iter().copied());
     [
         Some((sql::LOCK_RECORDS, locks)),
         for_items(sql::INSERT_RECORDS, absent, inserts),
         for_items(sql::CHECK_FENCES, &fences, columns!(&fences, |(.., revision)| revision)),
+        for_items(sql::CHECK_RECEIPTS, &receipts, expired_by),
         for_items(sql::CONSUME, &consumed, columns!(&consumed, |(.., id)| id)),
     ]
 }

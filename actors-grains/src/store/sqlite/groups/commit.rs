@@ -16,6 +16,9 @@ pub(super) fn group(connection: &Connection, group: &Group) -> Result<bool> {
         if !is_expected || !has_consumed_messages(connection, change)? {
             return Ok(false);
         }
+        if would_replace_live_receipt(connection, change)? {
+            return Ok(false);
+        }
     }
     for change in &group.changes {
         if !write_record(connection, change)? {
@@ -55,6 +58,17 @@ fn has_consumed_messages(connection: &Connection, change: &Change) -> Result<boo
         }
     }
     Ok(true)
+}
+
+fn would_replace_live_receipt(connection: &Connection, change: &Change) -> Result<bool> {
+    let Some(time) = change.receipts_expired_by else { return Ok(false) };
+    let sql = "SELECT expires FROM actors_receipts WHERE kind = ?1 AND key = ?2 AND call_key = ?3";
+    for key in change.receipts.keys() {
+        if number(connection, sql, (change.grain.kind(), change.grain.key(), key))? > Some(time) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// False if the record does not have the expected revision.

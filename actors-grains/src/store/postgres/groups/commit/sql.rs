@@ -1,6 +1,6 @@
 //! The statements of a commit, in the order in which they are sent. `grp` is a group's place in the batch.
 //!
-//! The first four check conditions. Each adds the groups that fail to the setting `actors.refused`, and
+//! The first five check conditions. Each adds the groups that fail to the setting `actors.refused`, and
 //! returns that list. Later statements leave those groups out. Settings end with the transaction.
 //!
 //! No two commits can deadlock. As a plain write does, each locks records and then inserts records, both in
@@ -69,6 +69,18 @@ pub(super) const CHECK_FENCES: &str = refuse!(
         SELECT grp FROM unnest($1::int8[], $2::text[], $3::bytea[], $4::int8[]) AS b (grp, kind, key, fence)
         WHERE fence IS DISTINCT FROM
             (SELECT revision FROM {schema}.actors_fences WHERE kind = b.kind AND key = b.key)
+    ) SELECT"
+);
+
+/// Whoever writes a grain's receipts has locked or inserted its record, so this sees the latest.
+pub(super) const CHECK_RECEIPTS: &str = refuse!(
+    "WITH unmet AS (
+        SELECT grp FROM unnest($1::int8[], $2::text[], $3::bytea[], $4::bytea[], $5::int8[])
+            AS b (grp, kind, key, call_key, time)
+        WHERE time < (
+            SELECT expires FROM {schema}.actors_receipts
+            WHERE kind = b.kind AND key = b.key AND call_key = b.call_key
+        )
     ) SELECT"
 );
 
