@@ -6,10 +6,7 @@ need nft:nftables ip:iproute2
 # empty_store SQLite|PostgreSQL
 # Prints the store's name as the program takes it. The judge reads every account, so no two runs share one.
 empty_store() {
-    [[ $1 == PostgreSQL ]] || { echo sqlite && return; }
-    local name=payments_${#rows[@]}
-    "$postgres_bin/psql" -qX "$ACTORS_TEST_POSTGRES" -c "CREATE DATABASE $name"
-    echo "${ACTORS_TEST_POSTGRES%/*}/$name"
+    if [[ $1 == PostgreSQL ]]; then empty_database; else echo sqlite; fi
 }
 
 runs() {

@@ -39,6 +39,10 @@ runs() {
     simulate "the same on PostgreSQL" on_postgres_too 100 5
     simulate "simulated keys" a_key_runs_once 5000 100
     simulate "simulated tables" a_table_keeps_step 5000 100
+    simulate "simulated transactions" transactions_are_strictly_serializable 20000 100
+    simulate "the same on SQLite" serializable_on_sqlite 200 5
+    simulate "the same on PostgreSQL" serializable_on_postgres 100 5
+    simulate "transactions in rolling restarts" leaves_no_lock_to_expire 3000 50
     simulate "simulated reminders" reminders_fire_until 5000 100
     simulate "all of those together, twice" beside_another_simulation 1000 20
     simulate "simulated rolling restarts" a_rolling_restart 3000 50
@@ -53,6 +57,7 @@ broken_runs() {
     finds faults/local/no-held-reply.patch "$lost" state_is_linearizable
     finds faults/cluster/no-permit-check.patch 'two silos serve' state_is_linearizable
     finds faults/payments/no-consumed-check.patch "$repeated" messages_take_effect_once sqlite_too postgres_too
+    finds faults/transactions/no-fence-in-doubt.patch 'not serializable' transactions_are_strictly_serializable
     finds faults/simulation/no-survey-wait.patch 'two silos serve' five_silos
     finds faults/simulation/no-revision-check.patch "$lost" state_is_linearizable
 }

@@ -39,8 +39,8 @@ pub(crate) const RECEIPT: &str = "$receipt";
 
 type Answer<T> = BoxFuture<'static, Result<T, CallError>>;
 
-/// No step has more levels.
-const DEEPEST: usize = 8;
+/// No step comes near this many levels.
+const DEEPEST: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LockRequest {

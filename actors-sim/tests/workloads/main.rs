@@ -7,7 +7,9 @@ mod messages;
 mod reminders;
 mod repeats;
 mod state;
+mod stores;
 mod tables;
+mod transactions;
 
 use std::{panic::resume_unwind, time::Duration};
 

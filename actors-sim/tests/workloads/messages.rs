@@ -11,7 +11,7 @@ use actors_grains::SiloBuilder;
 use actors_sim::{Run, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::{SILOS, callers, dawdle, from_anywhere, misbehave, one_in, sim};
+use crate::{SILOS, callers, dawdle, from_anywhere, misbehave, one_in, sim, stores};
 
 const KEYS: u64 = 4;
 
@@ -239,29 +239,11 @@ fn messages_take_effect_once() {
 
 #[test]
 fn on_sqlite_too() {
-    let folder = tempfile::tempdir().unwrap();
-    let open = async || {
-        let path = folder.path().join("store.db");
-        if path.exists() {
-            std::fs::remove_file(&path).unwrap();
-        }
-        SqliteStore::open(path).await.unwrap()
-    };
-    sim(grains).seeds(2).store(open).check(workload);
+    stores::on_sqlite(grains, workload);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL: run scripts/test"]
 fn on_postgres_too() {
-    let server = std::env::var("ACTORS_TEST_POSTGRES").expect("ACTORS_TEST_POSTGRES must be set");
-    let schema = format!("simulation_{}", std::process::id());
-    let open = async || {
-        let (admin, connection) =
-            tokio_postgres::connect(&server, tokio_postgres::NoTls).await.unwrap();
-        tokio::spawn(connection);
-        let empty = format!("DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}");
-        admin.batch_execute(&empty).await.unwrap();
-        PostgresStore::connect(&format!("{server}?options=-csearch_path%3D{schema}")).await.unwrap()
-    };
-    sim(grains).seeds(2).store(open).check(workload);
+    stores::on_postgres("messages", grains, workload);
 }

@@ -10,20 +10,22 @@ use std::{
 use actors_grains::SiloBuilder;
 use actors_sim::Run;
 
-use crate::{keys, messages, reminders, sim, state, tables};
+use crate::{keys, messages, reminders, sim, state, tables, transactions};
 
 fn grains(silo: SiloBuilder) -> SiloBuilder {
-    let all = [keys::grains, messages::grains, reminders::grains, tables::grains];
+    let all =
+        [keys::grains, messages::grains, reminders::grains, tables::grains, transactions::grains];
     all.into_iter().fold(state::grains(silo, None), |silo, grains| grains(silo))
 }
 
 async fn everything(sim: &Run) {
-    let (told, discarded, answers, highest, set) = tokio::join!(
+    let (told, discarded, answers, highest, set, history) = tokio::join!(
         state::load(sim, 40),
         messages::load(sim),
         keys::load(sim),
         tables::load(sim),
         reminders::load(sim),
+        transactions::load(sim),
     );
     sim.heal().await;
     state::check(sim, &told).await;
@@ -31,6 +33,7 @@ async fn everything(sim: &Run) {
     tables::check(sim, highest).await;
     messages::check(sim, discarded).await;
     reminders::check(sim, &set).await;
+    transactions::check(sim, history).await;
 }
 
 /// The hash of each seed's history.

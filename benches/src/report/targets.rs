@@ -84,6 +84,13 @@ const TARGETS: &[(&[&str], &[Threads], Goal)] = &[
         TWO,
         Goal::Lead { by: 5.0, over: PLAIN_SQL },
     ),
+    (&["transaction-spread-sqlite"], TWO, Goal::Lead { by: 2.5, over: PLAIN_SQL }),
+    (&["transaction-spread-postgres"], TWO, Goal::Lead { by: 0.8, over: PLAIN_SQL }),
+    (
+        &["transaction-hot-sqlite", "transaction-hot-postgres"],
+        TWO,
+        Goal::Lead { by: 1.0, over: PLAIN_SQL },
+    ),
     (&["once-sqlite", "once-postgres"], TWO, Goal::Within { times: 1.5, of: "plain-write" }),
     (
         &["table-append-sqlite", "table-append-postgres"],

@@ -18,13 +18,16 @@
 //! answered writes. Each contender has a SQLite file in the run's folder. They share a PostgreSQL
 //! server on loopback, which shares the cores. The ratios depend on how long the disk takes to flush.
 //!
-//! The modules `transfers`, `once` and `table` have further workloads on the same stores.
+//! The modules `transfers`, `orders`, `once` and `table` have further workloads on the same stores.
 
 mod backend;
+mod baseline;
 mod callers;
 mod once;
 mod one_caller;
+mod orders;
 mod rows;
+mod silos;
 pub(super) mod table;
 mod transfers;
 mod writers;
@@ -71,12 +74,17 @@ pub(super) fn needs_postgres(run: &Run) -> bool {
     is_wanted::<Postgres, Grains>(run)
         || is_wanted::<Postgres, OneTransaction>(run)
         || transfers::is_wanted::<Postgres>(run)
+        || orders::is_wanted::<Postgres>(run)
         || once::is_wanted::<Postgres>(run)
         || table::is_wanted::<Postgres>(run)
 }
 
-fn measure_groups_on(run: &Run, backend: &impl transfers::HasBaseline) -> Result {
+fn measure_groups_on(
+    run: &Run,
+    backend: &(impl transfers::HasBaseline + orders::HasBaseline),
+) -> Result {
     transfers::measure(run, backend)?;
+    orders::measure(run, backend)?;
     once::measure(run, backend)?;
     table::measure(run, backend)
 }

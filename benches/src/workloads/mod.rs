@@ -2,6 +2,7 @@
 
 mod allocations;
 mod bank;
+mod certificates;
 mod chain;
 mod contention;
 mod durable;

@@ -12,7 +12,6 @@
 //! `crash-recovery` is one run of three silos with default timings and membership in PostgreSQL. It
 //! lasts from the SIGKILL of one until each of 300 grains, none with state, has answered again.
 
-mod certificates;
 mod echo;
 mod grains;
 mod grpc;
@@ -26,7 +25,8 @@ use std::{
 
 use futures::future::join_all;
 
-use self::{certificates::Certificates, echo::Echo, grains::Grains, grpc::Grpc, server::Server};
+use self::{echo::Echo, grains::Grains, grpc::Grpc, server::Server};
+use super::certificates::Certificates;
 use crate::{
     figure::{Cell, Cost},
     frameworks::{Framework, Ours},

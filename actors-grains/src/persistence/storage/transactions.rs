@@ -41,14 +41,17 @@ pub(crate) struct TransactionReceipt {
     pub(crate) data: Vec<u8>,
 }
 
-/// Is told whether the store has made a group. Dropping it says that this is unknown.
+/// Whether the store has made a group.
+type Made = Result<bool, StoreError>;
+
+/// Is told that. Dropping it says that this is unknown.
 struct OnEnd {
-    tell: Option<Box<dyn FnOnce(Result<bool, StoreError>) + Send>>,
+    tell: Option<Box<dyn FnOnce(Made) + Send>>,
     _in_backlog: BacklogEntry,
 }
 
 impl OnEnd {
-    fn tell(&mut self, made: impl FnOnce() -> Result<bool, StoreError>) {
+    fn tell(&mut self, made: impl FnOnce() -> Made) {
         if let Some(tell) = self.tell.take() {
             tell(made());
         }
@@ -88,7 +91,7 @@ impl Storage {
         &self,
         mut group: Group,
         receipt: Option<TransactionReceipt>,
-        on_end: impl FnOnce(Result<bool, StoreError>) + Send + 'static,
+        on_end: impl FnOnce(Made) + Send + 'static,
     ) {
         group.changes.extend(receipt.map(|receipt| self.keep_receipt(receipt)));
         let on_end = OnEnd { tell: Some(Box::new(on_end)), _in_backlog: self.backlog.add() };
@@ -173,7 +176,7 @@ impl Transactions<'_> {
     }
 
     /// `made` has the outcome of each of those groups.
-    pub(super) fn end(mut self, made: &[Result<bool, StoreError>]) {
+    pub(super) fn end(mut self, made: &[Made]) {
         if let Some(Err(error)) = made.iter().find(|made| made.is_err()) {
             let (transactions, error) = (self.len(), error.to_string());
             log_silo!(error, transactions, error, "commit of transactions failed");

@@ -1,6 +1,7 @@
 //! Each misuse gets an error that names it, without any wait, and commits nothing.
 
 use actors_grains::{Transaction, Tx, prelude::*};
+use futures::FutureExt;
 use tokio::time::Instant;
 
 use super::{push, teller::*};
@@ -13,7 +14,7 @@ async fn assert_refused<F: Future<Output = ()>>(
     misuse: impl Fn(Tx) -> F,
 ) {
     let began = Instant::now();
-    let outcome = transaction.run(async |tx| Ok::<_, ()>(misuse(tx).await)).await;
+    let outcome = transaction.run(|tx| misuse(tx).map(Ok::<_, ()>)).await;
     assert!(!outcome.as_ref().unwrap_err().may_have_run());
     assert_fails(outcome, ErrorKind::Unsupported, words);
     assert_eq!(began.elapsed(), secs(0));

@@ -11,6 +11,8 @@ use tokio_postgres::{Client, NoTls};
 
 pub(super) trait Backend: Clone + Send + Sync + 'static {
     const NAME: &str;
+    /// Whether several silos can use it.
+    const IS_SHARED: bool;
 
     type Store: Store;
 
@@ -26,6 +28,7 @@ pub(super) struct Sqlite(pub(super) PathBuf);
 
 impl Backend for Sqlite {
     const NAME: &str = "sqlite";
+    const IS_SHARED: bool = false;
 
     type Store = SqliteStore;
 
@@ -64,6 +67,7 @@ impl Postgres {
 
 impl Backend for Postgres {
     const NAME: &str = "postgres";
+    const IS_SHARED: bool = true;
 
     type Store = PostgresStore;
 

@@ -7,6 +7,9 @@
 //! - `spread`: the payer and the payee are drawn at random.
 //! - `hot-payer`, `hot-payee`: that side is always the same account.
 //!
+//! `transaction-{spread,hot}-{sqlite,postgres,3-silos}` are the same with a transaction over both grains. In `hot` that
+//! account is the payer or the payee by chance. With `3-silos`, on PostgreSQL, each transfer begins at a random one.
+//!
 //! A round is timed until every credit is committed, which for ours is when the store has no message
 //! left. Each row starts with a round that is not recorded. Each contender has a database of its own, in
 //! which every balance must in the end be what the answered transfers make it.
@@ -15,6 +18,7 @@ mod grains;
 mod postgres;
 mod shared_store;
 mod sqlite;
+mod transactions;
 
 use std::{
     sync::{
@@ -24,11 +28,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use self::grains::Accounts;
+use self::{grains::Accounts, transactions::Transactions};
 use super::{
     ROUNDS,
     backend::Backend,
+    baseline::BASELINE,
     callers::{call_for, long_round},
+    silos::CLUSTER,
     wants_any,
 };
 use crate::{
@@ -39,23 +45,34 @@ use crate::{
     stage::{OpenRuntime, Threads},
 };
 
-const BASELINE: &str = "sql-transaction";
 const ACCOUNTS: u64 = 10_000;
 /// The last in the order of locks, so that `sql-transaction` holds it as briefly as it can.
 const HOT: u64 = ACCOUNTS - 1;
 /// More than the hot payer can spend in a run.
 const OPENING_CENTS: u64 = 1 << 40;
+const OPENINGS_AT_ONCE: usize = 1000;
 
 /// Draws a payer and a payee.
 type Draw = fn() -> (u64, u64);
 
-const SHAPES: [(&str, Draw); 3] = [
-    ("spread", || {
-        let payer = fastrand::u64(..ACCOUNTS);
-        (payer, (payer + fastrand::u64(1..ACCOUNTS)) % ACCOUNTS)
-    }),
-    ("hot-payer", || (HOT, fastrand::u64(..HOT))),
-    ("hot-payee", || (fastrand::u64(..HOT), HOT)),
+const SPREAD: Draw = || {
+    let payer = fastrand::u64(..ACCOUNTS);
+    (payer, (payer + fastrand::u64(1..ACCOUNTS)) % ACCOUNTS)
+};
+const HOT_PAYER: Draw = || (HOT, fastrand::u64(..HOT));
+const HOT_PAYEE: Draw = || (fastrand::u64(..HOT), HOT);
+
+/// The beginning of each row's name, and its accounts.
+type Shapes = &'static [(&'static str, Draw)];
+
+const BY_MESSAGE: Shapes = &[
+    ("transfer-spread", SPREAD),
+    ("transfer-hot-payer", HOT_PAYER),
+    ("transfer-hot-payee", HOT_PAYEE),
+];
+const BY_TRANSACTION: Shapes = &[
+    ("transaction-spread", SPREAD),
+    ("transaction-hot", || if fastrand::bool() { HOT_PAYER() } else { HOT_PAYEE() }),
 ];
 
 pub(super) trait Bank<B>: Send + Sync + 'static {
@@ -78,21 +95,38 @@ pub(super) trait HasBaseline: Backend {
     type Baseline: Bank<Self>;
 }
 
-fn names_on<B: Backend>() -> [String; 3] {
-    SHAPES.map(|(shape, _)| format!("transfer-{shape}-{}", B::NAME))
+fn names(shapes: Shapes, place: &str) -> Vec<String> {
+    shapes.iter().map(|(shape, _)| format!("{shape}-{place}")).collect()
 }
 
 pub(super) fn is_wanted<B: Backend>(run: &Run) -> bool {
-    [Ours::NAME, BASELINE].iter().any(|contender| wants_any(run, &names_on::<B>(), contender))
+    let in_cluster = if B::IS_SHARED { names(BY_TRANSACTION, CLUSTER) } else { Vec::new() };
+    let names = [names(BY_MESSAGE, B::NAME), names(BY_TRANSACTION, B::NAME), in_cluster].concat();
+    [Ours::NAME, BASELINE].iter().any(|contender| wants_any(run, &names, contender))
 }
 
 pub(super) fn measure<B: HasBaseline>(run: &Run, backend: &B) -> Result {
-    let (runtime, names, span) = (OpenRuntime::new(Threads::Two), names_on::<B>(), long_round(run));
+    measure_rows::<B, Accounts>(run, backend, BY_MESSAGE, B::NAME)?;
+    measure_rows::<B, Transactions<1>>(run, backend, BY_TRANSACTION, B::NAME)?;
+    if B::IS_SHARED {
+        measure_rows::<B, Transactions<3>>(run, backend, BY_TRANSACTION, CLUSTER)?;
+    }
+    Ok(())
+}
+
+fn measure_rows<B: HasBaseline, K: Bank<B>>(
+    run: &Run,
+    backend: &B,
+    shapes: Shapes,
+    place: &str,
+) -> Result {
+    let (runtime, names, span) =
+        (OpenRuntime::new(Threads::Two), names(shapes, place), long_round(run));
     let ours = wants_any(run, &names, Ours::NAME)
-        .then(|| Books::<B, Accounts>::open(&runtime, backend, Ours::NAME));
+        .then(|| Books::<B, K>::open(&runtime, backend, &names[0], Ours::NAME));
     let baseline = wants_any(run, &names, BASELINE)
-        .then(|| Books::<B, B::Baseline>::open(&runtime, backend, BASELINE));
-    for (name, (_, draw)) in names.iter().zip(SHAPES) {
+        .then(|| Books::<B, B::Baseline>::open(&runtime, backend, &names[0], BASELINE));
+    for (name, &(_, draw)) in names.iter().zip(shapes) {
         let mut row = Row::new(run, name, Threads::Two).max_rounds(ROUNDS);
         if let Some(books) = &ours {
             books.add_to(&mut row, draw, span);
@@ -121,10 +155,10 @@ struct Books<'a, B, K> {
 }
 
 impl<'a, B: Backend, K: Bank<B>> Books<'a, B, K> {
-    fn open(runtime: &'a OpenRuntime, backend: &B, contender: &'static str) -> Self {
-        let backend = backend.clone();
+    fn open(runtime: &'a OpenRuntime, backend: &B, row: &str, contender: &'static str) -> Self {
+        let (backend, name) = (backend.clone(), format!("{row}-{contender}"));
         let (database, bank) = runtime.run(|_| async move {
-            let database = backend.create(&format!("transfer-{contender}")).await;
+            let database = backend.create(&name).await;
             let bank = K::open(&database).await;
             assert!(!bank.transfer(HOT, 0, OPENING_CENTS + 1).await, "an overdraft was allowed");
             (database, Arc::new(bank))
@@ -176,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_transfer_is_between_two_different_accounts() {
-        for (shape, draw) in SHAPES {
+        for (shape, draw) in BY_MESSAGE.iter().chain(BY_TRANSACTION) {
             for (payer, payee) in (0..20 * ACCOUNTS).map(|_| draw()) {
                 assert!(payer != payee && payer.max(payee) < ACCOUNTS, "{shape}: {payer}, {payee}");
             }

@@ -6,11 +6,10 @@ use actors_grains::{Store, prelude::*};
 use futures::future::try_join_all;
 use tokio::time::{sleep, timeout};
 
-use super::{ACCOUNTS, Bank, OPENING_CENTS, shared_store::SharedStore};
+use super::{ACCOUNTS, Bank, OPENING_CENTS, OPENINGS_AT_ONCE, shared_store::SharedStore};
 use crate::workloads::durable::{backend::Backend, rows};
 
 const KIND: &str = "account";
-const OPENINGS_AT_ONCE: usize = 1000;
 /// A shorter one would take the database's time from the deliveries that it waits for.
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,27 +1,25 @@
 //! `sql-transaction` on SQLite: one prepared statement, on one connection that has a thread of its own.
 
-use std::{sync::mpsc, thread};
-
 use rusqlite::{Connection, ErrorCode};
-use tokio::sync::oneshot;
 
 use super::{ACCOUNTS, Bank, HasBaseline, OPENING_CENTS};
-use crate::workloads::durable::backend::{Sqlite, connect_to_sqlite};
+use crate::workloads::durable::{
+    backend::{Sqlite, connect_to_sqlite},
+    baseline::OneConnection,
+};
 
 const FILE: &str = "accounts";
 const TRANSFER: &str =
     "UPDATE accounts SET cents = cents + iif(id = ?1, -?3, ?3) WHERE id IN (?1, ?2)";
 
-/// The parameters of [`TRANSFER`], and where to say whether it was made.
-type Request = ([i64; 3], oneshot::Sender<bool>);
+/// It takes the parameters of [`TRANSFER`], and says whether that was made.
+type Accounts = OneConnection<[i64; 3], bool>;
 
 impl HasBaseline for Sqlite {
-    type Baseline = OneConnection;
+    type Baseline = Accounts;
 }
 
-pub(in crate::workloads::durable) struct OneConnection(mpsc::Sender<Request>);
-
-impl Bank<Sqlite> for OneConnection {
+impl Bank<Sqlite> for Accounts {
     async fn open(database: &Sqlite) -> Self {
         let connection = connect_to_sqlite(&database.0.join(FILE)).expect("the file opens");
         let setup = format!(
@@ -30,16 +28,11 @@ impl Bank<Sqlite> for OneConnection {
              INSERT INTO accounts SELECT id, {OPENING_CENTS} FROM ids"
         );
         connection.execute_batch(&setup).expect("the table is created");
-        let (sender, requests) = mpsc::channel();
-        thread::spawn(move || serve(&connection, requests));
-        Self(sender)
+        Self::start(connection, transfer)
     }
 
     async fn transfer(&self, payer: u64, payee: u64, cents: u64) -> bool {
-        let (reply, was_made) = oneshot::channel();
-        let parameters = [payer, payee, cents].map(|number| number as i64);
-        self.0.send((parameters, reply)).expect("the thread is running");
-        was_made.await.expect("the thread replies")
+        self.run([payer, payee, cents].map(|number| number as i64)).await
     }
 
     async fn audit(&self, database: &Sqlite) -> Vec<u64> {
@@ -52,16 +45,10 @@ impl Bank<Sqlite> for OneConnection {
     }
 }
 
-fn serve(connection: &Connection, requests: mpsc::Receiver<Request>) {
-    let mut transfer = connection.prepare(TRANSFER).expect("the statement is valid");
-    for (parameters, reply) in requests {
-        let was_made = match transfer.execute(parameters) {
-            Ok(_) => true,
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) => {
-                false
-            }
-            Err(error) => panic!("a transfer failed: {error}"),
-        };
-        reply.send(was_made).expect("the caller waits");
+fn transfer(connection: &mut Connection, parameters: [i64; 3]) -> bool {
+    match connection.prepare_cached(TRANSFER).expect("the statement is valid").execute(parameters) {
+        Ok(_) => true,
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) => false,
+        Err(error) => panic!("a transfer failed: {error}"),
     }
 }
