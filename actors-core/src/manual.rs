@@ -3,7 +3,7 @@
 //! | To learn about | Read |
 //! |---|---|
 //! | Plain actors | [`macros`], [`calls`], [`mailbox`], [`overload`], [`stopping`], [`supervision`], [`feeds`], [`cycles`], [`pools`], [`blocking`], [`testing`] |
-//! | Grains | [`grains`], [`state`], [`messages`], [`idempotency`], [`tables`], [`reminders`], [`recipes`], [`simulation`], [`stores`], [`postgres`] |
+//! | Grains | [`grains`], [`state`], [`messages`], [`idempotency`], [`transactions`], [`tables`], [`reminders`], [`recipes`], [`simulation`], [`stores`], [`postgres`] |
 //! | Clusters | [`cluster`], [`certificates`], [`deploying`], [`wire`] |
 //! | In production | [`observing`], [`services`], [`limits`] |
 //! | Background | [`mutex`], [`coming_from`], [`architecture`], [`benchmarks`], [`faults`] |
@@ -19,7 +19,7 @@ macro_rules! pages {
 
 pages! {
     macros calls mailbox overload stopping supervision feeds cycles pools blocking testing
-    grains state messages idempotency tables reminders recipes simulation stores postgres
+    grains state messages idempotency transactions tables reminders recipes simulation stores postgres
     cluster certificates deploying wire
     observing services limits
     mutex coming_from architecture benchmarks faults

@@ -83,5 +83,8 @@ mod tables {}
 #[doc = include_str!("../../docs/testing.md")]
 mod testing {}
 
+#[doc = include_str!("../../docs/transactions.md")]
+mod transactions {}
+
 #[doc = include_str!("../../docs/wire.md")]
 mod wire {}

@@ -45,7 +45,7 @@ runs() {
     simulate "transactions in rolling restarts" leaves_no_lock_to_expire 3000 50
     simulate "simulated reminders" reminders_fire_until 5000 100
     simulate "all of those together, twice" beside_another_simulation 1000 20
-    simulate "simulated rolling restarts" a_rolling_restart 3000 50
+    simulate "simulated rolling restarts" a_rolling_restart_loses 3000 50
     simulate "5 silos with mixed timings" five_silos 3000 50
     simulate "20 silos" nor_do_many 100 2
     ACTORS_TEST_SILOS=100 simulate "100 silos" nor_do_many 3 1
