@@ -28,7 +28,7 @@
 //!
 //! A call that a grain's turn makes may overtake calls from outside any grain. Those may be waiting for
 //! that turn to end, so keeping the call behind them could deadlock. Each caller's own calls still keep
-//! their order.
+//! their order. For the same reason, a transaction's step under a lock may overtake any call.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -372,7 +372,8 @@ impl State {
         } else {
             // A target that sends a call back without naming another silo is leaving. The paused queue
             // waits for its other calls there, but those may be waiting for this one, so it goes now.
-            is_first_from_a_turn
+            let may_be_awaited = is_first_from_a_turn || queued.call.is_under_lock();
+            may_be_awaited
                 && self.in_flight > 0
                 && self.next_target == Some(NextTarget::AskPlacement)
         };

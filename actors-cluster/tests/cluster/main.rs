@@ -14,4 +14,5 @@ mod outages;
 mod placement;
 mod readiness;
 mod support;
+mod transactions;
 mod versions;

@@ -64,6 +64,7 @@ pub struct RemoteCall {
     callee: Option<Callee>,
     /// A mailbox had accepted it, or it is a step under a lock, so no limit may refuse it.
     is_admitted: bool,
+    is_under_lock: bool,
     sees_abandonment: bool,
 }
 
@@ -107,6 +108,7 @@ impl RemoteCall {
             },
             callee: None,
             is_admitted: false,
+            is_under_lock: false,
             sees_abandonment: false,
         }
     }
@@ -147,7 +149,7 @@ impl RemoteCall {
 
     /// For a step under a lock. The grain's other calls wait for that lock, so it must not wait for them.
     fn go_first(&mut self) {
-        (self.is_admitted, self.request.from_a_turn) = (true, true);
+        (self.is_under_lock, self.is_admitted, self.request.from_a_turn) = (true, true, true);
     }
 
     /// The call as its host sees it.
@@ -163,6 +165,11 @@ impl RemoteCall {
     /// Whether its caller waits for the outcome.
     pub fn is_awaited(&self) -> bool {
         self.reply.is_ask()
+    }
+
+    /// Whether it is a step of the transaction that has locked its grain.
+    pub fn is_under_lock(&self) -> bool {
+        self.is_under_lock
     }
 
     /// Whether its host should be told when its caller has gone.

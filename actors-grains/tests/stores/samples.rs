@@ -3,6 +3,7 @@
 mod data;
 mod groups;
 mod read;
+mod transactions;
 mod write;
 
 use std::{
@@ -65,12 +66,15 @@ fn assert_no_drift(name: &str, listing: &str) {
 }
 
 /// Gives the name and the text of each listing.
-async fn write_everything<S: Store>(open: impl AsyncFn() -> S) -> [(&'static str, String); 2] {
+async fn write_everything<S: Store>(open: impl AsyncFn() -> S) -> [(&'static str, String); 3] {
     write::everything(open().await).await;
+    // A silo that ran later would deliver and purge what `groups` leaves.
+    transactions::run_once(open().await).await;
     groups::write(&open).await;
     [
         ("records.txt", listing(open().await).await),
         ("groups.txt", groups::listing(open().await).await),
+        ("transactions.txt", transactions::listing(open().await).await),
     ]
 }
 
@@ -82,6 +86,7 @@ async fn read_everything<S: Store>(version: &Path, open: impl AsyncFn() -> S) {
     // First, since any silo purges the cleared rows.
     groups::read(&open).await;
     read::everything(&open).await;
+    transactions::run_once(open().await).await;
 }
 
 #[cfg(feature = "sqlite")]

@@ -7,3 +7,4 @@ mod cluster;
 mod grains;
 mod messages;
 mod support;
+mod transactions;

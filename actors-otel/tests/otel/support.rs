@@ -71,6 +71,12 @@ pub(crate) async fn ended_span(name: &str) -> SpanData {
     find().unwrap()
 }
 
+/// The spans that have ended directly under this one, in that order.
+pub(crate) fn children(parent: &SpanData) -> Vec<SpanData> {
+    let is_child = |span: &&SpanData| span.parent_span_id == parent.span_context.span_id();
+    SPANS.lock().unwrap().iter().filter(is_child).cloned().collect()
+}
+
 pub(crate) async fn until(what: &str, mut has_happened: impl FnMut() -> bool) {
     for _ in 0..1000 {
         if has_happened() {

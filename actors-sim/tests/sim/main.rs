@@ -6,6 +6,7 @@ mod healing;
 mod misuse;
 mod reports;
 mod time;
+mod transactions;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
