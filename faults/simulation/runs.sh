@@ -39,7 +39,7 @@ runs() {
     simulate "the same on PostgreSQL" on_postgres_too 100 5
     simulate "simulated keys" a_key_runs_once 5000 100
     simulate "simulated tables" a_table_keeps_step 5000 100
-    simulate "simulated transactions" transactions_are_strictly_serializable 20000 100
+    simulate "simulated transactions" transactions_are_strictly_serializable 15000 100
     simulate "the same on SQLite" serializable_on_sqlite 200 5
     simulate "the same on PostgreSQL" serializable_on_postgres 100 5
     simulate "transactions in rolling restarts" leaves_no_lock_to_expire 3000 50

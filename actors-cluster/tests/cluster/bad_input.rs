@@ -49,7 +49,11 @@ enum Frame<'a> {
 }
 
 fn ask(kind: &str, key: &[u8], handler: &str, arguments: &[u8]) -> Vec<u8> {
-    let call = ("Ask", kind, key.into(), handler, arguments.into(), Some(u64::MAX), false, "");
+    call("Ask", kind, key, handler, arguments)
+}
+
+fn call(op: &str, kind: &str, key: &[u8], handler: &str, arguments: &[u8]) -> Vec<u8> {
+    let call = (op, kind, key.into(), handler, arguments.into(), Some(u64::MAX), false, "");
     framed(&rmp_serde::to_vec(&Frame::Call(0, call)).unwrap())
 }
 
@@ -96,8 +100,31 @@ async fn a_bad_call_in_a_good_frame_fails_alone() {
     // Some of these would fall in the other silo's partitions.
     calls
         .extend((0..8).map(|byte| (ask("counter", &vec![byte; 2 << 20], "count", &[]), "bad key")));
+    let steps = ["$lock", "$prepare", "$commit", "$receipt"];
+    calls.extend(steps.map(|step| (ask("counter", &[0], step, &[0xc1]), "Failed")));
     calls.push((ask("counter", &[0], "count", &[]), "Done"));
-    let mut socket = connect(&silo).await;
+    assert_answers(&silo, calls).await;
+}
+
+#[tokio::test]
+async fn a_request_for_a_lock_that_comes_after_its_release_locks_nothing() {
+    let world = World::patient();
+    let [silo] = world.silos().await;
+    let step = |op, handler, arguments: Result<Vec<u8>, _>| {
+        call(op, "counter", &[0], handler, &arguments.expect("they encode"))
+    };
+    let lock = |attempt: u64| {
+        let request = ((attempt, "a.rs", 1, [0]), (1000, 1000, false));
+        step("Ask", "$lock", rmp_serde::to_vec(&request))
+    };
+    let release = step("Tell", "$release", rmp_serde::to_vec(&(1, "Aborted")));
+    assert_answers(&silo, vec![(release, "Done"), (lock(1), "lock is gone"), (lock(2), "Done")])
+        .await;
+}
+
+/// Sends each frame over one connection, and looks for the text in its answer.
+async fn assert_answers(silo: &Host, calls: Vec<(Vec<u8>, &str)>) {
+    let mut socket = connect(silo).await;
     for (call, expected) in calls {
         socket.write_all(&call).await.unwrap();
         let mut answer = vec![0; soon(socket.read_u32()).await.unwrap() as usize];

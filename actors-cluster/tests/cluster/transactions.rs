@@ -7,7 +7,7 @@ use crate::support::*;
 async fn note_in_each(
     transaction: Transaction,
     key: u32,
-    counters: [CounterHandle; 2],
+    counters: [<Counter as Actor>::Handle; 2],
 ) -> [u64; 2] {
     let noted = transaction.once(key).run(async |tx| {
         let (first, second) =

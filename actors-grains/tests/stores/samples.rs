@@ -69,7 +69,7 @@ fn assert_no_drift(name: &str, listing: &str) {
 async fn write_everything<S: Store>(open: impl AsyncFn() -> S) -> [(&'static str, String); 3] {
     write::everything(open().await).await;
     // A silo that ran later would deliver and purge what `groups` leaves.
-    transactions::run_once(open().await).await;
+    transactions::write(&open).await;
     groups::write(&open).await;
     [
         ("records.txt", listing(open().await).await),

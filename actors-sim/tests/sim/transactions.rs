@@ -6,7 +6,7 @@ use actors_cluster::placement::PreferLocal;
 use actors_sim::{Run, prelude::*};
 use tokio::time::{Instant, sleep};
 
-use crate::{Account, accounts, balance, bank, seconds};
+use crate::{Account, accounts, balance, bank, says, seconds};
 
 /// Four silos. A grain starts on the one that first calls it.
 fn local_bank<'a>() -> Sim<'a> {
@@ -24,6 +24,8 @@ async fn begin_transfer(
         let read = move |it: Silo| it.grain::<Account>(silo as u64).balance();
         sim.on_silo(silo, read).await.unwrap().unwrap();
     }
+    // The test learns where they are, and so sends nothing by way of silo 0.
+    assert_eq!(balances(sim).await, (0, 0));
     let run = sim.clone();
     let transfer = sim.on_silo(0, async move |silo| {
         let [from, to] = [1, 2].map(|key| silo.grain::<Account>(key));
@@ -66,11 +68,11 @@ fn the_grains_of_a_crashed_coordinator_unlock_after_5_s() {
 }
 
 #[test]
-fn its_commit_is_made_if_that_lands_before_they_unlock_and_otherwise_never() {
+fn a_silent_coordinators_commit_is_made_if_it_lands_before_they_unlock_and_otherwise_never() {
     for (delay, expected) in [(3, (-5, 5)), (8, (0, 0))] {
         local_bank().check(async |sim| {
             let _lost = begin_transfer(&sim, Duration::ZERO, seconds(delay)).await;
-            sim.crash(0);
+            sim.pause(0, seconds(1000));
             assert_eq!(balances(&sim).await, expected);
             assert_eq!(stored_at_last(&sim).await, expected);
         });
@@ -81,10 +83,12 @@ fn its_commit_is_made_if_that_lands_before_they_unlock_and_otherwise_never() {
 fn nor_does_it_land_behind_their_next_activations_on_other_silos() {
     local_bank().check(async |sim| {
         let _lost = begin_transfer(&sim, Duration::ZERO, seconds(80)).await;
-        (0..3).for_each(|silo| sim.crash(silo));
+        sim.pause(0, seconds(1000));
+        (1..3).for_each(|silo| sim.crash(silo));
         sleep(seconds(40)).await;
         assert_eq!(balances(&sim).await, (0, 0));
         assert_eq!(stored_at_last(&sim).await, (0, 0));
+        says(&sim.history().join("\n"), "silo 0  stale");
     });
 }
 

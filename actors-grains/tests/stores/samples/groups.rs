@@ -154,8 +154,8 @@ async fn sell_once(silo: &Silo) {
     assert_eq!(sold.unwrap(), (1, contents(), None));
 }
 
-async fn set_fence(store: &dyn Store, expected: Expected) {
-    let group = Group::new(vec![Change::new(zoe("index"), expected, FENCE)], Vec::new());
+pub(super) async fn set_fence(store: &dyn Store, grain: GrainId, expected: Expected) {
+    let group = Group::new(vec![Change::new(grain, expected, FENCE)], Vec::new());
     assert_eq!(store.groups().unwrap().commit(&[group]).await.unwrap(), [true]);
 }
 
@@ -168,13 +168,13 @@ pub(super) async fn write<S: Store>(open: impl AsyncFn() -> S) {
 
     // The silo's fence has a random revision, and would expire in a day.
     let store = open().await;
-    set_fence(&store, Expected::NoRecord).await;
+    set_fence(&store, zoe("index"), Expected::NoRecord).await;
     store.close().await.unwrap();
 }
 
 pub(super) async fn read<S: Store>(open: impl AsyncFn() -> S) {
     let store = open().await;
-    set_fence(&store, Expected::Fence(FENCE)).await;
+    set_fence(&store, zoe("index"), Expected::Fence(FENCE)).await;
     let groups = store.groups().unwrap();
     assert_eq!(groups.purge(0, 0).await.unwrap(), Some(0), "cleared rows are left to purge");
     assert_eq!(groups.move_due(PAST + PERIOD, 9).await.unwrap().0, []);

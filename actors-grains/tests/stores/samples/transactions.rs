@@ -1,8 +1,16 @@
 //! The receipt of a transaction in the samples, from version 4 on.
 
-use actors_grains::{Store, prelude::*, store::GrainId};
+use actors_grains::{
+    Store,
+    prelude::*,
+    store::{GrainId, groups::Expected},
+};
 
-use super::{data::*, hex};
+use super::{data::*, groups::set_fence, hex};
+
+fn owner_of_receipt() -> GrainId {
+    GrainId::new("actors.transaction", *b"\x92\xa5coins\x01")
+}
 
 #[derive(Actor, Grain)]
 #[grain(name = "purse", key = u8)]
@@ -30,10 +38,17 @@ pub(super) async fn run_once(store: impl Store) {
     silo.shutdown().await.unwrap();
 }
 
+pub(super) async fn write<S: Store>(open: impl AsyncFn() -> S) {
+    run_once(open().await).await;
+    // Its fence would expire in a day.
+    let store = open().await;
+    set_fence(&store, owner_of_receipt(), Expected::NoRecord).await;
+    store.close().await.unwrap();
+}
+
 pub(super) async fn listing(store: impl Store) -> String {
-    let key = b"\x92\xa5coins\x01";
-    let wanted = [(GrainId::new("actors.transaction", *key), vec![0])];
+    let wanted = [(owner_of_receipt(), vec![0])];
     let receipt = store.groups().unwrap().receipts(&wanted).await.unwrap().remove(0);
     store.close().await.unwrap();
-    format!("receipt {} = {}\n", hex(key), hex(&receipt.unwrap().data))
+    format!("receipt {} = {}\n", hex(wanted[0].0.key()), hex(&receipt.unwrap().data))
 }
