@@ -76,7 +76,8 @@ pub(crate) fn activation_ended() -> CallError {
 /// A step of a transaction came to a grain that it has not locked.
 pub(crate) fn lock_lost() -> CallError {
     CallError::not_run(ErrorKind::Aborted).because(
-        "its lock is gone, because the grain was reloaded or heard nothing of the transaction for 5 s",
+        "its lock is gone, because the grain was reloaded or heard nothing of the transaction for 5 s; \
+         perhaps the closure or a handler is waiting for something that needs one of the locked grains",
     )
 }
 

@@ -11,7 +11,8 @@
 //! | the holder | [`Lock::grant`] | [`Lock::release`] with its outcome, or [`Lock::pass_on`] |
 //!
 //! Requests do not go through the mailbox, but each notes the mailbox's end, and so keeps its place among the
-//! messages. The holder's steps go past the mailbox. Each names its attempt, and fails unless that is the holder.
+//! messages. If its patience ends, the next attempt has the same place, so that a long queue shuts nobody out. The
+//! holder's steps go past the mailbox. Each names its attempt, and fails unless that is the holder.
 //!
 //! Whoever changes the state wakes the task afterwards. The task leaves its waker here before it grants anything.
 
@@ -37,7 +38,7 @@ use actors_core::{
     ErrorKind,
 };
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::{
     codec,
@@ -50,7 +51,7 @@ use crate::{
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 /// The most grains in one transaction.
 pub(crate) const MOST_GRAINS: usize = 64;
-/// The most requests that wait for one lock, and the most steps of its holder.
+/// The most requests that wait for one lock, places that it keeps, and steps of its holder.
 const MOST_QUEUED: usize = 4096;
 /// How many attempts a silo remembers as abandoned.
 const MOST_ABANDONED: usize = 256;
@@ -59,6 +60,8 @@ const MOST_ABANDONED: usize = 256;
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Attempt {
     pub(crate) id: u64,
+    /// The id of its transaction's first attempt.
+    pub(crate) first: u64,
     /// Where the program began the transaction.
     pub(crate) file: Cow<'static, str>,
     pub(crate) line: u32,
@@ -116,6 +119,9 @@ struct State {
     holder: Option<Arc<Attempt>>,
     steps: VecDeque<Step>,
     awaits_reentrant_turns: bool,
+    grants: u64,
+    /// The places of transactions whose patience has ended, oldest first.
+    kept_places: VecDeque<KeptPlace>,
     task: Option<Waker>,
 }
 
@@ -128,7 +134,22 @@ struct Request {
     reply: ReplyTo,
 }
 
+struct KeptPlace {
+    transaction: u64,
+    position: Position,
+    until: Instant,
+}
+
 impl State {
+    /// Where an earlier attempt of this transaction has stood.
+    fn kept_place(&mut self, attempt: &Attempt) -> Option<Position> {
+        while self.kept_places.front().is_some_and(|place| place.until <= Instant::now()) {
+            self.kept_places.pop_front();
+        }
+        let mut places = self.kept_places.iter().rev().take_while(|_| attempt.first != attempt.id);
+        places.find(|place| place.transaction == attempt.first).map(|place| place.position)
+    }
+
     fn is_held_by(&self, attempt: u64) -> bool {
         self.holder.as_ref().is_some_and(|holder| holder.id == attempt)
     }
@@ -162,7 +183,7 @@ impl Lock {
         self: &Arc<Self>,
         grain: CellRef,
         attempt: Arc<Attempt>,
-        patience: Duration,
+        (patience, time_left): (Duration, Duration),
         commits_here: bool,
     ) -> Result<impl Future<Output = Result<Predecessors, CallError>> + Send + use<>, CallError>
     {
@@ -171,7 +192,9 @@ impl Lock {
         if state.waiting.len() >= MOST_QUEUED {
             return Err(too_many("transactions wait for its lock"));
         }
-        let position = grain.end_position();
+        let kept_place = state.kept_place(&attempt);
+        let (position, transaction) =
+            (kept_place.unwrap_or_else(|| grain.end_position()), attempt.first);
         state.waiting.push_back(Request { attempt, position, commits_here, reply });
         self.is_wanted.store(true, SeqCst);
         let is_next = state.waiting.len() == 1 && state.holder.is_none();
@@ -181,11 +204,27 @@ impl Lock {
         }
         let mut guard = ReleaseOnDrop(Some(Arc::clone(self)), id);
         Ok(async move {
-            match timeout(patience, await_host(grain, granted)).await {
-                Ok(granted) => granted.inspect(|_| guard.0 = None),
-                Err(_) => Err(guard.0.as_ref().expect("it is not granted").not_in_time(patience)),
+            if let Ok(granted) = timeout(patience, await_host(grain, granted)).await {
+                return granted.inspect(|_| guard.0 = None);
             }
+            let lock = guard.0.as_ref().expect("it is not granted");
+            if kept_place.is_none() {
+                lock.keep_place(KeptPlace {
+                    transaction,
+                    position,
+                    until: Instant::now() + time_left,
+                });
+            }
+            Err(lock.not_in_time(patience))
         })
+    }
+
+    fn keep_place(&self, place: KeptPlace) {
+        let places = &mut self.state.lock().kept_places;
+        if places.len() >= MOST_QUEUED {
+            places.pop_front();
+        }
+        places.push_back(place);
     }
 
     fn not_in_time(&self, patience: Duration) -> CallError {
@@ -298,17 +337,22 @@ impl Lock {
         }
         let Request { attempt, reply, .. } =
             self.remove_request(&mut state, 0).expect("it is there");
-        state.holder = Some(attempt);
+        (state.holder, state.grants) = (Some(attempt), state.grants + 1);
         drop(state);
         reply.put::<Predecessors>(self.pipeline.get().and_then(|it| it.watch_prepared()));
         reply.release();
         true
     }
 
-    /// The holder, with its next step if it has one.
-    pub(crate) fn next_step(&self) -> Option<(u64, Option<Step>)> {
+    /// How often it has been granted.
+    pub(crate) fn grants(&self) -> u64 {
+        self.state.lock().grants
+    }
+
+    /// The holder, with its next step if it has one and `may_take` it.
+    pub(crate) fn next_step(&self, may_take: bool) -> Option<(u64, Option<Step>)> {
         let mut state = self.state.lock();
-        Some((state.holder.as_ref()?.id, state.steps.pop_front()))
+        Some((state.holder.as_ref()?.id, may_take.then(|| state.steps.pop_front()).flatten()))
     }
 
     /// Takes the lock from a holder that may have been committed without this grain hearing of it.

@@ -114,7 +114,7 @@ async fn a_request_for_a_lock_that_comes_after_its_release_locks_nothing() {
         call(op, "counter", &[0], handler, &arguments.expect("they encode"))
     };
     let lock = |attempt: u64| {
-        let request = ((attempt, "a.rs", 1, [0]), (1000, 1000, false));
+        let request = ((attempt, attempt, "a.rs", 1, [0]), (1000, 1000, false));
         step("Ask", "$lock", rmp_serde::to_vec(&request))
     };
     let release = step("Tell", "$release", rmp_serde::to_vec(&(1, "Aborted")));

@@ -46,7 +46,7 @@ fn written(name: &str, value: &impl Serialize) -> Vec<u8> {
 #[test]
 fn each_step_is_written_and_read_as_its_sample() {
     let grains = vec![codec::digest_of_grain("a", &[1])];
-    let attempt = Attempt { id: u64::MAX, file: "src/a.rs".into(), line: 7, grains };
+    let attempt = Attempt { id: u64::MAX, first: 1, file: "src/a.rs".into(), line: 7, grains };
     let lock =
         (attempt, LockRequest { patience_ms: 1000, time_left_ms: 30_000, is_follow_up: true });
     assert_eq!(decode::<(Attempt, LockRequest)>(&written(LOCK, &lock)).unwrap(), lock);

@@ -81,6 +81,10 @@ impl<G: Grain> Inbox<G> {
         self.waiting.is_empty() && self.reading.is_none() && !self.may_have_more
     }
 
+    pub(super) fn is_reading(&self) -> bool {
+        self.reading.is_some()
+    }
+
     /// Call before turns that may overlap, with the end of the mailbox.
     pub(super) fn give_way(&mut self, end: Position) {
         self.gives_way = Some((Instant::now(), end));
@@ -104,7 +108,8 @@ impl<G: Grain> Inbox<G> {
         }
     }
 
-    fn has_message(&mut self, task: &mut Context<'_>) -> bool {
+    /// If it has none but is reading, the task is woken when that ends.
+    pub(super) fn has_message(&mut self, task: &mut Context<'_>) -> bool {
         let shared = &*self.shared;
         let (pauses, key) = (&shared.grain_type.pauses, shared.identity.id.key());
         if let Some(cleared_at) = self.cleared_at

@@ -69,7 +69,7 @@ pub(crate) fn launch<G: Grain>(
 ) {
     let (cell_ref, loading) = (runner.cell_ref(), Some(shared.grain_type.silo.backlog.add()));
     host::launch(ActivationTask {
-        at_start: Progress::of(&cell_ref),
+        at_start: Progress::of(&cell_ref, &shared),
         cell_ref,
         runner,
         shared,
@@ -103,12 +103,14 @@ struct Progress {
     end: Position,
     queued: i64,
     handled: u64,
+    locks_granted: u64,
 }
 
 impl Progress {
-    fn of(cell_ref: &CellRef) -> Self {
-        let end = cell_ref.end_position();
-        Self { end, queued: cell_ref.queued_before(end), handled: cell_ref.stats().handled() }
+    fn of<G: Grain>(cell_ref: &CellRef, shared: &ActivationShared<G>) -> Self {
+        let (end, handled) = (cell_ref.end_position(), cell_ref.stats().handled());
+        let locks_granted = shared.lock.get().map_or(0, |lock| lock.grants());
+        Self { end, queued: cell_ref.queued_before(end), handled, locks_granted }
     }
 }
 
@@ -128,7 +130,7 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
     }
 
     async fn build(&mut self) -> Result<(), Exit> {
-        (self.at_start, self.must_reload) = (Progress::of(&self.cell_ref), false);
+        (self.at_start, self.must_reload) = (Progress::of(&self.cell_ref, &self.shared), false);
         let exit = |reason| Exit { reason, has_started: false, is_final: false };
         let stored = self.load().await.ok_or(exit(StopReason::Killed))?.map_err(|error| {
             let cause = error.to_string().into();
@@ -228,11 +230,14 @@ impl<G: Grain> ActivationTask<G> {
     /// Ends an incarnation that has started.
     async fn end_incarnation(&mut self, reason: StopReason) -> Ending {
         // A grain that fails before it takes any queued message would reload for ever, so its calls are
-        // refused. If a feed's turn came first, the next incarnation gets one try with a message first.
-        let Progress { end, queued, handled } = self.at_start;
-        let took_no_message = queued > 0 && self.cell_ref.queued_before(end) == queued;
-        self.mailbox_first =
-            took_no_message && !self.mailbox_first && self.cell_ref.stats().handled() > handled;
+        // refused. If a feed's turn came first, the next incarnation gets one try with a message first. A
+        // request for its lock counts as a message, since it has its place among them.
+        let Progress { end, queued, handled, locks_granted } = self.at_start;
+        let now = Progress::of(&self.cell_ref, &self.shared);
+        let took_no_message = queued > 0
+            && self.cell_ref.queued_before(end) == queued
+            && now.locks_granted == locks_granted;
+        self.mailbox_first = took_no_message && !self.mailbox_first && now.handled > handled;
         let is_stuck = took_no_message && !self.mailbox_first;
 
         count(Count::Passivation, G::__NAME, "");

@@ -5,17 +5,19 @@
 //! `lock.rs` has the requests and the steps. The grain is *locked* from the first grant until no transaction holds
 //! the lock and all that were prepared are committed. Meanwhile it runs no turn but theirs.
 //!
-//! 1. **Lock.** Once a request is due, wait for the reentrant turns to end, commit what earlier turns have left, and
-//!    fence the grain if it has no record. An abort then loses nobody else's work.
-//! 2. **Serve** the holder's calls, and prepare its change. A holder that is silent for 5 s loses the lock.
+//! 1. **Lock.** Once a request is due, give the inbox its share, wait for the reentrant turns to end, commit what
+//!    earlier turns have left, and fence the grain if it has no record. An abort then loses nobody else's work.
+//! 2. **Serve** the holder's calls, and prepare its change. A holder that is silent for 5 s loses the lock. So does
+//!    one whose reentrant turn takes that long, since it may be waiting for a turn that the lock keeps out.
 //! 3. **Pass the lock on**, if the holder's group is queued in this silo and the next one's will be. Only while
 //!    nothing else waits for the grain, since that would have to wait for all of them.
 //! 4. **Unlock.** One other turn, or a passivation, then goes before the next lock.
 //!
-//! If a holder goes and leaves changes that are not committed, the incarnation ends, and the next loads afresh.
+//! If a holder goes and leaves a turn running or changes that are not committed, the incarnation ends, and the next loads afresh.
 
 use std::{
     any::Any,
+    mem::replace,
     sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
@@ -57,11 +59,25 @@ const LOCKING: &Handler = &Handler {
     may_await: false,
 };
 
+/// For how long durable messages may go before a lock, once they have been read.
+const INBOX_SHARE: Duration = Duration::from_millis(100);
+
+/// Durable messages have no place in the mailbox. So that transactions do not starve them, one read of the inbox
+/// goes before each time that the grain is locked.
+#[derive(Clone, Copy)]
+enum InboxShare {
+    Unread,
+    Until(Instant),
+    Spent,
+}
+
 pub(super) struct LockedTurns<G: Grain> {
     /// The call that is to have the next turn.
     pub(super) call: Option<Envelope<G>>,
     pub(super) awaits_reentrant_turns: bool,
-    /// Since when the holder has had no step.
+    inbox_share: InboxShare,
+    has_reentrant_turn: bool,
+    /// Since when the holder has had no step, or its reentrant turn has run.
     idle_since: Option<Instant>,
     /// It may be from an earlier time of idleness, so that a busy lock needs no timer for each step.
     timer: Option<Timer>,
@@ -69,7 +85,14 @@ pub(super) struct LockedTurns<G: Grain> {
 
 impl<G: Grain> LockedTurns<G> {
     fn new() -> Box<Self> {
-        Box::new(Self { call: None, awaits_reentrant_turns: false, idle_since: None, timer: None })
+        Box::new(Self {
+            call: None,
+            awaits_reentrant_turns: false,
+            inbox_share: InboxShare::Unread,
+            has_reentrant_turn: false,
+            idle_since: None,
+            timer: None,
+        })
     }
 
     /// Call while the holder has no step. If it has time left, the task is woken when that is over.
@@ -111,7 +134,7 @@ impl<G: Grain> GrainType<G> {
         let (lock, grain) =
             (activation.shared.lock.get_or_init(Arc::default), activation.route.cell_ref());
         let (patience, began) = (request.patience(), Instant::now());
-        let acquired = lock.acquire(grain, attempt, patience, commits_here)?;
+        let acquired = lock.acquire(grain, attempt, (patience, timeout), commits_here)?;
         let timed = async move {
             let acquired = acquired.await;
             measure(Measure::LockWait, G::__NAME, "", began.elapsed().as_secs_f64());
@@ -144,7 +167,7 @@ impl<G: Grain> GrainTurnHooks<G> {
                 return Poll::Ready(Some(NextStep::End));
             }
             if !pipeline.is_locked() {
-                if !ready!(self.poll_locked(lock, pipeline, state, in_flight)) {
+                if !ready!(self.poll_locked(lock, pipeline, state, in_flight, task)) {
                     return Poll::Ready(None);
                 }
                 lock.grant(&self.cell_ref, false);
@@ -155,10 +178,11 @@ impl<G: Grain> GrainTurnHooks<G> {
                 return Poll::Ready(Some(NextStep::Own));
             }
             // One of the holder's own, whose end brings the task here again.
-            if has_reentrant_turns::<G>(in_flight) {
-                return Poll::Pending;
+            let is_busy = has_reentrant_turns::<G>(in_flight);
+            if replace(&mut locked.has_reentrant_turn, is_busy) != is_busy {
+                locked.idle_since = None;
             }
-            match lock.next_step() {
+            match lock.next_step(!is_busy) {
                 Some((_, None)) if !locked.has_expired(task) => return Poll::Pending,
                 Some((_, None)) => self.expire(lock),
                 Some((attempt, Some(step))) => {
@@ -168,7 +192,7 @@ impl<G: Grain> GrainTurnHooks<G> {
                         Step::Prepare(reply) => prepare(lock, pipeline, attempt, state, reply),
                     }
                 }
-                None if pipeline.is_dirty() => pipeline.fail_later_turns(rolled_back()),
+                None if is_busy || pipeline.is_dirty() => pipeline.fail_later_turns(rolled_back()),
                 None if pipeline.try_unlock() => {
                     self.locked = None;
                     if lock.is_wanted() {
@@ -193,6 +217,7 @@ impl<G: Grain> GrainTurnHooks<G> {
         pipeline: &Arc<CommitPipeline>,
         state: &mut G,
         in_flight: &dyn Fn() -> InFlight,
+        task: &mut Context<'_>,
     ) -> Poll<bool> {
         if !lock.is_due(&self.cell_ref) {
             self.locked = None;
@@ -200,14 +225,32 @@ impl<G: Grain> GrainTurnHooks<G> {
         }
         let (locked, are_running) =
             (self.locked.get_or_insert_with(LockedTurns::new), has_reentrant_turns::<G>(in_flight));
-        if std::mem::replace(&mut locked.awaits_reentrant_turns, are_running) || are_running {
+        if replace(&mut locked.awaits_reentrant_turns, are_running) || are_running {
             lock.note_reentrant_turns(are_running);
         }
-        if are_running {
+        if self.inbox_goes_first(task) || are_running {
             return Poll::Ready(false);
         }
         self.shared.stage(state);
         if pipeline.try_lock() { Poll::Ready(true) } else { Poll::Pending }
+    }
+
+    /// If it does, a message can have the next turn, or the task is woken when the inbox has been read.
+    fn inbox_goes_first(&mut self, task: &mut Context<'_>) -> bool {
+        let (has_message, is_reading) = if self.has_inbox_work() {
+            let inbox = self.inbox();
+            (inbox.has_message(task), inbox.is_reading())
+        } else {
+            (false, false)
+        };
+        let share = &mut self.locked.as_mut().expect("a request is due").inbox_share;
+        *share = match *share {
+            InboxShare::Unread if has_message => InboxShare::Until(Instant::now() + INBOX_SHARE),
+            InboxShare::Unread if is_reading => InboxShare::Unread,
+            InboxShare::Until(end) if has_message && Instant::now() < end => InboxShare::Until(end),
+            _ => InboxShare::Spent,
+        };
+        !matches!(share, InboxShare::Spent)
     }
 
     fn may_pass_on(&self, pipeline: &CommitPipeline) -> bool {

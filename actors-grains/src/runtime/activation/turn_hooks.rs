@@ -189,10 +189,14 @@ impl<G: Grain> GrainTurnHooks<G> {
         }
     }
 
+    pub(super) fn inbox(&mut self) -> &mut Inbox<G> {
+        self.inbox.get_or_insert_with(|| Inbox::new(Arc::clone(&self.shared)))
+    }
+
     /// What follows, if the incarnation goes on.
     #[inline(never)]
     fn poll_inbox(&mut self, state: &mut G, task: &mut Context<'_>) -> NextStep {
-        let inbox = self.inbox.get_or_insert_with(|| Inbox::new(Arc::clone(&self.shared)));
+        let inbox = self.inbox();
         let next = inbox.poll(task);
         if inbox.must_stage() {
             self.shared.stage(state);

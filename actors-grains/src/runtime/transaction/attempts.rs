@@ -44,7 +44,7 @@ use crate::{
 /// The target of the spans.
 const TARGET: &str = "actors_grains::transaction";
 /// How long the first attempt waits for its locks. The second and the third wait this much longer each, so that a
-/// slow store or a long queue shuts nobody out. All stay below the time after which a silent holder loses its lock.
+/// slow store shuts nobody out. All stay below the time after which a silent holder loses its lock.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long a retry waits for a far grain to be active.
 const LONGEST_START: Duration = Duration::from_secs(15);
@@ -118,6 +118,7 @@ struct Attempts<T, C> {
     closure: C,
     began: Instant,
     timeout: Duration,
+    first_id: Option<u64>,
     retries: u32,
     /// A commit is under way, or has had an unknown outcome.
     may_be_committed: bool,
@@ -136,11 +137,21 @@ pub(super) async fn run<T, E, F: Future<Output = Result<T, E>>>(
     );
     let silo = Arc::clone(&plan.silo);
     let mut running = pin!(async move {
-        let (began, (retries, may_be_committed, last_failure)) =
+        let (began, (first_id, retries, may_be_committed, last_failure)) =
             (Instant::now(), Default::default());
-        Attempts { plan, keyed, closure, began, timeout, retries, may_be_committed, last_failure }
-            .run(&span)
-            .await
+        Attempts {
+            plan,
+            keyed,
+            closure,
+            began,
+            timeout,
+            first_id,
+            retries,
+            may_be_committed,
+            last_failure,
+        }
+        .run(&span)
+        .await
     });
     poll_fn(|task| {
         // The caller need not be on a runtime.
@@ -252,7 +263,9 @@ impl<T, E, F: Future<Output = Result<T, E>>, C: Fn(Tx) -> F> Attempts<T, C> {
         }
         let Plan { origin, digests, .. } = &*self.plan;
         let (file, line) = (origin.file().into(), origin.line());
-        let attempt = Attempt { id: unique(), file, line, grains: digests.clone() };
+        let id = unique();
+        let first = *self.first_id.get_or_insert(id);
+        let attempt = Attempt { id, first, file, line, grains: digests.clone() };
         let span = debug_span!(target: TARGET, "lock", attempt = display(attempt.short_id()));
         let mut locks = Locks::new(&self.plan, attempt, running);
         let (patience, left) = (

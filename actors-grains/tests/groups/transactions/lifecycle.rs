@@ -185,3 +185,14 @@ async fn it_can_call_reentrant_and_interleaved_handlers_and_no_other_call_joins_
         assert_eq!(world.stored(1).await, Vec::from_iter(commits.then_some(1)));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn transactions_that_stop_a_grain_do_not_have_the_calls_behind_them_refused() {
+    let (world, [teller, _], _) = with_tellers().await;
+    let stop = async |_| {
+        let closure = async |tx: actors_grains::Tx| tx.call(teller.add_and_stop()).await;
+        world.silo.transaction(&teller).run(closure).await.unwrap().unwrap();
+    };
+    let stops = futures::future::join_all((0..5).map(stop));
+    assert_eq!(tokio::join!(biased; stops, teller.add(0)).1.unwrap(), 5);
+}

@@ -47,6 +47,11 @@ impl Teller {
         self.watchers.push(reply);
     }
 
+    pub(super) fn add_and_stop(&mut self, cx: &Context<Self>) {
+        *self.count += 1;
+        cx.stop();
+    }
+
     pub(super) fn add_every(&mut self, period: Duration, cx: &Context<Self>) {
         cx.every(period, |me| me.add(1));
     }

@@ -1,8 +1,8 @@
 //! Waiting for locks: in any order, in cycles, in numbers, and as a snapshot shows it.
 
-use actors_grains::prelude::*;
+use actors_grains::{Tx, prelude::*};
 use futures::future::join_all;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{push, teller::*};
 use crate::{node::*, rig::*};
@@ -102,4 +102,66 @@ async fn a_snapshot_shows_the_holder_and_who_waits() {
     waiting.0.await.unwrap().unwrap().unwrap();
     waiting.1.await.unwrap().unwrap().unwrap();
     assert_eq!(Snapshot::take().get(locked.id()).unwrap().lock_holder(), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_that_is_always_longer_than_its_patience_shuts_no_transaction_out() {
+    let ((world, tellers, _), began) = (with_tellers().await, Instant::now());
+    let keep_asking = async |teller: &TellerHandle| {
+        loop {
+            teller.ask_after(millis(100), 3).await.unwrap().unwrap();
+        }
+    };
+    let callers = join_all(tellers.iter().cycle().take(2 * 50).map(keep_asking));
+    tokio::select! {
+        biased;
+        _ = callers => unreachable!(),
+        outcome = add_to_all(&world, &tellers, 1, true) => assert_eq!(outcome.unwrap(), Ok(1)),
+    }
+    assert!((secs(9)..secs(11)).contains(&began.elapsed()), "5 s for each: {:?}", began.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
+async fn transactions_starve_no_inbox_whether_they_commit_or_abort() {
+    for value in [Ok(()), Err(())] {
+        let world = World::start().await;
+        let (node, began) = (world.node(1), Instant::now());
+        let load = join_all((0..4).map(async |_| {
+            loop {
+                let slow = world.silo.transaction(&node).run(async |tx| {
+                    sleep(millis(10)).await;
+                    tx.call(node.run(vec![Push(0)])).await.unwrap().unwrap();
+                    value
+                });
+                assert_eq!(slow.await.unwrap(), value);
+            }
+        }));
+        let delivered = async {
+            world.run(2, [(); 500].map(|()| push_to(1, 5))).await;
+            while world.stored(1).await.iter().filter(|number| **number == 5).count() < 500 {
+                assert!(began.elapsed() < millis(100), "{value:?}");
+                sleep(millis(10)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = load => unreachable!(),
+            () = delivered => {}
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reentrant_turn_does_not_keep_the_lock_for_ever() {
+    for (timeout, unlocked) in [(2, 2), (30, 5)] {
+        let ((world, [teller, _], _), began) = (with_tellers().await, Instant::now());
+        let (transaction, called) = (world.silo.transaction(&teller), teller.clone());
+        let endless = begin(async move {
+            let closure = async |tx: Tx| tx.call(called.add_after(secs(3600), 1)).await;
+            transaction.timeout(secs(timeout)).run(closure).await
+        });
+        let endless = endless.await;
+        assert_eq!((teller.add(0).await.unwrap(), began.elapsed()), (0, secs(unlocked)));
+        assert!(!endless.await.unwrap().unwrap_err().may_have_run());
+    }
 }

@@ -67,12 +67,12 @@ pub(crate) async fn fences_are_hidden(run: &Run<'_>) {
     let (grain, kind) = (run.grain("a"), &run.kinds[0]);
     run.make(change(&grain, Expected::NoRecord, 1)).await;
     assert_eq!(run.read(&grain).await, None, "`read` must not see a fence");
-    assert_eq!(run.claim(&grain, 2).await, None, "`claim` must not see a fence");
     assert!(run.store.keys(kind, None, 9).await.must().is_empty(), "`keys` must not see a fence");
     assert_eq!(run.store.records(kind, None, 9).await.must(), [], "`records` must not see a fence");
     assert!(!run.write(&grain, Some(1), None).await, "`write` must not match a fence's revision");
     assert!(run.write(&grain, None, None).await, "`write` must not take a fence for a record");
-    assert!(run.has_fence(&grain, 1).await, "no method of `Store` may change a fence");
+    assert!(run.has_fence(&grain, 1).await, "no method of `Store` but `claim` may change a fence");
+    assert_eq!(run.claim(&grain, 2).await, None, "`claim` must not see a fence");
 }
 
 /// A group of four grains, in which one condition at a time fails.
