@@ -372,10 +372,10 @@ impl State {
         } else {
             // A target that sends a call back without naming another silo is leaving. The paused queue
             // waits for its other calls there, but those may be waiting for this one, so it goes now.
-            let may_be_awaited = is_first_from_a_turn || queued.call.is_under_lock();
-            may_be_awaited
-                && self.in_flight > 0
-                && self.next_target == Some(NextTarget::AskPlacement)
+            let is_leaving = self.next_target == Some(NextTarget::AskPlacement);
+            // Even a target that has named another silo may have got the grain since, and granted its lock.
+            self.awaits_in_flight()
+                && ((is_first_from_a_turn && is_leaving) || queued.call.is_under_lock())
         };
         is_next && self.has_room(queued)
     }
