@@ -51,7 +51,7 @@ pub(crate) async fn ranges(run: &Run<'_>) {
                 within.reverse();
             }
             within.truncate(limit);
-            let range = format_args!("{start:?}..{end:?}, reversed {is_reversed}, limit {limit}");
+            let range = format!("{start:?}..{end:?}, reversed {is_reversed}, limit {limit}");
             assert_eq!(page, within, "a range must keep to its bounds, side and limit: {range}");
         }
     }
