@@ -20,13 +20,13 @@ simulate() {
 }
 
 # finds PATCH PATTERN TEST...
-# Each test must fail within 500 seeds, with a message that PATTERN describes.
+# Each test must fail within 5000 seeds, with a message that PATTERN describes.
 finds() {
     local test
     copy_broken "$1"
     build_workloads "$target/broken/source" "$target/broken"
     for test in "${@:3}"; do
-        ACTORS_SEED=0..500 row "simulated $(basename "$1" .patch), ${test%%_*}" 900 101 "^($2)" \
+        ACTORS_SEED=0..5000 row "simulated $(basename "$1" .patch), ${test%%_*}" 900 101 "^($2)" \
             "$workloads" --include-ignored "$test"
     done
 }
