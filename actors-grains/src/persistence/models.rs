@@ -18,7 +18,10 @@ use actors_core::{
 };
 use loom::thread;
 
-use super::{CommitPipeline, Identity, Owner, StateFormat, Storage, Stored, pipeline::Commit};
+use super::{
+    CommitPipeline, Identity, Owner, StateFormat, Storage, Stored, pipeline::Commit,
+    storage::QueuedCommit,
+};
 use crate::{
     MemoryStore, StoreError, codec,
     error::{activation_ended, evicted},
@@ -100,7 +103,9 @@ impl Rig {
                     store.wake.0.wait();
                     continue;
                 };
-                let (pipeline, _) = commit.unwrap();
+                let Some(QueuedCommit::Pipeline { pipeline, .. }) = commit else {
+                    unreachable!("the models queue only pipelines")
+                };
                 let Some(Commit::Write(write)) = pipeline.begin_write() else { continue };
                 assert_eq!(write.expected(), revision, "a write expected a stale revision");
                 let record = write.record().unwrap();
