@@ -42,7 +42,7 @@ macro_rules! __opaque_error {
 }
 
 /// Whether another attempt could end differently, without adding to an overload.
-pub(crate) fn may_pass(kind: ErrorKind) -> bool {
+pub(crate) fn is_transient(kind: ErrorKind) -> bool {
     use ErrorKind::{Aborted, Stopped, Storage, Unreachable};
     matches!(kind, Aborted | Stopped | Storage | Unreachable)
 }

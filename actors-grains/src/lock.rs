@@ -75,16 +75,8 @@ impl Attempt {
     }
 
     /// Enough of the id to tell attempts apart in a snapshot or a trace.
-    pub(crate) fn short_id(&self) -> impl fmt::Display + use<> {
-        struct Hex(u32);
-
-        impl fmt::Display for Hex {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{:08x}", self.0)
-            }
-        }
-
-        Hex(self.id as u32)
+    pub(crate) fn short_id(&self) -> String {
+        format!("{:08x}", self.id as u32)
     }
 }
 

@@ -38,7 +38,10 @@ use actors_core::{
     ErrorKind,
 };
 
-use super::{KEYED_CALL, Op, RemoteRequest, RemoteRouter, transaction::CALL};
+use super::{
+    KEYED_CALL, Op, RemoteRequest, RemoteRouter,
+    transaction::{CALL, LOCK},
+};
 use crate::{
     Grain,
     codec::{self, Arguments, KeyedCall},
@@ -397,14 +400,13 @@ pub(super) struct TransactionStep {
     pub(super) arguments: Vec<u8>,
     /// It is not sent after this long. Its answer has no deadline.
     pub(super) timeout: Duration,
-    pub(super) is_under_lock: bool,
 }
 
 impl TransactionStep {
     fn into_call(self, op: Op, reply: ReplyTo) -> RemoteCall {
         let mut call = RemoteCall::new(op, self.handler.into(), Some(self.timeout), reply);
         call.request.arguments = self.arguments.into();
-        if self.is_under_lock {
+        if self.handler != LOCK {
             call.go_first();
         }
         call

@@ -111,10 +111,8 @@ impl RemoteGrain<'_> {
         timeout: Duration,
         read: fn(&[u8]) -> Result<T, CallError>,
     ) -> Answer<T> {
-        let is_under_lock = handler != LOCK;
         let answer = encode(&arguments).map(|arguments| {
-            TransactionStep { handler, arguments, timeout, is_under_lock }
-                .ask(self.router, self.key)
+            TransactionStep { handler, arguments, timeout }.ask(self.router, self.key)
         });
         Box::pin(async move { read(&answer?.await?) })
     }
@@ -147,7 +145,6 @@ impl RemoteGrain<'_> {
     pub(crate) fn release(&self, attempt: u64, outcome: Outcome) {
         let arguments = encode(&Release { attempt, outcome }).expect("it has a fixed size");
         let (handler, timeout) = (RELEASE, LOCK_TIMEOUT);
-        TransactionStep { handler, arguments, timeout, is_under_lock: true }
-            .tell(self.router, self.key);
+        TransactionStep { handler, arguments, timeout }.tell(self.router, self.key);
     }
 }

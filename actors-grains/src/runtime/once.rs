@@ -26,7 +26,7 @@ use super::{
 use crate::{
     Grain,
     codec::{self, KeyedCall},
-    error::{codec_error, may_pass},
+    error::{codec_error, is_transient},
     grain::check_whole_turn,
     remote::encode,
     sys,
@@ -175,7 +175,7 @@ impl<G: Grain> Keyed<G> {
             let pause = sys::retry_pause(retries);
             retries += 1;
             left = timeout.map(|timeout| timeout.saturating_sub(began.elapsed() + pause));
-            let is_retried = self.may_pass(&error) && left != Some(Duration::ZERO);
+            let is_retried = self.is_transient(&error) && left != Some(Duration::ZERO);
             let Some(again) = is_retried.then(|| self.message()).flatten() else {
                 let error = if may_have_run { error.into_maybe_run() } else { error };
                 return Err(failed(&self.handle, self.handler, error));
@@ -190,8 +190,8 @@ impl<G: Grain> Keyed<G> {
         }
     }
 
-    fn may_pass(&self, error: &CallError) -> bool {
-        may_pass(error.kind()) && route_of(&self.handle).is_open()
+    fn is_transient(&self, error: &CallError) -> bool {
+        is_transient(error.kind()) && route_of(&self.handle).is_open()
     }
 
     fn message(&self) -> Option<G::Message> {

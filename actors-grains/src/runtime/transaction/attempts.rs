@@ -1,6 +1,6 @@
 //! Makes attempts of a transaction until one ends it, or its deadline has passed.
 //!
-//! Another attempt follows a failure that may pass, but only if the last one certainly was not committed, or if a
+//! Another attempt follows a transient failure, but only if the last one certainly was not committed, or if a
 //! receipt would show that it was.
 
 use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
@@ -33,7 +33,7 @@ use super::{
     unlabelled,
 };
 use crate::{
-    error::may_pass,
+    error::is_transient,
     lock::Attempt,
     remote::{Op, command},
     runtime::silo_shared::RunningAttempt,
@@ -46,7 +46,7 @@ const TARGET: &str = "actors_grains::transaction";
 /// How long the first attempt waits for its locks. The second and the third wait this much longer each, so that a
 /// slow store shuts nobody out. All stay below the time after which a silent holder loses its lock.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// How long a retry waits for a far grain to be active.
+/// How long a retry waits for a remote grain to be active.
 const LONGEST_START: Duration = Duration::from_secs(15);
 
 /// Why an attempt gave no value.
@@ -55,18 +55,23 @@ pub(super) struct Failure {
     grain: Option<usize>,
     /// It may have run if the transaction may have been committed.
     error: CallError,
-    may_pass: bool,
+    is_transient: bool,
 }
 
 impl Failure {
     pub(super) fn new(grain: Option<usize>, error: CallError) -> Self {
-        Self { grain, may_pass: may_pass(error.kind()), error }
+        Self { grain, is_transient: is_transient(error.kind()), error }
     }
 
-    /// Of locking or preparing a grain, whose timeouts are not the caller's.
+    /// Of one of the transaction's own steps, whose timeouts are not the caller's.
+    fn of_step(grain: Option<usize>, error: CallError) -> Self {
+        let is_transient = is_transient(error.kind()) || error.kind() == ErrorKind::Timeout;
+        Self { grain, error, is_transient }
+    }
+
+    /// Of locking or preparing a grain.
     pub(super) fn of_lock(grain: usize, error: CallError) -> Self {
-        let failure = Self::new(Some(grain), error.into_not_run());
-        Self { may_pass: failure.may_pass || failure.error.kind() == ErrorKind::Timeout, ..failure }
+        Self::of_step(Some(grain), error.into_not_run())
     }
 
     pub(super) fn of_call(grain: usize, error: &AskError) -> Self {
@@ -221,7 +226,7 @@ impl<T, E, F: Future<Output = Result<T, E>>, C: Fn(Tx) -> F> Attempts<T, C> {
             };
             let pause = sys::retry_pause(self.retries);
             let is_safe = !self.may_be_committed || self.keyed.is_some();
-            if !(failure.may_pass && is_safe && self.began.elapsed() + pause < self.timeout) {
+            if !(failure.is_transient && is_safe && self.began.elapsed() + pause < self.timeout) {
                 return Err(failure);
             }
             count(Count::TransactionRetry, self.actor(), "");
@@ -234,12 +239,12 @@ impl<T, E, F: Future<Output = Result<T, E>>, C: Fn(Tx) -> F> Attempts<T, C> {
         }
     }
 
-    /// Waits until each far grain is active, so that no lock is held while one loads or finds a new silo.
+    /// Waits until each remote grain is active, so that no lock is held while one loads or finds a new silo.
     async fn await_grains(&self) {
-        let far =
+        let remote =
             self.plan.grains.iter().filter(|it| it.grain_type.find_lock(it.id.key()).is_none());
         let left = Some(self.timeout.saturating_sub(self.began.elapsed()).min(LONGEST_START));
-        let starts = far.filter_map(|grain| grain.remote());
+        let starts = remote.filter_map(|grain| grain.remote());
         let starts = Vec::from_iter(
             starts.map(|it| command(it.router, it.key, Op::Start, String::new(), left)),
         );
@@ -249,11 +254,7 @@ impl<T, E, F: Future<Output = Result<T, E>>, C: Fn(Tx) -> F> Attempts<T, C> {
 
     async fn stored(&self) -> Result<Option<Ending<T, E>>, Failure> {
         let Some(keyed) = &self.keyed else { return Ok(None) };
-        let stored = keyed.stored(&self.plan).await.map_err(|error| {
-            let is_late = error.kind() == ErrorKind::Timeout;
-            let failure = Failure::from(error);
-            Failure { may_pass: failure.may_pass || is_late, ..failure }
-        });
+        let stored = keyed.stored(&self.plan).await.map_err(|error| Failure::of_step(None, error));
         Ok(stored?.map(if self.may_be_committed { Ending::Committed } else { Ending::Repeated }))
     }
 
@@ -266,7 +267,7 @@ impl<T, E, F: Future<Output = Result<T, E>>, C: Fn(Tx) -> F> Attempts<T, C> {
         let id = unique();
         let first = *self.first_id.get_or_insert(id);
         let attempt = Attempt { id, first, file, line, grains: digests.clone() };
-        let span = debug_span!(target: TARGET, "lock", attempt = display(attempt.short_id()));
+        let span = debug_span!(target: TARGET, "lock", attempt = attempt.short_id());
         let mut locks = Locks::new(&self.plan, attempt, running);
         let (patience, left) = (
             PATIENCE * (self.retries + 1).min(3),

@@ -30,7 +30,7 @@ use crate::{
 
 /// Below the limit on a call's arguments, so that the same transactions work from anywhere.
 const LARGEST_GROUP: usize = 15 << 20;
-/// A far grain's refusal says what holds up its lock. It has this long to arrive.
+/// A remote grain's refusal says what holds up its lock. It has this long to arrive.
 const TIME_TO_REFUSE: Duration = Duration::from_millis(250);
 
 pub(super) struct Locks {
@@ -44,7 +44,7 @@ pub(super) struct Locks {
 }
 
 fn remote(grain: &Participant) -> RemoteGrain<'_> {
-    grain.remote().expect("only a cluster has far grains and coordinators without a store")
+    grain.remote().expect("only a cluster has remote grains and coordinators without a store")
 }
 
 fn millis(time: Duration) -> u32 {
