@@ -5,6 +5,7 @@ mod registry;
 mod sender;
 pub(crate) mod spawn;
 mod supervised;
+mod thread_bound;
 
 use std::{fmt::Debug, hash::Hash, ops::Deref};
 
@@ -12,6 +13,7 @@ pub use self::{
     registry::{NameTaken, Registry},
     sender::{Direct, Indirect, Sender},
     supervised::{Built, Supervised},
+    thread_bound::ThreadBound,
 };
 pub(crate) use self::{sender::send_through_route, supervised::Factory};
 use crate::{ActorRef, Options, StopReason, WeakHandle, config::Settings, dispatch::Handlers};

@@ -16,8 +16,10 @@ mod erased;
 mod feed;
 mod hosted;
 mod on_caller;
+mod refused;
 #[cfg(feature = "tower")]
 mod service;
+mod spawn;
 mod tell;
 mod topic;
 
@@ -32,10 +34,12 @@ use std::{
 
 use self::delivery::{Delivery, WaitState};
 pub use self::{
-    erased::{Ask, AskMock, ErasedCall, Tell, TellMock},
+    erased::{Ask, AskMock, ErasedCall, Tell, TellMock, WeakAsk, WeakTell},
+    feed::Watchable,
     hosted::await_host,
+    refused::Refused,
     tell::TellCall,
-    topic::{Published, Subscription, Topic},
+    topic::{Published, Subscription, Topic, TopicStream},
 };
 use crate::{
     Actor, ActorRef, AskError,
@@ -184,6 +188,11 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
         let reply = (self.open)(waker, &mut self.receiver);
         self.register_wait();
         self.delivery.send(reply, SendMode::Ask(waker));
+        self.note_sent();
+    }
+
+    #[inline]
+    fn note_sent(&mut self) {
         if self.wait.deadlock_guard.is_unregistered() {
             // A grain may have had no activation to wait on until the message was sent.
             self.register_wait();
@@ -195,18 +204,23 @@ impl<A, R, S: Sender<A>> Asking<A, R, S> {
     /// cycle, an ask that is already queued fails through its channel.
     #[inline]
     fn register_wait(&mut self) {
+        if let Some(error) = self.find_deadlock() {
+            self.delivery.refuse(error);
+        }
+    }
+
+    /// As [`Self::register_wait`], but only gives the error.
+    #[inline]
+    fn find_deadlock(&mut self) -> Option<CallError> {
         let Self { delivery, receiver, wait, channel_of, .. } = self;
-        let error = wait.deadlock_guard.register(|| {
+        wait.deadlock_guard.register(|| {
             // A closed mailbox is about to refuse the call, so there is no wait.
             let is_unsent = delivery.message.is_some();
             let target = delivery.actor.route().cell();
             let target = target.filter(|cell| !(is_unsent && cell.mailbox().is_closed()))?;
             let interleaved = delivery.handler().mode == Mode::Interleaved;
             Some((target, Awaited::Reply { channel: channel_of(receiver.as_ref()?)?, interleaved }))
-        });
-        if let Some(error) = error {
-            delivery.refuse(error);
-        }
+        })
     }
 
     #[inline]

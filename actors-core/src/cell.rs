@@ -17,6 +17,7 @@ mod open_replies;
 mod parent;
 pub(crate) mod reply_channel;
 mod stats;
+mod tasks;
 mod turn_id;
 pub(crate) mod waits;
 
@@ -27,7 +28,7 @@ use std::{
     sync::{
         Arc, OnceLock,
         atomic::{
-            AtomicU32, AtomicU64,
+            AtomicU32, AtomicU64, AtomicUsize,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -41,11 +42,12 @@ pub(crate) use self::{
     end_hooks::EndHook,
     flags::ExitRequest,
     loan::Loan,
-    open_replies::reply_dropped,
+    open_replies::{OpenReplies, reply_dropped},
     parent::{Children, Parent},
+    tasks::CountedTask,
     turn_id::{TurnId, Work},
 };
-use self::{ending::Ending, open_replies::OpenReplies, stats::Counters, waits::Waits};
+use self::{ending::Ending, stats::Counters, waits::Waits};
 pub use self::{
     host::{ActorHost, HostLock, StateSeen, TurnStart, current_host, stateless_turn},
     stats::{Stats, sum_stats},
@@ -54,7 +56,7 @@ use crate::{
     Options,
     config::{ActorType, Settings},
     error::Label,
-    mailbox::{MailboxControl, Shedders},
+    mailbox::{MailboxControl, Shedders, WaiterId},
     sys::sync::{self, Mutex},
     telemetry,
 };
@@ -66,6 +68,10 @@ pub struct ActorId(NonZeroU64);
 impl ActorId {
     pub(crate) fn new() -> Self {
         Self(NonZeroU64::MIN.saturating_add(Self::next()))
+    }
+
+    pub(crate) fn number(self) -> u64 {
+        self.0.get()
     }
 
     fn next() -> u64 {
@@ -104,10 +110,12 @@ pub(crate) struct ColdState {
     pub(crate) shedders: Mutex<Option<Box<Shedders>>>,
     /// `Feed<A>` values that the actor's task has yet to pick up.
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
+    /// How many futures of `cx.spawn` are running, or have an output that is yet to be delivered.
+    tasks: AtomicUsize,
     pub(crate) children: Mutex<Option<Box<dyn Children>>>,
     pub(crate) parent: OnceLock<Parent>,
     /// The cell of a worker's pool, which is what the pool's handles reach.
-    pub(crate) pool: OnceLock<Arc<ActorCell>>,
+    pub(crate) pool: OnceBox<Arc<ActorCell>>,
     pub(crate) host: OnceLock<Arc<dyn ActorHost>>,
 }
 
@@ -116,6 +124,9 @@ pub trait CellMailbox: Any + Send + Sync {
     /// That mailbox.
     #[allow(private_interfaces, reason = "only the cell's type needs this trait to be public")]
     fn control(&self) -> &dyn MailboxControl;
+
+    /// Takes a message that waits for room out of the wait list. False if it was admitted first.
+    fn withdraw(&self, waiter_id: WaiterId) -> bool;
 }
 
 /// A pool's worker has the mailbox of its pool.
@@ -123,6 +134,10 @@ impl CellMailbox for Arc<ActorCell> {
     #[allow(private_interfaces)]
     fn control(&self) -> &dyn MailboxControl {
         self.mailbox()
+    }
+
+    fn withdraw(&self, waiter_id: WaiterId) -> bool {
+        self.mailbox.withdraw(waiter_id)
     }
 }
 

@@ -36,6 +36,7 @@ pub use self::{
     wire::{Carries, CarriesNth, Codec, Wire, does_not_travel},
 };
 pub(crate) use self::{
+    envelope::ReturnSlot,
     local::{CellRoute, Destination},
     route::RunsOnCaller,
     this::StateSlot,

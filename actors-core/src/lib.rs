@@ -60,15 +60,18 @@ mod sys;
 mod telemetry;
 
 pub use crate::{
-    actor::{Actor, NameTaken, Registry, Supervised},
-    call::{Ask, Call, ErasedCall, Published, Subscription, Tell, TellCall, Topic},
+    actor::{Actor, NameTaken, Registry, Supervised, ThreadBound},
+    call::{
+        Ask, Call, ErasedCall, Published, Refused, Subscription, Tell, TellCall, Topic,
+        TopicStream, WeakAsk, WeakTell,
+    },
     cell::{ActorId, Stats},
     config::{OnBlock, Options, Overflow, Strategy},
     diagnostics::{ActorSnapshot, Snapshot},
     dispatch::{ActorRef, Context, Reply, Stopping, This, WeakHandle},
     error::{AskError, Directive, ErrorKind, Failure, StartError, StopReason, TellError},
     runtime::Task,
-    supervision::{KilledChild, StopReport, Supervisor},
+    supervision::{ChildInfo, Group, KilledChild, StopReport, Supervisor},
 };
 
 pub use actors_core_macros::{Actor, handlers};

@@ -143,6 +143,13 @@ impl<T: Send> Mailbox<T> {
         self.leave(&mut wait_list, waiter_id).map(|waiter| waiter.item)
     }
 
+    /// Takes an item out of the wait list. `None` if it was admitted first.
+    pub(crate) fn cancel_wait(&self, waiter_id: WaiterId) -> Option<T> {
+        // Bound first, so that the waker is dropped after the lock is.
+        let waiter = self.leave(&mut self.cold().wait_list.lock(), waiter_id);
+        waiter.map(|waiter| waiter.item)
+    }
+
     fn leave(&self, wait_list: &mut WaitList<T>, waiter_id: WaiterId) -> Option<Waiter<T>> {
         let waiter = wait_list.leave(waiter_id)?;
         if wait_list.len() == 0 {

@@ -15,6 +15,7 @@ mod lender;
 mod lifecycle;
 mod overlap;
 mod overlapping_turn;
+mod own_thread;
 mod plain_turns;
 mod pool_worker;
 mod runner;

@@ -34,7 +34,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 pub use self::schedule::Schedule;
 use self::{
-    changes::{ChangeRequest, Deferred},
+    changes::{ChangeRequest, Deferred, Due},
     deliveries::Deliveries,
     schedule::as_reminder,
     scheduler::CLUSTER_POLL_INTERVAL,
@@ -108,11 +108,16 @@ impl Reminders {
         let (due, period) = schedule.starting_now();
         let record = ReminderRecord::new(grain.clone(), name, sys::new_revision(), due);
         let put = ReminderChange::put(record.with_period(period));
-        self.request(put, is_from_hook && schedule.is_delay()).await.map(drop)
+        let due = match (schedule.is_delay(), is_from_hook) {
+            (false, _) => Due::Fixed,
+            (true, false) => Due::Delay,
+            (true, true) => Due::DelayFromHook,
+        };
+        self.request(put, due).await.map(drop)
     }
 
     pub(crate) async fn cancel(&self, grain: &GrainId, name: String) -> Result<bool, CallError> {
-        self.request(ReminderChange::remove(grain.clone(), name), false).await
+        self.request(ReminderChange::remove(grain.clone(), name), Due::Fixed).await
     }
 
     pub(crate) async fn list(&self, grain: &GrainId) -> Result<Vec<Reminder>, CallError> {

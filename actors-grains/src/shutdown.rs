@@ -32,7 +32,7 @@ mod tracker;
 
 use std::sync::{
     Arc, OnceLock,
-    atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::SeqCst},
+    atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::SeqCst},
 };
 
 use actors_core::__private::host::{CallError, Mutex, current_host};
@@ -54,7 +54,12 @@ pub(crate) enum Phase {
 #[derive(Default)]
 pub(crate) struct ShutdownState {
     pub(crate) requested: CancellationToken,
+    /// The silo's supervisor was killed, so the deadline is now.
+    pub(crate) killed: CancellationToken,
     pub(crate) ended: CancellationToken,
+    pub(crate) has_killed_grains: AtomicBool,
+    /// Those of the activations that have ended or were killed, for the supervisor's report.
+    pub(crate) dead_letters: AtomicU64,
     /// What went wrong. It is set before `ended`, unless the runtime shut down first.
     pub(crate) problems: Arc<OnceLock<Vec<String>>>,
     /// The first commit that failed during the shutdown, and how many did.

@@ -10,6 +10,7 @@ mod shutdown_task;
 #[cfg(feature = "_simulation")]
 pub(crate) mod simulation;
 mod step_down;
+mod supervised;
 mod weak;
 
 use std::{fmt, sync::Arc};
@@ -39,8 +40,8 @@ use crate::{
 /// Make one with [`Silo::builder`], and get a grain's handle from [`Silo::grain`]. Clones are cheap, and
 /// all refer to the same silo.
 ///
-/// Call [`shutdown`](Self::shutdown) before the program ends, so that every grain can save its state. A
-/// shutdown also starts when every clone and every handle from one has been dropped, but nothing waits
+/// Call [`shutdown`](Self::shutdown) before the program ends, so that every grain can save its state, or
+/// [start it under a supervisor](SiloBuilder::start_under) that does so. A shutdown also starts when every clone and every handle from one has been dropped, but nothing waits
 /// for that.
 ///
 /// ```

@@ -33,6 +33,11 @@ impl Jobs {
         self.workers.push(reply);
     }
 
+    fn take_and_watch(&mut self, tag: u32, reply: Reply<u32>, cx: &Context<Self>) {
+        cx.spawn(reply.abandoned(), move |me, ()| me.search(tag + 1));
+        self.take(tag, reply);
+    }
+
     fn abandoned(&self) -> Vec<bool> {
         self.workers.iter().map(Reply::is_abandoned).collect()
     }
@@ -101,6 +106,30 @@ async fn a_reply_is_abandoned_once_its_caller_has_dropped_the_call() {
         await_abandoned(&jobs, &[true, false]).await;
         assert!(!kept.is_finished());
     }
+}
+
+#[tokio::test]
+async fn a_host_can_await_that() {
+    let rig = Rig::new().await;
+    let call = tokio::spawn(rig.local.grain::<Jobs>(0).take_and_watch(0).no_timeout());
+    until(|| rig.tags() == [0]).await;
+    drop_call(call).await;
+    until(|| rig.tags() == [0, 1]).await;
+}
+
+#[tokio::test]
+async fn a_call_that_its_host_refuses_comes_back_and_one_that_may_run_does_not() {
+    let rig = Rig::new().await;
+    let jobs = rig.local.grain::<Jobs>(0);
+    let _open = Vec::from_iter((0..4096).map(|tag| tokio::spawn(jobs.take(tag).no_timeout())));
+    until(|| rig.tags().len() == 4096).await;
+    let refused = jobs.take(7).ask_or_return().await.unwrap_err();
+    assert_eq!(refused.error().kind(), ErrorKind::Full);
+
+    let call = refused.into_call().unwrap().redirect(&rig.local.grain::<Jobs>(1));
+    let unanswered = call.timeout(std::time::Duration::from_secs(1)).ask_or_return().await;
+    assert!(unanswered.unwrap_err().into_call().unwrap_err().may_have_run());
+    until(|| rig.tags().get(4096) == Some(&7)).await;
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 //! - To stand behind a handle, implement [`Route`].
 //! - To run an actor, make it with [`new_hosted`] and [`launch`] a [`Lifecycle`] for it.
 //! - To hold replies back and act between turns, implement [`ActorHost`] and [`TurnHooks`].
+//! - To stop with a supervisor's other children, implement [`Service`].
 
 pub use crate::{
     __opaque_debug as opaque_debug,
@@ -23,6 +24,7 @@ pub use crate::{
     error::{BoxError, CallError, TRANSACTION, start_error},
     mailbox::{IncomingAsk, Overloaded, Position, QueueState, SendMode, Shedder},
     runtime::{Exit, InFlight, Lifecycle, NextStep, OverlapLimit, Runner, TurnHooks, launch},
+    supervision::{Service, ServiceEnd, adopt_service},
     sys::sync::Mutex,
     telemetry::CallChain,
 };

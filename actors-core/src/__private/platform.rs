@@ -4,6 +4,7 @@ pub use crate::sys::{
     clock::real_now,
     hash::{HashMap, HashSet, MapHasher},
     random::unique,
+    threads::hold_paused_clock,
     watch::Watch,
 };
 

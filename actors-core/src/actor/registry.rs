@@ -15,23 +15,25 @@ use crate::{ActorRef, WeakHandle, sys::sync::Mutex};
 /// Names for actors. Clones share their names, and each actor type has its own set of them.
 ///
 /// A registry keeps no actor alive. A name is free from the moment that its actor's mailbox closes,
-/// so before `stopped()` resolves.
+/// so before `stopped()` resolves. For an actor for each key that ends when it has nothing to do, use a
+/// [`local` grain](crate::manual::groups#an-actor-for-each-key) instead.
 ///
 /// ```
 /// use actors_core::prelude::*;
 ///
 /// #[derive(Actor)]
-/// struct Room;
+/// struct Printer;
 ///
 /// #[handlers]
-/// impl Room {}
+/// impl Printer {}
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
-/// let rooms = Registry::new();
-/// let lobby = rooms.get_or_spawn("lobby", || Room.spawn());
-/// assert_eq!(rooms.get::<Room>("lobby"), Some(lobby.clone()));
-/// lobby.stop().await;
-/// assert_eq!(rooms.get::<Room>("lobby"), None);
+/// let printers = Registry::new();
+/// let hall = printers.get_or_spawn("hall", || Printer.spawn());
+/// assert_eq!(printers.get::<Printer>("hall"), Some(hall.clone()));
+/// assert_eq!(printers.names::<Printer>(), ["hall"]);
+/// hall.stop().await;
+/// assert_eq!(printers.get::<Printer>("hall"), None);
 /// # }
 /// ```
 #[derive(Clone, Default)]
@@ -39,8 +41,20 @@ pub struct Registry(Arc<Mutex<Names>>);
 
 type Names = HashMap<(TypeId, String), Arc<dyn AnyEntry>>;
 
-/// One name. It has its own lock, so that spawning one actor holds up no other name.
-struct NameEntry<A>(Mutex<Option<WeakHandle<A>>>);
+/// One name. It has its own locks, so that spawning one actor holds up no other name.
+struct NameEntry<A> {
+    /// Held for each use of this name, and so while a user's closure spawns its actor. A listing does not
+    /// wait for it.
+    in_use: Mutex<()>,
+    holder: Mutex<Option<WeakHandle<A>>>,
+}
+
+impl<A: Actor> NameEntry<A> {
+    fn running(&self) -> Option<A::Handle> {
+        let handle = self.holder.lock().as_ref()?.upgrade();
+        handle.filter(|handle| handle.route().is_open())
+    }
+}
 
 trait AnyEntry: Any + Send + Sync {
     fn is_free(&self) -> bool;
@@ -48,12 +62,8 @@ trait AnyEntry: Any + Send + Sync {
 
 impl<A: Actor> AnyEntry for NameEntry<A> {
     fn is_free(&self) -> bool {
-        holder(&self.0.lock()).is_none()
+        self.running().is_none()
     }
-}
-
-fn holder<A: Actor>(entry: &Option<WeakHandle<A>>) -> Option<A::Handle> {
-    entry.as_ref()?.upgrade().filter(|handle| handle.route().is_open())
 }
 
 impl Registry {
@@ -71,7 +81,19 @@ impl Registry {
     /// The running `A` that has this name.
     pub fn get<A: Actor>(&self, name: &str) -> Option<A::Handle> {
         let entry = self.0.lock().get(&(TypeId::of::<A>(), name.to_owned())).cloned()?;
-        holder(&typed::<A>(&*entry).0.lock())
+        let entry = typed::<A>(&*entry);
+        let _in_use = entry.in_use.lock();
+        entry.running()
+    }
+
+    /// The names that running actors of this type have, sorted.
+    pub fn names<A: Actor>(&self) -> Vec<String> {
+        let all = self.0.lock();
+        let taken = all.iter().filter(|((of, _), it)| *of == TypeId::of::<A>() && !it.is_free());
+        let mut names: Vec<_> = taken.map(|((_, name), _)| name.clone()).collect();
+        drop(all);
+        names.sort_unstable();
+        names
     }
 
     /// Gives `actor` a name. An actor may have several.
@@ -102,7 +124,10 @@ impl Registry {
     /// Frees a name, and gives the running actor that had it.
     pub fn unregister<A: Actor>(&self, name: &str) -> Option<A::Handle> {
         let entry = self.0.lock().get(&(TypeId::of::<A>(), name.to_owned())).cloned()?;
-        holder(&typed::<A>(&*entry).0.lock().take())
+        let entry = typed::<A>(&*entry);
+        let (_in_use, running) = (entry.in_use.lock(), entry.running());
+        *entry.holder.lock() = None;
+        running
     }
 
     fn get_or_insert<A: Actor>(&self, name: &str, make: impl FnOnce() -> A::Handle) -> A::Handle {
@@ -116,12 +141,14 @@ impl Registry {
             names.reserve(room);
         }
         let entry = names.entry((TypeId::of::<A>(), name.to_owned()));
-        let entry = Arc::clone(entry.or_insert_with(|| Arc::new(NameEntry::<A>(Mutex::new(None)))));
+        let unused = || NameEntry::<A> { in_use: Mutex::default(), holder: Mutex::default() };
+        let entry = Arc::clone(entry.or_insert_with(|| Arc::new(unused())));
         drop(names);
-        let mut entry = typed::<A>(&*entry).0.lock();
-        holder(&entry).unwrap_or_else(|| {
+        let entry = typed::<A>(&*entry);
+        let _in_use = entry.in_use.lock();
+        entry.running().unwrap_or_else(|| {
             let handle = make();
-            *entry = Some(ActorRef::downgrade(&handle));
+            *entry.holder.lock() = Some(ActorRef::downgrade(&handle));
             handle
         })
     }

@@ -13,17 +13,17 @@ use crate::{
     dispatch::{ActorInbox, CellRoute, LocalRoute, OwnMailbox},
     mailbox::{Inbox, Mailbox},
     runtime::{
-        CallerRuns, CompactTask, Lender, Runner, is_all_sync, launch, run, spawn_runner, spawn_task,
+        CallerRuns, CompactTask, Lender, Runner, is_all_sync, run, spawn_runner, spawn_task,
     },
     sys::tokio_internals,
 };
 
 #[track_caller]
 pub(crate) fn plain<A: Actor>(options: &Options, state: A) -> A::Handle {
-    if const { !is_all_sync::<A>() } {
+    if const { !is_all_sync::<A>() } || options.own_thread {
         let (actor, mut runner) = assemble(options);
         runner.state = Some(state);
-        launch(runner);
+        spawn_runner(runner);
         return actor.into();
     }
     let runtime = runtime_for(A::__NAME, options);

@@ -11,7 +11,7 @@ use crate::{Actor, ActorRef};
 pub trait Sendable<Site, const N: usize>: Send + 'static {}
 
 /// Claims that an actor can change threads. As for [`Shareable`], the error quotes the comment.
-pub trait Movable: Send {} // for an actor's fields; write `Arc` for `Rc`, `dyn T + Send` for `dyn T`
+pub trait Movable: Send {} // write `Arc` for `Rc`, `dyn T + Send` for `dyn T`, or see `ThreadBound` and `own_thread`
 
 /// Claims that an actor can lend `&self` to a future that changes threads.
 ///

@@ -63,8 +63,13 @@ impl<A, S: Sender<A>> Delivery<A, S> {
     /// context. Does nothing the second time.
     #[inline(always)]
     pub(super) fn send(&mut self, reply: ReplyTo, send_mode: SendMode<'_>) {
+        self.send_with(send_mode, || Header::capture(reply, None));
+    }
+
+    #[inline(always)]
+    pub(super) fn send_with(&mut self, send_mode: SendMode<'_>, header: impl FnOnce() -> Header) {
         let Some(message) = self.message.take() else { return };
-        let (send, header) = (S::restore(self.function), Header::capture(reply, None));
+        let (send, header) = (S::restore(self.function), header());
         if let Err(pending_send) = send(&self.actor, message, header, send_mode, &self.limit) {
             self.pending_send = Some(pending_send);
         }

@@ -1,9 +1,12 @@
 //! Handles narrowed to one handler, with the actor's type erased.
 
+mod identity;
 mod mock;
+mod target;
 
 use std::{
     marker::PhantomPinned,
+    ops::Deref,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -12,10 +15,16 @@ use std::{
 
 use futures::FutureExt;
 
-pub use self::mock::{AskMock, TellMock};
-use self::mock::{Mock, MockTell};
+pub use self::{
+    identity::{WeakAsk, WeakTell},
+    mock::{AskMock, TellMock},
+};
+use self::{
+    mock::{Mock, MockTell},
+    target::{Closure, Target},
+};
 use super::{Call, tell::TellCall};
-use crate::{Actor, AskError, ErrorKind, TellError, config::CallTimeout};
+use crate::{Actor, ActorRef, AskError, ErrorKind, TellError, config::CallTimeout};
 
 /// Asks one handler of some actor, taking a `T` and giving an `R`.
 ///
@@ -34,7 +43,7 @@ use crate::{Actor, AskError, ErrorKind, TellError, config::CallTimeout};
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
 /// let gateway = Gateway.spawn();
-/// let real: Ask<u64, bool> = Ask::new(move |cents| gateway.charge(cents));
+/// let real: Ask<u64, bool> = Ask::to(&gateway, |gateway, cents| gateway.charge(cents));
 /// assert!(real.call(100).await?);
 ///
 /// let down: Ask<u64, bool> =
@@ -42,12 +51,20 @@ use crate::{Actor, AskError, ErrorKind, TellError, config::CallTimeout};
 /// assert!(down.call(100).await.unwrap_err().may_have_run());
 /// # Ok(()) }
 /// ```
-pub struct Ask<T, R>(Arc<dyn Fn(T) -> ErasedCall<R, AskError> + Send + Sync>);
+pub struct Ask<T, R>(Arc<dyn Target<T, ErasedCall<R, AskError>>>);
 
 impl<T, R: Send + 'static> Ask<T, R> {
-    /// Wraps one handler of an actor. `prepare` turns the argument into a call on the actor's handle.
+    /// Wraps one handler of `actor`. `prepare` turns the argument into a call on the actor's handle.
+    pub fn to<A: Actor>(
+        actor: &impl Deref<Target = ActorRef<A>>,
+        prepare: impl Fn(&A::Handle, T) -> Call<A, R> + Send + Sync + 'static,
+    ) -> Self {
+        Self(target::actor(actor, move |actor, input| ErasedCall::new(prepare(actor, input))))
+    }
+
+    /// Wraps a closure that may pick another actor for each call. For one actor, use [`to`](Self::to).
     pub fn new<A: Actor>(prepare: impl Fn(T) -> Call<A, R> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move |input| ErasedCall::new(prepare(input))))
+        Self(Arc::new(Closure::new(move |input| ErasedCall::new(prepare(input)))))
     }
 
     /// A mock. `answer` returns a `Result<R, AskError>` or a future of one, and has the default
@@ -57,18 +74,18 @@ impl<T, R: Send + 'static> Ask<T, R> {
         T: Send + 'static,
     {
         let answer = Arc::new(move |input| answer(input).into_reply().boxed());
-        Self(Arc::new(move |input| {
+        Self(Arc::new(Closure::mock(move |input| {
             let answer = Arc::clone(&answer);
             let answered = async move { answer(input).await };
             Mock::erased(answered, || AskError::new(ErrorKind::Timeout, true))
-        }))
+        })))
     }
 }
 
 impl<T, R> Ask<T, R> {
     /// Prepares an ask, which behaves as a [`Call`] does.
     pub fn call(&self, input: T) -> ErasedCall<R, AskError> {
-        (self.0)(input)
+        self.0.prepare(input)
     }
 }
 
@@ -84,14 +101,22 @@ impl<T, R> Ask<T, R> {
 /// assert_eq!(recorded.try_recv(), Ok("sold"));
 /// # Ok(()) }
 /// ```
-pub struct Tell<T>(Arc<dyn Fn(T) -> Box<dyn Telling> + Send + Sync>);
+pub struct Tell<T>(Arc<dyn Target<T, Box<dyn Telling>>>);
 
 impl<T> Tell<T> {
-    /// Wraps one handler of an actor. `prepare` turns the argument into a call on the actor's handle.
+    /// Wraps one handler of `actor`. `prepare` turns the argument into a call on the actor's handle.
+    pub fn to<A: Actor, R: Send + 'static>(
+        actor: &impl Deref<Target = ActorRef<A>>,
+        prepare: impl Fn(&A::Handle, T) -> Call<A, R> + Send + Sync + 'static,
+    ) -> Self {
+        Self(target::actor(actor, move |actor, input| telling(prepare(actor, input))))
+    }
+
+    /// Wraps a closure that may pick another actor for each call. For one actor, use [`to`](Self::to).
     pub fn new<A: Actor, R: Send + 'static>(
         prepare: impl Fn(T) -> Call<A, R> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(move |input| Box::new(prepare(input))))
+        Self(Arc::new(Closure::new(move |input| telling(prepare(input)))))
     }
 
     /// A mock. `accept` returns `()`, a `Result<(), TellError>` or a future of the latter.
@@ -100,15 +125,15 @@ impl<T> Tell<T> {
         T: Send + 'static,
     {
         let accept = Arc::new(move |input| accept(input).into_acceptance().boxed());
-        Self(Arc::new(move |input| {
+        Self(Arc::new(Closure::mock(move |input| {
             let accept = Arc::clone(&accept);
-            Box::new(MockTell(async move { accept(input).await }))
-        }))
+            telling(MockTell(async move { accept(input).await }))
+        })))
     }
 
     /// Prepares a tell, which behaves as a [`TellCall`] does.
     pub fn send(&self, input: T) -> ErasedCall<(), TellError> {
-        (self.0)(input).tell()
+        self.0.prepare(input).tell()
     }
 
     /// Tells without waiting.
@@ -117,25 +142,9 @@ impl<T> Tell<T> {
     ///
     /// As for [`Call::try_tell`]. A mock whose future is not ready at once is `Full`.
     pub fn try_send(&self, input: T) -> Result<(), TellError> {
-        (self.0)(input).try_tell()
+        self.0.prepare(input).try_tell()
     }
 }
-
-impl<T, R> Clone for Ask<T, R> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
-
-impl<T> Clone for Tell<T> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
-
-crate::__opaque_debug!(Ask<T, R>);
-
-crate::__opaque_debug!(Tell<T>);
 
 pin_project_lite::pin_project! {
     /// The future of [`Ask::call`] and [`Tell::send`]. Its errors, panics and cancel safety are those of
@@ -197,6 +206,10 @@ impl<A: Actor> Limited for TellCall<A> {
 trait Telling {
     fn tell(self: Box<Self>) -> ErasedCall<(), TellError>;
     fn try_tell(self: Box<Self>) -> Result<(), TellError>;
+}
+
+fn telling(call: impl Telling + 'static) -> Box<dyn Telling> {
+    Box::new(call)
 }
 
 impl<A: Actor, R: Send + 'static> Telling for Call<A, R> {

@@ -1,10 +1,15 @@
 //! Starting *feeds*: the timers, streams and watchers that call an actor without using its mailbox.
 //!
-//! `runtime/feeds.rs` polls them.
+//! `runtime/feeds.rs` polls them. The output of `cx.spawn`, in `spawn.rs`, is a feed too.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::Deref, sync::Arc, time::Duration};
 
-use futures::{Stream, StreamExt, channel::oneshot, future::OptionFuture, stream};
+use futures::{
+    Stream, StreamExt,
+    channel::oneshot,
+    future::{BoxFuture, OptionFuture},
+    stream,
+};
 
 use super::Call;
 use crate::{
@@ -127,6 +132,8 @@ impl<A: Actor> Context<A> {
 
     /// Makes one call when `other` has stopped, even if it already had. Keeps neither actor alive.
     ///
+    /// `other` is a handle, or an [`Ask`](crate::Ask::to) or a [`Tell`](crate::Tell::to) that knows its actor.
+    ///
     /// ```
     /// # use actors_core::prelude::*;
     /// # #[derive(Actor)] struct Peer;
@@ -141,34 +148,42 @@ impl<A: Actor> Context<A> {
     /// ```
     pub fn watch<B: 'static, R: Send + 'static>(
         &self,
-        other: &ActorRef<B>,
+        other: &impl Watchable<B>,
         call: impl FnOnce(&A::Handle, StopReason) -> Call<A, R> + Send + 'static,
     ) -> Task {
-        self.feed_once(other.stopped(), call)
+        self.feed_once(other.__stopped(), call)
     }
 
-    fn feed_once<T, R: Send + 'static>(
+    fn feed_once<T: 'static, R: Send + 'static>(
         &self,
         event: impl Future<Output = T> + Send + 'static,
         call: impl FnOnce(&A::Handle, T) -> Call<A, R> + Send + 'static,
     ) -> Task {
-        let mut call = Some(call);
-        let item = stream::once(event).map(|item| (item, FeedSource::Once));
-        self.feed(item, move |me, item| call.take().expect("one item")(me, item))
+        self.feed(stream::once(event).map(|item| (item, FeedSource::Once)), only_once(call))
     }
 
     fn feed<T, R: Send + 'static>(
         &self,
         items: impl Stream<Item = (T, FeedSource)> + Send + 'static,
+        call: impl FnMut(&A::Handle, T) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        let (items, abort) = stream::abortable(items);
+        self.add_feed(Task(abort), items, call)
+    }
+
+    /// `items` must end once `task` is cancelled.
+    pub(super) fn add_feed<T, R: Send + 'static>(
+        &self,
+        task: Task,
+        items: impl Stream<Item = (T, FeedSource)> + Send + 'static,
         mut call: impl FnMut(&A::Handle, T) -> Call<A, R> + Send + 'static,
     ) -> Task {
         let cx = self.share();
-        let (messages, abort) = stream::abortable(items.map(move |(item, source)| {
+        let messages = items.map(move |(item, source)| {
             let me = cx.handle();
             let message = call(&me, item).into_own_message(&me);
             Some((message.inspect_err(|error| cx.cell.count_lost_tell(error)).ok()??, source))
-        }));
-        let task = Task(abort);
+        });
         // A detached context has no task to pick the feed up.
         if !self.cell.has_ended() {
             let feed = Feed::<A> { messages: Some(messages.boxed()), task: task.clone() };
@@ -177,5 +192,34 @@ impl<A: Actor> Context<A> {
             self.cell.set_feed_ready();
         }
         task
+    }
+}
+
+/// For a feed that has one item.
+pub(super) fn only_once<H, T, C>(call: impl FnOnce(&H, T) -> C) -> impl FnMut(&H, T) -> C {
+    let mut call = Some(call);
+    move |me, item| call.take().expect("one item")(me, item)
+}
+
+/// What [`Context::watch`] takes: a handle, an `Ask` or a `Tell`, or a reference to one. `B` tells them apart.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be watched",
+    label = "pass an actor's handle, an `Ask` or a `Tell`"
+)]
+pub trait Watchable<B> {
+    /// The future of its `stopped()`.
+    fn __stopped(&self) -> BoxFuture<'static, StopReason>;
+}
+
+impl<B> Watchable<B> for ActorRef<B> {
+    fn __stopped(&self) -> BoxFuture<'static, StopReason> {
+        self.route().stopped()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<B, H: Deref<Target: Watchable<B>>> Watchable<B> for H {
+    fn __stopped(&self) -> BoxFuture<'static, StopReason> {
+        (**self).__stopped()
     }
 }

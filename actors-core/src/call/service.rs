@@ -28,7 +28,7 @@ use crate::AskError;
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), AskError> {
 /// let rates = Rates.spawn();
-/// let postage = Ask::new(move |grams| rates.postage(grams));
+/// let postage = Ask::to(&rates, RatesHandle::postage);
 /// let limited = ServiceBuilder::new().concurrency_limit(8).service(postage);
 /// assert_eq!(limited.oneshot(500).await?, 150);
 /// # Ok(()) }

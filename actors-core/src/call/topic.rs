@@ -15,6 +15,7 @@ use std::{
 use futures::future::join_all;
 use tokio::task::coop;
 
+pub use self::stream::TopicStream;
 use super::{Call, erased::Tell};
 use crate::{
     Actor, ActorRef, ErrorKind, TellError, cell::EndHook, error::discard, sys::sync::Mutex,
@@ -86,8 +87,7 @@ impl<T> Topic<T> {
 
     /// Adds a subscriber, which gets the events published from now on.
     ///
-    /// A [`Tell`] does not show which actor it calls, so one that has stopped stays in memory until the
-    /// next event. For an actor, prefer [`subscribe_actor`](Self::subscribe_actor).
+    /// If its actor stops, it stays in memory until the next event. For an actor, prefer [`subscribe_actor`](Self::subscribe_actor).
     pub fn subscribe(&self, subscriber: Tell<T>) -> Subscription {
         static TAKEN: AtomicU64 = AtomicU64::new(0);
         let subscription = Subscription(TAKEN.fetch_add(1, Relaxed));

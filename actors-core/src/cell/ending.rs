@@ -42,6 +42,12 @@ impl ActorCell {
         self.mailbox().close();
     }
 
+    /// For a task that is about to be dropped without having run, which would blame the runtime.
+    pub(crate) fn decide_end(&self, reason: &StopReason) {
+        self.close_because(reason);
+        self.cold().ending.reason.get_or_init(|| reason.clone());
+    }
+
     pub(crate) fn announce_end(&self, reason: StopReason) {
         event!(debug, self, reason = reason.to_string(), "actor stopped");
         if !reason.is_normal() && !self.has_ended() {

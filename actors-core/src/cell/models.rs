@@ -3,6 +3,7 @@
 
 use std::{future::poll_fn, sync::Arc, task::Waker};
 
+use futures::FutureExt;
 use loom::{
     future::block_on,
     sync::atomic::{AtomicUsize, Ordering::SeqCst},
@@ -27,6 +28,11 @@ impl CellMailbox for Mailbox<u8> {
     #[allow(private_interfaces)]
     fn control(&self) -> &dyn MailboxControl {
         self
+    }
+
+    #[allow(private_interfaces)]
+    fn withdraw(&self, waiter_id: mailbox::WaiterId) -> bool {
+        self.cancel_wait(waiter_id).is_some()
     }
 }
 
@@ -195,7 +201,7 @@ fn an_ask_that_is_failed_as_not_run_never_runs() {
             runs
         });
         if detector.advance(Progress::Refused) {
-            detector.release(Some(CallError::not_run(ErrorKind::Deadlock)));
+            detector.interrupt(CallError::not_run(ErrorKind::Deadlock));
         }
         let may_have_run = receive(receiver).map_or_else(|error| error.may_have_run(), |()| true);
         assert_eq!(may_have_run, actor.join().unwrap());
@@ -229,6 +235,25 @@ fn a_stopping_actor_is_woken_when_its_open_replies_are_sent_or_abandoned() {
         assert!(!replies.is_any_awaited());
         asker.join().unwrap();
         sender.join().unwrap();
+    });
+}
+
+#[test]
+fn a_caller_that_goes_reaches_both_a_stopping_actor_and_a_future_that_watches_the_reply() {
+    model(|| {
+        let ((cell, mut inbox), (task, waker)) = (new_cell(), new_waker());
+        inbox.set_waker(&waker);
+        cell.announce_task(None);
+        let (reply, receiver) = channel::<()>(Waker::noop());
+        let replies = &cell.cold().replies;
+        let serial = replies.open(reply);
+        let asker = thread::spawn(move || drop(receiver));
+        let watcher = spawn(&cell, move |cell| cell.cold().replies.abandoned(serial, Some(cell)));
+        while replies.poll_drained(&waker).is_pending() {
+            task.0.wait();
+        }
+        asker.join().unwrap();
+        assert!(watcher.join().unwrap().is_none_or(|abandoned| abandoned.now_or_never().is_some()));
     });
 }
 

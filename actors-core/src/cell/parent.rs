@@ -14,16 +14,17 @@ pub(crate) enum Parent {
     Supervisor(Arc<SupervisorInfo>),
 }
 
-/// What a snapshot shows of a supervisor.
+/// What a snapshot shows of a supervisor or a group.
 #[derive(Debug)]
 pub(crate) struct SupervisorInfo {
     pub(crate) id: ActorId,
-    pub(crate) strategy: Strategy,
+    /// `None` for a group.
+    pub(crate) strategy: Option<Strategy>,
     pub(crate) parent: Option<Parent>,
 }
 
 impl Parent {
-    pub(crate) fn supervisor(strategy: Strategy, parent: Option<Self>) -> Self {
+    pub(crate) fn supervisor(strategy: Option<Strategy>, parent: Option<Self>) -> Self {
         Self::Supervisor(Arc::new(SupervisorInfo { id: ActorId::new(), strategy, parent }))
     }
 

@@ -43,7 +43,7 @@ struct State<R> {
     from_a_turn: bool,
     /// The value is stored for the actor's host, even if the asker has gone.
     is_kept: bool,
-    /// A stopping actor that waits for this reply only as long as the asker does.
+    /// Whoever cares about this reply only as long as the asker waits for it.
     on_abandon: Option<Waker>,
 }
 
@@ -90,6 +90,8 @@ pub(crate) trait AnyChannel: Any + Send + Sync {
     /// Moves a queued ask on. False if its turn has started.
     fn advance(&self, progress: Progress) -> bool;
     fn wake_on_abandon(&self, waker: &Waker);
+    /// Fails the ask from outside its actor, which then sees it as abandoned.
+    fn interrupt(&self, error: CallError);
     fn is_from_a_turn(&self) -> bool;
     fn is_abandoned(&self) -> bool;
     fn keep(&self);
@@ -140,6 +142,14 @@ impl<R: Send + 'static> AnyChannel for Channel<R> {
         self.0.lock().on_abandon = Some(waker.clone());
     }
 
+    fn interrupt(&self, error: CallError) {
+        self.release(Some(error));
+        let watcher = self.0.lock().on_abandon.take();
+        if let Some(waker) = watcher {
+            waker.wake();
+        }
+    }
+
     fn is_from_a_turn(&self) -> bool {
         self.0.lock().from_a_turn
     }
@@ -174,11 +184,6 @@ impl ReplyTo {
     #[inline]
     pub(crate) fn begin(&self, turn: TurnId, skip_abandoned: bool) -> bool {
         self.0.as_ref().is_none_or(|channel| channel.begin(turn, skip_abandoned))
-    }
-
-    /// Notes that the message leaves this process. False if it must not.
-    pub fn mark_remote(&self) -> bool {
-        self.0.as_ref().is_none_or(|channel| channel.advance(Progress::Remote))
     }
 
     /// Whether an actor's turn in this process made the ask.

@@ -51,6 +51,8 @@ pub struct Settings {
     pub max_in_flight: usize,
     pub stop_timeout: Duration,
     pub caller_runs: bool,
+    /// Only [`Options`] sets it.
+    pub own_thread: bool,
 }
 
 impl Settings {
@@ -66,6 +68,7 @@ impl Settings {
         max_in_flight: 1024,
         stop_timeout: Duration::from_secs(30),
         caller_runs: false,
+        own_thread: false,
     };
 }
 
@@ -101,6 +104,7 @@ pub struct Options {
     max_in_flight: Option<usize>,
     stop_timeout: Option<Duration>,
     caller_runs: bool,
+    pub(crate) own_thread: bool,
     pub(crate) name: Option<Arc<str>>,
     pub(crate) runtime: Option<Handle>,
 }
@@ -221,6 +225,32 @@ impl Options {
         Self { caller_runs: true, ..self }
     }
 
+    /// Gives the actor a thread of its own, on which its factory, its hooks, every turn and its drop run.
+    /// Each worker of a pool gets one.
+    ///
+    /// Blocking is allowed there, so the watchdog leaves it alone, and `#[blocking]` methods stay on that
+    /// thread. With [`ThreadBound`](crate::ThreadBound), the actor can hold values that are not `Send`.
+    /// It overrides [`caller_runs`](Self::caller_runs) and [`on_block`](Self::on_block).
+    ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// #[derive(Actor)]
+    /// struct Device;
+    ///
+    /// #[handlers]
+    /// impl Device {
+    ///     fn thread(&self) -> std::thread::ThreadId { std::thread::current().id() }
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), AskError> {
+    /// let device = Device.spawn_with(Options::new().own_thread());
+    /// assert_eq!(device.thread().await?, device.thread().await?);
+    /// # Ok(()) }
+    /// ```
+    pub fn own_thread(self) -> Self {
+        Self { own_thread: true, ..self }
+    }
+
     /// Labels the instance in errors and logs. Names need not be unique.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into().into()), ..self }
@@ -239,10 +269,15 @@ impl Options {
             throughput: self.throughput.unwrap_or(base.throughput),
             throughput_deadline: self.throughput_deadline.or(base.throughput_deadline),
             block_threshold: self.block_threshold.unwrap_or(base.block_threshold),
-            on_block: self.on_block.unwrap_or(base.on_block),
+            on_block: if self.own_thread {
+                OnBlock::Ignore
+            } else {
+                self.on_block.unwrap_or(base.on_block)
+            },
             max_in_flight: self.max_in_flight.unwrap_or(base.max_in_flight),
             stop_timeout: self.stop_timeout.unwrap_or(base.stop_timeout),
-            caller_runs: self.caller_runs || base.caller_runs,
+            caller_runs: (self.caller_runs || base.caller_runs) && !self.own_thread,
+            own_thread: self.own_thread,
         }
     }
 }

@@ -39,6 +39,11 @@ impl CellRef {
         self.0.is_feed_ready()
     }
 
+    /// Whether a future of `cx.spawn` is running, or its output is yet to be delivered.
+    pub fn has_tasks(&self) -> bool {
+        self.0.has_tasks()
+    }
+
     /// The end of what is queued now.
     pub fn end_position(&self) -> Position {
         self.0.mailbox().end_position()

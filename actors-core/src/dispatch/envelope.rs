@@ -2,12 +2,16 @@
 
 use std::fmt;
 
-use super::{handlers::Handlers, header::Header};
+use super::{handlers::Handlers, header::Header, pending_send::SendResult};
 use crate::{
     cell::{ActorCell, reply_channel::ReplyTo},
     config::Handler,
     error::{CallError, discard},
+    sys::sync::Mutex,
 };
+
+/// Where a message goes that did not run, if its caller wants it back. See `call/refused.rs`.
+pub(crate) type ReturnSlot<A> = Mutex<Option<<A as Handlers>::Message>>;
 
 /// A message and where its reply goes.
 pub struct Envelope<A: Handlers> {
@@ -30,12 +34,32 @@ impl<A: Handlers> Envelope<A> {
         &A::HANDLERS[A::handler_index(&self.message)]
     }
 
+    /// Gives the message back to a caller that wants it, or else drops it. Call this before the caller
+    /// can hear that it did not run.
+    pub fn return_message(self) -> Header {
+        let slot = self.header.return_slot().and_then(|slot| slot.downcast::<ReturnSlot<A>>().ok());
+        match slot {
+            Some(slot) => {
+                *slot.lock() = Some(self.message);
+                discard(slot);
+            }
+            None => discard(self.message),
+        }
+        self.header
+    }
+
+    /// Ends a message that is not accepted.
+    #[cold]
+    pub fn refuse(self, error: CallError) -> SendResult {
+        self.return_message();
+        Err(error.into())
+    }
+
     /// Ends an accepted message that will not be handled.
     #[cold]
     pub(crate) fn into_dead_letter(self, cell: &ActorCell, error: CallError) {
-        let (handler, reply) = (self.handler().name, self.header.into_reply());
+        let (handler, reply) = (self.handler().name, self.return_message().into_reply());
         cell.count_dead_letter(handler, &reply, error.kind());
-        discard(self.message);
         reply.fail(error);
     }
 }

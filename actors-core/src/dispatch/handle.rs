@@ -11,7 +11,11 @@ use std::{
 use futures::future::BoxFuture;
 
 use super::{handlers::Handlers, route::Route};
-use crate::{ActorId, StartError, Stats, StopReason, cell::EndHook, error::Label};
+use crate::{
+    ActorId, StartError, Stats, StopReason,
+    cell::{ActorCell, EndHook},
+    error::Label,
+};
 
 /// A strong reference to an actor. Every typed handle derefs to one.
 ///
@@ -62,9 +66,14 @@ impl<A> ActorRef<A> {
         &*self.0
     }
 
+    /// The cell that every call reaches, for good. A grain has none.
+    pub(crate) fn lasting_cell(&self) -> Option<Arc<ActorCell>> {
+        self.0.lasting().is_none().then(|| self.0.cell())?
+    }
+
     /// As `ActorCell::on_end`. A grain has no end.
     pub(crate) fn on_end(&self, code: impl FnOnce() + Send + 'static) -> Option<EndHook> {
-        self.0.lasting().is_none().then(|| self.0.cell())??.on_end(code)
+        self.lasting_cell()?.on_end(code)
     }
 
     pub(crate) fn label(&self) -> Label {

@@ -1,9 +1,14 @@
 //! What travels with a message besides its arguments: where the reply goes, and any metadata.
 
-use std::{any::Any, fmt, mem::ManuallyDrop, sync::Arc};
+use std::{
+    any::Any,
+    fmt,
+    mem::ManuallyDrop,
+    sync::{Arc, Weak},
+};
 
 use crate::{
-    cell::reply_channel::{AnyChannel, ReplyTo},
+    cell::reply_channel::{AnyChannel, Progress, ReplyTo},
     telemetry::{CallChain, CallMetadata},
 };
 
@@ -53,6 +58,17 @@ impl Header {
         self.with_metadata(|metadata| metadata.attachment = Some(attachment))
     }
 
+    /// Adds the place where the message goes if it does not run.
+    pub(crate) fn with_return_slot(self, slot: Weak<dyn Any + Send + Sync>) -> Self {
+        self.with_metadata(|metadata| metadata.return_slot = Some(slot))
+    }
+
+    /// What [`Self::with_return_slot`] added, unless its caller has gone.
+    pub(super) fn return_slot(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        let Fields::Other(Some(fields)) = &self.0 else { return None };
+        fields.1.return_slot.as_ref()?.upgrade()
+    }
+
     fn with_metadata(self, change: impl FnOnce(&mut CallMetadata)) -> Self {
         let (reply, metadata) = self.into_parts();
         let mut metadata = metadata.unwrap_or_default();
@@ -78,6 +94,11 @@ impl Header {
     /// Whether a caller wants a reply.
     pub fn is_ask(&self) -> bool {
         self.channel().is_some()
+    }
+
+    /// Notes that the message leaves this process. False if it must not.
+    pub fn mark_remote(&self) -> bool {
+        self.channel().is_none_or(|channel| channel.advance(Progress::Remote))
     }
 
     /// As [`ReplyTo::keep`].

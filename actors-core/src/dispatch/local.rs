@@ -111,9 +111,8 @@ impl<A: Handlers, D: Destination<Actor = A>> CellRoute<D> {
             && let Err(overloaded) = self.check_load(mailbox, limit)
         {
             let (name, handler) = (self.0.cell().name(), envelope.handler().name);
-            return Err(overloaded
-                .report("its mailbox", self.0.cell().type_name(), name, handler)
-                .into());
+            let error = overloaded.report("its mailbox", self.0.cell().type_name(), name, handler);
+            return envelope.refuse(error);
         }
         self.send_slowly(envelope, mode)
     }
@@ -157,7 +156,7 @@ impl<A: Handlers, D: Destination<Actor = A>> CellRoute<D> {
     #[inline(never)]
     fn send_slowly(&self, envelope: Envelope<A>, mode: SendMode<'_>) -> SendResult {
         let cell = self.0.cell();
-        let Some(mailbox) = self.0.mailbox() else { return Err(cell.closed_error().into()) };
+        let Some(mailbox) = self.0.mailbox() else { return envelope.refuse(cell.closed_error()) };
         let dropped = |envelope: Envelope<A>| {
             let error = CallError::not_run(ErrorKind::Dropped).because("the mailbox overflowed");
             envelope.into_dead_letter(cell, error);
@@ -167,8 +166,8 @@ impl<A: Handlers, D: Destination<Actor = A>> CellRoute<D> {
             Sent::WaitingForRoom(waiter_id) => {
                 Err(PendingSend::waiting_for_room(self.0.shared_cell(), waiter_id))
             }
-            Sent::Full(_envelope) => Err(CallError::not_run(ErrorKind::Full).into()),
-            Sent::Closed(_envelope) => Err(cell.closed_error().into()),
+            Sent::Full(envelope) => envelope.refuse(CallError::not_run(ErrorKind::Full)),
+            Sent::Closed(envelope) => envelope.refuse(cell.closed_error()),
         }
     }
 }

@@ -108,7 +108,7 @@ impl PendingSend {
     pub fn withdraw(&mut self) -> bool {
         match std::mem::replace(&mut self.0, SendState::Admitted) {
             SendState::Refused(_) => true,
-            SendState::WaitingForRoom(actor, waiter_id) => actor.mailbox().cancel_wait(waiter_id),
+            SendState::WaitingForRoom(actor, waiter_id) => actor.mailbox.withdraw(waiter_id),
             SendState::Remote(claim, _) => claim.withdraw(),
             SendState::Throttled(_) | SendState::Admitted => false,
         }

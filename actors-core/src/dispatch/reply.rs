@@ -2,11 +2,13 @@
 
 use std::{future::poll_fn, marker::PhantomData, sync::Arc, task::Waker};
 
+use futures::{FutureExt, future::OptionFuture};
+
 use super::{context::Context, handlers::Handlers, turn::Turn};
 use crate::{
     AskError,
     cell::{
-        ActorCell, StateSeen, current,
+        ActorCell, OpenReplies, StateSeen, current,
         reply_channel::{self, ReplyTo},
         reply_dropped,
     },
@@ -50,7 +52,24 @@ pub struct Reply<R> {
 enum Owner {
     /// The actor holds the channel, so that it can fail the ask when it ends.
     Actor(Arc<ActorCell>, u64),
-    Detached(ReplyTo),
+    Detached(Box<OpenReplies>, u64),
+}
+
+impl Owner {
+    /// The table that has the channel, and its number there.
+    fn entry(&self) -> (&OpenReplies, u64) {
+        match self {
+            Self::Actor(cell, serial) => (&cell.cold().replies, *serial),
+            Self::Detached(replies, serial) => (replies, *serial),
+        }
+    }
+
+    fn actor(&self) -> Option<&Arc<ActorCell>> {
+        match self {
+            Self::Actor(cell, _) => Some(cell),
+            Self::Detached(..) => None,
+        }
+    }
 }
 
 /// Makes the `Reply` argument of a handler.
@@ -69,15 +88,14 @@ impl<R: Send + 'static> Reply<R> {
         let (reply, mut receiver) = reply_channel::channel(Waker::noop());
         let unnamed = |error| AskError(FailedCall::unnamed(error));
         let outcome = poll_fn(move |task| receiver.poll(task.waker()).map_err(unnamed));
-        (Self { owner: Some(Owner::Detached(reply)), value: PhantomData }, outcome)
+        let replies = Box::<OpenReplies>::default();
+        let serial = replies.open(reply);
+        (Self { owner: Some(Owner::Detached(replies, serial)), value: PhantomData }, outcome)
     }
 
     /// Answers the caller. If nobody waits, the value is dropped.
     pub fn send(mut self, value: R) {
-        let hosted = match &self.owner {
-            Some(Owner::Actor(cell, _)) if cell.host().is_some() => Some(Arc::clone(cell)),
-            _ => None,
-        };
+        let hosted = self.actor().filter(|cell| cell.host().is_some()).cloned();
         let _sending = hosted.as_ref().map(|cell| cell.cold().replies.begin_sending());
         // Read first: if the reply is still open afterwards, its incarnation had not been replaced.
         let host = hosted.as_ref().and_then(|cell| cell.host());
@@ -92,33 +110,55 @@ impl<R: Send + 'static> Reply<R> {
 
     /// Whether nobody waits: the call was a tell, timed out or was dropped.
     pub fn is_abandoned(&self) -> bool {
-        match &self.owner {
-            Some(Owner::Actor(cell, serial)) => !cell.cold().replies.is_awaited(*serial),
-            Some(Owner::Detached(reply)) => reply.unanswered().is_none(),
-            None => true,
-        }
+        let entry = self.owner.as_ref().map(Owner::entry);
+        entry.is_none_or(|(replies, serial)| !replies.is_awaited(serial))
+    }
+
+    /// Resolves once nobody waits, so that long work can end when its caller has gone.
+    ///
+    /// That is at once for a tell. For an ask it is when the call times out or is dropped, when the actor
+    /// ends or restarts, or when this reply is sent or dropped. The future does not borrow the reply.
+    ///
+    /// ```
+    /// # use actors_core::prelude::*;
+    /// # async fn search() -> u32 { 7 }
+    /// async fn answer(reply: Reply<u32>) {
+    ///     tokio::select! {
+    ///         () = reply.abandoned() => {}
+    ///         found = search() => reply.send(found),
+    ///     }
+    /// }
+    /// ```
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future does nothing to the reply.
+    pub fn abandoned(&self) -> impl Future<Output = ()> + Send + 'static + use<R> {
+        let waiting = self.owner.as_ref().and_then(|owner| {
+            let (replies, serial) = owner.entry();
+            replies.abandoned(serial, owner.actor())
+        });
+        OptionFuture::from(waiting).map(drop)
     }
 }
 
 impl<R> Reply<R> {
+    fn actor(&self) -> Option<&Arc<ActorCell>> {
+        self.owner.as_ref()?.actor()
+    }
+
     fn take(&mut self) -> Option<ReplyTo> {
-        match self.owner.take()? {
-            Owner::Detached(reply) => Some(reply),
-            Owner::Actor(cell, serial) => cell.cold().replies.take(serial),
-        }
+        let owner = self.owner.take()?;
+        let (replies, serial) = owner.entry();
+        replies.take(serial)
     }
 }
 
 impl<R> Drop for Reply<R> {
     fn drop(&mut self) {
-        let unwinding_turn = match &self.owner {
-            Some(Owner::Actor(cell, _))
-                if std::thread::panicking() && current::is_running(cell) =>
-            {
-                Some(Arc::clone(cell))
-            }
-            _ => None,
-        };
+        let unwinding_turn =
+            self.actor().filter(|cell| std::thread::panicking() && current::is_running(cell));
+        let unwinding_turn = unwinding_turn.cloned();
         let Some(reply) = self.take() else { return };
         match unwinding_turn {
             Some(cell) => cell.add_orphan(reply),

@@ -62,6 +62,10 @@ pub trait Route<A>: Send + Sync {
     fn stats(&self) -> Option<Stats>;
     /// The actor that a call would reach now, if it is in this process.
     fn cell(&self) -> Option<Arc<ActorCell>>;
+    /// The workers of a pool.
+    fn workers(&self) -> Vec<Arc<ActorCell>> {
+        Vec::new()
+    }
     /// Whether calls can still be accepted.
     fn is_open(&self) -> bool {
         self.cell().is_some_and(|cell| !cell.mailbox().is_closed())

@@ -5,7 +5,7 @@ use std::sync::Weak;
 use super::{envelope::Envelope, handlers::Handlers, local::LocalRoute};
 use crate::{
     cell::{ActorCell, CellMailbox},
-    mailbox::{Inbox, Mailbox, MailboxControl, MailboxOwner},
+    mailbox::{Inbox, Mailbox, MailboxControl, MailboxOwner, WaiterId},
 };
 
 /// It coerces to `ActorCell`.
@@ -31,6 +31,10 @@ impl<A: Handlers> CellMailbox for OwnMailbox<A> {
     #[inline]
     fn control(&self) -> &dyn MailboxControl {
         &self.mailbox
+    }
+
+    fn withdraw(&self, waiter_id: WaiterId) -> bool {
+        self.mailbox.cancel_wait(waiter_id).map(Envelope::return_message).is_some()
     }
 }
 

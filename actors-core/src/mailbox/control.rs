@@ -27,8 +27,6 @@ pub(crate) trait MailboxControl: Send + Sync {
     /// Only the second half of [`Self::admit`].
     fn wake_admitted(&self);
     fn wait_status(&self, waiter_id: WaiterId, waker: Option<&Waker>) -> WaitStatus;
-    /// Takes an item out of the wait list and drops it. False if it was admitted first.
-    fn cancel_wait(&self, waiter_id: WaiterId) -> bool;
     fn wake_waiter(&self, waiter_id: WaiterId);
     fn wake_reader(&self);
     /// Notes that an item was served for nothing, as its sender had gone.
@@ -85,12 +83,6 @@ impl<T: Send> MailboxControl for Mailbox<T> {
                 WaitStatus::Waiting
             }
         }
-    }
-
-    fn cancel_wait(&self, waiter_id: WaiterId) -> bool {
-        // Bound first, so that the item is dropped after the lock is.
-        let waiter = self.leave(&mut self.cold().wait_list.lock(), waiter_id);
-        waiter.is_some()
     }
 
     fn wake_reader(&self) {

@@ -212,7 +212,7 @@ fn a_cancelled_wait_never_runs_and_holds_up_nobody() {
         assert!(try_send(&mailbox, 1));
         let cancelled = wait_for_room(&mailbox, 2);
         let sender = spawn(&mailbox, move |mailbox| {
-            let left = mailbox.cancel_wait(cancelled);
+            let left = mailbox.cancel_wait(cancelled).is_some();
             assert!(send(mailbox, 3));
             mailbox.close();
             left

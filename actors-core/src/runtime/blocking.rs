@@ -36,7 +36,7 @@ pub(super) fn drop_lent_state<T>(cell: &ActorCell, state: T) {
 }
 
 impl<A: Handlers> Runner<A> {
-    /// Lends the state to Tokio's blocking pool. `carried` goes along and comes back.
+    /// Lends the state to Tokio's blocking pool, unless the actor has a thread of its own. `carried` goes along and comes back.
     ///
     /// A thread cannot be interrupted, so a kill fails the queue at once but waits for the state.
     pub(super) async fn run_blocking<C: Send + 'static, T: Send + 'static>(
@@ -45,6 +45,12 @@ impl<A: Handlers> Runner<A> {
         code: impl FnOnce(&mut A, &Context<A>, &mut C) -> T + Send + 'static,
     ) -> Result<(C, Result<T, Failure>), Interruption> {
         let turn = self.cx.cell.turn_id();
+        if self.cx.cell.settings().own_thread {
+            self.cx.cell.mailbox().admit();
+            let (state, cx) = (self.state.as_mut().expect("the actor has state"), &self.cx);
+            let outcome = catch_panic(cx.cell.name_of(turn), || code(state, cx, &mut carried));
+            return Ok((carried, outcome));
+        }
         self.cx.cell.lend_state();
         let mut lent = BlockingState { state: self.state.take(), cx: self.cx.share() };
         let mut job = spawn_blocking(move || {

@@ -17,7 +17,7 @@ use super::{
     batch::Batch,
     lifecycle::launch,
     plain_turns::{Stopped, run_plain_turns},
-    runner::{RunAsActor, Runner},
+    runner::{RunAsActor, Runner, spawn_task},
     sync_task::{SyncTask, is_all_sync},
     turn_loop::SlowPath,
 };
@@ -40,13 +40,15 @@ impl<A: Handlers> Unpin for CompactTask<A> {}
 
 /// Spawns the task of a plain actor that has a runner already.
 pub(crate) fn spawn_runner<A: Handlers>(runner: Runner<A>) {
-    if const { is_all_sync::<A>() } {
-        let cell = Arc::clone(&runner.cx.cell);
-        let future = RunAsActor { cell: Arc::clone(&cell), future: SyncTask::Turning(runner) };
-        CompactTask::<A>(Form::Boxed(Box::pin(future))).start(cell);
-    } else {
-        launch(runner);
+    if const { !is_all_sync::<A>() } {
+        return launch(runner);
     }
+    let cell = Arc::clone(&runner.cx.cell);
+    if cell.settings().own_thread {
+        return spawn_task(cell, SyncTask::Turning(runner));
+    }
+    let future = RunAsActor { cell: Arc::clone(&cell), future: SyncTask::Turning(runner) };
+    CompactTask::<A>(Form::Boxed(Box::pin(future))).start(cell);
 }
 
 impl<A: Handlers> CompactTask<A> {

@@ -22,7 +22,7 @@ use crate::{
     error::{catch_panic, discard},
 };
 
-/// A timer, stream or watcher of an actor. Dropping it cancels nothing.
+/// A timer, stream, watcher or spawned future of an actor. Dropping it cancels nothing.
 #[derive(Clone, Debug)]
 pub struct Task(pub(crate) AbortHandle);
 
@@ -49,6 +49,7 @@ pub(crate) enum FeedSource {
     Interval {
         _running: oneshot::Sender<()>,
     },
+    /// Or the output of a spawned future.
     Stream(Arc<ActorCell>),
 }
 

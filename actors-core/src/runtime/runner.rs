@@ -2,13 +2,14 @@
 
 use std::{
     fmt,
+    future::poll_fn,
     pin::Pin,
     sync::Arc,
     task::{Poll, Waker},
 };
 
 use super::{
-    guarded::Guarded, hooks::log_failure, lender::Lender, pool_worker::PoolWorker,
+    guarded::Guarded, hooks::log_failure, lender::Lender, own_thread, pool_worker::PoolWorker,
     scheduler::Scheduler,
 };
 use crate::{
@@ -19,12 +20,16 @@ use crate::{
     error::{catch_panic, discard},
 };
 
-/// Spawns an actor's task on its runtime.
+/// Spawns an actor's task on its runtime, or on a thread of its own.
 #[inline]
 pub(crate) fn spawn_task(cell: Arc<ActorCell>, future: impl Future<Output = ()> + Send + 'static) {
     let runtime = cell.runtime().expect("only a detached context has no runtime").clone();
     live_actors::add(Arc::clone(&cell));
-    runtime.spawn(RunAsActor { cell, future });
+    if cell.settings().own_thread {
+        own_thread::spawn(&Arc::clone(&cell), runtime, Box::pin(RunAsActor { cell, future }));
+    } else {
+        runtime.spawn(RunAsActor { cell, future });
+    }
 }
 
 pin_project_lite::pin_project! {
@@ -74,22 +79,29 @@ impl<A: Handlers> Runner<A> {
         self.cx.cell.announce_task(self.scheduler.worker().map(|_| waker));
     }
 
-    /// Ends the incarnation's feeds, overlapping turns and children. Then runs `#[on_stop]` if it had
+    /// Ends the incarnation's feeds, spawned futures, overlapping turns and children. Then runs `#[on_stop]` if it had
     /// `started`.
     pub async fn run_stop_steps(&mut self, mut reason: StopReason, started: bool) -> StopReason {
-        self.scheduler.clear(&self.cx.cell);
-        self.stop_children().await;
+        self.end_dependents().await;
         if A::ON_STOP.is_some() && started && self.state.is_some() {
             reason = self.run_on_stop(reason).await;
-            self.stop_children().await;
+            self.end_dependents().await;
         }
         reason
+    }
+
+    async fn end_dependents(&mut self) {
+        self.scheduler.clear(&self.cx.cell);
+        // They have been aborted, so only one that blocks its thread takes long.
+        poll_fn(|_| if self.cx.cell.has_tasks() { Poll::Pending } else { Poll::Ready(()) }).await;
+        self.stop_children().await;
     }
 
     /// Whether [`Self::run_stop_steps`] has anything to await.
     pub(super) fn has_stop_steps(&self) -> bool {
         let has_children = |cold: &ColdState| cold.children.lock().is_some();
-        A::ON_STOP.is_some() || self.cx.cell.cold_if_any().is_some_and(has_children)
+        let cell = &self.cx.cell;
+        A::ON_STOP.is_some() || cell.has_tasks() || cell.cold_if_any().is_some_and(has_children)
     }
 
     async fn stop_children(&mut self) {

@@ -25,13 +25,13 @@ impl Turn {
     ) -> Option<(Mode, A::Message)> {
         let handler = envelope.handler();
         let turn_id = cell.begin(Work::handler(A::handler_index(&envelope.message)));
-        let (message, reply) = (envelope.message, envelope.header.into_reply());
-        if handler.opens_reply && cell.has_no_room_for(&reply) {
+        if handler.opens_reply && cell.has_no_room_for(envelope.header.channel()) {
             let error =
                 CallError::not_run(ErrorKind::Full).because("`max_in_flight` replies are open");
-            Envelope::<A>::new(message, reply).into_dead_letter(cell, error);
+            envelope.into_dead_letter(cell, error);
             return None;
         }
+        let (message, reply) = (envelope.message, envelope.header.into_reply());
         if !reply.begin(turn_id, handler.skip_abandoned) {
             // A tick of a reminder that has been changed is no loss.
             if !handler.is_reminder {
@@ -73,7 +73,11 @@ impl Turn {
     ) -> Option<(Mode, A::Message)> {
         let index = A::handler_index(&envelope.message);
         let (reply, mut metadata) = envelope.header.into_parts();
-        let begun = self.begin(cell, Envelope::<A>::new(envelope.message, reply))?;
+        let mut envelope = Envelope::<A>::new(envelope.message, reply);
+        if let Some(slot) = metadata.as_mut().and_then(|metadata| metadata.return_slot.take()) {
+            envelope.header = envelope.header.with_return_slot(slot);
+        }
+        let begun = self.begin(cell, envelope)?;
         cell.count_begun();
         cell.record_turn(A::HANDLERS[index].name);
         let call_chain = tracker.map(|host| {

@@ -1,6 +1,7 @@
 //! One child in a supervisor's table, and how it is stopped, killed or restarted.
 
 use std::{
+    any::Any,
     sync::{
         Arc, OnceLock, Weak,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -13,11 +14,12 @@ use futures::future::BoxFuture;
 use super::{
     link::ChildLink,
     report::{KilledChild, StopReport},
+    service::Service,
     supervisor::Supervisor,
     task::SupervisorShared,
 };
 use crate::{
-    __log_limited as log_limited, ActorId, ActorRef,
+    __log_limited as log_limited, ActorId, ActorRef, StopReason,
     cell::{ActorCell, EndHook, ExitRequest, event},
     config::{Policy, RateLimit, RestartMode},
     error::Label,
@@ -27,8 +29,8 @@ use crate::{
 /// How long a supervisor waits for a killed child. Only blocking code outlasts a kill.
 const AFTER_KILL: Duration = Duration::from_secs(1);
 
-/// A strong handle of any type.
-pub(super) trait AnyActor: Send + Sync {
+/// A strong handle of any type, or a group's [member](super::member::Member).
+pub(super) trait AnyActor: Any + Send + Sync {
     fn identity(&self) -> (ActorId, Label);
     fn cell(&self) -> Option<Arc<ActorCell>>;
     fn dead_letters(&self) -> u64;
@@ -36,7 +38,7 @@ pub(super) trait AnyActor: Send + Sync {
     fn kill(&self) -> BoxFuture<'static, ()>;
 }
 
-impl<A> AnyActor for ActorRef<A> {
+impl<A: 'static> AnyActor for ActorRef<A> {
     fn identity(&self) -> (ActorId, Label) {
         (self.id(), self.label())
     }
@@ -59,8 +61,40 @@ impl<A> AnyActor for ActorRef<A> {
 }
 
 pub(super) enum ChildKind {
-    Actor { actor: Box<dyn AnyActor>, deadline: Option<Duration> },
+    Actor {
+        actor: Box<dyn AnyActor>,
+        deadline: Option<Duration>,
+    },
+    /// Or a group.
     Supervisor(Supervisor),
+    Service(ActorId, Box<dyn Service>),
+}
+
+impl ChildKind {
+    pub(super) fn identity(&self) -> (ActorId, Label) {
+        let (id, type_name) = match self {
+            Self::Actor { actor, .. } => return actor.identity(),
+            Self::Supervisor(inner) if inner.shared().is_group() => {
+                (inner.shared().parent.id(), "Group")
+            }
+            Self::Supervisor(inner) => (inner.shared().parent.id(), "Supervisor"),
+            Self::Service(id, service) => (*id, service.type_name()),
+        };
+        (id, Label { actor: type_name.into(), name: None })
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        match self {
+            Self::Actor { actor, .. } => actor.cell().is_some_and(|cell| cell.has_ended()),
+            Self::Supervisor(inner) => inner.report_if_ended().is_some(),
+            Self::Service(_, service) => service.has_ended(),
+        }
+    }
+
+    fn as_killed(&self) -> KilledChild {
+        let (id, label) = self.identity();
+        KilledChild { id, label }
+    }
 }
 
 /// What can be restarted: an actor, each worker of a pool, or a supervisor.
@@ -76,7 +110,7 @@ pub(super) struct ChildEntry {
     pub(super) mode: RestartMode,
     /// Empty for an adopted actor.
     pub(super) units: Vec<RestartUnit>,
-    /// Rises in the order of the children's start.
+    /// Rises in the order of the children's start. In a group it is the actor's id, so nobody is in it twice.
     pub(super) order: u64,
     shared: Weak<SupervisorShared>,
     end_hook: OnceLock<Option<EndHook>>,
@@ -90,8 +124,19 @@ impl ChildEntry {
         units: Vec<RestartUnit>,
     ) -> Self {
         static NEXT_ORDER: AtomicU64 = AtomicU64::new(0);
-        let (order, shared) = (NEXT_ORDER.fetch_add(1, Relaxed), Arc::downgrade(shared));
-        Self { child, mode, units, order, shared, end_hook: OnceLock::new() }
+        let order = if shared.is_group() {
+            child.identity().0.number()
+        } else {
+            NEXT_ORDER.fetch_add(1, Relaxed)
+        };
+        Self {
+            child,
+            mode,
+            units,
+            order,
+            shared: Arc::downgrade(shared),
+            end_hook: OnceLock::new(),
+        }
     }
 
     /// Call once it is in its supervisor's table.
@@ -118,8 +163,8 @@ impl ChildEntry {
 
     pub(super) fn label(&self) -> String {
         match &self.child {
-            ChildKind::Actor { actor, .. } => actor.identity().1.to_string(),
             ChildKind::Supervisor(_) => "a supervisor".to_owned(),
+            child => child.identity().1.to_string(),
         }
     }
 
@@ -130,6 +175,8 @@ impl ChildEntry {
                 actor.cell()?.has_ended().then(|| actor.dead_letters())
             }
             ChildKind::Supervisor(inner) => Some(inner.report_if_ended()?.dead_letters),
+            // It stays, so that the report says how it ended.
+            ChildKind::Service(..) => None,
         }
     }
 
@@ -165,12 +212,17 @@ impl ChildEntry {
         }
     }
 
-    /// Lets it start again, and waits for that. False if it failed again.
-    pub(super) async fn restart(&self) -> bool {
+    /// Lets it start again.
+    pub(super) fn release(&self) {
         for unit in &self.units {
             unit.link.release(Duration::ZERO);
         }
         self.forget_if_ended();
+    }
+
+    /// Lets it start again, and waits for that. False if it failed again.
+    pub(super) async fn restart(&self) -> bool {
+        self.release();
         let mut up = true;
         for unit in &self.units {
             up &= unit.link.wait_started().await;
@@ -181,9 +233,16 @@ impl ChildEntry {
     pub(super) async fn stop(&self, default_deadline: Duration, report: &mut StopReport) {
         match &self.child {
             ChildKind::Supervisor(inner) => report.absorb(inner.stop().await),
+            ChildKind::Service(_, service) => {
+                report.add_service(self.child.as_killed(), service.stop().await);
+            }
             ChildKind::Actor { actor, deadline } => {
                 if timeout(deadline.unwrap_or(default_deadline), actor.stop()).await.is_ok() {
                     report.dead_letters += actor.dead_letters();
+                    let reason = actor.cell().and_then(|cell| cell.end_reason());
+                    if let Some(StopReason::StopFailed(failure)) = reason {
+                        report.add_stop_failure(actor.identity(), &failure);
+                    }
                 } else {
                     let (id, label) = actor.identity();
                     let (actor, name) = (&*label.actor, label.name.as_deref());
@@ -197,11 +256,13 @@ impl ChildEntry {
     pub(super) async fn kill(&self, report: &mut StopReport) {
         match &self.child {
             ChildKind::Supervisor(inner) => report.absorb(inner.kill().await),
+            ChildKind::Service(_, service) => {
+                report.add_service(self.child.as_killed(), service.kill().await);
+            }
             ChildKind::Actor { actor, .. } => {
                 let was_running = self.dead_letters_if_ended().is_none();
                 let _still_blocked = timeout(AFTER_KILL, actor.kill()).await;
-                let (id, label) = actor.identity();
-                report.killed.extend(was_running.then_some(KilledChild { id, label }));
+                report.killed.extend(was_running.then(|| self.child.as_killed()));
                 report.dead_letters += actor.dead_letters();
             }
         }

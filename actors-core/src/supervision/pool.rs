@@ -43,7 +43,7 @@ pub(crate) fn assemble_pool<A: Actor>(
     let pool = ActorRef::new(Arc::new(route));
     let runners = workers.iter().enumerate().map(|(number, cell)| {
         cell.keep_mailbox_open();
-        cell.cold().pool.get_or_init(|| Arc::clone(&pool_cell));
+        cell.cold().pool.get_or_init(|| Box::new(Arc::clone(&pool_cell)));
         let mut runner = Runner::new(
             Context::new(Arc::clone(cell), pool.downgrade()),
             Inbox::of_shared(inbox.owner()),
@@ -111,6 +111,10 @@ impl<A: Actor> Route<A> for Pool<A> {
 
     fn cell(&self) -> Option<Arc<ActorCell>> {
         self.route.cell()
+    }
+
+    fn workers(&self) -> Vec<Arc<ActorCell>> {
+        self.workers.to_vec()
     }
 
     fn started(&self) -> BoxFuture<'static, Result<(), StartError>> {

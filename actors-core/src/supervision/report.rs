@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::service::ServiceEnd;
 use crate::{ActorId, Failure, error::Label};
 
 /// How a supervisor and everything under it ended.
@@ -10,10 +11,12 @@ pub struct StopReport {
     pub(super) killed: Vec<KilledChild>,
     pub(super) dead_letters: u64,
     pub(super) failure: Option<Failure>,
+    stop_failures: Vec<Failure>,
 }
 
 impl StopReport {
-    /// The children that were killed, at their deadline or by `kill()`, in that order.
+    /// The children that were killed, at their deadline or by `kill()`, in that order. A silo is among
+    /// them if it had to kill grains.
     pub fn killed(&self) -> &[KilledChild] {
         &self.killed
     }
@@ -28,9 +31,31 @@ impl StopReport {
         self.failure.as_ref()
     }
 
+    /// What went wrong as the children stopped: an `#[on_stop]` that failed, or a silo's shutdown.
+    pub fn stop_failures(&self) -> &[Failure] {
+        &self.stop_failures
+    }
+
+    /// Whether no child was killed, passed a restart limit or failed to stop.
+    pub fn is_clean(&self) -> bool {
+        self.killed.is_empty() && self.failure.is_none() && self.stop_failures.is_empty()
+    }
+
     pub(super) fn absorb(&mut self, inner: Self) {
         self.killed.extend(inner.killed);
         self.dead_letters += inner.dead_letters;
+        self.stop_failures.extend(inner.stop_failures);
+    }
+
+    pub(super) fn add_service(&mut self, child: KilledChild, end: ServiceEnd) {
+        self.killed.extend(end.was_killed.then_some(child));
+        self.dead_letters += end.dead_letters;
+        self.stop_failures.extend(end.error.map(|error| Failure::error("shutdown", error)));
+    }
+
+    pub(super) fn add_stop_failure(&mut self, (id, label): (ActorId, Label), failure: &Failure) {
+        let text = format!("{label} {id}: {}", failure.message());
+        self.stop_failures.push(Failure::error(failure.place(), text.into()));
     }
 }
 
@@ -38,7 +63,10 @@ impl fmt::Display for StopReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} killed, {} dead letters", self.killed.len(), self.dead_letters)?;
         self.killed.iter().try_for_each(|child| write!(f, "; killed {child}"))?;
-        self.failure.iter().try_for_each(|failure| write!(f, "; {failure}"))
+        self.failure
+            .iter()
+            .chain(&self.stop_failures)
+            .try_for_each(|failure| write!(f, "; {failure}"))
     }
 }
 

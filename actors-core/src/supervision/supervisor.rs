@@ -6,8 +6,9 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
-    child::{ChildEntry, ChildKind, RestartUnit},
+    child::{AnyActor, ChildEntry, ChildKind, RestartUnit},
     link::ChildLink,
+    member::Member,
     report::StopReport,
     task::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, run_until},
 };
@@ -17,6 +18,7 @@ use crate::{
     cell::{ActorCell, Parent, current, event, waits::Awaited},
     config::{Policy, RateLimit, RestartMode},
     diagnostics::WaitGuard,
+    dispatch::CellRef,
     sys::{sync::Mutex, watch::Watch},
 };
 
@@ -80,7 +82,13 @@ impl Supervisor {
     /// Outside a runtime, or on one that was built without timers.
     #[track_caller]
     pub fn new(strategy: Strategy) -> Self {
-        let runtime = runtime_for("Supervisor", &Options::new());
+        Self::root(Some(strategy))
+    }
+
+    /// Without a strategy it is a group.
+    #[track_caller]
+    pub(super) fn root(strategy: Option<Strategy>) -> Self {
+        let runtime = runtime_for(strategy.map_or("Group", |_| "Supervisor"), &Options::new());
         Self::start(strategy, runtime, Escalation::Nowhere, Parent::supervisor(strategy, None))
     }
 
@@ -90,14 +98,19 @@ impl Supervisor {
         let runtime = parent.runtime().cloned();
         let runtime = runtime.unwrap_or_else(|| runtime_for("Supervisor", &Options::new()));
         Self::start(
-            Strategy::OneForOne,
+            Some(Strategy::OneForOne),
             runtime,
             Escalation::Actor(Arc::downgrade(parent)),
             Parent::Actor(parent.id()),
         )
     }
 
-    fn start(strategy: Strategy, runtime: Handle, escalation: Escalation, parent: Parent) -> Self {
+    fn start(
+        strategy: Option<Strategy>,
+        runtime: Handle,
+        escalation: Escalation,
+        parent: Parent,
+    ) -> Self {
         let (exits, exited) = mpsc::unbounded_channel();
         let table = ChildTable {
             entries: BTreeMap::new(),
@@ -125,7 +138,7 @@ impl Supervisor {
         Self(Arc::new(Owner(shared)))
     }
 
-    fn shared(&self) -> &Arc<SupervisorShared> {
+    pub(super) fn shared(&self) -> &Arc<SupervisorShared> {
         &self.0.0
     }
 
@@ -169,7 +182,7 @@ impl Supervisor {
                 policy: Mutex::new(child.policy.clone()),
                 cell: Some(Arc::clone(&runner.cx.cell)),
             });
-            let (actor, deadline) = (Box::new(actor.clone()), child.stop_deadline);
+            let (actor, deadline) = (self.reference_to(&actor), child.stop_deadline);
             ChildEntry::new(
                 shared,
                 ChildKind::Actor { actor, deadline },
@@ -192,7 +205,7 @@ impl Supervisor {
     /// It is never restarted, and its failure restarts no sibling. If this supervisor is stopping, the
     /// actor is stopped at once.
     pub fn adopt<A: Actor, H: std::ops::Deref<Target = ActorRef<A>>>(&self, handle: H) -> H {
-        let child = ChildKind::Actor { actor: Box::new(ActorRef::clone(&handle)), deadline: None };
+        let child = ChildKind::Actor { actor: self.reference_to(&handle), deadline: None };
         let entry =
             Arc::new(ChildEntry::new(self.shared(), child, RestartMode::Temporary, Vec::new()));
         if !self.add_child(Arc::clone(&entry)) {
@@ -205,6 +218,11 @@ impl Supervisor {
     /// Starts a supervisor as a child of this one. It is restarted with the default back-off and
     /// limit of [`Supervised`], and the handles of its children survive that. This one keeps it alive.
     pub fn supervisor(&self, strategy: Strategy) -> Self {
+        self.nest(Some(strategy))
+    }
+
+    /// Without a strategy it is a group.
+    pub(super) fn nest(&self, strategy: Option<Strategy>) -> Self {
         let entry = Arc::new_cyclic(|entry| {
             let link = ChildLink::new(self.shared().exits.clone(), entry.clone(), 0);
             let escalation = Escalation::Supervisor(Arc::clone(&link));
@@ -229,16 +247,26 @@ impl Supervisor {
         inner
     }
 
+    fn reference_to<A: Actor>(&self, actor: &ActorRef<A>) -> Box<dyn AnyActor> {
+        if self.shared().is_group() {
+            Box::new(Member::new(actor))
+        } else {
+            Box::new(actor.clone())
+        }
+    }
+
     /// False if it is too late.
-    fn add_child(&self, entry: Arc<ChildEntry>) -> bool {
-        for actor in actors_of(&entry) {
-            actor.cold().parent.get_or_init(|| self.shared().parent.clone());
+    pub(super) fn add_child(&self, entry: Arc<ChildEntry>) -> bool {
+        if let ChildKind::Actor { .. } = entry.child {
+            for actor in actors_of(&entry) {
+                actor.cold().parent.get_or_init(|| self.shared().parent.clone());
+            }
         }
         let mut table = self.shared().table.lock();
         if self.is_ending() {
             return false;
         }
-        table.entries.insert(entry.order, entry);
+        table.entries.entry(entry.order).or_insert(entry);
         true
     }
 
@@ -332,8 +360,9 @@ async fn closes_a_cycle(shared: &SupervisorShared) {
         return;
     }
     let ended = |actor: Arc<ActorCell>| async move {
-        Arc::clone(&actor).wait_for_stop().await;
-        actor.has_ended()
+        let id = actor.id();
+        Arc::clone(&actor).wait_for_end_of(id).await;
+        actor.has_ended_as(id)
     };
     let mut waits: FuturesUnordered<_> = actors.into_iter().map(ended).collect();
     while let Some(has_ended) = waits.next().await {
@@ -351,6 +380,9 @@ fn actors_in(shared: &SupervisorShared) -> Vec<Arc<ActorCell>> {
 fn actors_of(entry: &ChildEntry) -> Vec<Arc<ActorCell>> {
     match &entry.child {
         ChildKind::Supervisor(inner) => actors_in(inner.shared()),
+        ChildKind::Service(_, service) => {
+            service.actors().into_iter().map(CellRef::into_cell).collect()
+        }
         ChildKind::Actor { actor, .. } if entry.units.is_empty() => Vec::from_iter(actor.cell()),
         ChildKind::Actor { .. } => {
             entry.units.iter().filter_map(|unit| unit.cell.clone()).collect()
@@ -361,7 +393,7 @@ fn actors_of(entry: &ChildEntry) -> Vec<Arc<ActorCell>> {
 impl fmt::Debug for Supervisor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Supervisor")
-            .field("strategy", &self.shared().strategy)
+            .field("strategy", &self.shared().strategy())
             .finish_non_exhaustive()
     }
 }

@@ -3,6 +3,9 @@
 //! For each exit it asks the child's policy for a delay. Under `OneForOne` it releases the child with that
 //! delay. Otherwise it stops the affected children, last first, waits, and starts them again in order. An
 //! exit past a restart limit fails the supervisor itself, and that failure goes to its [`Escalation`].
+//!
+//! A group has the same task. It restarts one for one, acts on all its members at once where a supervisor
+//! keeps an order, and ends only the member that passes a limit.
 
 use std::{
     collections::BTreeMap,
@@ -13,8 +16,8 @@ use std::{
     time::Duration,
 };
 
-use futures::future::{Either, select};
-use tokio::{runtime::Handle, sync::mpsc};
+use futures::future::{Either, join_all, select};
+use tokio::{runtime::Handle, sync::mpsc, task::unconstrained};
 
 use super::{
     child::{ChildEntry, RestartUnit},
@@ -46,7 +49,8 @@ pub(super) enum DesiredState {
 
 /// What a supervisor's handles and its task share.
 pub(super) struct SupervisorShared {
-    pub(super) strategy: Strategy,
+    /// `None` for a group.
+    pub(super) strategy: Option<Strategy>,
     /// What its children belong to: itself, or the actor whose own they are.
     pub(super) parent: Parent,
     pub(super) runtime: Handle,
@@ -66,6 +70,14 @@ pub(super) struct ChildTable {
 }
 
 impl SupervisorShared {
+    pub(super) fn is_group(&self) -> bool {
+        self.strategy.is_none()
+    }
+
+    pub(super) fn strategy(&self) -> Strategy {
+        self.strategy.unwrap_or(Strategy::OneForOne)
+    }
+
     pub(super) fn request(&self, desired: DesiredState) {
         // Under this lock, a new child is either in time for the stop or sees it.
         let _table = self.table.lock();
@@ -86,13 +98,13 @@ impl SupervisorShared {
         self.table.lock().entries.values().cloned().collect()
     }
 
-    /// Those that restart with `exited`, and the `unfinished` of an earlier group, in order.
-    fn group(
+    /// Those that restart with `exited`, and the `unfinished` of an earlier restart, in order.
+    fn affected(
         &self,
         exited: &Arc<ChildEntry>,
         unfinished: &[Arc<ChildEntry>],
     ) -> Vec<Arc<ChildEntry>> {
-        let (first, last) = self.strategy.affected(exited.order).into_inner();
+        let (first, last) = self.strategy().affected(exited.order).into_inner();
         let first = unfinished.first().map_or(first, |earliest| first.min(earliest.order));
         self.table.lock().entries.range(first..=last).map(|(_, child)| Arc::clone(child)).collect()
     }
@@ -115,7 +127,7 @@ impl SupervisorShared {
         self.table.lock().limit.as_mut().is_none_or(|limit| limit.admit(clock::now()))
     }
 
-    fn stop_deadline(&self) -> Duration {
+    pub(super) fn stop_deadline(&self) -> Duration {
         self.table.lock().stop_deadline
     }
 
@@ -138,6 +150,10 @@ impl SupervisorShared {
     /// Restarts or ends a child, whatever the strategy.
     fn restart_alone(&self, exit: &ChildExit) -> Option<Failure> {
         let entry = exited(exit)?;
+        if self.is_group() {
+            self.restart_member(&entry, exit);
+            return None;
+        }
         let (link, delay_or_failure) =
             (&entry.units[exit.unit].link, self.restart_delay(&entry, exit));
         match delay_or_failure {
@@ -147,13 +163,47 @@ impl SupervisorShared {
         delay_or_failure.err()
     }
 
-    async fn stop_in_reverse(&self, entries: &[Arc<ChildEntry>], report: &mut StopReport) {
-        for entry in entries.iter().rev() {
-            let stop = entry.stop(self.stop_deadline(), report);
-            if run_until(self.requested(DesiredState::Kill), stop).await.is_none() {
-                entry.kill(report).await;
-            }
+    /// Restarts or ends a group's member, which has logged its own failure.
+    fn restart_member(&self, entry: &ChildEntry, exit: &ChildExit) {
+        let unit = &entry.units[exit.unit];
+        let delay = unit.policy.lock().delay_after(&exit.reason);
+        match delay {
+            Some(delay) => unit.link.release(delay),
+            None => unit.link.end(exit.reason.clone()),
         }
+        self.forget_if_ended(entry);
+    }
+
+    /// Does something to each child: last first, or in a group all at once.
+    async fn for_each<'a, F: Future>(
+        &self,
+        entries: &'a [Arc<ChildEntry>],
+        act: impl Fn(&'a ChildEntry) -> F,
+    ) -> Vec<F::Output> {
+        if self.is_group() {
+            // Under Tokio's budget, all would be polled again for every 128 whose deadline has passed.
+            return join_all(Vec::from_iter(entries.iter().map(|it| unconstrained(act(it))))).await;
+        }
+        let mut outputs = Vec::new();
+        for entry in entries.iter().rev() {
+            outputs.push(act(entry).await);
+        }
+        outputs
+    }
+
+    async fn stop_all(&self, entries: &[Arc<ChildEntry>], report: &mut StopReport) {
+        for stopped in self.for_each(entries, |entry| self.stop_one(entry)).await {
+            report.absorb(stopped);
+        }
+    }
+
+    async fn stop_one(&self, entry: &ChildEntry) -> StopReport {
+        let mut report = StopReport::default();
+        let stop = entry.stop(self.stop_deadline(), &mut report);
+        if run_until(self.requested(DesiredState::Kill), stop).await.is_none() {
+            entry.kill(&mut report).await;
+        }
+        report
     }
 }
 
@@ -193,7 +243,7 @@ impl SupervisorTask {
             for unit in units(&entries) {
                 unit.link.end(reason.clone());
             }
-            shared.stop_in_reverse(&entries, report).await;
+            shared.stop_all(&entries, report).await;
             return Some(passed_its_limit("a supervisor".to_owned(), reason));
         }
         let mut restart_exited = |exit| failure = failure.take().or(shared.restart_alone(&exit));
@@ -206,7 +256,7 @@ impl SupervisorTask {
                 restart_exited(exit);
             }
         };
-        run_until(restart, shared.stop_in_reverse(&entries, report)).await;
+        run_until(restart, shared.stop_all(&entries, report)).await;
         failure
     }
 
@@ -241,10 +291,10 @@ impl SupervisorTask {
     async fn restart_within_limits(&mut self) -> Failure {
         loop {
             let restart = async {
-                let (entry, delay) = self.next_group_restart().await?;
-                let group = self.shared.group(&entry, &[]);
-                self.stop_for_restart(&group).await;
-                self.restart(group, delay).await
+                let (entry, delay) = self.next_joint_restart().await?;
+                let affected = self.shared.affected(&entry, &[]);
+                self.stop_for_restart(&affected).await;
+                self.restart(affected, delay).await
             };
             if let Err(failure) = restart.await {
                 return failure;
@@ -252,11 +302,15 @@ impl SupervisorTask {
         }
     }
 
-    /// Handles exits until one needs a group restarted. Gives that child and its delay.
-    async fn next_group_restart(&mut self) -> Result<(Arc<ChildEntry>, Duration), Failure> {
+    /// Handles exits until one needs siblings restarted. Gives that child and its delay.
+    async fn next_joint_restart(&mut self) -> Result<(Arc<ChildEntry>, Duration), Failure> {
         loop {
             let exit = self.exits.recv().await.expect("the tree holds a sender");
             let Some(entry) = exited(&exit) else { continue };
+            if self.shared.is_group() {
+                self.shared.restart_member(&entry, &exit);
+                continue;
+            }
             let link = &entry.units[exit.unit].link;
             match self.shared.restart_delay(&entry, &exit) {
                 Err(failure) => {
@@ -267,7 +321,7 @@ impl SupervisorTask {
                     return Err(failure);
                 }
                 // The child waits by itself, so that it holds up no other.
-                Ok(delay) if self.shared.strategy == Strategy::OneForOne => {
+                Ok(delay) if self.shared.strategy() == Strategy::OneForOne => {
                     link.release(delay);
                     self.shared.forget_if_ended(&entry);
                 }
@@ -276,34 +330,38 @@ impl SupervisorTask {
         }
     }
 
-    async fn stop_for_restart(&self, group: &[Arc<ChildEntry>]) {
-        for entry in group.iter().rev() {
-            entry.stop_for_restart(self.shared.stop_deadline()).await;
-        }
+    async fn stop_for_restart(&self, entries: &[Arc<ChildEntry>]) {
+        let shared = &self.shared;
+        shared.for_each(entries, |entry| entry.stop_for_restart(shared.stop_deadline())).await;
     }
 
-    /// Starts `group` in order, after `delay`. It goes on reading exits, because a start may be
+    /// Starts `affected` in order, after `delay`. It goes on reading exits, because a start may be
     /// waiting for the child that exited.
     async fn restart(
         &mut self,
-        mut group: Vec<Arc<ChildEntry>>,
+        mut affected: Vec<Arc<ChildEntry>>,
         mut delay: Duration,
     ) -> Result<(), Failure> {
-        let is_one_for_one = self.shared.strategy == Strategy::OneForOne;
-        while !group.is_empty() {
+        if self.shared.is_group() {
+            // Members come and go, so no later sibling can depend on their start.
+            affected.iter().for_each(|member| member.release());
+            return Ok(());
+        }
+        let is_one_for_one = self.shared.strategy() == Strategy::OneForOne;
+        while !affected.is_empty() {
             let (since, mut up) = (clock::now(), 0);
             let starts = async {
                 pause(delay).await;
                 // After a failed start, its exit is on its way, and restarts those after it too.
-                while up < group.len() && (group[up].restart().await || is_one_for_one) {
+                while up < affected.len() && (affected[up].restart().await || is_one_for_one) {
                     up += 1;
                 }
             };
-            let Some(next) = run_until(starts, self.next_group_restart()).await else { break };
+            let Some(next) = run_until(starts, self.next_joint_restart()).await else { break };
             let (entry, its_delay) = next?;
             delay = delay.saturating_sub(clock::now() - since).max(its_delay);
-            group = self.shared.group(&entry, &group[up..]);
-            self.stop_for_restart(&group).await;
+            affected = self.shared.affected(&entry, &affected[up..]);
+            self.stop_for_restart(&affected).await;
         }
         Ok(())
     }

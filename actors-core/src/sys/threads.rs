@@ -1,15 +1,22 @@
 //! Work that blocks its thread, and waiting on such a thread.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, mpsc},
     task::{Poll, Wake, Waker},
     thread::{self, Thread},
     time::Duration,
 };
 
-use tokio::{sync::oneshot, task::JoinHandle};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::oneshot,
+    task::JoinHandle,
+};
 
 use super::{clock, simulation};
+
+/// The most tasks of [`hold_paused_clock`] that one thread leaves in the queue of a full pool.
+const MOST_QUEUED_HOLDS: usize = 1024;
 
 /// As Tokio's, unless this thread is simulated.
 pub(crate) fn spawn_blocking<T: Send + 'static>(
@@ -22,6 +29,26 @@ pub(crate) fn spawn_blocking<T: Send + 'static>(
         ran.await;
         value.await.expect("the job catches its panics")
     })
+}
+
+/// Until the result is dropped, a paused Tokio clock does not jump to the next timeout.
+///
+/// Tokio holds it for each task of its own blocking pool, even one that is still queued. Nothing waits
+/// for this task, so a full pool does no harm. Only a current-thread runtime can be paused.
+pub fn hold_paused_clock(runtime: &Handle) -> Option<mpsc::Sender<()>> {
+    thread_local!(static QUEUED: Arc<()> = Arc::default());
+    if runtime.runtime_flavor() != RuntimeFlavor::CurrentThread {
+        return None;
+    }
+    // Those that are queued hold the clock already.
+    let queued = QUEUED.try_with(Arc::clone).ok();
+    let queued = queued.filter(|queued| Arc::strong_count(queued) <= MOST_QUEUED_HOLDS)?;
+    let (hold, released) = mpsc::channel();
+    runtime.spawn_blocking(move || {
+        drop(queued);
+        let _released = released.recv();
+    });
+    Some(hold)
 }
 
 /// Parks the thread between polls. `None` once the time is up.

@@ -3,7 +3,7 @@
 use std::{
     any::Any,
     fmt::Debug,
-    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+    sync::{Arc, OnceLock, Weak, atomic::Ordering::Relaxed},
 };
 
 use tokio::time::Instant;
@@ -29,6 +29,8 @@ pub(crate) struct CallMetadata {
     pub(crate) call_chain: Option<CallChain>,
     /// Only the host of the actor that gets the call can read it.
     pub(crate) attachment: Option<Box<dyn Any + Send + Sync>>,
+    /// Where the message goes if it does not run.
+    pub(crate) return_slot: Option<Weak<dyn Any + Send + Sync>>,
 }
 
 impl CallMetadata {

@@ -66,3 +66,76 @@ async fn a_mock_like_a_real_call_sends_nothing_until_it_is_polled() {
     drop((tell.send(1), ask.call(2)));
     assert_eq!(log.all(), [0; 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn narrowed_handles_are_equal_if_their_actor_is_and_a_weak_one_follows_its_handles() {
+    let ((actor, log), (other, _)) = (recorder(Options::new()), recorder(Options::new()));
+    let tell = Tell::to(&actor, RecorderHandle::push);
+    assert_eq!(tell, Tell::to(&actor, |actor, n| actor.push_if_wanted(n)));
+    assert_ne!(tell, Tell::to(&other, RecorderHandle::push));
+    let (weak_tell, weak_ask) =
+        (tell.downgrade(), Ask::to(&actor, RecorderHandle::push).downgrade());
+    assert_eq!([tell.id(), weak_tell.id(), weak_ask.id()], [actor.id(); 3]);
+
+    let stopped = tell.stopped();
+    drop(tell);
+    weak_tell.upgrade().unwrap().send(1).await.unwrap();
+    let ask = weak_ask.upgrade().unwrap();
+    drop(actor);
+    assert_eq!((ask.call(2).await.unwrap(), log.all()), (2, vec![1, 2]));
+
+    #[allow(clippy::mutable_key_type, reason = "its hash never changes")]
+    let set = std::collections::HashSet::from([weak_ask.clone(), ask.downgrade()]);
+    drop(ask);
+    assert!(stopped.await.is_normal() && weak_tell.upgrade().is_none());
+    assert!(set.len() == 1 && set.contains(&weak_ask));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_that_knows_no_actor_is_equal_to_its_clones_and_lives_as_long_as_they_do() {
+    let (actor, _) = recorder(Options::new());
+    let makers: [&dyn Fn() -> Tell<u32>; 2] = [&|| Tell::from_fn(|_| ()), &|| {
+        let actor = actor.clone();
+        Tell::new(move |n| actor.push(n))
+    }];
+    for make in makers {
+        let (tell, other) = (make(), make());
+        let weak = tell.downgrade();
+        assert!(weak.upgrade() == Some(tell.clone()) && tell != other && tell.id() != other.id());
+        tokio::time::timeout(ms(1000), tell.stopped()).await.unwrap_err();
+        drop(tell);
+        assert!(weak.upgrade().is_none());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn they_are_watched_as_handles_and_references_to_handles_are() {
+    #[derive(Actor, Default)]
+    struct Watcher(Vec<String>);
+
+    #[handlers]
+    impl Watcher {
+        fn follow(&mut self, actor: RecorderHandle, cx: &Context<Self>) {
+            cx.watch(&Tell::to(&actor, RecorderHandle::push), WatcherHandle::lost);
+            cx.watch(&Ask::to(&actor, RecorderHandle::push), WatcherHandle::lost);
+            cx.watch::<Recorder, ()>(&*actor, WatcherHandle::lost);
+            cx.watch(&std::sync::Arc::new(actor), WatcherHandle::lost);
+        }
+
+        fn lost(&mut self, reason: StopReason) {
+            self.0.push(reason.to_string());
+        }
+
+        fn losses(&self) -> Vec<String> {
+            self.0.clone()
+        }
+    }
+
+    let (watcher, (actor, _)) = (Watcher::default().spawn(), recorder(Options::new()));
+    watcher.follow(actor.clone()).await.unwrap();
+    settle().await;
+    assert!(watcher.losses().await.unwrap().is_empty());
+    drop(actor);
+    settle().await;
+    assert_eq!(watcher.losses().await.unwrap(), ["stopped normally"; 4]);
+}

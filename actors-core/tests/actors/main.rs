@@ -16,7 +16,9 @@ mod model;
 mod open_loop;
 mod overload;
 mod own_task;
+mod own_thread;
 mod races;
+mod refused;
 mod runtimes;
 mod saturation;
 #[cfg(feature = "tower")]

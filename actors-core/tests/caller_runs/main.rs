@@ -33,7 +33,9 @@ mod shared {
     mod limits;
     mod mailbox;
     mod model;
+    mod own_thread;
     mod races;
+    mod refused;
     mod runtimes;
     #[cfg(feature = "tower")]
     mod service;
@@ -44,6 +46,7 @@ mod shared {
 
 #[path = "../lifecycle"]
 mod lifecycle {
+    mod abandoning;
     pub(crate) mod busy;
     mod chaos;
     mod cycles;
@@ -57,6 +60,7 @@ mod lifecycle {
     mod pools;
     mod reentrancy;
     mod replies;
+    mod tasks;
     mod topics;
 }
 
@@ -65,6 +69,7 @@ mod supervision {
     mod children;
     mod entanglement;
     mod first_starts;
+    mod groups;
     mod limits;
     mod nesting;
     pub(crate) mod node;

@@ -1,5 +1,6 @@
 //! Feeds, later replies, cycles, overlapping turns, pools, names and topics.
 
+mod abandoning;
 mod busy;
 mod chaos;
 mod cycles;
@@ -18,6 +19,7 @@ mod replies;
 mod shared {
     pub(crate) mod support;
 }
+mod tasks;
 mod topics;
 
 use shared::support;

@@ -76,3 +76,25 @@ async fn a_spawn_may_use_other_names_and_its_panic_leaves_the_name_free() {
     let actor = names.get_or_spawn("a", || names.get_or_spawn("b", spawn));
     assert_eq!(names.get::<Recorder>("b"), Some(actor));
 }
+
+#[tokio::test]
+async fn the_names_of_one_type_are_listed_while_their_actors_run() {
+    #[derive(Actor)]
+    struct Other;
+
+    #[handlers]
+    impl Other {}
+
+    let names = Registry::new();
+    let [_b, _a, stopped, _freed] =
+        ["b", "a", "c", "d"].map(|name| names.get_or_spawn(name, spawn));
+    drop(names.get_or_spawn("e", spawn));
+    drop(stopped.stop());
+    names.unregister::<Recorder>("d").unwrap();
+    let _other = names.get_or_spawn("f", || {
+        assert!(names.names::<Other>().is_empty());
+        Other.spawn()
+    });
+    assert_eq!(names.names::<Recorder>(), ["a", "b"]);
+    assert_eq!(names.names::<Other>(), ["f"]);
+}

@@ -102,3 +102,16 @@ async fn a_loop_that_publishes_lets_the_subscribers_run() {
     };
     tokio::spawn(publishing).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_reader_can_tell_lag_from_a_close() {
+    use futures::StreamExt;
+
+    let topic = Topic::new();
+    let mut streams = [topic.stream(2), topic.stream(3)];
+    (0..3_u32).for_each(|event| _ = topic.try_publish(event));
+    drop(topic);
+    for (stream, expected) in streams.iter_mut().zip([(2, true), (3, false)]) {
+        assert_eq!((stream.by_ref().count().await, stream.has_lagged()), expected);
+    }
+}

@@ -3,6 +3,7 @@
 mod children;
 mod entanglement;
 mod first_starts;
+mod groups;
 mod limits;
 mod nesting;
 mod node;

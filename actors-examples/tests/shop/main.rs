@@ -4,4 +4,6 @@
 mod orders;
 mod rig;
 mod scraping;
+#[path = "../server/mod.rs"]
+mod server;
 mod shutdown;

@@ -11,7 +11,10 @@ use std::{
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::rig::{PATIENCE, Process, Shop, agent};
+use crate::{
+    rig::Shop,
+    server::{PATIENCE, Process, agent},
+};
 
 const CHECKOUTS: &str = r#"actors_messages_total{actors_handler="checkout"}"#;
 
@@ -45,7 +48,7 @@ fn prometheus_counts_the_checkouts_of_all_carts_in_one_series() {
         shop.expect(200, &format!("PUT /carts/{customer}/items/mug"), "1");
         shop.expect(201, &format!("POST /carts/{customer}/checkout"), "");
     }
-    let (_prometheus, address) = prometheus(folder.path(), &shop.address);
+    let (_prometheus, address) = prometheus(folder.path(), &shop.server.address);
 
     let deadline = Instant::now() + PATIENCE;
     let series = loop {

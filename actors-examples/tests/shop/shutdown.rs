@@ -11,7 +11,7 @@ use std::{
 use rustix::process::Signal;
 use tempfile::tempdir;
 
-use crate::rig::{PATIENCE, Shop};
+use crate::{rig::Shop, server::PATIENCE};
 
 const GAVE_UP: &str = "gave up on the requests that were still open";
 
@@ -43,12 +43,12 @@ fn closes_under_load_without_losing_an_order(signal: Signal) {
             scope.spawn(move || buy(shop, customer as u32, bought))
         });
         confirmed.extend((0..40).map(|_| orders.recv_timeout(PATIENCE).unwrap()));
-        shop.signal(signal);
+        shop.server.signal(signal);
         customers.map(|customer| customer.join().unwrap())
     });
     confirmed.extend(orders.try_iter());
 
-    let printed = shop.closed();
+    let printed = shop.server.closed();
     assert!(!printed.contains(&GAVE_UP.into()), "the feed held up the shutdown");
     assert!(printed.last().unwrap().starts_with("stopped: 0 killed"), "{printed:?}");
     assert!(feed.map(Result::unwrap).any(|line| line == "data: mug 999"));
@@ -82,12 +82,12 @@ fn sigterm_under_load_loses_no_order_and_the_feed_does_not_hold_it_up() {
 fn a_client_that_never_sends_its_body_cannot_keep_the_shop_open() {
     let folder = tempdir().unwrap();
     let shop = Shop::open(folder.path(), &[]);
-    let mut client = TcpStream::connect(&shop.address).unwrap();
+    let mut client = TcpStream::connect(&shop.server.address).unwrap();
     let head = "POST /stock/mug HTTP/1.1\r\nhost: shop\r\ncontent-type: application/json\r\n\
                 content-length: 1\r\nexpect: 100-continue\r\n\r\n";
     client.write_all(head.as_bytes()).unwrap();
     client.set_read_timeout(Some(PATIENCE)).unwrap();
     assert!(BufReader::new(&client).lines().next().unwrap().unwrap().contains("100 Continue"));
-    shop.signal(Signal::TERM);
-    assert!(shop.closed().contains(&GAVE_UP.into()));
+    shop.server.signal(Signal::TERM);
+    assert!(shop.server.closed().contains(&GAVE_UP.into()));
 }

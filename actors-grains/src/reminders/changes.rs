@@ -1,6 +1,7 @@
 //! Writing changes to reminders in batches, without losing a tick to a schedule that is set again.
 //!
-//! - A period that is stored already is not written, so the reminder keeps its times.
+//! - A period that is stored already is not written, so the reminder keeps its times. But a schedule that
+//!   names a time off the stored one's ticks, such as 8:00 for a daily 7:00, replaces it.
 //! - A time that is stored already is written, and a tick that waits for its turn goes on.
 //! - A delay names a new time, and so postpones the tick. But a hook may be running just because that
 //!   tick is due, so a hook's delay is [`Deferred`] until the tick is over.
@@ -24,9 +25,18 @@ use crate::{
 
 const LONGEST_NAME: usize = 256;
 
+/// Where a change's due time comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Due {
+    /// It does not depend on when the change is made.
+    Fixed,
+    Delay,
+    DelayFromHook,
+}
+
 pub(super) struct ChangeRequest {
     change: ReminderChange,
-    is_delay_from_hook: bool,
+    due: Due,
     /// The due time that was asked for, if `change` keeps the stored one in its place.
     deferred: Option<i64>,
     made: oneshot::Sender<Result<bool, StoreError>>,
@@ -41,7 +51,7 @@ impl Reminders {
     pub(super) async fn request(
         &self,
         change: ReminderChange,
-        is_delay_from_hook: bool,
+        due: Due,
     ) -> Result<bool, CallError> {
         let length = change.name().len();
         if length > LONGEST_NAME {
@@ -49,7 +59,7 @@ impl Reminders {
             return Err(unsupported(cause));
         }
         let (made, outcome) = oneshot::channel();
-        let request = ChangeRequest { change, is_delay_from_hook, deferred: None, made };
+        let request = ChangeRequest { change, due, deferred: None, made };
         self.changes.send(request).map_err(|_| silo_stopped())?;
         let unknown = |error| CallError::maybe_run(ErrorKind::Storage).because(error);
         outcome.await.map_err(|_| stopped_while_committing())?.map_err(unknown)
@@ -80,8 +90,8 @@ impl Reminders {
     /// Compares a change with the stored reminder. Gives what is still to be written, or ends the
     /// request.
     async fn compare(&self, mut request: ChangeRequest) -> Option<ChangeRequest> {
-        let ChangeRequest { change, is_delay_from_hook, .. } = &request;
-        let depends = |new: &&ReminderRecord| new.period().is_some() || *is_delay_from_hook;
+        let ChangeRequest { change, due, .. } = &request;
+        let depends = |new: &&ReminderRecord| new.period().is_some() || *due == Due::DelayFromHook;
         let Some(new) = change.record().filter(depends).filter(|_| change.expected().is_none())
         else {
             return Some(request);
@@ -96,7 +106,11 @@ impl Reminders {
             }
         };
         match stored {
-            Some(_) if new.period().is_some() => {
+            Some(stored) if new.period().is_some() => {
+                let is_on_a_tick = |period| (stored.due() - new.due()) % period == 0;
+                if *due == Due::Fixed && !new.period().is_some_and(is_on_a_tick) {
+                    return Some(request);
+                }
                 let _abandoned = request.made.send(Ok(true));
                 return None;
             }

@@ -22,24 +22,26 @@ use crate::{
 /// let (daily, tomorrow) = (Schedule::every(day), Schedule::at(SystemTime::now() + day));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Schedule(When);
+pub struct Schedule {
+    first: When,
+    period: Option<Duration>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum When {
     After(Duration),
     At(SystemTime),
-    Every(Duration),
 }
 
 impl Schedule {
     /// Once, after `delay`.
     pub fn after(delay: Duration) -> Self {
-        Self(When::After(delay))
+        Self { first: When::After(delay), period: None }
     }
 
     /// Once, at `time`, or soon if that has passed.
     pub fn at(time: impl Into<SystemTime>) -> Self {
-        Self(When::At(time.into()))
+        Self { first: When::At(time.into()), period: None }
     }
 
     /// Repeatedly, once in each `period`. The first tick is one period from now.
@@ -52,22 +54,41 @@ impl Schedule {
     /// If `period` is zero.
     #[track_caller]
     pub fn every(period: Duration) -> Self {
+        Self::after(period).then_every(period)
+    }
+
+    /// Repeats it in each `period` after its first tick, as [`every`](Self::every) does.
+    ///
+    /// Setting it again keeps its times if the period is the same. A schedule that begins [`at`](Self::at) a
+    /// time must also be a whole number of periods away from the stored one, or it replaces that.
+    ///
+    /// ```
+    /// # use actors_grains::Schedule;
+    /// # use std::time::Duration;
+    /// let soon_and_hourly = Schedule::after(Duration::from_secs(5)).then_every(Duration::from_secs(3600));
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn then_every(self, period: Duration) -> Self {
         assert!(!period.is_zero(), "the period of a reminder must be more than zero");
-        Self(When::Every(period))
+        Self { period: Some(period), ..self }
     }
 
     pub(super) fn is_delay(self) -> bool {
-        matches!(self.0, When::After(_))
+        matches!(self.first, When::After(_))
     }
 
     /// The first due time, and the period.
     pub(super) fn starting_now(self) -> (i64, Option<i64>) {
         let at = |time: SystemTime| rounded_up(time.duration_since(UNIX_EPOCH).unwrap_or_default());
-        match self.0 {
-            When::After(delay) => (after(delay), None),
-            When::At(time) => (at(time), None),
-            When::Every(period) => (after(period), Some(rounded_up(period))),
-        }
+        let due = match self.first {
+            When::After(delay) => after(delay),
+            When::At(time) => at(time),
+        };
+        (due, self.period.map(rounded_up))
     }
 }
 

@@ -12,7 +12,8 @@ use actors_core::{
 use tokio::time::{Instant, sleep};
 
 use super::{
-    ReminderId, Reminders, as_reminder, deliveries::Delivery, now, schedule::next_due, span,
+    ReminderId, Reminders, as_reminder, changes::Due, deliveries::Delivery, now,
+    schedule::next_due, span,
 };
 use crate::{
     Grain,
@@ -74,7 +75,7 @@ impl Reminders {
         }
         let Some(record) = delivery.latest(Some(record)) else { return Ok(false) };
         let change = self.after_tick(target.info(), &id, &record, outcome);
-        self.request(change.if_revision(record.revision()), false).await
+        self.request(change.if_revision(record.revision()), Due::Fixed).await
     }
 
     /// The change that records a tick: its next due time, its removal, or when to try it again.

@@ -286,18 +286,20 @@ impl fmt::Debug for RemoteCall {
 pub(crate) fn send_remote<G: Grain>(
     router: &Arc<dyn RemoteRouter>,
     key: &[u8],
-    Envelope { message, header }: Envelope<G>,
+    envelope: Envelope<G>,
     send_mode: SendMode<'_>,
     timeout: Option<Duration>,
     history: Option<Arc<ChainHistory>>,
     tag: Option<CallTag<'_>>,
 ) -> SendResult {
-    let encoded = encode::<G>(&message, matches!(tag, Some(CallTag::IdempotencyKey(_))))?;
-    let (reply, trace) = header.into_reply_and_trace();
-    if !reply.mark_remote() {
+    let encoded = encode::<G>(&envelope.message, matches!(tag, Some(CallTag::IdempotencyKey(_))));
+    let header = envelope.return_message();
+    let encoded = encoded?;
+    if !header.mark_remote() {
         // It has been failed to end a deadlock.
         return Ok(());
     }
+    let (reply, trace) = header.into_reply_and_trace();
 
     let claim = SendClaim::default();
     let (op, reply, pending_send) = match send_mode {
@@ -337,11 +339,10 @@ pub(crate) fn forward<G: Grain>(
     let keyed =
         envelope.header.attachment().and_then(|(keyed, _)| keyed.downcast_ref::<KeyedAsk>());
     let slot = keyed.map(|keyed| Arc::clone(&keyed.slot));
-    let (reply, trace) = envelope.header.into_reply_and_trace();
-    if !reply.mark_remote() {
-        let error = CallError::not_run(ErrorKind::Dropped);
-        return Err((Envelope::new(envelope.message, reply), error));
+    if !envelope.header.mark_remote() {
+        return Err((envelope, CallError::not_run(ErrorKind::Dropped)));
     }
+    let (reply, trace) = envelope.return_message().into_reply_and_trace();
 
     let op = if reply.is_ask() { Op::Ask } else { Op::Tell };
     let mut call = RemoteCall::carrying::<G>(op, key, encoded, None, reply);

@@ -16,6 +16,7 @@ mod turn_hooks;
 
 use std::{
     any::Any,
+    num::NonZeroU64,
     sync::{
         Arc, OnceLock, Weak,
         atomic::{
@@ -24,6 +25,7 @@ use std::{
         },
     },
     task::Waker,
+    time::Duration,
 };
 
 use actors_core::{
@@ -34,7 +36,7 @@ use actors_core::{
     StartError,
 };
 use futures::future::BoxFuture;
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::Instant};
 
 use self::passivation::{PassivationRequest, Requests};
 pub(crate) use self::{
@@ -50,6 +52,9 @@ use crate::{
     persistence::{CommitPipeline, Identity, Owner, Receipts, Storage},
     shutdown::{ChainHistory, ChainTracker, Phase, ShutdownState},
 };
+
+/// It keeps the sum with any instant in range.
+const LONGEST_KEEP: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 type StateField<'a, G> = Option<&'a Stored<<G as Grain>::State>>;
 
@@ -78,7 +83,7 @@ pub(crate) struct ActivationShared<G: Grain> {
     /// In a cluster, it may not start a turn, write or reply without this.
     permit: Option<Arc<Permit>>,
     pub(crate) tracker: ChainTracker,
-    /// The type's logical clock at the last call.
+    /// The type's logical clock at the last call. It is never zero.
     last_call: AtomicU64,
     /// Whether `requests` asks for a passivation. It spares each turn the lock.
     is_stopping: AtomicBool,
@@ -101,9 +106,14 @@ impl<G: Grain> Activation<G> {
         header.with_call_chain(chain)
     }
 
+    /// Whether it could make room for another now.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.route.unfinished_messages() == 0 && !self.shared.is_kept(&self.route.cell_ref())
+    }
+
     /// Passivates it, unless it has had a call since `last_call`.
     pub(crate) fn suggest_passivation(&self, last_call: u64) {
-        self.shared.change_requests(|requests| requests.idle_since = Some(last_call));
+        self.shared.change_requests(|requests| requests.idle_since = NonZeroU64::new(last_call));
         self.route.cell_ref().wake();
     }
 
@@ -219,6 +229,16 @@ impl<G: Grain> ActivationShared<G> {
     #[inline]
     fn missing_permit(&self) -> Option<&Arc<Permit>> {
         self.permit.as_ref().filter(|permit| !permit.holds())
+    }
+
+    pub(crate) fn keep_active(&self, time: Duration) {
+        self.requests.lock().kept_until = Some(Box::new(Instant::now() + time.min(LONGEST_KEEP)));
+    }
+
+    /// Whether `cx.keep_active` or a future of `cx.spawn` keeps it from being idle.
+    fn is_kept(&self, cell_ref: &CellRef) -> bool {
+        let kept_until = self.requests.lock().kept_until.as_deref().copied();
+        cell_ref.has_tasks() || kept_until.is_some_and(|until| Instant::now() < until)
     }
 
     fn expects_tick(&self) -> bool {

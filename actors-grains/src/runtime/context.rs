@@ -71,6 +71,14 @@ pub trait GrainContext<G: Grain>: sealed::IsContext {
     /// is the simulated date.
     fn now(&self) -> SystemTime;
 
+    /// Keeps this activation in memory for `time` from now, even if it is idle or its type is past
+    /// `max_active`. `Duration::MAX` is for good.
+    ///
+    /// It replaces the time of an earlier call, so `Duration::ZERO` undoes that. It does not hold off a stop,
+    /// a failure or a shutdown, and the next activation does not inherit it. With `Context::detached()` it
+    /// does nothing.
+    fn keep_active(&self, time: Duration);
+
     /// The handle of another grain, as from [`Silo::grain`](crate::Silo::grain).
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle;
 
@@ -220,6 +228,12 @@ impl<G: Grain> GrainContext<G> for Context<G> {
 
     fn now(&self) -> SystemTime {
         UNIX_EPOCH + date::since_epoch()
+    }
+
+    fn keep_active(&self, time: Duration) {
+        if let Ok(shared) = shared(self) {
+            shared.keep_active(time);
+        }
     }
 
     fn grain<B: Grain>(&self, key: impl IntoKey<B::Key>) -> B::Handle {

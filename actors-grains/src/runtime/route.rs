@@ -14,6 +14,7 @@ use actors_core::{
         ActorCell, CallError, CallTimeout, CellRef, Envelope, IncomingAsk, Route, SendMode,
         SendResult, actor_ref, current_host, hashed_id, route_of, start_error, sum_stats,
     },
+    __private::macros::Handler,
     ActorId, ActorRef, ErrorKind, StartError, Stats, StopReason,
 };
 use futures::future::{BoxFuture, FutureExt, TryFutureExt, join_all, ready};
@@ -133,6 +134,34 @@ impl<G: Grain> GrainRoute<G> {
         }
     }
 
+    /// Where a call goes, and its call chain if it has one. `Err` refuses it.
+    #[inline(always)]
+    fn admit(
+        &self,
+        handler: &'static Handler,
+        mode: SendMode<'_>,
+        limit: &CallTimeout,
+    ) -> Result<(Destination<'_, G>, Option<Arc<ChainHistory>>), CallError> {
+        let is_ask = matches!(mode, SendMode::Ask(_));
+        let is_draining = self.grain_type.silo.shutdown.has_reached(Phase::Draining);
+        let history = if is_draining { self.extend_chain(handler.name, is_ask)? } else { None };
+        let ask = || {
+            let timeout = limit.or(|| self.timeout())?;
+            Some(IncomingAsk { timeout, is_follow_up: current_host().is_some() })
+        };
+        let destination = self.destination(|found| {
+            if is_ask { self.grain_type.admit_ask(&self.key, found, handler, ask) } else { Ok(()) }
+        })?;
+        let may_be_locked = match &destination {
+            Destination::Local(activation) => activation.shared.lock.get().is_some(),
+            Destination::Remote(_) => true,
+        };
+        if may_be_locked {
+            check_plain_call(G::__GRAIN.name, &self.key, is_ask)?;
+        }
+        Ok((destination, history))
+    }
+
     /// Sends a call of a transaction, which goes past the mailbox.
     #[inline(never)]
     fn send_step(
@@ -226,21 +255,12 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
             Some(Tag::Key(call_key)) => Some(call_key),
             Some(Tag::Attempt(attempt)) => return self.send_step(*attempt, envelope, mode, limit),
         };
-        let (handler, is_ask) = (envelope.handler(), matches!(mode, SendMode::Ask(_)));
-        let is_draining = self.grain_type.silo.shutdown.has_reached(Phase::Draining);
-        let history = if is_draining { self.extend_chain(handler.name, is_ask)? } else { None };
-        let ask = || {
-            let timeout = limit.or(|| self.timeout())?;
-            Some(IncomingAsk { timeout, is_follow_up: current_host().is_some() })
+        let (destination, history) = match self.admit(envelope.handler(), mode, limit) {
+            Ok(admitted) => admitted,
+            Err(error) => return envelope.refuse(error),
         };
-        let admit = |found: Option<&_>| {
-            if is_ask { self.grain_type.admit_ask(&self.key, found, handler, ask) } else { Ok(()) }
-        };
-        match self.destination(admit)? {
+        match destination {
             Destination::Local(activation) => {
-                if activation.shared.lock.get().is_some() {
-                    check_plain_call(G::__GRAIN.name, &self.key, is_ask)?;
-                }
                 envelope.header = activation.attach_history(envelope.header, history);
                 if let Some(call_key) = call_key {
                     envelope.header = activation.shared.attach_key(envelope.header, call_key)?;
@@ -250,7 +270,6 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
             }
             Destination::Remote(router) => {
                 let timeout = limit.or(|| self.timeout());
-                check_plain_call(G::__GRAIN.name, &self.key, is_ask)?;
                 let tag = call_key.map(|call_key| CallTag::IdempotencyKey(&call_key.key));
                 send_remote(router, &self.key, envelope, mode, timeout, history, tag)
             }
@@ -336,8 +355,8 @@ impl<G: Grain> Route<G> for GrainRoute<G> {
 struct ErrorRoute(CallError);
 
 impl<G: Grain> Route<G> for ErrorRoute {
-    fn send(&self, _: Envelope<G>, _: SendMode<'_>, _: &CallTimeout) -> SendResult {
-        Err(self.0.clone().into())
+    fn send(&self, envelope: Envelope<G>, _: SendMode<'_>, _: &CallTimeout) -> SendResult {
+        envelope.refuse(self.0.clone())
     }
 
     fn timeout(&self) -> Option<Duration> {

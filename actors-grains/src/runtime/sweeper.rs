@@ -70,7 +70,7 @@ impl<G: Grain> GrainType<G> {
         self.scan(|activation| {
             if !activation.shared.has_request() {
                 staying += 1;
-                if activation.route.unfinished_messages() == 0 {
+                if activation.is_idle() {
                     idle.push(activation.shared.last_call());
                 }
             }
@@ -80,10 +80,7 @@ impl<G: Grain> GrainType<G> {
         if staying > max_active && !idle.is_empty() {
             let going = (staying - max_active + max_active / HEADROOM_DIVISOR).min(idle.len());
             let newest = *idle.select_nth_unstable(going - 1).1;
-            self.suggest_all(|found, last_call| {
-                last_call <= newest && found.route.unfinished_messages() == 0
-            })
-            .await;
+            self.suggest_all(|found, last_call| last_call <= newest && found.is_idle()).await;
         }
     }
 

@@ -4,13 +4,16 @@
 //!
 //! 1. Drains: lets the queued messages run, and passivates every grain. Meanwhile [`break_loops`] ends
 //!    the work that would never end by itself.
-//! 2. At the deadline, kills what is left.
+//! 2. At the deadline, or when its supervisor is killed, kills what is left.
 //! 3. Leaves the cluster, stops the services and closes the store. The grains' last commits needed all
 //!    three.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
-use actors_core::__private::host::CellRef;
+use actors_core::{__private::host::CellRef, Stats};
 use futures::FutureExt;
 use tokio::{
     task::JoinSet,
@@ -42,23 +45,34 @@ impl ShutdownTask {
         self.silo.shutdown.requested.cancelled().await;
         let began = Instant::now();
         self.services.spawn(break_loops(Arc::clone(&self.catalog), limit));
-        let drained = timeout(limit, self.drain(limit / 2)).await;
+        let kill = self.silo.shutdown.killed.clone();
+        let drained = tokio::select! {
+            biased;
+            () = kill.cancelled() => Err("by the silo's supervisor".to_owned()),
+            drained = timeout(limit, self.drain(limit / 2)) => {
+                drained.map_err(|_| format!("after the limit of {limit:?}"))
+            }
+        };
         let unfinished = self.silo.shutdown.activations();
         let losses = self.silo.shutdown.failed_commits.lock().take();
         self.silo.shutdown.reach(Phase::Stopped);
+        self.count_dead_letters_of_the_rest();
         let killed = Vec::from_iter(self.catalog.iter().filter_map(|hosted| hosted.kill_all()));
         if let Some(cluster) = self.silo.cluster.get() {
             Arc::clone(cluster).quit().await;
         }
         self.scheduler.shutdown().await;
         self.services.shutdown().await;
+        let limit = if kill.is_cancelled() { Duration::ZERO } else { limit };
         let left = limit.saturating_sub(began.elapsed()).max(TIME_TO_CLOSE);
 
         let mut problems = Vec::new();
-        if drained.is_err() && unfinished > 0 {
+        if let Err(when) = drained
+            && unfinished > 0
+        {
+            self.silo.shutdown.has_killed_grains.store(true, SeqCst);
             let first = killed.first().map_or(String::new(), |first| format!(", first {first}"));
-            problems
-                .push(format!("grains killed after the limit of {limit:?}: {unfinished}{first}"));
+            problems.push(format!("grains killed {when}: {unfinished}{first}"));
         }
         if let Some((first, count)) = losses {
             problems.push(format!("grains whose last write failed: {count}, first the {first}"));
@@ -69,6 +83,13 @@ impl ShutdownTask {
             problems.extend(closed.err().map(|error| format!("the store did not close: {error}")));
         }
         self.silo.shutdown.problems.get_or_init(|| problems);
+    }
+
+    /// What is queued for the grains that are about to be killed will never run.
+    fn count_dead_letters_of_the_rest(&self) {
+        let lost = |stats: Stats| stats.dead_letters() + stats.mailbox_depth() as u64;
+        let lost = self.catalog.cells().iter().map(CellRef::stats).map(lost).sum();
+        self.silo.shutdown.dead_letters.fetch_add(lost, SeqCst);
     }
 
     async fn drain(&mut self, limit: Duration) {

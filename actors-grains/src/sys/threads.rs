@@ -5,20 +5,19 @@
 use std::{
     io,
     net::{IpAddr, SocketAddr, ToSocketAddrs},
-    sync::{Arc, LazyLock, mpsc},
+    sync::LazyLock,
     time::Duration,
 };
 
+use actors_core::__private::platform::hold_paused_clock;
 use tokio::{
-    runtime::{Builder, Handle, Runtime, RuntimeFlavor},
+    runtime::{Builder, Handle, Runtime},
     sync::oneshot,
 };
 
 /// So many that name lookups which hang leave some for SQLite. Each is started only when needed.
 const MOST_THREADS: usize = 4096;
 const KEEP_ALIVE: Duration = Duration::from_secs(2);
-/// The most tasks of [`hold_paused_clock`] that one thread leaves in the queue of a full pool.
-const MOST_QUEUED_HOLDS: usize = 1024;
 
 /// Used only for its blocking pool.
 static POOL: LazyLock<Runtime> = LazyLock::new(|| {
@@ -35,7 +34,7 @@ static POOL: LazyLock<Runtime> = LazyLock::new(|| {
 pub async fn run_blocking<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
-    let ((done, outcome), hold) = (oneshot::channel(), hold_paused_clock());
+    let ((done, outcome), hold) = (oneshot::channel(), hold_paused_clock(&Handle::current()));
     POOL.spawn_blocking(move || {
         // Dropped in reverse, so the caller is woken before the clock is let go, even in a panic.
         let _hold = hold;
@@ -43,27 +42,6 @@ pub async fn run_blocking<T: Send + 'static>(
         let _abandoned = done.send(job());
     });
     outcome.await.map_err(|_| io::Error::other("its thread panicked"))
-}
-
-/// Until the result is dropped, a paused Tokio clock does not jump to the next timeout.
-///
-/// Tokio holds it for each task of its own blocking pool, even one that is still queued. Nothing waits
-/// for this task, so a full pool does no harm. Only a current-thread runtime can be paused.
-fn hold_paused_clock() -> Option<mpsc::Sender<()>> {
-    thread_local!(static QUEUED: Arc<()> = Arc::default());
-    let runtime = Handle::current();
-    if runtime.runtime_flavor() != RuntimeFlavor::CurrentThread {
-        return None;
-    }
-    // Those that are queued hold the clock already.
-    let queued = QUEUED.try_with(Arc::clone).ok();
-    let queued = queued.filter(|queued| Arc::strong_count(queued) <= MOST_QUEUED_HOLDS)?;
-    let (hold, released) = mpsc::channel();
-    runtime.spawn_blocking(move || {
-        drop(queued);
-        let _released = released.recv();
-    });
-    Some(hold)
 }
 
 /// The addresses of `host:port`, as Tokio's `lookup_host` gives them.

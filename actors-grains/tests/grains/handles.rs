@@ -107,3 +107,28 @@ async fn a_call_straight_after_a_stop_meets_a_new_activation_and_never_two() {
     }
     assert_eq!(log.all(), ["start", "stop"].repeat(10_000));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_a_silo_refuses_comes_back() {
+    let (stopped, running) = (Bank::open().await, Bank::open().await);
+    stopped.silo.shutdown().await.unwrap();
+    let unknown = Silo::builder().start().await.unwrap().grain::<Account>("a");
+    for (account, kind) in [(stopped.a, ErrorKind::Stopped), (unknown, ErrorKind::Unsupported)] {
+        let refused = account.add(1).ask_or_return().await.unwrap_err();
+        assert_eq!(refused.error().kind(), kind);
+        refused.into_call().unwrap().redirect(&running.a).await.unwrap();
+    }
+    assert_eq!(running.stored("a").await, Some(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_narrow_handle_names_the_grain_and_outlasts_its_activations() {
+    let bank = Bank::open().await;
+    let add = |key| Ask::to(&bank.account(key), AccountHandle::add);
+    assert!(add("a") == add("a") && add("a") != add("b"));
+    let weak = add("a").downgrade();
+    for balance in [1, 2] {
+        assert_eq!(weak.upgrade().unwrap().call(1).await.unwrap(), balance);
+        bank.a.stop().await;
+    }
+}

@@ -22,9 +22,26 @@ impl Worker {
         while cx.grain::<Account>(1).deposit(1).blocking_ask().is_err() {}
     }
 
+    /// Whether its helper runs on the simulation's thread.
+    async fn shares_thread(&mut self) -> Result<bool, AskError> {
+        let helper = Helper.spawn_with(Options::new().own_thread());
+        helper.runs_on(std::thread::current().id()).await
+    }
+
     #[blocking]
     fn fail(&mut self) {
         panic!("on a thread");
+    }
+}
+
+#[derive(Actor)]
+struct Helper;
+
+#[handlers]
+impl Helper {
+    #[blocking]
+    fn runs_on(&self, thread: std::thread::ThreadId) -> bool {
+        thread == std::thread::current().id()
     }
 }
 
@@ -65,4 +82,11 @@ fn its_panic_fails_the_run() {
     let fail =
         || workers(&Arc::default()).check(async |sim| _ = sim.grain::<Worker>("a").fail().await);
     says(&failure_of(fail), "on a thread");
+}
+
+#[test]
+fn an_actor_gets_no_thread_of_its_own_there() {
+    workers(&Arc::default()).check(async |sim| {
+        assert!(sim.grain::<Worker>("a").shares_thread().await.unwrap().unwrap());
+    });
 }

@@ -86,7 +86,7 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
     let Some(victim) = victim else { return false };
     victim.broken_by.get_or_init(|| error.clone());
     match &victim.awaited {
-        Awaited::Reply { channel, .. } => channel.release(Some(error)),
+        Awaited::Reply { channel, .. } => channel.interrupt(error),
         Awaited::Room(waiter_id) => victim.target.mailbox().wake_waiter(*waiter_id),
         Awaited::Start | Awaited::Stop(_) | Awaited::End => victim.target.wake_awaiters(),
     }

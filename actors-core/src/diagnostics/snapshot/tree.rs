@@ -7,10 +7,11 @@ use crate::{ActorId, Strategy, cell::Parent};
 
 enum Row<'a> {
     Supervisor(Strategy),
+    Group,
     Actor(&'a ActorSnapshot),
 }
 
-/// One line for each actor and supervisor, indented under what it belongs to.
+/// One line for each actor, supervisor and group, indented under what it belongs to.
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut children = BTreeMap::<Option<ActorId>, BTreeMap<ActorId, Row<'_>>>::new();
@@ -19,7 +20,8 @@ impl fmt::Display for Snapshot {
                 (actor.id, Row::Actor(actor), actor.parent.as_ref());
             while let Some(Parent::Supervisor(supervisor)) = parent {
                 children.entry(Some(supervisor.id)).or_default().insert(id, row);
-                (id, row) = (supervisor.id, Row::Supervisor(supervisor.strategy));
+                (id, row) =
+                    (supervisor.id, supervisor.strategy.map_or(Row::Group, Row::Supervisor));
                 parent = supervisor.parent.as_ref();
             }
             // A parent may have ended while the snapshot was taken.
@@ -35,6 +37,7 @@ impl fmt::Display for Snapshot {
             write!(f, "{:1$}", "", 2 * usize::min(depth, 64))?;
             match row {
                 Row::Supervisor(strategy) => writeln!(f, "Supervisor {id} ({strategy:?})")?,
+                Row::Group => writeln!(f, "Group {id}")?,
                 Row::Actor(actor) => writeln!(f, "{actor}")?,
             }
             rest.extend(under(Some(id), depth + 1));

@@ -12,10 +12,10 @@ mod tests;
 use std::{env, error::Error, io, path::Path, process::ExitCode, time::Duration};
 
 use actors_examples::{
-    gateway::{Gateway, Journal, bank},
+    gateway::{Gateway, GatewayHandle, Journal, bank},
     inventory::Inventory,
 };
-use actors_grains::prelude::*;
+use actors_grains::{SiloBuilder, Store, prelude::*};
 use axum::Router;
 use tokio::{
     net::TcpListener,
@@ -49,21 +49,20 @@ async fn run(folder: &Path, address: &str, cut_at: Option<usize>) -> Result<(), 
     let journal = root.adopt(Journal.spawn());
     let connect = move || Gateway::connect(bank, journal.clone());
     let gateway = root.child(Gateway::supervise(connect).no_limit()).await?;
-    let till = Till { inventory, audit, charge: Ask::new(move |order| gateway.charge(order)) };
-    let shop = open(SqliteStore::open(folder.join("carts.db")).await?, till).await?;
+    let till = Till { inventory, audit, charge: Ask::to(&gateway, GatewayHandle::charge) };
+    // The carts come last, and so stop first: a checkout whose customer has hung up still needs the others.
+    let carts = carts(SqliteStore::open(folder.join("carts.db")).await?, till.clone());
+    let shop = Shop { silo: carts.start_under(&root).await?, till };
 
-    serve(listener, router(shop.clone(), feed).route("/metrics", metrics), closing).await?;
+    serve(listener, router(shop, feed).route("/metrics", metrics), closing).await?;
 
-    // Carts first: a checkout whose customer has hung up still needs the other actors.
-    let carts = shop.silo.shutdown().await;
-    println!("stopped: {}", root.stop().await);
-    Ok(carts?)
+    let report = root.stop().await;
+    println!("stopped: {report}");
+    if report.is_clean() { Ok(()) } else { Err("it did not stop cleanly".into()) }
 }
 
-async fn open(store: impl actors_grains::Store, till: Till) -> Result<Shop, Box<dyn Error>> {
-    let shared = till.clone();
-    let carts = Silo::builder().grain::<Cart>(move |items, _| Cart { items, till: shared.clone() });
-    Ok(Shop { silo: carts.store(store).start().await?, till })
+fn carts(store: impl Store, till: Till) -> SiloBuilder {
+    Silo::builder().store(store).grain::<Cart>(move |items, _| Cart { items, till: till.clone() })
 }
 
 /// Serves until SIGINT or SIGTERM, and then until the open requests are answered.

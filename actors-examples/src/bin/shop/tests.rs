@@ -17,7 +17,7 @@ const SECOND: Duration = Duration::from_secs(1);
 async fn shop_with(charge: Ask<u64, ()>) -> (Shop, CartHandle) {
     let inventory = Inventory::stocked(10, Topic::new()).spawn();
     let till = Till { inventory, audit: Audit::open(":memory:").unwrap().spawn(), charge };
-    let shop = open(MemoryStore::new(), till).await.unwrap();
+    let shop = Shop { silo: carts(MemoryStore::new(), till.clone()).start().await.unwrap(), till };
     let cart = shop.silo.grain::<Cart>(1_u32);
     cart.set("mug".into(), 3).await.unwrap();
     (shop, cart)

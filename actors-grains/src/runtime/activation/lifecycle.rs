@@ -425,6 +425,12 @@ impl<G: Grain> Drop for ActivationTask<G> {
         self.runner.end(StopReason::Normal);
         // Only now that its state is saved and gone, and before the silo can see itself empty.
         self.lease = None;
-        self.shared.shutdown().remove_activation();
+        let (shutdown, dead_letters) =
+            (self.shared.shutdown(), self.cell_ref.stats().dead_letters());
+        // The shutdown counts those of the activations that it kills.
+        if dead_letters > 0 && !shutdown.has_reached(Phase::Stopped) {
+            shutdown.dead_letters.fetch_add(dead_letters, SeqCst);
+        }
+        shutdown.remove_activation();
     }
 }

@@ -7,7 +7,7 @@
 //!
 //! | Asked by | Recorded in | It begins |
 //! |---|---|---|
-//! | the sweeper (`runtime/sweeper.rs`) | `idle_since` | if no call has come since, and nothing is in flight |
+//! | the sweeper (`runtime/sweeper.rs`) | `idle_since` | if no call has come since, nothing is in flight, and it is not kept active |
 //! | `handle.stop()` | `stops` | after the messages that were queued before the stop |
 //! | `cx.stop()` | `passivate_now` | after this turn |
 //! | a shutdown or a step down | the silo's phase | once the mailbox is empty, or at the handoff |
@@ -30,6 +30,7 @@
 
 use std::{
     collections::VecDeque,
+    num::NonZeroU64,
     pin::{Pin, pin},
     sync::atomic::Ordering::SeqCst,
     task::Context,
@@ -43,7 +44,7 @@ use actors_core::{
 use tokio::{
     sync::oneshot,
     task::unconstrained,
-    time::{Sleep, sleep},
+    time::{Instant, Sleep, sleep},
 };
 
 use super::ActivationShared;
@@ -54,7 +55,9 @@ use crate::{Grain, shutdown::Phase};
 pub(super) struct Requests {
     pub(super) passivate_now: bool,
     /// The last call, as of when the sweeper found the grain idle.
-    pub(super) idle_since: Option<u64>,
+    pub(super) idle_since: Option<NonZeroU64>,
+    /// From `cx.keep_active`. It is boxed because few grains have one.
+    pub(super) kept_until: Option<Box<Instant>>,
     /// For each stop, the position after the last message that was queued when it was asked for.
     stops: VecDeque<Position>,
     stops_done: u64,
@@ -75,7 +78,7 @@ impl Requests {
     pub(super) fn most_urgent(&self) -> Option<PassivationRequest> {
         let now = self.passivate_now.then_some(PassivationRequest::Now);
         let stop = self.stops.front().copied().map(PassivationRequest::After);
-        now.or(stop).or(self.idle_since.map(PassivationRequest::IfIdle))
+        now.or(stop).or(self.idle_since.map(|since| PassivationRequest::IfIdle(since.get())))
     }
 
     /// Asks for a stop after what is queued now, and gives its number.
@@ -93,7 +96,7 @@ impl Requests {
 
     /// Call when an incarnation has ended. It forgets the requests that are now satisfied.
     pub(super) fn next_incarnation(&mut self, cell_ref: &CellRef) {
-        (self.passivate_now, self.idle_since) = (false, None);
+        (self.passivate_now, self.idle_since, self.kept_until) = (false, None, None);
         while self.stops.front().is_some_and(|stop| cell_ref.queued_before(*stop) <= 0) {
             self.stops.pop_front();
             self.stops_done += 1;
@@ -180,7 +183,8 @@ impl Passivation {
             let is_idle = shared.last_call() == last_call
                 && !has_work()
                 && !replies
-                && !shared.expects_tick();
+                && !shared.expects_tick()
+                && !shared.is_kept(cell_ref);
             if is_idle && !turns {
                 return true;
             } else if is_idle && !has_expired(&mut self.idle_deadline, limit, task) {

@@ -146,3 +146,32 @@ async fn a_handler_postpones_a_queued_tick_with_a_delay_or_another_period() {
         assert_eq!(log.count("tick"), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_first_delay_counts_once_though_hooks_set_it_again() {
+    for key in ["", "start stop tick"] {
+        let (_silo, _, log, _) = clock(key, Schedule::after(secs(5)).then_every(HOUR)).await;
+        for (time, ticks) in
+            [(secs(4), 0), (secs(2), 1), (HOUR - secs(2), 1), (secs(2), 2), (HOUR * 3, 5)]
+        {
+            sleep(time).await;
+            assert_eq!(log.count("tick"), ticks, "{key}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_time_replaces_the_same_period_only_if_it_is_off_its_ticks() {
+    let first = SystemTime::now() + HOUR;
+    let daily_from = |time| Schedule::at(time).then_every(HOUR * 24);
+    let (_silo, store, log, clock) = clock("", daily_from(first)).await;
+    for same in [first, first - HOUR * 24, first + HOUR * 48] {
+        clock.set(daily_from(same), secs(0)).await.unwrap();
+    }
+    assert_eq!(store.calls(Op::ChangeReminders), 1);
+    clock.set(daily_from(first + HOUR), secs(0)).await.unwrap();
+    for (time, ticks) in [(HOUR * 3 / 2, 0), (HOUR, 1), (HOUR * 23, 1), (HOUR, 2)] {
+        sleep(time).await;
+        assert_eq!(log.count("tick"), ticks);
+    }
+}
