@@ -2,7 +2,7 @@
 //!
 //! | To learn about | Read |
 //! |---|---|
-//! | Plain actors | [`macros`], [`calls`], [`mailbox`], [`overload`], [`stopping`], [`supervision`], [`feeds`], [`cycles`], [`pools`], [`blocking`], [`testing`] |
+//! | Plain actors | [`macros`], [`calls`], [`mailbox`], [`overload`], [`stopping`], [`supervision`], [`groups`], [`feeds`], [`cycles`], [`pools`], [`blocking`], [`cookbook`], [`testing`] |
 //! | Grains | [`grains`], [`state`], [`messages`], [`idempotency`], [`transactions`], [`tables`], [`reminders`], [`recipes`], [`simulation`], [`stores`], [`postgres`] |
 //! | Clusters | [`cluster`], [`certificates`], [`deploying`], [`wire`] |
 //! | In production | [`observing`], [`services`], [`limits`] |
@@ -18,7 +18,7 @@ macro_rules! pages {
 }
 
 pages! {
-    macros calls mailbox overload stopping supervision feeds cycles pools blocking testing
+    macros calls mailbox overload stopping supervision groups feeds cycles pools blocking cookbook testing
     grains state messages idempotency transactions tables reminders recipes simulation stores postgres
     cluster certificates deploying wire
     observing services limits

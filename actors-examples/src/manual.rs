@@ -15,6 +15,9 @@ mod certificates {}
 #[doc = include_str!("../../docs/cluster.md")]
 mod cluster {}
 
+#[doc = include_str!("../../docs/cookbook.md")]
+mod cookbook {}
+
 #[doc = include_str!("../../docs/cycles.md")]
 mod cycles {}
 
@@ -27,6 +30,9 @@ mod feeds {}
 
 #[doc = include_str!("../../docs/grains.md")]
 mod grains {}
+
+#[doc = include_str!("../../docs/groups.md")]
+mod groups {}
 
 #[doc = include_str!("../../docs/idempotency.md")]
 mod idempotency {}
