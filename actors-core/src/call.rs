@@ -35,7 +35,6 @@ use std::{
 use self::delivery::{Delivery, WaitState};
 pub use self::{
     erased::{Ask, AskMock, ErasedCall, Tell, TellMock, WeakAsk, WeakTell},
-    feed::Watchable,
     hosted::await_host,
     refused::Refused,
     tell::TellCall,

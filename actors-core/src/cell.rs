@@ -28,7 +28,7 @@ use std::{
     sync::{
         Arc, OnceLock,
         atomic::{
-            AtomicU32, AtomicU64, AtomicUsize,
+            AtomicU32, AtomicU64,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -43,8 +43,8 @@ pub(crate) use self::{
     flags::ExitRequest,
     loan::Loan,
     open_replies::{OpenReplies, reply_dropped},
-    parent::{Children, Parent},
-    tasks::CountedTask,
+    parent::{Children, Parent, SupervisorKind},
+    tasks::{CountedOutput, CountedTask},
     turn_id::{TurnId, Work},
 };
 use self::{ending::Ending, stats::Counters, waits::Waits};
@@ -110,8 +110,7 @@ pub(crate) struct ColdState {
     pub(crate) shedders: Mutex<Option<Box<Shedders>>>,
     /// `Feed<A>` values that the actor's task has yet to pick up.
     pub(crate) new_feeds: Mutex<Vec<Box<dyn Any + Send>>>,
-    /// How many futures of `cx.spawn` are running, or have an output that is yet to be delivered.
-    tasks: AtomicUsize,
+    pub(crate) tasks: tasks::Tasks,
     pub(crate) children: Mutex<Option<Box<dyn Children>>>,
     pub(crate) parent: OnceLock<Parent>,
     /// The cell of a worker's pool, which is what the pool's handles reach.

@@ -31,6 +31,7 @@ pub(crate) use self::{
     caller_runs::CallerRuns,
     compact_task::{CompactTask, spawn_runner},
     feeds::{Feed, FeedSource},
+    hooks::log_failure,
     lender::Lender,
     lifecycle::run,
     pool_worker::{IdleWorkers, PoolState, PoolWorker},

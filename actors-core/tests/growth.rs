@@ -37,6 +37,10 @@ impl Idler {
         cx.child(Idler::supervise(|| Idler)).await.unwrap()
     }
 
+    fn work(&mut self, cx: &Context<Self>) -> Task {
+        cx.spawn(counted(sleep(Duration::from_secs(1))), |me, ()| me.ping())
+    }
+
     #[reentrant]
     async fn nap(_this: &This<Self>) {
         counted(sleep(Duration::from_secs(1))).await;
@@ -145,6 +149,16 @@ fn many_overlapping_turns_wake_together() {
     });
 }
 
+#[test]
+fn many_spawned_futures_end_together() {
+    assert_polls_are_linear(async |size| {
+        let actor = Idler.spawn_with(Options::new().mailbox(size));
+        (0..size).for_each(|_| actor.work().try_tell().unwrap());
+        sleep(Duration::from_secs(2)).await;
+        assert_eq!(actor.stats().unwrap().handled(), 2 * size as u64);
+    });
+}
+
 const ACTORS: usize = 5000;
 
 async fn live_bytes() -> isize {
@@ -208,6 +222,28 @@ fn a_supervisor_or_parent_keeps_no_stopped_child() {
             actor
         })
         .await;
+    });
+}
+
+#[test]
+fn a_group_keeps_no_stopped_member() {
+    alone(async {
+        let group = actors_core::Group::new();
+        assert_nothing_is_kept(async || group.adopt(Idler.spawn())).await;
+        assert_nothing_is_kept(async || group.child(Idler::supervise(|| Idler)).await.unwrap())
+            .await;
+    });
+}
+
+#[test]
+fn an_actor_keeps_no_future_that_has_ended_or_was_cancelled() {
+    alone(async {
+        let (actor, before) = (Idler.spawn(), live_bytes().await);
+        for _ in 0..ACTORS {
+            actor.work().await.unwrap();
+            actor.work().await.unwrap().cancel();
+        }
+        assert!(live_bytes().await - before < 50 * ACTORS as isize);
     });
 }
 

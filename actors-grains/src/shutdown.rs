@@ -64,6 +64,8 @@ pub(crate) struct ShutdownState {
     pub(crate) problems: Arc<OnceLock<Vec<String>>>,
     /// The first commit that failed during the shutdown, and how many did.
     pub(crate) failed_commits: Mutex<Option<(String, usize)>>,
+    /// Likewise for stop hooks. Only a supervisor reports these.
+    pub(crate) failed_stop_hooks: Mutex<Option<(String, usize)>>,
     pub(crate) loop_breaker: LoopBreaker,
     is_handing_off: AtomicBool,
     /// A [`Phase`], or zero while the silo runs.

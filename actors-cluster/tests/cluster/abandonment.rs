@@ -118,18 +118,18 @@ async fn a_host_can_await_that() {
 }
 
 #[tokio::test]
-async fn a_call_that_its_host_refuses_comes_back_and_one_that_may_run_does_not() {
+async fn a_call_that_was_encoded_comes_back_only_if_it_did_not_run() {
     let rig = Rig::new().await;
     let jobs = rig.local.grain::<Jobs>(0);
-    let _open = Vec::from_iter((0..4096).map(|tag| tokio::spawn(jobs.take(tag).no_timeout())));
-    until(|| rig.tags().len() == 4096).await;
-    let refused = jobs.take(7).ask_or_return().await.unwrap_err();
-    assert_eq!(refused.error().kind(), ErrorKind::Full);
+    let started = tokio::spawn(jobs.take(0).ask_or_return());
+    until(|| rig.tags() == [0]).await;
+    jobs.kill().await;
+    assert!(started.await.unwrap().unwrap_err().into_call().unwrap_err().may_have_run());
 
-    let call = refused.into_call().unwrap().redirect(&rig.local.grain::<Jobs>(1));
-    let unanswered = call.timeout(std::time::Duration::from_secs(1)).ask_or_return().await;
-    assert!(unanswered.unwrap_err().into_call().unwrap_err().may_have_run());
-    until(|| rig.tags().get(4096) == Some(&7)).await;
+    soon(rig.host.shutdown()).await.unwrap();
+    let call = jobs.take(7).timeout(std::time::Duration::from_millis(100));
+    let message = call.ask_or_return().await.unwrap_err().into_call().unwrap().into_message();
+    assert!(matches!(message, JobsMessage::Take { tag: 7 }));
 }
 
 #[tokio::test]

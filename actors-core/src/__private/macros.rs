@@ -6,7 +6,7 @@ pub use crate::{
     __answer as answer, __default_names as default_names,
     actor::{Built, Direct, Indirect, Sender},
     call::{
-        AskMock, TellMock, Watchable, call,
+        AskMock, TellMock, call,
         checks::{Movable, Sendable, Shareable, call_claimed},
     },
     config::{Handler, Mode, Settings},

@@ -2,16 +2,11 @@
 //!
 //! `runtime/feeds.rs` polls them. The output of `cx.spawn`, in `spawn.rs`, is a feed too.
 
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use futures::{
-    Stream, StreamExt,
-    channel::oneshot,
-    future::{BoxFuture, OptionFuture},
-    stream,
-};
+use futures::{Stream, StreamExt, channel::oneshot, future::OptionFuture, stream};
 
-use super::Call;
+use super::{Ask, Call, Tell};
 use crate::{
     Actor, ActorRef, Context, StopReason, Task,
     runtime::{Feed, FeedSource},
@@ -132,8 +127,6 @@ impl<A: Actor> Context<A> {
 
     /// Makes one call when `other` has stopped, even if it already had. Keeps neither actor alive.
     ///
-    /// `other` is a handle, or an [`Ask`](crate::Ask::to) or a [`Tell`](crate::Tell::to) that knows its actor.
-    ///
     /// ```
     /// # use actors_core::prelude::*;
     /// # #[derive(Actor)] struct Peer;
@@ -148,10 +141,28 @@ impl<A: Actor> Context<A> {
     /// ```
     pub fn watch<B: 'static, R: Send + 'static>(
         &self,
-        other: &impl Watchable<B>,
+        other: &ActorRef<B>,
         call: impl FnOnce(&A::Handle, StopReason) -> Call<A, R> + Send + 'static,
     ) -> Task {
-        self.feed_once(other.__stopped(), call)
+        self.feed_once(other.stopped(), call)
+    }
+
+    /// As [`watch`](Self::watch), for the actor of an `Ask`. See [`Ask::stopped`].
+    pub fn watch_ask<T: 'static, U: 'static, R: Send + 'static>(
+        &self,
+        other: &Ask<T, U>,
+        call: impl FnOnce(&A::Handle, StopReason) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        self.feed_once(other.stopped(), call)
+    }
+
+    /// As [`watch`](Self::watch), for the actor of a `Tell`. See [`Tell::stopped`].
+    pub fn watch_tell<T: 'static, R: Send + 'static>(
+        &self,
+        other: &Tell<T>,
+        call: impl FnOnce(&A::Handle, StopReason) -> Call<A, R> + Send + 'static,
+    ) -> Task {
+        self.feed_once(other.stopped(), call)
     }
 
     fn feed_once<T: 'static, R: Send + 'static>(
@@ -199,27 +210,4 @@ impl<A: Actor> Context<A> {
 pub(super) fn only_once<H, T, C>(call: impl FnOnce(&H, T) -> C) -> impl FnMut(&H, T) -> C {
     let mut call = Some(call);
     move |me, item| call.take().expect("one item")(me, item)
-}
-
-/// What [`Context::watch`] takes: a handle, an `Ask` or a `Tell`, or a reference to one. `B` tells them apart.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be watched",
-    label = "pass an actor's handle, an `Ask` or a `Tell`"
-)]
-pub trait Watchable<B> {
-    /// The future of its `stopped()`.
-    fn __stopped(&self) -> BoxFuture<'static, StopReason>;
-}
-
-impl<B> Watchable<B> for ActorRef<B> {
-    fn __stopped(&self) -> BoxFuture<'static, StopReason> {
-        self.route().stopped()
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<B, H: Deref<Target: Watchable<B>>> Watchable<B> for H {
-    fn __stopped(&self) -> BoxFuture<'static, StopReason> {
-        (**self).__stopped()
-    }
 }

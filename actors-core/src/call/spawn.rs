@@ -11,20 +11,24 @@ use std::{
 };
 
 use futures::{
-    Stream, StreamExt,
+    FutureExt, Stream, StreamExt,
     future::{AbortHandle, Abortable, Aborted},
 };
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, unconstrained};
 
 use super::{Call, feed::only_once};
-use crate::{Actor, Context, Task, cell::CountedTask, runtime::FeedSource};
+use crate::{
+    Actor, Context, ErrorKind, Failure, Task,
+    cell::{CountedOutput, CountedTask, reply_channel::ReplyTo},
+    runtime::{FeedSource, log_failure},
+};
 
 impl<A: Actor> Context<A> {
     /// Runs `future` beside the actor, as a task of its runtime, and then makes one call with its output.
     /// The actor goes on with other turns meanwhile.
     ///
     /// The future is cancelled by its [`Task`], and when the actor stops or restarts. It has been dropped
-    /// before `#[on_stop]` runs. A panic in it fails the actor. It does not keep the actor alive, but a
+    /// before `#[on_stop]` runs. A stop first delivers the outputs that are ready. A panic in it fails the actor. It does not keep the actor alive, but a
     /// grain is not idle while it runs.
     ///
     /// ```
@@ -57,11 +61,13 @@ impl<A: Actor> Context<A> {
     ) -> Task {
         let (abort, registration) = AbortHandle::new_pair();
         let task = Task(abort);
-        let Some(runtime) = self.cell.runtime() else { return task };
-        let future = Abortable::new(future, registration);
-        let joined = runtime.spawn(Counted { future, counted: self.cell.count_task() });
-        let output =
-            Output { joined: Some(joined), task: task.clone(), _counted: self.cell.count_task() };
+        let (Some(runtime), Some((running, counted))) =
+            (self.cell.runtime(), self.cell.count_task())
+        else {
+            return task;
+        };
+        let future = Counted { future: Abortable::new(future, registration), counted: running };
+        let output = Output { joined: Some(runtime.spawn(future)), task: task.clone(), counted };
         let cell = Arc::clone(&self.cell);
         let item = output.map(move |output| (output, FeedSource::Stream(Arc::clone(&cell))));
         self.add_feed(task, item, only_once(call))
@@ -90,8 +96,7 @@ struct Output<T> {
     /// `None` once the task has ended.
     joined: Option<JoinHandle<Result<T, Aborted>>>,
     task: Task,
-    /// So that a host does not find the actor idle while the output is on its way.
-    _counted: CountedTask,
+    counted: CountedOutput,
 }
 
 impl<T> Stream for Output<T> {
@@ -110,9 +115,19 @@ impl<T> Stream for Output<T> {
 }
 
 impl<T> Drop for Output<T> {
+    /// What a stop did not find ready counts as cancelled. Otherwise a finished task's outcome is lost here.
     fn drop(&mut self) {
-        if let Some(joined) = &self.joined {
-            joined.abort();
+        let (Some(joined), cell) = (self.joined.take(), &*self.counted.0) else { return };
+        joined.abort();
+        let is_cancelled = self.task.0.is_aborted() || cell.has_closed_tasks();
+        match unconstrained(joined).now_or_never() {
+            Some(Ok(Ok(_lost))) if !is_cancelled => {
+                cell.count_dead_letter("feed", &ReplyTo::default(), ErrorKind::Stopped);
+            }
+            Some(Err(error)) if error.is_panic() => {
+                log_failure(cell, &Failure::panic("feed", error.into_panic()));
+            }
+            _ => {}
         }
     }
 }

@@ -14,18 +14,32 @@ pub(crate) enum Parent {
     Supervisor(Arc<SupervisorInfo>),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum SupervisorKind {
+    Supervisor(Strategy),
+    Group,
+}
+
+impl SupervisorKind {
+    pub(crate) fn type_name(self) -> &'static str {
+        match self {
+            Self::Supervisor(_) => "Supervisor",
+            Self::Group => "Group",
+        }
+    }
+}
+
 /// What a snapshot shows of a supervisor or a group.
 #[derive(Debug)]
 pub(crate) struct SupervisorInfo {
     pub(crate) id: ActorId,
-    /// `None` for a group.
-    pub(crate) strategy: Option<Strategy>,
+    pub(crate) kind: SupervisorKind,
     pub(crate) parent: Option<Parent>,
 }
 
 impl Parent {
-    pub(crate) fn supervisor(strategy: Option<Strategy>, parent: Option<Self>) -> Self {
-        Self::Supervisor(Arc::new(SupervisorInfo { id: ActorId::new(), strategy, parent }))
+    pub(crate) fn supervisor(kind: SupervisorKind, parent: Option<Self>) -> Self {
+        Self::Supervisor(Arc::new(SupervisorInfo { id: ActorId::new(), kind, parent }))
     }
 
     pub(crate) fn id(&self) -> ActorId {

@@ -16,7 +16,7 @@ use crate::{
     telemetry::{Count, count},
 };
 
-pub(super) fn log_failure(cell: &ActorCell, failure: &Failure) {
+pub(crate) fn log_failure(cell: &ActorCell, failure: &Failure) {
     let (handler, panic) = (failure.handler(), failure.is_panic());
     // Each has a limit of its own, so that a flood of errors hides no panic.
     if panic {

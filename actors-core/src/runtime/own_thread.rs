@@ -6,26 +6,30 @@
 //! sockets and `tokio::spawn`, but is not inside `block_on`. So it may block, as one of Tokio's blocking pool may.
 //!
 //! A wake-up sets `is_woken`, and the thread sleeps only while that is clear, both under one lock. From a wake-up
-//! until it sleeps again it holds a paused clock, or the runtime would take a busy actor for a silent one.
+//! until it sleeps again it holds a paused clock, or a test would take a busy actor for a silent one.
 //!
-//! A runtime gives no notice of its shutdown, other than dropping its tasks. So one of those holds a [`Closer`].
+//! A runtime gives no notice of its shutdown, other than dropping its tasks. So one of those holds a
+//! [`JoinOnDrop`] for as long as the thread runs.
 
 use std::{
-    future::pending,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc},
     task::{self, Wake, Waker},
     thread,
+    time::Duration,
 };
 
 use futures::{FutureExt, future::BoxFuture};
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, sync::oneshot};
 
 use super::hooks::log_failure;
 use crate::{
     Failure, StartError, StopReason,
     cell::ActorCell,
-    sys::{simulation, threads::hold_paused_clock},
+    sys::{clock, simulation, threads::hold_paused_clock},
 };
+
+/// How long a runtime's shutdown waits for the thread, whose turn may never end.
+const TIME_TO_DROP: Duration = Duration::from_secs(1);
 
 #[inline(never)]
 pub(super) fn spawn(cell: &ActorCell, runtime: Handle, task: BoxFuture<'static, ()>) {
@@ -35,35 +39,38 @@ pub(super) fn spawn(cell: &ActorCell, runtime: Handle, task: BoxFuture<'static, 
         return;
     }
     let signal = Arc::new(Signal { runtime, state: Mutex::default(), changed: Condvar::new() });
-    signal.wake_by_ref();
-    let closer = Closer(signal);
+    let ((running, ended), (joinable, joined)) = (oneshot::channel::<()>(), mpsc::channel());
+    let join = JoinOnDrop { signal: Arc::clone(&signal), joined };
     // The task is sent after the thread has started, so that a failure can be recorded before it is dropped.
     let (hand_over, handed_over) = mpsc::channel();
-    let thread = thread::Builder::new().name(cell.type_name().to_owned());
-    match thread.spawn(move || handed_over.recv().map(|task| run(closer, task))) {
-        Ok(_detached) => hand_over.send(task).unwrap_or_else(|_| unreachable!("the thread waits")),
-        Err(error) => {
-            let failure = Failure::error("own_thread", error.into());
-            log_failure(cell, &failure);
-            // The other workers of a pool go on with its mailbox.
-            if cell.cold().pool.get().is_none() {
-                let label = cell.label().into();
-                cell.decide_end(&StopReason::StartFailed(StartError { label, failure }));
-            }
-        }
+    let theirs = Arc::clone(&signal);
+    let spawned = thread::Builder::new().name(cell.type_name().to_owned()).spawn(move || {
+        // Dropped in this order, so that the task that wakes finds nothing to wait for.
+        let _until_the_end = (joinable, running);
+        handed_over.recv().map(|task| run(&theirs, task))
+    });
+    if let Err(error) = spawned {
+        return fail_start(cell, Failure::error("own_thread", error.into()));
+    }
+    signal.wake_by_ref();
+    hand_over.send(task).unwrap_or_else(|_| unreachable!("the thread waits for it"));
+    signal.runtime.spawn(ended.map(move |_| drop(join)));
+}
+
+fn fail_start(cell: &ActorCell, failure: Failure) {
+    log_failure(cell, &failure);
+    // The other workers of a pool go on with its mailbox.
+    if cell.cold().pool.get().is_none() {
+        let label = cell.label().into();
+        cell.decide_end(&StopReason::StartFailed(StartError { label, failure }));
     }
 }
 
 /// Polls the task to its end, or drops it when the runtime shuts down.
-fn run(at_end: Closer, mut task: BoxFuture<'static, ()>) {
-    let signal = &at_end.0;
-    let _entered = signal.runtime.enter();
-    let at_shutdown = Closer(Arc::clone(signal));
-    let sentinel = signal.runtime.spawn(pending::<()>().map(move |()| drop(at_shutdown)));
-    let waker = Waker::from(Arc::clone(signal));
+fn run(signal: &Arc<Signal>, mut task: BoxFuture<'static, ()>) {
+    let (_entered, waker) = (signal.runtime.enter(), Waker::from(Arc::clone(signal)));
     while signal.wait() && task.poll_unpin(&mut task::Context::from_waker(&waker)).is_pending() {}
     drop(task);
-    sentinel.abort();
 }
 
 struct Signal {
@@ -102,21 +109,30 @@ impl Wake for Signal {
 
     fn wake_by_ref(self: &Arc<Self>) {
         let mut state = self.lock();
-        if !std::mem::replace(&mut state.is_woken, true) && !state.is_closed {
-            state.clock_hold = state.clock_hold.take().or_else(|| hold_paused_clock(&self.runtime));
-            drop(state);
-            self.changed.notify_one();
+        if std::mem::replace(&mut state.is_woken, true) || state.is_closed {
+            return;
         }
+        // A hold takes a thread of the blocking pool, so a clock that runs gets none.
+        if state.clock_hold.is_none() && clock::may_be_paused() {
+            state.clock_hold = hold_paused_clock(&self.runtime);
+        }
+        drop(state);
+        self.changed.notify_one();
     }
 }
 
-/// Dropping it ends the thread after its poll, and lets go of the clock for good.
-struct Closer(Arc<Signal>);
+/// Dropping it ends the thread after its poll, and waits until the actor's state has been dropped.
+struct JoinOnDrop {
+    signal: Arc<Signal>,
+    joined: mpsc::Receiver<()>,
+}
 
-impl Drop for Closer {
+impl Drop for JoinOnDrop {
     fn drop(&mut self) {
-        let mut state = self.0.lock();
+        let mut state = self.signal.lock();
         (state.is_closed, state.clock_hold) = (true, None);
-        self.0.changed.notify_one();
+        drop(state);
+        self.signal.changed.notify_one();
+        let _ended_or_blocked = self.joined.recv_timeout(TIME_TO_DROP);
     }
 }

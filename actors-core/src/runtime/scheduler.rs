@@ -325,6 +325,7 @@ impl<A: Handlers> Scheduler<A> {
         if let Some(cold) = cell.cold_if_any() {
             let unseen = std::mem::take(&mut *cold.new_feeds.lock());
             drop(unseen);
+            cold.tasks.reopen();
         }
     }
 }

@@ -303,6 +303,7 @@ impl<A: Handlers> Runner<A> {
             Pick::Drained if self.scheduler.poll_drained(cell, task).is_pending() => {
                 cell.mailbox().admit()
             }
+            Pick::Drained if cell.close_tasks() => {}
             Pick::Drained
                 if self.scheduler.extras.as_ref().is_some_and(|extras| extras.stopping) =>
             {

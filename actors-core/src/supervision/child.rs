@@ -74,10 +74,9 @@ impl ChildKind {
     pub(super) fn identity(&self) -> (ActorId, Label) {
         let (id, type_name) = match self {
             Self::Actor { actor, .. } => return actor.identity(),
-            Self::Supervisor(inner) if inner.shared().is_group() => {
-                (inner.shared().parent.id(), "Group")
+            Self::Supervisor(inner) => {
+                (inner.shared().parent.id(), inner.shared().kind.type_name())
             }
-            Self::Supervisor(inner) => (inner.shared().parent.id(), "Supervisor"),
             Self::Service(id, service) => (*id, service.type_name()),
         };
         (id, Label { actor: type_name.into(), name: None })
@@ -240,8 +239,8 @@ impl ChildEntry {
                 if timeout(deadline.unwrap_or(default_deadline), actor.stop()).await.is_ok() {
                     report.dead_letters += actor.dead_letters();
                     let reason = actor.cell().and_then(|cell| cell.end_reason());
-                    if let Some(StopReason::StopFailed(failure)) = reason {
-                        report.add_stop_failure(actor.identity(), &failure);
+                    if let Some(failure) = reason.as_ref().and_then(StopReason::failure) {
+                        report.add_stop_failure(actor.identity(), failure);
                     }
                 } else {
                     let (id, label) = actor.identity();

@@ -6,7 +6,7 @@
 use std::{any::Any, fmt, marker::PhantomData, ops::Deref, time::Duration};
 
 use super::{child::ChildKind, member::Member, report::StopReport, supervisor::Supervisor};
-use crate::{Actor, ActorRef, StartError, Stopping, Supervised};
+use crate::{Actor, ActorRef, StartError, Stopping, Supervised, cell::SupervisorKind};
 
 /// A changing set of actors of one type, such as one for each connection, that stop together.
 ///
@@ -42,7 +42,10 @@ impl Supervisor {
     ///
     /// When a sibling's failure restarts the group, the members that have a factory restart at once.
     pub fn group<A: Actor>(&self) -> Group<A> {
-        Group(self.nest(None).stop_deadline(self.shared().stop_deadline()), PhantomData)
+        Group(
+            self.nest(SupervisorKind::Group).stop_deadline(self.shared().stop_deadline()),
+            PhantomData,
+        )
     }
 }
 
@@ -55,7 +58,7 @@ impl<A: Actor> Group<A> {
     #[track_caller]
     #[allow(clippy::new_without_default, reason = "it starts a task, as `Supervisor::new` does")]
     pub fn new() -> Self {
-        Self(Supervisor::root(None), PhantomData)
+        Self(Supervisor::root(SupervisorKind::Group), PhantomData)
     }
 
     /// Says how long the members may take to stop before they are killed. The default is that of the
@@ -66,8 +69,18 @@ impl<A: Actor> Group<A> {
 
     /// Makes a running actor a member, unless it is one already. If the group is stopping, the actor is
     /// stopped at once, so it accepts no call.
+    ///
+    /// # Panics
+    ///
+    /// If it is a grain, which never ends and belongs to its silo.
+    #[track_caller]
     #[must_use = "a group keeps no actor alive"]
     pub fn adopt<H: Deref<Target = ActorRef<A>>>(&self, handle: H) -> H {
+        assert!(
+            handle.lasting_cell().is_some(),
+            "{:?} is a grain, so it cannot be in a group; put its silo in the tree with `start_under`",
+            *handle
+        );
         self.0.adopt(handle)
     }
 
@@ -92,7 +105,7 @@ impl<A: Actor> Group<A> {
     pub fn len(&self) -> usize {
         let entries = &self.0.shared().table.lock().entries;
         // A stop keeps those that have ended, for its report.
-        if self.0.is_ending() {
+        if self.0.shared().is_in_stopping_tree() {
             return entries.values().filter(|entry| !entry.child.has_ended()).count();
         }
         entries.len()

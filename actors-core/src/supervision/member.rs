@@ -3,7 +3,7 @@
 //! An actor whose last handle is gone still handles its queue and runs its stop hook. The group has to wait
 //! for that, and may have to kill it, so it keeps the actor's cell.
 
-use std::{future::ready, sync::Arc};
+use std::sync::Arc;
 
 use futures::{FutureExt, future::BoxFuture};
 
@@ -12,10 +12,7 @@ use crate::{Actor, ActorId, ActorRef, WeakHandle, cell::ActorCell, error::Label}
 
 pub(super) struct Member<A> {
     pub(super) handle: WeakHandle<A>,
-    id: ActorId,
-    label: Label,
-    /// `None` for a grain, whose weak handle can always be upgraded.
-    cell: Option<Arc<ActorCell>>,
+    cell: Arc<ActorCell>,
     workers: Vec<Arc<ActorCell>>,
 }
 
@@ -23,29 +20,31 @@ impl<A: Actor> Member<A> {
     pub(super) fn new(actor: &ActorRef<A>) -> Self {
         Self {
             handle: actor.downgrade(),
-            id: actor.id(),
-            label: actor.label(),
-            cell: actor.lasting_cell(),
+            cell: actor.lasting_cell().expect("a group refuses grains"),
             workers: actor.route().workers(),
         }
     }
 
+    fn cells(&self) -> impl Iterator<Item = &Arc<ActorCell>> {
+        self.workers.iter().chain([&self.cell])
+    }
+
     fn ended(&self) -> BoxFuture<'static, ()> {
-        self.cell.clone().map_or_else(|| ready(()).boxed(), |cell| cell.wait_for_stop().boxed())
+        Arc::clone(&self.cell).wait_for_stop().boxed()
     }
 }
 
 impl<A: Actor> AnyActor for Member<A> {
     fn identity(&self) -> (ActorId, Label) {
-        (self.id, self.label.clone())
+        (self.cell.id(), self.cell.label())
     }
 
     fn cell(&self) -> Option<Arc<ActorCell>> {
-        self.cell.clone()
+        Some(Arc::clone(&self.cell))
     }
 
     fn dead_letters(&self) -> u64 {
-        self.cell.iter().chain(&self.workers).map(|cell| cell.stats().dead_letters()).sum()
+        self.cells().map(|cell| cell.stats().dead_letters()).sum()
     }
 
     /// Without a handle it is stopping already.
@@ -57,7 +56,7 @@ impl<A: Actor> AnyActor for Member<A> {
         if let Some(actor) = self.handle.upgrade_ref() {
             return actor.route().kill();
         }
-        for cell in self.workers.iter().chain(&self.cell) {
+        for cell in self.cells() {
             cell.signal_kill();
         }
         self.ended()

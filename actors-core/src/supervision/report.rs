@@ -12,6 +12,8 @@ pub struct StopReport {
     pub(super) dead_letters: u64,
     pub(super) failure: Option<Failure>,
     stop_failures: Vec<Failure>,
+    /// The stop was still under way.
+    is_early: bool,
 }
 
 impl StopReport {
@@ -31,14 +33,24 @@ impl StopReport {
         self.failure.as_ref()
     }
 
-    /// What went wrong as the children stopped: an `#[on_stop]` that failed, or a silo's shutdown.
+    /// The failures that children ended with during the stop, in a turn or in `#[on_stop]`, and the errors
+    /// of a silo's shutdown.
     pub fn stop_failures(&self) -> &[Failure] {
         &self.stop_failures
     }
 
-    /// Whether no child was killed, passed a restart limit or failed to stop.
+    /// Whether the stop is over, and no child was killed, passed a restart limit or ended with a failure
+    /// during it. Dead letters do not count, since they may be from long before.
     pub fn is_clean(&self) -> bool {
-        self.killed.is_empty() && self.failure.is_none() && self.stop_failures.is_empty()
+        self.killed.is_empty()
+            && self.failure.is_none()
+            && self.stop_failures.is_empty()
+            && !self.is_early
+    }
+
+    /// For a caller that cannot wait for the stop, because the stop waits for it.
+    pub(super) fn early() -> Self {
+        Self { is_early: true, ..Self::default() }
     }
 
     pub(super) fn absorb(&mut self, inner: Self) {
@@ -50,7 +62,8 @@ impl StopReport {
     pub(super) fn add_service(&mut self, child: KilledChild, end: ServiceEnd) {
         self.killed.extend(end.was_killed.then_some(child));
         self.dead_letters += end.dead_letters;
-        self.stop_failures.extend(end.error.map(|error| Failure::error("shutdown", error)));
+        self.stop_failures
+            .extend(end.errors.into_iter().map(|error| Failure::error("shutdown", error)));
     }
 
     pub(super) fn add_stop_failure(&mut self, (id, label): (ActorId, Label), failure: &Failure) {

@@ -32,7 +32,7 @@ pub struct ServiceEnd {
     /// Those of all its actors, over its whole life.
     pub dead_letters: u64,
     /// Why it did not end cleanly.
-    pub error: Option<BoxError>,
+    pub errors: Vec<BoxError>,
 }
 
 /// Makes `service` the supervisor's last child. False if the supervisor is stopping.

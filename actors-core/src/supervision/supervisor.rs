@@ -1,6 +1,13 @@
 //! The handle of a supervisor.
 
-use std::{collections::BTreeMap, fmt, future::poll_fn, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    future::poll_fn,
+    pin::pin,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{runtime::Handle, sync::mpsc};
@@ -15,7 +22,7 @@ use super::{
 use crate::{
     Actor, ActorRef, Options, StartError, Stopping, Strategy, Supervised,
     actor::spawn::runtime_for,
-    cell::{ActorCell, Parent, current, event, waits::Awaited},
+    cell::{ActorCell, Parent, SupervisorKind, current, event, waits::Awaited},
     config::{Policy, RateLimit, RestartMode},
     diagnostics::WaitGuard,
     dispatch::CellRef,
@@ -82,14 +89,13 @@ impl Supervisor {
     /// Outside a runtime, or on one that was built without timers.
     #[track_caller]
     pub fn new(strategy: Strategy) -> Self {
-        Self::root(Some(strategy))
+        Self::root(SupervisorKind::Supervisor(strategy))
     }
 
-    /// Without a strategy it is a group.
     #[track_caller]
-    pub(super) fn root(strategy: Option<Strategy>) -> Self {
-        let runtime = runtime_for(strategy.map_or("Group", |_| "Supervisor"), &Options::new());
-        Self::start(strategy, runtime, Escalation::Nowhere, Parent::supervisor(strategy, None))
+    pub(super) fn root(kind: SupervisorKind) -> Self {
+        let runtime = runtime_for(kind.type_name(), &Options::new());
+        Self::start(kind, runtime, Escalation::Nowhere, Parent::supervisor(kind, None), Weak::new())
     }
 
     /// The supervisor of an actor's own children.
@@ -98,18 +104,20 @@ impl Supervisor {
         let runtime = parent.runtime().cloned();
         let runtime = runtime.unwrap_or_else(|| runtime_for("Supervisor", &Options::new()));
         Self::start(
-            Some(Strategy::OneForOne),
+            SupervisorKind::Supervisor(Strategy::OneForOne),
             runtime,
             Escalation::Actor(Arc::downgrade(parent)),
             Parent::Actor(parent.id()),
+            Weak::new(),
         )
     }
 
     fn start(
-        strategy: Option<Strategy>,
+        kind: SupervisorKind,
         runtime: Handle,
         escalation: Escalation,
         parent: Parent,
+        above: Weak<SupervisorShared>,
     ) -> Self {
         let (exits, exited) = mpsc::unbounded_channel();
         let table = ChildTable {
@@ -120,8 +128,9 @@ impl Supervisor {
         };
         let (desired, report) = (Watch::new(DesiredState::Run), Watch::new(None));
         let shared = Arc::new(SupervisorShared {
-            strategy,
+            kind,
             parent,
+            above,
             runtime,
             exits,
             desired,
@@ -218,16 +227,16 @@ impl Supervisor {
     /// Starts a supervisor as a child of this one. It is restarted with the default back-off and
     /// limit of [`Supervised`], and the handles of its children survive that. This one keeps it alive.
     pub fn supervisor(&self, strategy: Strategy) -> Self {
-        self.nest(Some(strategy))
+        self.nest(SupervisorKind::Supervisor(strategy))
     }
 
-    /// Without a strategy it is a group.
-    pub(super) fn nest(&self, strategy: Option<Strategy>) -> Self {
+    pub(super) fn nest(&self, kind: SupervisorKind) -> Self {
         let entry = Arc::new_cyclic(|entry| {
             let link = ChildLink::new(self.shared().exits.clone(), entry.clone(), 0);
             let escalation = Escalation::Supervisor(Arc::clone(&link));
-            let parent = Parent::supervisor(strategy, Some(self.shared().parent.clone()));
-            let inner = Self::start(strategy, self.shared().runtime.clone(), escalation, parent);
+            let parent = Parent::supervisor(kind, Some(self.shared().parent.clone()));
+            let (runtime, above) = (self.shared().runtime.clone(), Arc::downgrade(self.shared()));
+            let inner = Self::start(kind, runtime, escalation, parent, above);
             let units =
                 vec![RestartUnit { link, policy: Mutex::new(Policy::default()), cell: None }];
             ChildEntry::new(
@@ -281,7 +290,7 @@ impl Supervisor {
     /// Begins to stop the children, last first, and kills each that misses its deadline.
     ///
     /// Waiting for that would deadlock in a child's handler, or in an actor that a child waits for.
-    /// There the future resolves early, with a warning and an empty report, and the stop goes on.
+    /// There the future resolves early, with a warning and an empty report that is not clean, and the stop goes on.
     ///
     /// # Cancel safety
     ///
@@ -294,7 +303,9 @@ impl Supervisor {
         }
         let shared = Arc::clone(self.shared());
         Stopping(Box::pin(async move {
-            run_until(closes_a_cycle(&shared), report_of(&shared)).await.unwrap_or_default()
+            run_until(closes_a_cycle(&shared), report_of(&shared))
+                .await
+                .unwrap_or_else(StopReport::early)
         }))
     }
 

@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     __log_limited as log_limited, Failure, StopReason, Strategy,
-    cell::{ActorCell, ExitRequest, Parent},
+    cell::{ActorCell, ExitRequest, Parent, SupervisorKind},
     config::RateLimit,
     sys::{clock, sync::Mutex, watch::Watch},
 };
@@ -49,8 +49,9 @@ pub(super) enum DesiredState {
 
 /// What a supervisor's handles and its task share.
 pub(super) struct SupervisorShared {
-    /// `None` for a group.
-    pub(super) strategy: Option<Strategy>,
+    pub(super) kind: SupervisorKind,
+    /// The supervisor whose child it is, if any.
+    pub(super) above: Weak<SupervisorShared>,
     /// What its children belong to: itself, or the actor whose own they are.
     pub(super) parent: Parent,
     pub(super) runtime: Handle,
@@ -71,11 +72,20 @@ pub(super) struct ChildTable {
 
 impl SupervisorShared {
     pub(super) fn is_group(&self) -> bool {
-        self.strategy.is_none()
+        self.kind == SupervisorKind::Group
     }
 
     pub(super) fn strategy(&self) -> Strategy {
-        self.strategy.unwrap_or(Strategy::OneForOne)
+        match self.kind {
+            SupervisorKind::Supervisor(strategy) => strategy,
+            SupervisorKind::Group => Strategy::OneForOne,
+        }
+    }
+
+    /// Whether it is stopping, or a stop above is going to reach it.
+    pub(super) fn is_in_stopping_tree(&self) -> bool {
+        *self.desired.borrow() != DesiredState::Run
+            || self.above.upgrade().is_some_and(|above| above.is_in_stopping_tree())
     }
 
     pub(super) fn request(&self, desired: DesiredState) {
@@ -114,8 +124,8 @@ impl SupervisorShared {
         let Some(dead_letters) = entry.dead_letters_if_ended() else { return };
         let mut table = self.table.lock();
         // A stop reports on the children that it found, and an exit that is yet to be seen needs its own.
-        let is_needed = *self.desired.borrow() != DesiredState::Run
-            || entry.units.iter().any(|unit| unit.link.is_held());
+        let is_needed =
+            self.is_in_stopping_tree() || entry.units.iter().any(|unit| unit.link.is_held());
         // The caller's reference is the last, so nothing is dropped under the lock.
         if !is_needed && table.entries.remove(&entry.order).is_some() {
             table.dead_letters += dead_letters;

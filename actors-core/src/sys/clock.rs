@@ -18,6 +18,12 @@ pub(crate) fn now() -> Instant {
     Instant::now()
 }
 
+/// True if the clock of this thread's runtime is paused, and seldom otherwise. Tokio has no query for that.
+pub(crate) fn may_be_paused() -> bool {
+    let earlier = now();
+    now() == earlier
+}
+
 /// Real time, which a paused Tokio clock does not stop. Only a simulation replaces it.
 #[inline]
 pub fn real_now() -> std::time::Instant {

@@ -109,17 +109,15 @@ async fn one_that_knows_no_actor_is_equal_to_its_clones_and_lives_as_long_as_the
 }
 
 #[tokio::test(start_paused = true)]
-async fn they_are_watched_as_handles_and_references_to_handles_are() {
+async fn watching_one_keeps_its_actor_no_more_alive_than_watching_a_handle() {
     #[derive(Actor, Default)]
     struct Watcher(Vec<String>);
 
     #[handlers]
     impl Watcher {
         fn follow(&mut self, actor: RecorderHandle, cx: &Context<Self>) {
-            cx.watch(&Tell::to(&actor, RecorderHandle::push), WatcherHandle::lost);
-            cx.watch(&Ask::to(&actor, RecorderHandle::push), WatcherHandle::lost);
-            cx.watch::<Recorder, ()>(&*actor, WatcherHandle::lost);
-            cx.watch(&std::sync::Arc::new(actor), WatcherHandle::lost);
+            cx.watch_tell(&Tell::to(&actor, RecorderHandle::push), WatcherHandle::lost);
+            cx.watch_ask(&Ask::to(&actor, RecorderHandle::push), WatcherHandle::lost);
         }
 
         fn lost(&mut self, reason: StopReason) {
@@ -137,5 +135,5 @@ async fn they_are_watched_as_handles_and_references_to_handles_are() {
     assert!(watcher.losses().await.unwrap().is_empty());
     drop(actor);
     settle().await;
-    assert_eq!(watcher.losses().await.unwrap(), ["stopped normally"; 4]);
+    assert_eq!(watcher.losses().await.unwrap(), ["stopped normally"; 2]);
 }

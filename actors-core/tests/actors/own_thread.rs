@@ -178,8 +178,29 @@ fn the_runtimes_shutdown_ends_it_on_its_thread() {
         host.started().await.map(|()| host).unwrap()
     });
     drop(runtime);
-    assert!(matches!(futures::executor::block_on(host.stopped()), StopReason::RuntimeShutdown));
     assert_eq!((names(&steps).as_str(), threads(&steps).len()), ("factory start drop", 1));
+    assert!(matches!(futures::executor::block_on(host.stopped()), StopReason::RuntimeShutdown));
+}
+
+#[test]
+fn a_turn_that_blocks_takes_no_thread_of_the_blocking_pool_and_holds_up_no_shutdown() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().max_blocking_threads(1).build().unwrap();
+    let (others, steps) = (Arc::new(Barrier::new(2)), Steps::default());
+    let host = runtime.block_on(async {
+        let host = host(&steps).spawn();
+        host.meet(Arc::clone(&others)).try_tell().unwrap();
+        host.meet(Arc::clone(&others)).try_tell().unwrap();
+        let others = Arc::clone(&others);
+        within(20_000, tokio::task::spawn_blocking(move || others.wait())).await.unwrap();
+        while host.stats().unwrap().mailbox_depth() > 0 {
+            settle().await;
+        }
+        host
+    });
+    drop(runtime);
+    others.wait();
+    futures::executor::block_on(host.stopped());
 }
 
 #[tokio::test]

@@ -25,6 +25,12 @@ impl Owner {
         self.0.push("napped".into());
     }
 
+    /// Its own future is ready by the end of each turn.
+    async fn go_on(&mut self, cx: &Context<Self>) {
+        cx.spawn(async {}, |me, ()| me.go_on());
+        sleep(ms(1)).await;
+    }
+
     fn explode(&mut self) {
         panic!("boom");
     }
@@ -97,6 +103,30 @@ async fn it_is_dropped_before_the_stop_hook_however_the_incarnation_ends() {
         }
         assert_eq!(log.all(), ["dropped", "stop"][..if ending == "kill" { 1 } else { 2 }]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_delivers_the_outputs_that_are_ready_and_a_kill_counts_them() {
+    for (is_killed, delivered) in [(false, 100), (true, 0)] {
+        let (owner, log) = owner();
+        for _ in 0..100 {
+            owner.begin(sleep(ms(5)).map(|()| 7).boxed()).await.unwrap();
+        }
+        owner.begin(work(&log, 1000)).await.unwrap();
+        owner.nap(20).tell().await.unwrap();
+        sleep(ms(10)).await;
+        within(20, if is_killed { owner.kill() } else { owner.stop() }).await;
+        let done = log.all().iter().filter(|line| *line == "done 7").count() as u64;
+        assert_eq!((done, counts(&owner).2), (delivered, 100 - delivered));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn outputs_that_spawn_again_do_not_hold_up_a_stop() {
+    let (owner, _) = owner();
+    owner.go_on().await.unwrap();
+    within(10, owner.stop()).await;
+    assert_eq!(counts(&owner).2, 0);
 }
 
 #[test]

@@ -12,8 +12,8 @@ struct Slow(Duration);
 impl Slow {
     fn ping(&self) {}
 
-    async fn stop_group(&mut self, group: Group<Slow>) {
-        group.stop().await;
+    async fn stop_group(&mut self, group: Group<Slow>) -> bool {
+        group.stop().await.is_clean()
     }
 
     #[on_stop]
@@ -140,7 +140,7 @@ async fn a_group_that_is_stopping_takes_nobody_and_a_kill_cuts_its_stop_short() 
 async fn a_member_can_stop_its_own_group_and_so_can_the_drop_of_its_last_clone() {
     let group = Group::new();
     let member = group.adopt(Slow(ms(1)).spawn());
-    within(10, member.stop_group(group.clone())).await.unwrap();
+    assert!(!within(10, member.stop_group(group.clone())).await.unwrap());
     assert!(within(10, group.stopped()).await.is_clean());
 
     let member = Group::new().adopt(Slow(ms(1)).spawn());
@@ -157,6 +157,24 @@ async fn a_stop_hook_that_fails_anywhere_in_the_tree_is_in_the_report() {
     assert_eq!(report.stop_failures().len(), 1);
     let failure = format!("`on_stop` failed: Slow \"writer\" {}: the disk is full", writer.id());
     assert_eq!(report.to_string(), format!("0 killed, 0 dead letters; {failure}"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_is_a_member_that_fails_during_the_stop_even_before_its_groups_turn() {
+    for turn_of_group in [ms(1), ms(100)] {
+        let (world, root) = (World::default(), Supervisor::new(Strategy::OneForOne));
+        let group = root.supervisor(Strategy::OneForOne).group();
+        root.adopt(Slow(turn_of_group).spawn());
+        let adopted = group.adopt(world.state("adopted").spawn());
+        let frail = group.child(world.node("frail").limit(0, MINUTE)).await.unwrap();
+        for member in [adopted, frail] {
+            for call in [member.nap(ms(50)), member.explode(), member.nap(ms(1))] {
+                call.try_tell().unwrap();
+            }
+        }
+        let report = root.stop().await;
+        assert_eq!((report.stop_failures().len(), report.dead_letters()), (2, 2), "{report}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

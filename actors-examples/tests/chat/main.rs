@@ -71,7 +71,29 @@ async fn a_room_has_presence_and_history_and_exists_only_while_somebody_is_in_it
     let late = Client::join(&server.address, room, "eve").await;
     let lines = json!([{ "from": "ada", "text": text }]);
     assert_eq!(late.welcome, json!({ "type": "welcome", "members": [], "lines": lines }));
+    server.signal(Signal::INT);
+    assert_eq!(server.closed(), [CLEAN]);
     assert_eq!(stored_lines(folder.path(), "東/'"), [text]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_locked_for_a_while_stalls_nobody_and_loses_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = start(folder.path());
+    let backup = rusqlite::Connection::open(folder.path().join("chat.db")).unwrap();
+    backup.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let mut ada = Client::join(&server.address, "lobby", "ada").await;
+    // More than one second's worth, so that flushes fail meanwhile.
+    for line in 0..15 {
+        ada.say(&line.to_string()).await.unwrap();
+    }
+    let bob = Client::join(&server.address, "lobby", "bob").await;
+    assert_eq!(bob.welcome["lines"].as_array().unwrap().len(), 15);
+    server.signal(Signal::INT);
+    while ada.next().await.is_some() {}
+    drop(backup);
+    assert_eq!(server.closed(), [CLEAN]);
+    assert_eq!(stored_lines(folder.path(), "lobby"), ada.lines);
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Writing changes to reminders in batches, without losing a tick to a schedule that is set again.
 //!
 //! - A period that is stored already is not written, so the reminder keeps its times. But a schedule that
-//!   names a time off the stored one's ticks, such as 8:00 for a daily 7:00, replaces it.
+//!   names a time that gives other ticks, such as 8:00 for a daily 7:00, replaces it.
 //! - A time that is stored already is written, and a tick that waits for its turn goes on.
 //! - A delay names a new time, and so postpones the tick. But a hook may be running just because that
 //!   tick is due, so a hook's delay is [`Deferred`] until the tick is over.
@@ -44,6 +44,11 @@ pub(super) struct ChangeRequest {
 
 fn id_of(change: &ReminderChange) -> ReminderId {
     (change.grain().clone(), change.name().to_owned())
+}
+
+/// Whether two schedules with this period, which are first due at these times, tick alike from now on.
+fn have_same_ticks(one: i64, other: i64, period: i64) -> bool {
+    one == other || ((one - other) % period == 0 && one.max(other) <= now() + period)
 }
 
 impl Reminders {
@@ -107,8 +112,8 @@ impl Reminders {
         };
         match stored {
             Some(stored) if new.period().is_some() => {
-                let is_on_a_tick = |period| (stored.due() - new.due()) % period == 0;
-                if *due == Due::Fixed && !new.period().is_some_and(is_on_a_tick) {
+                let is_same = |period| have_same_ticks(stored.due(), new.due(), period);
+                if *due == Due::Fixed && !new.period().is_some_and(is_same) {
                     return Some(request);
                 }
                 let _abandoned = request.made.send(Ok(true));

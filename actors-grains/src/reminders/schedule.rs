@@ -59,8 +59,8 @@ impl Schedule {
 
     /// Repeats it in each `period` after its first tick, as [`every`](Self::every) does.
     ///
-    /// Setting it again keeps its times if the period is the same. A schedule that begins [`at`](Self::at) a
-    /// time must also be a whole number of periods away from the stored one, or it replaces that.
+    /// Setting it again keeps its times if the period is the same. If it begins [`at`](Self::at) a time,
+    /// that must also be the time of its next tick or of an earlier one. Otherwise it replaces the stored one.
     ///
     /// ```
     /// # use actors_grains::Schedule;

@@ -16,7 +16,7 @@ impl SiloBuilder {
     ///
     /// The supervisor keeps the silo running, and never restarts it. It waits as long as the silo's
     /// [`shutdown_timeout`](Self::shutdown_timeout) allows, whatever its own stop deadline. If the shutdown
-    /// fails, its error is among the [`stop_failures`](actors_core::StopReport::stop_failures) of the tree's report.
+    /// or a grain's `#[on_stop]` fails, that is among the [`stop_failures`](actors_core::StopReport::stop_failures) of the tree's report.
     ///
     /// ```
     /// # use actors_grains::prelude::*;
@@ -69,10 +69,15 @@ impl Service for Child {
 
     fn stop(&self) -> BoxFuture<'static, ServiceEnd> {
         let silo = self.0.0.catalog.silo.clone();
-        let describe = move |outcome: Result<(), SiloError>| ServiceEnd {
-            was_killed: silo.shutdown.has_killed_grains.load(SeqCst),
-            dead_letters: silo.shutdown.dead_letters.load(SeqCst),
-            error: outcome.err().map(Into::into),
+        let describe = move |outcome: Result<(), SiloError>| {
+            let hooks = silo.shutdown.failed_stop_hooks.lock().take().map(|(first, count)| {
+                SiloError::new(format!("grains whose `#[on_stop]` failed: {count}, first {first}"))
+            });
+            ServiceEnd {
+                was_killed: silo.shutdown.has_killed_grains.load(SeqCst),
+                dead_letters: silo.shutdown.dead_letters.load(SeqCst),
+                errors: outcome.err().into_iter().chain(hooks).map(Into::into).collect(),
+            }
         };
         self.0.shutdown().map(describe).boxed()
     }

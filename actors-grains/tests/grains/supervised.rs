@@ -147,3 +147,19 @@ async fn a_silo_may_shut_down_by_itself_and_none_starts_under_a_supervisor_that_
     assert_says(late.unwrap_err(), "its supervisor is stopping");
     assert_eq!(store.calls(Op::Close), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_grains_stop_hook_that_fails_is_in_the_report() {
+    let (root, journal) = (Supervisor::new(Strategy::OneForOne), Journal(Log::default()).spawn());
+    let silo = start(&root, &Rig::default(), journal.clone()).await;
+    silo.grain::<Cart>("a").add_after(secs(0)).await.unwrap();
+    journal.stop().await;
+    assert_says(root.stop().await, "grains whose `#[on_stop]` failed: 1, first Cart \"a\"");
+}
+
+#[tokio::test(start_paused = true)]
+#[should_panic = "put its silo in the tree with `start_under`"]
+async fn a_grain_cannot_be_in_a_group() {
+    let (root, _, silo) = tree().await;
+    let _member = root.group().adopt(silo.grain::<Cart>("a"));
+}

@@ -5,10 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use futures::future::BoxFuture;
-
 use super::{Ask, ErasedCall, Tell, Telling, target::WeakTarget};
-use crate::{ActorId, AskError, StopReason, call::feed::Watchable};
+use crate::{ActorId, AskError, StopReason};
 
 /// An [`Ask`] that does not keep its actor alive, from [`Ask::downgrade`].
 pub struct WeakAsk<T, R>(Arc<dyn WeakTarget<T, ErasedCall<R, AskError>>>);
@@ -94,12 +92,6 @@ macro_rules! weak_form_and_end {
             /// not made by `to`, unless every clone of it has.
             pub fn upgrade(&self) -> Option<$name<$($parameter),+>> {
                 self.0.upgrade().map($name)
-            }
-        }
-
-        impl<$($parameter),+> Watchable<()> for $name<$($parameter),+> {
-            fn __stopped(&self) -> BoxFuture<'static, StopReason> {
-                self.0.stopped()
             }
         }
     };

@@ -3,11 +3,13 @@
 use std::{collections::BTreeMap, fmt};
 
 use super::{ActorSnapshot, Snapshot};
-use crate::{ActorId, Strategy, cell::Parent};
+use crate::{
+    ActorId,
+    cell::{Parent, SupervisorKind},
+};
 
 enum Row<'a> {
-    Supervisor(Strategy),
-    Group,
+    Supervisor(SupervisorKind),
     Actor(&'a ActorSnapshot),
 }
 
@@ -20,8 +22,7 @@ impl fmt::Display for Snapshot {
                 (actor.id, Row::Actor(actor), actor.parent.as_ref());
             while let Some(Parent::Supervisor(supervisor)) = parent {
                 children.entry(Some(supervisor.id)).or_default().insert(id, row);
-                (id, row) =
-                    (supervisor.id, supervisor.strategy.map_or(Row::Group, Row::Supervisor));
+                (id, row) = (supervisor.id, Row::Supervisor(supervisor.kind));
                 parent = supervisor.parent.as_ref();
             }
             // A parent may have ended while the snapshot was taken.
@@ -36,8 +37,10 @@ impl fmt::Display for Snapshot {
         while let Some((depth, id, row)) = rest.pop() {
             write!(f, "{:1$}", "", 2 * usize::min(depth, 64))?;
             match row {
-                Row::Supervisor(strategy) => writeln!(f, "Supervisor {id} ({strategy:?})")?,
-                Row::Group => writeln!(f, "Group {id}")?,
+                Row::Supervisor(SupervisorKind::Supervisor(strategy)) => {
+                    writeln!(f, "Supervisor {id} ({strategy:?})")?
+                }
+                Row::Supervisor(SupervisorKind::Group) => writeln!(f, "Group {id}")?,
                 Row::Actor(actor) => writeln!(f, "{actor}")?,
             }
             rest.extend(under(Some(id), depth + 1));

@@ -10,7 +10,7 @@ use tokio::{sync::mpsc, time::timeout};
 use crate::{
     bot::BotHandle,
     event::{Event, Line},
-    room::{Result, RoomHandle},
+    room::{BoxError, RoomHandle},
 };
 
 const LINES_PER_SECOND: u32 = 10;
@@ -40,7 +40,7 @@ pub(crate) async fn serve(
     let (outbox, own_events) = mpsc::channel(16);
     let state = Connection { name, room, bot, outbox, allowance: LINES_PER_SECOND, answer: None };
     let connection = connections.adopt(state.spawn());
-    if let Ok(Ok(())) = connection.open(socket, own_events).await {
+    if connection.open(socket, own_events).await.is_ok() {
         connection.stopped().await;
     }
 }
@@ -52,13 +52,20 @@ impl Connection {
         socket: WebSocket,
         own_events: mpsc::Receiver<Event>,
         cx: &Context<Self>,
-    ) -> Result {
-        let (welcome, events) = self.room.join(self.name.clone(), cx.handle()).await??;
+    ) {
         let (sink, frames) = socket.split();
-        cx.attach(frames, |me, frame| me.receive(frame.and_then(std::result::Result::ok)));
+        let joined = self.room.join(self.name.clone(), cx.handle()).await;
+        let (welcome, events) = match joined.unwrap_or_else(|error| Err(error.into())) {
+            Ok(joined) => joined,
+            Err(error) => {
+                eprintln!("a client could not join: {error}");
+                cx.spawn(say_goodbye(sink, "the room is not available"), |me, _| me.close());
+                return;
+            }
+        };
+        cx.attach(frames, |me, frame| me.receive(frame.and_then(Result::ok)));
         cx.spawn(write(sink, welcome, events, own_events), |me, _| me.close());
         cx.every(Duration::from_secs(1), |me| me.refill());
-        Ok(())
     }
 
     /// `None` if the socket has closed or failed.
@@ -89,7 +96,7 @@ impl Connection {
         self.allowance = LINES_PER_SECOND;
     }
 
-    fn answered(&mut self, outcome: std::result::Result<(), AskError>) {
+    fn answered(&mut self, outcome: Result<(), AskError>) {
         if let Err(error) = outcome {
             self.notify(format!("the bot did not answer: {}", error.kind()));
         }
@@ -121,7 +128,7 @@ async fn write(
     welcome: Event,
     mut events: TopicStream<Message>,
     mut own_events: mpsc::Receiver<Event>,
-) -> Result {
+) -> Result<(), BoxError> {
     let mut next = Some(welcome.into());
     while let Some(message) = next {
         timeout(WRITE_TIMEOUT, sink.send(message)).await??;
@@ -132,6 +139,13 @@ async fn write(
     }
     let reason =
         if events.has_lagged() { "you fell too far behind" } else { "the room has closed" };
+    say_goodbye(sink, reason).await
+}
+
+async fn say_goodbye(
+    mut sink: SplitSink<WebSocket, Message>,
+    reason: &str,
+) -> Result<(), BoxError> {
     let close = CloseFrame { code: close_code::AGAIN, reason: reason.into() };
     Ok(timeout(WRITE_TIMEOUT, sink.send(Message::Close(Some(close)))).await??)
 }

@@ -21,7 +21,7 @@ const LAYOUT: &str = "
 const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 /// A batch grows this large only while the file cannot be written.
 const LARGEST_BATCH: usize = 10_000;
-const RECENT_LINES: u32 = 50;
+const RECENT_LINES: u16 = 50;
 
 /// It has a thread of its own, so its handlers may block.
 #[derive(Actor)]
@@ -34,6 +34,8 @@ impl History {
     pub(crate) fn open(file: &Path) -> Result<Self> {
         let database = Connection::open(file)?;
         database.execute_batch(LAYOUT)?;
+        // Every room waits for a flush, so one that finds the file locked leaves its batch to the next.
+        database.busy_timeout(Duration::ZERO)?;
         Ok(Self { database, batch: Vec::new() })
     }
 }
@@ -54,12 +56,15 @@ impl History {
     }
 
     /// The room's last lines, oldest first.
-    pub(crate) fn recent(&mut self, room: String) -> Result<Vec<Line>> {
-        self.flush()?;
+    pub(crate) fn recent(&self, room: String) -> Result<Vec<Line>> {
         let select = "SELECT sender, text FROM
             (SELECT * FROM lines WHERE room = ?1 ORDER BY id DESC LIMIT ?2) ORDER BY id";
         let line = |row: &rusqlite::Row<'_>| Ok(Line { from: row.get(0)?, text: row.get(1)? });
-        self.database.prepare_cached(select)?.query_map((room, RECENT_LINES), line)?.collect()
+        let mut select = self.database.prepare_cached(select)?;
+        let mut lines: Vec<_> =
+            select.query_map((&room, RECENT_LINES), line)?.collect::<Result<_>>()?;
+        lines.extend(self.batch.iter().filter(|(of, _)| *of == room).map(|(_, line)| line.clone()));
+        Ok(lines.split_off(lines.len().saturating_sub(RECENT_LINES.into())))
     }
 
     /// If it fails, the batch is kept for the next try.
@@ -79,6 +84,7 @@ impl History {
 
     #[on_stop]
     fn finish(&mut self) -> Result<()> {
+        self.database.busy_timeout(Duration::from_secs(10))?;
         self.flush()
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 /// A client that falls this many events behind is cut off.
 const BACKLOG: usize = 256;
 
-pub(crate) type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
 #[derive(Actor, Grain)]
 #[grain(local, idle_timeout = "1m")]
@@ -41,7 +41,7 @@ impl Room {
         name: String,
         connection: ConnectionHandle,
         cx: &Context<Self>,
-    ) -> Result<(Event, TopicStream<Message>)> {
+    ) -> Result<(Event, TopicStream<Message>), BoxError> {
         let lines = self.history.recent(cx.key().clone()).await??;
         let welcome = Event::Welcome { members: self.members.values().cloned().collect(), lines };
         let (id, events) = (connection.id(), self.events.stream(BACKLOG));
@@ -64,7 +64,7 @@ impl Room {
     }
 
     /// Nobody sees a line before the history has accepted it.
-    pub(crate) async fn say(&mut self, line: Line, cx: &Context<Self>) -> Result {
+    pub(crate) async fn say(&mut self, line: Line, cx: &Context<Self>) -> Result<(), BoxError> {
         self.history.append(cx.key().clone(), line.clone()).await??;
         self.events.try_publish(Event::Line(line).into());
         Ok(())

@@ -298,6 +298,10 @@ impl<G: Grain> ActivationTask<G> {
                 hook.await
             }
         };
+        if !reason.is_normal() && self.shared.shutdown().has_reached(Phase::Draining) {
+            let first = || (format!("{} {:?}: {reason}", G::__NAME, self.shared.identity.name), 0);
+            self.shared.shutdown().failed_stop_hooks.lock().get_or_insert_with(first).1 += 1;
+        }
         if reason.is_normal() || reason.failure().is_some_and(|failure| !failure.is_panic()) {
             self.stage();
         }

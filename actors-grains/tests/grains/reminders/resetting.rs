@@ -161,17 +161,31 @@ async fn a_first_delay_counts_once_though_hooks_set_it_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_first_time_replaces_the_same_period_only_if_it_is_off_its_ticks() {
+async fn a_first_time_replaces_the_same_period_only_if_it_gives_other_ticks() {
     let first = SystemTime::now() + HOUR;
     let daily_from = |time| Schedule::at(time).then_every(HOUR * 24);
     let (_silo, store, log, clock) = clock("", daily_from(first)).await;
-    for same in [first, first - HOUR * 24, first + HOUR * 48] {
+    for same in [first, first - HOUR * 24] {
         clock.set(daily_from(same), secs(0)).await.unwrap();
     }
     assert_eq!(store.calls(Op::ChangeReminders), 1);
-    clock.set(daily_from(first + HOUR), secs(0)).await.unwrap();
+    for other in [first + HOUR * 48, first, first + HOUR] {
+        clock.set(daily_from(other), secs(0)).await.unwrap();
+    }
+    assert_eq!(store.calls(Op::ChangeReminders), 4);
     for (time, ticks) in [(HOUR * 3 / 2, 0), (HOUR, 1), (HOUR * 23, 1), (HOUR, 2)] {
         sleep(time).await;
         assert_eq!(log.count("tick"), ticks);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn setting_the_time_after_a_tick_that_is_due_does_not_lose_that_tick() {
+    let first = SystemTime::now() + HOUR;
+    let (silo, store, log, _) = clock("start", Schedule::at(first).then_every(HOUR * 24)).await;
+    silo.shutdown().await.unwrap();
+    sleep(HOUR * 2).await;
+    let _silo = start(&store, &log, Schedule::at(first + HOUR * 24).then_every(HOUR * 24)).await;
+    sleep(secs(60)).await;
+    assert_eq!(log.count("tick"), 1);
 }
