@@ -13,6 +13,7 @@ mod pool;
 mod report;
 mod restarter;
 mod service;
+mod shared;
 mod supervisor;
 mod task;
 

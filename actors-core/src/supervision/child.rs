@@ -15,8 +15,8 @@ use super::{
     link::ChildLink,
     report::{KilledChild, StopReport},
     service::Service,
+    shared::SupervisorShared,
     supervisor::Supervisor,
-    task::SupervisorShared,
 };
 use crate::{
     __log_limited as log_limited, ActorId, ActorRef, StopReason,

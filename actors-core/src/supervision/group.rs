@@ -1,7 +1,7 @@
 //! A changing set of actors that stop together.
 //!
 //! A group is a supervisor that refers to its children weakly (`member.rs`), acts on all of them at once,
-//! and does not fail when one of them does (`task.rs`).
+//! and does not fail when one of them does (`shared.rs`).
 
 use std::{any::Any, fmt, marker::PhantomData, ops::Deref, time::Duration};
 

@@ -11,7 +11,7 @@
 
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
-use super::{link::ChildLink, pool::assemble_pool, task::run_until};
+use super::{link::ChildLink, pool::assemble_pool, shared::run_until};
 use crate::{
     Actor, ActorRef, StopReason, Supervised,
     actor::{Factory, spawn},

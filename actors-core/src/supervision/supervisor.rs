@@ -17,7 +17,8 @@ use super::{
     link::ChildLink,
     member::Member,
     report::StopReport,
-    task::{ChildTable, DesiredState, Escalation, SupervisorShared, SupervisorTask, run_until},
+    shared::{ChildTable, DesiredState, SupervisorShared, run_until},
+    task::{Escalation, SupervisorTask},
 };
 use crate::{
     Actor, ActorRef, Options, StartError, Stopping, Strategy, Supervised,

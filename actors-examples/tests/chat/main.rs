@@ -151,15 +151,13 @@ const DEAF: usize = 4;
 /// With 1 KB in each, the talkers of a room say more than its backlog and a deaf client's buffers hold.
 const LINES_EACH: usize = 40;
 
-/// Talks until the server goes, and reports when it has said [`LINES_EACH`].
-async fn talk(mut client: Client, has_said_enough: mpsc::UnboundedSender<()>) -> Client {
+/// Talks until the server goes, and reports the number of each line that it has seen accepted.
+async fn talk(mut client: Client, said: mpsc::UnboundedSender<usize>) -> Client {
     for count in 1.. {
         if client.say(&format!("{} {count:<1000}", client.name)).await.is_none() {
             break;
         }
-        if count == LINES_EACH {
-            has_said_enough.send(()).unwrap();
-        }
+        said.send(count).unwrap();
     }
     client
 }
@@ -178,11 +176,12 @@ async fn deaf_clients_stall_no_room_and_a_shutdown_under_load_stores_every_accep
     }
     await_status(&server, 200, 10, 0).await;
 
-    let (has_said_enough, mut done) = mpsc::unbounded_channel();
-    let talk = |client| tokio::spawn(talk(client, has_said_enough.clone()));
+    let (said, mut counts) = mpsc::unbounded_channel();
+    let talk = |client| tokio::spawn(talk(client, said.clone()));
     let talkers = Vec::from_iter(talkers.into_iter().map(talk));
     for _ in 0..ROOMS * TALKERS {
-        timeout(PATIENCE, done.recv()).await.expect("a talker has stalled");
+        let said_enough = async { while counts.recv().await != Some(LINES_EACH) {} };
+        timeout(PATIENCE, said_enough).await.expect("a talker has stalled");
     }
     // One in each room reads after all, and finds that the room has gone on without it.
     for client in deaf.iter_mut().step_by(DEAF) {
@@ -191,7 +190,11 @@ async fn deaf_clients_stall_no_room_and_a_shutdown_under_load_stores_every_accep
         assert!(client.lines.len() < TALKERS * LINES_EACH);
     }
 
-    // The talkers are still talking, and the other deaf clients still have their sockets full.
+    // The signal comes in the midst of a burst, while the other deaf clients still have their sockets full.
+    while counts.try_recv().is_ok() {}
+    for _ in 0..300 {
+        timeout(PATIENCE, counts.recv()).await.unwrap();
+    }
     server.signal(Signal::TERM);
     let talkers = Vec::from_iter(join_all(talkers).await.into_iter().map(Result::unwrap));
     assert_eq!(server.closed(), [CLEAN]);
