@@ -241,14 +241,15 @@ fn a_stopping_actor_is_woken_when_its_open_replies_are_sent_or_abandoned() {
 #[test]
 fn a_caller_that_goes_reaches_both_a_stopping_actor_and_a_future_that_watches_the_reply() {
     model(|| {
-        let ((cell, mut inbox), (task, waker)) = (new_cell(), new_waker());
+        let ((cell, inbox), (task, waker)) = (new_cell(), new_waker());
         inbox.set_waker(&waker);
         cell.announce_task(None);
         let (reply, receiver) = channel::<()>(Waker::noop());
         let replies = &cell.cold().replies;
         let serial = replies.open(reply);
         let asker = thread::spawn(move || drop(receiver));
-        let watcher = spawn(&cell, move |cell| cell.cold().replies.abandoned(serial, Some(cell)));
+        let own = Arc::clone(&cell);
+        let watcher = thread::spawn(move || own.cold().replies.abandoned(serial, Some(&own)));
         while replies.poll_drained(&waker).is_pending() {
             task.0.wait();
         }
