@@ -17,6 +17,7 @@ mod open_replies;
 mod parent;
 pub(crate) mod reply_channel;
 mod stats;
+mod suspension;
 mod tasks;
 mod turn_id;
 pub(crate) mod waits;
@@ -47,7 +48,7 @@ pub(crate) use self::{
     tasks::{CountedOutput, CountedTask},
     turn_id::{TurnId, Work},
 };
-use self::{ending::Ending, stats::Counters, waits::Waits};
+use self::{ending::Ending, stats::Counters, suspension::SuspendedSince, waits::Waits};
 pub use self::{
     host::{ActorHost, HostLock, StateSeen, TurnStart, current_host, stateless_turn},
     stats::{Stats, sum_stats},
@@ -152,8 +153,9 @@ pub struct ActorCell<M: ?Sized = dyn CellMailbox> {
     cold: OnceBox<ColdState>,
     pub(crate) list_index: ListIndex,
     flags: sync::atomic::AtomicU32,
-    /// Only the one that has the state writes these three.
+    /// Only the one that has the state writes these four.
     serial: AtomicU32,
+    suspended_since: SuspendedSince,
     turn_id: AtomicU64,
     handled: AtomicU64,
     pub(crate) mailbox: M,
@@ -182,6 +184,7 @@ impl<M> ActorCell<M> {
             cold: OnceBox::new(),
             list_index: ListIndex(AtomicU32::new(ListIndex::NEVER_LISTED)),
             serial: AtomicU32::new(0),
+            suspended_since: SuspendedSince::default(),
             turn_id: AtomicU64::new(0),
             handled: AtomicU64::new(0),
         }

@@ -5,7 +5,7 @@
 //! | Plain actors | [`macros`], [`calls`], [`mailbox`], [`overload`], [`stopping`], [`supervision`], [`groups`], [`feeds`], [`cycles`], [`pools`], [`blocking`], [`cookbook`], [`testing`] |
 //! | Grains | [`grains`], [`state`], [`messages`], [`idempotency`], [`transactions`], [`tables`], [`reminders`], [`recipes`], [`simulation`], [`stores`], [`postgres`] |
 //! | Clusters | [`cluster`], [`certificates`], [`deploying`], [`wire`] |
-//! | In production | [`observing`], [`services`], [`limits`] |
+//! | In production | [`dashboard`], [`on_call`], [`admin`], [`observing`], [`services`], [`limits`] |
 //! | Background | [`mutex`], [`coming_from`], [`architecture`], [`benchmarks`], [`faults`] |
 //!
 //! The [glossary](architecture#glossary) defines the words that the pages use.
@@ -21,6 +21,6 @@ pages! {
     macros calls mailbox overload stopping supervision groups feeds cycles pools blocking cookbook testing
     grains state messages idempotency transactions tables reminders recipes simulation stores postgres
     cluster certificates deploying wire
-    observing services limits
+    dashboard on_call admin observing services limits
     mutex coming_from architecture benchmarks faults
 }

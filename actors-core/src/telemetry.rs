@@ -2,6 +2,7 @@
 
 mod call_chain;
 mod caller;
+mod incident;
 mod metadata;
 mod metrics;
 mod turn_span;
@@ -15,6 +16,7 @@ use tracing_core::{Callsite, Interest, Level, LevelFilter, Metadata, metadata::K
 
 pub use self::{
     call_chain::CallChain,
+    incident::{Incident, IncidentKind, report},
     metadata::{Propagator, TraceParent, set_propagator},
     metrics::{
         Count, Gauge, Gauges, Measure, Observer, add_gauges, add_observer, count, count_many,
@@ -36,6 +38,8 @@ const METRICS: u8 = 2;
 const SUBSCRIBER: u8 = 4;
 /// An ask has found one, so turns look for their caller's span.
 const CALLERS: u8 = 8;
+/// Somebody may take a survey, so a turn that awaits notes when it first did.
+const SURVEYS: u8 = 16;
 
 static INTEREST: AtomicU8 = AtomicU8::new(0);
 
@@ -43,6 +47,16 @@ static INTEREST: AtomicU8 = AtomicU8::new(0);
 #[inline]
 pub(crate) fn is_on() -> bool {
     wants(TRACES | METRICS | CALLERS) || simulation::is_active()
+}
+
+/// From now on, surveys can tell how long a turn has been waiting.
+pub fn expect_surveys() {
+    INTEREST.fetch_or(SURVEYS, Relaxed);
+}
+
+#[inline]
+pub(crate) fn expects_surveys() -> bool {
+    wants(SURVEYS)
 }
 
 #[inline]

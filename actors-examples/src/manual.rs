@@ -3,6 +3,10 @@
 #[doc = include_str!("../../README.md")]
 mod readme {}
 
+#[cfg(feature = "dashboard")]
+#[doc = include_str!("../../docs/admin.md")]
+mod admin {}
+
 #[doc = include_str!("../../docs/blocking.md")]
 mod blocking {}
 
@@ -20,6 +24,10 @@ mod cookbook {}
 
 #[doc = include_str!("../../docs/cycles.md")]
 mod cycles {}
+
+#[cfg(feature = "dashboard")]
+#[doc = include_str!("../../docs/dashboard.md")]
+mod dashboard {}
 
 #[cfg(feature = "visits")]
 #[doc = include_str!("../../docs/deploying.md")]

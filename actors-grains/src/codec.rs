@@ -8,6 +8,8 @@ mod bounded;
 mod calls;
 mod digest;
 mod fields;
+#[cfg(feature = "admin")]
+pub(crate) mod json;
 #[cfg(test)]
 mod tests;
 mod wire;

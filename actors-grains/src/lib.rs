@@ -54,7 +54,8 @@
 //! | Send durable messages, call other grains, and set reminders | [`GrainContext`], [`Schedule`] |
 //! | Make a call safe to repeat | [`GrainCall::once`] |
 //! | Check several grains, and change all or none | [`Transaction`] |
-//! | Keep state in another database | [`store`] |
+//! | Look at grains and repair them, while they run | `Silo::admin`, with the feature `admin` |
+//! | Keep state in another database, or move it there | [`store`] |
 //! | Read the manual, from its page `grains` | [`actors_core`](actors_core#the-manual) |
 
 // Each layer imports only from those before it: sys, telemetry, error, codec, store, permit,
@@ -83,6 +84,9 @@ mod telemetry;
 pub use actors_core::__private::macros::Reminder;
 pub use actors_core_macros::Grain;
 
+#[cfg(feature = "admin")]
+#[doc(inline)]
+pub use crate::silo::admin;
 #[cfg(feature = "sqlite")]
 pub use crate::store::SqliteStore;
 pub use crate::store::{MemoryStore, Store, StoreError};
@@ -131,7 +135,7 @@ pub mod __private {
         },
         permit::{Lease, Permit},
         persistence::{Downgrade, Stored},
-        remote::{ClusterBackend, Op, RemoteCall, RemoteRequest, RemoteRouter},
+        remote::{ClusterBackend, Member, Op, RemoteCall, RemoteRequest, RemoteRouter, TO_MEMBER},
         runtime::Served,
         silo::{Marker, WeakSilo, backend_of},
         sys::{first_to_succeed, lookup_address, run_blocking, shard_of},

@@ -5,6 +5,7 @@
 //! remote call, and `silo/weak.rs` has what the cluster may ask of a silo in turn.
 
 mod call;
+pub(crate) mod member;
 pub(crate) mod transaction;
 
 use std::{
@@ -20,8 +21,11 @@ use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-pub use self::call::RemoteCall;
-pub(crate) use self::call::{CallTag, command, encode, forward, send_remote, signal};
+pub(crate) use self::call::{CallTag, ReservedCall, command, encode, forward, send_remote, signal};
+pub use self::{
+    call::RemoteCall,
+    member::{Member, TO_MEMBER},
+};
 use crate::sys;
 
 // Handlers that the silo serves itself. No method can have such a name, and a release that does not know one
@@ -32,7 +36,9 @@ pub(crate) const KEYED_CALL: &str = "$once";
 pub(crate) const HINT: &str = "$inbox";
 /// Likewise, and it ends any pause of the inbox.
 pub(crate) const RESUME: &str = "$resume";
-// Those of transactions are in `remote/transaction.rs`.
+/// An ask that replaces or deletes what a grain has stored. Its arguments are a `Repair`.
+pub(crate) const REPAIR: &str = "$repair";
+// Those of transactions are in `remote/transaction.rs`, and those of a silo itself in `remote/member.rs`.
 
 /// One silo's part in a cluster.
 pub trait ClusterBackend: Any + Send + Sync {
@@ -40,6 +46,10 @@ pub trait ClusterBackend: Any + Send + Sync {
     fn join(self: Arc<Self>) -> BoxFuture<'static, Result<(), BoxError>>;
     /// The router for grains of this type.
     fn router(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter>;
+    /// The members, oldest first.
+    fn members(&self) -> Vec<Member>;
+    /// Why this silo is not ready, if it is not.
+    fn not_ready_reason(&self) -> Option<String>;
     /// The grain types and the partitions whose reminders this silo schedules.
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>);
     /// Tells the scheduler of this partition that a reminder is due before its next scan.

@@ -15,6 +15,8 @@ mod activation;
 mod catalog;
 mod context;
 mod grain_type;
+#[cfg(feature = "admin")]
+pub(crate) mod managed;
 mod once;
 pub(crate) mod route;
 mod send;
@@ -23,6 +25,8 @@ mod silo_shared;
 mod sweeper;
 mod transaction;
 
+#[cfg(all(test, not(actors_loom)))]
+pub(crate) use self::activation::Repair;
 pub(crate) use self::{
     catalog::{AnyGrainType, Catalog},
     grain_type::{GrainType, PassivationLimits},

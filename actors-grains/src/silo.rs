@@ -1,10 +1,15 @@
 //! The host of a program's grains.
 
+#[cfg(feature = "admin")]
+pub mod admin;
 mod builder;
 mod error;
 mod inbox;
 mod keys;
 mod marker;
+mod reads;
+#[cfg(all(test, not(actors_loom)))]
+mod samples;
 mod scan;
 mod shutdown_task;
 #[cfg(feature = "_simulation")]
@@ -17,6 +22,7 @@ use std::{fmt, sync::Arc};
 
 use actors_core::{__private::host::CallError, AskError};
 
+use self::reads::{Read, Wanted};
 pub use self::{
     builder::SiloBuilder,
     error::SiloError,
@@ -28,11 +34,9 @@ pub use self::{
 };
 use crate::{
     Grain, IntoKey, Participants, Transaction,
-    error::storage_error,
     grain::{decode_key, encode_key, name_of, restore},
     remote::ClusterBackend,
     runtime::{SiloOwner, route},
-    store::GrainId,
 };
 
 /// Runs a program's grains: it activates them on demand, stores their state and fires their reminders.
@@ -125,7 +129,8 @@ impl Silo {
     ///
     /// - `Storage`: the store cannot be read.
     /// - `Codec`: the key cannot be encoded, or the record cannot be decoded.
-    /// - `Unsupported`: the silo has no store.
+    /// - `Unsupported`: there is no store.
+    /// - `Unreachable` or `Timeout`: this silo has no store, and no member of its cluster that has one answers.
     /// - `Stopped`: the silo has shut down.
     ///
     /// # Cancel safety
@@ -138,15 +143,20 @@ impl Silo {
         let (silo, key) = (Arc::clone(&self.0.catalog.silo), encode_key(&key));
         async move {
             let peek = async {
-                let grain = &GrainId::new(G::__GRAIN.name, key.clone()?);
-                let record = silo.storage()?.call(|store| async move { store.read(grain).await });
-                record.await.map_err(storage_error)?.as_ref().map(restore::<G>).transpose()
+                let read = Read::new(Wanted::Record, G::__GRAIN.name, Some(&key.clone()?));
+                read.run(&silo).await?.first().map(|(_, record)| restore::<G>(record)).transpose()
             };
             peek.await.map_err(|error: CallError| {
                 let name = key.ok().and_then(|key| name_of::<G>(&key));
                 error.into_error(G::__NAME, name.as_deref(), "peek")
             })
         }
+    }
+
+    /// What an operator needs to look at the grains of the whole cluster, and to repair them.
+    #[cfg(feature = "admin")]
+    pub fn admin(&self) -> admin::Admin {
+        admin::Admin::new(Arc::clone(&self.0))
     }
 
     /// Shuts the silo down, and resolves once every grain's state is saved and the store is closed.

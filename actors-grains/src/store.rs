@@ -9,9 +9,12 @@
 //! if the stored revision is the one that it expects. That is what keeps two silos from overwriting
 //! each other.
 //!
-//! Durable messages, idempotency keys and tables need a second trait, in [`groups`].
+//! Durable messages, idempotency keys and tables need a second trait, in [`groups`]. To [`copy`] a store, or
+//! to delete all that a grain owns, takes a third, in [`admin`].
 
+pub mod admin;
 pub mod conformance;
+mod copy;
 mod error;
 pub mod groups;
 mod memory;
@@ -24,17 +27,21 @@ mod sqlite;
 
 use async_trait::async_trait;
 
-use self::groups::GroupStore;
 #[cfg(feature = "postgres-no-provider")]
 pub use self::postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::SqliteStore;
+use self::{admin::AdminStore, groups::GroupStore};
 pub use self::{
+    copy::{Copied, copy},
     error::StoreError,
     memory::MemoryStore,
     page::PAGE_BYTES,
     records::{GrainId, PARTITIONS, Record, ReminderChange, ReminderRecord, Write},
 };
+
+/// The grain type of the short-lived records by which silos find out whether they share a store.
+pub(crate) const MARKER_TYPE: &str = "actors.marker";
 
 /// Where a silo keeps state and reminders. Implement it with `#[async_trait]`.
 ///
@@ -133,6 +140,13 @@ pub trait Store: Send + Sync + 'static {
     ///
     /// A store that wraps another must forward this. The answer may not change while a silo runs.
     fn groups(&self) -> Option<&dyn GroupStore> {
+        None
+    }
+
+    /// The part that lists everything, for [`copy`] and for an operator. By default there is none.
+    ///
+    /// A store that wraps another should forward this.
+    fn admin(&self) -> Option<&dyn AdminStore> {
         None
     }
 

@@ -1,6 +1,20 @@
 //! The metrics and the logs that a silo reports. Every event has the target `actors_grains`.
 
 pub(crate) use actors_core::__private::telemetry::{Count, Measure, count, count_many, measure};
+use actors_core::__private::{
+    host::CallError,
+    telemetry::{IncidentKind, report},
+};
+
+/// Tells a dashboard of a failure that is no handler's, so that `place` says where it was.
+pub(crate) fn report_failure(
+    actor: &'static str,
+    place: &'static str,
+    key: impl Fn() -> Option<String>,
+    cause: &dyn std::fmt::Display,
+) {
+    report(IncidentKind::Failure, actor, place, &|| (key(), cause.to_string()));
+}
 
 /// Logs with the fields `grain` and `key`, under a rate limit for each grain type.
 macro_rules! log_grain {
@@ -19,3 +33,9 @@ macro_rules! log_silo {
 }
 
 pub(crate) use {log_grain, log_silo};
+
+/// Logs an operator's change. No rate limit applies, so that the record of them is complete.
+pub(crate) fn log_change(grain: &str, key: &str, action: &str, error: Option<&CallError>) {
+    let error = error.map(ToString::to_string);
+    tracing::warn!(target: "actors_grains", grain, key, action, error, "admin change");
+}

@@ -16,7 +16,7 @@ fn relink(mut rest: &str) -> String {
         && let Some((target, after)) = after.split_once(')')
     {
         let (file, anchor) = target.split_at(target.find('#').unwrap_or(target.len()));
-        page += &if file.starts_with("../") || file.ends_with(".svg") {
+        page += &if file.starts_with("../") || file.ends_with(".svg") || file.ends_with(".png") {
             let path = file.strip_prefix("../").map_or(format!("docs/{file}"), str::to_owned);
             format!("{}{text} (`{path}` in the repository)", before.trim_end_matches('!'))
         } else if let Some(name) = file.strip_suffix(".md") {

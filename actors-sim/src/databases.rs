@@ -1,5 +1,6 @@
 //! The store and the membership backend, which every silo reaches through the world's requests.
 
+mod admin;
 mod groups;
 mod membership;
 mod store;

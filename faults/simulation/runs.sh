@@ -44,6 +44,7 @@ runs() {
     simulate "the same on PostgreSQL" serializable_on_postgres 100 5
     simulate "transactions in rolling restarts" leaves_no_lock_to_expire 3000 50
     simulate "simulated reminders" reminders_fire_until 5000 100
+    simulate "simulated repairs" a_repair_is_never_undone 3000 100
     simulate "all of those together, twice" beside_another_simulation 1000 20
     simulate "simulated rolling restarts" a_rolling_restart_loses 3000 50
     simulate "5 silos with mixed timings" five_silos 3000 50

@@ -11,7 +11,7 @@ use std::{
 
 use actors_core::__private::telemetry::{Gauges, add_gauges};
 use actors_grains::{
-    __private::{BoxError, ClusterBackend, RemoteRouter},
+    __private::{BoxError, ClusterBackend, Member, RemoteRouter},
     store::PARTITIONS,
 };
 use futures::future::BoxFuture;
@@ -161,6 +161,25 @@ impl ClusterBackend for Node {
     fn router(self: Arc<Self>, grain_type: &str) -> Arc<dyn RemoteRouter> {
         let placement = self.settings.placements.get(grain_type);
         self.outbound.router(grain_type, placement.unwrap_or(&self.settings.placement))
+    }
+
+    fn members(&self) -> Vec<Member> {
+        let (view, me) = (self.state.view(), self.inbound.id());
+        let suspects = self.suspects(&view);
+        let members = view.members.iter().map(|member| Member {
+            id: member.id,
+            address: member.profile.address.clone(),
+            grain_types: member.profile.grain_types.clone(),
+            has_store: member.profile.has_store,
+            is_this_silo: Some(member.id) == me,
+            is_leaving: member.status != Status::Active,
+            is_suspect: suspects.contains(&member.id),
+        });
+        members.collect()
+    }
+
+    fn not_ready_reason(&self) -> Option<String> {
+        self.readiness().err()
     }
 
     fn reminder_scope(&self) -> (Vec<String>, Vec<u16>) {

@@ -1,6 +1,7 @@
 //! Calling a cluster's grains from a process that hosts none.
 
-use actors_grains::{Grain, IntoKey, Participants, Silo, SiloError, Transaction};
+use actors_core::AskError;
+use actors_grains::{Grain, IntoKey, Keys, Participants, Scan, Silo, SiloError, Transaction};
 
 use super::cluster::Cluster;
 
@@ -54,6 +55,30 @@ impl Client {
     #[track_caller]
     pub fn transaction<Shape>(&self, grains: impl Participants<Shape>) -> Transaction {
         self.0.transaction(grains)
+    }
+
+    /// Reads a grain's last committed state through a silo that has a store, as [`Silo::peek`] does.
+    pub fn peek<G: Grain>(
+        &self,
+        key: impl IntoKey<G::Key>,
+    ) -> impl Future<Output = Result<Option<G::State>, AskError>> + Send + 'static {
+        self.0.peek::<G>(key)
+    }
+
+    /// Lists the grains of this type that have stored state, as [`Silo::keys`] does.
+    pub fn keys<G: Grain>(&self) -> Keys<G> {
+        self.0.keys()
+    }
+
+    /// Reads the keys and committed state of this type's grains, as [`Silo::scan`] does.
+    pub fn scan<G: Grain>(&self) -> Scan<G> {
+        self.0.scan()
+    }
+
+    /// What an operator needs to look at the cluster's grains, and to repair them.
+    #[cfg(feature = "admin")]
+    pub fn admin(&self) -> actors_grains::admin::Admin {
+        self.0.admin()
     }
 
     /// Refuses new calls, waits up to 30 s for those under way, and closes the connections.

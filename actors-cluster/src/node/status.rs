@@ -3,10 +3,12 @@
 use std::{any::Any, sync::Arc};
 
 use actors_core::__private::telemetry::{Gauge, Gauges};
-use actors_grains::{__private::backend_of, Silo};
+use actors_grains::{
+    __private::{ClusterBackend, Member, backend_of},
+    Silo,
+};
 
 use super::{Node, client::Client};
-use crate::protocol::Status;
 
 /// A cluster as one silo or client sees it at one moment, for health checks and operators.
 ///
@@ -38,13 +40,9 @@ impl ClusterStatus {
     /// Returns the cluster as this silo sees it now, or `None` if the silo is in no cluster.
     pub fn of(silo: &Silo) -> Option<Self> {
         let node = node_of(silo)?;
-        let (view, session) = (node.state.view(), node.inbound.session());
-        let suspects = node.suspects(&view);
-        let members = view.members.iter().map(|member| MemberStatus {
-            id: member.id,
-            address: member.profile.address.clone(),
-            is_leaving: member.status != Status::Active,
-            is_suspect: suspects.contains(&member.id),
+        let (session, members) = (node.inbound.session(), node.members().into_iter());
+        let members = members.map(|Member { id, address, is_leaving, is_suspect, .. }| {
+            MemberStatus { id, address, is_leaving, is_suspect }
         });
         let has_permit = session.as_ref().is_some_and(|session| session.permit.holds());
         let (id, readiness) = (session.map(|session| session.id), node.readiness());

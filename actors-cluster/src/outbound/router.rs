@@ -15,7 +15,7 @@ use actors_core::{
     },
     ErrorKind,
 };
-use actors_grains::__private::{RemoteCall, RemoteRouter, shard_of};
+use actors_grains::__private::{RemoteCall, RemoteRouter, TO_MEMBER, shard_of};
 
 use super::{
     Outbound,
@@ -126,6 +126,13 @@ impl GrainTypeRouter {
     /// Asks the placement rule for a silo. After `Unreachable`, it is worth asking again later.
     pub(super) fn place(&self, key: &[u8]) -> Result<Target, CallError> {
         let Outbound { node, inbound, .. } = &*self.outbound;
+        if *self.grain_type == *TO_MEMBER {
+            let member =
+                key.try_into().ok().and_then(|id| self.outbound.target(u64::from_be_bytes(id)));
+            let gone =
+                || CallError::not_run(ErrorKind::Stopped).because("that silo has left the cluster");
+            return member.ok_or_else(gone);
+        }
         let view = node.view();
         let mut hosts: Vec<_> = self.available_hosts(&view).collect();
         if hosts.is_empty() {

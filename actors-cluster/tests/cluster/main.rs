@@ -1,6 +1,8 @@
 //! Silos of one cluster in one process, over loopback.
 
 mod abandonment;
+#[cfg(feature = "admin")]
+mod admin;
 mod bad_input;
 mod calls;
 mod certificates;
@@ -13,6 +15,7 @@ mod network;
 mod outages;
 mod placement;
 mod readiness;
+mod reads;
 mod support;
 mod transactions;
 mod versions;

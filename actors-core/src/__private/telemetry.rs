@@ -2,10 +2,14 @@
 
 pub use crate::{
     __log_limited as log_limited,
-    diagnostics::live_actors::{TypeStats, stats_by_type},
+    diagnostics::{
+        live_actors::{TypeStats, stats_by_type},
+        survey::{Branch, Node, Sample, Sampling, Survey, WINDOW},
+    },
     sys::log_limit::LogLimit,
     telemetry::{
-        Count, Gauge, Gauges, Measure, Observer, Propagator, TraceParent, add_gauges, add_observer,
-        count, count_many, gauges, measure, prepare, set_propagator, turn_counts,
+        Count, Gauge, Gauges, Incident, IncidentKind, Measure, Observer, Propagator, TraceParent,
+        add_gauges, add_observer, count, count_many, expect_surveys, gauges, measure, prepare,
+        report, set_propagator, turn_counts,
     },
 };

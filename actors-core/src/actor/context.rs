@@ -46,8 +46,8 @@ impl<A: Actor> Context<A> {
     /// Closes the mailbox. The actor finishes this turn and what is queued, then stops.
     ///
     /// A pool's worker and a [permanent](crate::Supervised::permanent) child leave the mailbox open
-    /// and end after this turn: the worker for good, the child to be restarted. A grain is passivated
-    /// after this turn, and what is queued activates it again.
+    /// and end after this turn: the worker for good, unless its pool is permanent, and the child to be
+    /// restarted. A grain is passivated after this turn, and what is queued activates it again.
     pub fn stop(&self) {
         self.cell.stop_from_inside();
     }

@@ -158,7 +158,7 @@ pub(crate) fn is_running(cell: &ActorCell) -> bool {
 }
 
 /// A run of equal samples of one slot.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Streak {
     pub(crate) changes: u64,
     pub(crate) turn_id: Option<TurnId>,

@@ -90,6 +90,10 @@ impl ActorCell {
         self.set(Flags::HOSTED);
     }
 
+    pub(crate) fn is_hosted(&self) -> bool {
+        self.has(Flags::HOSTED)
+    }
+
     #[inline]
     pub(crate) fn host(&self) -> Option<&dyn ActorHost> {
         self.has(Flags::HOSTED).then(|| self.cold().host.get().map(|host| &**host))?

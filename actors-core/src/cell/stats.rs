@@ -1,12 +1,15 @@
 //! An actor's counters, and the events that go with them.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    fmt::Display,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use super::{ActorCell, event, reply_channel::ReplyTo, turn_id::TurnId};
 use crate::{
     ErrorKind, TellError,
     sys::simulation::{self, Record},
-    telemetry::{Count, count},
+    telemetry::{Count, IncidentKind, count, report},
 };
 
 /// An actor's counters at one moment, from [`ActorRef::stats`](crate::ActorRef::stats).
@@ -86,6 +89,10 @@ impl ActorCell {
         }
     }
 
+    pub(crate) fn handled(&self) -> u64 {
+        self.handled.load(Relaxed)
+    }
+
     /// Tells a simulation that a turn begins.
     #[inline(always)]
     pub(crate) fn record_turn(&self, handler: &'static str) {
@@ -122,6 +129,7 @@ impl ActorCell {
     pub(crate) fn count_dead_letter(&self, handler: &'static str, reply: &ReplyTo, why: ErrorKind) {
         let total = self.add_dead_letter(handler);
         event!(warn, self, handler, call = ?reply, %why, total, "dead letter");
+        self.report(IncidentKind::DeadLetter, handler, &why);
         let kind = if reply.is_ask() { Record::Other } else { Record::Loss };
         simulation::record(kind, || format!("`{handler}` on {} never runs: {why}", self.label()));
     }
@@ -130,6 +138,13 @@ impl ActorCell {
     pub(crate) fn count_lost_tell(&self, error: &TellError) {
         let total = self.add_dead_letter("feed");
         event!(warn, self, error = error.to_string(), total, "a feed could not tell another actor");
+        self.report(IncidentKind::DeadLetter, "feed", error);
+    }
+
+    pub(crate) fn report(&self, kind: IncidentKind, handler: &'static str, cause: &dyn Display) {
+        report(kind, self.type_name(), handler, &|| {
+            (self.name().map(Into::into), cause.to_string())
+        });
     }
 
     fn add_dead_letter(&self, handler: &'static str) -> u64 {

@@ -129,6 +129,14 @@ impl ActorCell {
         self.has(Flags::WAITS)
     }
 
+    /// The actors that its turns wait for, oldest first.
+    pub(crate) fn awaited(&self) -> Vec<Arc<Self>> {
+        let mut targets = self.cold_if_any().map(|cold| cold.waits.targets()).unwrap_or_default();
+        targets.sort_unstable_by_key(|target| target.id());
+        targets.dedup_by_key(|target| target.id());
+        targets
+    }
+
     /// A turn that has ended waits for nothing, even if a call that it polled lives on.
     #[inline]
     pub(crate) fn end_waits_of(&self, turn: TurnId) {

@@ -85,18 +85,36 @@ pub struct TypeStats {
     pub deepest: u64,
 }
 
+/// Sums actors up by type.
+#[derive(Default)]
+pub(super) struct TypeSums {
+    sums: BTreeMap<&'static str, TypeStats>,
+    /// The workers of a pool share one mailbox.
+    counted_mailboxes: HashSet<usize>,
+}
+
+impl TypeSums {
+    /// Gives the depth of the actor's mailbox.
+    pub(super) fn add(&mut self, cell: &ActorCell) -> usize {
+        let (sum, depth) = (self.sums.entry(cell.type_name()).or_default(), cell.mailbox().depth());
+        sum.actors += 1;
+        if depth > 0 && self.counted_mailboxes.insert(std::ptr::from_ref(cell.mailbox()).addr()) {
+            sum.queued += depth as u64;
+            sum.deepest = sum.deepest.max(depth as u64);
+        }
+        depth
+    }
+
+    pub(super) fn into_sums(self) -> BTreeMap<&'static str, TypeStats> {
+        self.sums
+    }
+}
+
 /// Looks at every live actor, and sums them up by type.
 pub fn stats_by_type() -> BTreeMap<&'static str, TypeStats> {
-    let (mut sums, mut counted) = (BTreeMap::<_, TypeStats>::new(), HashSet::new());
+    let mut sums = TypeSums::default();
     for cell in all() {
-        let (sum, depth) =
-            (sums.entry(cell.type_name()).or_default(), cell.mailbox().depth() as u64);
-        sum.actors += 1;
-        // The workers of a pool share one mailbox.
-        if depth > 0 && counted.insert(std::ptr::from_ref(cell.mailbox()).addr()) {
-            sum.queued += depth;
-            sum.deepest = sum.deepest.max(depth);
-        }
+        sums.add(&cell);
     }
-    sums
+    sums.into_sums()
 }

@@ -78,9 +78,6 @@ impl Snapshot {
 impl ActorSnapshot {
     fn of(cell: &ActorCell) -> Self {
         let cold = cell.cold_if_any();
-        let mut targets = cold.map(|cold| cold.waits.targets()).unwrap_or_default();
-        targets.sort_unstable_by_key(|target| target.id());
-        targets.dedup_by_key(|target| target.id());
         let lock = cell.host().and_then(|host| host.lock());
         let (lock_holder, lock_waiters) =
             lock.map(|it| it.holder_and_waiters()).unwrap_or_default();
@@ -91,7 +88,7 @@ impl ActorSnapshot {
             mailbox_depth: cell.mailbox().depth(),
             running: cell.running(),
             is_restarting: cell.is_restarting(),
-            waits: targets.iter().map(|target| (target.label(), target.id())).collect(),
+            waits: cell.awaited().iter().map(|target| (target.label(), target.id())).collect(),
             lock_holder,
             lock_waiters,
         }

@@ -13,14 +13,15 @@ use std::{
 };
 
 use crate::{
-    OnBlock,
+    ActorId, OnBlock,
     cell::{
         ActorCell, TurnId,
-        current::{self, SLOTS, Streak},
+        current::{self, SLOTS, Slot, Streak},
         event,
     },
     config::Settings,
     error::catch_panic,
+    telemetry::IncidentKind,
 };
 
 const TARGET: &str = "actors_core::guard::watchdog";
@@ -104,6 +105,19 @@ fn sample_all(paused: Duration) -> bool {
     busy
 }
 
+/// The polls that have held their thread for more than one sample, and for how long.
+pub(super) fn long_polls() -> Vec<(ActorId, TurnId, Duration)> {
+    let slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
+    let long_poll = |slot: &Arc<Slot>| {
+        let state = slot.state.lock();
+        let (actor, Streak { changes, turn_id, lasted, .. }) = (state.actor.clone(), state.streak);
+        drop(state);
+        let turn_id = turn_id.filter(|_| changes == slot.changes.load(Relaxed))?;
+        Some((actor?.upgrade()?.id(), turn_id, lasted))
+    };
+    slots.iter().filter_map(long_poll).collect()
+}
+
 fn sample(
     streak: &mut Streak,
     changes: u64,
@@ -137,11 +151,14 @@ struct Block {
 
 impl Block {
     fn report(&self) {
+        let (handler, lasted) = (self.cell.name_of(self.turn_id), self.lasted);
+        let cause = format_args!("it has held its thread for {lasted:?} or more");
+        self.cell.report(IncidentKind::BlockedTurn, handler, &cause);
         event!(
             warn,
             self.cell,
-            handler = self.cell.name_of(self.turn_id),
-            duration = ?self.lasted,
+            handler,
+            duration = ?lasted,
             "a turn is blocking its thread; await instead, or mark the handler #[blocking]"
         );
     }

@@ -96,7 +96,7 @@ impl Failure {
     }
 
     /// Where it happened: a handler's name, or `on_start`, `on_stop`, `on_error`, `factory`, `feed`,
-    /// `child`, `drop`, or a silo's `shutdown`.
+    /// `child`, `drop`, `own_thread`, or a silo's `shutdown`.
     pub fn handler(&self) -> &str {
         &self.0.handler
     }

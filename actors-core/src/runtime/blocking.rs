@@ -73,6 +73,7 @@ impl<A: Handlers> Runner<A> {
         let shut_down = |_| Interruption::Ended(StopReason::RuntimeShutdown);
         let (mut lent, carried, outcome) = joined.await.map_err(shut_down)?;
         self.state = lent.state.take();
+        self.cx.cell.end_suspension();
         self.cx.cell.end_lending();
         Ok((carried, outcome))
     }

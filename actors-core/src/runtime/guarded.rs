@@ -106,6 +106,7 @@ impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
             };
             match run_guarded(cell, poll) {
                 Ok(Poll::Ready(value)) => {
+                    cell.end_suspension();
                     cell.end_waits_of(cell.turn_id());
                     return Poll::Ready(Ok(value));
                 }
@@ -122,6 +123,7 @@ impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
         if let Err(failure) = catch_panic(cell.current_handler(), || this.future.set(None)) {
             log_failure(cell, &failure);
         }
+        cell.end_suspension();
         cell.end_waits_of(cell.turn_id());
         Poll::Ready(Err(interruption))
     }
@@ -130,6 +132,7 @@ impl<A: Handlers, F: Future> Future for Guarded<'_, A, F> {
 impl<A: Handlers> Scheduler<A> {
     /// Call when an exclusive turn awaits. It lets waiting senders and reentrant turns go on.
     pub(super) fn suspend(&mut self, cell: &ActorCell, task: &mut task::Context<'_>) {
+        cell.note_suspension();
         cell.mailbox().admit();
         self.batch.end();
         if let Some(extras) = &mut self.extras {

@@ -13,11 +13,12 @@ use crate::{
     config::Mode,
     dispatch::Handlers,
     error::BoxError,
-    telemetry::{Count, count},
+    telemetry::{Count, IncidentKind, count},
 };
 
 pub(crate) fn log_failure(cell: &ActorCell, failure: &Failure) {
     let (handler, panic) = (failure.handler(), failure.is_panic());
+    cell.report(IncidentKind::Failure, failure.place(), &failure.message());
     // Each has a limit of its own, so that a flood of errors hides no panic.
     if panic {
         count(Count::Panic, cell.type_name(), failure.place());
@@ -32,6 +33,7 @@ fn log_resumed(cell: &ActorCell, failure: &Failure) {
     let (handler, panic) = (failure.handler(), failure.is_panic());
     if panic {
         count(Count::Panic, cell.type_name(), failure.place());
+        cell.report(IncidentKind::Failure, failure.place(), &failure.message());
         event!(warn, cell, handler, panic, failure = failure.message(), "actor resumed");
     } else {
         event!(debug, cell, handler, panic, failure = failure.message(), "actor resumed");

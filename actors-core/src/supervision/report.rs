@@ -56,6 +56,7 @@ impl StopReport {
     pub(super) fn absorb(&mut self, inner: Self) {
         self.killed.extend(inner.killed);
         self.dead_letters += inner.dead_letters;
+        self.failure = self.failure.take().or(inner.failure);
         self.stop_failures.extend(inner.stop_failures);
     }
 

@@ -45,7 +45,7 @@ impl SupervisorTask {
             run_until(shared.requested(DesiredState::Stop), self.supervise()).await.flatten();
         shared.request(DesiredState::Stop);
         let later = self.stop_children().await;
-        self.report.failure = failure.clone().or(later);
+        self.report.failure = failure.clone().or(later).or(self.report.failure.take());
         if let (Escalation::Actor(parent), Some(failure)) = (&self.escalation, failure)
             && let Some(parent) = parent.upgrade()
         {

@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use super::{INTEREST, METRICS};
+use super::{INTEREST, Incident, METRICS};
 use crate::{config::ActorType, error::catch_panic, sys::sync::Mutex};
 
 /// Something that happened once.
@@ -91,6 +91,7 @@ pub enum Gauge {
 pub trait Observer: Send + Sync + 'static {
     fn count(&self, what: Count, actor: &'static str, handler: &'static str, times: u64);
     fn measure(&self, what: Measure, actor: &'static str, handler: &'static str, value: f64);
+    fn incident(&self, _: &Incident<'_>) {}
 }
 
 /// Something with gauges.
@@ -120,7 +121,7 @@ pub fn add_observer(observer: impl Observer) {
     INTEREST.fetch_or(METRICS, Relaxed);
 }
 
-fn tell_observers(tell: impl Fn(&dyn Observer)) {
+pub(super) fn tell_observers(tell: impl Fn(&dyn Observer)) {
     for Observers(observer, _) in
         std::iter::successors(OBSERVERS.get(), |node| node.1.get()).map(|node| &**node)
     {

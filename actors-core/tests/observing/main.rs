@@ -1,8 +1,9 @@
-//! Spans of turns, and snapshots.
+//! Spans of turns, snapshots and surveys.
 
 mod recorder;
 mod snapshots;
 mod spans;
+mod surveys;
 
 use std::time::Duration;
 

@@ -55,3 +55,18 @@ async fn a_nested_supervisor_can_be_stopped_alone() {
     crash(&root.child(world.node("z")).await.unwrap()).await;
     assert_eq!(world.take(), "c stop, b stop, a stop, z start, z stop, z start");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_that_is_passed_below_during_a_stop_is_in_the_roots_report() {
+    let (world, root) = (World::default(), Supervisor::new(Strategy::OneForOne));
+    let inner = root.supervisor(Strategy::OneForOne);
+    let frail = inner.child(world.node("frail").limit(0, MINUTE)).await.unwrap();
+    let slow = inner.child(world.node("slow")).await.unwrap();
+    slow.nap(MINUTE / 60).try_tell().unwrap();
+    let crash_meanwhile = async {
+        tokio::time::sleep(MINUTE / 120).await;
+        frail.explode().try_tell().unwrap();
+    };
+    let (report, ()) = tokio::join!(root.stop(), crash_meanwhile);
+    assert!(report.failure().is_some_and(|it| it.message().contains("frail")), "{report}");
+}

@@ -63,6 +63,7 @@ async fn a_room_has_presence_and_history_and_exists_only_while_somebody_is_in_it
     assert_eq!(bob.welcome["members"], json!(["ada"]));
     assert_eq!(ada.next_of("joined").await["name"], "bob");
     await_status(&server, 2, 1, 0).await;
+    assert!(get(&server, "/dashboard/api/silos").contains(r#""active":1"#));
     drop(bob);
     assert_eq!(ada.next_of("left").await["name"], "bob");
     drop(ada);

@@ -1,6 +1,11 @@
 //! The `bank-cluster` example.
 
-use tokio::process::Command;
+use std::process::Stdio;
+
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::Command,
+};
 
 use crate::rig::{Rig, shared_etcd};
 
@@ -10,8 +15,25 @@ async fn the_money_adds_up_after_a_kill_a_freeze_and_a_rolling_restart() {
     let rig = Rig::alone().await;
     let mut demo = Command::new(env!("CARGO_BIN_EXE_bank-cluster"));
     demo.arg("--fast").env("BANK_ETCD", shared_etcd()).env("BANK_POSTGRES", &rig.postgres);
-    let output = demo.output().await.unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|s| String::from_utf8(s).unwrap());
+    let mut demo = demo.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut lines, mut stdout) =
+        (BufReader::new(demo.stdout.take().unwrap()).lines(), String::new());
+    let read = async {
+        let mut silos = String::new();
+        while let Some(line) = lines.next_line().await.unwrap() {
+            if let Some(address) = line.strip_prefix("dashboard: ") {
+                let agent = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
+                let mut reply = agent.get(format!("{address}api/silos")).call().unwrap();
+                silos = reply.body_mut().read_to_string().unwrap();
+            }
+            stdout += &(line + "\n");
+        }
+        silos
+    };
+    let (silos, output) = tokio::join!(read, demo.wait_with_output());
+    let output = output.unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(silos.matches(r#""address":"127.0.0.1:"#).count(), 3, "{silos}{stdout}{stderr}");
     assert!(output.status.success(), "{stdout}{stderr}");
     assert!(stdout.contains("the money adds up: 5000000 cents in accounts"), "{stdout}");
 

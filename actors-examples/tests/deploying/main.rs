@@ -12,5 +12,6 @@ mod rig;
 fn the_page_shows_the_whole_program_in_under_80_lines() {
     let program = include_str!("../../src/bin/visits.rs");
     assert_eq!(rig::block("rust,no_run"), program);
+    assert!(rig::PAGE.contains(include_str!("../../src/bin/copy-store.rs")));
     assert!(program.lines().count() < 80);
 }

@@ -4,7 +4,7 @@ use std::{
     env,
     fs::{self, File},
     io::{BufRead, BufReader},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use ureq::Agent;
 
-const PAGE: &str = include_str!("../../../docs/deploying.md");
+pub(crate) const PAGE: &str = include_str!("../../../docs/deploying.md");
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The page's code block with this info string.
@@ -63,9 +63,11 @@ impl Rig {
     /// Runs commands in the folder, and gives what they print.
     #[track_caller]
     pub(crate) fn sh(&self, script: &str) -> String {
+        let programs = Path::new(env!("CARGO_BIN_EXE_copy-store")).parent().unwrap();
         let mut bash = Command::new("bash");
         bash.args(["-euo", "pipefail", "-c", script]).current_dir(&self.folder);
         let output = bash
+            .env("PATH", format!("{}:{}", programs.display(), env::var("PATH").unwrap()))
             .env("DATABASE", &self.live)
             .env("STAGING_DATABASE", &self.staging)
             .output()

@@ -22,6 +22,7 @@ fn a_checkout_pays_empties_the_cart_and_shows_in_the_feed() {
     let events = feed.map(Result::unwrap).filter(|line| line.starts_with("data"));
     assert_eq!(events.take(2).collect::<Vec<_>>(), ["data: mug 998", "data: mug 1003"]);
 
+    assert!(shop.get("/dashboard/api/silos").contains(r#""actor":"Cart""#));
     let actors = shop.get("/actors");
     for actor in ["Inventory", "Audit", "Gateway", "Cart"] {
         assert!(actors.contains(actor), "{actors}");

@@ -453,6 +453,7 @@ impl CommitPipeline {
     fn report(&self, kind: ErrorKind, cause: BoxError) -> CallError {
         let Identity { id, name, actor } = &self.identity;
         count(Count::CommitFailure, actor, "");
+        self.identity.report_failure("commit", &cause);
         log_grain!(error, id.kind(), &**name, error = cause.to_string(), "commit failed");
         CallError::maybe_run(kind).because(cause)
     }

@@ -18,11 +18,12 @@
 //!
 //! `storage/commits.rs` makes the writes, and `storage/reads.rs` reads messages, receipts and rows.
 //! `storage/transactions.rs` adds the groups of transactions to a batch, and `storage/doubts.rs` deals with a group
-//! whose outcome is unknown.
+//! whose outcome is unknown. `storage/repairs.rs` makes an operator's writes.
 
 mod commits;
 mod doubts;
 mod reads;
+mod repairs;
 mod transactions;
 
 use std::{

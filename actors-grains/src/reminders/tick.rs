@@ -21,7 +21,7 @@ use crate::{
     grain::GrainInfo,
     store::{ReminderChange, ReminderRecord},
     sys,
-    telemetry::{Count, Measure, count, log_grain, measure},
+    telemetry::{Count, Measure, count, log_grain, measure, report_failure},
 };
 
 /// A tick that failed is tried again after half the time that it is overdue, within these bounds.
@@ -99,6 +99,7 @@ impl Reminders {
         };
         count(Count::TickFailure, info.actor, "");
         let key = || (info.name_of)(grain.key());
+        report_failure(info.actor, "reminder", key, &format_args!("{name:?}: {error}"));
         log_grain!(
             warn,
             grain.kind(),

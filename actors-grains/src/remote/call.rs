@@ -35,6 +35,7 @@ use actors_core::{
         BoxError, CallChain, CallError, Envelope, IncomingAsk, Overloaded, PendingSend, ReplyTo,
         SendClaim, SendMode, SendResult, channel, current_host,
     },
+    __private::telemetry::{IncidentKind, report},
     ErrorKind,
 };
 
@@ -260,6 +261,7 @@ impl RemoteCall {
         {
             let key = || (grain.name_of)(&key);
             count(Count::DeadLetter, grain.actor, handler);
+            report(IncidentKind::DeadLetter, grain.actor, handler, &|| (key(), error.to_string()));
             log_grain!(warn, grain.name, key(), handler, why = error.to_string(), "dead letter");
         }
         std::mem::take(&mut self.reply).fail(error);
@@ -395,15 +397,15 @@ pub(crate) fn command(
     poll_fn(move |task| done.poll(task.waker()))
 }
 
-/// A step of a transaction, for one of the silo's own handlers.
-pub(super) struct TransactionStep {
-    pub(super) handler: &'static str,
-    pub(super) arguments: Vec<u8>,
+/// A call of one of the silo's own handlers: a step of a transaction, or an operator's request.
+pub(crate) struct ReservedCall {
+    pub(crate) handler: &'static str,
+    pub(crate) arguments: Vec<u8>,
     /// It is not sent after this long. Its answer has no deadline.
-    pub(super) timeout: Duration,
+    pub(crate) timeout: Duration,
 }
 
-impl TransactionStep {
+impl ReservedCall {
     fn into_call(self, op: Op, reply: ReplyTo) -> RemoteCall {
         let mut call = RemoteCall::new(op, self.handler.into(), Some(self.timeout), reply);
         call.request.arguments = self.arguments.into();
@@ -414,7 +416,7 @@ impl TransactionStep {
     }
 
     /// Sends it at once. Dropping the future withdraws it, if it has not left yet.
-    pub(super) fn ask(
+    pub(crate) fn ask(
         self,
         router: &Arc<dyn RemoteRouter>,
         key: &[u8],

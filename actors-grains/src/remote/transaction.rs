@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
 pub(crate) use self::group::WireGroup;
-use super::{RemoteRouter, call::TransactionStep};
+use super::{RemoteRouter, call::ReservedCall};
 use crate::{
     codec::{self, decode_bounded},
     error::codec_error,
@@ -112,7 +112,7 @@ impl RemoteGrain<'_> {
         read: fn(&[u8]) -> Result<T, CallError>,
     ) -> Answer<T> {
         let answer = encode(&arguments).map(|arguments| {
-            TransactionStep { handler, arguments, timeout }.ask(self.router, self.key)
+            ReservedCall { handler, arguments, timeout }.ask(self.router, self.key)
         });
         Box::pin(async move { read(&answer?.await?) })
     }
@@ -145,6 +145,6 @@ impl RemoteGrain<'_> {
     pub(crate) fn release(&self, attempt: u64, outcome: Outcome) {
         let arguments = encode(&Release { attempt, outcome }).expect("it has a fixed size");
         let (handler, timeout) = (RELEASE, LOCK_TIMEOUT);
-        TransactionStep { handler, arguments, timeout }.tell(self.router, self.key);
+        ReservedCall { handler, arguments, timeout }.tell(self.router, self.key);
     }
 }

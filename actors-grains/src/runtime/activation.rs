@@ -5,12 +5,14 @@
 //! - `passivation.rs`: when it leaves memory.
 //! - `inbox.rs` and `keyed.rs`: its durable messages, and its calls with idempotency keys.
 //! - `locked.rs`: its part in transactions.
+//! - `repair.rs`: an operator's changes to what it has stored.
 
 mod inbox;
 mod keyed;
 mod lifecycle;
 mod locked;
 mod passivation;
+mod repair;
 mod suspension;
 mod turn_hooks;
 
@@ -40,7 +42,7 @@ use tokio::{sync::oneshot, time::Instant};
 
 use self::passivation::{PassivationRequest, Requests};
 pub(crate) use self::{
-    keyed::CallKey, lifecycle::launch, locked::Locking, suspension::Suspensions,
+    keyed::CallKey, lifecycle::launch, locked::Locking, repair::Repair, suspension::Suspensions,
 };
 use super::GrainType;
 use crate::{
@@ -229,6 +231,14 @@ impl<G: Grain> ActivationShared<G> {
     #[inline]
     fn missing_permit(&self) -> Option<&Arc<Permit>> {
         self.permit.as_ref().filter(|permit| !permit.holds())
+    }
+
+    /// Waits until the silo's permit holds, if it needs one.
+    async fn permitted(&self) -> Result<(), CallError> {
+        while let Some(permit) = self.missing_permit() {
+            permit.regained().await.ok().filter(|holds| *holds).ok_or_else(evicted)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn keep_active(&self, time: Duration) {

@@ -96,6 +96,8 @@ pub(crate) trait AnyGrainType: TickTarget + InboxTarget + Serve + Any {
     /// Kills every activation, and gives up what is not committed. Names one of them.
     fn kill_all(&self) -> Option<String>;
     fn run_sweeper(self: Arc<Self>) -> BoxFuture<'static, ()>;
+    #[cfg(feature = "admin")]
+    fn managed(self: Arc<Self>) -> Arc<dyn super::managed::Managed>;
     /// Names the activations that have work under way.
     #[cfg(feature = "_simulation")]
     fn busy(&self) -> Vec<String>;
@@ -135,6 +137,11 @@ impl<G: Grain> AnyGrainType for GrainType<G> {
 
     fn run_sweeper(self: Arc<Self>) -> BoxFuture<'static, ()> {
         Box::pin(self.sweep())
+    }
+
+    #[cfg(feature = "admin")]
+    fn managed(self: Arc<Self>) -> Arc<dyn super::managed::Managed> {
+        self
     }
 
     #[cfg(feature = "_simulation")]

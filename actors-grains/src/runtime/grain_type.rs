@@ -230,12 +230,23 @@ impl<G: Grain> GrainType<G> {
 
     /// Makes an activation for a key, unless another sender just has.
     /// `is_admitted` if the call was let in before, whatever the silo has begun since.
-    #[inline(never)]
     pub(crate) fn activate(
         self: &Arc<Self>,
         encoded: &[u8],
         lease: Option<&Arc<Lease>>,
         is_admitted: bool,
+    ) -> Result<Arc<Activation<G>>, CallError> {
+        self.activate_with(encoded, lease, is_admitted, &mut |_| ())
+    }
+
+    /// As [`Self::activate`], and shows a new activation to `prepare` before its task starts.
+    #[inline(never)]
+    pub(crate) fn activate_with(
+        self: &Arc<Self>,
+        encoded: &[u8],
+        lease: Option<&Arc<Lease>>,
+        is_admitted: bool,
+        prepare: &mut dyn FnMut(&Activation<G>),
     ) -> Result<Arc<Activation<G>>, CallError> {
         self.silo.backlog.admit()?;
         // A user's code runs here, and so before the lock.
@@ -265,6 +276,7 @@ impl<G: Grain> GrainType<G> {
         if earlier == 0 || earlier >= self.limits.max_active {
             self.wake_sweeper.notify_one();
         }
+        prepare(&activation);
         super::activation::launch(hosted, shared, lease.cloned());
         Ok(activation)
     }

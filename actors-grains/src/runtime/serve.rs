@@ -36,11 +36,11 @@ use super::{
 };
 use crate::{
     Grain,
-    codec::{EncodedReply, KeyedCall, ReplyCodec},
+    codec::{EncodedReply, KeyedCall, ReplyCodec, decode_bounded},
     error::{codec_error, silo_stopped, unsupported},
     grain::decode_key,
     permit::Lease,
-    remote::{HINT, KEYED_CALL, Op, RESUME, RemoteRequest},
+    remote::{HINT, KEYED_CALL, Op, REPAIR, RESUME, RemoteRequest},
     shutdown::{ChainHistory, Phase},
 };
 
@@ -103,6 +103,10 @@ impl<G: Grain> Serve for GrainType<G> {
                 let caught_up = Arc::clone(&self.silo.backlog).shortened().map(Ok);
                 self.take_hint(key, request.handler == RESUME, activation).map(|()| done(caught_up))
             }
+            Op::Ask if request.handler == REPAIR => decode_bounded(&request.arguments, 2)
+                .map_err(codec_error)
+                .and_then(|repair| self.repair(key, repair, lease))
+                .map(done),
             Op::Ask | Op::Tell => match step {
                 None => self.deliver(key, request, found.as_deref(), activation),
                 Some(step) => self.serve_step(step, key, request, found.clone(), activation),

@@ -196,6 +196,9 @@ impl SiloBuilder {
             services.spawn(Arc::clone(silo.messages.get_or_init(|| messages)).run());
         }
 
+        #[cfg(feature = "admin")]
+        actors_core::__private::telemetry::expect_surveys();
+
         let mut scheduler = JoinSet::new();
         if let Some(reminders) = silo.reminders.clone() {
             let targets = catalog.iter().map(|hosted| Arc::clone(hosted) as _).collect();

@@ -12,7 +12,7 @@ use crate::{
     Grain, IntoKey,
     codec::MessageBody,
     error::no_groups,
-    grain::{encode_key, name_of},
+    grain::{GrainInfo, encode_key, name_of},
     messages::Hint,
     persistence::{Storage, groups_of},
     runtime::SiloShared,
@@ -60,6 +60,24 @@ impl WaitingMessage {
     }
 }
 
+pub(super) async fn discard(
+    silo: &SiloShared,
+    info: GrainInfo,
+    grain: &GrainId,
+    id: i64,
+) -> Result<bool, CallError> {
+    let discard = silo
+        .group_storage()?
+        .call(|store| async move { groups_of(&*store)?.discard(grain, id).await });
+    let unknown = |error| CallError::maybe_run(ErrorKind::Storage).because(error);
+    let was_there = discard.await.map_err(unknown)?;
+    if let Some(messages) = silo.messages.get().filter(|_| was_there) {
+        log_grain!(warn, info.name, (info.name_of)(grain.key()), id, "message discarded");
+        messages.hint(grain, Hint::Resume);
+    }
+    Ok(was_there)
+}
+
 impl Silo {
     /// The first durable messages that wait for a grain, in the order in which they will run.
     ///
@@ -97,28 +115,9 @@ impl Silo {
         key: impl IntoKey<G::Key>,
         id: i64,
     ) -> impl Future<Output = Result<bool, AskError>> + Send + 'static {
-        self.with_inbox::<G, _, _>(
-            encode_key(&key),
-            "discard",
-            move |silo, storage, grain| async move {
-                let grain = &grain;
-                let discard = storage
-                    .call(|store| async move { groups_of(&*store)?.discard(grain, id).await });
-                let unknown = |error| CallError::maybe_run(ErrorKind::Storage).because(error);
-                let was_there = discard.await.map_err(unknown)?;
-                if let Some(messages) = silo.messages.get().filter(|_| was_there) {
-                    log_grain!(
-                        warn,
-                        G::__GRAIN.name,
-                        name_of::<G>(grain.key()),
-                        id,
-                        "message discarded"
-                    );
-                    messages.hint(grain, Hint::Resume);
-                }
-                Ok(was_there)
-            },
-        )
+        self.with_inbox::<G, _, _>(encode_key(&key), "discard", move |silo, _, grain| async move {
+            discard(&silo, GrainInfo::of::<G>(), &grain, id).await
+        })
     }
 
     /// Does something with a grain's inbox, and names the grain in any error.

@@ -4,9 +4,8 @@ use std::{marker::PhantomData, sync::Arc};
 
 use actors_core::{__private::host::CallError, AskError};
 
-use crate::{Grain, error::storage_error, grain::decode_key, runtime::SiloShared};
-
-const PAGE: usize = 1000;
+use super::reads::{Read, Wanted};
+use crate::{Grain, grain::decode_key, runtime::SiloShared};
 
 /// Pages through the keys of the grains that have stored state. Made by
 /// [`Silo::keys`](crate::Silo::keys).
@@ -52,12 +51,10 @@ impl<G: Grain> Keys<G> {
     }
 
     async fn read(&mut self) -> Result<Option<Vec<G::Key>>, CallError> {
-        let (storage, after) = (self.silo.storage()?, self.after.as_deref());
-        let page =
-            storage.call(|store| async move { store.keys(G::__GRAIN.name, after, PAGE).await });
-        let mut page = page.await.map_err(storage_error)?;
-        let keys = page.iter().map(|key| decode_key::<G>(key)).collect::<Result<_, _>>()?;
-        Ok(page.pop().map(|last| {
+        let read = Read::new(Wanted::Keys, G::__GRAIN.name, self.after.as_deref());
+        let mut page = read.run(&self.silo).await?;
+        let keys = page.iter().map(|(key, _)| decode_key::<G>(key)).collect::<Result<_, _>>()?;
+        Ok(page.pop().map(|(last, _)| {
             self.after = Some(last);
             keys
         }))

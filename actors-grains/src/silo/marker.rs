@@ -14,11 +14,10 @@ use super::WeakSilo;
 use crate::{
     StoreError,
     persistence::Storage,
-    store::{GrainId, Record, Write},
+    store::{GrainId, MARKER_TYPE, Record, Write},
     sys,
 };
 
-pub(super) const GRAIN_TYPE: &str = "actors.marker";
 /// MessagePack's nil.
 const DATA: [u8; 1] = [0xc0];
 
@@ -31,7 +30,7 @@ pub struct Marker {
 }
 
 fn grain_of(marker: i64) -> GrainId {
-    GrainId::new(GRAIN_TYPE, rmp_serde::to_vec(&marker).expect("a number can be encoded"))
+    GrainId::new(MARKER_TYPE, rmp_serde::to_vec(&marker).expect("a number can be encoded"))
 }
 
 async fn write(storage: &Storage, write: Write) -> Result<(), StoreError> {

@@ -2,17 +2,15 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use actors_core::{__private::host::CallError, AskError};
+use actors_core::AskError;
 
+use super::reads::{Read, Wanted};
 use crate::{
     Grain,
-    error::storage_error,
     grain::{decode_key, name_of, restore},
     runtime::SiloShared,
     store::Record,
 };
-
-const PAGE: usize = 1000;
 
 /// A grain's key and state, or why they cannot be read.
 type Item<G> = Result<(<G as Grain>::Key, <G as Grain>::State), AskError>;
@@ -53,25 +51,20 @@ impl<G: Grain> Scan<G> {
     ///
     /// # Errors
     ///
-    /// - `Storage`: the store cannot be read. The next call tries the same page again.
-    /// - `Unsupported`: the silo has no store.
-    /// - `Stopped`: the silo has shut down.
+    /// As for [`Silo::peek`](crate::Silo::peek), except for `Codec`. The next call tries the same page again.
     ///
     /// # Cancel safety
     ///
     /// No grain is skipped if the future is dropped.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Item<G>>>, AskError> {
-        let page = self.read().await.map_err(|error| error.into_error(G::__NAME, None, "scan"))?;
+        let read = Read::new(Wanted::Records, G::__GRAIN.name, self.after.as_deref());
+        let page = read
+            .run(&self.silo)
+            .await
+            .map_err(|error| error.into_error(G::__NAME, None, "scan"))?;
         let Some((last, _)) = page.last() else { return Ok(None) };
         self.after = Some(last.clone());
         Ok(Some(page.iter().map(|(key, record)| decode::<G>(key, record)).collect()))
-    }
-
-    async fn read(&self) -> Result<Vec<(Vec<u8>, Record)>, CallError> {
-        let (storage, after) = (self.silo.storage()?, self.after.as_deref());
-        let page =
-            storage.call(|store| async move { store.records(G::__GRAIN.name, after, PAGE).await });
-        page.await.map_err(storage_error)
     }
 }
 

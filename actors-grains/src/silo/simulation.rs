@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Records of this type are not of any grain.
-pub const MARKER_TYPE: &str = super::marker::GRAIN_TYPE;
+pub const MARKER_TYPE: &str = crate::store::MARKER_TYPE;
 
 /// The grains that have a message queued or running, or a change that is not committed.
 pub fn busy_grains(silo: &Silo) -> Vec<String> {

@@ -5,12 +5,17 @@ use std::{
     time::Duration,
 };
 
-use actors_core::__private::host::BoxError;
+use actors_core::__private::host::{BoxError, CallError};
 
+use super::reads::Read;
 use crate::{
-    error::unsupported,
+    codec::{self, EncodedReply},
+    error::{codec_error, unsupported},
     permit::{Lease, Permit},
-    remote::{ClusterBackend, RemoteRequest},
+    remote::{
+        ClusterBackend, RemoteRequest, TO_MEMBER,
+        member::{self, ADMIN, READ},
+    },
     runtime::{Catalog, Served, SiloShared},
     shutdown::Phase,
 };
@@ -79,10 +84,34 @@ impl WeakSilo {
         lease: Option<&Arc<Lease>>,
     ) -> Served {
         let Some(catalog) = self.catalog.upgrade() else { return Served::Declined };
+        if grain_type == TO_MEMBER {
+            return serve_member(catalog, request).map_or_else(Served::from, Served::Accepted);
+        }
         let hosted = catalog.remotely_callable().find(|hosted| hosted.info().name == grain_type);
         match hosted {
             Some(hosted) => Arc::clone(hosted).serve(key, request, lease),
             None => unsupported(format!("its silo hosts no type named {grain_type:?}")).into(),
         }
+    }
+}
+
+/// The host's end of `remote/member.rs`.
+fn serve_member(
+    catalog: Arc<Catalog>,
+    request: &RemoteRequest<'_>,
+) -> Result<EncodedReply, CallError> {
+    match &*request.handler {
+        READ => {
+            let read: Read = codec::decode(&request.arguments).map_err(codec_error)?;
+            Ok(Box::pin(async move { member::encode(&read.serve(&catalog.silo).await?) }))
+        }
+        #[cfg(feature = "admin")]
+        ADMIN => {
+            let request = codec::decode(&request.arguments).map_err(codec_error)?;
+            Ok(Box::pin(super::admin::serve(catalog, request)))
+        }
+        #[cfg(not(feature = "admin"))]
+        ADMIN => Err(unsupported("its silo was built without the feature `admin`")),
+        _ => Err(unsupported("its silo knows no such request")),
     }
 }

@@ -46,7 +46,7 @@ const AWKWARD: [&str; 18] = [
 /// The checks use grain types with random names, and remove what they stored whether they pass or
 /// not, so the store may hold other data. They cannot tell whether a write would survive a crash.
 ///
-/// If the store has [`groups`](Store::groups), those are checked too. No silo or other check may use
+/// If the store has [`groups`](Store::groups) or [`admin`](Store::admin), those are checked too. No silo or other check may use
 /// its data meanwhile, since that would move this one's delayed messages and purge its receipts.
 ///
 /// ```
@@ -91,6 +91,12 @@ pub async fn check(store: &dyn Store) {
         reminders::races,
         reminders::full_batches,
     ];
+    if store.admin().is_some() {
+        checks![groups::admin::records_and_reminders];
+    }
+    if store.admin().is_some() && store.groups().is_some() {
+        checks![groups::admin::groups_and_erasing];
+    }
     if store.groups().is_some() {
         checks![
             groups::conditions::records_and_fences,

@@ -1,5 +1,6 @@
 //! A store that lives and dies with the process.
 
+mod admin;
 mod groups;
 
 use std::{
@@ -13,8 +14,8 @@ use actors_core::__private::host::Mutex;
 use async_trait::async_trait;
 
 use super::{
-    GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write, groups::GroupStore,
-    page::take_page,
+    GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write, admin::AdminStore,
+    groups::GroupStore, page::take_page,
 };
 
 /// Keeps everything in memory, for tests.
@@ -175,6 +176,10 @@ impl Store for MemoryStore {
     }
 
     fn groups(&self) -> Option<&dyn GroupStore> {
+        Some(self)
+    }
+
+    fn admin(&self) -> Option<&dyn AdminStore> {
         Some(self)
     }
 

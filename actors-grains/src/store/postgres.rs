@@ -1,5 +1,6 @@
 //! The shared store: turns batches into arrays, and rows into records.
 
+mod admin;
 pub(crate) mod builder;
 pub(crate) mod connect;
 mod groups;
@@ -18,6 +19,7 @@ use self::{
 use super::{
     GrainId, PAGE_BYTES, PARTITIONS, Record, ReminderChange, ReminderRecord, Store, StoreError,
     Write,
+    admin::AdminStore,
     groups::{Change, Expected, Group, GroupStore},
 };
 
@@ -48,6 +50,8 @@ const LARGEST_STATEMENT: usize = 64 << 20;
 pub struct PostgresStore {
     database: Database,
     has_groups: bool,
+    /// Their tables exist, and may hold data, but this role may not use them.
+    has_forbidden_groups: bool,
 }
 
 impl PostgresStore {
@@ -286,6 +290,10 @@ impl Store for PostgresStore {
 
     fn groups(&self) -> Option<&dyn GroupStore> {
         self.has_groups.then_some(self)
+    }
+
+    fn admin(&self) -> Option<&dyn AdminStore> {
+        Some(self)
     }
 
     async fn close(&self) -> Result<(), StoreError> {

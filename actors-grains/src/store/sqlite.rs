@@ -1,5 +1,6 @@
 //! The embedded store: one connection that writes and one that reads, both used on threads of our own.
 
+mod admin;
 mod cause;
 mod groups;
 mod in_use;
@@ -26,7 +27,8 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use self::{cause::describe, open::Session};
 use super::{
-    GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write, groups::GroupStore,
+    GrainId, Record, ReminderChange, ReminderRecord, Store, StoreError, Write, admin::AdminStore,
+    groups::GroupStore,
 };
 use crate::sys::run_blocking;
 
@@ -205,6 +207,10 @@ impl Store for SqliteStore {
     }
 
     fn groups(&self) -> Option<&dyn GroupStore> {
+        Some(self)
+    }
+
+    fn admin(&self) -> Option<&dyn AdminStore> {
         Some(self)
     }
 

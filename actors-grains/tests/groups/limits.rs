@@ -168,7 +168,7 @@ fn large_rows(keys: std::ops::Range<u32>) -> Vec<Step> {
 async fn a_turn_adds_16_mib_and_a_read_gives_64() {
     let world = World::start().await;
     assert_fails(world.node(1).run(large_rows(0..21)).await, ErrorKind::Codec, "limit of 16 MiB");
-    assert_eq!(world.row_keys(1).await, []);
+    assert!(world.row_keys(1).await.is_empty());
     for first in [0, 16, 32, 48] {
         world.run(1, large_rows(first..first + 16)).await;
     }

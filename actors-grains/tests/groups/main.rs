@@ -1,5 +1,7 @@
 //! Durable messages, idempotency keys, tables and transactions, through the public API, on a store that misbehaves on request.
 
+#[cfg(feature = "admin")]
+mod admin;
 #[path = "../grains/capture.rs"]
 #[allow(dead_code, reason = "the tests of `grains` use the rest")]
 mod capture;
@@ -10,6 +12,8 @@ mod messages;
 mod node;
 mod overlapping;
 mod pauses;
+#[cfg(feature = "admin")]
+mod repairs;
 mod rig;
 mod scans;
 mod storm;

@@ -34,7 +34,7 @@ async fn a_turn_that_is_undone_sends_nothing() {
     world.store.next(Op::Commit, Mishap::Fail);
     assert_fails(world.node(1).run(vec![push_to(2, 3)]).await, ErrorKind::Storage, "line is down");
     sleep(secs(60)).await;
-    assert_eq!(world.stored(2).await, []);
+    assert!(world.stored(2).await.is_empty());
 }
 
 #[tokio::test(start_paused = true)]
@@ -170,7 +170,7 @@ async fn a_delayed_one_is_never_early_and_outlasts_restarts() {
     let never = SendAfter(std::time::Duration::MAX, 2, push(3));
     world.run(1, [SendAfter(day, 2, push(2)), never, SendAfter(millis(300), 2, push(1))]).await;
     sleep(millis(290)).await;
-    assert_eq!(world.stored(2).await, []);
+    assert!(world.stored(2).await.is_empty());
     sleep(millis(110)).await;
     assert_eq!(world.stored(2).await, [1]);
     world.restart().await;

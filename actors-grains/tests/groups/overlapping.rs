@@ -167,7 +167,7 @@ async fn cx_fail_undoes_a_send_in_every_kind_of_turn() {
     tokio::join!(busy.reentrant_failing(), busy.work(2000)).0.unwrap_err();
     world.silo.grain::<Relay>(1).fail_and_pass(1).await.unwrap_err();
     sleep(secs(5)).await;
-    assert_eq!(world.stored(1).await, []);
+    assert!(world.stored(1).await.is_empty());
 }
 
 #[tokio::test(start_paused = true)]

@@ -12,6 +12,7 @@ use actors_grains::{
     prelude::*,
     store::{
         GrainId, Record, ReminderChange, ReminderRecord, Write,
+        admin::AdminStore,
         groups::{Group, GroupStore, MessageRecord, Receipt, Row, RowRange},
     },
 };
@@ -43,6 +44,7 @@ pub(crate) enum Mishap {
 pub(crate) struct Rig {
     pub(crate) memory: MemoryStore,
     pub(crate) hides_groups: bool,
+    pub(crate) hides_admin: bool,
     shared: Arc<Shared>,
 }
 
@@ -160,6 +162,10 @@ impl Store for Rig {
 
     fn groups(&self) -> Option<&dyn GroupStore> {
         (!self.hides_groups).then_some(self)
+    }
+
+    fn admin(&self) -> Option<&dyn AdminStore> {
+        self.memory.admin().filter(|_| !self.hides_admin)
     }
 
     async fn close(&self) -> Outcome<()> {

@@ -28,7 +28,7 @@ async fn rows_are_committed_and_undone_with_the_state() {
     world.node(1).run(vec![Remove(2), Push(3)]).await.unwrap_err();
     world.restart().await;
     assert_eq!((world.row_keys(1).await, world.stored(1).await), (vec![2, 300], vec![1]));
-    assert_eq!(world.row_keys(2).await, []);
+    assert!(world.row_keys(2).await.is_empty());
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,8 @@
 //! The stores, each against the conformance suite and its own faults.
 
 mod conformance;
+#[cfg(feature = "sqlite")]
+mod copies;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod groups;
 #[cfg(feature = "sqlite")]

@@ -98,6 +98,9 @@ async fn the_published_sql_is_enough_for_a_role_that_may_not_create_tables() {
         let store = PostgresStore::connect(&url).await.unwrap();
         assert!(store.groups().is_none(), "before {step}");
         assert_eq!(store.write(&[Write::new(grain(1), None, None)]).await.unwrap(), [true]);
+        // A copy must not take tables that it may not read for empty ones.
+        let copy = actors_grains::store::copy(&store, &actors_grains::MemoryStore::new()).await;
+        assert_eq!(copy.is_err(), step.starts_with("GRANT"), "before {step}");
         schema.run(step).await;
     }
     let store = PostgresStore::connect(&url).await.unwrap();

@@ -8,6 +8,7 @@ use actors_grains::{
     Store, StoreError,
     store::{
         GrainId, Record, ReminderChange, ReminderRecord, Write,
+        admin::AdminStore,
         groups::{Change, Expected, Group, GroupStore},
     },
 };
@@ -172,6 +173,10 @@ impl Store for SharedStore {
 
     fn groups(&self) -> Option<&dyn GroupStore> {
         self.store.groups().map(|_| self as _)
+    }
+
+    fn admin(&self) -> Option<&dyn AdminStore> {
+        self.store.admin().map(|_| self as _)
     }
 
     /// The store outlasts each silo, and is closed at the end of the run.

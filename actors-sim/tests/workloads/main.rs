@@ -5,6 +5,7 @@ mod keys;
 mod leaves;
 mod messages;
 mod reminders;
+mod repairs;
 mod repeats;
 mod state;
 mod stores;

@@ -173,6 +173,10 @@ impl Store for SharedStore {
         Some(&self.0)
     }
 
+    fn admin(&self) -> Option<&dyn actors_grains::store::admin::AdminStore> {
+        Some(&self.0)
+    }
+
     /// Other silos still use it.
     async fn close(&self) -> Result<(), StoreError> {
         Ok(())

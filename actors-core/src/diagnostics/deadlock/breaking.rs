@@ -22,7 +22,7 @@ use crate::{
     config::Mode,
     error::CallError,
     sys::{clock, simulation, sync::Mutex},
-    telemetry::{Count, count},
+    telemetry::{Count, IncidentKind, count},
 };
 
 const GRACE: Duration = Duration::from_secs(1);
@@ -81,8 +81,10 @@ fn break_a_wait(cycle: &[Arc<Wait>]) -> bool {
     });
     let breakable = |wait: &&Arc<Wait>| matches!(wait.awaited, Awaited::Stop(_) | Awaited::Start);
     let victim = unstarted_call.or_else(|| cycle.iter().find(breakable));
-    count(Count::Deadlock, cycle[0].waiter.type_name(), cycle[0].waiter.name_of(cycle[0].turn));
-    event!(warn, cycle[0].waiter, cycle = description, broken = victim.is_some(), "deadlock");
+    let (waiter, handler) = (&cycle[0].waiter, cycle[0].waiter.name_of(cycle[0].turn));
+    count(Count::Deadlock, waiter.type_name(), handler);
+    waiter.report(IncidentKind::Deadlock, handler, &description);
+    event!(warn, waiter, cycle = description, broken = victim.is_some(), "deadlock");
     let Some(victim) = victim else { return false };
     victim.broken_by.get_or_init(|| error.clone());
     match &victim.awaited {

@@ -6,9 +6,15 @@ use std::{
 };
 
 use actors_cluster::prelude::*;
+use actors_dashboard::Dashboard;
 use actors_examples::bank::{self, ACCOUNTS, Account};
+use axum::Router;
 use futures::future::join_all;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader, stdin},
+    net::TcpListener,
+    time::{sleep, timeout},
+};
 
 use crate::{
     Result, certificates,
@@ -20,7 +26,7 @@ const SILOS: [&str; 3] = ["silo-1", "silo-2", "silo-3"];
 const TRANSFERS_BETWEEN_FAULTS: u64 = 100;
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub(crate) async fn run(is_fast: bool) -> Result {
+pub(crate) async fn run(is_fast: bool, stays: bool) -> Result {
     let folder = tempfile::tempdir()?;
     certificates::generate(folder.path(), SILOS.into_iter().chain(["client", "auditor"]))?;
     let setup = Setup::new(folder.path(), is_fast)?;
@@ -31,6 +37,7 @@ pub(crate) async fn run(is_fast: bool) -> Result {
         silos.push(setup.start_silo(name).await?);
     }
     let client = Client::connect(setup.cluster("client").await?).await?;
+    serve_dashboard(&client).await?;
     let customers = Customers::start(&client);
     carry_on(&customers).await?;
 
@@ -60,12 +67,25 @@ pub(crate) async fn run(is_fast: bool) -> Result {
         carry_on(&customers).await?;
     }
 
+    if stays {
+        println!("the transfers go on until you press Enter");
+        BufReader::new(stdin()).lines().next_line().await?;
+    }
+
     let receipts = timeout(PATIENCE, customers.finish()).await;
     audit(&setup, &receipts.map_err(|_| "a transfer was never answered")?).await?;
     client.close().await;
     for silo in silos {
         silo.leave().await?;
     }
+    Ok(())
+}
+
+async fn serve_dashboard(client: &Client) -> Result {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    println!("dashboard: http://{}/", listener.local_addr()?);
+    let dashboard = Dashboard::new().admin(client.admin()).show_contents();
+    tokio::spawn(axum::serve(listener, Router::new().fallback_service(dashboard)).into_future());
     Ok(())
 }
 
@@ -86,7 +106,6 @@ async fn await_every_account(client: &Client) -> Result {
 }
 
 async fn audit(setup: &Setup, receipts: &[Receipt]) -> Result {
-    // An audit reads the store and calls the accounts, and only a silo can do both.
     let auditor = setup.join("auditor").await?;
     println!("a fourth silo has joined, to audit the books");
     let found = bank::audit(&auditor, PATIENCE).await?;

@@ -16,7 +16,8 @@ use crate::setup::Setup;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-const USAGE: &str = "usage: bank-cluster [--fast]
+const USAGE: &str = "usage: bank-cluster [--stay] [--fast]
+  --stay  keep the cluster and its dashboard up, until Enter is pressed
   --fast  evict a silent silo after 3 s, not 10 s
 BANK_ETCD holds etcd's endpoints, and BANK_POSTGRES the URL of a database.";
 
@@ -28,7 +29,8 @@ async fn main() -> ExitCode {
     let mut arguments: Vec<_> = arguments.iter().map(AsRef::as_ref).collect();
     let is_fast = arguments.pop_if(|last| *last == "--fast").is_some();
     let outcome = match arguments[..] {
-        [] => drill::run(is_fast).await,
+        [] => drill::run(is_fast, false).await,
+        ["--stay"] => drill::run(is_fast, true).await,
         // How the drill starts its children.
         ["--silo", name, folder] => run_silo(name, folder, is_fast).await,
         ["-h" | "--help"] => {

@@ -1,6 +1,7 @@
-//! The page, the websocket and a status line.
+//! The page, the websocket, a status line and the dashboard.
 
 use actors_core::Group;
+use actors_dashboard::Dashboard;
 use actors_grains::Silo;
 use axum::{
     Json, Router,
@@ -33,6 +34,7 @@ pub(crate) fn router(chat: Chat) -> Router {
         .route("/", get(Html(include_str!("page.html"))))
         .route("/rooms/{room}/{name}", get(join))
         .route("/status", get(status))
+        .nest_service("/dashboard", Dashboard::new().admin(chat.rooms.admin()))
         .with_state(chat)
 }
 

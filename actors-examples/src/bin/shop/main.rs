@@ -11,6 +11,7 @@ mod tests;
 
 use std::{env, error::Error, io, path::Path, process::ExitCode, time::Duration};
 
+use actors_dashboard::Dashboard;
 use actors_examples::{
     gateway::{Gateway, GatewayHandle, Journal, bank},
     inventory::Inventory,
@@ -54,7 +55,9 @@ async fn run(folder: &Path, address: &str, cut_at: Option<usize>) -> Result<(), 
     let carts = carts(SqliteStore::open(folder.join("carts.db")).await?, till.clone());
     let shop = Shop { silo: carts.start_under(&root).await?, till };
 
-    serve(listener, router(shop, feed).route("/metrics", metrics), closing).await?;
+    let dashboard = Dashboard::new().admin(shop.silo.admin());
+    let app = router(shop, feed).route("/metrics", metrics).nest_service("/dashboard", dashboard);
+    serve(listener, app, closing).await?;
 
     let report = root.stop().await;
     println!("stopped: {report}");

@@ -233,6 +233,7 @@ impl CommitPipeline {
         }
         let (identity, why) = (&self.identity, error.to_string());
         count(Count::CommitFailure, identity.actor, "");
+        identity.report_failure("commit", &why);
         log_grain!(error, identity.id.kind(), &*identity.name, error = why, "turn refused");
         let cause = format!("its changes were undone because a later turn was refused: {why}");
         self.undo(&CallError::maybe_run(ErrorKind::Aborted).because(cause));

@@ -4,7 +4,8 @@
 //!
 //! Only this task moves the activation on. Core's `Lifecycle` loop calls `build`, `started` and `stop`.
 //!
-//! 1. **Load.** Wait for the permit, claim the record, and call the factory and `#[on_start]`.
+//! 1. **Load.** Wait for the permit, claim the record, and call the factory and `#[on_start]`. If repairs
+//!    wait (`repair.rs`), make those instead, and go to 4.
 //! 2. **Serve.** Run turns until `passivation.rs` says to stop, a turn or a commit fails, or it is
 //!    killed.
 //! 3. **End the incarnation.** In a passivation, stage the state, run `#[on_stop]`, and stage it again.
@@ -41,7 +42,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{ActivationShared, PassivationRequest, turn_hooks::GrainTurnHooks};
+use super::{ActivationShared, turn_hooks::GrainTurnHooks};
 use crate::{
     Grain, Stored,
     error::{evicted, left_this_silo, silo_stopped, stopped_while_committing},
@@ -132,6 +133,11 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
     async fn build(&mut self) -> Result<(), Exit> {
         (self.at_start, self.must_reload) = (Progress::of(&self.cell_ref, &self.shared), false);
         let exit = |reason| Exit { reason, has_started: false, is_final: false };
+        if self.shared.has_repairs() {
+            self.loading = None;
+            Box::pin(self.shared.make_repairs()).await;
+            return Err(exit(StopReason::Normal));
+        }
         let stored = self.load().await.ok_or(exit(StopReason::Killed))?.map_err(|error| {
             let cause = error.to_string().into();
             self.load_error = Some(Box::new(error));
@@ -201,7 +207,7 @@ impl<G: Grain> ActivationTask<G> {
             if shared.shutdown().has_reached(Phase::Stopped) {
                 return Err(silo_stopped());
             }
-            permitted(shared).await?;
+            shared.permitted().await?;
             let task = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
             let Some(pipeline) = shared.pipeline.get().filter(|_| G::__GRAIN.has_state) else {
                 match shared.pipeline.get() {
@@ -211,7 +217,7 @@ impl<G: Grain> ActivationTask<G> {
                 return Ok(Stored::new(Default::default()));
             };
             let record = pipeline.storage.load(shared.identity.id.clone()).await?;
-            permitted(shared).await?;
+            shared.permitted().await?;
             pipeline.open(record.as_ref().map(|record| record.revision()), task);
             let state = record.as_ref().map(restore::<G>).transpose()?;
             Ok(Stored::linked(state.unwrap_or_default(), pipeline))
@@ -221,6 +227,7 @@ impl<G: Grain> ActivationTask<G> {
         let loaded = loaded.unwrap_or_else(panicked);
         if let Err(error) = &loaded {
             count(Count::LoadFailure, G::__NAME, "");
+            shared.identity.report_failure("load", error);
             let (key, error) = (&*shared.identity.name, error.to_string());
             log_grain!(error, G::__GRAIN.name, key, error, "load failed");
         }
@@ -242,7 +249,7 @@ impl<G: Grain> ActivationTask<G> {
 
         count(Count::Passivation, G::__NAME, "");
         self.shared.requests.lock().has_started = false;
-        let stopped_itself = matches!(self.shared.request(), Some(PassivationRequest::Now));
+        let stopped_itself = self.shared.requests.lock().passivate_now;
         let was_locked = self.shared.is_locked();
         let is_healthy = reason.is_normal()
             && !was_locked
@@ -367,6 +374,7 @@ impl<G: Grain> ActivationTask<G> {
             let has_left = self.shared.grain_type.remove_if(&self.shared, |is_being_sent_to| {
                 let has_work = || self.must_reload || self.shared.has_queued_work(&self.cell_ref);
                 has_more_to_do = (!is_handing_off && has_work())
+                    || self.shared.has_repairs()
                     || !self.shared.requests.lock().awaiting_start.is_empty();
                 awaits_tick =
                     self.shared.expects_tick() && !is_handing_off && tick_polls < MOST_TICK_POLLS;
@@ -407,14 +415,6 @@ impl<G: Grain> ActivationTask<G> {
     }
 }
 
-/// Waits until the silo's permit holds, if it needs one.
-async fn permitted<G: Grain>(shared: &ActivationShared<G>) -> Result<(), CallError> {
-    while let Some(permit) = shared.missing_permit() {
-        permit.regained().await.ok().filter(|holds| *holds).ok_or_else(evicted)?;
-    }
-    Ok(())
-}
-
 /// Also reached when the runtime shuts down under an activation.
 impl<G: Grain> Drop for ActivationTask<G> {
     fn drop(&mut self) {
@@ -423,6 +423,7 @@ impl<G: Grain> Drop for ActivationTask<G> {
             self.shared.fail_commits(stopped_while_committing());
         }
         self.shared.requests.lock().awaiting_start.clear();
+        self.shared.refuse_repairs(left_this_silo);
         if self.shared.has_lock_requests() {
             self.refuse_lock_requests(&left_this_silo());
         }

@@ -10,13 +10,14 @@
 //! | the sweeper (`runtime/sweeper.rs`) | `idle_since` | if no call has come since, nothing is in flight, and it is not kept active |
 //! | `handle.stop()` | `stops` | after the messages that were queued before the stop |
 //! | `cx.stop()` | `passivate_now` | after this turn |
+//! | an operator (`repair.rs`) | `repairs` | after this turn |
 //! | a shutdown or a step down | the silo's phase | once the mailbox is empty, or at the handoff |
 //!
 //! None begins while a transaction has locked the grain.
 //!
 //! Whoever asks from outside the task records the request first and wakes the task afterwards, so no
 //! request is missed. A stop stays in force until the messages before it have been handled, even if the
-//! grain reloads meanwhile. The other [`Requests`] end with their incarnation.
+//! grain reloads meanwhile. A repair stays until it is made. The other [`Requests`] end with their incarnation.
 //!
 //! Before it begins, the task waits for its reentrant turns and open replies, for at most the actor's
 //! `stop_timeout`. Other turns go on meanwhile, as those may be what sends the replies. An idle grain whose
@@ -47,13 +48,15 @@ use tokio::{
     time::{Instant, Sleep, sleep},
 };
 
-use super::ActivationShared;
+use super::{ActivationShared, repair::Repairs};
 use crate::{Grain, shutdown::Phase};
 
 /// What has been asked of an activation, and who waits for its start.
 #[derive(Default)]
 pub(super) struct Requests {
     pub(super) passivate_now: bool,
+    /// It is never empty.
+    pub(super) repairs: Option<Box<Repairs>>,
     /// The last call, as of when the sweeper found the grain idle.
     pub(super) idle_since: Option<NonZeroU64>,
     /// From `cx.keep_active`. It is boxed because few grains have one.
@@ -76,7 +79,7 @@ pub(super) enum PassivationRequest {
 impl Requests {
     /// The request that ends the incarnation soonest.
     pub(super) fn most_urgent(&self) -> Option<PassivationRequest> {
-        let now = self.passivate_now.then_some(PassivationRequest::Now);
+        let now = (self.passivate_now || self.repairs.is_some()).then_some(PassivationRequest::Now);
         let stop = self.stops.front().copied().map(PassivationRequest::After);
         now.or(stop).or(self.idle_since.map(|since| PassivationRequest::IfIdle(since.get())))
     }

@@ -1,5 +1,6 @@
 //! What the checks of a [`GroupStore`] share.
 
+pub(super) mod admin;
 pub(super) mod conditions;
 pub(super) mod messages;
 pub(super) mod races;

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use actors_core::__private::host::opaque_debug;
 
-use crate::store::GrainId;
+use crate::{codec::LARGEST_KEY, store::GrainId};
 
 /// What is committed whole or not at all.
 #[derive(Clone, Debug, Default)]
@@ -288,6 +288,17 @@ impl RowRange {
     ) -> Self {
         let std::ops::Range { start, end } = sort_keys;
         Self { grain, table: table.into(), start, end, is_reversed: false, limit }
+    }
+
+    /// All of the rows above a sort key.
+    pub(crate) fn after(
+        grain: GrainId,
+        table: Arc<str>,
+        last: Option<&[u8]>,
+        limit: usize,
+    ) -> Self {
+        let start = last.map_or_else(Vec::new, |last| [last, &[0]].concat());
+        Self::new(grain, table, start..vec![u8::MAX; LARGEST_KEY + 1], limit)
     }
 }
 

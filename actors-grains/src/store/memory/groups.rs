@@ -21,19 +21,19 @@ type Rows = BTreeMap<Vec<u8>, Row>;
 #[derive(Default)]
 pub(super) struct Tables {
     fences: Expiring<GrainId, i64>,
-    receipts: Expiring<(GrainId, Vec<u8>), Receipt>,
+    pub(super) receipts: Expiring<(GrainId, Vec<u8>), Receipt>,
     last_id: i64,
     /// None is empty.
-    inboxes: BTreeMap<GrainId, BTreeMap<i64, MessageRecord>>,
+    pub(super) inboxes: BTreeMap<GrainId, BTreeMap<i64, MessageRecord>>,
     /// By time, and then in the order of sending.
-    delayed: BTreeMap<(i64, i64), NewMessage>,
-    tables: BTreeMap<GrainId, BTreeMap<String, Rows>>,
+    pub(super) delayed: BTreeMap<(i64, i64), NewMessage>,
+    pub(super) tables: BTreeMap<GrainId, BTreeMap<String, Rows>>,
     cleared: Vec<Rows>,
 }
 
 /// A map whose entries can also be found by the time at which they expire.
-struct Expiring<K, V> {
-    entries: BTreeMap<K, (i64, V)>,
+pub(super) struct Expiring<K, V> {
+    pub(super) entries: BTreeMap<K, (i64, V)>,
     by_time: BTreeSet<(i64, K)>,
 }
 
@@ -54,7 +54,7 @@ impl<K: Clone + Ord, V> Expiring<K, V> {
         self.entries.insert(key, (expires, value));
     }
 
-    fn remove(&mut self, key: &K) {
+    pub(super) fn remove(&mut self, key: &K) {
         if let Some((key, (expires, _))) = self.entries.remove_entry(key) {
             self.by_time.remove(&(expires, key));
         }

@@ -92,7 +92,11 @@ impl PostgresStoreBuilder {
         let database = Database::connect(self.0, &LAYOUT, sql::SETUP).await;
         let database = database.map_err(StoreError::new)?;
         // A role that was given only the first layout's tables must still be able to connect.
-        let has_groups = database.add(&GROUPS_LAYOUT, GROUPS_TABLES).await;
-        Ok(PostgresStore { database, has_groups: has_groups.map_err(StoreError::new)? })
+        let may_use = database.add(&GROUPS_LAYOUT, GROUPS_TABLES).await.map_err(StoreError::new)?;
+        Ok(PostgresStore {
+            database,
+            has_groups: may_use == Some(true),
+            has_forbidden_groups: may_use == Some(false),
+        })
     }
 }

@@ -98,8 +98,12 @@ impl Database {
         transaction.await
     }
 
-    /// Adds a second layout in the same schema. False if the role may not create or use its `tables`.
-    pub(crate) async fn add(&self, layout: &Layout, tables: &[&str]) -> Result<bool, BoxError> {
+    /// Adds a second layout in the same schema. Says whether the role may use its `tables`, if they exist.
+    pub(crate) async fn add(
+        &self,
+        layout: &Layout,
+        tables: &[&str],
+    ) -> Result<Option<bool>, BoxError> {
         self.pool
             .run(async |client| layout.prepare_beside(client, &self.schema, tables).await)
             .await

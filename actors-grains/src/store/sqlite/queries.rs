@@ -83,7 +83,7 @@ macro_rules! select_reminders {
     };
 }
 
-fn reminder(row: &Row) -> Result<ReminderRecord> {
+pub(super) fn reminder(row: &Row) -> Result<ReminderRecord> {
     let grain = GrainId::new(row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_blob()?);
     let name = String::from_utf8(row.get(2)?)
         .map_err(|error| Error::FromSqlConversionFailure(2, Type::Blob, error.into()))?;

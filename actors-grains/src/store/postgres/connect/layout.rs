@@ -77,23 +77,23 @@ impl Layout {
         Ok(schema)
     }
 
-    /// As [`Self::prepare`], in a given schema. False if the role lacks a right that the `tables` need.
+    /// As [`Self::prepare`], in a given schema. Says whether the role may use the `tables`, or `None` if there
+    /// are none and it may not create them.
     pub(super) async fn prepare_beside(
         &self,
         client: &Client,
         schema: &str,
         tables: &[&str],
-    ) -> Result<bool, BoxError> {
+    ) -> Result<Option<bool>, BoxError> {
         self.lock(client).await?;
         let values: [(&(dyn ToSql + Sync), _); 3] =
             [(&schema, Type::TEXT), (&self.table, Type::TEXT), (&tables, Type::TEXT_ARRAY)];
         let rights = client.query_typed_one(RIGHTS, &values).await?;
         let is_usable = match (rights.try_get(0)?, rights.try_get(1)?) {
-            (Some(may_use), _) => may_use,
-            (None, false) => false,
-            (None, true) => self.create(client, schema).await.map(|()| true)?,
+            (may_use @ Some(_), _) | (may_use, false) => may_use,
+            (None, true) => self.create(client, schema).await.map(|()| Some(true))?,
         };
-        if is_usable {
+        if is_usable == Some(true) {
             self.check_version(client, schema).await?;
         }
         client.batch_execute("COMMIT").await?;

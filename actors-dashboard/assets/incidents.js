@@ -1,0 +1,19 @@
+// The page of recent failures, dead letters, blocked turns and deadlocks.
+
+const INCIDENT_KINDS = { failure: 'Failures', deadlock: 'Deadlocks', blocked_turn: 'Blocked turns', dead_letter: 'Dead letters' };
+const MOST_INCIDENTS = 50;
+
+const incidentsPage = {
+  title: 'Incidents',
+  load: async () => ({ incidents: await get('incidents') }),
+  render({ incidents }) {
+    const row = ({ time, actor, name, handler, cause, count }) => [
+      clock(time * 1000), [`${actor} `, name !== null && userText(name)], h('code', {}, handler),
+      [userText(cause), count > 1 && faint(` and ${number(count - 1)} more in this handler`)],
+    ];
+    return Object.entries(INCIDENT_KINDS).map(([kind, title]) => {
+      const rows = incidents.filter(it => it.kind === kind).slice(0, MOST_INCIDENTS).map(row);
+      return card(title, table(['Time', 'Actor', 'In', 'Cause'], rows, 'None in this process.'));
+    });
+  },
+};

@@ -1,0 +1,7 @@
+//! The dashboard over HTTP, and in headless Chromium.
+
+mod api;
+mod browser;
+mod changes;
+mod pages;
+mod rig;
