@@ -32,6 +32,8 @@ function newPlot(element, { format, series, isSampled }) {
   return new uPlot({
     width: element.clientWidth,
     height: CHART_HEIGHT,
+    // Leaves room for the last label of the time axis.
+    padding: [10, 30, 0, 0],
     cursor: { drag: { x: false }, y: false },
     scales: { y: { range: (_, low, high) => [0, high > 0 ? high * 1.1 : 1] } },
     axes: [

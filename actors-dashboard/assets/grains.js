@@ -37,12 +37,12 @@ const grainsPage = {
     const option = name => h('option', { value: name, selected: name === query.type && '' }, `${name} (${number(active.get(name))} active)`);
     const hottest = activity.busiest.filter(it => it.grain_type && (!query.type || it.grain_type === query.type));
     return h('div', { class: 'columns' },
-      card('Hottest grains', busyTable(hottest, 'No grain has had a message just now.'), unanswered(activity)),
       card('Find a grain',
         h('form', { 'data-page': 'grains', role: 'search' },
           h('select', { name: 'type', 'aria-label': 'Grain type' }, [...active.keys()].sort().map(option)),
           h('input', { name: 'containing', type: 'search', value: query.containing, placeholder: 'Key, or a part of it', 'aria-label': 'Key, or a part of it' }),
           h('button', {}, 'Search')),
-        found && searchResults(found, query)));
+        found && searchResults(found, query)),
+      card('Hottest grains', busyTable(hottest, 'No grain has had a message just now.'), unanswered(activity)));
   },
 };

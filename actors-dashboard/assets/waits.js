@@ -48,7 +48,7 @@ function waitsPicture(actors) {
   const size = { width: last * BOX.across + BOX.width + 4, height: Math.max(...heights) * BOX.down };
   const label = 'Who waits for whom. The table below says the same.';
   return [
-    h('div', { class: 'scroll' }, svg('svg', { class: 'waits', role: 'img', 'aria-label': label, ...size }, [...places].map(arrows), [...places].map(box))),
+    h('div', { class: 'scroll from-end' }, svg('svg', { class: 'waits', role: 'img', 'aria-label': label, ...size }, [...places].map(arrows), [...places].map(box))),
     places.size < actors.length && note(`${actors.length - places.size} more are not drawn.`),
   ];
 }

@@ -67,7 +67,9 @@ pub(crate) struct Shop {
 
 impl Shop {
     pub(crate) async fn start(root: &Supervisor) -> Result<Self, Box<dyn Error>> {
-        let payments = root.child(Payments::supervise(|| Payments).no_limit()).await?;
+        let pause = Duration::from_millis(100);
+        let payments = Payments::supervise(|| Payments).no_limit().backoff(pause, pause);
+        let payments = root.child(payments).await?;
         let reports = root.child(Reports::supervise(|| Reports)).await?;
         let delivery = root.supervisor(Strategy::RestForOne);
         let printer = delivery.child(Printer::supervise(|| Printer)).await?;
