@@ -106,6 +106,7 @@ pub(crate) struct ColdState {
     counters: Counters,
     exit_request: Mutex<Option<ExitRequest>>,
     own_waker: OnceLock<Waker>,
+    overlapping_since: OnceBox<suspension::OverlappingSince>,
     pub(crate) waits: Waits,
     pub(crate) replies: OpenReplies,
     pub(crate) shedders: Mutex<Option<Box<Shedders>>>,

@@ -9,7 +9,7 @@ use std::{
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use http::{Method, Request, Response, StatusCode, request::Parts};
+use http::{Method, Request, Response, StatusCode, header::ACCEPT, request::Parts};
 use http_body::Body;
 use http_body_util::Full;
 use serde_json::json;
@@ -37,7 +37,7 @@ const RESOURCES: [&str; 10] = [
 
 /// A tower service that shows the actors of this process. Mount it under any path, behind your own login.
 ///
-/// It answers a path that ends in `/api/` and a resource's name with JSON, and any other with its page. It is read-only, and
+/// It answers a path that ends in `/api/` and a resource's name with JSON, and a browser's request for any other with its page. It is read-only, and
 /// shows no grain's contents, unless you turn those on. It does show keys, names and the texts of errors.
 ///
 /// ```
@@ -124,14 +124,16 @@ impl Dashboard {
         #[cfg_attr(not(feature = "grains"), expect(unused_variables))] body: RequestBody,
     ) -> Response<Full<Bytes>> {
         let resource = request.uri.path().rsplit_once("/api/").map(|(_, name)| name);
-        // The path at which it is mounted may have `/api/` in it too.
-        let resource = resource.filter(|name| RESOURCES.contains(name));
+        // The path at which it is mounted may have `/api/` in it too, so a browser gets the page.
+        let accepts = request.headers.get(ACCEPT).and_then(|it| it.to_str().ok());
+        let wants_page = accepts.is_some_and(|it| it.contains("text/html"));
+        let resource = resource.filter(|name| RESOURCES.contains(name) || !wants_page);
         json_response(match (&request.method, resource) {
             (&Method::GET | &Method::HEAD, None) => match page() {
                 Ok(page) => return page,
                 Err(refusal) => Err(refusal),
             },
-            (&Method::GET, Some(name)) if name != "change" => {
+            (&Method::GET | &Method::HEAD, Some(name)) if name != "change" => {
                 self.get(name, request.uri.query().unwrap_or_default()).await
             }
             #[cfg(feature = "grains")]

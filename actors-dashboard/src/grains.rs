@@ -128,8 +128,10 @@ impl Grains {
         if let (Ok(stored), false) = (&mut stored, self.shows_contents) {
             stored.state = None;
             // A decoder's error may quote the record.
-            stored.problem =
-                stored.problem.take().map(|_| "its record cannot be loaded or shown".into());
+            stored.problem = stored
+                .problem
+                .take()
+                .map(|_| "its record cannot be loaded, or shown as it is".into());
             stored.inbox.iter_mut().for_each(|message| message.arguments = None);
         }
         let error =

@@ -25,7 +25,7 @@ mod silo_shared;
 mod sweeper;
 mod transaction;
 
-#[cfg(all(test, not(actors_loom)))]
+#[cfg(any(feature = "admin", all(test, not(actors_loom))))]
 pub(crate) use self::activation::Repair;
 pub(crate) use self::{
     catalog::{AnyGrainType, Catalog},

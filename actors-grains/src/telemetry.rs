@@ -5,6 +5,7 @@ use actors_core::__private::{
     host::CallError,
     telemetry::{IncidentKind, report},
 };
+use actors_core::ErrorKind;
 
 /// Tells a dashboard of a failure that is no handler's, so that `place` says where it was.
 pub(crate) fn report_failure(
@@ -14,6 +15,18 @@ pub(crate) fn report_failure(
     cause: &dyn std::fmt::Display,
 ) {
     report(IncidentKind::Failure, actor, place, &|| (key(), cause.to_string()));
+}
+
+/// For [`report_failure`]. A decoder's error may quote a grain's contents, which a dashboard may have to hide.
+pub(crate) fn without_contents(
+    kind: ErrorKind,
+    error: &dyn std::fmt::Display,
+) -> &dyn std::fmt::Display {
+    if kind == ErrorKind::Codec {
+        &"what it has stored cannot be decoded; the log says why"
+    } else {
+        error
+    }
 }
 
 /// Logs with the fields `grain` and `key`, under a rate limit for each grain type.

@@ -122,4 +122,8 @@ async fn workers_and_local_grains_serve_their_own_silo_and_only_workers_serve_ot
         assert!(without.grain::<Worker>(key).silo().await.unwrap() < 2);
     }
     assert_eq!(failure(without.grain::<Cache>(0).silo().await), (ErrorKind::Unsupported, false));
+    #[cfg(feature = "admin")]
+    for silo in [&without, &silos[0]] {
+        assert_eq!(silo.admin().locate("cache", "0").await.unwrap().len(), 2);
+    }
 }

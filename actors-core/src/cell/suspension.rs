@@ -1,6 +1,7 @@
-//! Since when the work that has an actor's state has been awaiting something.
+//! Since when an actor's turns have been awaiting something. Only surveys need to know.
 
 use std::{
+    collections::BTreeMap,
     sync::{
         LazyLock,
         atomic::{AtomicU32, Ordering::Relaxed},
@@ -10,14 +11,26 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::ActorCell;
-use crate::{sys::clock, telemetry};
+use super::{ActorCell, TurnId};
+use crate::{
+    sys::{clock, sync::Mutex},
+    telemetry,
+};
 
 const TICK: Duration = Duration::from_millis(50);
 
 /// A time in ticks, which wraps around and is never 0. While nothing is suspended it is 0.
 #[derive(Default)]
 pub(super) struct SuspendedSince(AtomicU32);
+
+/// For each overlapping turn that has awaited, the tick at which it first did.
+#[derive(Default)]
+pub(super) struct OverlappingSince(Mutex<BTreeMap<TurnId, u32>>);
+
+fn age(since: u32, now: Instant) -> Duration {
+    // It may have begun after `now` was read.
+    TICK * (ticks(now).wrapping_sub(since) as i32).max(0) as u32
+}
 
 fn ticks(time: Instant) -> u32 {
     static START: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
@@ -41,7 +54,32 @@ impl ActorCell {
 
     pub(crate) fn suspended_for(&self, now: Instant) -> Option<Duration> {
         let since = Some(self.suspended_since.0.load(Relaxed)).filter(|since| *since != 0)?;
-        // It may have begun after `now` was read.
-        Some(TICK * (ticks(now).wrapping_sub(since) as i32).max(0) as u32)
+        Some(age(since, now))
+    }
+
+    /// Call when an overlapping turn first awaits. If this says so, call [`Self::end_overlapping`] at its end.
+    #[inline]
+    pub(crate) fn note_overlapping(&self, turn: TurnId) -> bool {
+        let is_noted = telemetry::expects_surveys();
+        if is_noted {
+            let turns = self.cold().overlapping_since.get_or_init(Box::default);
+            turns.0.lock().insert(turn, ticks(clock::now()));
+        }
+        is_noted
+    }
+
+    pub(crate) fn end_overlapping(&self, turn: TurnId) {
+        if let Some(turns) = self.cold().overlapping_since.get() {
+            turns.0.lock().remove(&turn);
+        }
+    }
+
+    /// The handler and the age of the oldest overlapping turn.
+    pub(crate) fn oldest_overlapping(&self, now: Instant) -> Option<(&'static str, Duration)> {
+        let turns = self.cold_if_any()?.overlapping_since.get()?.0.lock();
+        turns
+            .iter()
+            .map(|(turn, since)| (self.name_of(*turn), age(*since, now)))
+            .max_by_key(|(_, age)| *age)
     }
 }

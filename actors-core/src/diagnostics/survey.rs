@@ -25,7 +25,7 @@ use crate::{
 
 /// How long to wait between the two looks.
 pub const WINDOW: Duration = Duration::from_millis(400);
-/// An actor counts as stuck once one turn or hook has had its state for this long.
+/// An actor counts as stuck once one turn or hook has run for this long.
 const STUCK_AFTER: Duration = Duration::from_secs(1);
 /// Of plain actors, and as many of hosted ones.
 const MOST_BUSY: usize = 50;
@@ -81,10 +81,10 @@ crate::__opaque_debug!(Sample);
 impl Sample {
     /// Looks once, and so finds no rate.
     pub fn of(cell: &ActorCell, now: Instant) -> Self {
-        Self::new(cell, 0.0, cell.suspended_for(now))
+        Self::new(cell, 0.0, Stuck::of(cell, cell.suspended_for(now), now))
     }
 
-    fn new(cell: &ActorCell, rate: f64, age: Option<Duration>) -> Self {
+    fn new(cell: &ActorCell, rate: f64, stuck: Option<Stuck>) -> Self {
         let (stats, named) =
             (cell.stats(), |it: &Arc<ActorCell>| (it.id().number(), it.label().to_string()));
         Self {
@@ -96,10 +96,25 @@ impl Sample {
             queued: stats.mailbox_depth(),
             restarts: stats.restarts(),
             is_restarting: cell.is_restarting(),
-            running: cell.running(),
-            stuck_for: age.filter(|age| *age >= STUCK_AFTER),
+            running: stuck.map(|stuck| stuck.handler).or(cell.running()),
+            stuck_for: stuck.map(|stuck| stuck.age),
             waiting_for: cell.awaited().iter().take(MOST_AWAITED).map(named).collect(),
         }
+    }
+}
+
+/// A turn or hook that has run for [`STUCK_AFTER`] or more.
+#[derive(Clone, Copy)]
+struct Stuck {
+    handler: &'static str,
+    age: Duration,
+}
+
+impl Stuck {
+    /// `age` is that of the work that has the state. That comes first, since overlapping turns may wait for it.
+    fn of(cell: &ActorCell, age: Option<Duration>, now: Instant) -> Option<Self> {
+        let if_long = |(handler, age)| (age >= STUCK_AFTER).then_some(Self { handler, age });
+        cell.running().zip(age).and_then(if_long).or_else(|| if_long(cell.oldest_overlapping(now)?))
     }
 }
 
@@ -109,12 +124,12 @@ struct Seen<'a> {
     cell: &'a ActorCell,
     rate: f64,
     queued: usize,
-    age: Option<Duration>,
+    stuck: Option<Stuck>,
 }
 
 impl Seen<'_> {
     fn sample(&self) -> Sample {
-        Sample::new(self.cell, self.rate, self.age)
+        Sample::new(self.cell, self.rate, self.stuck)
     }
 
     /// Floats that are not negative are in the order of their bits.
@@ -160,19 +175,21 @@ impl Sampling {
         for (cell, handled, turn_id) in self.cells.iter().filter(|(cell, ..)| !cell.has_ended()) {
             let rate = cell.handled().saturating_sub(*handled) as f64 / seconds;
             let (queued, age) = (types.add(cell), ages.of(cell, *turn_id));
-            let seen = Seen { cell, rate, queued, age };
+            let seen = Seen { cell, rate, queued, stuck: Stuck::of(cell, age, now) };
             tree.add(seen);
             if rate > 0.0 || queued > 0 {
                 (if cell.is_hosted() { &mut hosted } else { &mut plain }).push(seen);
             }
-            if age >= Some(STUCK_AFTER) {
+            if seen.stuck.is_some() {
                 stuck.push(seen);
             }
         }
         ages.remember();
 
         let stuck_count = stuck.len();
-        keep_first(&mut stuck, MOST_STUCK, |seen| (Reverse(seen.age), seen.cell.id()));
+        keep_first(&mut stuck, MOST_STUCK, |seen| {
+            (Reverse(seen.stuck.map(|it| it.age)), seen.cell.id())
+        });
         keep_first(&mut plain, MOST_BUSY, Seen::load);
         keep_first(&mut hosted, MOST_BUSY, Seen::load);
         plain.append(&mut hosted);

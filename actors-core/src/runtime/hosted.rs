@@ -46,6 +46,15 @@ impl<A: Handlers> Runner<A> {
         self.scheduler.inbox.pop()
     }
 
+    /// Drops the reminders' ticks that were withdrawn while they were queued.
+    pub fn drop_withdrawn_ticks(&mut self) {
+        let is_withdrawn = |envelope: &Envelope<A>| {
+            envelope.handler().is_reminder
+                && envelope.header.channel().is_some_and(|it| it.is_abandoned())
+        };
+        while self.scheduler.inbox.extract(is_withdrawn).is_some() {}
+    }
+
     /// Makes a dead letter of a message from [`Self::take_message`].
     pub fn refuse(&self, envelope: Envelope<A>, error: CallError) {
         envelope.into_dead_letter(&self.cx.cell, error);

@@ -137,14 +137,12 @@ impl<A: Handlers> Runner<A> {
         poll_fn(|task| {
             let polled = interleaved.poll(scheduler, task);
             if polled.is_pending() {
-                cx.cell.note_suspension();
                 cx.cell.mailbox().admit();
                 scheduler.batch.end();
             }
             polled
         })
         .await;
-        cx.cell.end_suspension();
     }
 }
 
@@ -168,7 +166,6 @@ impl<A: Handlers> InterleavedTurns<'_, A> {
         while !cell.is_interrupted() {
             let extras = scheduler.extras();
             while let Poll::Ready(Some(outcome)) = self.turns.poll_next_unpin(task) {
-                cell.end_suspension();
                 extras.failures.extend(outcome.err());
             }
             if self.turns.is_empty() || cell.is_interrupted() {

@@ -16,7 +16,7 @@ use super::{
     guarded::{Interruption, run_guarded},
 };
 use crate::{
-    cell::ActorCell,
+    cell::{ActorCell, TurnId},
     dispatch::{Overlapping, Turn},
     error::discard,
     sys::tokio_internals,
@@ -32,6 +32,8 @@ pub(super) struct OverlappingTurn<'a> {
     source: Option<FeedSource>,
     /// Whether its mailbox counts it as overlapping.
     is_counted: bool,
+    /// Its id, if its cell keeps its age.
+    noted_as: Option<TurnId>,
     /// Until the second poll.
     first_wake: Option<Arc<FirstWake>>,
 }
@@ -64,6 +66,7 @@ impl<'a> OverlappingTurn<'a> {
             cell: Arc::clone(cell),
             source,
             is_counted: false,
+            noted_as: None,
             first_wake: None,
         }
     }
@@ -79,6 +82,7 @@ impl<'a> OverlappingTurn<'a> {
             return outcome.err();
         }
         self.first_wake = Some(first_wake);
+        self.noted_as = self.turn.turn_id.filter(|turn| self.cell.note_overlapping(*turn));
         if self.source.is_none() {
             self.is_counted = true;
             self.cell.mailbox().count_overlapping(1);
@@ -137,6 +141,9 @@ impl Drop for OverlappingTurn<'_> {
     fn drop(&mut self) {
         discard(self.future.take());
         self.turn.abandon(&self.cell);
+        if let Some(turn) = self.noted_as {
+            self.cell.end_overlapping(turn);
+        }
         if self.is_counted {
             self.cell.mailbox().count_overlapping(-1);
         }

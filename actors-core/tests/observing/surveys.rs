@@ -24,6 +24,11 @@ impl Surveyed {
         sleep(time).await;
     }
 
+    #[reentrant]
+    async fn poll_long(_this: &This<Self>, time: Duration) {
+        sleep(time).await;
+    }
+
     async fn ask(&mut self, other: SurveyedHandle) {
         other.nap(LONG).no_timeout().await.unwrap();
     }
@@ -79,6 +84,25 @@ async fn it_finds_rates_and_how_long_each_turn_has_waited_and_for_whom() {
         [Some(("nap", 60)), Some(("ask", 20)), None, None]
     );
     assert_eq!(named(&found.stuck, "second").unwrap().waiting_for[0].1, r#"Surveyed "first""#);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_overlapping_turn_is_stuck_though_others_come_and_go() {
+    let [sharer, poller] = ["hung sharer", "hung poller"].map(spawn);
+    sharer.share(Duration::from_secs(30)).tell().await.unwrap();
+    poller.poll_long(Duration::from_secs(30)).tell().await.unwrap();
+    for expected in [[Some(("share", 20)), Some(("poll_long", 20))], [None, None]] {
+        for _ in 0..200 {
+            sharer.share(Duration::from_millis(100)).await.unwrap();
+            poller.work().await.unwrap();
+        }
+        let found = survey(async {}).await;
+        let stuck = |name| {
+            named(&found.stuck, name)
+                .map(|it| (it.running.unwrap(), it.stuck_for.unwrap().as_secs()))
+        };
+        assert_eq!(["hung sharer", "hung poller"].map(stuck), expected);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,7 +1,11 @@
 //! The JSON behind the page.
 
 use actors_dashboard::Dashboard;
-use actors_grains::prelude::*;
+use actors_grains::{
+    Store,
+    prelude::*,
+    store::{GrainId, Record, Write},
+};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -134,4 +138,39 @@ fn the_manual_names_every_field() {
     for resource in resources.split(' ') {
         check(&program.get(resource), include_str!("../../../docs/dashboard.md"));
     }
+}
+
+#[test]
+fn a_mistyped_resource_is_not_answered_with_the_page() {
+    let program = Program::start(|_| Dashboard::new());
+    assert_eq!(["actor", "settings/"].map(|name| program.send(name, &[], None).0), [404; 2]);
+}
+
+#[test]
+fn an_incident_does_not_quote_a_record_that_cannot_be_loaded() {
+    #[derive(Actor, Grain)]
+    #[grain(name = "card")]
+    struct Card {
+        #[state]
+        number: Stored<u64>,
+    }
+
+    #[handlers]
+    impl Card {
+        fn number(&self) -> u64 {
+            *self.number
+        }
+    }
+
+    let mut program = Program::start(|_| Dashboard::new());
+    program.silo = program.actors.block_on(async {
+        let (store, grain) = (MemoryStore::new(), GrainId::new("card", *b"\xa1a"));
+        let record = Record::new(1, 1, *b"\xa6secret");
+        store.write(&[Write::new(grain, None, Some(record))]).await.unwrap();
+        Silo::builder().store(store).grain(|number, _| Card { number }).start().await.unwrap()
+    });
+    let error = program.actors.block_on(program.silo.grain::<Card>("a").number()).unwrap_err();
+    assert!(error.to_string().contains("secret"), "{error}");
+    let incident = until(|| item(&program.get("incidents"), "handler", "load"));
+    assert!(!incident.to_string().contains("secret"), "{incident}");
 }

@@ -13,6 +13,9 @@ use super::{LARGEST_KEY, catching, decode, decode_key, encode_key, fields};
 /// So that a reply that holds it fits in a frame.
 const LONGEST_SHOWN: usize = 8 << 20;
 
+/// Each costs one more reading of the whole state.
+const MOST_SUSPECTS: usize = 8;
+
 fn convert(value: Stored) -> Json {
     let text = |key| match convert(key) {
         Json::String(text) => text,
@@ -30,6 +33,18 @@ fn convert(value: Stored) -> Json {
 /// Any stored value, without knowing its type.
 pub(crate) fn untyped(bytes: &[u8]) -> Result<Json, BoxError> {
     decode(bytes).map(convert)
+}
+
+/// Whether a stored value has a float that JSON would show as `null`.
+pub(crate) fn has_non_finite(bytes: &[u8]) -> bool {
+    fn search(value: &Stored) -> bool {
+        match value {
+            Stored::Array(items) => items.iter().any(search),
+            Stored::Map(pairs) => pairs.iter().any(|(_, value)| search(value)),
+            plain => plain.as_f64().is_some_and(|float| !float.is_finite()),
+        }
+    }
+    decode(bytes).is_ok_and(|value| search(&value))
 }
 
 /// The arguments of a call, by name.
@@ -59,6 +74,46 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, BoxError> {
         from.end()?;
         unknown.map_or(Ok(value), |path| Err(format!("there is no field `{path}`").into()))
     })
+}
+
+/// As [`parse`], and also finds the unknown fields that serde drops unseen: beside a flattened field, or in a
+/// tagged enum. Those are the ones that are not written back, whatever value they are given.
+pub(crate) fn parse_state<T: Serialize + DeserializeOwned>(text: &str) -> Result<T, BoxError> {
+    let read_back = |given: &Json| {
+        catching("Serialize", || Ok(serde_json::to_value(T::deserialize(given)?)?)).ok()
+    };
+    let mut given: Json = serde_json::from_str(text).unwrap_or_default();
+    let mut suspects = Vec::new();
+    if let Some(kept) = read_back(&given) {
+        find_missing(&given, &kept, "", &mut suspects);
+    }
+    for path in suspects {
+        let nonsense = serde_json::json!([{ "": [[0.5]] }, true]);
+        let real = std::mem::replace(given.pointer_mut(&path).expect("it was found"), nonsense);
+        if read_back(&given).is_some_and(|kept| kept.pointer(&path).is_none()) {
+            // This has the better message, if it finds the field too.
+            parse::<T>(text)?;
+            return Err(format!("there is no field `{}`", path[1..].replace('/', ".")).into());
+        }
+        *given.pointer_mut(&path).expect("it was found") = real;
+    }
+    parse(text)
+}
+
+/// Adds the JSON pointers of the first fields of `given` that `kept` lacks.
+fn find_missing(given: &Json, kept: &Json, path: &str, missing: &mut Vec<String>) {
+    for (name, value) in given.as_object().into_iter().flatten() {
+        let path = format!("{path}/{}", name.replace('~', "~0").replace('/', "~1"));
+        match kept.get(name) {
+            Some(kept) => find_missing(value, kept, &path, missing),
+            None if missing.len() < MOST_SUSPECTS => missing.push(path),
+            None => return,
+        }
+    }
+    let items = given.as_array().into_iter().flatten().zip(kept.as_array().into_iter().flatten());
+    for (index, (given, kept)) in items.enumerate().filter(|(_, (given, kept))| given != kept) {
+        find_missing(given, kept, &format!("{path}/{index}"), missing);
+    }
 }
 
 /// The key that `text` stands for as JSON, if it could not be given as a bare string.
@@ -120,6 +175,35 @@ mod tests {
         let options = [None, Some("a"), Some("null"), Some("\"null\"")];
         let texts = options.map(|key| text_of(key.map(str::to_owned)));
         assert_eq!(texts, ["null", "a", r#""null""#, r#""\"null\"""#]);
+    }
+
+    #[test]
+    fn a_slip_beside_a_flattened_field_is_refused_and_an_alias_or_a_skipped_field_is_not() {
+        #[derive(Debug, Default, Serialize, serde::Deserialize)]
+        #[serde(default)]
+        struct Inner {
+            #[serde(alias = "most")]
+            limit: u32,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            note: Option<Json>,
+        }
+        #[derive(Debug, Serialize, serde::Deserialize)]
+        struct Outer {
+            #[serde(flatten)]
+            inner: Inner,
+        }
+        let parse = parse_state::<Vec<Outer>>;
+        assert_eq!(parse(r#"[{"most": 9, "note": null}]"#).unwrap()[0].inner.limit, 9);
+        assert_eq!(
+            parse(r#"[{}, {"limt": 9}]"#).unwrap_err().to_string(),
+            "there is no field `1.limt`"
+        );
+    }
+
+    #[test]
+    fn floats_that_json_lacks_are_found() {
+        let has = |float: f64| has_non_finite(&crate::codec::encode(&[(1, Some(float))]).unwrap());
+        assert_eq!([0.5, f64::INFINITY, f64::NAN].map(has), [false, true, true]);
     }
 
     #[test]

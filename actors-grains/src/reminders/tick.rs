@@ -21,7 +21,7 @@ use crate::{
     grain::GrainInfo,
     store::{ReminderChange, ReminderRecord},
     sys,
-    telemetry::{Count, Measure, count, log_grain, measure, report_failure},
+    telemetry::{Count, Measure, count, log_grain, measure, report_failure, without_contents},
 };
 
 /// A tick that failed is tried again after half the time that it is overdue, within these bounds.
@@ -90,6 +90,7 @@ impl Reminders {
         let once_at = |due| ReminderRecord::new(grain.clone(), name, sys::new_revision(), due);
         let due_at = |due| once_at(due).with_period(record.period());
         let was_refused = has_failed_with(&outcome, ErrorKind::Full);
+        let kind = outcome.as_ref().err().map(AskError::kind);
         let Err(error) = outcome.unwrap_or_else(|error| Err(error.into())) else {
             let next = record.period().map(|period| next_due(record.due(), period, now));
             return match next.or_else(|| self.deferred.after(id, record.due())) {
@@ -99,7 +100,8 @@ impl Reminders {
         };
         count(Count::TickFailure, info.actor, "");
         let key = || (info.name_of)(grain.key());
-        report_failure(info.actor, "reminder", key, &format_args!("{name:?}: {error}"));
+        let cause = kind.map_or(&error as _, |kind| without_contents(kind, &error));
+        report_failure(info.actor, "reminder", key, &format_args!("{name:?}: {cause}"));
         log_grain!(
             warn,
             grain.kind(),

@@ -41,8 +41,10 @@ use futures::future::BoxFuture;
 use tokio::{sync::oneshot, time::Instant};
 
 use self::passivation::{PassivationRequest, Requests};
+#[cfg(any(feature = "admin", all(test, not(actors_loom))))]
+pub(crate) use self::repair::Repair;
 pub(crate) use self::{
-    keyed::CallKey, lifecycle::launch, locked::Locking, repair::Repair, suspension::Suspensions,
+    keyed::CallKey, lifecycle::launch, locked::Locking, suspension::Suspensions,
 };
 use super::GrainType;
 use crate::{

@@ -24,6 +24,9 @@ use crate::{
 /// For a repair to reach its grain's silo.
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
+const NON_FINITE: &str =
+    "it has an infinity or a NaN, which is shown as `null` and cannot be put back";
+
 pub(crate) trait Managed: Send + Sync {
     fn grain_info(&self) -> GrainInfo;
     fn active(&self) -> usize;
@@ -37,17 +40,19 @@ pub(crate) trait Managed: Send + Sync {
     fn show_state(&self, record: &Record) -> (Option<String>, Option<String>);
     /// Ends the key's activations in this silo. `None` if there are none.
     fn end(&self, key: &[u8], kills: bool) -> Option<BoxFuture<'static, ()>>;
-    /// Replaces the grain's state, or with `None` deletes the grain, wherever it is.
+    /// The repair that gives a grain this state.
+    fn replacement(&self, state: &str) -> Result<Repair, CallError>;
+    /// Has the repair made, wherever the grain is.
     fn send_repair(
         self: Arc<Self>,
         key: &[u8],
-        state: Option<&str>,
+        repair: Repair,
     ) -> Result<BoxFuture<'static, Result<(), CallError>>, CallError>;
 }
 
 /// The record that a commit would write for this state.
 fn replacement<G: Grain>(state: &str) -> Result<Repair, BoxError> {
-    let (state, format) = (json::parse::<G::State>(state)?, state_format::<G>());
+    let (state, format) = (json::parse_state::<G::State>(state)?, state_format::<G>());
     let data = codec::encode_state(&state);
     codec::drop_caught(state);
     let data = data?;
@@ -95,7 +100,7 @@ impl<G: Grain> Managed for GrainType<G> {
                 codec::drop_caught(state);
                 shown.map_or_else(
                     |why| (None, Some(format!("it cannot be shown: {why}"))),
-                    |it| (Some(it), None),
+                    |it| (Some(it), json::has_non_finite(record.data()).then(|| NON_FINITE.into())),
                 )
             }
             Err(error) => {
@@ -109,19 +114,21 @@ impl<G: Grain> Managed for GrainType<G> {
         (!ends.is_empty()).then(|| join_all(ends).map(drop).boxed())
     }
 
+    fn replacement(&self, state: &str) -> Result<Repair, CallError> {
+        if !G::__GRAIN.has_state {
+            return Err(unsupported("it has no state"));
+        }
+        replacement::<G>(state).map_err(|cause| {
+            CallError::not_run(ErrorKind::Codec)
+                .because(format!("that is no state of this grain: {cause}"))
+        })
+    }
+
     fn send_repair(
         self: Arc<Self>,
         key: &[u8],
-        state: Option<&str>,
+        repair: Repair,
     ) -> Result<BoxFuture<'static, Result<(), CallError>>, CallError> {
-        let repair = match state {
-            Some(_) if !G::__GRAIN.has_state => return Err(unsupported("it has no state")),
-            Some(state) => replacement::<G>(state).map_err(|cause| {
-                CallError::not_run(ErrorKind::Codec)
-                    .because(format!("that is no state of this grain: {cause}"))
-            })?,
-            None => Repair::Delete,
-        };
         self.silo.shutdown.admit()?;
         let Some(router) = self.router() else {
             return Ok(self.repair(key, repair, None)?.boxed());

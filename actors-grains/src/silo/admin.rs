@@ -239,7 +239,7 @@ impl Admin {
     /// Replaces a grain's whole state with `json`, also if its record cannot be loaded.
     ///
     /// An active grain is first passivated after its current turn, or killed if that takes more than 5 s. Calls
-    /// that wait for it then see the new state. JSON that is not a state of this type, or has a field that the
+    /// that wait for it then see the new state. A grain that had no state gets one. JSON that is not a state of this type, or has a field that the
     /// type lacks, is refused.
     pub async fn replace_state(
         &self,

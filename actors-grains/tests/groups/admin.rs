@@ -102,7 +102,7 @@ async fn bad_input_names_its_cause() {
     assert_fails(
         admin.inspect("Node", "1").await,
         ErrorKind::Unsupported,
-        r#"{"lazy", "node", "relay"}"#,
+        r#"["lazy", "node", "relay"]"#,
     );
     assert_fails(admin.inspect("node", "one").await, ErrorKind::Codec, "expected u32");
     assert_fails(admin.delete("node", &"1".repeat(9000)).await, ErrorKind::Codec, "1024 bytes");

@@ -1,7 +1,9 @@
 //! Replacing a grain's state and deleting a grain, whatever it is doing.
 
+use std::time::Duration;
+
 use actors_grains::{
-    GrainCall, Store,
+    GrainCall, Store, Table,
     prelude::*,
     store::{self, Record, Write},
 };
@@ -37,6 +39,10 @@ impl Hooked {
     #[on_stop]
     fn count_stop(&mut self) {
         self.counts.stops += 1;
+    }
+
+    async fn nap(&mut self, time: Duration) {
+        sleep(time).await;
     }
 
     #[on_reminder]
@@ -273,4 +279,63 @@ async fn a_shutdown_waits_for_a_repair_under_way() {
     world.restart().await;
     repair.await.unwrap().unwrap();
     assert_eq!(world.stored(1).await, [2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tick_that_waits_in_the_mailbox_does_not_bring_a_deleted_grain_back() {
+    let world = world_with_hooks().await;
+    let (admin, grain) = (world.silo.admin(), world.silo.grain::<Hooked>(1));
+    grain.nap(secs(0)).await.unwrap();
+    sleep(secs(59)).await;
+    let _running = begin(grain.nap(secs(3))).await;
+    sleep(secs(2)).await;
+    assert_eq!(admin.locate("hooked", "1").await.unwrap()[0].queued, 1);
+    admin.delete("hooked", "1").await.unwrap();
+    sleep(secs(600)).await;
+    assert_eq!(contents(&world).await, store::Copied::default());
+}
+
+#[derive(Actor, Grain)]
+#[grain(name = "parking", key = u32, durability = checkpoint)]
+struct Parking {
+    #[state]
+    number: Stored<u32>,
+    rows: Table<u32, u32>,
+    parked: Vec<Reply<()>>,
+}
+
+#[handlers]
+impl Parking {
+    fn park(&mut self, reply: Reply<()>) {
+        self.parked.push(reply);
+    }
+
+    fn insert(&mut self) {
+        *self.number += 1;
+        self.rows.insert(1, &1);
+    }
+
+    #[on_stop]
+    async fn stop_slowly(&mut self) {
+        sleep(secs(8)).await;
+        self.rows.insert(2, &2);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_an_open_reply_nor_a_slow_stop_hook_has_a_grain_killed() {
+    let world = World::with(Rig::default(), |silo| {
+        silo.grain(|number, cx| Parking { number, rows: cx.table("rows"), parked: Vec::new() })
+    })
+    .await;
+    let (admin, grain) = (world.silo.admin(), world.silo.grain::<Parking>(1));
+    let parked = begin(grain.park()).await;
+    let insert = async {
+        sleep(secs(1)).await;
+        grain.insert().await
+    };
+    tokio::try_join!(admin.replace_state("parking", "1", "7"), insert).unwrap();
+    assert!(parked.await.unwrap().is_err());
+    assert_eq!(admin.rows("parking", "1", "rows", None).await.unwrap().rows.len(), 2);
+    assert_eq!(admin.inspect("parking", "1").await.unwrap().state.unwrap(), "7");
 }

@@ -250,7 +250,7 @@ impl<G: Grain> ActivationShared<G> {
         if !pause.is_zero() && cause != Cause::Outside {
             let (key, why) = (&*self.identity.name, why.to_string());
             count(Count::InboxPause, G::__NAME, "");
-            let cause = format_args!("paused at message {id}, for `{handler}`: {why}");
+            let cause = format_args!("paused at message {id}, for `{handler}`; the log says why");
             self.identity.report_failure("inbox", &cause);
             log_grain!(error, G::__GRAIN.name, key, id, handler, why, ?pause, "inbox paused");
         }

@@ -51,7 +51,7 @@ use crate::{
     persistence::BacklogEntry,
     remote::forward,
     shutdown::Phase,
-    telemetry::{Count, count, log_grain},
+    telemetry::{Count, count, log_grain, without_contents},
 };
 
 /// How long a call waits after a failed start, before the next try.
@@ -136,6 +136,8 @@ impl<G: Grain> Lifecycle for ActivationTask<G> {
         if self.shared.has_repairs() {
             self.loading = None;
             Box::pin(self.shared.make_repairs()).await;
+            // One would have a deleted grain loaded again, and its start hook run.
+            self.runner.drop_withdrawn_ticks();
             return Err(exit(StopReason::Normal));
         }
         let stored = self.load().await.ok_or(exit(StopReason::Killed))?.map_err(|error| {
@@ -227,7 +229,7 @@ impl<G: Grain> ActivationTask<G> {
         let loaded = loaded.unwrap_or_else(panicked);
         if let Err(error) = &loaded {
             count(Count::LoadFailure, G::__NAME, "");
-            shared.identity.report_failure("load", error);
+            shared.identity.report_failure("load", without_contents(error.kind(), error));
             let (key, error) = (&*shared.identity.name, error.to_string());
             log_grain!(error, G::__GRAIN.name, key, error, "load failed");
         }
@@ -248,8 +250,7 @@ impl<G: Grain> ActivationTask<G> {
         let is_stuck = took_no_message && !self.mailbox_first;
 
         count(Count::Passivation, G::__NAME, "");
-        self.shared.requests.lock().has_started = false;
-        let stopped_itself = self.shared.requests.lock().passivate_now;
+        let stopped_itself = self.shared.requests.lock().begin_ending();
         let was_locked = self.shared.is_locked();
         let is_healthy = reason.is_normal()
             && !was_locked

@@ -55,6 +55,8 @@ use crate::{Grain, shutdown::Phase};
 #[derive(Default)]
 pub(super) struct Requests {
     pub(super) passivate_now: bool,
+    /// The incarnation's turns are over. Its stop hook and its last commit have limits of their own.
+    pub(super) is_ending: bool,
     /// It is never empty.
     pub(super) repairs: Option<Box<Repairs>>,
     /// The last call, as of when the sweeper found the grain idle.
@@ -97,9 +99,16 @@ impl Requests {
         stop <= self.stops_done
     }
 
+    /// Says whether the grain has stopped itself.
+    pub(super) fn begin_ending(&mut self) -> bool {
+        (self.has_started, self.is_ending) = (false, true);
+        self.passivate_now
+    }
+
     /// Call when an incarnation has ended. It forgets the requests that are now satisfied.
     pub(super) fn next_incarnation(&mut self, cell_ref: &CellRef) {
         (self.passivate_now, self.idle_since, self.kept_until) = (false, None, None);
+        self.is_ending = false;
         while self.stops.front().is_some_and(|stop| cell_ref.queued_before(*stop) <= 0) {
             self.stops.pop_front();
             self.stops_done += 1;
@@ -215,6 +224,6 @@ impl Passivation {
             self.overlap_limit =
                 if defers_calls { OverlapLimit::DeferMessages } else { OverlapLimit::EndFeeds };
         }
-        has_expired(&mut self.stop_deadline, limit, task)
+        has_expired(&mut self.stop_deadline, limit, task) || shared.has_overdue_repair()
     }
 }

@@ -7,7 +7,8 @@
 //!
 //! 1. The repair joins the activation's `Requests`, which passivates the grain after its current turn. A grain
 //!    that was not active gets an activation that has the repair from its start, and so is never loaded for it.
-//! 2. If the repair still waits after [`PATIENCE`], the incarnation is killed.
+//! 2. After [`OVERDUE`], the passivation stops waiting for open replies and reentrant turns. If it has still not
+//!    begun after [`PATIENCE`], the incarnation is killed.
 //! 3. Before the next load, the task claims the record, which fences any earlier activation, and writes.
 //! 4. The grain is loaded again only if calls wait for it. Otherwise its start hook could undo a deletion.
 //!
@@ -33,6 +34,7 @@ use crate::{
     telemetry::log_change,
 };
 
+const OVERDUE: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(5);
 const DEADLINE: Duration = Duration::from_secs(20);
 /// The most that wait for one grain.
@@ -56,9 +58,12 @@ impl Repair {
 
 type Outcome = Result<(), CallError>;
 
-/// Those that have not begun, oldest first.
 #[derive(Default)]
-pub(super) struct Repairs(Vec<(Arc<Repair>, oneshot::Sender<Outcome>)>);
+pub(super) struct Repairs {
+    /// Those that have not begun, oldest first.
+    waiting: Vec<(Arc<Repair>, oneshot::Sender<Outcome>)>,
+    is_overdue: bool,
+}
 
 impl<G: Grain> GrainType<G> {
     /// Asks for a repair, which goes on if the future is dropped.
@@ -95,10 +100,15 @@ impl<G: Grain> GrainType<G> {
 
         let watch = self.silo.runtime.spawn(async move {
             let mut outcome = outcome;
-            if let Ok(outcome) = timeout(PATIENCE, &mut outcome).await {
+            if let Ok(outcome) = timeout(OVERDUE, &mut outcome).await {
                 return outcome;
             }
-            if shared.is_repair_waiting(&repair) {
+            shared.mark_repairs_overdue();
+            cell_ref.wake();
+            if let Ok(outcome) = timeout(PATIENCE - OVERDUE, &mut outcome).await {
+                return outcome;
+            }
+            if shared.holds_up(&repair) {
                 shared.log_change("kill", None);
                 cell_ref.abort();
             }
@@ -106,7 +116,7 @@ impl<G: Grain> GrainType<G> {
                 return outcome;
             }
             if shared.withdraw_repair(&repair) {
-                let cause = "the grain's turn blocks its thread, or its last commit has not ended";
+                let cause = "the grain's turn blocks its thread, or its stop hook or last commit has not ended";
                 let error = CallError::not_run(ErrorKind::Timeout).because(cause);
                 shared.log_change(repair.action(), Some(&error));
                 return Ok(Err(error));
@@ -122,7 +132,7 @@ impl<G: Grain> GrainType<G> {
 impl<G: Grain> ActivationShared<G> {
     fn add_repair(&self, (repair, done): (Arc<Repair>, oneshot::Sender<Outcome>)) {
         self.change_requests(|requests| {
-            let Repairs(waiting) = &mut **requests.repairs.get_or_insert_default();
+            let waiting = &mut requests.repairs.get_or_insert_default().waiting;
             if waiting.len() < MOST_WAITING {
                 return waiting.push((repair, done));
             }
@@ -135,9 +145,11 @@ impl<G: Grain> ActivationShared<G> {
         log_change(G::__GRAIN.name, &self.identity.name, action, error);
     }
 
-    fn is_repair_waiting(&self, repair: &Arc<Repair>) -> bool {
+    /// Whether the repair waits for a start or a turn to end.
+    fn holds_up(&self, repair: &Arc<Repair>) -> bool {
         let requests = self.requests.lock();
-        requests.repairs.iter().flat_map(|all| &all.0).any(|(other, _)| Arc::ptr_eq(other, repair))
+        let mut waiting = requests.repairs.iter().flat_map(|repairs| &repairs.waiting);
+        !requests.is_ending && waiting.any(|(other, _)| Arc::ptr_eq(other, repair))
     }
 
     /// Removes the first repair that is `wanted`.
@@ -146,9 +158,9 @@ impl<G: Grain> ActivationShared<G> {
         wanted: impl Fn(&Arc<Repair>) -> bool,
     ) -> Option<(Arc<Repair>, oneshot::Sender<Outcome>)> {
         self.change_requests(|requests| {
-            let Repairs(waiting) = requests.repairs.as_deref_mut()?;
+            let waiting = &mut requests.repairs.as_deref_mut()?.waiting;
             let taken = waiting.remove(waiting.iter().position(|(repair, _)| wanted(repair))?);
-            requests.repairs.take_if(|left| left.0.is_empty());
+            requests.repairs.take_if(|left| left.waiting.is_empty());
             Some(taken)
         })
     }
@@ -161,6 +173,14 @@ impl<G: Grain> ActivationShared<G> {
         self.has_request() && self.requests.lock().repairs.is_some()
     }
 
+    fn mark_repairs_overdue(&self) {
+        self.requests.lock().repairs.iter_mut().for_each(|repairs| repairs.is_overdue = true);
+    }
+
+    pub(super) fn has_overdue_repair(&self) -> bool {
+        self.requests.lock().repairs.as_ref().is_some_and(|repairs| repairs.is_overdue)
+    }
+
     /// Fails those that wait, since the activation is gone.
     pub(super) fn refuse_repairs(&self, error: impl Fn() -> CallError) {
         while let Some((_, done)) = self.take_repair(|_| true) {
@@ -170,6 +190,8 @@ impl<G: Grain> ActivationShared<G> {
 
     /// Call only from the activation's task, while there is no incarnation.
     pub(super) async fn make_repairs(&self) {
+        // There is nothing left to kill.
+        self.requests.lock().is_ending = true;
         while let Some((repair, done)) = self.take_repair(|_| true) {
             let outcome = self.make_repair(&repair).await;
             self.log_change(repair.action(), outcome.as_ref().err());

@@ -19,7 +19,7 @@ use super::{Activity, ActorReport, GrainTypeReport, SiloReport, contents};
 use crate::{
     error::unsupported,
     remote::member::encode,
-    runtime::{Catalog, managed::Managed},
+    runtime::{Catalog, Repair, managed::Managed},
     shutdown::Phase,
     silo::inbox::discard,
     store::GrainId,
@@ -81,7 +81,11 @@ fn types(catalog: &Catalog) -> impl Iterator<Item = Arc<dyn Managed>> {
 
 fn find(catalog: &Catalog, name: &str) -> Result<Arc<dyn Managed>, CallError> {
     let found = types(catalog).find(|it| it.grain_info().name == name);
-    found.ok_or_else(|| unsupported(format!("its silo hosts no type named {name:?}")))
+    found.ok_or_else(|| {
+        let mut known = Vec::from_iter(types(catalog).map(|it| it.grain_info().name));
+        known.sort_unstable();
+        unsupported(format!("its silo hosts no grain type named {name:?}; there are {known:?}"))
+    })
 }
 
 /// Gives the encoded reply.
@@ -122,9 +126,11 @@ async fn act(
         Action::Inspect => encode(&contents::inspect(silo, grain_type, &grain).await?),
         Action::Rows { table, after } => encode(&contents::rows(silo, grain, &table, after).await?),
         Action::ReplaceState { state } => {
-            encode(&grain_type.send_repair(&key, Some(&state))?.await?)
+            let parser = Arc::clone(&grain_type);
+            let repair = off_the_runtime(move || parser.replacement(&state)).await??;
+            encode(&grain_type.send_repair(&key, repair)?.await?)
         }
-        Action::Delete => encode(&grain_type.send_repair(&key, None)?.await?),
+        Action::Delete => encode(&grain_type.send_repair(&key, Repair::Delete)?.await?),
         Action::Passivate | Action::Kill => {
             let Some(ended) = grain_type.end(&key, matches!(action, Action::Kill)) else {
                 return encode(&false);

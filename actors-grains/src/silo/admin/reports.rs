@@ -55,7 +55,7 @@ pub struct ActorReport {
     pub rate: f64,
     /// The messages in its mailbox.
     pub queued: u64,
-    /// The handler or hook that has its state now.
+    /// The handler or hook that is stuck, or else the one that has its state now.
     pub running: Option<String>,
     /// How long that has been running, if for a second or more.
     pub stuck_ms: Option<u64>,
@@ -95,7 +95,7 @@ pub struct GrainReport {
     pub size: u64,
     /// Its state as JSON. If the record cannot be loaded, this is what can be made of it without its type.
     pub state: Option<String>,
-    /// Why the record cannot be loaded, or cannot be shown.
+    /// Why the record cannot be loaded, or cannot be shown as it is.
     pub problem: Option<String>,
     /// The names of its first 1000 tables, if the store can [list](crate::Store::admin) them.
     pub tables: Vec<String>,

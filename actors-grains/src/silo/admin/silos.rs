@@ -1,6 +1,6 @@
 //! Which silos get a request of the admin API, and sending it to them.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use actors_core::{__private::host::CallError, ErrorKind};
 use futures::future::join_all;
@@ -41,18 +41,19 @@ impl<'a> Silos<'a> {
 
     /// There is at least one. Those most likely to answer come first.
     pub(super) fn hosting(catalog: &'a Arc<Catalog>, grain_type: &str) -> Result<Self, CallError> {
-        let Self { members, .. } = Self::all(catalog)?;
-        let hosts = |member: &&Member| member.grain_types.iter().any(|name| name == grain_type);
-        let mut hosts = Vec::from_iter(members.iter().filter(hosts).cloned());
-        if members.is_empty() {
+        let Self { members: mut hosts, .. } = Self::all(catalog)?;
+        if hosts.is_empty() {
             return Err(
                 CallError::not_run(ErrorKind::Unreachable).because("the cluster has no members")
             );
-        } else if hosts.is_empty() {
-            let known = BTreeSet::from_iter(members.iter().flat_map(|member| &member.grain_types));
-            return Err(unsupported(format!(
-                "no silo hosts a grain type of that name; there are {known:?}"
-            )));
+        }
+        // A `local` type is in no member's entry, so any of them may have it.
+        let is_host = |member: &Member| member.grain_types.iter().any(|name| name == grain_type);
+        if catalog.silo.cluster.get().is_some_and(|cluster| cluster.members().iter().any(is_host)) {
+            hosts.retain(is_host);
+        }
+        if hosts.is_empty() {
+            return Err(unsupported("its last host has just left"));
         }
         hosts.sort_by_key(Member::preference);
         Ok(Self { catalog, members: hosts })
