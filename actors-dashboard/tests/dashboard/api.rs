@@ -152,12 +152,12 @@ fn an_incident_does_not_quote_a_record_that_cannot_be_loaded() {
     #[grain(name = "card")]
     struct Card {
         #[state]
-        number: Stored<u64>,
+        number: Stored<Option<Result<u64, u64>>>,
     }
 
     #[handlers]
     impl Card {
-        fn number(&self) -> u64 {
+        fn number(&self) -> Option<Result<u64, u64>> {
             *self.number
         }
     }

@@ -38,7 +38,7 @@ use crate::{
     persistence::{Answer, MESSAGES_PER_READ, MessageTurns, WholeTurn},
     store::{PAGE_BYTES, groups::MessageRecord},
     sys::date,
-    telemetry::{Count, Measure, count, log_grain, measure},
+    telemetry::{Count, Measure, count, log_grain, measure, without_contents},
 };
 
 /// While this many messages have run and are not committed, no more are read.
@@ -179,7 +179,12 @@ impl<G: Grain> Inbox<G> {
                 Some(envelope)
             }
             Err(cause) => {
-                shared.pause_inbox(1, Cause::Message, (message.id, handler), &cause);
+                shared.pause_inbox(
+                    1,
+                    Cause::Message,
+                    (message.id, handler),
+                    (ErrorKind::Codec, &cause),
+                );
                 (self.waiting, self.may_have_more) = (VecDeque::new(), false);
                 self.cleared_at = Some(shared.pipeline().message_turns().begun + 1);
                 None
@@ -229,7 +234,7 @@ impl<G: Grain> ActivationShared<G> {
             }
             let why = failure.map_or_else(|| reason.to_string(), |failure| failure.to_string());
             self.has_hint.store(true, SeqCst);
-            self.pause_inbox(begun - committed, cause, last, &why);
+            self.pause_inbox(begun - committed, cause, last, (ErrorKind::Aborted, &why));
         }
         begun > 0
     }
@@ -244,13 +249,14 @@ impl<G: Grain> ActivationShared<G> {
         suspects: u64,
         cause: Cause,
         (id, handler): (i64, &str),
-        why: &dyn std::fmt::Display,
+        (kind, why): (ErrorKind, &dyn std::fmt::Display),
     ) {
         let pause = self.grain_type.pauses.add(self.identity.id.key(), suspects, cause);
         if !pause.is_zero() && cause != Cause::Outside {
             let (key, why) = (&*self.identity.name, why.to_string());
             count(Count::InboxPause, G::__NAME, "");
-            let cause = format_args!("paused at message {id}, for `{handler}`; the log says why");
+            let shown = without_contents(kind, &why);
+            let cause = format_args!("paused at message {id}, for `{handler}`: {shown}");
             self.identity.report_failure("inbox", &cause);
             log_grain!(error, G::__GRAIN.name, key, id, handler, why, ?pause, "inbox paused");
         }
