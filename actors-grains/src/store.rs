@@ -9,7 +9,7 @@
 //! if the stored revision is the one that it expects. That is what keeps two silos from overwriting
 //! each other.
 //!
-//! Durable messages, idempotency keys and tables need a second trait, in [`groups`]. To [`copy`] a store, or
+//! Durable messages, idempotency keys and tables need a second trait, in [`groups`]. To [`copy()`] a store, or
 //! to delete all that a grain owns, takes a third, in [`admin`].
 
 pub mod admin;
@@ -143,7 +143,7 @@ pub trait Store: Send + Sync + 'static {
         None
     }
 
-    /// The part that lists everything, for [`copy`] and for an operator. By default there is none.
+    /// The part that lists everything, for [`copy()`] and for an operator. By default there is none.
     ///
     /// A store that wraps another should forward this.
     fn admin(&self) -> Option<&dyn AdminStore> {

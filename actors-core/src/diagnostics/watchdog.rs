@@ -152,7 +152,7 @@ struct Block {
 impl Block {
     fn report(&self) {
         let (handler, lasted) = (self.cell.name_of(self.turn_id), self.lasted);
-        let cause = format_args!("it has held its thread for {lasted:?} or more");
+        let cause = format!("it has held its thread for {lasted:?} or more");
         self.cell.report(IncidentKind::BlockedTurn, handler, &cause);
         event!(
             warn,

@@ -25,7 +25,7 @@ use crate::{
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 
 const NON_FINITE: &str =
-    "it has an infinity or a NaN, which is shown as `null` and cannot be put back";
+    "it has an infinity or a NaN, which is shown as `null` and which a replacement would lose";
 
 pub(crate) trait Managed: Send + Sync {
     fn grain_info(&self) -> GrainInfo;

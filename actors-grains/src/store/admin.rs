@@ -1,4 +1,4 @@
-//! What a store needs so that it can be [copied](super::copy), and a grain deleted with all that it owns.
+//! What a store needs so that it can be [copied](super::copy()), and a grain deleted with all that it owns.
 //!
 //! To offer that, implement [`AdminStore`] and return it from [`Store::admin`](super::Store::admin).
 

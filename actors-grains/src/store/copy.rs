@@ -16,7 +16,7 @@ use super::{
 const BATCH: usize = 1024;
 const BATCH_BYTES: usize = 8 << 20;
 
-/// How much [`copy`] has copied.
+/// How much [`copy()`] has copied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Copied {

@@ -256,7 +256,7 @@ impl<G: Grain> ActivationShared<G> {
             let (key, why) = (&*self.identity.name, why.to_string());
             count(Count::InboxPause, G::__NAME, "");
             let shown = without_contents(kind, &why);
-            let cause = format_args!("paused at message {id}, for `{handler}`: {shown}");
+            let cause = format!("paused at message {id}, for `{handler}`: {shown}");
             self.identity.report_failure("inbox", &cause);
             log_grain!(error, G::__GRAIN.name, key, id, handler, why, ?pause, "inbox paused");
         }
