@@ -223,8 +223,12 @@ async fn a_repair_that_cannot_begin_is_withdrawn() {
     let admin = world.silo.admin();
     world.store.hold(Op::Commit);
     // The first two each hold the grain for as long as the store may take.
-    let replace = async |number| admin.replace_state("node", "1", &format!("[{number}]")).await;
-    let outcomes = join_all((0..20).map(replace)).await;
+    let mut repairs = Vec::new();
+    for state in (0..20).map(|number| format!("[{number}]")) {
+        let admin = admin.clone();
+        repairs.push(begin(async move { admin.replace_state("node", "1", &state).await }).await);
+    }
+    let outcomes = futures::future::try_join_all(repairs).await.unwrap();
     let count = |kind| {
         outcomes
             .iter()
@@ -233,7 +237,7 @@ async fn a_repair_that_cannot_begin_is_withdrawn() {
             })
             .count()
     };
-    assert_eq!((count(ErrorKind::Full), count(ErrorKind::Timeout)), (4, 14));
+    assert_eq!((count(ErrorKind::Full), count(ErrorKind::Timeout)), (3, 15));
     world.store.release(Op::Commit);
     sleep(secs(60)).await;
     assert!(outcomes[1].as_ref().unwrap_err().may_have_run());
