@@ -7,7 +7,7 @@ use actors_grains::{
     prelude::*,
     store::{self, Record, Write},
 };
-use futures::future::join_all;
+use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -228,7 +228,7 @@ async fn a_repair_that_cannot_begin_is_withdrawn() {
         let admin = admin.clone();
         repairs.push(begin(async move { admin.replace_state("node", "1", &state).await }).await);
     }
-    let outcomes = futures::future::try_join_all(repairs).await.unwrap();
+    let outcomes = try_join_all(repairs).await.unwrap();
     let count = |kind| {
         outcomes
             .iter()
